@@ -1,0 +1,29 @@
+#pragma once
+
+#include "fit/rewrite.h"
+#include "formats/common/lower.h"
+
+namespace opfit {
+
+struct FitOptions {
+  LowerOptions lowering;
+  bool approximate = false;
+  std::function<bool(const Node&)> avoid;  // core nodes to rewrite even though the target would take them
+};
+
+struct AppliedRewrite {
+  const Rewrite* rewrite;
+  Sources layers;
+};
+
+struct Fitted {
+  std::vector<AppliedRewrite> rewrites;
+  Problems blocked;   // layers that the format cannot hold: the model cannot be written
+  Problems rejected;  // layers that are written, but that the target objects to
+};
+
+// Takes a raised model the rest of the way: simplifies it, solves its layout, rewrites what the target lacks, and
+// lowers it. Unless something is `blocked`, the model is then ready for the format's `write`.
+Fitted fit_and_lower(Model& model, const Format& format, const FitOptions& options);
+
+}  // namespace opfit

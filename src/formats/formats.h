@@ -1,0 +1,13 @@
+#pragma once
+
+#include "formats/common/format.h"
+
+namespace opfit {
+
+const Format& format_of(Dialect dialect);
+const Format* format_for_extension(const Path& path);  // in any letter case; null for another extension
+
+// Tells the format by the file's content. BadInput says what a file is instead, and what to do about it.
+Model read_model(const Path& path);
+
+}  // namespace opfit

@@ -1,0 +1,80 @@
+#pragma once
+
+#include <optional>
+#include <unordered_map>
+
+#include "graph/text.h"
+
+namespace opfit {
+
+class Bindings;
+
+// A size: a number, or a polynomial in symbols, with floor division, minimum and maximum. Cheap to copy.
+// Arithmetic that overflows 64 bits, or divides by zero, throws a Refusal.
+class Dim {
+ public:
+  enum class Form : uint8_t { number, symbol, sum, product, floor_div, min, max, broadcast };
+  struct Expression;
+
+  constexpr Dim(int64_t number = 0) : number_(number) {}
+
+  // Each call makes a new symbol. The label is only for people and files: two symbols may share one.
+  static Dim symbol(std::string label = {});         // a size that may be 0
+  static Dim input_symbol(std::string label = {});   // taken to be at least 1 where a bound is clamped
+  static Dim signed_symbol(std::string label = {});  // any integer
+
+  bool is_known() const { return expression_ == nullptr; }
+  bool is_symbol() const { return form() == Form::symbol; }
+  int64_t value() const;  // refuses where the size is not known
+  const std::string& label() const;
+
+  int64_t low() const;  // bounds over every value that the symbols may take
+  int64_t high() const;
+
+  Form form() const;
+  std::vector<Dim> operands() const;  // of a sum, product, floor_div, min, max or broadcast
+  void collect_symbols(std::vector<Dim>& symbols) const;
+  Dim substituted(const Bindings& bindings) const;  // unbound symbols stay
+  size_t hash() const;
+
+  // Equal for every value of the symbols, as far as can be told. `a != b` does not mean that they differ.
+  bool operator==(const Dim& other) const = default;
+
+ private:
+  friend struct Algebra;
+  int64_t number_ = 0;
+  const Expression* expression_ = nullptr;
+};
+
+using Shape = std::vector<Dim>;
+
+Dim operator+(Dim a, Dim b);
+Dim operator-(Dim a, Dim b);
+Dim operator-(Dim a);
+Dim operator*(Dim a, Dim b);
+Dim floor_div(Dim a, Dim b);
+Dim ceil_div(Dim a, Dim b);
+Dim floor_mod(Dim a, Dim b);
+Dim min(Dim a, Dim b);
+Dim max(Dim a, Dim b);
+Dim broadcast(Dim a, Dim b);  // NumPy's rule; refuses two known sizes that do not go together
+
+bool may_equal(Dim a, Dim b);  // false only for two different numbers
+Dim unify(Dim a, Dim b);       // the better known of two sizes that must be equal; refuses if they cannot be
+std::optional<bool> is_less(Dim a, Dim b);  // an answer only where it holds for every input, empty ones included
+std::optional<bool> is_equal(Dim a, Dim b);
+std::string to_string(Dim dim);
+
+Dim product(const Shape& shape);
+bool is_known(const Shape& shape);
+Ints to_ints(const Shape& shape);  // refuses where a size is not known
+Shape to_shape(const Ints& sizes);
+int64_t element_count(const Ints& sizes);  // refuses a negative size and an overflow
+
+struct DimHash {
+  size_t operator()(Dim dim) const { return dim.hash(); }
+};
+
+class Bindings : public std::unordered_map<Dim, Dim, DimHash> {};
+
+}  // namespace opfit

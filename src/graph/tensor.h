@@ -1,0 +1,117 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <span>
+
+#include "graph/perm.h"
+#include "graph/type.h"
+
+namespace opfit {
+
+using Bytes = std::span<const std::byte>;
+
+template <class T>
+constexpr Kind kind_of() {
+  if (std::is_same_v<T, float>) return Kind::float32;
+  if (std::is_same_v<T, double>) return Kind::float64;
+  if (std::is_same_v<T, bool>) return Kind::boolean;
+  constexpr bool kSigned = std::is_signed_v<T>;
+  if (sizeof(T) == 1) return kSigned ? Kind::int8 : Kind::uint8;
+  if (sizeof(T) == 2) return kSigned ? Kind::int16 : Kind::uint16;
+  if (sizeof(T) == 4) return kSigned ? Kind::int32 : Kind::uint32;
+  return kSigned ? Kind::int64 : Kind::uint64;
+}
+
+// A row-major array. Copies share their elements, so write only to a tensor that you have just made.
+// The elements may be a view into a mapped file, or not be computed until they are first read.
+class Tensor {
+ public:
+  Tensor();  // no tensor: false in a condition
+  Tensor(const Tensor& other);
+  Tensor(Tensor&& other) noexcept;
+  Tensor& operator=(const Tensor& other);
+  Tensor& operator=(Tensor&& other) noexcept;
+  ~Tensor();
+
+  static Tensor uninitialized(Kind kind, Ints shape);
+  static Tensor uninitialized(const Type& type);  // with the type's quantization
+  static Tensor zeros(Kind kind, Ints shape);
+  static Tensor full(Kind kind, Ints shape, double value);
+  static Tensor scalar(Kind kind, double value) { return full(kind, {}, value); }
+  static Tensor of_ints(const Ints& values, Kind kind = Kind::int64);  // rank 1
+  static Tensor of_floats(const std::vector<float>& values);           // rank 1
+  // These two refuse bytes of the wrong length. A view need not be aligned; `owner` keeps it alive.
+  static Tensor copy_of(Kind kind, Ints shape, Bytes bytes);
+  static Tensor view(Kind kind, Ints shape, Bytes bytes, std::shared_ptr<const void> owner);
+  static Tensor deferred(const Type& type, std::function<Tensor()> compute);
+  template <class T>
+  static Tensor of(Ints shape, const std::vector<T>& values) {
+    return copy_of(kind_of<T>(), std::move(shape), std::as_bytes(std::span(values)));
+  }
+
+  explicit operator bool() const { return storage_ != nullptr; }
+  Kind kind() const { return kind_; }
+  const Ints& shape() const { return shape_; }
+  int rank() const { return static_cast<int>(shape_.size()); }
+  int64_t count() const { return count_; }
+  int64_t byte_count() const { return count_ * byte_size(kind_); }
+  const Quantization& quantization() const { return quantization_; }
+  Type type() const;
+
+  // T must have the element's size. Aligned.
+  template <class T>
+  std::span<const T> values() const {
+    return {static_cast<const T*>(aligned_data(sizeof(T))), static_cast<size_t>(count_)};
+  }
+  template <class T>
+  std::span<T> writable() {
+    return {static_cast<T*>(const_cast<void*>(aligned_data(sizeof(T)))), static_cast<size_t>(count_)};
+  }
+  Bytes bytes() const;  // perhaps not aligned
+  std::span<std::byte> writable_bytes();
+  // For writers: shows the bytes without keeping them in memory afterwards.
+  void stream(const std::function<void(Bytes)>& consume) const;
+
+  Ints ints() const;                      // stored values, of any kind
+  std::vector<float> floats() const;      // real values: dequantized where quantized
+  double item() const;                    // the one real value; refuses any other count
+  std::optional<double> uniform() const;  // the real value, if all elements are equal
+
+  Tensor reshaped(Ints shape) const;  // shares the elements; a per-axis quantization follows its axis or refuses
+  Tensor transposed(const Perm& perm) const;
+  // Element (i, j, ...) of the result is element offset + i * strides[0] + j * strides[1] ... of this tensor.
+  // The caller vouches for the bounds. The result is not quantized.
+  Tensor strided(const Ints& shape, const Ints& strides, int64_t offset) const;
+  Tensor with_quantization(Quantization quantization) const;  // same stored values
+
+  // Stored values, as in C: integers wrap; floats round toward zero, saturate, and turn NaN into 0.
+  Tensor cast(Kind kind) const;
+  // Real values: dequantizes, then quantizes (ties to even, saturating) or casts.
+  Tensor converted(const Encoding& encoding) const;
+  Tensor real() const { return converted({.kind = Kind::float32}); }
+
+  bool operator==(const Tensor& other) const;  // same type and bytes
+  bool shares_elements_with(const Tensor& other) const { return storage_ == other.storage_; }
+
+ private:
+  class Storage;
+  Tensor(Kind kind, Ints shape);
+  const void* aligned_data(size_t element_size) const;
+
+  Kind kind_ = Kind::unknown;
+  Ints shape_;
+  int64_t count_ = 0;
+  Quantization quantization_;
+  std::shared_ptr<Storage> storage_;
+};
+
+using Tensors = std::vector<Tensor>;
+
+Ints strides_of(const Ints& shape);
+// Where a per-axis quantization's axis goes in a reshape; refuses if that axis is split or merged.
+Quantization reshaped(const Quantization& quantization, const Shape& from, const Shape& to);
+Quantization permuted(const Quantization& quantization, const Perm& perm);
+std::string to_string(const Tensor& tensor);  // its type and first few values
+
+}  // namespace opfit

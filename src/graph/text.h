@@ -1,0 +1,32 @@
+#pragma once
+
+#include <fmt/core.h>
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace opfit {
+
+using Ints = std::vector<int64_t>;
+
+class Dim;
+
+std::string to_string(const Ints& values);
+std::string to_string(const std::vector<Dim>& shape);
+std::string join(const std::vector<std::string>& parts, std::string_view separator);
+
+template <class T>
+concept Printable = !std::is_arithmetic_v<T> && requires(const T& value) { to_string(value); };
+
+}  // namespace opfit
+
+// Whatever has a to_string() in this namespace can stand for a {}.
+template <opfit::Printable T>
+struct fmt::formatter<T> {
+  constexpr auto parse(format_parse_context& context) { return context.begin(); }
+  auto format(const T& value, format_context& context) const {
+    using opfit::to_string;
+    return fmt::format_to(context.out(), "{}", to_string(value));
+  }
+};

@@ -1,0 +1,115 @@
+#pragma once
+
+#include "graph/error.h"
+#include "graph/patch.h"
+#include "ops/all.h"
+
+namespace opfit {
+
+// A value, or a number that becomes a constant of the other operand's kind (quantized, if that one is).
+struct Operand {
+  Operand(Value given) : value(given) {}
+  Operand(double given) : number(given) {}
+  Value value;
+  double number = 0;
+};
+
+// Builds a patch in the manner of NumPy. A node is valid from birth: whatever an op cannot take throws a Refusal.
+// Axes may be negative here.
+class Builder : public Patch {
+ public:
+  // Adds a core op, unless there is less to do:
+  //  - an op on constants becomes a constant, and shape arithmetic becomes Dims;
+  //  - an op that changes nothing gives back its input; two Reshapes, Transposes or Reinterprets become one;
+  //  - moving the elements of Dequantize(constant) moves those of the constant.
+  // `result` is the encoding of a quantized arithmetic op's output; by default, that of its first quantized input.
+  Value add(const Op& op, const Values& inputs, const Encoding& result = {});
+  Value add(const Op& op, Value input, const Encoding& result = {}) { return add(op, Values{input}, result); }
+  Values add_all(const Op& op, const Values& inputs, const Encoding& result = {});
+  Values add_verbatim(const Op& op, const Values& inputs, const Encoding& result = {});  // always makes a node
+
+  Values copy(const Node& node, const Values& inputs);            // of any dialect, with its sources and bodies
+  Values inline_graph(const Graph& graph, const Values& inputs);  // a core graph; its symbols follow the inputs
+
+  // As Patch::replace, and keeps the symbols that `node` defined. Returns the nodes that went in.
+  std::vector<Node*> apply(Graph& graph, Node& node, const Outcome& outcome);
+
+  // Constants. Patch::constant takes any tensor.
+  Value scalar(double number, Kind kind = Kind::float32);
+  Value ints(const Ints& numbers, Kind kind = Kind::int64);
+  Value like(Value other, double number);  // a scalar that can be an operand beside `other`
+  Value full(const Shape& shape, double number, Kind kind = Kind::float32);
+
+  // Sizes as tensors, and back.
+  Value dims(const Shape& values, Kind kind = Kind::int64);  // rank 1; a constant if all are known
+  Value dim(Dim value, Kind kind = Kind::int64);             // rank 0
+  Value iota(Dim count, Kind kind = Kind::int64);
+  // The elements of a small integer tensor. Those that only running can tell become new symbols, which may be
+  // negative unless `are_sizes` says otherwise.
+  Shape to_dims(Value x, bool are_sizes = false);
+
+  // Elementwise. Operands are broadcast as in NumPy.
+  Value unary(UnaryFn fn, Value x, const Encoding& result = {});
+  Value binary(BinaryFn fn, Operand a, Operand b, const Encoding& result = {});
+  Value plus(Operand a, Operand b) { return binary(BinaryFn::add, a, b); }
+  Value minus(Operand a, Operand b) { return binary(BinaryFn::sub, a, b); }
+  Value times(Operand a, Operand b) { return binary(BinaryFn::mul, a, b); }
+  Value divide(Operand a, Operand b) { return binary(BinaryFn::div, a, b); }
+  Value minimum(Operand a, Operand b) { return binary(BinaryFn::min, a, b); }
+  Value maximum(Operand a, Operand b) { return binary(BinaryFn::max, a, b); }
+  Value equal(Operand a, Operand b) { return binary(BinaryFn::equal, a, b); }
+  Value less(Operand a, Operand b) { return binary(BinaryFn::less, a, b); }
+  Value less_equal(Operand a, Operand b) { return binary(BinaryFn::less_equal, a, b); }
+  Value select(Value condition, Operand if_true, Operand if_false);
+  Value clip(Value x, double low, double high);
+  Value relu(Value x) { return clip(x, 0, kInfinity); }
+  Value cast(Value x, Kind to);
+
+  // Quantization. Each gives back its input where there is nothing to do.
+  Value dequantize(Value x);
+  Value convert(Value x, const Encoding& to);  // the same real values: quantizes, dequantizes or casts
+
+  // Movement.
+  Value reshape(Value x, const Shape& shape);  // one size may be -1
+  Value squeeze(Value x, const Ints& axes);
+  Value unsqueeze(Value x, const Ints& axes);          // axes of the result
+  Value with_rank(Value x, int rank);                  // adds leading axes of size 1
+  Value along_axis(Value vector, int axis, int rank);  // [C] as [1, C, 1, 1], say
+  Value transpose(Value x, const Perm& perm);
+  Value slice(Value x, int axis, Range range);
+  Value slice(Value x, int axis, Dim start, Dim count) { return slice(x, axis, Range{start, count}); }
+  Value pick(Value x, int axis, Dim index);  // drops the axis
+  Value reverse(Value x, int axis);
+  Values split(Value x, int axis, const Shape& sizes);
+  Value concat(const Values& parts, int axis);
+  Value stack(const Values& parts, int axis);
+  Value pad(Value x, const Shape& before, const Shape& after, PadMode mode = PadMode::constant,
+            double value = 0);                      // a negative amount crops
+  Value broadcast_to(Value x, const Shape& shape);  // NumPy's rule, both ways, as ONNX's Expand
+  Value gather(Value x, Value indices, int axis);
+
+  Value reduce(ReduceFn fn, Value x, const Ints& axes, bool keep_dims = true, const Encoding& result = {});
+  Value matmul(Value a, Value b);  // NumPy's rule, vectors included
+
+  // Control flow. `make_body` is given a fresh Builder and the body's inputs, which stand for the arguments, and
+  // returns the body's outputs; it must read no other value and no outer symbol. Constant arguments are handed over
+  // as constants. A constant condition inlines its branch, into this Builder.
+  using BodyMaker = std::function<Values(Builder& body, const Values& inputs)>;
+  Values branch(Value condition, const Values& arguments, const BodyMaker& make_then, const BodyMaker& make_else);
+  // The body's inputs and outputs are as for Loop. A null `most_trips` or `go_on` sets no limit. The body is built
+  // again, with more symbols, while a carried value's shape changes from one trip to the next.
+  Values loop(Value most_trips, Value go_on, const Values& carried, const Values& unchanging,
+              const BodyMaker& make_body);
+};
+
+// The real values of a constant, or of the Dequantize of one.
+std::optional<Tensor> known_values(Value x);
+std::optional<double> known_scalar(Value x);  // where all its elements are one known number
+std::optional<Shape> known_dims(Value x);     // the elements of a small integer constant, or of Dims
+
+// Builds a graph anew, node by node. `translate` gets each node with its inputs in the new graph, and returns its
+// outputs there; Builder::copy changes nothing. Ports and value names are kept.
+using Translator = std::function<Values(Builder& b, const Node& node, const Values& inputs)>;
+Graph rebuilt(const Graph& graph, const Translator& translate);
+
+}  // namespace opfit

@@ -1,0 +1,47 @@
+#pragma once
+
+#include "graph/op.h"
+
+// The bridges between symbolic sizes and tensors.
+namespace opfit {
+
+// A small tensor whose elements are sizes. It has no inputs: lowering finds the values that they can be read from.
+struct Dims {
+  static const OpInfo info;
+  Kind kind = Kind::int64;
+  Ints shape;
+  Shape values;
+
+  Type infer(const Types& in) const;
+  Tensor run(const Tensors& in, const Type& out) const;
+};
+
+// Defines a symbol as the value of a one-element integer tensor, which it passes on.
+struct AsDim {
+  static const OpInfo info;
+  Dim symbol;
+
+  Type infer(const Types& in) const;
+  Tensor run(const Tensors& in, const Type& out) const;
+};
+
+// Reads a shape at run time. Only lowering makes it, from Dims.
+struct ShapeOf {
+  static const OpInfo info;
+  Kind kind = Kind::int64;
+
+  Type infer(const Types& in) const;
+  Tensor run(const Tensors& in, const Type& out) const;
+};
+
+// 0, 1, ..., count - 1.
+struct Iota {
+  static const OpInfo info;
+  Dim count;
+  Kind kind = Kind::int64;
+
+  Type infer(const Types& in) const;
+  Tensor run(const Tensors& in, const Type& out) const;
+};
+
+}  // namespace opfit
