@@ -92,6 +92,7 @@ class Tensor {
   Tensor real() const { return converted({.kind = Kind::float32}); }
 
   bool operator==(const Tensor& other) const;  // same type and bytes
+  bool is_pending() const;                     // deferred, and not yet read
   bool shares_elements_with(const Tensor& other) const { return storage_ == other.storage_; }
 
  private:

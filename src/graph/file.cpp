@@ -1,0 +1,148 @@
+#include "graph/file.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <csignal>
+#include <cstring>
+
+#include "graph/error.h"
+
+namespace opfit {
+namespace {
+
+constexpr size_t kBufferSize = size_t{1} << 18;
+
+[[noreturn]] void fail(std::string_view action, const Path& path) {
+  bad_input("cannot {} {}: {}", action, path.string(), std::strerror(errno));
+}
+
+// Holds signals back, so that Ctrl-C cannot fall between the renames of a pair of files.
+class SignalsHeld {
+ public:
+  SignalsHeld() {
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, &before_);
+  }
+  SignalsHeld(const SignalsHeld&) = delete;
+  SignalsHeld& operator=(const SignalsHeld&) = delete;
+  ~SignalsHeld() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
+
+ private:
+  sigset_t before_{};
+};
+
+}  // namespace
+
+MappedFile::MappedFile(Path path) : path_(std::move(path)) {
+  struct stat status{};
+  if (stat(path_.c_str(), &status) != 0) fail("read", path_);
+  if (!S_ISREG(status.st_mode)) {
+    bad_input("cannot read {}: it is {}", path_.string(), S_ISDIR(status.st_mode) ? "a folder" : "not a regular file");
+  }
+  const auto size = static_cast<size_t>(status.st_size);
+  if (size == 0) return;
+
+  const int descriptor = open(path_.c_str(), O_RDONLY | O_CLOEXEC);
+  if (descriptor < 0) fail("read", path_);
+  void* data = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, descriptor, 0);
+  close(descriptor);
+  if (data == MAP_FAILED) fail("read", path_);
+  mapping_ = std::shared_ptr<void>(data, [size](void* start) { munmap(start, size); });
+  bytes_ = {static_cast<const std::byte*>(data), size};
+}
+
+Bytes MappedFile::range(uint64_t offset, uint64_t size) const {
+  if (offset > bytes_.size() || size > bytes_.size() - offset) {
+    bad_input("{} is cut short: it has {} bytes, but {} are needed at offset {}", path_.string(), bytes_.size(), size,
+              offset);
+  }
+  return bytes_.subspan(offset, size);
+}
+
+Tensor MappedFile::tensor(Kind kind, Ints shape, Bytes part) const {
+  return Tensor::view(kind, std::move(shape), part, mapping_);
+}
+
+Sink::Sink(int descriptor, Path name) : descriptor_(descriptor), name_(std::move(name)) {}
+
+Sink::~Sink() {
+  if (descriptor_ >= 0) ::close(descriptor_);
+}
+
+void Sink::write(Bytes bytes) {
+  position_ += bytes.size();
+  if (buffer_.size() + bytes.size() > kBufferSize) flush();
+  if (bytes.size() > kBufferSize) return write_through(bytes);
+  buffer_.insert(buffer_.end(), bytes.begin(), bytes.end());
+}
+
+void Sink::write(const Tensor& tensor) {
+  tensor.stream([this](Bytes bytes) { write(bytes); });
+}
+
+void Sink::align(uint64_t multiple) { write(std::string((multiple - position_ % multiple) % multiple, '\0')); }
+
+void Sink::close() {
+  if (descriptor_ < 0) return;
+  flush();
+  const int status = ::close(descriptor_);
+  descriptor_ = -1;
+  if (status != 0) fail("write", name_);
+}
+
+void Sink::flush() {
+  write_through(buffer_);
+  buffer_.clear();
+}
+
+void Sink::write_through(Bytes bytes) {
+  while (!bytes.empty()) {
+    const ssize_t written = ::write(descriptor_, bytes.data(), bytes.size());
+    if (written < 0 && errno != EINTR) fail("write", name_);
+    if (written > 0) bytes = bytes.subspan(written);
+  }
+}
+
+StagedFiles::StagedFiles(Path destination) : destination_(std::move(destination)) {
+  std::string pattern = (destination_.parent_path() / ".opfit-XXXXXX").string();
+  if (mkdtemp(pattern.data()) == nullptr) fail("write", destination_);
+  folder_ = pattern;
+}
+
+StagedFiles::~StagedFiles() {
+  std::error_code ignored;
+  std::filesystem::remove_all(folder_, ignored);
+}
+
+Sink& StagedFiles::create(const Path& file_name) {
+  const Path target = destination_.parent_path() / file_name;
+  std::error_code ignored;
+  if (std::filesystem::is_directory(target, ignored)) bad_input("cannot write {}: it is a folder", target.string());
+  const int descriptor = open((folder_ / file_name).c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+  if (descriptor < 0) fail("write", target);
+  return *files_.emplace_back(file_name, std::make_unique<Sink>(descriptor, target)).second;
+}
+
+Path StagedFiles::close() {
+  for (const auto& [name, sink] : files_) sink->close();
+  return folder_ / destination_.filename();
+}
+
+std::vector<Path> StagedFiles::commit() {
+  close();
+  const SignalsHeld held;
+  std::vector<Path> paths;
+  for (const auto& [name, sink] : files_) {
+    const Path target = destination_.parent_path() / name;
+    if (std::rename((folder_ / name).c_str(), target.c_str()) != 0) fail("write", target);
+    paths.insert(name == destination_.filename() ? paths.begin() : paths.end(), target);
+  }
+  return paths;
+}
+
+}  // namespace opfit

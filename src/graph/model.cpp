@@ -1,0 +1,17 @@
+#include "graph/model.h"
+
+namespace opfit {
+
+Model Model::clone() const {
+  Model copy{graph.clone(), origin, siblings, extras, half_weights, notes};
+  for (Body& sibling : copy.siblings) sibling.graph = std::make_shared<Graph>(sibling.graph->clone());
+  return copy;
+}
+
+Problem Problem::at(const Node& node, std::string reason, std::string fix) {
+  Source layer = node.sources.empty() ? Source{.op = std::string(node.op_name()), .name = node.name} : *node.sources[0];
+  if (layer.signature.empty()) layer.signature = signature_of(node);
+  return {.layer = std::move(layer), .reason = std::move(reason), .fix = std::move(fix)};
+}
+
+}  // namespace opfit

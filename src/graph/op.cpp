@@ -1,0 +1,111 @@
+#include "graph/op.h"
+
+#include <algorithm>
+
+#include "graph/error.h"
+#include "graph/limits.h"
+
+namespace opfit {
+namespace {
+
+bool is_computed_in_float32(const Type& type) {
+  return type.is_quantized() || type.kind == Kind::float16 || type.kind == Kind::bfloat16;
+}
+
+void check_inputs(const Traits& traits, const Types& inputs) {
+  require(std::ssize(inputs) >= traits.min_inputs && std::ssize(inputs) <= traits.max_inputs,
+          "{} cannot take {} inputs", traits.name, inputs.size());
+  for (const Type& type : inputs) {
+    require(type.is_complete(), "the type of an input is not known");
+    require(is_computable(type.kind) || (is_integer(type.kind) && traits.nature != Nature::arithmetic),
+            "{} tensors are not supported", type.kind);
+  }
+}
+
+void check_outputs(const Types& outputs) {
+  for (const Type& type : outputs) {
+    require(type.rank() <= limits::kRank, "rank {} is above the limit of {}", type.rank(), limits::kRank);
+    for (const Dim dim : type.shape) require(dim.high() >= 0, "the result would have the shape {}", type.shape);
+  }
+}
+
+}  // namespace
+
+Op::Op() = default;
+Op::Op(const OpInfo& info, const void* op) : info_(&info), data_(info.copy(op)) {}
+Op::Op(const Op& other) = default;
+Op::Op(Op&& other) noexcept = default;
+Op& Op::operator=(const Op& other) = default;
+Op& Op::operator=(Op&& other) noexcept = default;
+Op::~Op() = default;
+
+Types Op::infer(const Types& inputs, const Encoding& result) const {
+  check_inputs(traits(), inputs);
+  const auto quantized = std::find_if(inputs.begin(), inputs.end(), [](const Type& t) { return t.is_quantized(); });
+  if (traits().nature != Nature::arithmetic || quantized == inputs.end()) {
+    Types outputs = info_->infer(data_.get(), inputs);
+    check_outputs(outputs);
+    return outputs;
+  }
+
+  Types real;
+  for (const Type& type : inputs) {
+    require(!is_float(type.kind), "{} has both quantized and float inputs", traits().name);
+    real.push_back(type.dequantized());
+  }
+  Types outputs = infer(real);
+  for (Type& type : outputs) {
+    if (is_float(type.kind)) type = type.with_encoding(result.quantization.empty() ? quantized->encoding() : result);
+  }
+  return outputs;
+}
+
+Tensors Op::run(const Tensors& inputs, const Encoding& result) const {
+  require(info_->run != nullptr, "{} needs the engine", traits().name);
+  Types types;
+  for (const Tensor& tensor : inputs) types.push_back(tensor.type());
+  const Types outputs = infer(types, result);
+
+  if (traits().nature != Nature::arithmetic) {
+    Tensors results = info_->run(data_.get(), inputs, outputs);
+    for (size_t i = 0; i < results.size(); ++i) results[i] = results[i].with_quantization(outputs[i].quantization);
+    return results;
+  }
+
+  Tensors real_inputs = inputs;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (is_computed_in_float32(types[i])) real_inputs[i] = inputs[i].real();
+  }
+  Types real_outputs = outputs;
+  for (Type& type : real_outputs) {
+    if (is_computed_in_float32(type)) type = type.with_kind(Kind::float32);
+  }
+  Tensors results = info_->run(data_.get(), real_inputs, real_outputs);
+  for (size_t i = 0; i < results.size(); ++i) results[i] = results[i].converted(outputs[i].encoding());
+  return results;
+}
+
+std::optional<Op> Op::permuted(const Perm& perm, const Types& inputs) const {
+  return info_->permuted(data_.get(), perm, inputs);
+}
+
+Op Op::substituted(const Bindings& bindings) const {
+  if (bindings.empty()) return *this;
+  Op result(*info_, data_.get());
+  info_->visit_dims(result.data_.get(), [&](Dim& dim) { dim = dim.substituted(bindings); });
+  return result;
+}
+
+void Op::collect_symbols(std::vector<Dim>& symbols) const {
+  info_->visit_dims(data_.get(), [&](const Dim& dim) { dim.collect_symbols(symbols); });
+}
+
+bool Op::operator==(const Op& other) const {
+  return info_ == other.info_ && (data_ == other.data_ || info_->equal(data_.get(), other.data_.get()));
+}
+
+std::string to_string(const Op& op) {
+  return op ? fmt::format("{}{{{}}}", op.traits().name, op.info_->fields(op.data_.get())) : "none";
+}
+
+}  // namespace opfit

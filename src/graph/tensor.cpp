@@ -1,0 +1,245 @@
+#include "graph/tensor.h"
+
+#include <algorithm>
+#include <atomic>
+#include <cstring>
+#include <mutex>
+
+#include "graph/error.h"
+#include "graph/limits.h"
+
+namespace opfit {
+namespace {
+
+constexpr std::align_val_t kAlignment{64};
+
+std::shared_ptr<const void> allocate(size_t size) {
+  return {operator new(std::max<size_t>(size, 1), kAlignment), [](void* data) { operator delete(data, kAlignment); }};
+}
+
+}  // namespace
+
+class Tensor::Storage {
+ public:
+  Storage(const void* data, std::shared_ptr<const void> owner) : data_(data), owner_(std::move(owner)) {}
+  explicit Storage(std::function<Tensor()> compute) : compute_(std::move(compute)), pending_(true) {}
+
+  bool is_pending() const { return pending_; }
+
+  const void* data() {
+    if (pending_) {
+      const std::lock_guard lock(mutex_);
+      if (pending_) {
+        const Tensor result = compute_();
+        data_ = result.bytes().data();
+        owner_ = result.storage_;
+        compute_ = nullptr;
+        pending_ = false;
+      }
+    }
+    return data_;
+  }
+
+  const void* aligned(size_t size, size_t alignment) {
+    if (reinterpret_cast<uintptr_t>(data()) % alignment == 0) return data_;
+    const std::lock_guard lock(mutex_);
+    if (!aligned_copy_) {
+      aligned_copy_ = allocate(size);
+      std::memcpy(const_cast<void*>(aligned_copy_.get()), data_, size);
+    }
+    return aligned_copy_.get();
+  }
+
+  // The elements, without keeping them; no tensor if they are there already.
+  Tensor computed_aside() {
+    const std::lock_guard lock(mutex_);
+    return pending_ ? compute_() : Tensor();
+  }
+
+ private:
+  const void* data_ = nullptr;
+  std::shared_ptr<const void> owner_;
+  std::shared_ptr<const void> aligned_copy_;
+  std::function<Tensor()> compute_;
+  std::atomic<bool> pending_ = false;
+  std::mutex mutex_;
+};
+
+Tensor::Tensor() = default;
+Tensor::Tensor(const Tensor& other) = default;
+Tensor::Tensor(Tensor&& other) noexcept = default;
+Tensor& Tensor::operator=(const Tensor& other) = default;
+Tensor& Tensor::operator=(Tensor&& other) noexcept = default;
+Tensor::~Tensor() = default;
+
+Tensor::Tensor(Kind kind, Ints shape) : kind_(kind), shape_(std::move(shape)), count_(element_count(shape_)) {
+  require(count_ <= limits::kTensorBytes / byte_size(kind), "a tensor of {}{} is above the limit of {} GB", kind,
+          shape_, limits::kTensorBytes >> 30);
+}
+
+Tensor Tensor::uninitialized(Kind kind, Ints shape) {
+  Tensor result(kind, std::move(shape));
+  const std::shared_ptr<const void> block = allocate(result.byte_count());
+  result.storage_ = std::make_shared<Storage>(block.get(), block);
+  return result;
+}
+
+Tensor Tensor::uninitialized(const Type& type) {
+  Tensor result = uninitialized(type.kind, to_ints(type.shape));
+  result.quantization_ = type.quantization;
+  return result;
+}
+
+Tensor Tensor::zeros(Kind kind, Ints shape) {
+  Tensor result = uninitialized(kind, std::move(shape));
+  std::memset(result.writable_bytes().data(), 0, result.byte_count());
+  return result;
+}
+
+Tensor Tensor::full(Kind kind, Ints shape, double value) {
+  const Tensor element = of<double>({}, {value}).cast(kind);
+  return shape.empty() ? element : element.strided(shape, Ints(shape.size(), 0), 0);
+}
+
+Tensor Tensor::of_ints(const Ints& values, Kind kind) { return of({std::ssize(values)}, values).cast(kind); }
+
+Tensor Tensor::of_floats(const std::vector<float>& values) { return of({std::ssize(values)}, values); }
+
+Tensor Tensor::copy_of(Kind kind, Ints shape, Bytes bytes) {
+  Tensor result = uninitialized(kind, view(kind, std::move(shape), bytes, nullptr).shape_);
+  std::copy(bytes.begin(), bytes.end(), result.writable_bytes().begin());
+  return result;
+}
+
+Tensor Tensor::view(Kind kind, Ints shape, Bytes bytes, std::shared_ptr<const void> owner) {
+  Tensor result(kind, std::move(shape));
+  require(result.byte_count() == std::ssize(bytes), "{}{} takes {} bytes, but there are {}", kind, result.shape_,
+          result.byte_count(), bytes.size());
+  if (bytes.empty()) return uninitialized(kind, result.shape_);  // so that the data is never null
+  result.storage_ = std::make_shared<Storage>(bytes.data(), std::move(owner));
+  return result;
+}
+
+Tensor Tensor::deferred(const Type& type, std::function<Tensor()> compute) {
+  Tensor result(type.kind, to_ints(type.shape));
+  result.quantization_ = type.quantization;
+  result.storage_ = std::make_shared<Storage>(std::move(compute));
+  return result;
+}
+
+Type Tensor::type() const { return {kind_, to_shape(shape_), quantization_}; }
+
+const void* Tensor::aligned_data(size_t element_size) const {
+  require(storage_ && element_size == static_cast<size_t>(byte_size(kind_)), "a tensor of {} is read as another kind",
+          kind_);
+  return storage_->aligned(byte_count(), std::min<size_t>(element_size, 8));
+}
+
+Bytes Tensor::bytes() const {
+  if (!storage_) return {};
+  return {static_cast<const std::byte*>(storage_->data()), static_cast<size_t>(byte_count())};
+}
+
+std::span<std::byte> Tensor::writable_bytes() { return {const_cast<std::byte*>(bytes().data()), bytes().size()}; }
+
+void Tensor::stream(const std::function<void(Bytes)>& consume) const {
+  const Tensor aside = storage_ ? storage_->computed_aside() : Tensor();
+  consume(aside ? aside.bytes() : bytes());
+}
+
+bool Tensor::is_pending() const { return storage_ && storage_->is_pending(); }
+
+Ints Tensor::ints() const {
+  const Tensor wide = cast(Kind::int64);
+  return {wide.values<int64_t>().begin(), wide.values<int64_t>().end()};
+}
+
+std::vector<float> Tensor::floats() const {
+  const Tensor wide = real();
+  return {wide.values<float>().begin(), wide.values<float>().end()};
+}
+
+double Tensor::item() const {
+  if (count_ != 1) decline("a single value is needed, but there is {}", type());
+  return converted({.kind = Kind::float64}).values<double>()[0];
+}
+
+std::optional<double> Tensor::uniform() const {
+  if (count_ == 0) return std::nullopt;
+  if (quantization_.is_per_axis()) return real().uniform();
+  const Bytes all = bytes();
+  const size_t size = byte_size(kind_);
+  if (std::memcmp(all.data(), all.data() + size, all.size() - size) != 0) return std::nullopt;
+  return copy_of(kind_, {}, all.first(size)).with_quantization(quantization_).item();
+}
+
+Tensor Tensor::reshaped(Ints shape) const {
+  require(element_count(shape) == count_, "{} cannot be reshaped to {}", shape_, shape);
+  Tensor result = *this;
+  if (quantization_.is_per_axis()) {
+    result.quantization_ = opfit::reshaped(quantization_, to_shape(shape_), to_shape(shape));
+  }
+  result.shape_ = std::move(shape);
+  return result;
+}
+
+Tensor Tensor::transposed(const Perm& perm) const {
+  require(perm.rank() == rank(), "the order {} does not suit rank {}", perm, rank());
+  return strided(perm.apply(shape_), perm.apply(strides_of(shape_)), 0)
+      .with_quantization(permuted(quantization_, perm));
+}
+
+Tensor Tensor::with_quantization(Quantization quantization) const {
+  if (quantization.is_per_axis()) {
+    require(quantization.axis < rank() && shape_[quantization.axis] == std::ssize(quantization.scales),
+            "{} do not suit the shape {}", quantization, shape_);
+  } else {
+    require(quantization.scales.size() <= 1, "{} scales have no axis", quantization.scales.size());
+  }
+  require(quantization.scales.size() == quantization.zero_points.size(), "scales and zero points differ in number");
+  Tensor result = *this;
+  result.quantization_ = std::move(quantization);
+  return result;
+}
+
+bool Tensor::operator==(const Tensor& other) const {
+  if (kind_ != other.kind_ || shape_ != other.shape_ || quantization_ != other.quantization_) return false;
+  return storage_ == other.storage_ || std::memcmp(bytes().data(), other.bytes().data(), byte_count()) == 0;
+}
+
+Ints strides_of(const Ints& shape) {
+  Ints strides(shape.size(), 1);
+  for (size_t axis = shape.size(); axis-- > 1;) strides[axis - 1] = strides[axis] * shape[axis];
+  return strides;
+}
+
+Quantization reshaped(const Quantization& quantization, const Shape& from, const Shape& to) {
+  if (!quantization.is_per_axis()) return quantization;
+  const Dim size = from.at(quantization.axis);
+  const Dim before = product({from.begin(), from.begin() + quantization.axis});
+  Dim seen = 1;
+  for (size_t axis = 0; axis < to.size(); seen = seen * to[axis++]) {
+    if (seen == before && to[axis] == size) {
+      return {quantization.scales, quantization.zero_points, static_cast<int>(axis)};
+    }
+  }
+  decline("reshaping {} to {} would split or merge axis {}, which has its own scales", from, to, quantization.axis);
+}
+
+Quantization permuted(const Quantization& quantization, const Perm& perm) {
+  if (!quantization.is_per_axis()) return quantization;
+  return {quantization.scales, quantization.zero_points, perm.position_of(quantization.axis)};
+}
+
+std::string to_string(const Tensor& tensor) {
+  constexpr int64_t kShown = 8;
+  if (!tensor) return "none";
+  if (!is_computable(tensor.kind()) || tensor.is_pending()) return to_string(tensor.type());
+  const Tensor first = tensor.strided({std::min(tensor.count(), kShown)}, {1}, 0).cast(Kind::float64);
+  std::vector<std::string> parts;
+  for (const double value : first.values<double>()) parts.push_back(fmt::format("{:.7g}", value));
+  if (tensor.count() > kShown) parts.emplace_back("...");
+  return fmt::format("{}{{{}}}", tensor.type(), join(parts, ","));
+}
+
+}  // namespace opfit

@@ -1,0 +1,196 @@
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cmath>
+#include <cstring>
+#include <limits>
+
+#include "graph/error.h"
+#include "graph/tensor.h"
+
+namespace opfit {
+namespace {
+
+struct Half {
+  uint16_t bits;
+
+  explicit Half(float value = 0) {
+    const uint32_t all = std::bit_cast<uint32_t>(value);
+    const uint32_t magnitude = all & 0x7FFFFFFFU;
+    uint32_t rounded = 0;
+    if (magnitude >= 0x47800000U) {
+      rounded = magnitude > 0x7F800000U ? 0x7E00 : 0x7C00;
+    } else if (magnitude < 0x38800000U) {  // subnormal: adding 0.5 lets the hardware round
+      rounded = std::bit_cast<uint32_t>(std::bit_cast<float>(magnitude) + 0.5F) - 0x3F000000U;
+    } else {
+      rounded = (magnitude - 0x38000000U + 0xFFF + (magnitude >> 13 & 1)) >> 13;
+    }
+    bits = static_cast<uint16_t>((all >> 16 & 0x8000) | rounded);
+  }
+
+  explicit operator float() const {
+    const uint32_t shifted = static_cast<uint32_t>(bits & 0x7FFF) << 13;
+    const uint32_t magnitude = shifted >= 0x0F800000U
+                                   ? shifted | 0x7F800000U
+                                   : std::bit_cast<uint32_t>(std::bit_cast<float>(shifted) * 0x1p112F);
+    return std::bit_cast<float>(magnitude | static_cast<uint32_t>(bits & 0x8000) << 16);
+  }
+};
+
+struct BrainFloat {
+  uint16_t bits;
+
+  explicit BrainFloat(float value = 0) {
+    const uint32_t all = std::bit_cast<uint32_t>(value);
+    bits = std::isnan(value) ? 0x7FC0 : static_cast<uint16_t>((all + 0x7FFF + (all >> 16 & 1)) >> 16);
+  }
+  explicit operator float() const { return std::bit_cast<float>(static_cast<uint32_t>(bits) << 16); }
+};
+
+struct Boolean {
+  uint8_t byte;  // a file may hold any value here
+};
+
+template <class Visitor>
+auto visit_kind(Kind kind, Visitor visit) {
+  switch (kind) {
+      // clang-format off
+    case Kind::boolean: return visit(Boolean{});
+    case Kind::int4: case Kind::int8: return visit(int8_t{});
+    case Kind::uint4: case Kind::uint8: return visit(uint8_t{});
+    case Kind::int16: return visit(int16_t{});
+    case Kind::uint16: return visit(uint16_t{});
+    case Kind::int32: return visit(int32_t{});
+    case Kind::uint32: return visit(uint32_t{});
+    case Kind::int64: return visit(int64_t{});
+    case Kind::uint64: return visit(uint64_t{});
+    case Kind::float16: return visit(Half{});
+    case Kind::bfloat16: return visit(BrainFloat{});
+    case Kind::float32: return visit(float{});
+    case Kind::float64: return visit(double{});
+    default: decline("{} values are not numbers that opfit can compute with", kind);
+      // clang-format on
+  }
+}
+
+template <class To, class From>
+To convert(From value) {
+  if constexpr (std::is_same_v<From, Boolean>) {
+    return convert<To>(value.byte != 0 ? 1 : 0);
+  } else if constexpr (std::is_class_v<From>) {
+    return convert<To>(static_cast<float>(value));
+  } else if constexpr (std::is_same_v<To, Boolean>) {
+    return {static_cast<uint8_t>(value != 0)};
+  } else if constexpr (std::is_class_v<To>) {
+    return To(static_cast<float>(value));
+  } else if constexpr (std::is_integral_v<To> && std::is_floating_point_v<From>) {
+    using Limits = std::numeric_limits<To>;
+    if (value >= static_cast<From>(Limits::max())) return Limits::max();
+    if (value <= static_cast<From>(Limits::lowest())) return Limits::lowest();
+    return std::isnan(value) ? 0 : static_cast<To>(value);
+  } else {
+    return static_cast<To>(value);
+  }
+}
+
+template <class To, class From>
+void convert_run(const std::byte* from, std::byte* to, int64_t count) {
+  for (int64_t i = 0; i < count; ++i) {
+    From value;
+    std::memcpy(&value, from + i * sizeof(From), sizeof(From));
+    const To result = convert<To>(value);
+    std::memcpy(to + i * sizeof(To), &result, sizeof(To));
+  }
+}
+
+using ConvertRun = void (*)(const std::byte*, std::byte*, int64_t);
+
+// Through one wide type, in pieces that stay in the cache, so that there is no loop for each pair of kinds.
+template <class Wide>
+void convert_through(const Tensor& from, Tensor& to) {
+  const ConvertRun load = visit_kind(from.kind(), [](auto x) -> ConvertRun { return convert_run<Wide, decltype(x)>; });
+  const ConvertRun store = visit_kind(to.kind(), [](auto x) -> ConvertRun { return convert_run<decltype(x), Wide>; });
+  constexpr int64_t kPiece = 1024;
+  std::array<std::byte, kPiece * sizeof(Wide)> buffer;
+  const std::byte* source = from.bytes().data();
+  std::byte* target = to.writable_bytes().data();
+  for (int64_t start = 0; start < from.count(); start += kPiece) {
+    const int64_t count = std::min(kPiece, from.count() - start);
+    load(source + start * byte_size(from.kind()), buffer.data(), count);
+    store(buffer.data(), target + start * byte_size(to.kind()), count);
+  }
+}
+
+// Calls run(first, count, scale, zero_point) for each stretch of elements that share a scale.
+template <class Run>
+void for_each_scale(const Tensor& tensor, const Quantization& quantization, Run run) {
+  if (tensor.count() == 0) return;
+  const int64_t stretch = quantization.is_per_axis() ? strides_of(tensor.shape())[quantization.axis] : tensor.count();
+  size_t index = 0;
+  for (int64_t first = 0; first < tensor.count(); first += stretch) {
+    run(first, stretch, quantization.scales[index], quantization.zero_points[index]);
+    if (++index == quantization.scales.size()) index = 0;
+  }
+}
+
+// float32 holds every 16-bit integer; wider ones are worked on in float64.
+template <class Real>
+Tensor dequantized(const Tensor& x) {
+  require(is_integer(x.kind()), "{} values cannot be quantized ones", x.kind());
+  Tensor result = x.cast(kind_of<Real>());
+  Real* values = result.writable<Real>().data();
+  for_each_scale(x, x.quantization(), [values](int64_t first, int64_t count, float scale, int64_t zero_point) {
+    const auto zero = static_cast<Real>(zero_point);
+    for (int64_t i = first; i < first + count; ++i) values[i] = (values[i] - zero) * scale;
+  });
+  return result.cast(Kind::float32);
+}
+
+template <class Real>
+Tensor quantized(const Tensor& x, const Encoding& encoding) {
+  // Adding this and taking it away again rounds to even, with no call.
+  constexpr Real kRounder = std::is_same_v<Real, float> ? 0x1.8p23 : 0x1.8p52;
+  const Tensor source = x.cast(Kind::float32);
+  Tensor result = Tensor::uninitialized(kind_of<Real>(), x.shape()).with_quantization(encoding.quantization);
+  const float* from = source.values<float>().data();
+  Real* to = result.writable<Real>().data();
+  const Real least = std::max(static_cast<Real>(lowest(encoding.kind)), -kRounder / 4);
+  const Real most = std::min(static_cast<Real>(highest(encoding.kind)), kRounder / 4);
+  for_each_scale(x, encoding.quantization, [=](int64_t first, int64_t count, float scale, int64_t zero_point) {
+    const auto zero = static_cast<Real>(zero_point);
+    for (int64_t i = first; i < first + count; ++i) {
+      const Real steps = std::min(std::max(static_cast<Real>(from[i]) / scale, least - zero), most - zero);
+      to[i] = steps + kRounder - kRounder + zero;
+    }
+  });
+  return result.cast(encoding.kind).with_quantization(encoding.quantization);
+}
+
+bool fits_float32(Kind kind) { return kind == Kind::float32 || byte_size(kind) <= 2; }
+
+}  // namespace
+
+Tensor Tensor::cast(Kind kind) const {
+  if (kind == kind_) return quantization_.empty() ? *this : with_quantization({});
+  Tensor result = uninitialized(kind, shape_);
+  if (!is_float(kind) && !is_float(kind_)) {
+    convert_through<int64_t>(*this, result);
+  } else if (fits_float32(kind_)) {
+    convert_through<float>(*this, result);
+  } else {
+    convert_through<double>(*this, result);
+  }
+  return result;
+}
+
+Tensor Tensor::converted(const Encoding& encoding) const {
+  if (kind_ == encoding.kind && quantization_ == encoding.quantization) return *this;
+  if (!quantization_.empty()) {
+    return (fits_float32(kind_) ? dequantized<float>(*this) : dequantized<double>(*this)).converted(encoding);
+  }
+  if (encoding.quantization.empty()) return cast(encoding.kind);
+  require(is_integer(encoding.kind), "{} values cannot be quantized ones", encoding.kind);
+  return fits_float32(encoding.kind) ? quantized<float>(*this, encoding) : quantized<double>(*this, encoding);
+}
+
+}  // namespace opfit
