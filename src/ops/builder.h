@@ -14,6 +14,11 @@ struct Operand {
   double number = 0;
 };
 
+class Builder;
+
+// Gets a node with the counterparts of its inputs, and returns those of its outputs.
+using Translator = std::function<Values(Builder& b, const Node& node, const Values& inputs)>;
+
 // Builds a patch in the manner of NumPy. A node is valid from birth: whatever an op cannot take throws a Refusal.
 // Axes may be negative here.
 class Builder : public Patch {
@@ -30,6 +35,7 @@ class Builder : public Patch {
 
   Values copy(const Node& node, const Values& inputs);            // of any dialect, with its sources and bodies
   Values inline_graph(const Graph& graph, const Values& inputs);  // a core graph; its symbols follow the inputs
+  Values translate(const Graph& graph, const Values& inputs, const Translator& each_node);
 
   // As Patch::replace, and keeps the symbols that `node` defined. Returns the nodes that went in.
   std::vector<Node*> apply(Graph& graph, Node& node, const Outcome& outcome);
@@ -107,9 +113,7 @@ std::optional<Tensor> known_values(Value x);
 std::optional<double> known_scalar(Value x);  // where all its elements are one known number
 std::optional<Shape> known_dims(Value x);     // the elements of a small integer constant, or of Dims
 
-// Builds a graph anew, node by node. `translate` gets each node with its inputs in the new graph, and returns its
-// outputs there; Builder::copy changes nothing. Ports and value names are kept.
-using Translator = std::function<Values(Builder& b, const Node& node, const Values& inputs)>;
+// Builds a graph anew, node by node; Builder::copy changes nothing. Ports and value names are kept.
 Graph rebuilt(const Graph& graph, const Translator& translate);
 
 }  // namespace opfit

@@ -1,0 +1,88 @@
+#include "fit/fit.h"
+
+#include <set>
+
+#include "fit/search.h"
+#include "passes/passes.h"
+
+namespace opfit {
+namespace {
+
+bool has_half_weights(const Graph& graph) {
+  bool found = false;
+  for_each_node(graph, [&](const Node& node) {
+    for (const Value input : node.inputs) found |= input && input.is_constant() && input.kind() == Kind::float16;
+  });
+  return found;
+}
+
+void normalize(Graph& graph, const Format& format) {
+  if (format.quantizes_in_types) fold_quantization(graph);
+  simplify(graph);
+  if (format.quantizes_in_types) fold_quantization(graph);
+  set_layout(graph, format.channels_last);
+  simplify(graph);
+  if (!format.quantizes_in_types) unfold_quantization(graph);
+}
+
+// Rewrites leave Transposes and constants to be tidied, and tidying may form what needs rewriting again. So the tidying
+// gets lighter with each round, and a rewrite has the last word.
+void fit_graph(Graph& graph, const Format& format, const FitOptions& options, Fitted& fitted) {
+  normalize(graph, format);
+  for (int round = 0;; ++round) {
+    Fitted pass;
+    const bool changed = rewrite_to_fit(graph, format, options, pass);
+    fitted.rewrites.insert(fitted.rewrites.end(), pass.rewrites.begin(), pass.rewrites.end());
+    if (!changed || round == 2) {
+      fitted.blocked.insert(fitted.blocked.end(), pass.blocked.begin(), pass.blocked.end());
+      fitted.rejected.insert(fitted.rejected.end(), pass.rejected.begin(), pass.rejected.end());
+      return;
+    }
+    set_layout(graph, format.channels_last);
+    if (round == 0) simplify(graph);
+  }
+}
+
+void drop_repeats(std::vector<AppliedRewrite>& rewrites) {
+  std::set<std::pair<const Rewrite*, const Source*>> seen;
+  std::erase_if(rewrites, [&](const AppliedRewrite& each) {
+    return !seen.emplace(each.rewrite, each.layers.empty() ? nullptr : each.layers[0].get()).second;
+  });
+}
+
+// One layer of the file may have become several nodes that fail alike.
+void drop_repeats(Problems& problems) {
+  std::set<std::pair<int, std::string>> seen;
+  std::erase_if(problems, [&](const Problem& each) { return !seen.emplace(each.layer.index, each.layer.name).second; });
+}
+
+}  // namespace
+
+std::string to_string(Fidelity fidelity) {
+  if (fidelity == Fidelity::bit_exact) return "bit-exact";
+  return fidelity == Fidelity::exact ? "equal up to rounding" : "approximate";
+}
+
+Fitted fit_and_lower(Model& model, const Format& format, const FitOptions& options) {
+  LowerOptions lowering = options.lowering;
+  std::vector<Graph*> graphs{&model.graph};
+  for (const Body& sibling : model.siblings) graphs.push_back(sibling.graph.get());
+
+  Fitted fitted;
+  for (Graph* graph : graphs) {
+    if (format.dialect != Dialect::onnx) {  // only ONNX's runtimes take float16 arithmetic
+      if (lowering.half_weights == HalfWeights::none && has_half_weights(*graph)) {
+        lowering.half_weights = HalfWeights::exact;
+      }
+      widen_half_precision(*graph);
+    }
+    fit_graph(*graph, format, options, fitted);
+  }
+  if (fitted.blocked.empty()) fitted.blocked = lower(model, format, lowering);
+  drop_repeats(fitted.rewrites);
+  drop_repeats(fitted.blocked);
+  drop_repeats(fitted.rejected);
+  return fitted;
+}
+
+}  // namespace opfit

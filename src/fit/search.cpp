@@ -1,0 +1,172 @@
+#include "fit/search.h"
+
+#include <algorithm>
+#include <deque>
+
+namespace opfit {
+namespace {
+
+constexpr int kLongestChain = 6;
+constexpr int kMostTrials = 2000;  // for one node
+
+struct Step {
+  const Rewrite* rewrite = nullptr;
+  std::unique_ptr<Builder> patch;
+  Outcome outcome = Outcome::no_match();
+};
+
+// Depth first, in the catalogue's order, so the result is the same on every run.
+class Search {
+ public:
+  Search(const Format& format, const FitOptions& options) : format_(format), options_(options) {}
+
+  std::optional<std::string> objection(const Node& node) const {
+    if (!node.is_core()) return std::nullopt;
+    if (options_.avoid && options_.avoid(node)) return "it is to be avoided";
+    return why_not_lowered(node, format_, options_.lowering);
+  }
+
+  // The first step of a chain that ends in nodes which fit. `tried` gets why each other rewrite failed.
+  std::optional<Step> first_step(const Node& node, Strings& tried) {
+    trials_ = 0;
+    return step_for(node, 0, &tried);
+  }
+
+ private:
+  std::optional<Step> step_for(const Node& node, int depth, Strings* tried) {
+    open_.push_back(describe(node));
+    std::optional<Step> found;
+    for (const Rewrite& rewrite : all_rewrites()) {
+      if (rewrite.op != nullptr && rewrite.op != node.op.info()) continue;
+      if (++trials_ > kMostTrials) break;
+      Step step{&rewrite, std::make_unique<Builder>()};
+      step.outcome = attempt([&] { return rewrite.apply(*step.patch, node); });
+      std::optional<std::string> fault = step.outcome ? fault_in(step, node, depth) : step.outcome.reason;
+      if (!fault && rewrite.fidelity == Fidelity::approximate && !options_.approximate) {
+        fault = "it would fit, but is approximate and needs --approximate";
+      }
+      if (!fault) {
+        found = std::move(step);
+        break;
+      }
+      if (tried && !fault->empty()) tried->push_back(fmt::format("{}: {}", rewrite.name, *fault));
+    }
+    open_.pop_back();
+    return found;
+  }
+
+  std::optional<std::string> fault_in(const Step& step, const Node& node, int depth) {
+    const Values& outputs = (step.outcome.replaced ? *step.outcome.replaced : node).outputs;
+    const Values& results = step.outcome.values;
+    for (size_t i = 0; i < std::min(outputs.size(), results.size()); ++i) {
+      if (results[i] && !agree(results[i].type(), outputs[i].type())) return "it would change the result's type";
+    }
+    for (const Node* made : step.patch->nodes_for(results)) {
+      if (std::optional<std::string> fault = fault_of(*made, depth + 1)) return fault;
+      for (const Body& body : made->bodies) {
+        for (const Node* inner : body.graph->nodes()) {
+          if (std::optional<std::string> fault = fault_of(*inner, depth + 1)) return fault;
+        }
+      }
+    }
+    return std::nullopt;
+  }
+
+  std::optional<std::string> fault_of(const Node& node, int depth) {
+    std::optional<std::string> fault = objection(node);
+    if (!fault) return std::nullopt;
+    const std::string key = describe(node);
+    if (depth >= kLongestChain || std::find(open_.begin(), open_.end(), key) != open_.end()) return fault;
+    if (const auto known = hopeless_.find(key); known != hopeless_.end() && known->second <= depth) return fault;
+    if (step_for(node, depth, nullptr)) return std::nullopt;
+    if (trials_ <= kMostTrials) hopeless_[key] = depth;
+    return fault;
+  }
+
+  // All that a rewrite of this node alone can depend on, but for the values of large constants.
+  static std::string describe(const Node& node) {
+    std::string key = to_string(node.op);
+    for (const Value input : node.inputs) {
+      const bool is_small = input.is_constant() && input.constant().count() <= 8;
+      key += is_small ? to_string(input.constant()) : to_string(input.type());
+      key += fmt::format("{}{}", input.quantization(), input.is_constant() ? "c" : "");
+    }
+    return key + to_string(node.result_encoding());
+  }
+
+  const Format& format_;
+  const FitOptions& options_;
+  Strings open_;                                   // the chain so far, so that it does not go in circles
+  std::unordered_map<std::string, int> hopeless_;  // the least depth at which no chain was found
+  int trials_ = 0;
+};
+
+bool fit_graph(Graph& graph, Search& for_target, Search* for_format, Fitted& fitted) {
+  struct Waiting {
+    Node* node;
+    int depth;
+  };
+  std::deque<Waiting> waiting;
+  for (Node* node : graph.nodes()) waiting.push_back({node, 0});
+
+  bool changed = false;
+  std::vector<std::pair<const Node*, Problem>> blocked;
+  std::vector<std::pair<const Node*, Problem>> rejected;
+  while (!waiting.empty()) {
+    const auto [node, depth] = waiting.front();
+    waiting.pop_front();
+    if (node->erased) continue;
+    const std::optional<std::string> objection = for_target.objection(*node);
+    if (!objection) continue;
+
+    Problem problem = Problem::at(*node, *objection);
+    const bool may_go_on = depth <= 2 * kLongestChain;
+    std::optional<Step> step = may_go_on ? for_target.first_step(*node, problem.tried) : std::nullopt;
+    if (!step && for_format) {
+      const std::optional<std::string> lack = for_format->objection(*node);
+      if (!lack) {
+        rejected.emplace_back(node, std::move(problem));
+        continue;
+      }
+      problem = Problem::at(*node, *lack);
+      if (may_go_on) step = for_format->first_step(*node, problem.tried);
+    }
+    if (!step) {
+      blocked.emplace_back(node, std::move(problem));
+      continue;
+    }
+
+    fitted.rewrites.push_back({step->rewrite, node->sources});
+    const std::vector<Node*> added = step->patch->apply(graph, *node, step->outcome);
+    for (auto next = added.rbegin(); next != added.rend(); ++next) waiting.push_front({*next, depth + 1});
+    changed = true;
+  }
+
+  // A later rewrite of several nodes may have taken in one that had no way out by itself.
+  for (auto& [node, problem] : blocked) {
+    if (!node->erased) fitted.blocked.push_back(std::move(problem));
+  }
+  for (auto& [node, problem] : rejected) {
+    if (!node->erased) fitted.rejected.push_back(std::move(problem));
+  }
+  return changed;
+}
+
+}  // namespace
+
+bool rewrite_to_fit(Graph& graph, const Format& format, const FitOptions& options, Fitted& fitted) {
+  FitOptions format_only = options;
+  format_only.lowering.objection = nullptr;
+  format_only.avoid = nullptr;
+  Search for_target(format, options);
+  Search for_format(format, format_only);
+  const bool has_target = options.lowering.objection || options.avoid;
+
+  bool changed = false;
+  for_each_graph(
+      graph, [&](Graph& each) { changed |= fit_graph(each, for_target, has_target ? &for_format : nullptr, fitted); });
+  if (changed) graph.prune();
+  return changed;
+}
+
+}  // namespace opfit

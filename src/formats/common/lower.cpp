@@ -1,0 +1,139 @@
+#include "formats/common/lower.h"
+
+#include <algorithm>
+
+#include "formats/common/measure.h"
+
+namespace opfit {
+namespace {
+
+constexpr int kDeepestSpelling = 8;
+
+bool needs_spelling(const Node& node) { return node.is_core() && !node.as<Dims>() && !node.as<AsDim>(); }
+
+struct Spelled {
+  std::unique_ptr<Lowering> patch;  // null where there is no way
+  Outcome outcome = Outcome::no_match();
+};
+
+class Speller {
+ public:
+  Speller(const Format& format, const LowerOptions& options, bool heeds_target)
+      : format_(format), options_(options), heeds_target_(heeds_target && options.objection) {}
+
+  // The first spelling whose own nodes can all be written. Failing that, the reason why the best one cannot.
+  Spelled spell(const Node& node, int depth = 0) const {
+    if (depth > kDeepestSpelling) return {nullptr, refuse("{} has no way to say {}", format_.dialect, node.op_name())};
+    std::string reason;
+    bool is_objection = false;
+    for (const Spelling& spelling : format_.spellings()) {
+      if (spelling.op != node.op.info()) continue;
+      auto patch = std::make_unique<Lowering>(format_, options_);
+      const Outcome outcome = attempt([&] { return spelling.spell(*patch, node); });
+      const std::optional<std::string> fault = outcome ? fault_in(*patch, node, outcome, depth) : outcome.reason;
+      if (!fault) return {std::move(patch), outcome};
+      // What the target says of a spelling that exists helps more than why another does not.
+      if (reason.empty() || (outcome && !is_objection)) reason = *fault;
+      is_objection = is_objection || outcome;
+    }
+    if (reason.empty()) reason = fmt::format("{} has no op for {}", format_.dialect, node.op_name());
+    return {nullptr, Outcome::refusal(reason)};
+  }
+
+ private:
+  std::optional<std::string> fault_in(const Lowering& patch, const Node& node, const Outcome& outcome,
+                                      int depth) const {
+    const Values& outputs = (outcome.replaced ? *outcome.replaced : node).outputs;
+    for (size_t i = 0; i < std::min(outputs.size(), outcome.values.size()); ++i) {
+      const Value result = outcome.values[i];
+      if (result && !agree(result.type(), outputs[i].type())) {
+        return fmt::format("it would give {}{} in place of {}{}", result.encoding(), result.shape(),
+                           outputs[i].encoding(), outputs[i].shape());
+      }
+    }
+    for (const Node* made : patch.nodes_for(outcome.values)) {
+      if (needs_spelling(*made)) {
+        const Spelled inner = spell(*made, depth + 1);
+        if (!inner.patch) return inner.outcome.reason;
+      } else if (!made->is_core() && heeds_target_) {
+        if (std::optional<std::string> objection = options_.objection(*made)) return objection;
+      }
+    }
+    return std::nullopt;
+  }
+
+  const Format& format_;
+  const LowerOptions& options_;
+  bool heeds_target_;
+};
+
+// Last node first, so that what a spelling finds upstream is still made of core ops.
+Problems spell_nodes(Graph& graph, const Format& format, const LowerOptions& options) {
+  const Speller strict(format, options, true);
+  const Speller lenient(format, options, false);
+  Problems problems;
+  for (std::vector<Node*> waiting = graph.nodes(); !waiting.empty();) {
+    Node& node = *waiting.back();
+    waiting.pop_back();
+    if (node.erased || !needs_spelling(node)) continue;
+    Spelled spelled = strict.spell(node);
+    if (!spelled.patch && options.objection) spelled = lenient.spell(node);
+    if (!spelled.patch) {
+      problems.push_back(Problem::at(node, spelled.outcome.reason));
+      continue;
+    }
+    for (Node* added : spelled.patch->apply(graph, node, spelled.outcome)) waiting.push_back(added);
+  }
+  std::reverse(problems.begin(), problems.end());
+  return problems;
+}
+
+bool has_sizes(const Graph& graph) {
+  const std::vector<Node*> nodes = graph.nodes();
+  return std::any_of(nodes.begin(), nodes.end(), [](const Node* node) { return node->as<Dims>(); });
+}
+
+Problems lower_graph(Graph& graph, const Format& format, const LowerOptions& options) {
+  Problems problems = spell_nodes(graph, format, options);
+  while (problems.empty() && has_sizes(graph)) {
+    graph.prune();
+    problems = measure_sizes(graph, format.size_kind);
+    if (problems.empty()) problems = spell_nodes(graph, format, options);
+  }
+  if (!problems.empty()) return problems;
+  for (Node* node : graph.nodes()) {
+    if (!node->erased && node->as<AsDim>()) Patch().replace(graph, *node, {node->input(0)});
+  }
+  graph.prune();
+  return {};
+}
+
+}  // namespace
+
+Node& Lowering::emit_node(std::string_view type, const Values& inputs, const Types& outputs, Attributes attributes) {
+  Node node;
+  node.dialect = format_.dialect;
+  node.type = type;
+  node.inputs = inputs;
+  node.attributes = std::move(attributes);
+  return append(std::move(node), outputs);
+}
+
+std::optional<std::string> why_not_lowered(const Node& node, const Format& format, const LowerOptions& options) {
+  if (!needs_spelling(node)) return std::nullopt;
+  const Spelled spelled = Speller(format, options, true).spell(node);
+  return spelled.patch ? std::nullopt : std::optional(spelled.outcome.reason);
+}
+
+Problems lower(Model& model, const Format& format, const LowerOptions& options) {
+  Problems problems;
+  const auto lower_one = [&](Graph& graph) {
+    for (Problem& problem : lower_graph(graph, format, options)) problems.push_back(std::move(problem));
+  };
+  for_each_graph(model.graph, lower_one);
+  for (const Body& sibling : model.siblings) for_each_graph(*sibling.graph, lower_one);
+  if (problems.empty()) format.finish(model, options);
+  return problems;
+}
+
+}  // namespace opfit

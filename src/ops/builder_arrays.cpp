@@ -1,0 +1,201 @@
+#include <algorithm>
+#include <cmath>
+
+#include "ops/builder.h"
+
+// The NumPy-like half of Builder.
+namespace opfit {
+namespace {
+
+Ints sorted_axes(const Ints& axes, int rank) {
+  Ints sorted = resolve_axes(axes, rank);
+  std::sort(sorted.begin(), sorted.end());
+  sorted.erase(std::unique(sorted.begin(), sorted.end()), sorted.end());
+  return sorted;
+}
+
+Values with_one_rank(Builder& b, Values values) {
+  int rank = 0;
+  for (const Value value : values) rank = std::max(rank, value.rank());
+  for (Value& value : values) value = b.with_rank(value, rank);
+  return values;
+}
+
+Value resolved(Builder& b, Operand operand, Operand other) {
+  if (operand.value) return operand.value;
+  return other.value ? b.like(other.value, operand.number) : b.scalar(operand.number);
+}
+
+}  // namespace
+
+Value Builder::scalar(double number, Kind kind) { return constant(Tensor::scalar(kind, number)); }
+
+Value Builder::ints(const Ints& numbers, Kind kind) { return constant(Tensor::of_ints(numbers, kind)); }
+
+Value Builder::like(Value other, double number) {
+  if (!other.is_quantized()) return scalar(number, other.kind());
+  require(std::isfinite(number), "{} cannot be quantized", number);
+  // The number lies at one end of a range that has zero at the other, as converters store it.
+  const Kind kind = other.kind();
+  const int64_t zero_point = byte_size(kind) > 1 ? 0 : number < 0 ? highest(kind) : lowest(kind);
+  const auto steps = static_cast<double>(byte_size(kind) > 1 ? highest(kind) : highest(kind) - lowest(kind));
+  const float scale = number == 0 ? other.quantization().scales[0] : static_cast<float>(std::abs(number) / steps);
+  return constant(Tensor::scalar(Kind::float32, number).converted({kind, Quantization::per_tensor(scale, zero_point)}));
+}
+
+Value Builder::full(const Shape& shape, double number, Kind kind) { return broadcast_to(scalar(number, kind), shape); }
+
+Value Builder::dims(const Shape& values, Kind kind) {
+  if (is_known(values)) return ints(to_ints(values), kind);
+  return add(Dims{kind, {std::ssize(values)}, values}, Values{});
+}
+
+Value Builder::dim(Dim value, Kind kind) {
+  if (value.is_known()) return constant(Tensor::of_ints({value.value()}, kind).reshaped({}));
+  return add(Dims{kind, {}, {value}}, Values{});
+}
+
+Value Builder::iota(Dim count, Kind kind) { return add(Iota{count, kind}, Values{}); }
+
+Value Builder::unary(UnaryFn fn, Value x, const Encoding& result) { return add(Unary{fn}, x, result); }
+
+Value Builder::binary(BinaryFn fn, Operand a, Operand b, const Encoding& result) {
+  return add(Binary{fn}, with_one_rank(*this, {resolved(*this, a, b), resolved(*this, b, a)}), result);
+}
+
+Value Builder::select(Value condition, Operand if_true, Operand if_false) {
+  return add(Select{},
+             with_one_rank(*this, {condition, resolved(*this, if_true, if_false), resolved(*this, if_false, if_true)}));
+}
+
+Value Builder::clip(Value x, double low, double high) { return add(Clip{low, high}, x); }
+
+Value Builder::cast(Value x, Kind to) { return x.kind() == to && !x.is_quantized() ? x : add(Cast{to}, x); }
+
+Value Builder::dequantize(Value x) { return x.is_quantized() ? add(Dequantize{}, x) : x; }
+
+Value Builder::convert(Value x, const Encoding& to) {
+  if (x.encoding() == to) return x;
+  if (to.quantization.empty()) return cast(dequantize(x), to.kind);
+  return add(Quantize{to}, x.is_quantized() ? x : cast(x, Kind::float32));
+}
+
+Value Builder::reshape(Value x, const Shape& shape) {
+  Shape sizes = shape;
+  if (const auto open = std::find(sizes.begin(), sizes.end(), Dim(-1)); open != sizes.end()) {
+    *open = 1;
+    require(std::find(open, sizes.end(), Dim(-1)) == sizes.end(), "the shape {} has more than one -1", shape);
+    require(product(sizes) != 0, "the shape {} has both 0 and -1", shape);
+    *open = floor_div(x.type().count(), product(sizes));
+  }
+  return add(Reshape{std::move(sizes)}, x);
+}
+
+Value Builder::squeeze(Value x, const Ints& axes) {
+  Shape shape = x.shape();
+  const Ints sorted = sorted_axes(axes, x.rank());
+  for (auto axis = sorted.rbegin(); axis != sorted.rend(); ++axis) {
+    require(may_equal(shape[*axis], 1), "axis {} of {} cannot be squeezed", *axis, x.shape());
+    shape.erase(shape.begin() + *axis);
+  }
+  return reshape(x, shape);
+}
+
+Value Builder::unsqueeze(Value x, const Ints& axes) {
+  const Ints sorted = sorted_axes(axes, x.rank() + static_cast<int>(axes.size()));
+  require(sorted.size() == axes.size(), "the axes {} repeat", axes);
+  Shape shape = x.shape();
+  for (const int64_t axis : sorted) shape.insert(shape.begin() + axis, 1);
+  return reshape(x, shape);
+}
+
+Value Builder::with_rank(Value x, int rank) {
+  require(rank >= x.rank(), "{} has a rank above {}", x.type(), rank);
+  return rank == x.rank() ? x : unsqueeze(x, axis_range(0, rank - x.rank()));
+}
+
+Value Builder::along_axis(Value vector, int axis, int rank) {
+  Shape shape(rank, 1);
+  shape[resolve_axis(axis, rank)] = vector.type().count();
+  return reshape(vector, shape);
+}
+
+Value Builder::transpose(Value x, const Perm& perm) { return add(Transpose{perm}, x); }
+
+Value Builder::slice(Value x, int axis, Range range) {
+  Slice op;
+  for (const Dim size : x.shape()) op.ranges.push_back(Range::whole(size));
+  op.ranges[resolve_axis(axis, x.rank())] = range;
+  return add(op, x);
+}
+
+Value Builder::pick(Value x, int axis, Dim index) {
+  return squeeze(slice(x, axis, index.high() < 0 ? index + x.dim(axis) : index, 1), {axis});
+}
+
+Value Builder::reverse(Value x, int axis) {
+  return x.dim(axis) == 0 ? x : slice(x, axis, Range{x.dim(axis) - 1, x.dim(axis), -1});
+}
+
+Values Builder::split(Value x, int axis, const Shape& sizes) {
+  Values parts;
+  Dim start = 0;
+  for (const Dim size : sizes) {
+    parts.push_back(slice(x, axis, start, size));
+    start = start + size;
+  }
+  require(may_equal(start, x.dim(axis)), "parts of {} do not add up to {}", sizes, x.dim(axis));
+  return parts;
+}
+
+Value Builder::concat(const Values& parts, int axis) {
+  require(!parts.empty(), "there is nothing to join");
+  return add(Concat{resolve_axis(axis, parts[0].rank())}, parts);
+}
+
+Value Builder::stack(const Values& parts, int axis) {
+  Values lifted;
+  for (const Value part : parts) lifted.push_back(unsqueeze(part, {axis}));
+  return concat(lifted, axis);
+}
+
+Value Builder::pad(Value x, const Shape& before, const Shape& after, PadMode mode, double value) {
+  require(std::ssize(before) == x.rank() && std::ssize(after) == x.rank(), "the padding does not suit rank {}",
+          x.rank());
+  Slice crop;
+  Pad grow{.mode = mode, .value = value};
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    const Dim start = max(-before[axis], 0);
+    crop.ranges.push_back({start, x.dim(axis) - start - max(-after[axis], 0)});
+    grow.before.push_back(max(before[axis], 0));
+    grow.after.push_back(max(after[axis], 0));
+  }
+  return add(grow, add(crop, x));
+}
+
+Value Builder::broadcast_to(Value x, const Shape& shape) {
+  x = with_rank(x, std::max(x.rank(), static_cast<int>(shape.size())));
+  Shape sizes = x.shape();
+  const size_t first = sizes.size() - shape.size();
+  for (size_t i = 0; i < shape.size(); ++i) sizes[first + i] = broadcast(sizes[first + i], shape[i]);
+  return add(Broadcast{std::move(sizes)}, x);
+}
+
+Value Builder::gather(Value x, Value indices, int axis) {
+  return add(Gather{.axis = resolve_axis(axis, x.rank())}, {x, indices});
+}
+
+Value Builder::reduce(ReduceFn fn, Value x, const Ints& axes, bool keep_dims, const Encoding& result) {
+  if (axes.empty()) return result.quantization.empty() ? x : convert(x, result);
+  const Value reduced = add(Reduce{fn, sorted_axes(axes, x.rank())}, x, result);
+  return keep_dims ? reduced : squeeze(reduced, axes);
+}
+
+Value Builder::matmul(Value a, Value b) {
+  require(a.rank() > 0 && b.rank() > 0, "a matrix product cannot take a scalar");
+  if (b.rank() == 1) return squeeze(matmul(a, unsqueeze(b, {1})), {-1});
+  if (a.rank() == 1) return squeeze(matmul(unsqueeze(a, {0}), b), {-2});
+  return add(MatMul{}, b.rank() == 2 ? Values{a, b} : with_one_rank(*this, {a, b}));
+}
+
+}  // namespace opfit

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "ops/builder.h"
+
+// What Builder::add does in place of adding a node. Each gives nothing where it does not apply.
+namespace opfit {
+
+constexpr int64_t kMostSymbolicElements = 64;
+
+std::optional<Values> fold_constants(Builder& b, const Op& op, const Values& inputs, const Types& outputs);
+std::optional<Value> fold_sizes(Builder& b, const Op& op, const Values& inputs, const Type& output);
+std::optional<Value> skip_or_merge(Builder& b, const Op& op, const Values& inputs, const Type& output);
+
+}  // namespace opfit
