@@ -1,0 +1,239 @@
+#include "formats/onnx/read_tensor.h"
+
+#include <algorithm>
+#include <charconv>
+#include <cstring>
+#include <protozero/pbf_writer.hpp>
+
+#include "formats/onnx/elements.h"
+#include "formats/onnx/fields.h"
+#include "formats/onnx/wire_reader.h"
+#include "graph/error.h"
+#include "graph/limits.h"
+
+namespace opfit::onnx {
+namespace {
+
+uint64_t parse_size(const std::string& text) {
+  uint64_t value = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  require(error == std::errc() && end == text.data() + text.size(), "\"{}\" is not an offset or a length", text);
+  return value;
+}
+
+bool lies_within(const Path& path, const Path& folder) {
+  const Path relative = path.lexically_relative(folder);
+  return !relative.empty() && *relative.begin() != "..";
+}
+
+int64_t checked_count(const Ints& shape, Kind kind) {
+  require(std::ssize(shape) <= limits::kRank, "the rank is {}, and at most {} is allowed", shape.size(), limits::kRank);
+  const int64_t count = element_count(shape);
+  require(count <= limits::kTensorBytes / std::max(byte_size(kind), 1), "the shape {} is too large", shape);
+  return count;
+}
+
+// The low `width` bytes of each, which is how the typed fields hold every narrow kind.
+std::string narrowed(const Ints& values, size_t width) {
+  std::string raw(values.size() * width, '\0');
+  for (size_t i = 0; i < values.size(); ++i) std::memcpy(&raw[i * width], &values[i], std::min(width, sizeof(int64_t)));
+  return raw;
+}
+
+Tensor unpacked_nibbles(const Tensor& packed, Kind kind, const Ints& shape) {
+  return Tensor::deferred({kind, to_shape(shape)}, [=] {
+    Tensor result = Tensor::uninitialized(kind, shape);
+    const uint8_t* pairs = packed.values<uint8_t>().data();
+    size_t index = 0;
+    for (int8_t& value : result.writable<int8_t>()) {
+      const int nibble = pairs[index / 2] >> (index % 2 * 4) & 15;
+      value = static_cast<int8_t>(kind == Kind::int4 && nibble > 7 ? nibble - 16 : nibble);
+      ++index;
+    }
+    return result;
+  });
+}
+
+// Row-major places, from a list of those or of coordinates.
+Ints sparse_places(const Tensor& indices, const Ints& shape, int64_t count) {
+  require(is_integer(indices.kind()), "the indices are {}", indices.kind());
+  const Ints sizes = indices.rank() == 2 ? shape : Ints{element_count(shape)};
+  const Ints numbers = indices.ints();
+  require(std::ssize(numbers) == count * std::ssize(sizes), "there are {} indices for {} values", numbers.size(),
+          count);
+  Ints places(count);
+  auto number = numbers.begin();
+  for (int64_t& place : places) {
+    for (const int64_t size : sizes) {
+      require(*number >= 0 && *number < size, "the index {} is outside the shape {}", *number, shape);
+      place = place * size + *number++;
+    }
+  }
+  require(count == 0 || element_count(shape) > 0, "an empty tensor has values");
+  return places;
+}
+
+}  // namespace
+
+struct TensorReader::Fields {
+  std::string name;
+  Ints shape;
+  int64_t code = 0;
+  const MappedFile* file = nullptr;  // the external file that holds `view`
+  std::optional<Bytes> view;
+  std::string gathered;  // floats that the file holds in pieces
+  Ints integers;
+  Strings strings;
+  bool is_external = false;
+  std::map<std::string, std::string> external;
+
+  std::string as_message() const;
+};
+
+TensorReader::Fields TensorReader::parse(std::string_view message) {
+  Fields fields;
+  for (WireReader in(message); in.next();) {
+    switch (in.field()) {
+      case TensorField::dims:
+        in.append_integers(fields.shape);
+        break;
+      case TensorField::data_type:
+        fields.code = in.integer();
+        break;
+      case TensorField::name:
+        fields.name = in.text();
+        break;
+      case TensorField::raw_data:
+        if (const std::string_view raw = in.bytes(); !raw.empty()) fields.view = bytes_of(raw);
+        break;
+      case TensorField::float_data:
+      case TensorField::double_data:
+        if (in.is_packed() && !fields.view && fields.gathered.empty()) {
+          fields.view = bytes_of(in.bytes());
+          break;
+        }
+        if (fields.view)
+          fields.gathered.assign(reinterpret_cast<const char*>(fields.view->data()), fields.view->size());
+        fields.view.reset();
+        in.append_fixed(fields.gathered);
+        break;
+      case TensorField::int32_data:
+      case TensorField::int64_data:
+      case TensorField::uint64_data:
+        in.append_integers(fields.integers);
+        break;
+      case TensorField::string_data:
+        fields.strings.push_back(in.text());
+        break;
+      case TensorField::external_data:
+        fields.external.insert(read_entry(in.bytes()));
+        break;
+      case TensorField::data_location:
+        fields.is_external = in.integer() == 1;
+        break;
+      default:
+        break;
+    }
+  }
+  return fields;
+}
+
+std::string TensorReader::Fields::as_message() const {
+  std::string message;
+  protozero::pbf_writer out(message);
+  for (const int64_t size : shape) out.add_int64(TensorField::dims, size);
+  out.add_int64(TensorField::data_type, code);
+  out.add_packed_int64(TensorField::int32_data, integers.begin(), integers.end());
+  for (const std::string& text : strings) out.add_bytes(TensorField::string_data, text);
+  if (view) out.add_bytes(TensorField::raw_data, reinterpret_cast<const char*>(view->data()), view->size());
+  return message;
+}
+
+// A model names its data relative to itself, and may not reach other files by that. A download cache keeps both as
+// symbolic links into one folder, so the folder that the model's own link leads to also counts as the model's.
+const MappedFile& TensorReader::external_file(const std::string& location) {
+  if (const auto found = external_.find(location); found != external_.end()) return found->second;
+  const Path folder = std::filesystem::absolute(model_.path()).parent_path();
+  const Path relative = Path(location).lexically_normal();
+  require(!relative.empty(), "its external data has no location");
+  require(relative.is_relative() && *relative.begin() != "..", "its data, \"{}\", is outside the model's folder",
+          location);
+  std::error_code error;
+  const Path real = std::filesystem::canonical(folder / relative, error);
+  require(!error, "its data file \"{}\" must be beside the model: {}", location, error.message());
+  require(lies_within(real, std::filesystem::canonical(folder)) ||
+              real.parent_path() == std::filesystem::canonical(model_.path()).parent_path(),
+          "its data, \"{}\", is a link to outside the model's folder", location);
+  return external_.emplace(location, MappedFile(folder / relative)).first->second;
+}
+
+void TensorReader::locate_external_data(Fields& fields) {
+  fields.file = &external_file(fields.external["location"]);
+  const Kind kind = kind_of_element(fields.code);
+  const int64_t count = element_count(fields.shape);
+  const uint64_t offset = fields.external.contains("offset") ? parse_size(fields.external["offset"]) : 0;
+  uint64_t length = fields.external.contains("length") ? parse_size(fields.external["length"]) : 0;
+  if (length == 0 && kind == Kind::opaque) {
+    length = fields.file->bytes().size() - std::min<uint64_t>(offset, fields.file->bytes().size());
+  } else if (length == 0) {
+    length = kind == Kind::int4 || kind == Kind::uint4 ? (count + 1) / 2 : count * byte_size(kind);
+  }
+  fields.view = fields.file->range(offset, length);
+}
+
+StoredTensor TensorReader::dense(std::string_view message) {
+  Fields fields = parse(message);
+  try {
+    const Kind kind = kind_of_element(fields.code);
+    require(kind != Kind::unknown, "it has no element type");
+    const int64_t count = checked_count(fields.shape, kind);
+    if (fields.is_external) locate_external_data(fields);
+    if (kind == Kind::opaque) {
+      const Ints shape = fields.shape;
+      return {
+          fields.name,
+          Tensor::deferred({kind, to_shape(shape)}, [=] { return Tensor::zeros(kind, shape); }),
+          {{kElement, element_name(fields.code)}, {kElementCode, fields.code}, {kTensorMessage, fields.as_message()}}};
+    }
+
+    const bool nibbles = kind == Kind::int4 || kind == Kind::uint4;
+    const Kind stored = nibbles || kind == Kind::boolean ? Kind::uint8 : kind;
+    const Ints shape = nibbles ? Ints{(count + 1) / 2} : fields.shape;
+    if (!fields.view && !fields.integers.empty()) fields.gathered = narrowed(fields.integers, byte_size(stored));
+    const Bytes bytes = fields.view.value_or(bytes_of(fields.gathered));
+    const int64_t needed = element_count(shape) * byte_size(stored);
+    require(std::ssize(bytes) == needed, "it has {} bytes, and {}{} needs {}", bytes.size(), kind, fields.shape,
+            needed);
+    const Tensor tensor = fields.view ? (fields.file ? *fields.file : model_).tensor(stored, shape, bytes)
+                                      : Tensor::copy_of(stored, shape, bytes);
+    if (nibbles) return {fields.name, unpacked_nibbles(tensor, kind, fields.shape)};
+    return {fields.name, kind == Kind::boolean ? tensor.cast(kind) : tensor};
+  } catch (const Refusal& refusal) {
+    decline("tensor \"{}\": {}", fields.name, refusal.what());
+  }
+}
+
+StoredTensor TensorReader::sparse(std::string_view message) {
+  StoredTensor values;
+  Tensor indices = Tensor::of_ints({});
+  Ints shape;
+  for (WireReader in(message); in.next();) {
+    if (in.field() == SparseField::values) values = dense(in.bytes());
+    if (in.field() == SparseField::indices) indices = dense(in.bytes()).tensor;
+    if (in.field() == SparseField::dims) in.append_integers(shape);
+  }
+  const Tensor listed = values.tensor;
+  require(listed && listed.kind() != Kind::opaque, "the sparse tensor \"{}\" holds no numbers", values.name);
+  checked_count(shape, listed.kind());
+  const Ints places = sparse_places(indices, shape, listed.count());
+  return {values.name, Tensor::deferred({listed.kind(), to_shape(shape)}, [=] {
+            Tensor result = Tensor::zeros(listed.kind(), shape);
+            const size_t width = byte_size(listed.kind());
+            for (size_t i = 0; i < places.size(); ++i) {
+              std::memcpy(&result.writable_bytes()[places[i] * width], &listed.bytes()[i * width], width);
+            }
+            return result;
+          })};
+}
+
+}  // namespace opfit::onnx

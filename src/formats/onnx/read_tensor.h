@@ -1,0 +1,34 @@
+#pragma once
+
+#include <map>
+
+#include "graph/attributes.h"
+#include "graph/file.h"
+
+namespace opfit::onnx {
+
+struct StoredTensor {
+  std::string name;
+  Tensor tensor;
+  Attributes extras;  // of an opaque one, whose `tensor` only has its shape
+};
+
+// Decodes tensors. They are views into the model's file, or into its external data, wherever their form allows.
+class TensorReader {
+ public:
+  explicit TensorReader(const MappedFile& model) : model_(model) {}
+
+  StoredTensor dense(std::string_view message);
+  StoredTensor sparse(std::string_view message);
+
+ private:
+  struct Fields;
+  static Fields parse(std::string_view message);
+  void locate_external_data(Fields& fields);
+  const MappedFile& external_file(const std::string& location);
+
+  const MappedFile& model_;
+  std::map<std::string, MappedFile> external_;
+};
+
+}  // namespace opfit::onnx
