@@ -26,13 +26,12 @@ opfit_library(verify HOT *_kernel*.cpp USES opfit_fit opfit_data)
 
 opfit_library(api USES opfit_verify opfit_quantize)
 target_include_directories(opfit_api PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/api/include>)
+set_source_files_properties(api/describe.cpp PROPERTIES COMPILE_DEFINITIONS OPFIT_VERSION="${PROJECT_VERSION}")
 
 opfit_library(report USES opfit_api nlohmann_json::nlohmann_json)
 
 opfit_library(cli USES opfit_report CLI11::CLI11)
 
-if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/cli/main.cpp)  # EMPTY-GUARD
 add_executable(opfit cli/main.cpp)
 target_link_libraries(opfit PRIVATE opfit_cli)
 set_target_properties(opfit PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
-endif()  # EMPTY-GUARD

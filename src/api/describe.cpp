@@ -1,0 +1,67 @@
+#include "api/describe.h"
+
+#include <algorithm>
+#include <unordered_set>
+
+#include "graph/words.h"
+
+namespace opfit {
+namespace {
+
+// ONNX and IR mark quantization by ops, TFLite by types.
+bool is_quantized_layer(const Node& node) {
+  if (node.type.starts_with("QLinear") || node.type.ends_with("Integer") || node.type == "FakeQuantize") return true;
+  if (node.type.ends_with("uantizeLinear")) return true;
+  return std::any_of(node.inputs.begin(), node.inputs.end(), [](Value x) { return x && x.is_quantized(); });
+}
+
+}  // namespace
+
+std::string version() { return OPFIT_VERSION; }
+
+std::vector<NameCount> largest_first(const std::map<std::string, int64_t>& counts) {
+  std::vector<NameCount> sorted;
+  for (const auto& [name, count] : counts) sorted.push_back({name, count});
+  std::stable_sort(sorted.begin(), sorted.end(), [](const auto& a, const auto& b) { return a.count > b.count; });
+  return sorted;
+}
+
+PortInfo describe(const Port& port) {
+  const Type& type = port.value.type();
+  PortInfo info{.name = port.name,
+                .type = to_string(type.kind),
+                .ranked = type.ranked,
+                .scales = type.quantization.scales,
+                .zero_points = type.quantization.zero_points};
+  for (const Dim size : type.shape) {
+    info.shape.push_back(size.is_known() ? size.value() : -1);
+    info.labels.push_back(size.is_symbol() && size.label().empty() ? "?" : to_string(size));
+  }
+  return info;
+}
+
+ModelInfo describe(const Model& as_read, const std::string& path) {
+  ModelInfo info{.path = path, .format = to_string(as_read.origin)};
+  for (const Port& port : as_read.graph.inputs()) info.inputs.push_back(describe(port));
+  for (const Port& port : as_read.graph.outputs()) info.outputs.push_back(describe(port));
+
+  std::map<std::string, int64_t> ops;
+  std::map<std::string, int64_t> bytes;
+  std::unordered_set<Value, ValueHash> seen;
+  for_each_node(as_read.graph, [&](const Node& node) {
+    ++info.layers;
+    ++ops[std::string(node.op_name())];
+    info.transposes += lowercase(node.op_name()) == "transpose";
+    info.quantized_layers += is_quantized_layer(node);
+    for (const Value input : node.inputs) {
+      if (!input || !input.is_constant() || !seen.insert(input).second) continue;
+      info.parameters += input.constant().count();
+      bytes[to_string(input.constant().kind())] += input.constant().byte_count();
+    }
+  });
+  info.ops = largest_first(ops);
+  info.weight_bytes = largest_first(bytes);
+  return info;
+}
+
+}  // namespace opfit

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "graph/model.h"
+#include "opfit/error.h"
+
+namespace opfit {
+
+std::vector<LayerProblem> describe(const Problems& problems);
+
+// For the catch block at the edge of the API: throws the current exception as an Error.
+[[noreturn]] void rethrow_as_error();
+
+}  // namespace opfit

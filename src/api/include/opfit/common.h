@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "opfit/error.h"
+
+// What several commands take or give. Options are written as on the command line.
+namespace opfit {
+
+std::string version();
+
+struct DataOptions {
+  std::vector<std::string> sources;  // "PATH" or "NAME=PATH"; none: seeded inputs
+  std::vector<std::string> prepare;  // "STEPS" or "NAME=STEPS": how a picture becomes a tensor
+};
+
+struct PortInfo {
+  std::string name;
+  std::string type;                 // as NumPy names it
+  bool ranked = true;               // false where the file gives no shape
+  std::vector<int64_t> shape;       // -1 for a dynamic size
+  std::vector<std::string> labels;  // for each size, its number or its name
+  std::vector<float> scales;        // empty unless quantized
+  std::vector<int64_t> zero_points;
+};
+
+struct NameCount {
+  std::string name;
+  int64_t count = 0;
+};
+
+// A model as its file has it.
+struct ModelInfo {
+  std::string path;
+  std::string format;  // "ONNX", "TFLite", "OpenVINO IR"
+  std::vector<PortInfo> inputs;
+  std::vector<PortInfo> outputs;
+  int64_t layers = 0;  // in subgraphs too
+  int64_t transposes = 0;
+  std::vector<NameCount> ops;           // the most frequent first
+  std::vector<NameCount> weight_bytes;  // by element type, the largest first
+  int64_t parameters = 0;
+  int64_t quantized_layers = 0;
+};
+
+}  // namespace opfit

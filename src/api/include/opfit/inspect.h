@@ -1,0 +1,22 @@
+#pragma once
+
+#include "opfit/common.h"
+
+namespace opfit {
+
+struct InspectOptions {
+  std::string model;
+  std::string graph;  // also list every node: "file" as read, "core" as raised, "simplified" after the passes
+};
+
+struct InspectResult {
+  ModelInfo model;
+  std::vector<std::pair<std::string, std::string>> details;  // producer, opset, metadata
+  std::string graph;
+  std::vector<LayerProblem> not_raised;  // with a `graph` other than "file"
+};
+
+// Works on any readable file, whatever its ops.
+InspectResult inspect(const InspectOptions& options);
+
+}  // namespace opfit

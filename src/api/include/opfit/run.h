@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstddef>
+
+#include "opfit/common.h"
+
+namespace opfit {
+
+// Row-major stored values.
+struct Array {
+  std::string name;
+  std::string type;
+  std::vector<int64_t> shape;
+  std::vector<std::byte> bytes;
+};
+
+struct RunOptions {
+  std::string model;
+  DataOptions data;
+  std::vector<std::string> shapes;  // "NAME=1,3,224,224"
+  std::string output;               // a .npz or .npy file to write; may be empty
+  std::string runtime = "builtin";
+};
+
+struct RunOutput {
+  Array array;
+  // These three are of real values: dequantized where the output is quantized.
+  double lowest = 0;
+  double highest = 0;
+  std::vector<double> first_values;
+  int64_t highest_at = 0;  // a flat index
+};
+
+struct RunResult {
+  std::string runtime;  // with its version and device
+  int64_t samples = 1;  // the outputs of several are stacked along a new first axis
+  double seconds = 0;   // of all runs, without loading
+  std::vector<RunOutput> outputs;
+  std::vector<std::string> notes;  // how the inputs were made
+};
+
+RunResult run(const RunOptions& options);
+
+}  // namespace opfit

@@ -1,0 +1,41 @@
+#include "opfit/inspect.h"
+
+#include "api/describe.h"
+#include "api/errors.h"
+#include "formats/formats.h"
+#include "passes/passes.h"
+
+namespace opfit {
+namespace {
+
+constexpr size_t kLongestDetail = 100;
+
+std::vector<std::pair<std::string, std::string>> details_of(const Model& model) {
+  std::vector<std::pair<std::string, std::string>> details;
+  for (const Attribute& extra : model.extras) {
+    if (std::holds_alternative<Tensor>(extra.value)) continue;
+    const auto* text = std::get_if<std::string>(&extra.value);
+    const std::string value = text ? *text : to_string(extra);
+    if (!value.empty() && value.size() <= kLongestDetail) details.emplace_back(extra.name, value);
+  }
+  return details;
+}
+
+}  // namespace
+
+InspectResult inspect(const InspectOptions& options) try {
+  const bool raised = options.graph == "core" || options.graph == "simplified";
+  if (!raised && !options.graph.empty() && options.graph != "file") {
+    bad_input("--graph takes file, core or simplified, not \"{}\"", options.graph);
+  }
+  Model model = read_model(options.model);
+  InspectResult result{.model = describe(model, options.model), .details = details_of(model)};
+  if (raised) result.not_raised = describe(format_of(model.origin).raise(model, {}));
+  if (options.graph == "simplified") simplify(model.graph);
+  if (!options.graph.empty()) result.graph = to_string(model.graph);
+  return result;
+} catch (...) {
+  rethrow_as_error();
+}
+
+}  // namespace opfit

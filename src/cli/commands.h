@@ -1,0 +1,12 @@
+#pragma once
+
+#include "cli/command.h"
+
+// Each is defined in the file of its name, and listed in main.cpp.
+namespace opfit::cli {
+
+Command convert_command();
+Command inspect_command();
+Command run_command();
+
+}  // namespace opfit::cli

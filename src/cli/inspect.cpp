@@ -1,0 +1,26 @@
+#include "report/inspect.h"
+
+#include "cli/commands.h"
+
+namespace opfit::cli {
+
+Command inspect_command() {
+  const auto options = std::make_shared<InspectOptions>();
+  return {
+      .name = "inspect",
+      .summary = "Show a model's inputs, outputs, ops, sizes and quantization",
+      .groups = {{"Options",
+                  {{"MODEL", "", &options->model, "An .onnx, .tflite or .xml file", true},
+                   {"--graph", "[FORM]", &options->graph,
+                    "List every node: as the file has them (file), raised to opfit's ops (core), or simplified", false,
+                    "file"}}}},
+      .examples = "  opfit inspect model.onnx\n  opfit inspect model.tflite --graph",
+      .run =
+          [options](bool json) {
+            print_result(inspect(*options), json);
+            return 0;
+          },
+  };
+}
+
+}  // namespace opfit::cli

@@ -1,0 +1,11 @@
+#include "cli/commands.h"
+
+int main(int argc, char** argv) {
+  using namespace opfit::cli;
+  const std::vector<Command> commands = {
+      convert_command(),
+      inspect_command(),
+      run_command(),
+  };
+  return dispatch(commands, {argv + 1, argv + argc});
+}

@@ -1,0 +1,149 @@
+#include "formats/foreign.h"
+
+#include <algorithm>
+
+#include "graph/error.h"
+#include "graph/words.h"
+
+namespace opfit {
+namespace {
+
+using namespace std::string_view_literals;
+
+bool contains(std::string_view text, std::string_view part) { return text.find(part) != std::string_view::npos; }
+
+bool is_present(const Path& path) {
+  std::error_code ignored;
+  return std::filesystem::exists(path, ignored);
+}
+
+[[noreturn]] void needs_export(const Path& path, std::string_view what, std::string_view command) {
+  bad_input("{} is {}; opfit reads ONNX, TFLite and OpenVINO IR\n\n  Export it first:\n    {}", path.string(), what,
+            command);
+}
+
+[[noreturn]] void pytorch(const Path& path) {
+  needs_export(path, "a PyTorch model",
+               "torch.onnx.export(model.eval(), (example_input,), \"model.onnx\")   # in Python, with it loaded");
+}
+
+[[noreturn]] void keras(const Path& path) {
+  needs_export(path, "a Keras model",
+               "keras.saving.load_model(PATH).export(\"model.onnx\", format=\"onnx\")   # in Python");
+}
+
+[[noreturn]] void hugging_face(const Path& path, std::string_view what, const Path& folder) {
+  needs_export(path, what,
+               fmt::format("optimum-cli export onnx --model {} --task TASK exported/\n"
+                           "  or, without a config.json, load the weights into the model and call torch.onnx.export",
+                           shell_word(folder.empty() ? "." : folder.string())));
+}
+
+[[noreturn]] void tensorflow(const Path& path, std::string_view what, std::string_view flag, const Path& argument) {
+  needs_export(path, what,
+               fmt::format("python -m tf2onnx.convert {} {}{} --output model.onnx", flag, shell_word(argument.string()),
+                           flag == "--saved-model" ? "" : " --inputs INPUT:0 --outputs OUTPUT:0"));
+}
+
+[[noreturn]] void reject_folder(const Path& path) {
+  if (is_present(path / "saved_model.pb")) tensorflow(path, "a TensorFlow SavedModel", "--saved-model", path);
+  std::vector<std::string> models;
+  std::error_code ignored;
+  for (const auto& entry : std::filesystem::directory_iterator(path, ignored)) {
+    const std::string extension = lowercase(entry.path().extension().string());
+    if (extension == ".onnx" || extension == ".tflite" || extension == ".xml") models.push_back(entry.path().string());
+  }
+  if (!models.empty()) {
+    bad_input("{} is a folder; name a model in it, such as {}", path.string(),
+              *std::min_element(models.begin(), models.end()));
+  }
+  if (is_present(path / "config.json")) hugging_face(path, "a Hugging Face model folder", path);
+  if (is_present(path / "checkpoint")) tensorflow(path, "a TensorFlow checkpoint", "--checkpoint", path / "NAME.meta");
+  bad_input("{} is a folder, not a model file", path.string());
+}
+
+void reject_zip(const MappedFile& file) {
+  // The names of an archive's members are at its end.
+  const std::string_view text = file.text();
+  const std::string_view names = text.substr(text.size() - std::min<size_t>(text.size(), 1 << 20));
+  if (contains(names, "data.pkl") || contains(names, "/models/model.json")) pytorch(file.path());
+  if (contains(names, "model.weights.h5")) keras(file.path());
+  if (contains(names, ".npy")) bad_input("{} holds NumPy arrays, not a model; --data takes it", file.path().string());
+  bad_input("{} is a zip archive; unpack it and name the model inside", file.path().string());
+}
+
+struct Signature {
+  size_t offset;
+  std::string_view bytes;
+  std::string_view description;
+};
+
+constexpr Signature kSignatures[] = {
+    {0, "version https://git-lfs", "a Git LFS pointer, not the model itself; fetch that with `git lfs pull`"},
+    {0, "\x1F\x8B", "a gzip archive; unpack it and name the model inside"},
+    {0, "BZh", "a bzip2 archive; unpack it and name the model inside"},
+    {0, "\xFD\x37zXZ", "an xz archive; unpack it and name the model inside"},
+    {0, "7z\xBC\xAF", "a 7-Zip archive; unpack it and name the model inside"},
+    {0, "Rar!", "a RAR archive; unpack it and name the model inside"},
+    {0, "\x28\xB5\x2F\xFD", "a Zstandard archive; unpack it and name the model inside"},
+    {257, "ustar", "a tar archive; unpack it and name the model inside"},
+    {4, "ORTM", "in ONNX Runtime's own format; use the .onnx file that it was made from"},
+    {0, "GGUF", "a GGUF model; export the model that it was made from to ONNX"},
+    {0, "\x93NUMPY", "a NumPy array, not a model; --data takes it"},
+    {0, "\x89PNG", "a picture, not a model; --data takes it"},
+    {0, "\xFF\xD8\xFF", "a picture, not a model; --data takes it"},
+};
+
+}  // namespace
+
+void reject_foreign_path(const Path& path) {
+  std::error_code ignored;
+  if (std::filesystem::is_directory(path, ignored)) reject_folder(path);
+
+  const std::string extension = lowercase(path.extension().string());
+  const bool is_part = extension == ".meta" || extension == ".index" || extension.starts_with(".data-0");
+  if (is_present(path) ? is_part : is_present(path.string() + ".index")) {
+    const Path prefix = is_part ? Path(path).replace_extension() : path;
+    tensorflow(path, "a TensorFlow checkpoint", "--checkpoint", prefix.string() + ".meta");
+  }
+  if (!is_present(path)) return;
+  if (path.filename() == "saved_model.pb") {
+    tensorflow(path, "a TensorFlow SavedModel", "--saved-model", path.has_parent_path() ? path.parent_path() : ".");
+  }
+  const Path network = Path(path).replace_extension(".xml");
+  if (extension == ".bin" && is_present(network)) {
+    bad_input("{} holds only the weights of an OpenVINO IR; name {}", path.string(), network.string());
+  }
+}
+
+void reject_foreign_file(const MappedFile& file) {
+  const Path& path = file.path();
+  const std::string_view text = file.text();
+  if (text.empty()) bad_input("{} is empty; download or export it again", path.string());
+
+  for (const Signature& signature : kSignatures) {
+    if (text.size() > signature.offset && text.substr(signature.offset).starts_with(signature.bytes)) {
+      bad_input("{} is {}", path.string(), signature.description);
+    }
+  }
+  if (text.starts_with("PK\x03\x04")) reject_zip(file);
+  if (text.starts_with("\x89HDF")) keras(path);
+  if (text.size() > 2 && text[0] == '\x80' && text[1] >= 2 && text[1] <= 5) pytorch(path);  // a pickle
+  if (text.size() > 10 && text.substr(4, 6) == "\0\0\0\0{\""sv) {
+    hugging_face(path, "a safetensors file, which holds weights but no graph", path.parent_path());
+  }
+
+  const std::string start = lowercase(trimmed(without_bom(text.substr(0, 1024))));
+  if (start.starts_with('<') && (contains(start, "<!doctype html") || contains(start, "<html"))) {
+    bad_input("{} is an HTML page, not a model; download the file itself (the \"raw\" or \"download\" link)",
+              path.string());
+  }
+  if (start.starts_with("node {") || (text[0] == '\n' && contains(text.substr(0, 1 << 16), "\x05\x64type"))) {
+    tensorflow(path, "a frozen TensorFlow graph", "--graphdef", path);
+  }
+  if (start.starts_with("{\"") || start.starts_with("{\n") || start.starts_with("{\r")) {
+    bad_input("{} is a JSON file, not an ONNX, TFLite or OpenVINO IR model", path.string());
+  }
+}
+
+}  // namespace opfit

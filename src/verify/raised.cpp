@@ -1,0 +1,27 @@
+#include "verify/raised.h"
+
+#include <set>
+
+#include "formats/formats.h"
+#include "graph/words.h"
+#include "passes/passes.h"
+
+namespace opfit {
+
+void block_on(Problems problems, std::string_view failure, size_t layer_count) {
+  if (problems.empty()) return;
+  std::set<int> layers;
+  for (const Problem& problem : problems) layers.insert(problem.layer.index);
+  throw Blocked(fmt::format("{}: {} of {} {} blocked", failure, layers.size(), counted(layer_count, "layer"),
+                            layers.size() == 1 ? "is" : "are"),
+                std::move(problems));
+}
+
+void prepare_for_engine(Model& model, const Path& path) {
+  const size_t layers = model.graph.size();
+  block_on(format_of(model.origin).raise(model, {}), path.string() + " cannot run on the built-in engine", layers);
+  simplify(model.graph);
+  set_layout(model.graph, true);
+}
+
+}  // namespace opfit
