@@ -1,0 +1,38 @@
+#pragma once
+
+#include "ops/builder.h"
+
+// How axes pass through Transposes and Reshapes.
+namespace opfit {
+
+// The axes in their new order, without those of size 1, which have no bearing on the order of the elements.
+Ints order_of_elements(const Shape& shape, const Perm& perm);
+bool moves_elements(const Shape& shape, const Perm& perm);
+
+// What a node does if it only reorders axes: a Transpose, or a Reshape that moves axes of size 1.
+std::optional<Perm> transposition(const Node& node);
+
+// A value as a transposition of the first one upstream that is not itself one.
+struct View {
+  Value root;
+  Perm perm;
+};
+View view_of(Value x);
+
+// At most one node away from the root of x: a Transpose, or a Reshape where that will do.
+Value transposed(Builder& b, Value x, const Perm& perm);
+
+// Axes on the two sides of a Reshape that hold the same elements. Axes of size 1 are in no group.
+struct AxisGroup {
+  Ints from, to;
+};
+std::vector<AxisGroup> axis_groups(const Shape& from, const Shape& to);
+
+// The permutation after a Reshape that has the same effect as `perm` before it, if each group stays together.
+std::optional<Perm> carried_across(const Shape& from, const Shape& to, const Perm& perm);
+
+// Whether an op with a layout has its channels last; nothing for any other.
+std::optional<bool> has_channels_last(const Op& op);
+Op with_layout(const Op& op, bool channels_last);
+
+}  // namespace opfit

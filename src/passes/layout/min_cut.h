@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+namespace opfit {
+
+// A network whose vertices are to be parted, the source from the sink, across the least capacity.
+class MinCut {
+ public:
+  static constexpr int kSource = 0;
+  static constexpr int kSink = 1;
+  static constexpr int64_t kUnbounded = int64_t{1} << 62;
+
+  int add_vertex();
+  void add_edge(int from, int to, int64_t capacity);  // counts if `from` is on the source's side and `to` is not
+
+  // Whether each vertex is on the source's side. Among equal cuts, that side is the largest or else the smallest.
+  std::vector<bool> solve(bool largest);
+
+ private:
+  struct Edge {
+    int to;
+    int64_t spare;
+  };
+
+  std::vector<int> distances(int start, bool backwards) const;
+  void saturate_shortest_paths(std::vector<int> levels);
+
+  std::vector<Edge> edges_;  // edge i ^ 1 is the reverse of edge i
+  std::vector<std::vector<int>> leaving_ = std::vector<std::vector<int>>(2);
+};
+
+}  // namespace opfit

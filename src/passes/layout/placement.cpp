@@ -1,0 +1,116 @@
+#include <algorithm>
+#include <unordered_set>
+
+#include "passes/layout/axes.h"
+#include "passes/layout/region.h"
+#include "passes/passes.h"
+#include "passes/rules.h"
+
+namespace opfit {
+namespace {
+
+constexpr int kMostRounds = 16;
+constexpr size_t kMostTurnsTried = 8;  // for one node in one round, which keeps a round linear
+
+// One node from the root, and a Reshape if no elements move.
+Outcome shorten_view(Builder& b, const Node& n) {
+  const std::optional<Perm> perm = transposition(n);
+  if (!perm) return Outcome::no_match();
+  const bool is_direct = view_of(n.input(0)).root == n.input(0);
+  if (is_direct && (n.as<Reshape>() || moves_elements(n.input(0).shape(), *perm))) return Outcome::no_match();
+  return transposed(b, n.input(0), *perm);
+}
+
+// Leaves at most one Transpose for each order in which a value is wanted.
+void tidy_transposes(Graph& graph) {
+  sweep(graph, {{&Transpose::info, shorten_view},
+                {&Reshape::info, shorten_view},
+                {&Transpose::info, refold},
+                {&Reshape::info, refold}});
+  graph.prune();
+}
+
+bool is_spatial(const Node* node) { return node != nullptr && has_channels_last(node->op).has_value(); }
+
+// The turns of one round. Each Transpose proposes that the nodes on either side take on the order of the other side.
+// Choices are judged against the graph as it stands, so no two of them may touch the same value.
+class Round {
+ public:
+  // With `settles_ties`, what can follow a spatial op's layout at no cost does, so that activations stay fusable.
+  Round(const Graph& graph, bool settles_ties) {
+    const std::vector<Node*> nodes = graph.nodes();
+    for (const bool beside_spatial_op : {true, false}) {
+      for (const Node* node : nodes) {
+        const std::optional<Perm> perm = transposition(*node);
+        if (!perm) continue;
+        const bool eager = beside_spatial_op && settles_ties;
+        if (is_spatial(node->input(0).producer()) == beside_spatial_op)
+          consider(node->output(), perm->inverse(), eager);
+        if (std::ranges::any_of(node->output().users(), is_spatial) == beside_spatial_op) {
+          consider(node->input(0), *perm, eager);
+        }
+      }
+    }
+  }
+
+  bool apply(Graph& graph) const {
+    for (Node* node : graph.nodes()) {
+      const auto found = turns_.find(node);
+      if (found != turns_.end() && !node->erased) apply_turn(graph, *node, found->second);
+    }
+    return !turns_.empty();
+  }
+
+ private:
+  bool is_untried(const Node& node, const Turn& turn) {
+    std::vector<Perm>& tried = tried_[&node];
+    if (turns_.contains(&node) || tried.size() >= kMostTurnsTried || std::ranges::count(tried, turn.in) > 0)
+      return false;
+    tried.push_back(turn.in);
+    return true;
+  }
+
+  void consider(Value start, const Perm& perm, bool eager) {
+    if (touched_.contains(view_of(start).root)) return;
+    const Region region(start, perm, [&](const Node& node, const Turn& turn) { return is_untried(node, turn); });
+    if (region.members().empty()) return;
+    const std::vector<int> chosen = cheapest_turns(region, eager);
+    Values roots;
+    for (const int index : chosen) {
+      for (const Value root : roots_around(*region.members()[index].node)) roots.push_back(root);
+    }
+    if (std::ranges::any_of(roots, [&](Value root) { return touched_.contains(root); })) return;
+    touched_.insert(roots.begin(), roots.end());
+    for (const int index : chosen) turns_.emplace(region.members()[index].node, region.members()[index].turn);
+  }
+
+  std::unordered_map<const Node*, Turn> turns_;
+  std::unordered_map<const Node*, std::vector<Perm>> tried_;
+  std::unordered_set<Value, ValueHash> touched_;
+};
+
+void change_layout(Graph& graph, Node& node, bool channels_last) {
+  const int rank = node.input(0).rank();
+  const Perm perm = channels_last ? Perm::to_channels_last(rank) : Perm::to_channels_first(rank);
+  apply_turn(graph, node, {with_layout(node.op, channels_last), perm, perm});
+}
+
+}  // namespace
+
+void place_transposes(Graph& graph) {
+  for_each_graph(graph, [](Graph& each) {
+    tidy_transposes(each);
+    for (int i = 0; i < kMostRounds && Round(each, i == 0).apply(each); ++i) tidy_transposes(each);
+  });
+}
+
+void set_layout(Graph& graph, bool channels_last) {
+  for_each_graph(graph, [&](Graph& each) {
+    for (Node* node : each.nodes()) {
+      if (!node->erased && has_channels_last(node->op) == !channels_last) change_layout(each, *node, channels_last);
+    }
+  });
+  place_transposes(graph);
+}
+
+}  // namespace opfit

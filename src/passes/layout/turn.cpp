@@ -1,0 +1,124 @@
+#include "passes/layout/turn.h"
+
+#include <algorithm>
+
+#include "passes/layout/axes.h"
+#include "passes/match.h"
+
+namespace opfit {
+namespace {
+
+// Formats have these ops for the last axis only, so moving one away from it would only hide two Transposes.
+bool works_on_last_axis(const Op& op, int rank) {
+  if (const auto* softmax = op.as<Softmax>()) return softmax->axis == rank - 1;
+  if (const auto* top = op.as<TopK>()) return top->axis == rank - 1;
+  const auto* normalize = op.as<Normalize>();
+  return normalize != nullptr && normalize->axes == Ints{rank - 1};
+}
+
+std::optional<Turn> turn_of_op(const Node& node, const Perm& perm) {
+  if (!node.is_core() || !node.bodies.empty() || node.inputs.empty()) return std::nullopt;
+  const int rank = perm.rank();
+  const auto has_rank = [&](Value x) { return x.rank() == rank; };
+  if (!std::ranges::all_of(std::span(node.inputs).first(data_input_count(node)), has_rank) ||
+      !std::ranges::all_of(node.outputs, has_rank)) {
+    return std::nullopt;
+  }
+  const std::optional<Op> op = node.op.permuted(perm, node.input_types());
+  if (!op || (works_on_last_axis(node.op, rank) && !works_on_last_axis(*op, rank))) return std::nullopt;
+  return Turn{*op, perm, perm};
+}
+
+bool treats_all_elements_alike(const Node& n) {
+  const bool pointwise =
+      n.as<Unary>() || n.as<Clip>() || n.as<Cast>() || n.as<Quantize>() || n.as<Dequantize>() || n.as<Reinterpret>();
+  return pointwise && !n.output().quantization().is_per_axis();
+}
+
+// The layer with weights of its own that alone reads x, as rows.
+Node* dense_layer_after(Value x) {
+  while (is_used_once(x) && treats_all_elements_alike(*x.users()[0])) x = x.users()[0]->output();
+  Node* user = is_used_once(x) ? x.users()[0] : nullptr;
+  const MatMul* op = user ? user->as<MatMul>() : nullptr;
+  if (op == nullptr || op->transpose_a || user->input(0) != x) return nullptr;
+  const Value weights = user->input(1);
+  if (!is_weights(weights) || !is_used_once(weights) || weights.rank() != 2) return nullptr;
+  const Value stored = weights.is_constant() ? weights : source_of(weights);
+  return stored.quantization().axis == (op->transpose_b ? 1 : 0) ? nullptr : user;
+}
+
+// The first of the axes that a Reshape flattens into its last, if the permutation leaves all others in their order.
+std::optional<int64_t> first_flattened_axis(const Shape& from, const Shape& to, const Perm& perm) {
+  const std::vector<AxisGroup> groups = axis_groups(from, to);
+  if (groups.empty() || groups.back().to != Ints{std::ssize(to) - 1}) return std::nullopt;
+  const Ints order = order_of_elements(from, perm);
+  const Ints old_order = order_of_elements(from, Perm::identity(perm.rank()));
+  if (!std::equal(order.begin(), order.end() - std::ssize(groups.back().from), old_order.begin())) return std::nullopt;
+  const int64_t first = groups.back().from[0];
+  return is_known(Shape(from.begin() + first, from.end())) ? std::optional(first) : std::nullopt;
+}
+
+void reorder_weights(Graph& graph, const Node& flatten, const Turn& turn) {
+  Shape row = flatten.input(0).shape();
+  std::fill_n(row.begin(), first_flattened_axis(row, flatten.output().shape(), turn.in).value(), 1);
+  const Value weights = turn.dense->input(1);
+  const bool by_rows = turn.dense->as<MatMul>()->transpose_b;
+  Ints axes = turn.in.axes();
+  if (by_rows) {
+    for (int64_t& axis : axes) ++axis;
+  }
+  axes.insert(by_rows ? axes.begin() : axes.end(), by_rows ? 0 : turn.in.rank());
+  row.insert(by_rows ? row.begin() : row.end(), weights.dim(by_rows ? 0 : 1));
+
+  Builder b;
+  Values inputs = turn.dense->inputs;
+  inputs[1] = b.reshape(b.transpose(b.reshape(weights, row), Perm(axes)), weights.shape());
+  b.replace(graph, *turn.dense, b.add_all(turn.dense->op, inputs, turn.dense->result_encoding()));
+}
+
+}  // namespace
+
+size_t data_input_count(const Node& node) {
+  if (node.as<Conv>() || node.as<ConvTranspose>()) return 2;  // weights follow the layout, and a bias has none
+  return std::min<size_t>(node.inputs.size(), node.op.traits().data_inputs);
+}
+
+std::optional<Turn> turn_from_input(const Node& node, const Perm& in) {
+  const auto* reshape = node.as<Reshape>();
+  if (reshape == nullptr) return turn_of_op(node, in);
+  const Value x = node.input(0);
+  if (x.quantization().is_per_axis()) return std::nullopt;
+  if (const std::optional<Perm> out = carried_across(x.shape(), reshape->shape, in)) {
+    return Turn{Reshape{out->apply(reshape->shape)}, in, *out};
+  }
+  Node* dense = dense_layer_after(node.output());
+  if (dense == nullptr || !first_flattened_axis(x.shape(), reshape->shape, in)) return std::nullopt;
+  return Turn{node.op, in, Perm::identity(node.output().rank()), dense};
+}
+
+std::optional<Turn> turn_from_output(const Node& node, const Perm& out) {
+  const auto* reshape = node.as<Reshape>();
+  if (reshape == nullptr) return turn_of_op(node, out);
+  const std::optional<Perm> in = carried_across(reshape->shape, node.input(0).shape(), out);
+  if (!in || node.input(0).quantization().is_per_axis()) return std::nullopt;
+  return Turn{Reshape{out.apply(reshape->shape)}, *in, out};
+}
+
+void apply_turn(Graph& graph, Node& node, const Turn& turn) {
+  if (turn.dense != nullptr) reorder_weights(graph, node, turn);
+  Builder b;
+  Values inputs = node.inputs;
+  for (size_t i = 0; i < data_input_count(node); ++i) inputs[i] = transposed(b, inputs[i], turn.in);
+  Encoding encoding = node.result_encoding();
+  encoding.quantization = permuted(encoding.quantization, turn.out);
+  Values results = b.add_all(turn.op, inputs, encoding);
+  for (size_t i = 0; i < results.size(); ++i) {
+    // The Transposes mostly cancel, and would take the name with them.
+    std::string& name = results[i].data().name;
+    if (name.empty() && !node.output(i).is_output()) name = node.output(i).name();
+    results[i] = transposed(b, results[i], turn.out.inverse());
+  }
+  b.replace(graph, node, results);
+}
+
+}  // namespace opfit

@@ -1,0 +1,71 @@
+#include "passes/match.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace opfit {
+
+bool is_float32(Value x) { return x.kind() == Kind::float32; }
+
+bool is_used_once(Value x) { return !x.is_output() && x.users().size() == 1; }
+
+bool is_weights(Value x) { return x.is_constant() || (x.made_by<Dequantize>() && source_of(x).is_constant()); }
+
+std::optional<double> scalar_of(Value x) {
+  if (!x.is_constant() || x.is_quantized()) return std::nullopt;
+  return x.constant().uniform();
+}
+
+bool is_near(double value, double expected, double tolerance) {
+  return std::abs(value - expected) <= tolerance * std::abs(expected);
+}
+
+const Node* unary_node(Value x, UnaryFn fn) {
+  const auto* op = x.made_by<Unary>();
+  return op != nullptr && op->fn == fn ? x.producer() : nullptr;
+}
+
+const Node* binary_node(Value x, BinaryFn fn) {
+  const auto* op = x.made_by<Binary>();
+  return op != nullptr && op->fn == fn ? x.producer() : nullptr;
+}
+
+std::optional<ConstantStep> constant_step(Value result) {
+  const auto* op = result.made_by<Binary>();
+  if (op == nullptr || !is_float32(result)) return std::nullopt;
+  const bool commutes = op->fn == BinaryFn::add || op->fn == BinaryFn::mul;
+  if (!commutes && op->fn != BinaryFn::sub && op->fn != BinaryFn::div) return std::nullopt;
+
+  ConstantStep step{op->fn, result.producer()->input(0), result.producer()->input(1)};
+  if (commutes && is_weights(step.x)) std::swap(step.x, step.constant);
+  if (!is_weights(step.constant) || is_weights(step.x) || step.x.type() != result.type()) return std::nullopt;
+  return step;
+}
+
+bool is_moderate(const ConstantStep& step) {
+  constexpr float kLargestShift = 1024;
+  constexpr float kLargestFactor = 1e6F;
+  if (!step.constant.is_constant()) return false;
+  return std::ranges::all_of(step.constant.constant().values<float>(), [&](float value) {
+    if (step.fn == BinaryFn::div) return std::abs(value) >= 1 / kLargestFactor;
+    return std::abs(value) <= (step.is_shift() ? kLargestShift : kLargestFactor);
+  });
+}
+
+Affine affine_form(Value result) {
+  constexpr int kMostSteps = 4;
+  Affine form{result};
+  for (int i = 0; i < kMostSteps && (i == 0 || is_used_once(form.x)); ++i) {
+    const std::optional<ConstantStep> step = constant_step(form.x);
+    const std::optional<double> number = step ? scalar_of(step->constant) : std::nullopt;
+    if (!number || *number == 0 || !std::isfinite(*number)) break;
+    if (step->fn == BinaryFn::add) form.shift += form.scale * *number;
+    if (step->fn == BinaryFn::sub) form.shift -= form.scale * *number;
+    if (step->fn == BinaryFn::mul) form.scale *= *number;
+    if (step->fn == BinaryFn::div) form.scale /= *number;
+    form.x = step->x;
+  }
+  return form;
+}
+
+}  // namespace opfit

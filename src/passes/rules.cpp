@@ -1,0 +1,110 @@
+#include "passes/rules.h"
+
+#include <algorithm>
+#include <unordered_map>
+
+namespace opfit {
+namespace {
+
+constexpr int64_t kComparedElements = 16;  // larger constants are equal only if they are one value
+constexpr int kStepsPerNode = 256;         // so that a sweep ends even if rules should undo each other
+
+bool is_compared_by_content(Value x) { return x.is_constant() && x.constant().count() <= kComparedElements; }
+
+bool is_same_operand(Value a, Value b) {
+  return a == b || (is_compared_by_content(a) && is_compared_by_content(b) && a.constant() == b.constant());
+}
+
+size_t operand_hash(Value x) {
+  if (!is_compared_by_content(x)) return x.hash();
+  const Bytes bytes = x.constant().bytes();
+  return std::hash<std::string_view>()({reinterpret_cast<const char*>(bytes.data()), bytes.size()});
+}
+
+// The nodes seen so far, by what they compute.
+class SeenNodes {
+ public:
+  // An earlier node that computes the same. If there is none, this one is remembered.
+  Node* twin_of(Node& node) {
+    if (!may_have_twin(node)) return nullptr;
+    size_t hash = std::hash<std::string>()(to_string(node.op));
+    for (const Value input : node.inputs) hash = hash * 31 + operand_hash(input);
+    std::vector<Node*>& candidates = nodes_[hash];
+    std::erase_if(candidates, [](const Node* earlier) { return earlier->erased; });
+    for (Node* earlier : candidates) {
+      if (are_twins(*earlier, node)) return earlier;
+    }
+    candidates.push_back(&node);
+    return nullptr;
+  }
+
+ private:
+  // Each layer keeps its own Dequantize of weights.
+  static bool may_have_twin(const Node& node) {
+    if (!node.bodies.empty() || node.has_effects || node.op.traits().defines_symbols) return false;
+    return node.inputs.empty() || !std::ranges::all_of(node.inputs, &Value::is_constant);
+  }
+
+  static bool are_twins(const Node& a, const Node& b) {
+    const auto is_at_boundary = [](const Node& n) { return std::ranges::any_of(n.outputs, &Value::is_output); };
+    return a.op == b.op && std::ranges::equal(a.inputs, b.inputs, is_same_operand) &&
+           a.output_types() == b.output_types() && !(is_at_boundary(a) && is_at_boundary(b));
+  }
+
+  std::unordered_map<size_t, std::vector<Node*>> nodes_;
+};
+
+// The nodes that took this one's place, if a rule applied.
+std::optional<std::vector<Node*>> apply_first(Graph& graph, Node& node, const Rules& rules) {
+  for (const Rule& rule : rules) {
+    if (rule.op != nullptr && rule.op != node.op.info()) continue;
+    try {
+      Builder b;
+      if (const Outcome outcome = rule.apply(b, node)) return b.apply(graph, node, outcome);
+    } catch (const Refusal&) {
+      continue;  // the graph is unchanged, and as right as it was
+    }
+  }
+  return std::nullopt;
+}
+
+bool merge_with_twin(Graph& graph, Node& node, SeenNodes& seen) {
+  Node* twin = seen.twin_of(node);
+  if (twin == nullptr) return false;
+  twin->sources.insert(twin->sources.end(), node.sources.begin(), node.sources.end());
+  Builder().replace(graph, node, twin->outputs);
+  return true;
+}
+
+}  // namespace
+
+Outcome refold(Builder& b, const Node& n) {
+  if (!n.bodies.empty()) return Outcome::no_match();
+  Values results = b.add_all(n.op, n.inputs, n.result_encoding());
+  const Node* made = results.at(0).producer();
+  if (made != nullptr && made->op.info() == n.op.info() && made->inputs == n.inputs) return Outcome::no_match();
+  return results;
+}
+
+bool sweep(Graph& graph, const Rules& rules) {
+  SeenNodes seen;
+  bool changed = false;
+  std::vector<Node*> pending;
+  for (Node* first : graph.nodes()) {
+    pending.assign(1, first);
+    for (int step = 0; step < kStepsPerNode && !pending.empty(); ++step) {
+      Node& node = *pending.back();
+      pending.pop_back();
+      if (node.erased || !node.is_core()) continue;
+      if (const auto made = apply_first(graph, node, rules)) {
+        pending.insert(pending.end(), made->rbegin(), made->rend());
+        changed = true;
+      } else if (merge_with_twin(graph, node, seen)) {
+        changed = true;
+      }
+    }
+  }
+  return changed;
+}
+
+}  // namespace opfit

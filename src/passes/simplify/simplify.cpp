@@ -1,0 +1,36 @@
+#include "passes/match.h"
+#include "passes/passes.h"
+#include "passes/simplify/families.h"
+
+namespace opfit {
+namespace {
+
+// One sweep follows any chain downstream. A further one is needed only where a value has lost a user.
+constexpr int kMostSweeps = 8;
+
+Outcome inline_known_branch(Builder& b, const If&, const Node& n) {
+  const std::optional<double> condition = scalar_of(n.input(0));
+  if (!condition) return Outcome::no_match();
+  return b.inline_graph(n.body(*condition != 0 ? "then" : "else"), Values(n.inputs.begin() + 1, n.inputs.end()));
+}
+
+Rules all_rules() {
+  Rules rules{{nullptr, refold}, rule<If, inline_known_branch>()};
+  for (const Rules& family : {activation_rules(), normalization_rules(), arithmetic_rules(), weight_rules(),
+                              movement_rules(), block_rules()}) {
+    rules.insert(rules.end(), family.begin(), family.end());
+  }
+  return rules;
+}
+
+}  // namespace
+
+void simplify(Graph& graph) {
+  static const Rules rules = all_rules();
+  graph.prune();
+  for_each_graph(graph, [](Graph& each) {
+    for (int i = 0; i < kMostSweeps && sweep(each, rules); ++i) each.prune();
+  });
+}
+
+}  // namespace opfit

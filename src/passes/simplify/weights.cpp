@@ -1,0 +1,203 @@
+#include <algorithm>
+
+#include "passes/match.h"
+#include "passes/simplify/families.h"
+
+namespace opfit {
+namespace {
+
+// Where the channels of a layer with constant weights are: in its result, and in its weights.
+struct Channels {
+  int result_axis;
+  int weights_axis;
+  int64_t groups = 1;  // above 1 where the weights' first axis tells the group, and `weights_axis` the rest
+};
+
+int channel_axis(bool channels_last, int rank) { return channels_last ? rank - 1 : 1; }
+
+std::optional<Channels> channels_of(const Node& layer) {
+  if (!layer.is_core() || layer.inputs.size() < 2 || !is_weights(layer.input(1))) return std::nullopt;
+  const int rank = layer.output().rank();
+  if (const auto* op = layer.as<Conv>()) return Channels{channel_axis(op->channels_last, rank), 0};
+  if (const auto* op = layer.as<ConvTranspose>()) {
+    return Channels{channel_axis(op->channels_last, rank), channel_axis(op->channels_last, rank), op->groups};
+  }
+  const auto* op = layer.as<MatMul>();
+  if (op == nullptr || layer.input(1).rank() != 2) return std::nullopt;
+  return Channels{rank - 1, op->transpose_b ? 0 : 1};
+}
+
+// The constant as a vector of `count`, if it varies along that axis alone; else null.
+Value per_channel(Builder& b, Value constant, int axis, Dim count) {
+  const Dim size = constant.type().count();
+  if (size != 1 && (axis < 0 || size != count || constant.dim(axis) != count)) return {};
+  return b.broadcast_to(b.reshape(constant, {size}), {count});
+}
+
+// One number for each channel, shaped to go with weights [groups * rows, ...] whose `axis` counts within a group.
+Value beside_weights(Builder& b, Value vector, Value weights, int axis, int64_t groups) {
+  if (groups == 1) return b.along_axis(vector, axis, weights.rank());
+  const Dim rows = floor_div(weights.dim(0), groups);
+  const Dim columns = weights.dim(axis);
+  Shape shape(weights.rank(), 1);
+  shape[0] = weights.dim(0);
+  shape[axis] = columns;
+  return b.reshape(b.broadcast_to(b.reshape(vector, {groups, 1, columns}), {groups, rows, columns}), shape);
+}
+
+// Where an axis is after a reshape that keeps it whole, or -1.
+int axis_after_reshape(const Shape& from, int axis, const Shape& to) {
+  const Dim inner = product(Shape(from.begin() + axis + 1, from.end()));
+  Dim behind = 1;
+  for (int i = static_cast<int>(to.size()) - 1; i >= 0; --i) {
+    if (behind == inner && to[i] == from[axis]) return i;
+    behind = behind * to[i];
+  }
+  return -1;
+}
+
+// A scale or a shift of each channel goes into the weights and the bias before it.
+Outcome absorb_step_after_layer(Builder& b, const Binary&, const Node& n) {
+  const std::optional<ConstantStep> step = constant_step(n.output());
+  if (!step || !is_used_once(step->x)) return Outcome::no_match();
+  const Value result = step->x.made_by<Reshape>() ? source_of(step->x) : step->x;
+  const Node* layer = result.producer();
+  const std::optional<Channels> channels = layer && is_used_once(result) ? channels_of(*layer) : std::nullopt;
+  if (!channels) return Outcome::no_match();
+  const int axis = result == step->x ? channels->result_axis
+                                     : axis_after_reshape(result.shape(), channels->result_axis, step->x.shape());
+  const Value vector = per_channel(b, step->constant, axis, result.dim(channels->result_axis));
+  if (!vector) return Outcome::no_match();
+
+  Values inputs = layer->inputs;
+  const Value bias = layer->optional_input(2);
+  if (!bias && step->fn == BinaryFn::add) {
+    inputs.push_back(vector);
+  } else if (!vector.is_constant() || (bias && !bias.is_constant())) {
+    return Outcome::no_match();
+  } else if (step->is_shift()) {
+    inputs.resize(3);
+    inputs[2] = bias ? b.binary(step->fn, bias, vector) : b.unary(UnaryFn::neg, vector);
+  } else {
+    const Value weights = inputs[1];
+    if (!weights.is_constant() || !is_used_once(weights) || !is_moderate(*step)) return Outcome::no_match();
+    inputs[1] =
+        b.binary(step->fn, weights, beside_weights(b, vector, weights, channels->weights_axis, channels->groups));
+    if (bias) inputs[2] = b.binary(step->fn, bias, vector);
+  }
+  return b.reshape(b.add(layer->op, inputs), n.output().shape());
+}
+
+// The same before a convolution. A shift would reach the padding too, so there must be none.
+Outcome absorb_step_before_conv(Builder& b, const Conv& op, const Node& n) {
+  const std::optional<ConstantStep> step = is_used_once(n.input(0)) ? constant_step(n.input(0)) : std::nullopt;
+  const Value weights = n.input(1);
+  if (!step || !weights.is_constant() || !is_used_once(weights) || !is_moderate(*step)) return Outcome::no_match();
+  const Value bias = n.optional_input(2);
+  if (step->is_shift() && (op.window.is_padded() || (bias && !bias.is_constant()))) return Outcome::no_match();
+  const int axis = channel_axis(op.channels_last, weights.rank());
+  const Value vector = per_channel(b, step->constant, axis, step->x.dim(axis));
+  if (!vector) return Outcome::no_match();
+
+  const Value spread = beside_weights(b, vector, weights, axis, op.groups);
+  Values inputs = n.inputs;
+  inputs[0] = step->x;
+  if (step->is_shift()) {
+    const Value response = b.reduce(ReduceFn::sum, b.times(weights, spread), axis_range(1, weights.rank()), false);
+    inputs.resize(3);
+    inputs[2] = b.binary(step->fn, bias ? Operand(bias) : Operand(0), response);
+  } else {
+    inputs[1] = b.binary(step->fn, weights, spread);
+  }
+  return b.add(op, inputs);
+}
+
+// Reversing the input's channels is reversing those of the weights.
+Outcome absorb_reversed_channels(Builder& b, const Conv& op, const Node& n) {
+  const Slice* slice = only_use_of<Slice>(n.input(0));
+  if (slice == nullptr || op.groups != 1 || !is_weights(n.input(1))) return Outcome::no_match();
+  const Value x = source_of(n.input(0));
+  const int channels = channel_axis(op.channels_last, x.rank());
+  if (x.shape() != n.input(0).shape()) return Outcome::no_match();
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    if (slice->ranges[axis].step != (axis == channels ? -1 : 1)) return Outcome::no_match();
+  }
+  Values inputs = n.inputs;
+  inputs[0] = x;
+  inputs[1] = b.reverse(n.input(1), channels);
+  return b.add(op, inputs, n.result_encoding());
+}
+
+// Zeros around the spatial axes are a convolution's own padding, even with a Transpose in between.
+Outcome absorb_padding(Builder& b, const Conv& op, const Node& n) {
+  const Transpose* transpose = only_use_of<Transpose>(n.input(0));
+  const Value padded = transpose ? source_of(n.input(0)) : n.input(0);
+  const Pad* found = only_use_of<Pad>(padded);
+  if (found == nullptr || found->mode != PadMode::constant || found->value != 0) return Outcome::no_match();
+  const Perm perm = transpose ? transpose->perm : Perm::identity(padded.rank());
+  const Pad pad = found->permuted(perm);
+  for (const int axis : {0, channel_axis(op.channels_last, padded.rank())}) {
+    if (pad.before[axis] != 0 || pad.after[axis] != 0) return Outcome::no_match();
+  }
+
+  Conv conv = op;
+  const Shape before = spatial_part(pad.before, op.channels_last);
+  const Shape after = spatial_part(pad.after, op.channels_last);
+  if (!is_known(before) || !is_known(after) || !is_known(op.window.before) || !is_known(op.window.after)) {
+    return Outcome::no_match();
+  }
+  for (int i = 0; i < op.window.rank(); ++i) {
+    conv.window.before[i] = op.window.before[i] + before[i];
+    conv.window.after[i] = op.window.after[i] + after[i];
+  }
+  Values inputs = n.inputs;
+  inputs[0] = b.transpose(source_of(padded), perm);
+  return b.add(conv, inputs, n.result_encoding());
+}
+
+// Cropping a convolution's result is padding its input less.
+Outcome absorb_cropping(Builder& b, const Slice& op, const Node& n) {
+  const Value result = n.input(0);
+  const Conv* found = only_use_of<Conv>(result);
+  if (found == nullptr) return Outcome::no_match();
+  Conv conv = *found;
+  const int first_spatial = conv.channels_last ? 1 : 2;
+  for (int axis = 0; axis < result.rank(); ++axis) {
+    const Range& range = op.ranges[axis];
+    if (range.covers(result.dim(axis))) continue;
+    const int i = axis - first_spatial;
+    if (i < 0 || i >= conv.window.rank() || range.step != 1 || range.count == 0) return Outcome::no_match();
+    Dim& before = conv.window.before[i];
+    Dim& after = conv.window.after[i];
+    before = before - range.start * conv.window.strides[i];
+    after = after - (result.dim(axis) - range.start - range.count) * conv.window.strides[i];
+    if (!is_known({before, after}) || before.value() < 0 || after.value() < 0) return Outcome::no_match();
+  }
+  return b.add(conv, result.producer()->inputs, result.producer()->result_encoding());
+}
+
+bool swaps_last_axes(Value x) {
+  const Transpose* op = only_use_of<Transpose>(x);
+  return op != nullptr && x.rank() >= 2 && op->perm == Perm::swapping(x.rank(), x.rank() - 2, x.rank() - 1);
+}
+
+// A dense layer keeps its Transpose: no format's dense op has the flag, and a change of layout may yet cancel it.
+Outcome absorb_transposes(Builder& b, const MatMul& op, const Node& n) {
+  const bool first = swaps_last_axes(n.input(0)) && (op.transpose_a || !is_weights(n.input(1)));
+  const bool second = swaps_last_axes(n.input(1));
+  if (!first && !second) return Outcome::no_match();
+  Values inputs = n.inputs;
+  if (first) inputs[0] = source_of(inputs[0]);
+  if (second) inputs[1] = source_of(inputs[1]);
+  return b.add(MatMul{op.transpose_a != first, op.transpose_b != second, op.dynamic}, inputs, n.result_encoding());
+}
+
+}  // namespace
+
+Rules weight_rules() {
+  return {rule<Binary, absorb_step_after_layer>(), rule<Conv, absorb_padding>(),
+          rule<Conv, absorb_step_before_conv>(),   rule<Conv, absorb_reversed_channels>(),
+          rule<Slice, absorb_cropping>(),          rule<MatMul, absorb_transposes>()};
+}
+
+}  // namespace opfit
