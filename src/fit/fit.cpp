@@ -3,6 +3,7 @@
 #include <set>
 
 #include "fit/search.h"
+#include "formats/onnx/opset.h"
 #include "passes/passes.h"
 
 namespace opfit {
@@ -63,7 +64,9 @@ std::string to_string(Fidelity fidelity) {
   return fidelity == Fidelity::exact ? "equal up to rounding" : "approximate";
 }
 
-Fitted fit_and_lower(Model& model, const Format& format, const FitOptions& options) {
+Fitted fit_and_lower(Model& model, const Format& format, const FitOptions& asked) {
+  FitOptions options = asked;
+  if (format.dialect == Dialect::onnx) options.lowering.opset = onnx::opset_to_lower_for(model, asked.lowering.opset);
   LowerOptions lowering = options.lowering;
   std::vector<Graph*> graphs{&model.graph};
   for (const Body& sibling : model.siblings) graphs.push_back(sibling.graph.get());

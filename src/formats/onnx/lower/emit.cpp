@@ -1,0 +1,188 @@
+#include "formats/onnx/lower/emit.h"
+
+#include <algorithm>
+#include <map>
+
+#include "formats/onnx/elements.h"
+#include "formats/onnx/onnx.h"
+#include "formats/onnx/opset.h"
+
+namespace opfit::onnx {
+namespace {
+
+using Kinds = uint32_t;
+
+template <class... Each>
+constexpr Kinds kinds(Each... each) {
+  return ((Kinds{1} << static_cast<int>(each)) | ...);
+}
+
+// ONNX Runtime runs float16 on its float32 kernels by itself.
+constexpr Kinds kSingle = kinds(Kind::float16, Kind::float32);
+constexpr Kinds kFloats = kSingle | kinds(Kind::float64);
+constexpr Kinds kWide = kFloats | kinds(Kind::int32, Kind::int64);
+constexpr Kinds kBytes = kinds(Kind::int8, Kind::uint8);
+constexpr Kinds kUnsigned = kinds(Kind::uint32, Kind::uint64);
+constexpr Kinds kIntegers = kBytes | kUnsigned | kinds(Kind::int16, Kind::uint16, Kind::int32, Kind::int64);
+constexpr Kinds kNumbers = kFloats | kIntegers;
+constexpr Kinds kBoolean = kinds(Kind::boolean);
+constexpr Kinds kAny = kNumbers | kBoolean;
+
+struct Facts {
+  Kinds kernels = kSingle;
+  int since = 1;
+  Kinds later_kernels = 0;
+  int later_since = 0;
+  bool keeps_kind = true;  // its output has the kind of its data
+};
+
+Facts facts_of(std::string_view type) {
+  static const auto table = [] {
+    std::map<std::string_view, Facts> all;
+    const auto list = [&](std::initializer_list<std::string_view> types, Facts facts) {
+      for (const std::string_view each : types) all[each] = facts;
+    };
+    list({"Ceil", "Floor", "Sqrt", "Reciprocal", "Exp", "Log", "Sin", "Cos", "Tanh", "Sigmoid", "Relu", "Softmax",
+          "LogSoftmax", "Gemm"},
+         {kFloats});
+    list({"Sinh", "Cosh", "Asinh", "Acosh", "Atanh", "Erf"}, {kSingle, 9});
+    list({"Round"}, {kFloats, 11});
+    list({"Abs"}, {kNumbers});
+    list({"Sign"}, {kNumbers, 9});
+    list({"Neg", "ReduceSum", "ReduceMean", "ReduceProd", "ReduceSumSquare"}, {kWide});
+    list({"Add", "Sub", "Mul", "Div"}, {kWide | kUnsigned});
+    list({"MatMul"}, {kFloats, 1, kWide | kUnsigned, 9});
+    list({"Mod"}, {kNumbers, 10});
+    list({"Pow"}, {kFloats, 1, kWide, 12});
+    list({"Min", "Max"}, {kFloats, 1, kWide | kUnsigned | kBytes, 12});
+    list({"Clip"}, {kSingle, 1, kWide | kUnsigned | kBytes, 12});
+    list({"Equal"}, {kBoolean | kinds(Kind::int32, Kind::int64), 1, kWide | kUnsigned, 11, false});
+    list({"Less", "Greater"}, {kFloats, 1, kWide | kUnsigned, 9, false});
+    list({"LessOrEqual", "GreaterOrEqual"}, {kWide | kUnsigned, 12, 0, 0, false});
+    list({"IsNaN"}, {kFloats, 9, 0, 0, false});
+    list({"Not", "And", "Or", "Xor"}, {kBoolean});
+    list({"BitwiseNot", "BitwiseAnd", "BitwiseOr", "BitwiseXor"}, {kIntegers, 18});
+    list({"BitShift"}, {kUnsigned | kinds(Kind::uint8), 11});
+    list({"Where"}, {kWide | kinds(Kind::uint8), 9});
+    list({"ReduceMin", "ReduceMax"}, {kWide, 1, kBytes, 12});
+    list({"ArgMin", "ArgMax"}, {kWide, 1, 0, 0, false});
+    list({"CumSum", "TopK", "Range"}, {kWide & ~kinds(Kind::float16), 11});
+    list({"Reshape", "Squeeze", "Unsqueeze", "Transpose", "Slice", "Concat", "Split", "Gather"},
+         {kAny, 1, kinds(Kind::bfloat16), 13});
+    list({"Flatten"}, {kFloats, 1, kAny, 9});
+    list({"Tile"}, {kAny});
+    list({"Expand"}, {kAny, 8});
+    list({"GatherElements", "GatherND", "ScatterND", "ScatterElements"}, {kAny, 11});
+    list({"Pad"}, {kFloats, 1, kWide | kUnsigned | kBytes, 11});
+    list({"DepthToSpace"}, {kFloats, 1, kinds(Kind::uint8), 13});
+    list({"SpaceToDepth"}, {kFloats});
+    list({"MaxPool"}, {kFloats, 1, kBytes, 12});
+    list({"Resize"}, {kSingle | kBytes | kinds(Kind::int32), 11});
+    list({"NonZero"}, {kBoolean, 9});
+    list({"NonMaxSuppression"}, {kinds(Kind::float32), 10, 0, 0, false});
+    list({"RoiAlign"}, {kFloats, 10});
+    list({"QuantizeLinear", "DequantizeLinear", "ConvInteger", "MatMulInteger"}, {kAny, 10});
+    list({"DynamicQuantizeLinear"}, {kAny, 11});
+    list({"HardSwish"}, {kSingle, 14});
+    list({"GridSample"}, {kSingle, 16});
+    list({"LayerNormalization"}, {kSingle, 17});
+    list({"Mish"}, {kSingle, 18});
+    list({"Gelu"}, {kSingle, 20});
+    return all;
+  }();
+  const auto found = table.find(type);
+  return found == table.end() ? Facts{} : found->second;
+}
+
+// The kinds that hold every value of this one, the cheapest first.
+std::vector<Kind> wider_kinds(Kind kind) {
+  if (is_float(kind)) return {Kind::float32, Kind::float64};
+  if (byte_size(kind) <= 2) return {Kind::int32, Kind::float32};
+  return {Kind::int64, Kind::float64};
+}
+
+}  // namespace
+
+int opset(const Lowering& b) { return b.options().opset == 0 ? kDefaultOpset : b.options().opset; }
+
+bool can_use(const Lowering& b, int needed_opset) { return b.options().opset == 0 || opset(b) >= needed_opset; }
+
+Value needing(Lowering& b, int needed_opset, std::string_view what, Value result) {
+  require(can_use(b, needed_opset), "{} needs opset {}, and the model is to have opset {}", what, needed_opset,
+          opset(b));
+  Node* node = result.producer();
+  node->version = std::max(node->version, needed_opset);
+  return result;
+}
+
+Node& emit_node(Lowering& b, std::string_view type, const Values& inputs, const Types& outputs, Attributes attributes) {
+  Values given = inputs;
+  while (!given.empty() && !given.back()) given.pop_back();
+  Node& node = b.emit_node(type, given, outputs, std::move(attributes));
+  node.version = opset(b);
+  needing(b, facts_of(type).since, type, node.output());
+  return node;
+}
+
+Value emit(Lowering& b, std::string_view type, const Values& inputs, const Type& output, Attributes attributes) {
+  return emit_node(b, type, inputs, {output}, std::move(attributes)).output();
+}
+
+Kind working_kind(const Lowering& b, std::string_view type, Kind kind) {
+  const Facts facts = facts_of(type);
+  const Kinds kernels = facts.kernels | (opset(b) >= facts.later_since ? facts.later_kernels : 0);
+  if ((kernels & kinds(kind)) != 0) return kind;
+  if (byte_size(kind) < 8) {
+    for (const Kind wider : wider_kinds(kind)) {
+      if ((kernels & kinds(wider)) != 0) return wider;
+    }
+  }
+  decline("ONNX Runtime has no {} for {} at opset {}", type, kind, opset(b));
+}
+
+Value stored_as(Lowering& b, Value x, const Encoding& encoding) {
+  if (x.encoding() == encoding) return x;
+  if (x.is_constant()) {
+    return b.constant(x.constant().with_quantization({}).cast(encoding.kind).with_quantization(encoding.quantization));
+  }
+  const Type type = x.type().with_encoding(encoding);
+  if (x.kind() == encoding.kind) return emit(b, "Identity", {x}, type);
+  const Value cast = emit(b, "Cast", {x}, type, {{"to", element_code(encoding.kind)}});
+  for (const Kind kind : {x.kind(), encoding.kind}) {
+    needing(b, kind == Kind::bfloat16 ? 13 : is_computable(kind) ? 1 : 21, to_string(kind), cast);
+  }
+  return cast;
+}
+
+Value compute(Lowering& b, std::string_view type, const Values& data, const Type& output, Attributes attributes,
+              const Values& others) {
+  const Kind kind = working_kind(b, type, data[0].kind());
+  const bool is_widened = kind != data[0].kind();
+  Values inputs;
+  for (const Value x : data) inputs.push_back(x && is_widened ? stored_as(b, x, {kind}) : x);
+  inputs.insert(inputs.end(), others.begin(), others.end());
+  if (!is_widened || !facts_of(type).keeps_kind) return emit(b, type, inputs, output, std::move(attributes));
+  return stored_as(b, emit(b, type, inputs, output.with_kind(kind), std::move(attributes)), output.encoding());
+}
+
+Value compute_with_list(Lowering& b, std::string_view type, Value x, const Type& output, Attribute list,
+                        int input_since, Attributes attributes) {
+  if (opset(b) >= input_since) return compute(b, type, {x}, output, attributes, {b.ints(std::get<Ints>(list.value))});
+  attributes.set(std::move(list));
+  return compute(b, type, {x}, output, std::move(attributes));
+}
+
+const std::vector<Spelling>& spellings() {
+  static const Spellings all = [] {
+    Spellings joined;
+    for (const auto family :
+         {normalization_spellings, reduction_spellings, elementwise_spellings, movement_spellings, indexing_spellings,
+          quantization_spellings, linear_spellings, window_spellings, sampling_spellings, control_spellings}) {
+      for (const Spelling& each : family()) joined.push_back(each);
+    }
+    return joined;
+  }();
+  return all;
+}
+
+}  // namespace opfit::onnx

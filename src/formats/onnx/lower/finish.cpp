@@ -1,0 +1,175 @@
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <set>
+
+#include "formats/onnx/elements.h"
+#include "formats/onnx/fields.h"
+#include "formats/onnx/lower/emit.h"
+#include "formats/onnx/onnx.h"
+#include "formats/onnx/opset.h"
+
+namespace opfit::onnx {
+namespace {
+
+constexpr int64_t kSmallConstant = 16;  // elements: below this, it is a parameter of its op and no weight
+
+bool is_standard(const Node& node) { return node.dialect == Dialect::onnx && node.domain.empty(); }
+
+Node standard_node(std::string type, int version, Values inputs, Attributes attributes) {
+  Node node;
+  node.dialect = Dialect::onnx;
+  node.type = std::move(type);
+  node.version = version;
+  node.inputs = std::move(inputs);
+  node.attributes = std::move(attributes);
+  return node;
+}
+
+// The writer makes those that the file needs.
+void drop_identities(Graph& graph) {
+  for (Node* node : graph.nodes()) {
+    if (!is_standard(*node) || node->type != "Identity" || !node->input(0).type().is_complete()) continue;
+    if (node->input(0).name().empty()) node->input(0).data().name = node->output().name();
+    graph.replace_uses(node->output(), node->input(0));
+    graph.erase(*node);
+  }
+}
+
+// Only these two changed their spelling after the default opset.
+void raise_opset(Graph& graph, int opset) {
+  for (Node* node : graph.nodes()) {
+    if (!is_standard(*node) || node->version == opset) continue;
+    Attributes& attributes = node->attributes;
+    if (opset >= 18 && node->type.starts_with("Reduce") && attributes.has("axes")) {
+      graph.set_input(*node, 1, graph.add_constant(Tensor::of_ints(attributes.integers("axes"))));
+      attributes.erase("axes");
+    }
+    if (opset >= 20 && node->type == "GridSample" && attributes.text("mode", "").starts_with("bi")) {
+      attributes.set({"mode", attributes.text("mode").substr(2)});
+    }
+    node->version = opset;
+  }
+}
+
+void split_if_whole(Graph& graph, const std::vector<Node*>& slices, int axis, const LowerOptions& options) {
+  Node& first = *slices[0];
+  std::vector<Node*> parts = slices;
+  std::stable_sort(parts.begin(), parts.end(), [](const Node* a, const Node* b) {
+    return a->attributes.integers(kPart) < b->attributes.integers(kPart);
+  });
+  int64_t end = 0;
+  Ints sizes;
+  Types types;
+  for (const Node* part : parts) {
+    const Ints place = part->attributes.integers(kPart);
+    if (place[1] != end || place[2] == 0) return;
+    end += sizes.emplace_back(place[2]);
+    types.push_back(part->output().type());
+  }
+  if (parts.size() < 2 || first.input(0).dim(axis) != end) return;
+
+  Patch patch;
+  Node node = standard_node("Split", first.version, {first.input(0)}, {{"axis", axis}});
+  if (first.version >= 13) {
+    node.inputs.push_back(patch.constant(Tensor::of_ints(sizes)));
+  } else {
+    node.attributes.set({"split", sizes});
+  }
+  const Node& split = patch.append(std::move(node), types);
+  if (options.objection && options.objection(split)) return;
+  for (size_t i = 0; i < parts.size(); ++i) split.output(i).data().name = parts[i]->output().name();
+  patch.replace(graph, first, {split.output(std::find(parts.begin(), parts.end(), &first) - parts.begin())});
+  for (size_t i = 0; i < parts.size(); ++i) {
+    graph.replace_uses(parts[i]->output(), split.output(i));
+    graph.erase(*parts[i]);
+  }
+}
+
+// Slices that share out one tensor between them become a Split.
+void join_slices(Graph& graph, const LowerOptions& options) {
+  std::map<std::pair<size_t, int64_t>, size_t> places;
+  std::vector<std::vector<Node*>> families;
+  for (Node* node : graph.nodes()) {
+    if (!node->attributes.has(kPart)) continue;
+    const auto [place, is_new] =
+        places.try_emplace({node->input(0).hash(), node->attributes.integers(kPart)[0]}, families.size());
+    if (is_new) families.emplace_back();
+    families[place->second].push_back(node);
+  }
+  for (const std::vector<Node*>& family : families) {
+    split_if_whole(graph, family, static_cast<int>(family[0]->attributes.integers(kPart)[0]), options);
+  }
+}
+
+void share_small_constants(Graph& graph) {
+  std::map<std::string, Value> firsts;
+  for (Node* node : graph.nodes()) {
+    for (size_t i = 0; i < node->inputs.size(); ++i) {
+      const Value x = node->inputs[i];
+      if (!x || !x.is_constant() || !x.name().empty() || x.constant().count() >= kSmallConstant) continue;
+      const Bytes bytes = x.constant().bytes();
+      const std::string key =
+          to_string(x.type()) + std::string(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+      if (const Value first = firsts.try_emplace(key, x).first->second; first != x) graph.set_input(*node, i, first);
+    }
+  }
+}
+
+bool suits_half(Value x, HalfWeights which) {
+  if (!x || !x.is_constant() || x.kind() != Kind::float32 || x.constant().count() < kSmallConstant) return false;
+  const bool is_scale = std::any_of(x.users().begin(), x.users().end(), [](const Node* user) {
+    return user->type.ends_with("uantizeLinear") || !is_standard(*user);
+  });
+  if (is_scale) return false;
+  const Tensor rounded = x.constant().cast(Kind::float16).cast(Kind::float32);
+  if (which == HalfWeights::exact) return rounded == x.constant();
+  const std::span<const float> values = rounded.values<float>();
+  return std::none_of(values.data(), values.data() + values.size(), [](float value) { return std::isinf(value); });
+}
+
+void compress_weights(Graph& graph, HalfWeights which, int opset) {
+  std::set<size_t> seen;
+  Patch patch;
+  std::vector<std::pair<Value, Value>> replacements;
+  for (const Node* node : graph.nodes()) {
+    for (const Value x : node->inputs) {
+      if (!seen.insert(x.hash()).second || !suits_half(x, which)) continue;
+      const Tensor half = Tensor::deferred(x.type().with_kind(Kind::float16),
+                                           [tensor = x.constant()] { return tensor.cast(Kind::float16); });
+      Node cast = standard_node("Cast", opset, {patch.constant(half, x.name())}, {{"to", element_code(Kind::float32)}});
+      cast.sources = node->sources;
+      replacements.emplace_back(x, patch.append(std::move(cast), {x.type()}).output());
+    }
+  }
+  patch.prepend_to(graph);
+  for (const auto& [weights, widened] : replacements) graph.replace_uses(weights, widened);
+}
+
+}  // namespace
+
+void finish(Model& model, const LowerOptions& options) {
+  int opset = options.opset;
+  for_each_node(model.graph, [&](const Node& node) {
+    if (is_standard(node) && options.opset == 0) opset = std::max(opset, node.version);
+  });
+  if (opset == 0) opset = kDefaultOpset;
+  model.extras.set({kOpset, opset});
+  const HalfWeights half =
+      options.half_weights == HalfWeights::none && model.half_weights ? HalfWeights::exact : options.half_weights;
+
+  for_each_graph(model.graph, [&](Graph& graph) {
+    drop_identities(graph);
+    raise_opset(graph, opset);
+    join_slices(graph, options);
+    share_small_constants(graph);
+    if (half != HalfWeights::none) compress_weights(graph, half, opset);
+  });
+  model.graph.prune();
+  if (!model.siblings.empty()) {
+    model.notes.push_back(fmt::format("An ONNX file has one entry point, so the model's {} further ones are left out.",
+                                      model.siblings.size()));
+  }
+}
+
+}  // namespace opfit::onnx

@@ -1,0 +1,108 @@
+#include <algorithm>
+
+#include "formats/onnx/lower/emit.h"
+
+namespace opfit::onnx {
+namespace {
+
+// normalize(x) * scale + shift. The two constants may be null.
+struct AffineNorm {
+  const Normalize* op;
+  Value x, scale, shift;
+
+  bool varies_only_along(const Ints& axes) const {
+    for (const Value constant : {scale, shift}) {
+      for (int axis = 0; constant && axis < x.rank(); ++axis) {
+        const bool is_listed = std::find(axes.begin(), axes.end(), axis) != axes.end();
+        if (constant.dim(axis) != 1 && (!is_listed || constant.dim(axis) != x.dim(axis))) return false;
+      }
+    }
+    return true;
+  }
+
+  // One number for each cell of these axes.
+  Value spread(Builder& b, Value constant, double fallback, const Ints& axes) const {
+    Shape sizes;
+    Shape padded(x.rank(), 1);
+    for (const int64_t axis : axes) sizes.push_back(padded[axis] = x.shape()[axis]);
+    if (!constant) return b.full(sizes, fallback, x.kind());
+    return b.reshape(b.broadcast_to(constant, padded), sizes);
+  }
+};
+
+Outcome as_layer_norm(Lowering& b, const AffineNorm& norm) {
+  const Ints& axes = norm.op->axes;
+  const Shape& shape = norm.x.shape();
+  if (opset(b) < 17 || axes != axis_range(axes[0], norm.x.rank()) || !norm.varies_only_along(axes) ||
+      !is_known({shape.begin() + axes[0], shape.end()})) {
+    return Outcome::no_match();
+  }
+  return compute(
+      b, "LayerNormalization",
+      {norm.x, norm.spread(b, norm.scale, 1, axes), norm.shift ? norm.spread(b, norm.shift, 0, axes) : Value()},
+      norm.x.type(), {{"axis", axes[0] - norm.x.rank()}, {"epsilon", norm.op->epsilon}});
+}
+
+Outcome as_instance_norm(Lowering& b, const AffineNorm& norm) {
+  if (norm.op->axes != axis_range(2, norm.x.rank()) || !norm.x.dim(1).is_known() || !norm.varies_only_along({1})) {
+    return Outcome::no_match();
+  }
+  return compute(b, "InstanceNormalization",
+                 {norm.x, norm.spread(b, norm.scale, 1, {1}), norm.spread(b, norm.shift, 0, {1})}, norm.x.type(),
+                 {{"epsilon", norm.op->epsilon}});
+}
+
+// If `x` is `fn` of a constant and a value that nothing else uses, returns the constant and moves `x` to that value.
+Value peel_constant(Value& x, BinaryFn fn) {
+  const auto* binary = x.made_by<Binary>();
+  if (binary == nullptr || binary->fn != fn) return {};
+  const Values& operands = x.producer()->inputs;
+  const int constant = operands[0].is_constant() ? 0 : 1;
+  if (!operands[constant].is_constant() || !operands[1 - constant].only_user()) return {};
+  x = operands[1 - constant];
+  return operands[constant];
+}
+
+template <Outcome (*Spell)(Lowering&, const AffineNorm&)>
+Outcome lower_norm(Lowering& b, const Node& n) {
+  Value y = n.output();
+  const Value shift = peel_constant(y, BinaryFn::add);
+  const Value scale = peel_constant(y, BinaryFn::mul);
+  const auto* op = y.made_by<Normalize>();
+  if (op == nullptr || op->norm != Norm::standard || op->axes.empty()) return Outcome::no_match();
+  return Spell(b, {op, y.producer()->input(0), scale, shift});
+}
+
+// In float32 at least, since squares overflow float16.
+Outcome lower_norm_written_out(Lowering& b, const Normalize& op, const Node& n) {
+  const Kind kind = n.input(0).kind();
+  Value x = b.cast(n.input(0), kind == Kind::float64 ? kind : Kind::float32);
+  if (op.norm == Norm::standard) x = b.minus(x, b.reduce(ReduceFn::mean, x, op.axes));
+  const Value squares = b.binary(BinaryFn::pow, x, 2);
+  const Value spread = op.norm == Norm::standard ? b.plus(b.reduce(ReduceFn::mean, squares, op.axes), op.epsilon)
+                                                 : b.maximum(b.reduce(ReduceFn::sum, squares, op.axes), op.epsilon);
+  return b.cast(b.divide(x, b.unary(UnaryFn::sqrt, spread)), kind);
+}
+
+// ONNX Runtime takes rank 4, an odd size and positive factors.
+Outcome lower_lrn(Lowering& b, const Lrn& op, const Node& n) {
+  if (op.channels_last) return refuse("ONNX needs channels first");
+  if (op.size % 2 == 0 || op.alpha <= 0 || op.beta <= 0) {
+    return refuse("ONNX Runtime's LRN needs an odd size, and alpha and beta above zero");
+  }
+  Value x = n.input(0);
+  if (x.rank() != 4) x = b.reshape(x, {x.dim(0), x.dim(1), product(spatial_part(x.shape(), false)), 1});
+  const Value y =
+      compute(b, "LRN", {x}, x.type(), {{"size", op.size}, {"alpha", op.alpha}, {"beta", op.beta}, {"bias", op.bias}});
+  return b.reshape(y, n.output().shape());
+}
+
+}  // namespace
+
+Spellings normalization_spellings() {
+  return {{&Binary::info, lower_norm<as_instance_norm>},    {&Binary::info, lower_norm<as_layer_norm>},
+          {&Normalize::info, lower_norm<as_instance_norm>}, {&Normalize::info, lower_norm<as_layer_norm>},
+          spelling<Normalize, lower_norm_written_out>(),    spelling<Lrn, lower_lrn>()};
+}
+
+}  // namespace opfit::onnx

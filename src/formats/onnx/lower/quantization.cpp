@@ -1,0 +1,116 @@
+#include "formats/onnx/elements.h"
+#include "formats/onnx/lower/dynamic.h"
+
+namespace opfit::onnx {
+namespace {
+
+Value scales_of(Builder& b, const Quantization& q) {
+  const Tensor scales = Tensor::of_floats(q.scales);
+  return b.constant(q.is_per_axis() ? scales : scales.reshaped({}));
+}
+
+Value zero_points_of(Builder& b, const Quantization& q, Kind kind) {
+  const Tensor zero_points = Tensor::of_ints(q.zero_points, kind);
+  return b.constant(q.is_per_axis() ? zero_points : zero_points.reshaped({}));
+}
+
+Value beside(Builder& b, Value parameters, const Quantization& q, int rank) {
+  return q.is_per_axis() ? b.along_axis(parameters, q.axis, rank) : parameters;
+}
+
+bool is_symmetric(const Quantization& q) { return q.zero_points == Ints(q.zero_points.size(), 0); }
+
+// The opset from which QuantizeLinear and DequantizeLinear take an encoding; nothing if they never do.
+std::optional<int> first_opset_for(const Encoding& encoding) {
+  const int for_axis = encoding.quantization.is_per_axis() ? 13 : 10;
+  if (encoding.kind == Kind::int8 || encoding.kind == Kind::uint8) return for_axis;
+  if (encoding.kind == Kind::int32 && is_symmetric(encoding.quantization)) return for_axis;
+  return byte_size(encoding.kind) <= 2 ? std::optional(21) : std::nullopt;
+}
+
+Value linear(Lowering& b, std::string_view type, Value x, const Encoding& encoding, const Type& output) {
+  const Quantization& q = encoding.quantization;
+  const Value result = emit(b, type, {x, scales_of(b, q), zero_points_of(b, q, encoding.kind)}, output,
+                            q.is_per_axis() ? Attributes{{"axis", q.axis}} : Attributes{});
+  return needing(b, first_opset_for(encoding).value_or(0), type, result);
+}
+
+Value quantize(Lowering& b, Value x, const Encoding& to, const Type& output) {
+  x = b.dequantize(x);
+  const std::optional<int> first = first_opset_for(to);
+  if (first && can_use(b, *first) && to.kind != Kind::int32) return linear(b, "QuantizeLinear", x, to, output);
+
+  const Quantization& q = to.quantization;
+  const Kind kind = byte_size(to.kind) > 2 ? Kind::float64 : Kind::float32;
+  Value steps = b.cast(b.unary(UnaryFn::round, b.divide(x, beside(b, scales_of(b, q), q, x.rank()))), kind);
+  if (!is_symmetric(q)) steps = b.plus(steps, beside(b, zero_points_of(b, q, kind), q, x.rank()));
+  steps = b.clip(steps, static_cast<double>(lowest(to.kind)), static_cast<double>(highest(to.kind)));
+  return stored_as(b, steps, output.encoding());
+}
+
+Outcome lower_quantize(Lowering& b, const Quantize& op, const Node& n) {
+  return quantize(b, n.input(0), op.to, n.output().type());
+}
+
+// A 64-bit bias, as 16-bit models have, nearly always fits the 32 bits that DequantizeLinear takes.
+Value narrowed_if_exact(Builder& b, Value x) {
+  if (!x.is_constant() || x.kind() != Kind::int64) return x;
+  const Tensor narrow = x.constant().with_quantization({}).cast(Kind::int32);
+  return narrow.ints() == x.constant().ints() ? b.constant(narrow.with_quantization(x.quantization()), x.name()) : x;
+}
+
+Outcome lower_dequantize(Lowering& b, const Dequantize& /*op*/, const Node& n) {
+  Value x = narrowed_if_exact(b, n.input(0));
+  const Encoding encoding = x.encoding();
+  if (x.made_by<Reinterpret>()) x = x.producer()->input(0);
+  const std::optional<int> first = first_opset_for(encoding);
+  if (first && can_use(b, *first)) return linear(b, "DequantizeLinear", x, encoding, n.output().type());
+
+  // The Cast is emitted even for a constant, so that weights stay small.
+  const Quantization& q = encoding.quantization;
+  if (!is_computable(x.kind())) x = stored_as(b, x, {Kind::int8});
+  Value steps = emit(b, "Cast", {x}, n.output().type(), {{"to", element_code(Kind::float32)}});
+  if (!is_symmetric(q)) steps = b.minus(steps, beside(b, zero_points_of(b, q, Kind::float32), q, x.rank()));
+  return b.times(steps, beside(b, scales_of(b, q), q, x.rank()));
+}
+
+Outcome lower_reinterpret(Lowering& b, const Reinterpret& /*op*/, const Node& n) {
+  const Value x = n.input(0);
+  if (const auto* op = made_only_for_user<Quantize>(x))
+    return quantize(b, x.producer()->input(0), op->to, n.output().type());
+  return stored_as(b, x, n.output().encoding());
+}
+
+}  // namespace
+
+Value integer_product(Lowering& b, std::string_view type, Value x, Value weights, int weight_axis, const Type& output,
+                      int output_axis, Attributes attributes) {
+  if (x.kind() != Kind::float32 || !weights.made_by<Dequantize>() || opset(b) < 11) return {};
+  Value stored = weights.producer()->input(0);
+  Quantization q = stored.quantization();
+  if (!stored.is_constant() || (stored.kind() != Kind::int8 && stored.kind() != Kind::uint8) ||
+      (q.is_per_axis() && q.axis != weight_axis) || q.zero_points != Ints(q.zero_points.size(), q.zero_points[0])) {
+    return {};
+  }
+  if (type == "ConvInteger" && stored.kind() == Kind::int8) {  // most releases of ONNX Runtime take only uint8 there
+    for (int64_t& zero_point : q.zero_points) zero_point += 128;
+    stored = b.constant(stored.constant().converted({Kind::uint8, q}), stored.name());
+  }
+
+  const Node& input = emit_node(b, "DynamicQuantizeLinear", {x},
+                                {x.type().with_kind(Kind::uint8), Type{Kind::float32}, Type{Kind::uint8}});
+  const Value zero_point = b.scalar(static_cast<double>(q.zero_points[0]), stored.kind());
+  const Value sums = emit(b, type, {input.output(0), stored, input.output(2), zero_point},
+                          output.with_kind(Kind::int32), std::move(attributes));
+  Value scales = scales_of(b, q);
+  if (q.is_per_axis()) scales = b.along_axis(scales, 0, output.rank() - output_axis);
+  const Value factor = emit(b, "Mul", {input.output(1), scales}, scales.type());
+  return emit(b, "Mul", {stored_as(b, sums, {Kind::float32}), factor}, output);
+}
+
+Spellings quantization_spellings() {
+  return {spelling<Quantize, lower_quantize>(), spelling<Dequantize, lower_dequantize>(),
+          spelling<Reinterpret, lower_reinterpret>()};
+}
+
+}  // namespace opfit::onnx

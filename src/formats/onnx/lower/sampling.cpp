@@ -1,0 +1,143 @@
+#include <algorithm>
+#include <cmath>
+
+#include "formats/onnx/lower/emit.h"
+
+// Resizing, grid sampling and the ops of detectors.
+namespace opfit::onnx {
+namespace {
+
+// Whether a runtime that is given only the scale arrives at `new_size`. A symbolic size is tried at many values.
+bool scale_gives_size(float scale, Dim old_size, Dim new_size) {
+  Shape symbols;
+  old_size.collect_symbols(symbols);
+  for (int64_t trial = 0; trial < (symbols.empty() ? 1 : 97); ++trial) {
+    Bindings bindings;
+    for (const Dim symbol : symbols) bindings[symbol] = 512 + trial * 33;
+    const auto size = static_cast<int64_t>(scale * static_cast<float>(old_size.substituted(bindings).value()));
+    if (new_size.substituted(bindings) != size) return false;
+  }
+  return true;
+}
+
+// Scales need no shape arithmetic, so they are also used for sizes that are whole multiples.
+std::optional<Floats> scales_for(const Resize& op, const Shape& old_sizes) {
+  Floats scales{1, 1};
+  for (size_t axis = 0; axis < old_sizes.size(); ++axis) {
+    if (op.scales.empty()) {
+      const Dim factor = old_sizes[axis] == 0 ? Dim(1) : floor_div(op.sizes[axis], old_sizes[axis]);
+      if (!factor.is_known() || factor == 0 || factor * old_sizes[axis] != op.sizes[axis]) return std::nullopt;
+      scales.push_back(static_cast<float>(factor.value()));
+    } else {
+      if (!scale_gives_size(op.scales[axis], old_sizes[axis], op.sizes[axis])) return std::nullopt;
+      scales.push_back(op.scales[axis]);
+    }
+  }
+  return scales;
+}
+
+bool ignores_scales(const Resize& op, const Shape& old_sizes) {
+  if (op.scales.empty()) return true;
+  if (!is_known(old_sizes) || !is_known(op.sizes)) return false;
+  Resize by_sizes = op;
+  by_sizes.scales.clear();
+  for (int axis = 0; axis < std::ssize(old_sizes); ++axis) {
+    const Taps given = op.taps(axis, old_sizes[axis].value(), op.sizes[axis].value());
+    const Taps plain = by_sizes.taps(axis, old_sizes[axis].value(), op.sizes[axis].value());
+    if (given.indices != plain.indices || given.weights != plain.weights) return false;
+  }
+  return true;
+}
+
+// Opset 13 dropped tf_half_pixel_for_nn, whose coordinates are those of half_pixel plus a half.
+Resize without_tf_coordinates(Resize op) {
+  require(op.sampling == Sampling::nearest &&
+              (op.rounding == Rounding::floor || op.rounding == Rounding::round_prefer_floor),
+          "only opsets 11 and 12 have tf_half_pixel_for_nn with this rounding");
+  op.coordinates = Coordinates::half_pixel;
+  op.rounding = op.rounding == Rounding::floor ? Rounding::round_prefer_ceil : Rounding::ceil;
+  return op;
+}
+
+Attributes resize_attributes(const Resize& op) {
+  Attributes attributes{{"mode", to_string(op.sampling)},
+                        {"coordinate_transformation_mode", to_string(op.coordinates)}};
+  if (op.sampling == Sampling::nearest) attributes.set({"nearest_mode", to_string(op.rounding)});
+  if (op.sampling == Sampling::cubic) attributes.set({"cubic_coeff_a", op.cubic_a});
+  if (op.antialias && op.sampling != Sampling::nearest) attributes.set({"antialias", 1});
+  if (op.exclude_outside && (op.sampling == Sampling::cubic || attributes.has("antialias"))) {
+    attributes.set({"exclude_outside", 1});
+  }
+  return attributes;
+}
+
+Outcome lower_resize(Lowering& b, const Resize& given, const Node& n) {
+  if (given.channels_last) return refuse("ONNX needs channels first");
+  const bool is_outdated = given.coordinates == Coordinates::tf_half_pixel_for_nn && opset(b) >= 13;
+  Resize op = is_outdated ? without_tf_coordinates(given) : given;
+  const Value x = n.input(0);
+  const Type& type = n.output().type();
+  if (op.sampling != Sampling::nearest && x.rank() == 3 && op.coordinates != Coordinates::tf_half_pixel_for_nn) {
+    op.sizes.insert(op.sizes.begin(), 1);
+    if (!op.scales.empty()) op.scales.insert(op.scales.begin(), 1);
+    return b.squeeze(b.add(op, b.unsqueeze(x, {2})), {2});
+  }
+  if (op.sampling != Sampling::nearest && x.rank() != 4 && (op.sampling == Sampling::cubic || x.rank() != 5)) {
+    return refuse("ONNX Runtime has no {} Resize for rank {}", op.sampling, x.rank());
+  }
+
+  const Shape old_sizes = spatial_part(x.shape(), false);
+  const std::optional<Floats> scales = scales_for(op, old_sizes);
+  if (!scales && !ignores_scales(op, old_sizes)) return refuse("ONNX's Resize takes sizes or scales, and it has both");
+  const Value omitted = opset(b) < 13 ? b.constant(Tensor::of_floats({})) : Value();
+  const Values operands =
+      scales ? Values{omitted, b.constant(Tensor::of_floats(*scales))} : Values{omitted, omitted, b.dims(type.shape)};
+  const Attributes attributes = resize_attributes(op);
+  const Value y = compute(b, "Resize", {x}, type, attributes, operands);
+  if (attributes.has("antialias")) needing(b, 18, "antialiasing", y);
+  if (op.coordinates == Coordinates::half_pixel_symmetric) needing(b, 19, "half_pixel_symmetric", y);
+  return y;
+}
+
+Outcome lower_grid_sample(Lowering& b, const GridSample& op, const Node& n) {
+  const int rank = n.input(0).rank();
+  if (rank != 4 && (rank != 5 || op.sampling == Sampling::cubic)) {
+    return refuse("ONNX Runtime has no {} GridSample for rank {}", op.sampling, rank);
+  }
+  const bool has_old_names = opset(b) < 20 && rank == 4 && op.sampling != Sampling::nearest;
+  const Value y = compute(b, "GridSample", n.inputs, n.output().type(),
+                          {{"mode", (has_old_names ? "bi" : "") + to_string(op.sampling)},
+                           {"padding_mode", to_string(op.border)},
+                           {"align_corners", op.align_corners}});
+  return rank == 4 ? y : needing(b, 20, "GridSample of a volume", y);
+}
+
+Outcome lower_roi_align(Lowering& b, const RoiAlign& op, const Node& n) {
+  Attributes attributes{{"mode", op.fn == PoolFn::max ? "max" : "avg"},
+                        {"output_height", op.height},
+                        {"output_width", op.width},
+                        {"sampling_ratio", op.sampling_ratio},
+                        {"spatial_scale", op.spatial_scale}};
+  if (opset(b) >= 16)
+    attributes.set({"coordinate_transformation_mode", op.half_pixel ? "half_pixel" : "output_half_pixel"});
+  const Value y = compute(b, "RoiAlign", {n.input(0), n.input(1)}, n.output().type(), attributes,
+                          {b.cast(n.input(2), Kind::int64)});
+  return op.half_pixel ? needing(b, 16, "RoiAlign with half_pixel", y) : y;
+}
+
+Outcome lower_non_max_suppression(Lowering& b, const NonMaxSuppression& op, const Node& n) {
+  if (op.iou_threshold < 0) return refuse("the overlap threshold is {}, and ONNX allows 0 to 1", op.iou_threshold);
+  const auto one = [&](float value) { return b.constant(Tensor::of_floats({value})); };
+  return compute(b, "NonMaxSuppression", n.inputs, n.output().type(), {},
+                 {b.ints({op.max_per_class}), one(std::min(op.iou_threshold, 1.0F)),
+                  op.score_threshold == -kInfinity ? Value() : one(op.score_threshold)});
+}
+
+}  // namespace
+
+Spellings sampling_spellings() {
+  return {spelling<Resize, lower_resize>(), spelling<GridSample, lower_grid_sample>(),
+          spelling<RoiAlign, lower_roi_align>(), spelling<NonMaxSuppression, lower_non_max_suppression>()};
+}
+
+}  // namespace opfit::onnx

@@ -1,0 +1,168 @@
+#include <algorithm>
+
+#include "formats/onnx/lower/dynamic.h"
+
+// Convolutions and pools.
+namespace opfit::onnx {
+namespace {
+
+bool is_dilated(const Window& window) { return window.dilations != Ints(window.rank(), 1); }
+
+Attributes window_attributes(const Window& window, const Ints& kernel) {
+  Attributes attributes{{"kernel_shape", kernel}, {"strides", window.strides}};
+  if (is_dilated(window)) attributes.set({"dilations", window.dilations});
+  return attributes;
+}
+
+std::optional<Attribute> fixed_pads(const Window& window) {
+  Shape pads = window.before;
+  pads.insert(pads.end(), window.after.begin(), window.after.end());
+  const bool fit = std::all_of(pads.begin(), pads.end(), [](Dim pad) { return pad.is_known() && pad.value() >= 0; });
+  return fit ? std::optional(Attribute("pads", to_ints(pads))) : std::nullopt;
+}
+
+// ONNX Runtime's auto_pad goes wrong with a dilation, and with a stride above the kernel's size.
+std::optional<Attribute> automatic_pads(const Window& window, const Shape& sizes, const Ints& kernel) {
+  if (is_dilated(window) || !std::equal(kernel.begin(), kernel.end(), window.strides.begin(), std::greater_equal())) {
+    return std::nullopt;
+  }
+  if (window == window.unpadded().same(sizes, kernel)) return Attribute("auto_pad", "SAME_UPPER");
+  if (window == window.unpadded().same(sizes, kernel, true)) return Attribute("auto_pad", "SAME_LOWER");
+  return std::nullopt;
+}
+
+Value padded(Builder& b, Value x, const Shape& before, const Shape& after, double value = 0) {
+  return b.pad(x, spatial_shape(0, 0, before, false), spatial_shape(0, 0, after, false), PadMode::constant, value);
+}
+
+Value with_bias(Builder& b, Value y, const Node& n) {
+  return n.inputs.size() > 2 ? b.plus(y, b.along_axis(n.input(2), 1, y.rank())) : y;
+}
+
+Outcome lower_conv(Lowering& b, const Conv& op, const Node& n) {
+  if (op.channels_last) return refuse("ONNX needs channels first");
+  Values inputs = n.inputs;
+  const Type& type = n.output().type();
+  const Ints kernel = to_ints(spatial_part(inputs[1].shape(), false));
+  Attributes attributes = window_attributes(op.window, kernel);
+  attributes.set({"group", op.groups});
+  if (const auto pads = fixed_pads(op.window)) {
+    attributes.set(*pads);
+  } else if (const auto automatic = automatic_pads(op.window, spatial_part(inputs[0].shape(), false), kernel)) {
+    attributes.set(*automatic);
+  } else {
+    inputs[0] = padded(b, inputs[0], op.window.before, op.window.after);
+  }
+  if (op.dynamic) {
+    const Value product = integer_product(b, "ConvInteger", inputs[0], inputs[1], 0, type, 1, attributes);
+    if (product) return with_bias(b, product, n);
+  }
+  return compute(b, "Conv", inputs, type, attributes);
+}
+
+Outcome lower_conv_transpose(Lowering& b, const ConvTranspose& op, const Node& n) {
+  if (op.channels_last) return refuse("ONNX needs channels first");
+  Attributes attributes = window_attributes(op.window, to_ints(spatial_part(n.input(1).shape(), false)));
+  attributes.set({"group", op.groups});
+
+  Window window = op.window;
+  Ints added(window.rank(), 0);
+  for (int axis = 0; axis < window.rank(); ++axis) {
+    const Dim after = window.after[axis];
+    if (!after.is_known() || after.value() >= 0 || -after.value() >= window.strides[axis]) continue;
+    added[axis] = -after.value();
+    window.after[axis] = 0;
+  }
+  if (const auto pads = fixed_pads(window)) {
+    attributes.set(*pads);
+    if (added != Ints(added.size(), 0)) attributes.set({"output_padding", added});
+    return compute(b, "ConvTranspose", n.inputs, n.output().type(), attributes);
+  }
+
+  const Values factors{n.input(0), n.input(1)};
+  const Type whole = Op(ConvTranspose{op.window.unpadded(), op.groups}).infer(types_of(factors))[0];
+  for (int axis = 0; axis < window.rank(); ++axis) {
+    window.before[axis] = -op.window.before[axis];
+    window.after[axis] = -op.window.after[axis];
+  }
+  return with_bias(b, padded(b, compute(b, "ConvTranspose", factors, whole, attributes), window.before, window.after),
+                   n);
+}
+
+// ONNX Runtime's pools take only padding that is narrower than the kernel.
+std::optional<Attribute> narrow_pads(const Window& window, const Ints& kernel) {
+  for (int axis = 0; axis < window.rank(); ++axis) {
+    if (max(window.before[axis], window.after[axis]).high() >= kernel[axis]) return std::nullopt;
+  }
+  return fixed_pads(window);
+}
+
+// The fixed padding that ceil mode grows into the window's.
+std::optional<Attribute> pads_before_ceiling(const Window& window, const Shape& sizes, const Ints& kernel) {
+  Window base = window;
+  for (int axis = 0; axis < window.rank(); ++axis) {
+    int64_t after = 0;
+    for (; after < kernel[axis]; ++after) {
+      base.after[axis] = after;
+      if (base.ceiled(sizes, kernel).after[axis] == window.after[axis]) break;
+    }
+    if (after == kernel[axis]) return std::nullopt;
+  }
+  return narrow_pads(base, kernel);
+}
+
+Value pool(Lowering& b, const Pool& op, Value x, const Type& type, const Attributes& padding) {
+  Attributes attributes = window_attributes(op.window, op.kernel);
+  for (const Attribute& each : padding) attributes.set(each);
+  const Value y = compute(b, op.fn == PoolFn::max ? "MaxPool" : "AveragePool", {x}, type, attributes);
+  return is_dilated(op.window) ? needing(b, op.fn == PoolFn::max ? 10 : 19, "a dilated pool", y) : y;
+}
+
+// An average over zeros that were padded on is count_include_pad.
+Outcome lower_padded_average(Lowering& b, const Pool& op, const Node& n) {
+  const auto* pad = made_only_for_user<Pad>(n.input(0));
+  if (op.fn != PoolFn::average || op.channels_last || op.window.is_padded() || op.window.rank() > 3 || !pad) {
+    return Outcome::no_match();
+  }
+  Window window = op.window;
+  window.before = spatial_part(pad->before, false);
+  window.after = spatial_part(pad->after, false);
+  const auto pads = narrow_pads(window, op.kernel);
+  if (!pads || pad->mode != PadMode::constant || pad->value != 0 ||
+      pad->before != spatial_shape(0, 0, window.before, false) ||
+      pad->after != spatial_shape(0, 0, window.after, false)) {
+    return Outcome::no_match();
+  }
+  return pool(b, op, n.input(0).producer()->input(0), n.output().type(), {*pads, {"count_include_pad", 1}});
+}
+
+Outcome lower_pool(Lowering& b, const Pool& op, const Node& n) {
+  if (op.channels_last) return refuse("ONNX needs channels first");
+  if (op.window.rank() > 3) return refuse("it pools over {} axes, and ONNX Runtime over at most 3", op.window.rank());
+  const Value x = n.input(0);
+  const Type& type = n.output().type();
+  const Shape sizes = spatial_part(x.shape(), false);
+  if (const auto pads = narrow_pads(op.window, op.kernel)) return pool(b, op, x, type, {*pads});
+  if (!is_known(sizes)) {
+    if (const auto pads = automatic_pads(op.window, sizes, op.kernel)) return pool(b, op, x, type, {*pads});
+    if (const auto pads = pads_before_ceiling(op.window, sizes, op.kernel); pads && opset(b) >= 10) {
+      return pool(b, op, x, type, {*pads, {"ceil_mode", 1}});
+    }
+  }
+
+  const auto pooled = [&](Value input, double filler) {
+    return b.add(Pool{op.fn, op.kernel, op.window.unpadded()},
+                 padded(b, input, op.window.before, op.window.after, filler));
+  };
+  if (op.fn == PoolFn::max) return pooled(x, -kInfinity);
+  return b.divide(pooled(x, 0), pooled(b.full(spatial_shape(1, 1, sizes, false), 1, x.kind()), 0));
+}
+
+}  // namespace
+
+Spellings window_spellings() {
+  return {spelling<Conv, lower_conv>(), spelling<ConvTranspose, lower_conv_transpose>(),
+          spelling<Pool, lower_padded_average>(), spelling<Pool, lower_pool>()};
+}
+
+}  // namespace opfit::onnx

@@ -1,0 +1,351 @@
+#include "formats/onnx/write.h"
+
+#include <map>
+#include <unordered_set>
+
+#include "formats/onnx/elements.h"
+#include "formats/onnx/fields.h"
+#include "formats/onnx/onnx.h"
+#include "formats/onnx/opset.h"
+#include "formats/onnx/wire_writer.h"
+
+namespace opfit::onnx {
+namespace {
+
+constexpr uint64_t kProtobufLimit = (uint64_t{1} << 31) - (1U << 20);
+constexpr int64_t kSmallestExternal = 1024;  // shape inference reads smaller ones
+constexpr uint64_t kPage = 4096;             // so that a runtime can map external data
+
+class UniqueNames {
+ public:
+  bool reserve(const std::string& name) { return taken_.insert(name).second; }
+
+  std::string like(const std::string& wanted) {
+    std::string name = wanted;
+    while (!reserve(name)) name = fmt::format("{}_{}", wanted, ++repeats_[wanted]);
+    return name;
+  }
+
+ private:
+  std::unordered_set<std::string> taken_;
+  std::unordered_map<std::string, int> repeats_;
+};
+
+WireWriter entry(std::string_view key, std::string_view value) {
+  WireWriter out;
+  out.bytes(EntryField::key, key);
+  out.bytes(EntryField::value, value);
+  return out;
+}
+
+void write_text(WireWriter& out, uint32_t field, const Attributes& extras, std::string_view name) {
+  if (extras.has(name)) out.bytes(field, extras.text(name));
+}
+
+Tensor packed_nibbles(const Tensor& tensor) {
+  const Ints shape{(tensor.count() + 1) / 2};
+  return Tensor::deferred({Kind::uint8, to_shape(shape)}, [=] {
+    Tensor packed = Tensor::zeros(Kind::uint8, shape);
+    uint8_t* pairs = packed.writable<uint8_t>().data();
+    size_t index = 0;
+    for (const uint8_t value : tensor.values<uint8_t>()) {
+      pairs[index / 2] |= (value & 15) << (index % 2 * 4);
+      ++index;
+    }
+    return packed;
+  });
+}
+
+// Labels go on the model's ports only: a runtime takes equal labels for equal sizes, and reuses buffers by them.
+WireWriter value_info(const std::string& name, Value value, bool with_labels, const Attributes& port_extras = {}) {
+  WireWriter out;
+  out.bytes(ValueInfoField::name, name);
+  const Attributes& extras = value.data().extras;
+  const int64_t code = value.kind() == Kind::opaque ? extras.integer(kElementCode, 0) : element_code(value.kind());
+  if (code != 0) {
+    WireWriter shape;
+    for (const Dim size : value.shape()) {
+      WireWriter dim;
+      if (size.is_known()) dim.integer(DimField::value, size.value());
+      if (with_labels && !size.label().empty()) dim.bytes(DimField::param, size.label());
+      shape.message(ShapeField::dim, std::move(dim));
+    }
+    WireWriter tensor;
+    tensor.integer(TensorTypeField::elem_type, code);
+    if (value.type().ranked) tensor.message(TensorTypeField::shape, std::move(shape));
+    WireWriter type;
+    type.message(TypeField::tensor, std::move(tensor));
+    out.message(ValueInfoField::type, std::move(type));
+  }
+  write_text(out, ValueInfoField::type, extras, kTypeMessage);
+  write_text(out, ValueInfoField::doc_string, port_extras, kDoc);
+  return out;
+}
+
+class ModelWriter {
+ public:
+  // With a `data_file`, large tensors are only referred to.
+  ModelWriter(const Model& model, std::string data_file) : model_(model), data_file_(std::move(data_file)) {}
+
+  WireWriter model();
+  void write_data(Sink& sink) const;
+
+ private:
+  using Names = ValueMap<std::string>;
+
+  std::map<std::string, int> opsets() const;
+  WireWriter main_graph();
+  WireWriter body(const Body& body, const Strings& captured);
+  WireWriter graph(const Graph& graph, const std::string& fallback_name, size_t input_count, Names names,
+                   const Strings& output_names);
+  WireWriter node(const Node& node, const Names& names);
+  WireWriter attribute(const Attribute& attribute);
+  WireWriter tensor(const Tensor& tensor, const std::string& name, const Attributes& extras = {});
+
+  const Model& model_;
+  std::string data_file_;
+  Tensors external_;
+  uint64_t external_size_ = 0;
+  UniqueNames value_names_;
+  UniqueNames node_names_;
+};
+
+std::map<std::string, int> ModelWriter::opsets() const {
+  std::map<std::string, int> opsets;
+  for_each_node(model_.graph, [&](const Node& node) {
+    require(node.dialect == Dialect::onnx, "{} \"{}\" is not an ONNX op", node.op_name(), node.name);
+    opsets[node.domain] = std::max({opsets[node.domain], node.version, 1});
+  });
+  opsets.emplace("", model_.extras.integer(kOpset, kDefaultOpset));
+  return opsets;
+}
+
+WireWriter ModelWriter::model() {
+  const std::map<std::string, int> imports = opsets();
+  const Attributes extras = model_.origin == Dialect::onnx ? model_.extras : Attributes{};
+  WireWriter out;
+  out.integer(ModelField::ir_version, lowest_ir_version(imports.at("")));
+  out.bytes(ModelField::producer_name, "opfit");
+  write_text(out, ModelField::domain, extras, "domain");
+  if (extras.has("model_version")) out.integer(ModelField::model_version, extras.integer("model_version"));
+  write_text(out, ModelField::doc_string, extras, kDoc);
+  out.message(ModelField::graph, main_graph());
+  for (const auto& [domain, version] : imports) {
+    WireWriter opset;
+    opset.bytes(OpsetField::domain, domain);
+    opset.integer(OpsetField::version, version);
+    out.message(ModelField::opset_import, std::move(opset));
+  }
+  const Strings keys = extras.texts(kMetadataKeys);
+  const Strings values = extras.texts(kMetadataValues);
+  for (size_t i = 0; i < keys.size(); ++i) out.message(ModelField::metadata_props, entry(keys[i], values.at(i)));
+  return out;
+}
+
+// Ports keep their names, unless two different values have the same one.
+WireWriter ModelWriter::main_graph() {
+  const Graph& main = model_.graph;
+  std::unordered_map<std::string, Value> owners;
+  for (const std::vector<Port>* ports : {&main.inputs(), &main.outputs()}) {
+    for (const Port& port : *ports) {
+      if (!port.name.empty() && value_names_.reserve(port.name)) owners[port.name] = port.value;
+    }
+  }
+  const auto name_of = [&](const Port& port, const char* fallback) {
+    return owners[port.name] == port.value ? port.name : value_names_.like(port.name.empty() ? fallback : port.name);
+  };
+  Names names;
+  for (const Port& port : main.inputs()) names[port.value] = name_of(port, "input");
+  Strings output_names;
+  for (const Port& port : main.outputs()) {
+    names.emplace(port.value, output_names.emplace_back(name_of(port, "output")));
+  }
+  return graph(main, "main", main.inputs().size(), std::move(names), output_names);
+}
+
+// Each output of a body needs a node of its own there.
+WireWriter ModelWriter::body(const Body& body, const Strings& captured) {
+  const std::vector<Port>& inputs = body.graph->inputs();
+  require(captured.size() <= inputs.size(), "the subgraph {} has too few inputs", body.name);
+  const size_t input_count = inputs.size() - captured.size();
+  const auto name_of = [&](const Port& port) { return value_names_.like(port.name.empty() ? body.name : port.name); };
+  Names names;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    names[inputs[i].value] = i < input_count ? name_of(inputs[i]) : captured[i - input_count];
+  }
+  Strings output_names;
+  for (const Port& port : body.graph->outputs()) {
+    output_names.push_back(name_of(port));
+    if (port.value.producer()) names.emplace(port.value, output_names.back());
+  }
+  return graph(*body.graph, body.name, input_count, std::move(names), output_names);
+}
+
+WireWriter ModelWriter::graph(const Graph& graph, const std::string& fallback_name, size_t input_count, Names names,
+                              const Strings& output_names) {
+  const bool is_main = &graph == &model_.graph;
+  const bool keeps_extras = model_.origin == Dialect::onnx;
+  const std::vector<Node*> nodes = graph.nodes();
+
+  // Values with names of their own go first, so that a made-up name never displaces one.
+  Values constants;
+  std::unordered_set<Value, ValueHash> listed;
+  std::vector<std::pair<Value, std::string>> unnamed;
+  const auto name = [&](Value value, std::string fallback) {
+    if (!value || !listed.insert(value).second) return;
+    if (value.is_constant()) constants.push_back(value);
+    if (names.contains(value)) return;
+    if (!value.name().empty()) {
+      names[value] = value_names_.like(value.name());
+    } else if (value.is_used() || value == value.producer()->outputs[0] || value.type().is_complete()) {
+      unnamed.emplace_back(value, std::move(fallback));
+    }
+  };
+  for (const Node* each : nodes) {
+    const std::string& stem = each->name.empty() ? each->type : each->name;
+    for (size_t i = 0; i < each->inputs.size(); ++i) name(each->inputs[i], fmt::format("{}_input{}", stem, i));
+    for (const Value output : each->outputs) name(output, stem + "_output");
+  }
+  for (const Value output : graph.output_values()) name(output, "constant");
+  for (const auto& [value, fallback] : unnamed) names[value] = value_names_.like(fallback);
+
+  WireWriter out;
+  for (const Node* each : nodes) out.message(GraphField::node, node(*each, names));
+  std::unordered_set<std::string> copied;
+  for (size_t i = 0; i < output_names.size(); ++i) {
+    const std::string& source = names.at(graph.outputs()[i].value);
+    if (source == output_names[i] || !copied.insert(output_names[i]).second) continue;
+    WireWriter identity;
+    identity.bytes(NodeField::input, source);
+    identity.bytes(NodeField::output, output_names[i]);
+    identity.bytes(NodeField::op_type, "Identity");
+    out.message(GraphField::node, std::move(identity));
+  }
+  out.bytes(GraphField::name, graph.name.empty() ? fallback_name : graph.name);
+  for (const Value value : constants) {
+    out.message(GraphField::initializer, tensor(value.constant(), names.at(value), value.data().extras));
+  }
+  if (keeps_extras) write_text(out, GraphField::doc_string, graph.extras, kDoc);
+
+  const auto write_port = [&](uint32_t field, const std::string& port_name, const Port& port) {
+    out.message(field, value_info(port_name, port.value, is_main, keeps_extras ? port.extras : Attributes{}));
+  };
+  for (const Port& port : std::span(graph.inputs()).first(input_count)) {
+    write_port(GraphField::input, names.at(port.value), port);
+  }
+  for (size_t i = 0; i < output_names.size(); ++i) write_port(GraphField::output, output_names[i], graph.outputs()[i]);
+  for (const Node* each : nodes) {
+    for (const Value value : each->outputs) {
+      if (value.is_output() || value.kind() == Kind::unknown || !names.contains(value)) continue;
+      out.message(GraphField::value_info, value_info(names.at(value), value, false));
+    }
+  }
+  return out;
+}
+
+WireWriter ModelWriter::node(const Node& node, const Names& names) {
+  const auto name_of = [&](Value value) { return names.contains(value) ? names.at(value) : std::string(); };
+  Strings inputs;
+  for (const Value input : node.inputs) inputs.push_back(name_of(input));
+  const Strings captured(inputs.end() - node.attributes.integer(kCaptures, 0), inputs.end());
+  inputs.resize(inputs.size() - captured.size());
+
+  WireWriter out;
+  for (const std::string& input : inputs) out.bytes(NodeField::input, input);
+  for (const Value output : node.outputs) out.bytes(NodeField::output, name_of(output));
+  if (!node.name.empty()) out.bytes(NodeField::name, node_names_.like(node.name));
+  out.bytes(NodeField::op_type, node.type);
+  for (const Attribute& each : node.attributes) {
+    if (each.name.starts_with(kVerbatim)) out.bytes(NodeField::attribute, node.attributes.text(each.name));
+    if (!each.name.starts_with('#')) out.message(NodeField::attribute, attribute(each));
+  }
+  for (const Body& each : node.bodies) {
+    WireWriter holder;
+    holder.bytes(AttributeField::name, each.name);
+    holder.message(AttributeField::g, body(each, captured));
+    holder.integer(AttributeField::type, AttributeType::graph);
+    out.message(NodeField::attribute, std::move(holder));
+  }
+  write_text(out, NodeField::doc_string, node.attributes, kNodeDoc);
+  if (!node.domain.empty()) out.bytes(NodeField::domain, node.domain);
+  return out;
+}
+
+WireWriter ModelWriter::attribute(const Attribute& attribute) {
+  WireWriter out;
+  out.bytes(AttributeField::name, attribute.name);
+  int64_t type = AttributeType::tensor;
+  if (const auto* integer = std::get_if<int64_t>(&attribute.value)) {
+    type = AttributeType::integer;
+    out.integer(AttributeField::i, *integer);
+  } else if (const auto* number = std::get_if<double>(&attribute.value)) {
+    type = AttributeType::number;
+    out.number(AttributeField::f, static_cast<float>(*number));
+  } else if (const auto* text = std::get_if<std::string>(&attribute.value)) {
+    type = AttributeType::text;
+    out.bytes(AttributeField::s, *text);
+  } else if (const auto* integers = std::get_if<Ints>(&attribute.value)) {
+    type = AttributeType::integers;
+    for (const int64_t each : *integers) out.integer(AttributeField::ints, each);
+  } else if (const auto* numbers = std::get_if<Floats>(&attribute.value)) {
+    type = AttributeType::numbers;
+    for (const float each : *numbers) out.number(AttributeField::floats, each);
+  } else if (const auto* texts = std::get_if<Strings>(&attribute.value)) {
+    type = AttributeType::texts;
+    for (const std::string& each : *texts) out.bytes(AttributeField::strings, each);
+  } else {
+    out.message(AttributeField::t, tensor(std::get<Tensor>(attribute.value), {}));
+  }
+  out.integer(AttributeField::type, type);
+  return out;
+}
+
+WireWriter ModelWriter::tensor(const Tensor& tensor, const std::string& name, const Attributes& extras) {
+  WireWriter out;
+  if (!name.empty()) out.bytes(TensorField::name, name);
+  if (tensor.kind() == Kind::opaque) {
+    require(extras.has(kTensorMessage), "the constant \"{}\" has elements that ONNX cannot hold", name);
+    out.fields(extras.text(kTensorMessage));
+    return out;
+  }
+  for (const int64_t size : tensor.shape()) out.integer(TensorField::dims, size);
+  out.integer(TensorField::data_type, element_code(tensor.kind()));
+  const Tensor stored = tensor.kind() == Kind::int4 || tensor.kind() == Kind::uint4 ? packed_nibbles(tensor) : tensor;
+  if (data_file_.empty() || stored.byte_count() < kSmallestExternal) {
+    out.elements(TensorField::raw_data, stored);
+    return out;
+  }
+  const uint64_t offset = (external_size_ + kPage - 1) / kPage * kPage;
+  external_size_ = offset + stored.byte_count();
+  external_.push_back(stored);
+  out.message(TensorField::external_data, entry("location", data_file_));
+  out.message(TensorField::external_data, entry("offset", std::to_string(offset)));
+  out.message(TensorField::external_data, entry("length", std::to_string(stored.byte_count())));
+  out.integer(TensorField::data_location, 1);
+  return out;
+}
+
+void ModelWriter::write_data(Sink& sink) const {
+  for (const Tensor& each : external_) {
+    sink.align(kPage);
+    sink.write(each);
+  }
+}
+
+}  // namespace
+
+void write_within(const Model& model, StagedFiles& files, uint64_t most_bytes) {
+  if (const WireWriter whole = ModelWriter(model, {}).model(); whole.size() <= most_bytes) {
+    return whole.write_to(files.create());
+  }
+  const std::string data_file = files.destination().filename().string() + ".data";
+  ModelWriter writer(model, data_file);
+  const WireWriter structure = writer.model();
+  require(structure.size() <= kProtobufLimit, "the model is above 2 GB even without its weights");
+  structure.write_to(files.create());
+  writer.write_data(files.create(data_file));
+}
+
+void write(const Model& model, StagedFiles& files) { write_within(model, files, kProtobufLimit); }
+
+}  // namespace opfit::onnx

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "graph/file.h"
+#include "graph/model.h"
+
+namespace opfit::onnx {
+
+// As `write`. If the file would be larger than `most_bytes`, its weights go into NAME.data beside it.
+void write_within(const Model& model, StagedFiles& files, uint64_t most_bytes);
+
+}  // namespace opfit::onnx
