@@ -1,0 +1,145 @@
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "formats/openvino/lower/spellings.h"
+
+namespace opfit::openvino {
+namespace {
+
+bool may_be_negative(Value indices, bool wraps) {
+  if (!wraps || !indices.is_constant()) return wraps;
+  const Ints values = indices.constant().ints();
+  return std::any_of(values.begin(), values.end(), [](int64_t index) { return index < 0; });
+}
+
+// `sizes` are those of the one axis indexed, or of the axes that the last axis of the indices runs over.
+Value from_the_front(Lowering& b, Value indices, bool wraps, const Shape& sizes) {
+  if (!may_be_negative(indices, wraps)) return indices;
+  const Value size = sizes.size() == 1 ? b.dim(sizes[0], indices.kind()) : b.dims(sizes, indices.kind());
+  return b.select(b.less(indices, 0), b.plus(indices, size), indices);
+}
+
+Value coordinates(Lowering& b, const Node& n, bool wraps, int first_axis) {
+  const auto first = n.input(0).shape().begin() + first_axis;
+  return from_the_front(b, n.input(1), wraps, {first, first + n.input(1).dim(-1).value()});
+}
+
+// Gather-8 is the first to take negative indices, and Gather-7 batch axes.
+template <int kOpset>
+Outcome lower_gather(Lowering& b, const Gather& op, const Node& n) {
+  if (kOpset == 1 && op.batch_dims != 0) return Outcome::no_match();
+  const Value x = n.input(0);
+  const Value indices = from_the_front(b, n.input(1), op.wraps && kOpset < 8, {x.dim(op.axis)});
+  return emit(b, {"Gather", kOpset}, {x, indices, b.dim(op.axis)}, n.output().type(),
+              kOpset == 1 ? Attributes() : Attributes{{"batch_dims", op.batch_dims}});
+}
+
+Outcome lower_wrapping_gather(Lowering& b, const Gather& op, const Node& n) {
+  return may_be_negative(n.input(1), op.wraps) ? lower_gather<8>(b, op, n) : Outcome::no_match();
+}
+
+Outcome lower_gather_elements(Lowering& b, const GatherElements& op, const Node& n) {
+  Value x = n.input(0);
+  const Value indices = from_the_front(b, n.input(1), op.wraps, {x.dim(op.axis)});
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    if (axis != op.axis) x = b.slice(x, axis, 0, indices.dim(axis));  // the other sizes must be equal
+  }
+  return emit(b, {"GatherElements", 6}, {x, indices}, n.output().type(), {{"axis", op.axis}});
+}
+
+// GatherND-5 merges the batch axes.
+Outcome lower_gather_nd(Lowering& b, const GatherND& op, const Node& n) {
+  return emit(b, {"GatherND", op.batch_dims > 1 ? 8 : 5}, {n.input(0), coordinates(b, n, op.wraps, op.batch_dims)},
+              n.output().type(), {{"batch_dims", op.batch_dims}});
+}
+
+std::string reduction_name(Combine combine) {
+  if (combine == Combine::add) return "sum";
+  return combine == Combine::mul ? "prod" : to_string(combine);
+}
+
+Outcome lower_scatter_nd(Lowering& b, const ScatterND& op, const Node& n) {
+  const Values inputs{n.input(0), coordinates(b, n, op.wraps, 0), n.input(2)};
+  if (op.combine == Combine::replace) return emit(b, {"ScatterNDUpdate", 4}, inputs, n.output().type());
+  return emit(b, {"ScatterNDUpdate", 15}, inputs, real_result(n), {{"reduction", reduction_name(op.combine)}});
+}
+
+Outcome lower_scatter_elements(Lowering& b, const ScatterElements& op, const Node& n) {
+  const Value x = n.input(0);
+  const Values inputs{x, from_the_front(b, n.input(1), op.wraps, {x.dim(op.axis)}), n.input(2), b.dim(op.axis)};
+  const bool repeats = is_less(x.dim(op.axis), n.input(1).dim(op.axis)).value_or(false);  // version 3 refuses that
+  if (op.combine == Combine::replace && !repeats) return emit(b, {"ScatterElementsUpdate", 3}, inputs, x.type());
+  return emit(b, {"ScatterElementsUpdate", 12}, inputs, real_result(n),
+              {{"reduction", op.combine == Combine::replace ? "none" : reduction_name(op.combine)}, {"use_init_val", true}});
+}
+
+Outcome lower_non_zero(Lowering& b, const NonZero&, const Node& n) {
+  return emit(b, {"NonZero", 3}, n.inputs, n.output().type(), {{"output_type", "i64"}});
+}
+
+// Only TopK-11 promises how ties fall.
+template <int kOpset>
+Outcome lower_top_k(Lowering& b, const TopK& op, const Node& n) {
+  Attributes attributes{{"axis", op.axis},
+                        {"mode", op.largest ? "max" : "min"},
+                        {"sort", "value"},
+                        {"index_element_type", element_type_of(op.index)}};
+  if (kOpset >= 11) attributes.set({"stable", true});
+  const Values inputs{n.input(0), b.dim(op.k)};
+  return emit_node(b, {"TopK", kOpset}, inputs, Op(op).infer({n.input(0).type()}), attributes).outputs;
+}
+
+Outcome lower_arg_reduce(Lowering& b, const ArgReduce& op, const Node& n) {
+  return b.add_all(TopK{op.axis, 1, op.largest, op.index}, n.inputs)[1];
+}
+
+Outcome lower_non_max_suppression(Lowering& b, const NonMaxSuppression& op, const Node& n) {
+  using Limits = std::numeric_limits<float>;
+  // OpenVINO also drops a box whose overlap equals the threshold.
+  const float overlap = std::max(std::nextafter(op.iou_threshold, Limits::max()), Limits::min());
+  const int64_t most = std::min({op.max_per_class, n.input(0).dim(1).high(), highest(Kind::int32)});
+  const Values inputs{n.input(0), n.input(1), b.dim(most), b.scalar(overlap),
+                      b.scalar(std::max(op.score_threshold, Limits::lowest()))};
+  const Shape rows{Dim::symbol(), 3};
+  const Values found =
+      emit_node(b, {"NonMaxSuppression", 5}, inputs, {{Kind::int64, rows}, {Kind::float32, rows}, {Kind::int64, {1}}},
+                {{"box_encoding", "corner"}, {"sort_result_descending", false}, {"output_type", "i64"}})
+          .outputs;
+  // Some devices fill the result up with rows of -1.
+  return emit(b, {"StridedSlice"}, {found[0], b.ints({0}), found[2], b.ints({1})}, real_result(n),
+              {{"begin_mask", Ints{0}}, {"end_mask", Ints{0}}, {"new_axis_mask", Ints{0}},
+               {"shrink_axis_mask", Ints{0}}, {"ellipsis_mask", Ints{0}}});
+}
+
+Outcome lower_roi_align(Lowering& b, const RoiAlign& op, const Node& n) {
+  if (op.fn == PoolFn::max) return refuse("OpenVINO takes the maximum of interpolated samples, not of weighted corners");
+  Attributes attributes{{"pooled_h", op.height},
+                        {"pooled_w", op.width},
+                        {"sampling_ratio", op.sampling_ratio},
+                        {"spatial_scale", op.spatial_scale},
+                        {"mode", "avg"}};
+  if (op.half_pixel) attributes.set({"aligned_mode", "half_pixel_for_nn"});
+  return emit(b, {"ROIAlign", op.half_pixel ? 9 : 3}, n.inputs, real_result(n), attributes);
+}
+
+}  // namespace
+
+Spellings indexing_spellings() {
+  return {spelling<Gather, lower_wrapping_gather>(),
+          spelling<Gather, lower_gather<1>>(),
+          spelling<Gather, lower_gather<7>>(),
+          spelling<Gather, lower_gather<8>>(),
+          spelling<GatherElements, lower_gather_elements>(),
+          spelling<GatherND, lower_gather_nd>(),
+          spelling<ScatterND, lower_scatter_nd>(),
+          spelling<ScatterElements, lower_scatter_elements>(),
+          spelling<NonZero, lower_non_zero>(),
+          spelling<TopK, lower_top_k<11>>(),
+          spelling<TopK, lower_top_k<3>>(),
+          spelling<ArgReduce, lower_arg_reduce>(),
+          spelling<NonMaxSuppression, lower_non_max_suppression>(),
+          spelling<RoiAlign, lower_roi_align>()};
+}
+
+}  // namespace opfit::openvino

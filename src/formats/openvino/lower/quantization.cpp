@@ -1,0 +1,81 @@
+#include <algorithm>
+
+#include "formats/openvino/lower/spellings.h"
+
+// The forms that OpenVINO's low-precision passes look for: FakeQuantize on activations, and Convert, Subtract and
+// Multiply on whatever is stored as integers.
+namespace opfit::openvino {
+namespace {
+
+// One number for each scale, shaped to be broadcast over a tensor of `rank`.
+Value per_scale(Lowering& b, const Floats& numbers, const Quantization& grid, int rank) {
+  const Value list = b.constant(Tensor::of_floats(numbers));
+  return grid.is_per_axis() ? b.along_axis(list, grid.axis, rank) : b.reshape(list, {});
+}
+
+Value real_value_of(Lowering& b, int64_t stored, const Quantization& grid, int rank) {
+  Floats values;
+  for (size_t i = 0; i < grid.scales.size(); ++i) {
+    values.push_back(static_cast<float>(stored - grid.zero_points[i]) * grid.scales[i]);
+  }
+  return per_scale(b, values, grid, rank);
+}
+
+// Rounds x to the grid of `from`, and gives what the stored integers mean under `to`.
+Value fake_quantize(Lowering& b, Value x, const Encoding& from, const Quantization& to) {
+  Values inputs{x};
+  for (const Quantization* grid : {&from.quantization, &to}) {
+    for (const int64_t end : {lowest(from.kind), highest(from.kind)}) {
+      inputs.push_back(real_value_of(b, end, *grid, x.rank()));
+    }
+  }
+  return emit_broadcasting(b, {"FakeQuantize"}, inputs, x.type(),
+                           {{"levels", highest(from.kind) - lowest(from.kind) + 1}});
+}
+
+
+Outcome lower_round_trip(Lowering& b, const Dequantize&, const Node& n) {
+  Value stored = n.input(0);
+  while (stored.made_by<Reinterpret>()) stored = stored.producer()->input(0);
+  if (!stored.made_by<Quantize>() || byte_size(stored.kind()) > 2) return Outcome::no_match();
+  return fake_quantize(b, b.dequantize(stored.producer()->input(0)), stored.encoding(), n.input(0).quantization());
+}
+
+Outcome lower_dequantize(Lowering& b, const Dequantize&, const Node& n) {
+  const Value stored = n.input(0);
+  const Quantization& grid = stored.quantization();
+  if (stored.is_constant() && byte_size(stored.kind()) > 2) return b.constant(stored.constant().real());  // a bias
+
+  const Type& type = n.output().type();
+  Value x = emit_convert(b, stored, type);
+  if (std::any_of(grid.zero_points.begin(), grid.zero_points.end(), [](int64_t zero) { return zero != 0; })) {
+    const Value zero_points = per_scale(b, Tensor::of_ints(grid.zero_points).floats(), grid, x.rank());
+    x = emit_broadcasting(b, {"Subtract"}, {x, emit_convert(b, b.cast(zero_points, stored.kind()), zero_points.type())}, type);
+  }
+  return emit_broadcasting(b, {"Multiply"}, {x, per_scale(b, grid.scales, grid, x.rank())}, type);
+}
+
+Outcome lower_quantize(Lowering& b, const Quantize& op, const Node& n) {
+  const Value x = b.dequantize(n.input(0));
+  if (byte_size(op.to.kind) <= 2) {
+    return emit_convert(b, fake_quantize(b, x, op.to, Quantization::per_tensor(1, 0)), n.output().type());
+  }
+  const Quantization& grid = op.to.quantization;
+  const Value steps = b.unary(UnaryFn::round, b.divide(x, per_scale(b, grid.scales, grid, x.rank())));
+  const Value zero_points = per_scale(b, Tensor::of_ints(grid.zero_points).floats(), grid, x.rank());
+  return emit_convert(b, b.plus(steps, zero_points), n.output().type());
+}
+
+// A Convert that changes nothing, and that `finish` removes.
+Outcome lower_reinterpret(Lowering& b, const Reinterpret&, const Node& n) {
+  return emit_convert(b, n.input(0), n.output().type());
+}
+
+}  // namespace
+
+Spellings quantization_spellings() {
+  return {spelling<Dequantize, lower_round_trip>(), spelling<Dequantize, lower_dequantize>(),
+          spelling<Quantize, lower_quantize>(), spelling<Reinterpret, lower_reinterpret>()};
+}
+
+}  // namespace opfit::openvino

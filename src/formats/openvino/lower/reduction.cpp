@@ -1,0 +1,54 @@
+#include "formats/openvino/lower/spellings.h"
+
+namespace opfit::openvino {
+namespace {
+
+constexpr std::pair<ReduceFn, std::string_view> kReductions[] = {
+    {ReduceFn::sum, "ReduceSum"}, {ReduceFn::mean, "ReduceMean"},     {ReduceFn::prod, "ReduceProd"},
+    {ReduceFn::min, "ReduceMin"}, {ReduceFn::any, "ReduceLogicalOr"}, {ReduceFn::all, "ReduceLogicalAnd"},
+    {ReduceFn::max, "ReduceMax"},
+};
+
+Outcome lower_reduce(Lowering& b, const Reduce& op, const Node& n) {
+  const Value x = n.input(0);
+  if (op.fn == ReduceFn::mean && !x.is_float()) {  // the CPU device would round to the nearest
+    Dim count = 1;
+    for (const int64_t axis : op.axes) count = count * x.dim(static_cast<int>(axis));
+    const Value sum = b.reduce(ReduceFn::sum, b.cast(x, Kind::int64), op.axes);
+    return b.cast(b.divide(sum, b.dim(count)), x.kind());
+  }
+  for (const auto& [fn, type] : kReductions) {
+    if (fn == op.fn) return emit(b, {type}, {x, b.ints(op.axes)}, real_result(n), {{"keep_dims", true}});
+  }
+  return Outcome::no_match();
+}
+
+Outcome lower_cum_sum(Lowering& b, const CumSum& op, const Node& n) {
+  return emit(b, {"CumSum", 3}, {n.input(0), b.dim(op.axis)}, real_result(n),
+              {{"exclusive", op.exclusive}, {"reverse", op.reverse}});
+}
+
+template <int kOpset>
+Outcome lower_softmax(Lowering& b, const Softmax& op, const Node& n) {
+  const Type& type = real_result(n);
+  const Value x = op.beta == 1 ? n.input(0) : b.times(n.input(0), op.beta);
+  return emit(b, op.log ? Layer{"LogSoftmax", 5} : Layer{"SoftMax", kOpset}, {x}, type, {{"axis", op.axis}});
+}
+
+Outcome lower_normalize(Lowering& b, const Normalize& op, const Node& n) {
+  const Values inputs{n.input(0), b.ints(op.axes)};
+  if (op.norm == Norm::l2) {
+    return emit(b, {"NormalizeL2"}, inputs, real_result(n), {{"eps", op.epsilon}, {"eps_mode", "max"}});
+  }
+  return emit(b, {"MVN", 6}, inputs, real_result(n),
+              {{"eps", op.epsilon}, {"normalize_variance", true}, {"eps_mode", "inside_sqrt"}});
+}
+
+}  // namespace
+
+Spellings reduction_spellings() {
+  return {spelling<Reduce, lower_reduce>(), spelling<CumSum, lower_cum_sum>(), spelling<Softmax, lower_softmax<1>>(),
+          spelling<Softmax, lower_softmax<8>>(), spelling<Normalize, lower_normalize>()};
+}
+
+}  // namespace opfit::openvino

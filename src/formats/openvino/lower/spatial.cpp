@@ -1,0 +1,217 @@
+#include <algorithm>
+#include <utility>
+
+#include "formats/openvino/lower/spellings.h"
+
+namespace opfit::openvino {
+namespace {
+
+void require_channels_first(bool channels_last, Value x) {
+  require(!channels_last, "OpenVINO IR needs channels first");
+  require(x.rank() >= 3 && x.rank() <= 5, "the input has {} spatial axes; OpenVINO IR allows 1 to 3", x.rank() - 2);
+}
+
+Shape sizes_of(Value x) { return spatial_part(x.shape(), false); }
+
+bool has_fixed_padding(const Window& window) { return is_known(window.before) && is_known(window.after); }
+
+Attributes padding(const Window& window, const char* auto_pad = "explicit") {
+  return {{"strides", window.strides}, {"pads_begin", to_ints(window.before)}, {"pads_end", to_ints(window.after)},
+          {"auto_pad", auto_pad}};
+}
+
+// Nothing where the padding depends on the input's size in a way that IR has no word for.
+std::optional<Attributes> padding_of(const Window& window, const Shape& sizes, const Ints& kernel) {
+  if (has_fixed_padding(window)) return padding(window);
+  const Window bare = window.unpadded();
+  if (window == bare.same(sizes, kernel)) return padding(bare, "same_upper");
+  if (window == bare.same(sizes, kernel, true)) return padding(bare, "same_lower");
+  return std::nullopt;
+}
+
+Value pad_spatial(Lowering& b, Value x, const Shape& before, const Shape& after, double value = 0) {
+  return b.pad(x, spatial_shape(0, 0, before, false), spatial_shape(0, 0, after, false), PadMode::constant, value);
+}
+
+Value grouped(Lowering& b, Value weights, int64_t groups) {
+  if (groups == 1) return weights;
+  Shape shape = weights.shape();
+  shape[0] = floor_div(shape[0], groups);
+  shape.insert(shape.begin(), groups);
+  return b.reshape(weights, shape);
+}
+
+Value with_bias(Lowering& b, Value x, Value bias) { return bias ? b.plus(x, b.along_axis(bias, 1, x.rank())) : x; }
+
+Outcome lower_conv(Lowering& b, const Conv& op, const Node& n) {
+  Value x = n.input(0);
+  require_channels_first(op.channels_last, x);
+  const Type& type = real_result(n);
+  std::optional<Attributes> attributes = padding_of(op.window, sizes_of(x), to_ints(sizes_of(n.input(1))));
+  if (!attributes) {
+    x = pad_spatial(b, x, op.window.before, op.window.after);
+    attributes = padding(op.window.unpadded());
+  }
+  attributes->set({"dilations", op.window.dilations});
+  const Value sums = emit(b, {op.groups == 1 ? "Convolution" : "GroupConvolution"},
+                          {x, grouped(b, n.input(1), op.groups)}, type, *attributes);
+  return with_bias(b, sums, n.optional_input(2));
+}
+
+Outcome lower_conv_transpose(Lowering& b, const ConvTranspose& op, const Node& n) {
+  const Value x = n.input(0);
+  require_channels_first(op.channels_last, x);
+  Shape sizes = spatial_part(real_result(n).shape, false);
+  Window crop = op.window;
+  Ints output_padding(crop.rank(), 0);
+  Shape more_before(crop.rank(), 0);  // what the layer cannot do is left to a Pad
+  Shape more_after(crop.rank(), 0);
+  for (int i = 0; i < crop.rank(); ++i) {
+    if (!crop.before[i].is_known() || crop.before[i].value() < 0) more_before[i] = -std::exchange(crop.before[i], 0);
+    if (!crop.after[i].is_known() || crop.after[i].value() <= -crop.strides[i]) {
+      more_after[i] = -std::exchange(crop.after[i], 0);
+    } else if (crop.after[i].value() < 0) {
+      output_padding[i] = -std::exchange(crop.after[i], 0).value();
+    }
+    sizes[i] = sizes[i] - more_before[i] - more_after[i];
+  }
+  Attributes attributes = padding(crop);
+  attributes.set({"dilations", crop.dilations});
+  attributes.set({"output_padding", output_padding});
+  const Value sums = emit(b, {op.groups == 1 ? "ConvolutionBackpropData" : "GroupConvolutionBackpropData"},
+                          {x, grouped(b, n.input(1), op.groups)},
+                          x.type().with_shape(spatial_shape(x.dim(0), n.output().dim(1), sizes, false)), attributes);
+  return with_bias(b, pad_spatial(b, sums, more_before, more_after), n.optional_input(2));
+}
+
+// The fixed padding that ceil mode has grown into this window's. IR's "ceil" keeps a window that starts in the
+// padding, so only padding that allows none is looked at.
+std::optional<Window> before_ceiling(const Window& window, const Shape& sizes, const Ints& kernel) {
+  if (!is_known(window.before)) return std::nullopt;
+  Window fixed = window.unpadded();
+  fixed.before = window.before;
+  for (int i = 0; i < window.rank(); ++i) {
+    const int64_t most = (kernel[i] - 1) * window.dilations[i] + 1 - window.strides[i];
+    while (fixed.after[i].value() <= most && fixed.ceiled(sizes, kernel).after[i] != window.after[i]) {
+      fixed.after[i] = fixed.after[i] + 1;
+    }
+    if (fixed.after[i].value() > most) return std::nullopt;
+  }
+  return fixed;
+}
+
+template <bool kIsNewer>
+Outcome lower_pool(Lowering& b, const Pool& op, const Node& n) {
+  Value x = n.input(0);
+  require_channels_first(op.channels_last, x);
+  const Type& type = real_result(n);
+  const bool is_max = op.fn == PoolFn::max;
+  if (!kIsNewer && op.window.dilations != Ints(op.window.rank(), 1)) return Outcome::no_match();
+
+  std::optional<Attributes> attributes = padding_of(op.window, sizes_of(x), op.kernel);
+  const std::optional<Window> fixed = attributes ? std::nullopt : before_ceiling(op.window, sizes_of(x), op.kernel);
+  if (fixed) attributes = padding(*fixed);
+  if (!attributes) {
+    if (!is_max) return refuse("the padding depends on the input's size in a way that OpenVINO IR cannot say");
+    x = pad_spatial(b, x, op.window.before, op.window.after, -kInfinity);
+    attributes = padding(op.window.unpadded());
+  }
+  attributes->set({"kernel", op.kernel});
+  attributes->set({"rounding_type", fixed ? "ceil" : "floor"});
+  if (kIsNewer) attributes->set({"dilations", op.window.dilations});
+  if (!is_max) {
+    attributes->set({"exclude-pad", true});
+    return emit(b, {"AvgPool", kIsNewer ? 16 : 1}, {x}, type, *attributes);
+  }
+  if (!kIsNewer) return emit(b, {"MaxPool"}, {x}, type, *attributes);
+  attributes->set({"index_element_type", "i64"});
+  attributes->set({"axis", 0});
+  return emit_node(b, {"MaxPool", 8}, {x}, {type, type.with_kind(Kind::int64)}, *attributes).output();
+}
+
+// The factors from which OpenVINO works out the same sizes, if there are any.
+std::optional<Floats> scales_of(const Resize& op, const Shape& from) {
+  Floats scales = op.scales;
+  for (size_t i = 0; i < from.size(); ++i) {
+    if (op.scales.empty()) {
+      const Dim factor = from[i] == 0 ? Dim(0) : floor_div(op.sizes[i], from[i]);
+      if (is_known(op.sizes) || !factor.is_known() || factor * from[i] != op.sizes[i]) return std::nullopt;
+      scales.push_back(static_cast<float>(factor.value()));
+    } else if (from[i].is_known()) {
+      constexpr float kSlack = 1e-6F;  // OpenVINO's own
+      const auto size = static_cast<int64_t>(static_cast<float>(from[i].value()) * (scales[i] + kSlack));
+      require(op.sizes[i] == size && (from[i] != size || scales[i] == 1),
+              "OpenVINO cannot resize {} cells to {} with the scale {}", from[i], op.sizes[i], scales[i]);
+    }
+  }
+  return scales;
+}
+
+template <int kOpset>
+Outcome lower_resize(Lowering& b, const Resize& op, const Node& n) {
+  const Value x = n.input(0);
+  require_channels_first(op.channels_last, x);
+  const Type& type = n.output().type();
+  const bool is_nearest = op.sampling == Sampling::nearest;
+  if (!x.is_float()) {
+    if (x.is_quantized()) return b.convert(b.add(op, b.dequantize(x)), type.encoding());
+    if (!is_nearest || byte_size(x.kind()) > 2) return refuse("OpenVINO would interpolate {} in float32", x.kind());
+    return b.cast(b.add(op, b.cast(x, Kind::float32)), x.kind());
+  }
+  if (x.rank() == 3) {  // its kernels are for images and volumes
+    Resize flat = op;
+    flat.sizes.insert(flat.sizes.begin(), 1);
+    if (!flat.scales.empty()) flat.scales.insert(flat.scales.begin(), 1);
+    return b.squeeze(b.add(flat, b.unsqueeze(x, {2})), {2});
+  }
+  if (op.antialias && !is_nearest) return refuse("OpenVINO IR has no such antialiasing filter");
+  if (op.sampling == Sampling::cubic && (op.exclude_outside || x.rank() != 4)) {
+    return refuse("OpenVINO IR resizes cubically only images, and repeats their edges");
+  }
+  const bool is_centred = op.coordinates == Coordinates::half_pixel_symmetric;
+  if (is_centred && !op.scales.empty()) return refuse("OpenVINO IR has no half_pixel_symmetric coordinates");
+
+  const std::optional<Floats> scales = scales_of(op, sizes_of(x));
+  const int count = x.rank() - 2;
+  const Value sizes = scales && !is_known(op.sizes) ? b.ints(Ints(count, 1)) : b.dims(op.sizes);
+  const Value factors = b.constant(Tensor::of_floats(scales.value_or(Floats(count, 1))));
+  Values inputs{x, sizes, factors, b.ints(axis_range(2, x.rank()))};
+  if (kOpset >= 11) inputs.erase(inputs.begin() + (scales ? 1 : 2));
+  const Ints none(x.rank(), 0);
+  return emit(b, {"Interpolate", kOpset}, inputs, type,
+              {{"mode", op.sampling == Sampling::linear ? "linear_onnx" : to_string(op.sampling)},
+               {"shape_calculation_mode", scales ? "scales" : "sizes"},
+               {"coordinate_transformation_mode", to_string(is_centred ? Coordinates::half_pixel : op.coordinates)},
+               {"nearest_mode", to_string(op.rounding)},
+               {"antialias", false},
+               {"pads_begin", none},
+               {"pads_end", none},
+               {"cube_coeff", op.cubic_a}});
+}
+
+Outcome lower_grid_sample(Lowering& b, const GridSample& op, const Node& n) {
+  if (n.input(0).rank() != 4) return refuse("the input has rank {}; OpenVINO IR allows only 4", n.input(0).rank());
+  const char* mode = op.sampling == Sampling::nearest ? "nearest" : op.sampling == Sampling::linear ? "bilinear" : "bicubic";
+  return emit(b, {"GridSample", 9}, n.inputs, real_result(n),
+              {{"align_corners", op.align_corners}, {"mode", mode}, {"padding_mode", to_string(op.border)}});
+}
+
+Outcome lower_lrn(Lowering& b, const Lrn& op, const Node& n) {
+  const Value x = n.input(0);
+  if (op.channels_last) return refuse("OpenVINO IR needs channels first");
+  if (op.size % 2 == 0) return refuse("the size is {}; OpenVINO computes only odd ones", op.size);
+  if (x.rank() != 4) return b.reshape(b.add(op, b.reshape(x, {x.dim(0), x.dim(1), -1, 1})), x.shape());
+  return emit(b, {"LRN"}, {x, b.ints({1})}, real_result(n),
+              {{"alpha", op.alpha}, {"beta", op.beta}, {"bias", op.bias}, {"size", op.size}});
+}
+
+}  // namespace
+
+Spellings spatial_spellings() {
+  return {spelling<Conv, lower_conv>(),         spelling<ConvTranspose, lower_conv_transpose>(),
+          spelling<Pool, lower_pool<false>>(),  spelling<Pool, lower_pool<true>>(),
+          spelling<Resize, lower_resize<4>>(),  spelling<Resize, lower_resize<11>>(),
+          spelling<GridSample, lower_grid_sample>(), spelling<Lrn, lower_lrn>()};
+}
+
+}  // namespace opfit::openvino

@@ -1,0 +1,35 @@
+#pragma once
+
+#include "formats/common/lower.h"
+#include "formats/openvino/syntax.h"
+
+namespace opfit::openvino {
+
+using Spellings = std::vector<Spelling>;
+
+Spellings control_spellings();
+Spellings elementwise_spellings();
+Spellings indexing_spellings();
+Spellings linear_spellings();
+Spellings movement_spellings();
+Spellings quantization_spellings();
+Spellings reduction_spellings();
+Spellings spatial_spellings();
+
+// A layer's type, and an opset that has it in the version meant.
+struct Layer {
+  std::string_view type;
+  int opset = 1;
+};
+
+Node& emit_node(Lowering& b, Layer layer, const Values& inputs, const Types& outputs, Attributes attributes = {});
+Value emit(Lowering& b, Layer layer, const Values& inputs, const Type& output, Attributes attributes = {});
+// For layers whose inputs are broadcast.
+Value emit_broadcasting(Lowering& b, Layer layer, const Values& inputs, const Type& output, Attributes attributes = {});
+
+Value emit_convert(Lowering& b, Value x, const Type& to);
+
+// The type of the node's result. Refuses arithmetic on quantized types, which IR does not have.
+const Type& real_result(const Node& n);
+
+}  // namespace opfit::openvino

@@ -1,0 +1,67 @@
+#pragma once
+
+#include "graph/node.h"
+
+// How an .xml spells things, for reading and for writing.
+namespace opfit::openvino {
+
+// What a layer holds beside its <data> is kept among the node's attributes, under names that XML cannot have.
+constexpr char kHidden = '@';
+constexpr const char* kRuntimeInfo = "@rt_info";  // the element's text; also in the extras of models and values
+constexpr const char* kBytes = "@bytes";          // of a Const whose elements no Kind describes
+// Extras.
+constexpr const char* kFurtherNames = "names";  // of a port or value
+constexpr const char* kDeclaredShape = "shape";  // of an input, with its bounds
+constexpr const char* kElement = "element";      // of an opaque value, as its port's precision
+constexpr const char* kVersion = "ir_version";   // of a model
+
+Kind kind_of_element(std::string_view element_type);  // "f32"; opaque for one that no Kind describes
+Kind kind_of_precision(std::string_view precision);   // "FP32"
+std::string element_type_of(Kind kind);
+std::string precision_of(Kind kind);
+
+bool same_letters(std::string_view a, std::string_view b);  // OpenVINO ignores the case of types and choices
+std::string lower_case(std::string_view text);
+Strings split_list(std::string_view text);  // at commas, without the spaces around them
+std::optional<int64_t> parse_integer(std::string_view text);
+
+Strings parse_names(std::string_view text);
+std::string names_text(const Strings& names);
+
+// An integer, a number, a list of either, or else text.
+Attribute parse_attribute(std::string name, std::string_view text);
+std::string attribute_text(const Attribute& attribute);
+
+// One entry of a port map: how a value crosses between a layer and its body.
+struct Link {
+  enum class Role : uint8_t { input, output, current_iteration, execution_condition };
+  Role role = Role::input;
+  int64_t outer = -1;  // an index into the node's inputs or outputs; -1 for the last two roles
+  int64_t inner = 0;   // an index into the body's
+  bool has_axis = false;  // an input is sliced along it, and an output joined
+  int64_t axis = 0;
+  int64_t start = 0;
+  int64_t end = -1;
+  int64_t stride = 1;
+  int64_t part_size = 1;
+
+  bool enters() const { return role == Role::input || role == Role::current_iteration; }
+};
+
+// A body's output that is one of its inputs on the next trip.
+struct BackEdge {
+  int64_t output;
+  int64_t input;
+};
+
+struct PortMap {
+  std::vector<Link> links;
+  std::vector<BackEdge> back_edges;
+
+  static PortMap of(const Node& node, std::string_view body);
+  void attach_to(Node& node, std::string_view body) const;
+};
+
+std::string port_map_tag(std::string_view body);  // "then_port_map" for "then_body"
+
+}  // namespace opfit::openvino

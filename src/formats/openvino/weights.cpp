@@ -1,0 +1,80 @@
+#include "formats/openvino/weights.h"
+
+#include "graph/error.h"
+
+namespace opfit::openvino {
+namespace {
+
+bool is_packed(Kind kind) { return kind == Kind::int4 || kind == Kind::uint4; }
+
+// Two values to a byte, the low half first.
+Tensor unpacked(const Tensor& pairs, Kind kind, const Ints& shape) {
+  Tensor result = Tensor::uninitialized(kind, shape);
+  const uint8_t* from = pairs.values<uint8_t>().data();
+  int8_t* to = result.writable<int8_t>().data();
+  const int sign = kind == Kind::int4 ? 8 : 0;
+  for (int64_t i = 0, count = result.count(); i < count; ++i) {
+    to[i] = static_cast<int8_t>(((from[i / 2] >> (i % 2 * 4) & 15) ^ sign) - sign);
+  }
+  return result;
+}
+
+Tensor packed(const Tensor& tensor) {
+  Tensor pairs = Tensor::zeros(Kind::uint8, {(tensor.count() + 1) / 2});
+  const uint8_t* from = tensor.values<uint8_t>().data();
+  uint8_t* to = pairs.writable<uint8_t>().data();
+  for (int64_t i = 0, count = tensor.count(); i < count; ++i) to[i / 2] |= (from[i] & 15) << (i % 2 * 4);
+  return pairs;
+}
+
+std::string_view as_text(Bytes bytes) { return {reinterpret_cast<const char*>(bytes.data()), bytes.size()}; }
+
+}  // namespace
+
+Path weights_path(const Path& xml) { return Path(xml).replace_extension(".bin"); }
+
+Tensor WeightReader::read(Kind kind, const Ints& shape, int64_t offset, int64_t size) {
+  const int64_t count = element_count(shape);
+  if (count == 0) return Tensor::zeros(kind, shape);
+  require(offset >= 0 && size >= 0, "its offset or size is negative");
+  require((is_packed(kind) ? (count - 1) / 2 : count - 1) < size / byte_size(kind), "{}{} takes more than its {} bytes",
+          kind, shape, size);
+  if (!file_) {
+    const Path path = weights_path(xml_);
+    std::error_code ignored;
+    if (!std::filesystem::exists(path, ignored)) {
+      bad_input("{} needs its weights, but there is no {} beside it", xml_.string(), path.filename().string());
+    }
+    file_.emplace(path);
+  }
+  const int64_t needed = is_packed(kind) ? (count + 1) / 2 : count * byte_size(kind);
+  const Bytes bytes = file_->range(offset, needed);
+  if (kind == Kind::boolean) return file_->tensor(Kind::uint8, shape, bytes).cast(Kind::boolean);
+  if (!is_packed(kind)) return file_->tensor(kind, shape, bytes);
+  const Tensor pairs = file_->tensor(Kind::uint8, {needed}, bytes);
+  return Tensor::deferred({kind, to_shape(shape)}, [=] { return unpacked(pairs, kind, shape); });
+}
+
+WeightWriter::Place WeightWriter::write(const Tensor& tensor) {
+  const Tensor stored = is_packed(tensor.kind()) ? packed(tensor) : tensor;
+  std::optional<Place> place;
+  stored.stream([&](Bytes bytes) {
+    const size_t hash = std::hash<std::string_view>()(as_text(bytes));
+    const uint64_t alignment = byte_size(stored.kind());
+    for (auto [entry, end] = written_.equal_range(hash); entry != end; ++entry) {
+      const Place known = entry->second.second;
+      if (known.offset % alignment != 0 || (place && place->offset < known.offset)) continue;
+      entry->second.first.stream([&](Bytes other) {
+        if (as_text(other) == as_text(bytes)) place = known;
+      });
+    }
+    if (place) return;
+    sink_.align(alignment);
+    place = {sink_.position(), bytes.size()};
+    sink_.write(bytes);
+    written_.emplace(hash, std::pair(stored, *place));
+  });
+  return place.value();
+}
+
+}  // namespace opfit::openvino

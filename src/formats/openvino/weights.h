@@ -1,0 +1,41 @@
+#pragma once
+
+#include <unordered_map>
+
+#include "graph/file.h"
+
+// The .bin beside an .xml.
+namespace opfit::openvino {
+
+Path weights_path(const Path& xml);
+
+// Opens the file only once a Const asks for it, since a model with no Const needs none.
+class WeightReader {
+ public:
+  explicit WeightReader(const Path& xml) : xml_(xml) {}
+
+  Tensor read(Kind kind, const Ints& shape, int64_t offset, int64_t size);
+
+ private:
+  Path xml_;
+  std::optional<MappedFile> file_;
+};
+
+// Writes equal contents once.
+class WeightWriter {
+ public:
+  struct Place {
+    uint64_t offset;
+    uint64_t size;
+  };
+
+  explicit WeightWriter(Sink& sink) : sink_(sink) {}
+
+  Place write(const Tensor& tensor);
+
+ private:
+  Sink& sink_;
+  std::unordered_multimap<size_t, std::pair<Tensor, Place>> written_;  // by the hash of their bytes
+};
+
+}  // namespace opfit::openvino
