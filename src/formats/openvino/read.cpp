@@ -76,7 +76,8 @@ Strings ranked_names(Strings names, const std::string& layer_name) {
 
 class GraphReader {
  public:
-  GraphReader(WeightReader& weights, int64_t version, int depth) : weights_(weights), version_(version), depth_(depth) {}
+  GraphReader(WeightReader& weights, int64_t version, int depth)
+      : weights_(weights), version_(version), depth_(depth) {}
 
   Graph read(Xml net) {
     require(depth_ <= limits::kNesting, "bodies are nested more than {} deep", limits::kNesting);
@@ -233,7 +234,8 @@ class GraphReader {
     }
     node.has_effects = is(layer, "Assign") || is(layer, "ReadValue");
     const Xml data = layer.child("data");
-    for (const pugi::xml_attribute each : data.attributes()) node.attributes.set(parse_attribute(each.name(), each.value()));
+    for (const pugi::xml_attribute each : data.attributes())
+      node.attributes.set(parse_attribute(each.name(), each.value()));
     keep_runtime_info(layer, node.attributes);
     if (is(layer, "Const")) {
       const int64_t size = integer_of(data, "size");
@@ -293,8 +295,8 @@ class GraphReader {
   Graph graph_;
   std::vector<Port> inputs_;
   std::vector<Port> outputs_;
-  std::map<PortId, Value> values_;  // by output port
-  std::map<PortId, Value> feeds_;   // by input port
+  std::map<PortId, Value> values_;            // by output port
+  std::map<PortId, Value> feeds_;             // by input port
   std::map<int64_t, int64_t> input_indices_;  // these two by layer id
   std::map<int64_t, int64_t> output_indices_;
   ValueMap<std::string> legacy_names_;
@@ -314,7 +316,8 @@ Model read_net(Xml net, const Path& path) {
   const int64_t version = integer_of(net, "version");
   require(version >= 10,
           "it is IR version {}, and only 10 and 11 can be read; convert the original model again with OpenVINO 2020.1 "
-          "or later", version);
+          "or later",
+          version);
   require(version <= 11, "it is IR version {}, and only 10 and 11 can be read", version);
 
   WeightReader weights(path);

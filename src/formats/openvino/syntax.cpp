@@ -17,12 +17,14 @@ struct Element {
 };
 
 constexpr Element kElements[] = {
-    {Kind::float32, "f32", "FP32"}, {Kind::float16, "f16", "FP16"}, {Kind::bfloat16, "bf16", "BF16"},
-    {Kind::float64, "f64", "FP64"}, {Kind::int4, "i4", "I4"},       {Kind::int8, "i8", "I8"},
-    {Kind::int16, "i16", "I16"},    {Kind::int32, "i32", "I32"},    {Kind::int64, "i64", "I64"},
-    {Kind::uint4, "u4", "U4"},      {Kind::uint8, "u8", "U8"},      {Kind::uint16, "u16", "U16"},
-    {Kind::uint32, "u32", "U32"},   {Kind::uint64, "u64", "U64"},   {Kind::boolean, "boolean", "BOOL"},
-    {Kind::unknown, "dynamic", "UNSPECIFIED"},
+    {Kind::float32, "f32", "FP32"},     {Kind::float16, "f16", "FP16"},
+    {Kind::bfloat16, "bf16", "BF16"},   {Kind::float64, "f64", "FP64"},
+    {Kind::int4, "i4", "I4"},           {Kind::int8, "i8", "I8"},
+    {Kind::int16, "i16", "I16"},        {Kind::int32, "i32", "I32"},
+    {Kind::int64, "i64", "I64"},        {Kind::uint4, "u4", "U4"},
+    {Kind::uint8, "u8", "U8"},          {Kind::uint16, "u16", "U16"},
+    {Kind::uint32, "u32", "U32"},       {Kind::uint64, "u64", "U64"},
+    {Kind::boolean, "boolean", "BOOL"}, {Kind::unknown, "dynamic", "UNSPECIFIED"},
 };
 
 const Element& element_of(Kind kind) {
@@ -33,13 +35,38 @@ const Element& element_of(Kind kind) {
 }
 
 // Options that are "true" or "false" in the file, and integers in a node.
-constexpr std::string_view kFlags[] = {
-    "across_channels", "across_spatial", "align_corners", "antialias", "causal", "clip", "clip_after_nms",
-    "clip_before_nms", "decrease_label_id", "detect_negative", "detect_positive", "do_softmax", "exclude-pad",
-    "exclusive", "flip", "keep_dims", "linear_before_reset", "m_pythondiv", "min_max_aspect_ratios_order",
-    "normalize_variance", "normalized", "reverse", "scale_all_sizes", "share_location", "sort_result_descending",
-    "special_zero", "stable", "transpose_a", "transpose_b", "use_init_val", "variance_encoded_in_target",
-    "with_right_bound"};
+constexpr std::string_view kFlags[] = {"across_channels",
+                                       "across_spatial",
+                                       "align_corners",
+                                       "antialias",
+                                       "causal",
+                                       "clip",
+                                       "clip_after_nms",
+                                       "clip_before_nms",
+                                       "decrease_label_id",
+                                       "detect_negative",
+                                       "detect_positive",
+                                       "do_softmax",
+                                       "exclude-pad",
+                                       "exclusive",
+                                       "flip",
+                                       "keep_dims",
+                                       "linear_before_reset",
+                                       "m_pythondiv",
+                                       "min_max_aspect_ratios_order",
+                                       "normalize_variance",
+                                       "normalized",
+                                       "reverse",
+                                       "scale_all_sizes",
+                                       "share_location",
+                                       "sort_result_descending",
+                                       "special_zero",
+                                       "stable",
+                                       "transpose_a",
+                                       "transpose_b",
+                                       "use_init_val",
+                                       "variance_encoded_in_target",
+                                       "with_right_bound"};
 // Options that are text even where they look like numbers.
 constexpr std::string_view kTexts[] = {"variable_id", "variable_shape", "equation"};
 

@@ -10,7 +10,7 @@ constexpr char kHidden = '@';
 constexpr const char* kRuntimeInfo = "@rt_info";  // the element's text; also in the extras of models and values
 constexpr const char* kBytes = "@bytes";          // of a Const whose elements no Kind describes
 // Extras.
-constexpr const char* kFurtherNames = "names";  // of a port or value
+constexpr const char* kFurtherNames = "names";   // of a port or value
 constexpr const char* kDeclaredShape = "shape";  // of an input, with its bounds
 constexpr const char* kElement = "element";      // of an opaque value, as its port's precision
 constexpr const char* kVersion = "ir_version";   // of a model
@@ -36,8 +36,8 @@ std::string attribute_text(const Attribute& attribute);
 struct Link {
   enum class Role : uint8_t { input, output, current_iteration, execution_condition };
   Role role = Role::input;
-  int64_t outer = -1;  // an index into the node's inputs or outputs; -1 for the last two roles
-  int64_t inner = 0;   // an index into the body's
+  int64_t outer = -1;     // an index into the node's inputs or outputs; -1 for the last two roles
+  int64_t inner = 0;      // an index into the body's
   bool has_axis = false;  // an input is sliced along it, and an output joined
   int64_t axis = 0;
   int64_t start = 0;

@@ -62,7 +62,6 @@ constexpr std::pair<BinaryFn, Layer> kBinaryLayers[] = {
     {BinaryFn::shift_right, {"BitwiseRightShift", 15}},
 };
 
-
 Outcome lower_unary(Lowering& b, const Unary& op, const Node& n) {
   const Value x = n.input(0);
   if (op.fn == UnaryFn::identity) return emit_convert(b, x, n.output().type());

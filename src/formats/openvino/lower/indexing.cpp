@@ -70,8 +70,9 @@ Outcome lower_scatter_elements(Lowering& b, const ScatterElements& op, const Nod
   const Values inputs{x, from_the_front(b, n.input(1), op.wraps, {x.dim(op.axis)}), n.input(2), b.dim(op.axis)};
   const bool repeats = is_less(x.dim(op.axis), n.input(1).dim(op.axis)).value_or(false);  // version 3 refuses that
   if (op.combine == Combine::replace && !repeats) return emit(b, {"ScatterElementsUpdate", 3}, inputs, x.type());
-  return emit(b, {"ScatterElementsUpdate", 12}, inputs, real_result(n),
-              {{"reduction", op.combine == Combine::replace ? "none" : reduction_name(op.combine)}, {"use_init_val", true}});
+  return emit(
+      b, {"ScatterElementsUpdate", 12}, inputs, real_result(n),
+      {{"reduction", op.combine == Combine::replace ? "none" : reduction_name(op.combine)}, {"use_init_val", true}});
 }
 
 Outcome lower_non_zero(Lowering& b, const NonZero&, const Node& n) {
@@ -108,12 +109,16 @@ Outcome lower_non_max_suppression(Lowering& b, const NonMaxSuppression& op, cons
           .outputs;
   // Some devices fill the result up with rows of -1.
   return emit(b, {"StridedSlice"}, {found[0], b.ints({0}), found[2], b.ints({1})}, real_result(n),
-              {{"begin_mask", Ints{0}}, {"end_mask", Ints{0}}, {"new_axis_mask", Ints{0}},
-               {"shrink_axis_mask", Ints{0}}, {"ellipsis_mask", Ints{0}}});
+              {{"begin_mask", Ints{0}},
+               {"end_mask", Ints{0}},
+               {"new_axis_mask", Ints{0}},
+               {"shrink_axis_mask", Ints{0}},
+               {"ellipsis_mask", Ints{0}}});
 }
 
 Outcome lower_roi_align(Lowering& b, const RoiAlign& op, const Node& n) {
-  if (op.fn == PoolFn::max) return refuse("OpenVINO takes the maximum of interpolated samples, not of weighted corners");
+  if (op.fn == PoolFn::max)
+    return refuse("OpenVINO takes the maximum of interpolated samples, not of weighted corners");
   Attributes attributes{{"pooled_h", op.height},
                         {"pooled_w", op.width},
                         {"sampling_ratio", op.sampling_ratio},

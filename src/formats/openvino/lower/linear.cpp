@@ -28,7 +28,8 @@ Value bias_of(Lowering& b, const Recurrent& op, const Node& n, int64_t hidden) {
   const Value sum = b.plus(of_input, of_state);
   if (op.cell != Cell::gru || !op.linear_before_reset) return sum;
   return b.concat({b.slice(sum, 0, 0, 2 * hidden), b.slice(of_input, 0, 2 * hidden, hidden),
-                   b.slice(of_state, 0, 2 * hidden, hidden)}, 0);
+                   b.slice(of_state, 0, 2 * hidden, hidden)},
+                  0);
 }
 
 Outcome lower_recurrent(Lowering& b, const Recurrent& op, const Node& n) {
@@ -51,7 +52,9 @@ Outcome lower_recurrent(Lowering& b, const Recurrent& op, const Node& n) {
 
   Attributes attributes{{"direction", op.reverse ? "reverse" : "forward"},
                         {"hidden_size", hidden},
-                        {"activations", op.cell == Cell::lstm ? "sigmoid,tanh,tanh" : op.cell == Cell::gru ? "sigmoid,tanh" : "tanh"},
+                        {"activations", op.cell == Cell::lstm  ? "sigmoid,tanh,tanh"
+                                        : op.cell == Cell::gru ? "sigmoid,tanh"
+                                                               : "tanh"},
                         {"activations_alpha", ""},
                         {"activations_beta", ""},
                         {"clip", 0.0}};

@@ -44,8 +44,10 @@ std::optional<Ints> extra_axes(const Shape& longer, const Shape& shorter) {
 Outcome lower_unit_axes(Lowering& b, const Reshape& op, const Node& n) {
   const Value x = n.input(0);
   if (is_known(op.shape)) return Outcome::no_match();
-  if (const auto axes = extra_axes(op.shape, x.shape())) return emit(b, {"Unsqueeze"}, {x, b.ints(*axes)}, n.output().type());
-  if (const auto axes = extra_axes(x.shape(), op.shape)) return emit(b, {"Squeeze"}, {x, b.ints(*axes)}, n.output().type());
+  if (const auto axes = extra_axes(op.shape, x.shape()))
+    return emit(b, {"Unsqueeze"}, {x, b.ints(*axes)}, n.output().type());
+  if (const auto axes = extra_axes(x.shape(), op.shape))
+    return emit(b, {"Squeeze"}, {x, b.ints(*axes)}, n.output().type());
   return Outcome::no_match();
 }
 
@@ -118,8 +120,11 @@ Outcome lower_strided_slice(Lowering& b, const Slice& op, const Node& n) {
   }
   const Ints none(x.rank(), 0);
   return emit(b, {"StridedSlice"}, {x, b.dims(begins), b.dims(ends), b.ints(steps)}, n.output().type(),
-              {{"begin_mask", open_begins}, {"end_mask", open_ends}, {"new_axis_mask", none},
-               {"shrink_axis_mask", none}, {"ellipsis_mask", none}});
+              {{"begin_mask", open_begins},
+               {"end_mask", open_ends},
+               {"new_axis_mask", none},
+               {"shrink_axis_mask", none},
+               {"ellipsis_mask", none}});
 }
 
 Outcome lower_concat(Lowering& b, const Concat& op, const Node& n) {

@@ -33,7 +33,6 @@ Value fake_quantize(Lowering& b, Value x, const Encoding& from, const Quantizati
                            {{"levels", highest(from.kind) - lowest(from.kind) + 1}});
 }
 
-
 Outcome lower_round_trip(Lowering& b, const Dequantize&, const Node& n) {
   Value stored = n.input(0);
   while (stored.made_by<Reinterpret>()) stored = stored.producer()->input(0);
@@ -50,7 +49,8 @@ Outcome lower_dequantize(Lowering& b, const Dequantize&, const Node& n) {
   Value x = emit_convert(b, stored, type);
   if (std::any_of(grid.zero_points.begin(), grid.zero_points.end(), [](int64_t zero) { return zero != 0; })) {
     const Value zero_points = per_scale(b, Tensor::of_ints(grid.zero_points).floats(), grid, x.rank());
-    x = emit_broadcasting(b, {"Subtract"}, {x, emit_convert(b, b.cast(zero_points, stored.kind()), zero_points.type())}, type);
+    x = emit_broadcasting(b, {"Subtract"}, {x, emit_convert(b, b.cast(zero_points, stored.kind()), zero_points.type())},
+                          type);
   }
   return emit_broadcasting(b, {"Multiply"}, {x, per_scale(b, grid.scales, grid, x.rank())}, type);
 }

@@ -16,7 +16,9 @@ Shape sizes_of(Value x) { return spatial_part(x.shape(), false); }
 bool has_fixed_padding(const Window& window) { return is_known(window.before) && is_known(window.after); }
 
 Attributes padding(const Window& window, const char* auto_pad = "explicit") {
-  return {{"strides", window.strides}, {"pads_begin", to_ints(window.before)}, {"pads_end", to_ints(window.after)},
+  return {{"strides", window.strides},
+          {"pads_begin", to_ints(window.before)},
+          {"pads_end", to_ints(window.after)},
           {"auto_pad", auto_pad}};
 }
 
@@ -191,7 +193,9 @@ Outcome lower_resize(Lowering& b, const Resize& op, const Node& n) {
 
 Outcome lower_grid_sample(Lowering& b, const GridSample& op, const Node& n) {
   if (n.input(0).rank() != 4) return refuse("the input has rank {}; OpenVINO IR allows only 4", n.input(0).rank());
-  const char* mode = op.sampling == Sampling::nearest ? "nearest" : op.sampling == Sampling::linear ? "bilinear" : "bicubic";
+  const char* mode = op.sampling == Sampling::nearest  ? "nearest"
+                     : op.sampling == Sampling::linear ? "bilinear"
+                                                       : "bicubic";
   return emit(b, {"GridSample", 9}, n.inputs, real_result(n),
               {{"align_corners", op.align_corners}, {"mode", mode}, {"padding_mode", to_string(op.border)}});
 }
@@ -208,10 +212,14 @@ Outcome lower_lrn(Lowering& b, const Lrn& op, const Node& n) {
 }  // namespace
 
 Spellings spatial_spellings() {
-  return {spelling<Conv, lower_conv>(),         spelling<ConvTranspose, lower_conv_transpose>(),
-          spelling<Pool, lower_pool<false>>(),  spelling<Pool, lower_pool<true>>(),
-          spelling<Resize, lower_resize<4>>(),  spelling<Resize, lower_resize<11>>(),
-          spelling<GridSample, lower_grid_sample>(), spelling<Lrn, lower_lrn>()};
+  return {spelling<Conv, lower_conv>(),
+          spelling<ConvTranspose, lower_conv_transpose>(),
+          spelling<Pool, lower_pool<false>>(),
+          spelling<Pool, lower_pool<true>>(),
+          spelling<Resize, lower_resize<4>>(),
+          spelling<Resize, lower_resize<11>>(),
+          spelling<GridSample, lower_grid_sample>(),
+          spelling<Lrn, lower_lrn>()};
 }
 
 }  // namespace opfit::openvino
