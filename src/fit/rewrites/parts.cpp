@@ -1,0 +1,39 @@
+#include "fit/rewrites/parts.h"
+
+#include <algorithm>
+
+namespace opfit {
+
+bool is_quantized(const Node& node) {
+  return std::any_of(node.inputs.begin(), node.inputs.end(), [](Value x) { return x.is_quantized(); });
+}
+
+Value around_axis(Builder& b, Value x, int axis) {
+  const Shape& shape = x.shape();
+  const auto middle = shape.begin() + axis;
+  return b.reshape(x, {product({shape.begin(), middle}), *middle, product({middle + 1, shape.end()})});
+}
+
+Value on_axis(Builder& b, Value x, int axis, const std::function<Value(Value)>& change) {
+  const Value changed = change(around_axis(b, x, axis));
+  Shape shape = x.shape();
+  shape[axis] = changed.dim(1);
+  return b.reshape(changed, shape);
+}
+
+int first_spatial_axis(bool channels_last) { return channels_last ? 1 : 2; }
+
+int channel_axis(int rank, bool channels_last) { return channels_last ? rank - 1 : 1; }
+
+Value pad_spatially(Builder& b, Value x, const Window& window, bool channels_last, double value) {
+  return b.pad(x, spatial_shape(0, 0, window.before, channels_last), spatial_shape(0, 0, window.after, channels_last),
+               PadMode::constant, value);
+}
+
+Values cubic_weights(Builder& b, Value fraction, double a) {
+  const auto inner = [&](Value d) { return b.plus(b.times(b.minus(b.times(d, a + 2), a + 3), b.times(d, d)), 1); };
+  const auto outer = [&](Value d) { return b.times(b.minus(b.times(b.plus(b.times(b.minus(d, 5), d), 8), d), 4), a); };
+  return {outer(b.plus(fraction, 1)), inner(fraction), inner(b.minus(1, fraction)), outer(b.minus(2, fraction))};
+}
+
+}  // namespace opfit

@@ -1,0 +1,24 @@
+#pragma once
+
+#include "fit/rewrites/catalogue.h"
+
+// Pieces that several rewrites are built from.
+namespace opfit {
+
+// A rewrite that makes new intermediate values has no scales for them, so it leaves quantized nodes to others.
+bool is_quantized(const Node& node);
+
+// `x` as [everything before `axis`, that axis, everything after].
+Value around_axis(Builder& b, Value x, int axis);
+// Applies `change`, which works on axis 1 of such a tensor and may alter its size, to one axis of `x`.
+Value on_axis(Builder& b, Value x, int axis, const std::function<Value(Value)>& change);
+
+int first_spatial_axis(bool channels_last);
+int channel_axis(int rank, bool channels_last);
+Value pad_spatially(Builder& b, Value x, const Window& window, bool channels_last, double value = 0);
+
+// The cubic convolution kernel with parameter `a`, at the distances of the four taps around a point that lies
+// `fraction` past the second.
+Values cubic_weights(Builder& b, Value fraction, double a);
+
+}  // namespace opfit
