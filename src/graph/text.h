@@ -27,6 +27,8 @@ struct fmt::formatter<T> {
   constexpr auto parse(format_parse_context& context) { return context.begin(); }
   auto format(const T& value, format_context& context) const {
     using opfit::to_string;
-    return fmt::format_to(context.out(), "{}", to_string(value));
+    auto out = context.out();  // by hand: format_to would need the heavy <fmt/format.h>
+    for (const char letter : to_string(value)) *out++ = letter;
+    return out;
   }
 };

@@ -1,0 +1,92 @@
+#include <fstream>
+
+#include "graph/file.h"
+#include "support/graphs.h"
+
+namespace opfit::testing {
+namespace {
+
+const Type kVector{Kind::float32, {4}};
+
+Graph two_negations() {
+  return graph_of({kVector}, [](Builder& b, const Values& in) {
+    return Values{b.unary(UnaryFn::neg, b.unary(UnaryFn::neg, in[0]))};
+  });
+}
+
+TEST(Patch, TakesOverNamesAndSourcesAndErasesWhatIsLeftUnused) {
+  Graph graph = two_negations();
+  for (Node* node : graph.nodes()) node->sources = {std::make_shared<Source>()};
+  Node& last = *graph.nodes().back();
+  last.output().data().name = "y";
+
+  Builder b;
+  b.apply(graph, last, b.times(graph.inputs()[0].value, 1));
+  ASSERT_EQ(graph.size(), 1U);
+  EXPECT_EQ(graph.outputs()[0].value.name(), "y");
+  EXPECT_EQ(graph.nodes()[0]->sources.size(), 2U);
+}
+
+TEST(Patch, OfAnotherTypeChangesNothing) {
+  Graph graph = two_negations();
+  const std::string before = to_string(graph);
+  Builder b;
+  EXPECT_THROW(b.apply(graph, *graph.nodes().back(), b.cast(graph.inputs()[0].value, Kind::int32)), Refusal);
+  EXPECT_EQ(to_string(graph), before);
+  EXPECT_EQ(graph.inputs()[0].value.users().size(), 1U);
+}
+
+TEST(Graph, PruningKeepsWhatDefinesASize) {
+  const Graph graph = graph_of({{Kind::boolean, {4}}}, [](Builder& b, const Values& in) {
+    b.add(NonZero{}, b.unary(UnaryFn::logical_not, in[0]));
+    return Values{b.iota(b.add(NonZero{}, in[0]).dim(1))};
+  });
+  EXPECT_EQ(graph.size(), 2U);
+  EXPECT_EQ(run(graph, {Tensor::of_ints({1, 0, 1, 1}, Kind::boolean)})[0].ints(), (Ints{0, 1, 2}));
+}
+
+TEST(Graph, ACycleIsBadInput) {
+  Graph graph = two_negations();
+  graph.set_input(*graph.nodes()[0], 0, graph.outputs()[0].value);
+  EXPECT_THROW(graph.sort(), BadInput);
+}
+
+TEST(Builder, FoldsShapeArithmeticWithADynamicBatch) {
+  const Dim batch = Dim::input_symbol("batch");
+  const Graph graph = graph_of({{Kind::float32, {batch, 3, 4}}}, [](Builder& b, const Values& in) {
+    const Value first = b.gather(b.dims(in[0].shape()), b.ints({0}), 0);
+    return Values{b.reshape(in[0], b.to_dims(b.concat({b.times(first, 2), b.ints({-1})}, 0)))};
+  });
+  EXPECT_EQ(graph.size(), 1U);
+  EXPECT_EQ(graph.outputs()[0].value.shape(), (Shape{batch * 2, 6}));
+}
+
+TEST(Builder, ALoopMayGrowWhatItCarries) {
+  const Graph graph = graph_of({kVector, {Kind::int64}}, [](Builder& b, const Values& in) {
+    return b.loop(in[1], {}, {in[0]}, {}, [](Builder& body, const Values& given) {
+      return Values{body.scalar(1, Kind::boolean), body.concat({given[1], given[1]}, 0), given[0]};
+    });
+  });
+  const Tensors results = run(graph, {Tensor::of_floats({1, 2, 3, 4}), Tensor::scalar(Kind::int64, 3)});
+  EXPECT_EQ(results[0].shape(), Ints{32});
+  EXPECT_EQ(results[1].ints(), (Ints{0, 1, 2}));
+}
+
+TEST(StagedFiles, AppearOnlyOnCommit) {
+  const Path folder = Path(::testing::TempDir()) / fmt::format("staged-{}", getpid());
+  std::filesystem::create_directory(folder);
+  std::ofstream(folder / "model.xml") << "old";
+  StagedFiles(folder / "model.xml").create().write("abandoned");
+  EXPECT_EQ(MappedFile(folder / "model.xml").text(), "old");
+  {
+    StagedFiles files(folder / "model.xml");
+    files.create("model.bin").write("weights");
+    files.create().write("new");
+    EXPECT_EQ(files.commit(), (std::vector<Path>{folder / "model.xml", folder / "model.bin"}));
+  }
+  EXPECT_EQ(MappedFile(folder / "model.xml").text(), "new");
+  EXPECT_EQ(std::filesystem::remove_all(folder), 3U);
+}
+
+}  // namespace
+}  // namespace opfit::testing
