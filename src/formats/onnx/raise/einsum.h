@@ -1,0 +1,10 @@
+#pragma once
+
+#include "ops/builder.h"
+
+namespace opfit::onnx::raising {
+
+// NumPy's einsum, as transposes, sums and matrix products, taken from left to right.
+Value einsum(Builder& b, std::string equation, const Values& operands);
+
+}  // namespace opfit::onnx::raising

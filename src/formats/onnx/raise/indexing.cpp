@@ -1,0 +1,138 @@
+#include <algorithm>
+#include <array>
+
+#include "formats/onnx/raise/mappings.h"
+#include "formats/onnx/raise/operands.h"
+
+namespace opfit::onnx::raising {
+namespace {
+
+bool may_be_negative(Value indices) {
+  if (!indices.is_constant()) return true;
+  const Ints values = indices.constant().ints();
+  return std::any_of(values.begin(), values.end(), [](int64_t index) { return index < 0; });
+}
+
+int batch_dims_of(const Node& n) { return resolve_axis(n.attributes.integer("batch_dims", 0), n.input(0).rank()); }
+
+Outcome raise_gather(Builder& b, const Node& n) { return b.gather(n.input(0), n.input(1), axis_attribute(n, 0)); }
+
+Outcome raise_gather_elements(Builder& b, const Node& n) {
+  return b.add(GatherElements{axis_attribute(n, 0), may_be_negative(n.input(1))}, n.inputs);
+}
+
+Outcome raise_gather_nd(Builder& b, const Node& n) {
+  return b.add(GatherND{batch_dims_of(n), may_be_negative(n.input(1))}, n.inputs);
+}
+
+Combine combine_of(const Node& n) {
+  constexpr std::array kCombines{Combine::replace, Combine::add, Combine::mul, Combine::min, Combine::max};
+  return kCombines.at(choice(n, "reduction", {"none", "add", "mul", "min", "max"}));
+}
+
+Outcome raise_scatter_elements(Builder& b, const Node& n) {
+  return b.add(ScatterElements{axis_attribute(n, 0), combine_of(n), may_be_negative(n.input(1))}, n.inputs);
+}
+
+Outcome raise_scatter_nd(Builder& b, const Node& n) {
+  return b.add(ScatterND{combine_of(n), may_be_negative(n.input(1))}, n.inputs);
+}
+
+Outcome raise_tensor_scatter(Builder& b, const Node& n) {
+  const Value cache = n.input(0);
+  const Value update = n.input(1);
+  const int axis = axis_attribute(n, -2);
+  Value places = positions(b, update.dim(axis), axis, cache.rank());
+  if (const Value starts = n.optional_input(2)) places = b.plus(places, b.along_axis(starts, 0, cache.rank()));
+  if (choice(n, "mode", {"linear", "circular"}) == 1) places = b.binary(BinaryFn::floor_mod, places, b.dim(cache.dim(axis)));
+  return b.add(ScatterElements{.axis = axis}, {cache, b.broadcast_to(places, update.shape()), update});
+}
+
+Outcome raise_non_zero(Builder& b, const Node& n) {
+  const Value x = b.with_rank(n.input(0), std::max(n.input(0).rank(), 1));
+  return b.add(NonZero{}, x.kind() == Kind::boolean ? x : b.binary(BinaryFn::not_equal, x, 0));
+}
+
+Value true_positions(Builder& b, Value flags) { return b.squeeze(b.add(NonZero{}, flags), {0}); }
+
+Outcome raise_compress(Builder& b, const Node& n) {
+  const Value x = n.input(0);
+  require_rank(n.input(1), 1);
+  const Value kept = true_positions(b, n.input(1));
+  if (n.attributes.has("axis")) return take(b, x, kept, axis_attribute(n, 0));
+  return take(b, b.reshape(x, {x.type().count()}), kept, 0);
+}
+
+Outcome raise_top_k(Builder& b, const Node& n) {
+  const Dim k = n.attributes.has("k") ? Dim(n.attributes.integer("k")) : single_dim(b, n.input(1), true);
+  return outputs_of(n, b.add_all(TopK{axis_attribute(n, -1), k, n.attributes.flag("largest", true)}, {n.input(0)}));
+}
+
+Outcome raise_one_hot(Builder& b, const Node& n) {
+  const Value given = n.input(0);
+  const int rank = given.rank() + 1;
+  const int axis = resolve_axis(n.attributes.integer("axis", -1), rank);
+  const Dim depth = single_dim(b, n.input(1), true);
+  Value indices = b.unsqueeze(given.kind() == Kind::int32 ? given : b.cast(given, Kind::int64), {axis});
+  indices = b.select(b.less(indices, 0), b.plus(indices, b.dim(depth, indices.kind())), indices);
+  const Value is_hot = b.equal(indices, positions(b, depth, axis, rank, indices.kind()));
+  return b.select(is_hot, b.pick(n.input(2), 0, 1), b.pick(n.input(2), 0, 0));
+}
+
+Outcome raise_reverse_sequence(Builder& b, const Node& n) {
+  const Value x = n.input(0);
+  const int time = resolve_axis(n.attributes.integer("time_axis", 0), x.rank());
+  const Value lengths = b.along_axis(n.input(1), resolve_axis(n.attributes.integer("batch_axis", 1), x.rank()), x.rank());
+  const Value step = positions(b, x.dim(time), time, x.rank());
+  const Value source = b.select(b.less(step, lengths), b.minus(b.minus(lengths, 1), step), step);
+  return b.add(GatherElements{.axis = time}, {x, b.broadcast_to(source, x.shape())});
+}
+
+// -> (the values in rising order, where each came from)
+Values sorted(Builder& b, Value vector) { return b.add_all(TopK{.k = vector.dim(0), .largest = false}, {vector}); }
+
+// Sorts, and keeps each element that differs from the one before.
+Outcome raise_unique(Builder& b, const Node& n) {
+  const Value x = n.input(0);
+  if (n.attributes.has("axis") && x.rank() > 1) return refuse("only single elements can be told apart, not slices");
+  const Dim count = x.type().count();
+  const Values order = sorted(b, b.reshape(x, {count}));
+  const Value place = b.iota(count);
+  const Value previous = take(b, order[0], b.maximum(b.minus(place, 1), 0), 0);
+  const Value is_new =
+      b.binary(BinaryFn::logical_or, b.equal(place, 0), b.binary(BinaryFn::not_equal, order[0], previous));
+  const Value starts = true_positions(b, is_new);
+  const Value ends = b.slice(b.concat({starts, b.dims({count})}, 0), 0, 1, starts.dim(0));
+  const Value group = b.minus(b.add(CumSum{}, b.cast(is_new, Kind::int64)), 1);
+
+  Values results{take(b, order[0], starts, 0), take(b, order[1], starts, 0), take(b, group, sorted(b, order[1])[1], 0),
+                 b.minus(ends, starts)};
+  if (!n.attributes.flag("sorted", true)) {
+    const Value by_appearance = sorted(b, results[1])[1];
+    for (const size_t i : {0, 1, 3}) results[i] = take(b, results[i], by_appearance, 0);
+    results[2] = take(b, sorted(b, by_appearance)[1], results[2], 0);
+  }
+  return outputs_of(n, results);
+}
+
+}  // namespace
+
+OpMappings indexing_ops() {
+  return {
+      {"Compress", raise_compress, "axis"},
+      {"Gather", raise_gather, "axis"},
+      {"GatherElements", raise_gather_elements, "axis"},
+      {"GatherND", raise_gather_nd, "batch_dims"},
+      {"NonZero", raise_non_zero},
+      {"OneHot", raise_one_hot, "axis"},
+      {"ReverseSequence", raise_reverse_sequence, "batch_axis time_axis"},
+      {"Scatter", raise_scatter_elements, "axis"},
+      {"ScatterElements", raise_scatter_elements, "axis reduction"},
+      {"ScatterND", raise_scatter_nd, "reduction"},
+      {"TensorScatter", raise_tensor_scatter, "axis mode"},
+      {"TopK", raise_top_k, "axis k largest sorted"},
+      {"Unique", raise_unique, "axis sorted"},
+  };
+}
+
+}  // namespace opfit::onnx::raising

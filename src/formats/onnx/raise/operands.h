@@ -1,0 +1,52 @@
+#pragma once
+
+#include "ops/builder.h"
+
+// Reading a node's inputs and attributes.
+namespace opfit::onnx::raising {
+
+// Opens the reason of a refusal where no runtime could run the node either.
+constexpr std::string_view kInvalid = "the layer is not valid";
+
+void require_rank(Value x, int rank);
+void require_least_rank(Value x, int rank);
+
+// Null for an input that is omitted, or stands for that by having no elements.
+Value given_input(const Node& n, size_t index);
+bool wants_output(const Node& n, size_t index);
+Outcome outputs_of(const Node& n, Values values);  // as many as the node has
+
+Kind element_kind(int64_t onnx_type);  // refuses one that core ops do not take
+
+Ints fixed_ints(Value x, std::string_view what);
+int64_t fixed_int(Value x, std::string_view what);
+double fixed_number(Value x, std::string_view what);
+int64_t positive_attribute(const Node& n, std::string_view name, std::optional<int64_t> fallback = {});
+// A list that older opsets keep in an attribute, and newer ones in an input.
+std::optional<Ints> listed(const Node& n, std::string_view attribute, size_t input);
+Ints sorted_axes(const Ints& axes, int rank);
+int axis_attribute(const Node& n, int64_t fallback);  // of the first input
+
+// The position of a text attribute's value among `choices`. The first is the default.
+size_t choice(const Node& n, std::string_view attribute, std::initializer_list<std::string_view> choices);
+
+// The parts that a vector was concatenated from; some may be known though the whole is not.
+Values concatenated_parts(Value vector);
+Shape sizes_in(Builder& b, Value vector);
+Dim single_dim(Builder& b, Value x, bool is_size);
+
+Shape part_of(const Shape& shape, int first, int end);
+Shape joined(Shape first, const Shape& second);
+
+Value widened(Builder& b, Value x);  // a 16-bit float as float32; any other as it is
+Value unary_with(Builder& b, UnaryFn fn, Value x, double alpha, double beta = 0);
+Value scaled(Builder& b, Value x, double factor);
+Value both(Builder& b, Value first, Value second);  // logical and; a null operand is true
+Value positions(Builder& b, Dim count, int axis, int rank, Kind kind = Kind::int64);
+Value take(Builder& b, Value x, Value indices, int axis);  // a Gather whose indices are never negative
+
+Ints kernel_of(const Node& n, Value weights);
+Window explicit_window(const Node& n, int spatial_rank);
+Window window_of(const Node& n, const Shape& sizes, const Ints& kernel);  // heeds auto_pad
+
+}  // namespace opfit::onnx::raising

@@ -1,0 +1,154 @@
+
+#include "graph/limits.h"
+#include "formats/onnx/raise/mappings.h"
+#include "formats/onnx/raise/operands.h"
+
+namespace opfit::onnx::raising {
+namespace {
+
+struct Pooling {
+  Ints kernel;
+  Window declared;
+  Window window;  // with what ceil mode adds
+};
+
+Pooling pooling_of(const Node& n, Value x) {
+  require_least_rank(x, 3);
+  const Shape sizes = spatial_part(x.shape(), false);
+  const Ints kernel = n.attributes.integers("kernel_shape");
+  const Window declared = window_of(n, sizes, kernel);
+  const bool is_same = n.attributes.text("auto_pad", "").starts_with("SAME");
+  return {kernel, declared, n.attributes.flag("ceil_mode") && !is_same ? declared.ceiled(sizes, kernel) : declared};
+}
+
+Value padded(Builder& b, Value x, const Window& window, double value = 0) {
+  return b.pad(x, joined({0, 0}, window.before), joined({0, 0}, window.after), PadMode::constant, value);
+}
+
+// For each window, the flat index into `x` of its first largest element.
+Value max_indices(Builder& b, Value x, const Pooling& pooling, bool column_major) {
+  const Window& window = pooling.window;
+  const int rank = window.rank();
+  const Shape sizes = spatial_part(x.shape(), false);
+  const Shape out = window.output_sizes(sizes, pooling.kernel);
+  const int64_t cells = element_count(pooling.kernel);
+  require(cells <= limits::kUnrolledSteps, "indices of a window of {} cells; at most {} are allowed", cells,
+          limits::kUnrolledSteps);
+  Shape pitches;
+  for (int i = 0; i < rank; ++i) pitches.push_back(product(column_major ? part_of(sizes, 0, i) : part_of(sizes, i + 1, rank)));
+
+  const Value source = padded(b, x.is_float() ? x : b.cast(x, Kind::float32), window, -kInfinity);
+  const Ints cell_strides = strides_of(pooling.kernel);
+  Values candidates;
+  Shape offsets;
+  for (int64_t cell = 0; cell < cells; ++cell) {
+    Slice slice{{Range::whole(x.dim(0)), Range::whole(x.dim(1))}};
+    Dim offset = 0;
+    for (int i = 0; i < rank; ++i) {
+      const int64_t start = cell / cell_strides[i] % pooling.kernel[i] * window.dilations[i];
+      slice.ranges.push_back({start, out[i], window.strides[i]});
+      offset = offset + (start - window.before[i]) * pitches[i];
+    }
+    candidates.push_back(b.add(slice, source));
+    offsets.push_back(offset);
+  }
+
+  const Value best = b.squeeze(b.add(ArgReduce{.axis = x.rank()}, b.stack(candidates, x.rank())), {x.rank()});
+  const Value plane = b.reshape(b.iota(x.dim(0) * x.dim(1)), joined({x.dim(0), x.dim(1)}, Shape(rank, 1)));
+  Value corner = b.times(plane, b.dim(product(sizes)));
+  for (int i = 0; i < rank; ++i) {
+    corner = b.plus(corner, b.times(positions(b, out[i], i + 2, x.rank()), b.dim(pitches[i] * window.strides[i])));
+  }
+  return b.plus(corner, take(b, b.dims(offsets), best, 0));
+}
+
+Outcome raise_max_pool(Builder& b, const Node& n) {
+  const Value x = n.input(0);
+  const Pooling pooling = pooling_of(n, x);
+  const Value real = x.is_float() ? x : b.cast(x, Kind::float32);
+  const Value y = b.cast(b.add(Pool{PoolFn::max, pooling.kernel, pooling.window}, real), x.kind());
+  return outputs_of(n, {y, wants_output(n, 1) ? max_indices(b, x, pooling, n.attributes.flag("storage_order")) : Value()});
+}
+
+Outcome raise_average_pool(Builder& b, const Node& n) { return average_pool(b, n, n.input(0)); }
+
+Value powered(Builder& b, Value x, int64_t p) {
+  if (p == 2) return b.times(x, x);
+  const Value size = b.unary(UnaryFn::abs, x);
+  return p == 1 ? size : b.binary(BinaryFn::pow, size, static_cast<double>(p));
+}
+
+Value root(Builder& b, Value x, int64_t p) {
+  if (p == 1) return x;
+  return p == 2 ? b.unary(UnaryFn::sqrt, x) : b.binary(BinaryFn::pow, x, 1 / static_cast<double>(p));
+}
+
+Outcome raise_lp_pool(Builder& b, const Node& n) {
+  const Value x = widened(b, n.input(0));
+  const int64_t p = positive_attribute(n, "p", 2);
+  const Pooling pooling = pooling_of(n, x);
+  const Value mean = b.add(Pool{PoolFn::average, pooling.kernel, pooling.window.unpadded()},
+                           padded(b, powered(b, x, p), pooling.window));
+  return b.cast(root(b, scaled(b, mean, static_cast<double>(element_count(pooling.kernel))), p), n.input(0).kind());
+}
+
+Value pooled_globally(Builder& b, ReduceFn fn, Value x) {
+  require_least_rank(x, 3);
+  return b.reduce(fn, x, axis_range(2, x.rank()));
+}
+
+template <ReduceFn Fn>
+Outcome raise_global_pool(Builder& b, const Node& n) {
+  return pooled_globally(b, Fn, n.input(0));
+}
+
+Outcome raise_global_lp_pool(Builder& b, const Node& n) {
+  const int64_t p = positive_attribute(n, "p", 2);
+  return b.cast(root(b, pooled_globally(b, ReduceFn::sum, powered(b, widened(b, n.input(0)), p)), p), n.input(0).kind());
+}
+
+Outcome raise_max_unpool(Builder& b, const Node& n) {
+  const Value x = n.input(0);
+  const Pooling pooling = pooling_of(n, x);
+  const Window& window = pooling.window;
+  Shape shape{x.dim(0), x.dim(1)};
+  for (int i = 0; i < window.rank(); ++i) {
+    shape.push_back((x.dim(i + 2) - 1) * window.strides[i] + pooling.kernel[i] - window.before[i] - window.after[i]);
+  }
+  if (const Value given = given_input(n, 2)) {
+    const Shape wanted = sizes_in(b, given);
+    if (is_known(wanted) && is_known(shape) && wanted != shape) {
+      return refuse("output_shape is {}, not {}, and runtimes disagree on which of them the indices count in", wanted, shape);
+    }
+    shape = wanted;
+  }
+  const Dim count = x.type().count();
+  const Values inputs{b.full({product(shape)}, 0, x.kind()), b.reshape(n.input(1), {count, 1}), b.reshape(x, {count})};
+  return b.reshape(b.add(ScatterND{}, inputs), shape);
+}
+
+}  // namespace
+
+Value average_pool(Builder& b, const Node& n, Value x) {
+  const Pooling pooling = pooling_of(n, x);
+  if (!n.attributes.flag("count_include_pad")) return b.add(Pool{PoolFn::average, pooling.kernel, pooling.window}, x);
+  // The declared padding counts; what ceil mode adds to it does not.
+  const Window& declared = pooling.declared;
+  Window rest = declared.unpadded();
+  for (int i = 0; i < rest.rank(); ++i) rest.after[i] = pooling.window.after[i] - declared.after[i];
+  return b.add(Pool{PoolFn::average, pooling.kernel, rest}, padded(b, x, declared));
+}
+
+OpMappings pool_ops() {
+  return {
+      {"AveragePool", raise_average_pool, "auto_pad ceil_mode count_include_pad dilations kernel_shape pads strides"},
+      {"GlobalAveragePool", raise_global_pool<ReduceFn::mean>},
+      {"GlobalLpPool", raise_global_lp_pool, "p"},
+      {"GlobalMaxPool", raise_global_pool<ReduceFn::max>},
+      {"LpPool", raise_lp_pool, "auto_pad ceil_mode dilations kernel_shape p pads strides"},
+      {"MaxPool", raise_max_pool, "auto_pad ceil_mode dilations kernel_shape pads storage_order strides"},
+      {"MaxUnpool", raise_max_unpool, "kernel_shape pads strides"},
+  };
+}
+
+}  // namespace opfit::onnx::raising

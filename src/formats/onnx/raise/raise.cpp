@@ -1,0 +1,84 @@
+#include <map>
+
+#include "formats/onnx/onnx.h"
+#include "formats/onnx/raise/mappings.h"
+
+namespace opfit::onnx {
+namespace raising {
+namespace {
+
+constexpr int kOldestOpset = 7;
+
+struct Entry {
+  OpMapping mapping;
+  Mapping checked;
+};
+
+Outcome raise_checked(Builder& b, const Node& n);
+
+const std::map<std::string_view, Entry>& entries() {
+  static const std::map<std::string_view, Entry> all = [] {
+    std::map<std::string_view, Entry> result;
+    for (const auto family : {attention_ops, control_ops, convolution_ops, detection_ops, elementwise_ops, generator_ops,
+                              indexing_ops, linear_ops, loss_ops, movement_ops, normalization_ops, pool_ops,
+                              quantized_ops, recurrent_ops, reduction_ops, resize_ops, sequence_ops, signal_ops}) {
+      for (const OpMapping& mapping : family()) result.emplace(mapping.op, Entry{mapping, {mapping.op, raise_checked}});
+    }
+    return result;
+  }();
+  return all;
+}
+
+std::string full_name(const Node& n) { return n.domain.empty() ? n.type : n.domain + ":" + n.type; }
+
+// A name that starts with # is opfit's own, and one with two underscores a remark that ONNX allows on any node.
+bool is_heeded(const OpMapping& mapping, const std::string& attribute) {
+  return attribute.starts_with('#') || attribute.starts_with("__") ||
+         fmt::format(" {} ", mapping.attributes).find(" " + attribute + " ") != std::string::npos;
+}
+
+Outcome raise_checked(Builder& b, const Node& n) {
+  const OpMapping& mapping = entries().at(full_name(n)).mapping;
+  for (const Attribute& attribute : n.attributes) {
+    if (is_heeded(mapping, attribute.name)) continue;
+    const bool is_old = n.domain.empty() && n.version < kOldestOpset;
+    return refuse("its attribute {} cannot be carried over{}", attribute.name,
+                  is_old ? fmt::format("; the file has opset {}, and {} or later is allowed", n.version, kOldestOpset) : "");
+  }
+  return mapping.raise(b, n);
+}
+
+bool widens_half_weights(const Node& n) {
+  constexpr int64_t kFloat = 1;
+  if (n.dialect != Dialect::onnx || n.type != "Cast" || !n.optional_input(0)) return false;
+  const Value x = n.input(0);
+  const Attribute* to = n.attributes.find("to");
+  const int64_t* type = to ? std::get_if<int64_t>(&to->value) : nullptr;
+  return x.is_constant() && x.kind() == Kind::float16 && x.rank() > 1 && type && *type == kFloat;
+}
+
+}  // namespace
+
+const Mapping* find_mapping(const Node& n) {
+  const auto found = entries().find(full_name(n));
+  return found == entries().end() ? nullptr : &found->second.checked;
+}
+
+}  // namespace raising
+
+Problems raise(Model& model, const RaiseOptions& options) {
+  for_each_node(model.graph, [&](const Node& n) { model.half_weights |= raising::widens_half_weights(n); });
+  for_each_graph(model.graph, raising::fuse_dynamic_quantization);
+  for (std::string& note : raising::settle_uneven_branches(model.graph)) model.notes.push_back(std::move(note));
+
+  Problems problems = raise_graph(model.graph, raising::find_mapping, options);
+  return problems.empty() && !options.same_format ? raising::remaining_sequences(model.graph) : problems;
+}
+
+Strings raised_ops() {
+  Strings names;
+  for (const auto& [name, entry] : raising::entries()) names.emplace_back(name);
+  return names;
+}
+
+}  // namespace opfit::onnx
