@@ -44,9 +44,8 @@ Value gemm(Builder& b, const Node& n, Value left, Value right, Value addend);
 Value softmax(Builder& b, Value x, int64_t axis, bool flattens, bool log = false);
 Shape split_sizes(Dim size, Dim piece, int64_t count);  // the last piece takes what is left
 
-// Steps on the file's own nodes, before they are raised.
+// Works on the file's own nodes, before they are raised.
 void fuse_dynamic_quantization(Graph& graph);
-Strings settle_uneven_branches(Graph& graph);  // returns what the user must be told
 
 // Sequences that raising could not take apart.
 Problems remaining_sequences(const Graph& graph);

@@ -1,6 +1,7 @@
 #include <map>
 
 #include "formats/onnx/onnx.h"
+#include "formats/onnx/raise/branches.h"
 #include "formats/onnx/raise/mappings.h"
 
 namespace opfit::onnx {

@@ -1,0 +1,103 @@
+
+#include "formats/onnx/raise/branches.h"
+#include "formats/onnx/raise/mappings.h"
+#include "formats/onnx/raise/operands.h"
+
+namespace opfit::onnx::raising {
+namespace {
+
+Values part(const Values& values, int64_t first, int64_t end) {
+  require(0 <= first && first <= end && end <= std::ssize(values), "its inputs and outputs do not fit its body's");
+  return {values.begin() + first, values.begin() + end};
+}
+
+int64_t own_input_count(const Node& n) { return std::ssize(n.inputs) - n.attributes.integer("#captures", 0); }
+
+// The trip count and the condition may be declared as vectors of one element.
+Value as_declared(Builder& b, Value scalar, const Port& port) {
+  return port.value.type().ranked ? b.with_rank(scalar, port.value.rank()) : scalar;
+}
+
+Outcome raise_loop(Builder& b, const Node& n) {
+  const Graph& graph = n.body("body");
+  require(graph.inputs().size() == n.inputs.size() && n.inputs.size() >= 2 && !graph.outputs().empty(),
+          "its inputs and outputs do not fit its body's");
+  const auto scalar = [&](size_t index) { return n.optional_input(index) ? b.reshape(n.input(index), {}) : Value(); };
+  const int64_t own = own_input_count(n);
+  const Value most_trips = scalar(0);
+  return outputs_of(n, b.loop(most_trips, scalar(1), part(n.inputs, 2, own), part(n.inputs, own, std::ssize(n.inputs)),
+                              [&](Builder& body, const Values& in) {
+                                Values inputs{as_declared(body, in[0], graph.inputs()[0]),
+                                              as_declared(body, body.scalar(1, Kind::boolean), graph.inputs()[1])};
+                                inputs.insert(inputs.end(), in.begin() + 1, in.end());
+                                Values results = raise_body(body, graph, inputs, find_mapping);
+                                results[0] = body.reshape(results[0], {});
+                                return results;
+                              }));
+}
+
+int64_t entry(const Node& n, std::string_view attribute, size_t index) {
+  const Ints list = n.attributes.integers(attribute, {});
+  require(list.empty() || index < list.size(), "{} is too short", attribute);
+  return list.empty() ? 0 : list[index];
+}
+
+// `inputs` are the states, the sequences, and then the captured values.
+Values scan(Builder& b, const Node& n, const Values& inputs) {
+  const int64_t sequences = positive_attribute(n, "num_scan_inputs");
+  const int64_t states = std::ssize(inputs) - n.attributes.integer("#captures", 0) - sequences;
+  Values fixed = part(inputs, states, std::ssize(inputs));
+  require(std::ssize(fixed) >= sequences, "its inputs do not fit its body's");
+  for (int64_t i = 0; i < sequences; ++i) {
+    const int rank = fixed[i].rank();
+    fixed[i] = b.transpose(fixed[i], Perm::moving(rank, resolve_axis(entry(n, "scan_input_axes", i), rank), 0));
+    if (entry(n, n.version < 9 ? "directions" : "scan_input_directions", i) != 0) fixed[i] = b.reverse(fixed[i], 0);
+  }
+
+  const Dim steps = fixed[0].dim(0);
+  Values outputs = b.loop(b.dim(steps), {}, part(inputs, 0, states), fixed, [&](Builder& body, const Values& in) {
+    Values arguments = part(in, 1, std::ssize(in));
+    for (int64_t i = states; i < states + sequences; ++i) arguments[i] = take(body, arguments[i], in[0], 0);
+    Values results = raise_body(body, n.body("body"), arguments, find_mapping);
+    results.insert(results.begin(), body.scalar(1, Kind::boolean));
+    return results;
+  });
+  for (size_t i = states; i < outputs.size(); ++i) {
+    const int rank = outputs[i].rank();
+    Value y = b.reshape(outputs[i], joined({steps}, part_of(outputs[i].shape(), 1, rank)));
+    if (entry(n, "scan_output_directions", i - states) != 0) y = b.reverse(y, 0);
+    outputs[i] = b.transpose(y, Perm::moving(rank, 0, resolve_axis(entry(n, "scan_output_axes", i - states), rank)));
+  }
+  return outputs;
+}
+
+// In opset 8, every input and output has a batch axis first.
+Outcome raise_batched_scan(Builder& b, const Node& n) {
+  if (n.optional_input(0)) return refuse("its input sequence_lens cannot be carried over; use opset 9 or later");
+  const int64_t batched = own_input_count(n) - 1;
+  const Values fixed = part(n.inputs, 1, std::ssize(n.inputs));
+  return outputs_of(n, b.loop(b.dim(n.input(1).dim(0)), {}, {}, fixed, [&](Builder& body, const Values& in) {
+    Values inputs = part(in, 1, std::ssize(in));
+    for (int64_t i = 0; i < batched; ++i) inputs[i] = take(body, inputs[i], in[0], 0);
+    Values results = scan(body, n, inputs);
+    results.insert(results.begin(), body.scalar(1, Kind::boolean));
+    return results;
+  }));
+}
+
+Outcome raise_scan(Builder& b, const Node& n) {
+  return n.version < 9 ? raise_batched_scan(b, n) : outputs_of(n, scan(b, n, n.inputs));
+}
+
+}  // namespace
+
+OpMappings control_ops() {
+  return {
+      {"If", raise_if},
+      {"Loop", raise_loop},
+      {"Scan", raise_scan,
+       "directions num_scan_inputs scan_input_axes scan_input_directions scan_output_axes scan_output_directions"},
+  };
+}
+
+}  // namespace opfit::onnx::raising

@@ -1,0 +1,75 @@
+#include "formats/onnx/raise/scaling.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "formats/onnx/raise/operands.h"
+
+namespace opfit::onnx::raising {
+namespace {
+
+// Core ops take no 4-bit kinds, but their values already fill a byte each.
+Value as_computable(Builder& b, Value x) {
+  if (!x || is_computable(x.kind())) return x;
+  require(x.is_constant() && (x.kind() == Kind::int4 || x.kind() == Kind::uint4),
+          "the stored type is {}; allowed are integers of 8 bits or more, and constants of 4", x.kind());
+  const Tensor& narrow = x.constant();
+  return b.constant(Tensor::copy_of(x.kind() == Kind::int4 ? Kind::int8 : Kind::uint8, narrow.shape(), narrow.bytes()),
+                    x.name());
+}
+
+std::optional<Quantization> fixed_quantization(const Scaling& scaling, const Type& type) {
+  if (scaling.block != 0 || scaling.scale.rank() > 1 || !scaling.scale.is_constant()) return std::nullopt;
+  if (scaling.zero_point && !scaling.zero_point.is_constant()) return std::nullopt;
+  std::vector<float> scales = scaling.scale.constant().floats();
+  if (!std::all_of(scales.begin(), scales.end(), [](float scale) { return scale > 0 && std::isfinite(scale); })) {
+    return std::nullopt;
+  }
+  Ints zero_points = scaling.zero_point ? scaling.zero_point.constant().ints() : Ints{0};
+  if (zero_points.size() == 1) zero_points = Ints(scales.size(), zero_points[0]);
+  if (scales.size() == 1) scales = std::vector<float>(zero_points.size(), scales[0]);
+  require(!scales.empty() && scales.size() == zero_points.size(), "it has {} scales and {} zero points", scales.size(),
+          zero_points.size());
+  if (scales.size() == 1) return Quantization::per_tensor(scales[0], zero_points[0]);
+  const int axis = resolve_axis(scaling.axis, type.rank());
+  require(may_equal(type.dim(axis), std::ssize(scales)), "it has {} scales for axis {} of {}", scales.size(), axis, type);
+  if (!type.dim(axis).is_known()) return std::nullopt;
+  return Quantization::per_axis(std::move(scales), std::move(zero_points), axis);
+}
+
+// A scale or zero point in a shape that broadcasts against `x`.
+Value spread(Builder& b, Value parameter, const Scaling& scaling, Value x) {
+  if (parameter.type().count() == 1) return b.reshape(parameter, {});
+  const int axis = resolve_axis(scaling.axis, x.rank());
+  if (scaling.block == 0) return parameter.rank() == 1 ? b.along_axis(parameter, axis, x.rank()) : parameter;
+  return take(b, parameter, b.divide(b.iota(x.dim(axis)), b.dim(scaling.block)), axis);
+}
+
+}  // namespace
+
+Value dequantized(Builder& b, Value stored, const Scaling& given) {
+  const Value x = as_computable(b, stored);
+  Scaling scaling = given;
+  scaling.zero_point = as_computable(b, given.zero_point);
+  require(is_integer(x.kind()), "the stored type is {}; it must be an integer", x.kind());
+  if (const std::optional<Quantization> fixed = fixed_quantization(scaling, x.type())) {
+    return b.dequantize(b.add(Reinterpret{*fixed}, x));
+  }
+  const auto operand = [&](Value parameter) { return spread(b, b.cast(parameter, Kind::float32), scaling, x); };
+  const Value real = b.cast(x, Kind::float32);
+  return b.times(scaling.zero_point ? b.minus(real, operand(scaling.zero_point)) : real, operand(scaling.scale));
+}
+
+Value quantized(Builder& b, Value real, const Scaling& scaling, Kind kind) {
+  require(is_computable(kind) && is_integer(kind), "the stored type is {}; allowed are integers of 8 bits or more", kind);
+  const Value x = b.cast(real, Kind::float32);
+  if (const std::optional<Quantization> fixed = fixed_quantization(scaling, x.type())) {
+    return b.add(Reinterpret{}, b.add(Quantize{{kind, *fixed}}, x));
+  }
+  const auto operand = [&](Value parameter) { return spread(b, b.cast(parameter, Kind::float32), scaling, x); };
+  Value steps = b.unary(UnaryFn::round, b.divide(x, operand(scaling.scale)));
+  if (scaling.zero_point) steps = b.plus(steps, operand(scaling.zero_point));
+  return b.cast(b.clip(steps, static_cast<double>(lowest(kind)), static_cast<double>(highest(kind))), kind);
+}
+
+}  // namespace opfit::onnx::raising
