@@ -137,7 +137,7 @@ def _generate():
 
 @functools.cache
 def node_cases():
-    """All but the training, string, sequence, optional, random, sub-8-bit and float8 tests. Slow only the first time."""
+    """All but the training, string, sequence, optional, random, sub-8-bit and float8 tests."""
     if not CACHE.exists():
         CACHE.parent.mkdir(parents=True, exist_ok=True)
         staged = CACHE.with_suffix(f".{os.getpid()}")

@@ -50,7 +50,8 @@ Value attention_bias(Builder& b, const Node& n, Value scores) {
   const Value zero = b.like(scores, 0);
   Value bias = n.optional_input(3);
   if (bias) {
-    bias = b.with_rank(bias.kind() == Kind::boolean ? b.select(bias, zero, -kInfinity) : b.cast(bias, scores.kind()), 4);
+    bias =
+        b.with_rank(bias.kind() == Kind::boolean ? b.select(bias, zero, -kInfinity) : b.cast(bias, scores.kind()), 4);
     bias = b.pad(bias, Shape(4, 0), {0, 0, 0, max(keys - bias.dim(3), 0)}, PadMode::constant, -kInfinity);
   }
   const Value visible = visible_keys(b, n, scores.dim(2), keys);
@@ -115,18 +116,20 @@ Outcome raise_rotary_embedding(Builder& b, const Node& n) {
   }
   require_rank(x, 4);
   const auto table = [&](size_t input) {
-    const Value rows = n.optional_input(3) ? take(b, n.input(input), n.input(3), 0) : n.input(input);
+    const Value rows = n.optional_input(3) ? b.gather(n.input(input), n.input(3), 0) : n.input(input);
     return b.unsqueeze(rows, {given.rank() == 3 ? 2 : 1});
   };
   const Value cosines = table(1);
   const Value sines = table(2);
-  const Dim turned = n.attributes.flag("rotary_embedding_dim") ? positive_attribute(n, "rotary_embedding_dim") : x.dim(3);
+  const Dim turned =
+      n.attributes.flag("rotary_embedding_dim") ? positive_attribute(n, "rotary_embedding_dim") : x.dim(3);
   const Dim half = floor_div(turned, 2);
   const bool interleaved = n.attributes.flag("interleaved");
 
   const Value first = b.slice(x, 3, Range{0, half, interleaved ? 2 : 1});
   const Value second = b.slice(x, 3, interleaved ? Range{1, half, 2} : Range{half, half});
-  Values parts{b.minus(b.times(first, cosines), b.times(second, sines)), b.plus(b.times(first, sines), b.times(second, cosines))};
+  Values parts{b.minus(b.times(first, cosines), b.times(second, sines)),
+               b.plus(b.times(first, sines), b.times(second, cosines))};
   if (interleaved) parts = {b.reshape(b.stack(parts, 4), joined(part_of(x.shape(), 0, 3), {turned}))};
   if (turned != x.dim(3)) parts.push_back(b.slice(x, 3, turned, x.dim(3) - turned));
   return b.reshape(b.concat(parts, 3), given.shape());

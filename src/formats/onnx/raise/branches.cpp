@@ -67,7 +67,8 @@ Outcome raise_if(Builder& b, const Node& n) {
       for (const Value result : results) ranks.push_back(result.rank());
       if (first_ranks && *first_ranks != ranks) {
         if (n.attributes.has(kNumber)) throw UnevenIf(n.attributes.integer(kNumber));
-        decline("its branches give results of ranks {} and {}; fix the condition, say with --shape", *first_ranks, ranks);
+        decline("its branches give results of ranks {} and {}; fix the condition, say with --shape", *first_ranks,
+                ranks);
       }
       first_ranks = ranks;
       return results;

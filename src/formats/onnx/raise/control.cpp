@@ -1,4 +1,4 @@
-
+#include "formats/onnx/fields.h"
 #include "formats/onnx/raise/branches.h"
 #include "formats/onnx/raise/mappings.h"
 #include "formats/onnx/raise/operands.h"
@@ -11,7 +11,7 @@ Values part(const Values& values, int64_t first, int64_t end) {
   return {values.begin() + first, values.begin() + end};
 }
 
-int64_t own_input_count(const Node& n) { return std::ssize(n.inputs) - n.attributes.integer("#captures", 0); }
+int64_t own_input_count(const Node& n) { return std::ssize(n.inputs) - n.attributes.integer(kCaptures, 0); }
 
 // The trip count and the condition may be declared as vectors of one element.
 Value as_declared(Builder& b, Value scalar, const Port& port) {
@@ -45,7 +45,7 @@ int64_t entry(const Node& n, std::string_view attribute, size_t index) {
 // `inputs` are the states, the sequences, and then the captured values.
 Values scan(Builder& b, const Node& n, const Values& inputs) {
   const int64_t sequences = positive_attribute(n, "num_scan_inputs");
-  const int64_t states = std::ssize(inputs) - n.attributes.integer("#captures", 0) - sequences;
+  const int64_t states = std::ssize(inputs) - n.attributes.integer(kCaptures, 0) - sequences;
   Values fixed = part(inputs, states, std::ssize(inputs));
   require(std::ssize(fixed) >= sequences, "its inputs do not fit its body's");
   for (int64_t i = 0; i < sequences; ++i) {
@@ -57,7 +57,7 @@ Values scan(Builder& b, const Node& n, const Values& inputs) {
   const Dim steps = fixed[0].dim(0);
   Values outputs = b.loop(b.dim(steps), {}, part(inputs, 0, states), fixed, [&](Builder& body, const Values& in) {
     Values arguments = part(in, 1, std::ssize(in));
-    for (int64_t i = states; i < states + sequences; ++i) arguments[i] = take(body, arguments[i], in[0], 0);
+    for (int64_t i = states; i < states + sequences; ++i) arguments[i] = body.gather(arguments[i], in[0], 0);
     Values results = raise_body(body, n.body("body"), arguments, find_mapping);
     results.insert(results.begin(), body.scalar(1, Kind::boolean));
     return results;
@@ -78,7 +78,7 @@ Outcome raise_batched_scan(Builder& b, const Node& n) {
   const Values fixed = part(n.inputs, 1, std::ssize(n.inputs));
   return outputs_of(n, b.loop(b.dim(n.input(1).dim(0)), {}, {}, fixed, [&](Builder& body, const Values& in) {
     Values inputs = part(in, 1, std::ssize(in));
-    for (int64_t i = 0; i < batched; ++i) inputs[i] = take(body, inputs[i], in[0], 0);
+    for (int64_t i = 0; i < batched; ++i) inputs[i] = body.gather(inputs[i], in[0], 0);
     Values results = scan(body, n, inputs);
     results.insert(results.begin(), body.scalar(1, Kind::boolean));
     return results;

@@ -1,7 +1,7 @@
 
-#include "graph/limits.h"
 #include "formats/onnx/raise/mappings.h"
 #include "formats/onnx/raise/operands.h"
+#include "graph/limits.h"
 
 namespace opfit::onnx::raising {
 namespace {
@@ -77,7 +77,8 @@ Outcome raise_col2im(Builder& b, const Node& n) {
   const Ints block = fixed_ints(n.input(2), "block_shape");
   Window window = window_of(n, image, block);
   const int64_t cells = element_count(block);
-  require(cells <= limits::kUnrolledSteps, "a block has {} cells; at most {} are allowed", cells, limits::kUnrolledSteps);
+  require(cells <= limits::kUnrolledSteps, "a block has {} cells; at most {} are allowed", cells,
+          limits::kUnrolledSteps);
   const Shape blocks = window.output_sizes(image, block);
   for (size_t i = 0; i < image.size(); ++i) {
     const Dim full = (blocks[i] - 1) * window.strides[i] + Dim(block[i] - 1) * window.dilations[i] + 1;
@@ -86,9 +87,9 @@ Outcome raise_col2im(Builder& b, const Node& n) {
 
   const Dim channels = floor_div(columns.dim(1), cells);
   const Value identity = b.cast(b.equal(positions(b, cells, 0, 2), positions(b, cells, 1, 2)), columns.kind());
-  const Value planes = b.add(ConvTranspose{.window = window},
-                             {b.reshape(columns, joined({columns.dim(0) * channels, cells}, blocks)),
-                              b.reshape(identity, joined({cells, 1}, to_shape(block)))});
+  const Value planes =
+      b.add(ConvTranspose{.window = window}, {b.reshape(columns, joined({columns.dim(0) * channels, cells}, blocks)),
+                                              b.reshape(identity, joined({cells, 1}, to_shape(block)))});
   return b.reshape(planes, joined({columns.dim(0), channels}, image));
 }
 
@@ -100,7 +101,8 @@ Value deformed_grid(Builder& b, Value offsets, const Shape& sizes, const Ints& k
   const Kind kind = offsets.kind();
   Values coordinates;
   for (const int axis : {1, 0}) {
-    const Value tap = scaled(b, positions(b, kernel[axis], 1 + axis, 5, kind), static_cast<double>(window.dilations[axis]));
+    const Value tap =
+        scaled(b, positions(b, kernel[axis], 1 + axis, 5, kind), static_cast<double>(window.dilations[axis]));
     const Value start =
         scaled(b, positions(b, offsets.dim(3 + axis), 3 + axis, 5, kind), static_cast<double>(window.strides[axis]));
     const Value center = b.plus(b.plus(tap, start), 0.5 - static_cast<double>(window.before[axis].value()));
@@ -126,8 +128,10 @@ Outcome raise_deform_conv(Builder& b, const Node& n) {
   const Dim batch = x.dim(0) * offset_groups;
 
   const Value grid = deformed_grid(b, b.reshape(n.input(2), {batch, taps, 2, out[0], out[1]}), sizes, kernel, window);
-  Value samples = b.add(GridSample{}, {b.reshape(x, {batch, floor_div(x.dim(1), offset_groups), sizes[0], sizes[1]}), grid});
-  if (const Value mask = n.optional_input(4)) samples = b.times(samples, b.reshape(mask, {batch, 1, taps * out[0], out[1]}));
+  Value samples =
+      b.add(GridSample{}, {b.reshape(x, {batch, floor_div(x.dim(1), offset_groups), sizes[0], sizes[1]}), grid});
+  if (const Value mask = n.optional_input(4))
+    samples = b.times(samples, b.reshape(mask, {batch, 1, taps * out[0], out[1]}));
   Values inputs{b.reshape(samples, {x.dim(0), x.dim(1) * taps, out[0], out[1]}),
                 b.reshape(weights, {weights.dim(0), weights.dim(1) * taps, 1, 1})};
   if (const Value bias = n.optional_input(3)) inputs.push_back(bias);

@@ -76,8 +76,9 @@ Outcome fused(Builder& b, const Node& n) {
 
 void fuse_dynamic_quantization(Graph& graph) {
   for (Node* node : graph.nodes()) {
-    const bool may_end_one = node->domain.empty() ? node->type == "Mul"
-                                                  : node->domain == "com.microsoft" && node->type == "MatMulIntegerToFloat";
+    const bool may_end_one = node->domain.empty()
+                                 ? node->type == "Mul"
+                                 : node->domain == "com.microsoft" && node->type == "MatMulIntegerToFloat";
     if (node->erased || !may_end_one || node->outputs.size() != 1) continue;
     Builder b;
     if (const Outcome outcome = attempt([&] { return fused(b, *node); })) b.supersede(graph, *node, outcome.values);

@@ -68,7 +68,7 @@ Term without_repeats(Builder& b, Term term) {
                                                     .then(Perm::moving(rank, static_cast<int>(first), rank - 1)));
     const Value flat = b.reshape(moved, joined(part_of(moved.shape(), 0, rank - 2), {size * size}));
     term.labels.erase(second, 1).erase(first, 1).push_back(label);
-    return without_repeats(b, {take(b, flat, b.times(b.iota(size), b.dim(size + 1)), rank - 2), term.labels});
+    return without_repeats(b, {b.gather(flat, b.times(b.iota(size), b.dim(size + 1)), rank - 2), term.labels});
   }
   return term;
 }
@@ -134,8 +134,8 @@ Value einsum(Builder& b, std::string equation, const Values& operands) {
     terms.push_back({operand, parsed(text, unnamed)});
     require_rank(operand, static_cast<int>(terms.back().labels.size()));
   }
-  const Labels output =
-      arrow == std::string::npos ? implicit_output(terms, ellipsis_rank) : parsed(equation.substr(arrow + 2), ellipsis_rank);
+  const Labels output = arrow == std::string::npos ? implicit_output(terms, ellipsis_rank)
+                                                   : parsed(equation.substr(arrow + 2), ellipsis_rank);
 
   Term result = without_repeats(b, terms[0]);
   for (size_t i = 1; i < terms.size(); ++i) {

@@ -51,13 +51,15 @@ Outcome raise_dropout(Builder& b, const Node& n) {
     const Value ratio = n.optional_input(1);
     if (!ratio || known_scalar(ratio) != 0.0) return refuse("in training mode it is random; export for inference");
   }
-  return outputs_of(n, {x, wants_output(n, 1) ? b.full(x.shape(), 1, n.version < 10 ? x.kind() : Kind::boolean) : Value()});
+  return outputs_of(
+      n, {x, wants_output(n, 1) ? b.full(x.shape(), 1, n.version < 10 ? x.kind() : Kind::boolean) : Value()});
 }
 
 Value cast(Builder& b, Value x, Kind to) {
   // However large, compressed weights become plain ones.
   if (x.is_constant() && x.kind() == Kind::float16 && to == Kind::float32) {
-    return b.constant(Tensor::deferred(x.type().with_kind(to), [half = x.constant()] { return half.real(); }), x.name());
+    return b.constant(Tensor::deferred(x.type().with_kind(to), [half = x.constant()] { return half.real(); }),
+                      x.name());
   }
   return b.cast(x, to);
 }
@@ -165,14 +167,17 @@ constexpr std::array<Activation, 12> kActivations{{
     {"ThresholdedRelu", 1, 1, 0,
      [](Builder& b, Value x, double alpha, double) { return b.select(b.less(alpha, x), x, 0); }},
     {"HardSigmoid", 2, 0.2, 0.5,
-     [](Builder& b, Value x, double alpha, double beta) { return unary_with(b, UnaryFn::hard_sigmoid, x, alpha, beta); }},
+     [](Builder& b, Value x, double alpha, double beta) {
+       return unary_with(b, UnaryFn::hard_sigmoid, x, alpha, beta);
+     }},
     {"Affine", 2, 1, 0,
      [](Builder& b, Value x, double alpha, double beta) { return b.plus(scaled(b, x, alpha), beta); }},
     {"ScaledTanh", 2, 1, 1,
      [](Builder& b, Value x, double alpha, double beta) {
        return scaled(b, b.unary(UnaryFn::tanh, scaled(b, x, beta)), alpha);
      }},
-    {"Clip", 2, -kInfinity, kInfinity, [](Builder& b, Value x, double low, double high) { return b.clip(x, low, high); }},
+    {"Clip", 2, -kInfinity, kInfinity,
+     [](Builder& b, Value x, double low, double high) { return b.clip(x, low, high); }},
 }};
 
 const Activation& activation_named(std::string_view name) {
@@ -219,9 +224,13 @@ Value swish(Builder& b, Value x, double alpha) {
 // With a second input, as SwiGLU and GeGLU have, the activation is a gate on it.
 Value gated(Builder& b, const Node& n, Value gate) { return n.inputs.size() > 1 ? b.times(gate, n.input(1)) : gate; }
 
-Outcome raise_swish(Builder& b, const Node& n) { return gated(b, n, swish(b, n.input(0), n.attributes.number("alpha", 1))); }
+Outcome raise_swish(Builder& b, const Node& n) {
+  return gated(b, n, swish(b, n.input(0), n.attributes.number("alpha", 1)));
+}
 
-Outcome raise_quick_gelu(Builder& b, const Node& n) { return swish(b, n.input(0), n.attributes.number("alpha", 1.702)); }
+Outcome raise_quick_gelu(Builder& b, const Node& n) {
+  return swish(b, n.input(0), n.attributes.number("alpha", 1.702));
+}
 
 Outcome raise_gelu(Builder& b, const Node& n) {
   const bool is_exact = choice(n, "approximate", {"none", "tanh"}) == 0;

@@ -15,7 +15,16 @@ bool may_be_negative(Value indices) {
 
 int batch_dims_of(const Node& n) { return resolve_axis(n.attributes.integer("batch_dims", 0), n.input(0).rank()); }
 
-Outcome raise_gather(Builder& b, const Node& n) { return b.gather(n.input(0), n.input(1), axis_attribute(n, 0)); }
+Outcome raise_gather(Builder& b, const Node& n) {
+  const Value x = n.input(0);
+  Value indices = n.input(1);
+  const int axis = axis_attribute(n, 0);
+  if (indices.is_constant() && indices.rank() == 0) return b.pick(x, axis, fixed_int(indices, "the index"));
+  if (indices.is_constant() && x.dim(axis).is_known() && may_be_negative(indices)) {
+    indices = b.select(b.less(indices, 0), b.plus(indices, b.dim(x.dim(axis), indices.kind())), indices);
+  }
+  return b.add(Gather{.axis = axis, .wraps = may_be_negative(indices)}, {x, indices});
+}
 
 Outcome raise_gather_elements(Builder& b, const Node& n) {
   return b.add(GatherElements{axis_attribute(n, 0), may_be_negative(n.input(1))}, n.inputs);
@@ -44,7 +53,8 @@ Outcome raise_tensor_scatter(Builder& b, const Node& n) {
   const int axis = axis_attribute(n, -2);
   Value places = positions(b, update.dim(axis), axis, cache.rank());
   if (const Value starts = n.optional_input(2)) places = b.plus(places, b.along_axis(starts, 0, cache.rank()));
-  if (choice(n, "mode", {"linear", "circular"}) == 1) places = b.binary(BinaryFn::floor_mod, places, b.dim(cache.dim(axis)));
+  if (choice(n, "mode", {"linear", "circular"}) == 1)
+    places = b.binary(BinaryFn::floor_mod, places, b.dim(cache.dim(axis)));
   return b.add(ScatterElements{.axis = axis}, {cache, b.broadcast_to(places, update.shape()), update});
 }
 
@@ -59,8 +69,8 @@ Outcome raise_compress(Builder& b, const Node& n) {
   const Value x = n.input(0);
   require_rank(n.input(1), 1);
   const Value kept = true_positions(b, n.input(1));
-  if (n.attributes.has("axis")) return take(b, x, kept, axis_attribute(n, 0));
-  return take(b, b.reshape(x, {x.type().count()}), kept, 0);
+  if (n.attributes.has("axis")) return b.gather(x, kept, axis_attribute(n, 0));
+  return b.gather(b.reshape(x, {x.type().count()}), kept, 0);
 }
 
 Outcome raise_top_k(Builder& b, const Node& n) {
@@ -82,7 +92,8 @@ Outcome raise_one_hot(Builder& b, const Node& n) {
 Outcome raise_reverse_sequence(Builder& b, const Node& n) {
   const Value x = n.input(0);
   const int time = resolve_axis(n.attributes.integer("time_axis", 0), x.rank());
-  const Value lengths = b.along_axis(n.input(1), resolve_axis(n.attributes.integer("batch_axis", 1), x.rank()), x.rank());
+  const Value lengths =
+      b.along_axis(n.input(1), resolve_axis(n.attributes.integer("batch_axis", 1), x.rank()), x.rank());
   const Value step = positions(b, x.dim(time), time, x.rank());
   const Value source = b.select(b.less(step, lengths), b.minus(b.minus(lengths, 1), step), step);
   return b.add(GatherElements{.axis = time}, {x, b.broadcast_to(source, x.shape())});
@@ -98,19 +109,19 @@ Outcome raise_unique(Builder& b, const Node& n) {
   const Dim count = x.type().count();
   const Values order = sorted(b, b.reshape(x, {count}));
   const Value place = b.iota(count);
-  const Value previous = take(b, order[0], b.maximum(b.minus(place, 1), 0), 0);
+  const Value previous = b.gather(order[0], b.maximum(b.minus(place, 1), 0), 0);
   const Value is_new =
       b.binary(BinaryFn::logical_or, b.equal(place, 0), b.binary(BinaryFn::not_equal, order[0], previous));
   const Value starts = true_positions(b, is_new);
   const Value ends = b.slice(b.concat({starts, b.dims({count})}, 0), 0, 1, starts.dim(0));
   const Value group = b.minus(b.add(CumSum{}, b.cast(is_new, Kind::int64)), 1);
 
-  Values results{take(b, order[0], starts, 0), take(b, order[1], starts, 0), take(b, group, sorted(b, order[1])[1], 0),
-                 b.minus(ends, starts)};
+  Values results{b.gather(order[0], starts, 0), b.gather(order[1], starts, 0),
+                 b.gather(group, sorted(b, order[1])[1], 0), b.minus(ends, starts)};
   if (!n.attributes.flag("sorted", true)) {
     const Value by_appearance = sorted(b, results[1])[1];
-    for (const size_t i : {0, 1, 3}) results[i] = take(b, results[i], by_appearance, 0);
-    results[2] = take(b, sorted(b, by_appearance)[1], results[2], 0);
+    for (const size_t i : {0, 1, 3}) results[i] = b.gather(results[i], by_appearance, 0);
+    results[2] = b.gather(sorted(b, by_appearance)[1], results[2], 0);
   }
   return outputs_of(n, results);
 }

@@ -23,8 +23,10 @@ Outcome raise_fused_gemm(Builder& b, const Node& n) {
     if (!n.attributes.has(name)) break;
     parameters.push_back(static_cast<float>(n.attributes.number(name)));
   }
-  require(parameters.size() == 2 || !n.attributes.has("activation_beta"), "it has activation_beta but no activation_alpha");
-  return activation(b, n.attributes.text("activation"), gemm(b, n, n.input(0), n.input(1), given_input(n, 2)), parameters);
+  require(parameters.size() == 2 || !n.attributes.has("activation_beta"),
+          "it has activation_beta but no activation_alpha");
+  return activation(b, n.attributes.text("activation"), gemm(b, n, n.input(0), n.input(1), given_input(n, 2)),
+                    parameters);
 }
 
 Outcome raise_fused_matmul(Builder& b, const Node& n) {
@@ -44,9 +46,9 @@ Outcome raise_grouped_matmul(Builder& b, const Node& n) {
   const Value groups = n.input(2);
   require_rank(n.input(0), 2);
   const Value rows = b.unsqueeze(n.input(0), {1, 2});
-  const Value weights = take(b, n.input(1), groups, 0);
+  const Value weights = b.gather(n.input(1), groups, 0);
   const Value y = b.squeeze(b.add(MatMul{.transpose_b = n.attributes.flag("transB")}, {rows, weights}), {2});
-  return n.optional_input(3) ? b.plus(y, take(b, n.input(3), groups, 0)) : y;
+  return n.optional_input(3) ? b.plus(y, b.gather(n.input(3), groups, 0)) : y;
 }
 
 Outcome raise_einsum(Builder& b, const Node& n) { return einsum(b, n.attributes.text("equation"), n.inputs); }
@@ -69,7 +71,8 @@ Outcome raise_det(Builder& b, const Node& n) {
   const Value x = n.input(0);
   require_least_rank(x, 2);
   const Dim size = unify(x.dim(-1), x.dim(-2));
-  if (size.low() < 1 || size.high() > kLargest) return refuse("the matrix has {} rows; 1 to {} are allowed", size, kLargest);
+  if (size.low() < 1 || size.high() > kLargest)
+    return refuse("the matrix has {} rows; 1 to {} are allowed", size, kLargest);
   return minor_of(b, x, 0, axis_range(0, size.value()));
 }
 
@@ -89,7 +92,8 @@ Value gemm(Builder& b, const Node& n, Value left, Value right, Value addend) {
   const bool are_matrices = left.rank() == 2 && right.rank() == 2;
   if (are_matrices && addend && alpha == 1) {
     const Dim columns = right.dim(op.transpose_b ? 0 : 1);
-    if (b.with_rank(addend, 2).shape() == Shape{1, columns}) return b.add(op, {left, right, b.reshape(addend, {columns})});
+    if (b.with_rank(addend, 2).shape() == Shape{1, columns})
+      return b.add(op, {left, right, b.reshape(addend, {columns})});
   }
   const Value product = are_matrices ? b.add(op, {left, right})
                                      : b.matmul(swapped(b, left, op.transpose_a), swapped(b, right, op.transpose_b));
@@ -103,7 +107,8 @@ OpMappings linear_ops() {
       {"Gemm", raise_gemm, "alpha beta broadcast transA transB"},
       {"GroupedMatMul", raise_grouped_matmul, "transB"},
       {"MatMul", raise_matmul},
-      {"com.microsoft:FusedGemm", raise_fused_gemm, "activation activation_alpha activation_beta alpha beta transA transB"},
+      {"com.microsoft:FusedGemm", raise_fused_gemm,
+       "activation activation_alpha activation_beta alpha beta transA transB"},
       {"com.microsoft:FusedMatMul", raise_fused_matmul, "alpha transA transB transBatchA transBatchB"},
   };
 }

@@ -12,7 +12,7 @@ Value negative_log_likelihood(Builder& b, const Node& n, Value log_probabilities
     counts = b.binary(BinaryFn::not_equal, target, b.dim(n.attributes.integer("ignore_index"), target.kind()));
     target = b.select(counts, target, 0);
   }
-  Value weights = n.optional_input(2) ? take(b, n.input(2), target, 0) : b.full(target.shape(), 1, kind);
+  Value weights = n.optional_input(2) ? b.gather(n.input(2), target, 0) : b.full(target.shape(), 1, kind);
   const Value picked = b.add(GatherElements{.axis = 1}, {log_probabilities, b.unsqueeze(target, {1})});
   Value loss = b.unary(UnaryFn::neg, b.squeeze(picked, {1}));
   if (n.optional_input(2)) loss = b.times(loss, weights);

@@ -25,7 +25,8 @@ Shape resolved_at_run_time(Builder& b, Value x, Value wanted, bool zero_copies) 
     const std::optional<Shape> known = known_dims(part);
     for (int64_t i = 0; i < part.dim(0).value(); ++i) {
       const Dim position = std::ssize(shape);
-      shape.push_back(known && known->at(i).low() > 0 ? known->at(i) : single_dim(b, b.slice(sizes, 0, position, 1), true));
+      shape.push_back(known && known->at(i).low() > 0 ? known->at(i)
+                                                      : single_dim(b, b.slice(sizes, 0, position, 1), true));
     }
   }
   return shape;
@@ -145,7 +146,8 @@ Outcome raise_pad(Builder& b, const Node& n) {
   const Value x = n.input(0);
   const PadMode mode = kModes.at(choice(n, "mode", {"constant", "reflect", "edge", "wrap"}));
   const Shape pads = n.attributes.has("pads") ? to_shape(n.attributes.integers("pads")) : b.to_dims(n.input(1));
-  const Ints axes = given_input(n, 3) ? resolve_axes(fixed_ints(n.input(3), "axes"), x.rank()) : axis_range(0, x.rank());
+  const Ints axes =
+      given_input(n, 3) ? resolve_axes(fixed_ints(n.input(3), "axes"), x.rank()) : axis_range(0, x.rank());
   require(pads.size() == 2 * axes.size(), "{}: it has {} pads for {} axes", kInvalid, pads.size(), axes.size());
   Shape before(x.rank(), 0);
   Shape after(x.rank(), 0);
@@ -185,7 +187,8 @@ Outcome raise_crop(Builder& b, const Node& n) {
   Shape sizes = to_shape(n.attributes.integers("scale", {}));
   if (sizes.empty()) sizes = {x.dim(2) - border[1] - border[3], x.dim(3) - border[0] - border[2]};
   require(sizes.size() == 2, "scale has {} entries, not 2", sizes.size());
-  return b.add(Slice{{Range::whole(x.dim(0)), Range::whole(x.dim(1)), {border[1], sizes[0]}, {border[0], sizes[1]}}}, x);
+  return b.add(Slice{{Range::whole(x.dim(0)), Range::whole(x.dim(1)), {border[1], sizes[0]}, {border[0], sizes[1]}}},
+               x);
 }
 
 Outcome raise_expand(Builder& b, const Node& n) { return b.broadcast_to(n.input(0), sizes_in(b, n.input(1))); }
@@ -204,7 +207,8 @@ Outcome raise_trilu(Builder& b, const Node& n) {
   Value diagonal = positions(b, x.dim(-2), 0, 2);
   if (const Value k = given_input(n, 1)) diagonal = b.plus(diagonal, b.reshape(k, {}));
   const Value column = positions(b, x.dim(-1), 1, 2);
-  return b.select(n.attributes.flag("upper", true) ? b.less_equal(diagonal, column) : b.less_equal(column, diagonal), x, 0);
+  return b.select(n.attributes.flag("upper", true) ? b.less_equal(diagonal, column) : b.less_equal(column, diagonal), x,
+                  0);
 }
 
 }  // namespace

@@ -1,7 +1,8 @@
 #include "formats/onnx/raise/operands.h"
 
 #include <algorithm>
-#include <array>
+
+#include "formats/onnx/elements.h"
 
 namespace opfit::onnx::raising {
 
@@ -19,7 +20,8 @@ Value given_input(const Node& n, size_t index) {
 }
 
 bool wants_output(const Node& n, size_t index) {
-  return index < n.outputs.size() && n.outputs[index] && (n.outputs[index].is_used() || !n.outputs[index].name().empty());
+  return index < n.outputs.size() && n.outputs[index] &&
+         (n.outputs[index].is_used() || !n.outputs[index].name().empty());
 }
 
 Outcome outputs_of(const Node& n, Values values) {
@@ -30,13 +32,10 @@ Outcome outputs_of(const Node& n, Values values) {
 }
 
 Kind element_kind(int64_t onnx_type) {
-  constexpr std::array kKinds{Kind::unknown, Kind::float32, Kind::uint8,   Kind::int8,    Kind::uint16,  Kind::int16,
-                              Kind::int32,   Kind::int64,   Kind::unknown, Kind::boolean, Kind::float16, Kind::float64,
-                              Kind::uint32,  Kind::uint64,  Kind::unknown, Kind::unknown, Kind::bfloat16};
-  require(onnx_type >= 0 && onnx_type < std::ssize(kKinds) && kKinds[onnx_type] != Kind::unknown,
-          "the element type is number {}; only booleans, integers of 8 bits or more and floats of 16 or more are allowed",
-          onnx_type);
-  return kKinds[onnx_type];
+  const Kind kind = kind_of_element(onnx_type);
+  require(is_computable(kind), "the element type is {}; allowed are booleans, integers from 8 bits and floats from 16",
+          element_name(onnx_type));
+  return kind;
 }
 
 Ints fixed_ints(Value x, std::string_view what) {
@@ -132,8 +131,6 @@ Value both(Builder& b, Value first, Value second) {
 Value positions(Builder& b, Dim count, int axis, int rank, Kind kind) {
   return b.along_axis(is_float(kind) ? b.cast(b.iota(count), kind) : b.iota(count, kind), axis, rank);
 }
-
-Value take(Builder& b, Value x, Value indices, int axis) { return b.add(Gather{.axis = axis}, {x, indices}); }
 
 Ints kernel_of(const Node& n, Value weights) {
   const Shape sizes = spatial_part(weights.shape(), false);

@@ -43,7 +43,6 @@ Value unary_with(Builder& b, UnaryFn fn, Value x, double alpha, double beta = 0)
 Value scaled(Builder& b, Value x, double factor);
 Value both(Builder& b, Value first, Value second);  // logical and; a null operand is true
 Value positions(Builder& b, Dim count, int axis, int rank, Kind kind = Kind::int64);
-Value take(Builder& b, Value x, Value indices, int axis);  // a Gather whose indices are never negative
 
 Ints kernel_of(const Node& n, Value weights);
 Window explicit_window(const Node& n, int spatial_rank);

@@ -1,7 +1,7 @@
 
-#include "graph/limits.h"
 #include "formats/onnx/raise/mappings.h"
 #include "formats/onnx/raise/operands.h"
+#include "graph/limits.h"
 
 namespace opfit::onnx::raising {
 namespace {
@@ -35,7 +35,8 @@ Value max_indices(Builder& b, Value x, const Pooling& pooling, bool column_major
   require(cells <= limits::kUnrolledSteps, "indices of a window of {} cells; at most {} are allowed", cells,
           limits::kUnrolledSteps);
   Shape pitches;
-  for (int i = 0; i < rank; ++i) pitches.push_back(product(column_major ? part_of(sizes, 0, i) : part_of(sizes, i + 1, rank)));
+  for (int i = 0; i < rank; ++i)
+    pitches.push_back(product(column_major ? part_of(sizes, 0, i) : part_of(sizes, i + 1, rank)));
 
   const Value source = padded(b, x.is_float() ? x : b.cast(x, Kind::float32), window, -kInfinity);
   const Ints cell_strides = strides_of(pooling.kernel);
@@ -59,7 +60,7 @@ Value max_indices(Builder& b, Value x, const Pooling& pooling, bool column_major
   for (int i = 0; i < rank; ++i) {
     corner = b.plus(corner, b.times(positions(b, out[i], i + 2, x.rank()), b.dim(pitches[i] * window.strides[i])));
   }
-  return b.plus(corner, take(b, b.dims(offsets), best, 0));
+  return b.plus(corner, b.gather(b.dims(offsets), best, 0));
 }
 
 Outcome raise_max_pool(Builder& b, const Node& n) {
@@ -67,7 +68,8 @@ Outcome raise_max_pool(Builder& b, const Node& n) {
   const Pooling pooling = pooling_of(n, x);
   const Value real = x.is_float() ? x : b.cast(x, Kind::float32);
   const Value y = b.cast(b.add(Pool{PoolFn::max, pooling.kernel, pooling.window}, real), x.kind());
-  return outputs_of(n, {y, wants_output(n, 1) ? max_indices(b, x, pooling, n.attributes.flag("storage_order")) : Value()});
+  return outputs_of(n,
+                    {y, wants_output(n, 1) ? max_indices(b, x, pooling, n.attributes.flag("storage_order")) : Value()});
 }
 
 Outcome raise_average_pool(Builder& b, const Node& n) { return average_pool(b, n, n.input(0)); }
@@ -104,7 +106,8 @@ Outcome raise_global_pool(Builder& b, const Node& n) {
 
 Outcome raise_global_lp_pool(Builder& b, const Node& n) {
   const int64_t p = positive_attribute(n, "p", 2);
-  return b.cast(root(b, pooled_globally(b, ReduceFn::sum, powered(b, widened(b, n.input(0)), p)), p), n.input(0).kind());
+  return b.cast(root(b, pooled_globally(b, ReduceFn::sum, powered(b, widened(b, n.input(0)), p)), p),
+                n.input(0).kind());
 }
 
 Outcome raise_max_unpool(Builder& b, const Node& n) {
@@ -118,7 +121,8 @@ Outcome raise_max_unpool(Builder& b, const Node& n) {
   if (const Value given = given_input(n, 2)) {
     const Shape wanted = sizes_in(b, given);
     if (is_known(wanted) && is_known(shape) && wanted != shape) {
-      return refuse("output_shape is {}, not {}, and runtimes disagree on which of them the indices count in", wanted, shape);
+      return refuse("output_shape is {}, not {}, and runtimes disagree on which of them the indices count in", wanted,
+                    shape);
     }
     shape = wanted;
   }

@@ -1,8 +1,8 @@
 #include <algorithm>
 
-#include "formats/onnx/raise/scaling.h"
 #include "formats/onnx/raise/mappings.h"
 #include "formats/onnx/raise/operands.h"
+#include "formats/onnx/raise/scaling.h"
 
 namespace opfit::onnx::raising {
 namespace {
@@ -95,7 +95,8 @@ Outcome raise_qlinear_sigmoid(Builder& b, const Node& n) {
 }
 
 Outcome raise_qlinear_leaky_relu(Builder& b, const Node& n) {
-  return stored_output(b, n, unary_with(b, UnaryFn::leaky_relu, real_input(b, n, 0), n.attributes.number("alpha", 0.01)), 3);
+  return stored_output(b, n,
+                       unary_with(b, UnaryFn::leaky_relu, real_input(b, n, 0), n.attributes.number("alpha", 0.01)), 3);
 }
 
 Outcome raise_qlinear_softmax(Builder& b, const Node& n) {
@@ -108,7 +109,8 @@ Outcome raise_qlinear_pool(Builder& b, const Node& n) {
   require_least_rank(n.input(0), 3);
   const Perm perm = n.attributes.flag("channels_last") ? Perm::to_channels_first(rank) : Perm::identity(rank);
   const Value x = dequantized(b, b.transpose(n.input(0), perm), scaling_at(n, 1));
-  const Value y = n.type == "QLinearAveragePool" ? average_pool(b, n, x) : b.reduce(ReduceFn::mean, x, axis_range(2, rank));
+  const Value y =
+      n.type == "QLinearAveragePool" ? average_pool(b, n, x) : b.reduce(ReduceFn::mean, x, axis_range(2, rank));
   return b.transpose(stored_output(b, n, y, 3), perm.inverse());
 }
 
@@ -130,7 +132,8 @@ Value centered(Builder& b, Value stored, Value zero_point, int64_t axis) {
 // 2^24, so the weights are taken a few bits at a time.
 Value exact_product(Builder& b, Value weights, Dim terms, const std::function<Value(Value)>& multiply) {
   constexpr int64_t kLargest = 255;
-  require(terms.is_known() && terms.value() <= 1 << 15, "each sum has {} terms; a fixed number up to 32768 is allowed", terms);
+  require(terms.is_known() && terms.value() <= 1 << 15, "each sum has {} terms; a fixed number up to 32768 is allowed",
+          terms);
   int64_t base = 256;
   while (base * kLargest * terms.value() > 1 << 24) base /= 2;
 
@@ -165,7 +168,8 @@ Value plus_bias(Builder& b, Value y, Value bias) { return bias ? b.plus(y, bias)
 
 Outcome raise_dynamic_matmul(Builder& b, const Node& n) {
   const Value weights = real_input(b, n, 1, -1);
-  const bool is_hybrid = weights.made_by<Dequantize>() && n.input(1).is_constant() && weights.rank() == 2 && n.input(0).rank() > 1;
+  const bool is_hybrid =
+      weights.made_by<Dequantize>() && n.input(1).is_constant() && weights.rank() == 2 && n.input(0).rank() > 1;
   const Value y = is_hybrid ? b.add(MatMul{.dynamic = true}, {n.input(0), weights}) : b.matmul(n.input(0), weights);
   return plus_bias(b, y, given_input(n, 4));
 }
@@ -198,8 +202,8 @@ Outcome raise_matmul_n_bits(Builder& b, const Node& n) {
   const auto per_block = [&](Value x) { return b.reshape(b.cast(x, Kind::float32), {rows, blocks, 1}); };
 
   const Value given = given_input(n, 3);
-  const Value zero_points = !given ? b.scalar(1 << (bits - 1))
-                                   : per_block(given.is_float() ? given : unpacked(b, given, rows, blocks, bits));
+  const Value zero_points =
+      !given ? b.scalar(1 << (bits - 1)) : per_block(given.is_float() ? given : unpacked(b, given, rows, blocks, bits));
   const Value steps = b.reshape(unpacked(b, n.input(1), rows, blocks * block, bits), {rows, blocks, block});
   const Value padded = b.reshape(b.times(b.minus(steps, zero_points), per_block(n.input(2))), {rows, blocks * block});
   const Value weights = b.cast(b.slice(padded, 1, 0, depth), n.input(0).kind());

@@ -1,5 +1,6 @@
 #include <map>
 
+#include "formats/onnx/fields.h"
 #include "formats/onnx/onnx.h"
 #include "formats/onnx/raise/branches.h"
 #include "formats/onnx/raise/mappings.h"
@@ -20,9 +21,10 @@ Outcome raise_checked(Builder& b, const Node& n);
 const std::map<std::string_view, Entry>& entries() {
   static const std::map<std::string_view, Entry> all = [] {
     std::map<std::string_view, Entry> result;
-    for (const auto family : {attention_ops, control_ops, convolution_ops, detection_ops, elementwise_ops, generator_ops,
-                              indexing_ops, linear_ops, loss_ops, movement_ops, normalization_ops, pool_ops,
-                              quantized_ops, recurrent_ops, reduction_ops, resize_ops, sequence_ops, signal_ops}) {
+    for (const auto family :
+         {attention_ops, control_ops, convolution_ops, detection_ops, elementwise_ops, generator_ops, indexing_ops,
+          linear_ops, loss_ops, movement_ops, normalization_ops, pool_ops, quantized_ops, recurrent_ops, reduction_ops,
+          resize_ops, sequence_ops, signal_ops}) {
       for (const OpMapping& mapping : family()) result.emplace(mapping.op, Entry{mapping, {mapping.op, raise_checked}});
     }
     return result;
@@ -34,6 +36,7 @@ std::string full_name(const Node& n) { return n.domain.empty() ? n.type : n.doma
 
 // A name that starts with # is opfit's own, and one with two underscores a remark that ONNX allows on any node.
 bool is_heeded(const OpMapping& mapping, const std::string& attribute) {
+  if (attribute.starts_with(kVerbatim)) return false;
   return attribute.starts_with('#') || attribute.starts_with("__") ||
          fmt::format(" {} ", mapping.attributes).find(" " + attribute + " ") != std::string::npos;
 }
@@ -43,8 +46,9 @@ Outcome raise_checked(Builder& b, const Node& n) {
   for (const Attribute& attribute : n.attributes) {
     if (is_heeded(mapping, attribute.name)) continue;
     const bool is_old = n.domain.empty() && n.version < kOldestOpset;
-    return refuse("its attribute {} cannot be carried over{}", attribute.name,
-                  is_old ? fmt::format("; the file has opset {}, and {} or later is allowed", n.version, kOldestOpset) : "");
+    return refuse(
+        "its attribute {} cannot be carried over{}", attribute.name,
+        is_old ? fmt::format("; the file has opset {}, and {} or later is allowed", n.version, kOldestOpset) : "");
   }
   return mapping.raise(b, n);
 }

@@ -35,7 +35,8 @@ std::vector<Gate> gates_of(const Node& n, Cell cell, int64_t direction) {
   const Strings& names = given.empty() ? usual : given;
   const size_t first = given.empty() ? 0 : direction * usual.size();
   require(names.size() >= first + usual.size(), "it names only {} activations", names.size());
-  std::array<Floats, 2> lists{n.attributes.numbers("activation_alpha", {}), n.attributes.numbers("activation_beta", {})};
+  std::array<Floats, 2> lists{n.attributes.numbers("activation_alpha", {}),
+                              n.attributes.numbers("activation_beta", {})};
   std::vector<Gate> gates;
   for (size_t i = 0; i < first + usual.size(); ++i) {
     Gate gate{names[i]};
@@ -79,7 +80,8 @@ Values step(Builder& b, const Direction& d) {
   }
 
   const auto gate = [&](int index, Value c) {
-    return activate(0, d.peepholes ? b.plus(part(sums, index), b.times(part(d.peepholes, index), c)) : part(sums, index));
+    return activate(0,
+                    d.peepholes ? b.plus(part(sums, index), b.times(part(d.peepholes, index), c)) : part(sums, index));
   };
   const Value input = gate(0, d.state[1]);
   const Value forget = d.couples_input_and_forget ? b.minus(1, input) : gate(2, d.state[1]);
@@ -93,22 +95,24 @@ Values as_loop(Builder& b, const Direction& d) {
   const auto in_order = [&](Value sequence) { return d.op.reverse ? b.reverse(sequence, 0) : sequence; };
   Values fixed{in_order(b.add(MatMul{.transpose_b = true}, {d.x, d.w, d.w_bias})), d.r, d.r_bias};
   if (d.peepholes) fixed.push_back(d.peepholes);
-  if (d.lengths) fixed.push_back(b.less(in_order(positions(b, steps, 0, 3, d.lengths.kind())), b.along_axis(d.lengths, 1, 3)));
+  if (d.lengths)
+    fixed.push_back(b.less(in_order(positions(b, steps, 0, 3, d.lengths.kind())), b.along_axis(d.lengths, 1, 3)));
 
   Values results = b.loop(b.dim(steps), {}, d.state, fixed, [&](Builder& body, const Values& in) {
     const size_t first = 1 + d.state.size();
     Direction now = d;
     now.state.assign(in.begin() + 1, in.begin() + std::ssize(d.state) + 1);
-    now.x = take(body, in[first], in[0], 0);
+    now.x = body.gather(in[first], in[0], 0);
     now.r = in[first + 1];
     now.r_bias = in[first + 2];
     if (d.peepholes) now.peepholes = in[first + 3];
     const Values next = step(body, now);
 
-    const Value is_live = d.lengths ? take(body, in.back(), in[0], 0) : Value();
+    const Value is_live = d.lengths ? body.gather(in.back(), in[0], 0) : Value();
     Values out{body.scalar(1, Kind::boolean)};
     for (size_t i = 0; i < next.size(); ++i) {
-      out.push_back(body.reshape(is_live ? body.select(is_live, next[i], now.state[i]) : next[i], now.state[i].shape()));
+      out.push_back(
+          body.reshape(is_live ? body.select(is_live, next[i], now.state[i]) : next[i], now.state[i].shape()));
     }
     out.push_back(is_live ? body.select(is_live, next[0], 0) : next[0]);
     return out;
@@ -182,7 +186,8 @@ OpMappings recurrent_ops() {
        "activation_alpha activation_beta activations clip direction hidden_size layout linear_before_reset"},
       {"LSTM", raise_recurrent<Cell::lstm>,
        "activation_alpha activation_beta activations clip direction hidden_size input_forget layout"},
-      {"RNN", raise_recurrent<Cell::rnn>, "activation_alpha activation_beta activations clip direction hidden_size layout"},
+      {"RNN", raise_recurrent<Cell::rnn>,
+       "activation_alpha activation_beta activations clip direction hidden_size layout"},
   };
 }
 

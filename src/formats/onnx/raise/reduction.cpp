@@ -1,8 +1,8 @@
 #include <limits>
 
-#include "graph/limits.h"
 #include "formats/onnx/raise/mappings.h"
 #include "formats/onnx/raise/operands.h"
+#include "graph/limits.h"
 
 namespace opfit::onnx::raising {
 namespace {

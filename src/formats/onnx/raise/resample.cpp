@@ -50,7 +50,7 @@ Value resample(Builder& b, const Resize& how, Value x, int axis, Value coordinat
   require(!how.antialias, "antialias needs constant scales, and cannot go with cropping");
   const Value last = b.cast(b.dim(x.dim(axis) - 1), Kind::float32);
   const auto clamped = [&](Value cell) { return b.minimum(b.maximum(cell, 0), last); };
-  const auto read = [&](Value cell) { return take(b, x, b.cast(clamped(cell), Kind::int32), axis); };
+  const auto read = [&](Value cell) { return b.gather(x, b.cast(clamped(cell), Kind::int32), axis); };
   if (how.sampling == Sampling::nearest) return read(rounded(b, how.rounding, coordinates));
 
   const bool is_cubic = how.sampling == Sampling::cubic;

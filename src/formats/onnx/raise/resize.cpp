@@ -2,9 +2,9 @@
 #include <array>
 #include <cmath>
 
-#include "formats/onnx/raise/resample.h"
 #include "formats/onnx/raise/mappings.h"
 #include "formats/onnx/raise/operands.h"
+#include "formats/onnx/raise/resample.h"
 #include "graph/limits.h"
 
 namespace opfit::onnx::raising {
@@ -22,17 +22,19 @@ using Stretches = std::vector<Stretch>;
 bool crops(const Node& n) { return n.attributes.text("coordinate_transformation_mode", "") == "tf_crop_and_resize"; }
 
 Sampling sampling_of(const Node& n) {
-  constexpr std::array kSamplings{Sampling::nearest, Sampling::linear, Sampling::cubic, Sampling::linear, Sampling::cubic};
+  constexpr std::array kSamplings{Sampling::nearest, Sampling::linear, Sampling::cubic, Sampling::linear,
+                                  Sampling::cubic};
   if (n.type == "GridSample" && !n.attributes.has("mode")) return Sampling::linear;
   return kSamplings.at(choice(n, "mode", {"nearest", "linear", "cubic", "bilinear", "bicubic"}));
 }
 
 Resize manner_of(const Node& n) {
-  constexpr std::array kCoordinates{Coordinates::half_pixel, Coordinates::half_pixel_symmetric,
+  constexpr std::array kCoordinates{Coordinates::half_pixel,         Coordinates::half_pixel_symmetric,
                                     Coordinates::pytorch_half_pixel, Coordinates::asymmetric,
-                                    Coordinates::align_corners, Coordinates::tf_half_pixel_for_nn,
+                                    Coordinates::align_corners,      Coordinates::tf_half_pixel_for_nn,
                                     Coordinates::align_corners};
-  constexpr std::array kRoundings{Rounding::round_prefer_floor, Rounding::round_prefer_ceil, Rounding::floor, Rounding::ceil};
+  constexpr std::array kRoundings{Rounding::round_prefer_floor, Rounding::round_prefer_ceil, Rounding::floor,
+                                  Rounding::ceil};
   Resize op{.sampling = sampling_of(n)};
   op.coordinates = kCoordinates.at(choice(n, "coordinate_transformation_mode",
                                           {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "asymmetric",
@@ -120,7 +122,8 @@ Value cropped_and_resized(Builder& b, const Node& n, const Resize& how, Value x,
     const Value cell = b.plus(positions(b, size, 0, 1, Kind::float32), b.times(real(max(2 - size, 0)), 0.5));
     const Value span = b.divide(b.times(b.times(cell, b.minus(end, start)), last), real(max(size - 1, 1)));
     const Value place = b.plus(b.times(start, last), span);
-    is_inside = both(b, is_inside, b.along_axis(both(b, b.less_equal(0, place), b.less_equal(place, last)), axis, x.rank()));
+    is_inside =
+        both(b, is_inside, b.along_axis(both(b, b.less_equal(0, place), b.less_equal(place, last)), axis, x.rank()));
     x = resample(b, how, x, axis, place);
   }
   return is_inside ? b.select(is_inside, x, n.attributes.number("extrapolation_value", 0)) : x;
@@ -133,7 +136,8 @@ Value resized(Builder& b, Resize op, Value x, const Stretches& stretches) {
   };
   Ints order = axis_range(0, x.rank());
   if (std::any_of(stretches.begin(), stretches.end(), [](const Stretch& s) { return s.axis < 2; })) {
-    std::stable_partition(order.begin(), order.end(), [&](int64_t axis) { return stretch_of(axis) == stretches.end(); });
+    std::stable_partition(order.begin(), order.end(),
+                          [&](int64_t axis) { return stretch_of(axis) == stretches.end(); });
   }
   const int made_up = std::max(0, 2 - (x.rank() - static_cast<int>(stretches.size())));
   bool scales_matter = false;
@@ -145,8 +149,9 @@ Value resized(Builder& b, Resize op, Value x, const Stretches& stretches) {
     op.sizes.push_back(changes ? stretch->size : old);
     op.scales.push_back(scale);
     if (!changes || !stretch->scale) continue;
-    scales_matter |= old.is_known() ? static_cast<float>(old.value()) * scale != static_cast<float>(stretch->size.value())
-                                    : scale != std::floor(scale);
+    scales_matter |= old.is_known()
+                         ? static_cast<float>(old.value()) * scale != static_cast<float>(stretch->size.value())
+                         : scale != std::floor(scale);
   }
   if (!scales_matter || op.coordinates == Coordinates::align_corners) op.scales.clear();
 
@@ -166,7 +171,8 @@ Value stretched(Builder& b, const Node& n, const Resize& how, Stretches stretche
     return s.size == x.dim(s.axis) && (!s.scale || known_scalar(s.scale) == 1.0);
   });
   if (stretches.empty()) return n.input(0);
-  if (std::all_of(stretches.begin(), stretches.end(), [](const Stretch& s) { return !s.scale || s.scale.is_constant(); })) {
+  if (std::all_of(stretches.begin(), stretches.end(),
+                  [](const Stretch& s) { return !s.scale || s.scale.is_constant(); })) {
     return b.cast(resized(b, how, x, stretches), kind);
   }
   for (const auto& [axis, size, scale] : stretches) {
@@ -178,7 +184,8 @@ Value stretched(Builder& b, const Node& n, const Resize& how, Stretches stretche
 // Upsample, and Resize before opset 11, which rounds up where it shrinks.
 Outcome raise_upsample(Builder& b, const Node& n) {
   const Value x = n.input(0);
-  const Value scales = n.attributes.has("scales") ? b.constant(Tensor::of_floats(n.attributes.numbers("scales"))) : n.input(1);
+  const Value scales =
+      n.attributes.has("scales") ? b.constant(Tensor::of_floats(n.attributes.numbers("scales"))) : n.input(1);
   const Stretches stretches = by_scales(b, x, axis_range(0, x.rank()), scales);
   Resize how{.sampling = sampling_of(n), .coordinates = Coordinates::asymmetric, .rounding = Rounding::floor};
   if (n.type == "Resize" && how.sampling == Sampling::nearest) {
@@ -203,7 +210,8 @@ Outcome raise_grid_sample(Builder& b, const Node& n) {
   constexpr std::array kBorders{Border::zeros, Border::border, Border::reflection};
   const Border border = kBorders.at(choice(n, "padding_mode", {"zeros", "border", "reflection"}));
   const Value x = n.input(0);
-  return b.add(GridSample{sampling_of(n), border, n.attributes.flag("align_corners")}, {x, b.cast(n.input(1), x.kind())});
+  return b.add(GridSample{sampling_of(n), border, n.attributes.flag("align_corners")},
+               {x, b.cast(n.input(1), x.kind())});
 }
 
 }  // namespace

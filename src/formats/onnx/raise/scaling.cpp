@@ -32,7 +32,8 @@ std::optional<Quantization> fixed_quantization(const Scaling& scaling, const Typ
           zero_points.size());
   if (scales.size() == 1) return Quantization::per_tensor(scales[0], zero_points[0]);
   const int axis = resolve_axis(scaling.axis, type.rank());
-  require(may_equal(type.dim(axis), std::ssize(scales)), "it has {} scales for axis {} of {}", scales.size(), axis, type);
+  require(may_equal(type.dim(axis), std::ssize(scales)), "it has {} scales for axis {} of {}", scales.size(), axis,
+          type);
   if (!type.dim(axis).is_known()) return std::nullopt;
   return Quantization::per_axis(std::move(scales), std::move(zero_points), axis);
 }
@@ -42,7 +43,7 @@ Value spread(Builder& b, Value parameter, const Scaling& scaling, Value x) {
   if (parameter.type().count() == 1) return b.reshape(parameter, {});
   const int axis = resolve_axis(scaling.axis, x.rank());
   if (scaling.block == 0) return parameter.rank() == 1 ? b.along_axis(parameter, axis, x.rank()) : parameter;
-  return take(b, parameter, b.divide(b.iota(x.dim(axis)), b.dim(scaling.block)), axis);
+  return b.gather(parameter, b.divide(b.iota(x.dim(axis)), b.dim(scaling.block)), axis);
 }
 
 }  // namespace
@@ -61,7 +62,8 @@ Value dequantized(Builder& b, Value stored, const Scaling& given) {
 }
 
 Value quantized(Builder& b, Value real, const Scaling& scaling, Kind kind) {
-  require(is_computable(kind) && is_integer(kind), "the stored type is {}; allowed are integers of 8 bits or more", kind);
+  require(is_computable(kind) && is_integer(kind), "the stored type is {}; allowed are integers of 8 bits or more",
+          kind);
   const Value x = b.cast(real, Kind::float32);
   if (const std::optional<Quantization> fixed = fixed_quantization(scaling, x.type())) {
     return b.add(Reinterpret{}, b.add(Quantize{{kind, *fixed}}, x));

@@ -60,7 +60,8 @@ Outcome raise_at(Builder&, const Node& n) {
 
 Outcome raise_insert(Builder& b, const Node& n) {
   Values elements = elements_of(n.input(0));
-  const auto place = n.optional_input(2) ? elements.begin() + position_in(n.input(2), elements.size(), 1) : elements.end();
+  const auto place =
+      n.optional_input(2) ? elements.begin() + position_in(n.input(2), elements.size(), 1) : elements.end();
   elements.insert(place, n.input(1));
   return sequence_of(b, n, elements);
 }
@@ -87,7 +88,8 @@ Problems remaining_sequences(const Graph& graph) {
   Problems problems;
   for_each_node(graph, [&](const Node& n) {
     if (!is_holder(n)) return;
-    problems.push_back(Problem::at(n, "its sequence is an output, or passes into or out of a subgraph; only tensors may"));
+    problems.push_back(
+        Problem::at(n, "its sequence is an output, or passes into or out of a subgraph; only tensors may"));
   });
   return problems;
 }

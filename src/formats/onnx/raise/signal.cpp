@@ -19,7 +19,7 @@ int64_t transform_length(Dim length) {
 
 struct Transform {
   int64_t length = 1;
-  int64_t inputs = 1;  // how many points go in; the rest are zeros
+  int64_t inputs = 1;       // how many points go in; the rest are zeros
   int64_t input_parts = 1;  // 2 if they are complex
   bool inverse = false;
   bool onesided = false;
@@ -62,13 +62,16 @@ int64_t complex_parts(Value x) {
 
 Outcome raise_dft(Builder& b, const Node& n) {
   const int rank = n.input(0).rank();
-  const int64_t given_axis = n.optional_input(2) ? fixed_int(n.input(2), "the axis") : n.attributes.integer("axis", n.version < 20 ? 1 : -2);
+  const int64_t given_axis =
+      n.optional_input(2) ? fixed_int(n.input(2), "the axis") : n.attributes.integer("axis", n.version < 20 ? 1 : -2);
   const int axis = resolve_axis(given_axis, rank);
   require(axis < rank - 1, "the last axis holds the real and imaginary parts, and cannot be transformed");
   const Perm perm = Perm::moving(rank, axis, rank - 2);
   const Value x = b.transpose(n.input(0), perm);
 
-  Transform t{.input_parts = complex_parts(x), .inverse = n.attributes.flag("inverse"), .onesided = n.attributes.flag("onesided")};
+  Transform t{.input_parts = complex_parts(x),
+              .inverse = n.attributes.flag("inverse"),
+              .onesided = n.attributes.flag("onesided")};
   const Dim whole = t.gives_real() ? (x.dim(-2) - 1) * 2 : x.dim(-2);
   t.length = transform_length(n.optional_input(1) ? single_dim(b, n.input(1), true) : whole);
   t.inputs = std::min(x.dim(-2).value(), t.gives_real() ? t.length / 2 + 1 : t.length);
