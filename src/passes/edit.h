@@ -12,7 +12,7 @@ size_t output_index(const Graph& graph, std::string_view name);
 // On a graph as read, before raising.
 
 // A negative size stays dynamic. Sizes that the file fixed may be changed, but not the rank. The sizes that the file
-// declares for computed values are stale afterwards, so the graph must be raised.
+// declares for computed values are stale afterwards, so cut first, and raise afterwards.
 void set_input_shape(Graph& graph, std::string_view input, const Ints& sizes);
 // The input becomes a constant, of its own kind. One value fills a static shape; several must fill it exactly.
 void freeze_input(Graph& graph, std::string_view input, const Tensor& value);
@@ -35,7 +35,7 @@ struct Preprocessing {
   Floats mean, scale;               // empty, or one number, or one for each channel, in the original model's order
   std::optional<int> channel_axis;  // from a layout that the user gave
 };
-// An input that is not a float one becomes float32 if there is a mean or a scale.
+// A quantized input becomes float32 if there is a mean or a scale.
 void add_preprocessing(Model& model, std::string_view input, const Preprocessing& steps);
 // Told by the spatial ops that the input reaches, or else as its only axis of size 3, if that is where an image has
 // its channels. Nothing where that is ambiguous.

@@ -58,12 +58,10 @@ class SeenNodes {
 std::optional<std::vector<Node*>> apply_first(Graph& graph, Node& node, const Rules& rules) {
   for (const Rule& rule : rules) {
     if (rule.op != nullptr && rule.op != node.op.info()) continue;
-    try {
-      Builder b;
-      if (const Outcome outcome = rule.apply(b, node)) return b.apply(graph, node, outcome);
-    } catch (const Refusal&) {
-      continue;  // the graph is unchanged, and as right as it was
-    }
+    Builder b;
+    const Outcome outcome = attempt([&] { return rule.apply(b, node); });
+    const auto can_stand_in = [](Value made, Value old) { return agree(old.type(), made.type()); };
+    if (outcome && std::ranges::equal(outcome.values, node.outputs, can_stand_in)) return b.apply(graph, node, outcome);
   }
   return std::nullopt;
 }

@@ -24,7 +24,7 @@ bool is_inner_concat(Value x, int axis) {
   return op != nullptr && op->axis == axis;
 }
 
-// Only the outermost of a nest gathers the parts, so a long chain is copied once. Empty parts are dropped.
+// Only the outermost of a nest gathers the parts, so a long chain is copied once.
 Outcome merge_concats(Builder& b, const Concat& op, const Node& n) {
   if (is_used_once(n.output())) {
     const auto* next = n.output().users()[0]->as<Concat>();
@@ -37,11 +37,11 @@ Outcome merge_concats(Builder& b, const Concat& op, const Node& n) {
     pending.pop_back();
     if (is_inner_concat(part, op.axis)) {
       pending.insert(pending.end(), part.producer()->inputs.rbegin(), part.producer()->inputs.rend());
-    } else if (part.dim(op.axis) != 0) {
+    } else {
       parts.push_back(part);
     }
   }
-  if (parts.empty() || parts == n.inputs) return Outcome::no_match();
+  if (parts == n.inputs) return Outcome::no_match();
   return b.concat(parts, op.axis);
 }
 
