@@ -7,12 +7,14 @@ namespace opfit {
 
 class Engine::Plan {
  public:
-  explicit Plan(const Graph& graph) : program(graph) {}
+  Plan(const Graph& graph, EngineOptions options)
+      : workspace(options.threads), program(graph, options.tuned ? &workspace : nullptr) {}
 
+  engine::Workspace workspace;
   engine::Program program;
 };
 
-Engine::Engine(const Graph& graph, EngineOptions) : plan_(std::make_unique<Plan>(graph)) {}
+Engine::Engine(const Graph& graph, EngineOptions options) : plan_(std::make_unique<Plan>(graph, options)) {}
 
 Engine::~Engine() = default;
 

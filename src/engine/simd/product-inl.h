@@ -1,0 +1,103 @@
+// The matrix product, a tile of registers at a time.
+#if defined(OPFIT_ENGINE_SIMD_PRODUCT) == defined(HWY_TARGET_TOGGLE)
+#ifdef OPFIT_ENGINE_SIMD_PRODUCT
+#undef OPFIT_ENGINE_SIMD_PRODUCT
+#else
+#define OPFIT_ENGINE_SIMD_PRODUCT
+#endif
+
+#include <hwy/cache_control.h>
+
+#include "engine/simd.h"
+#include "engine/simd/math-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace opfit::engine::HWY_NAMESPACE {
+
+constexpr int64_t kPanelWidth = 2 * kLanes;
+
+// Points to one tap of each row of a tile; false if all are zeros. Rows beyond the last repeat it.
+template <int kRows>
+HWY_INLINE bool locate_tap(const ProductBlock& block, int64_t top, int64_t tap, const float** x) {
+  bool has_values = false;
+#pragma GCC unroll 8
+  for (int r = 0; r < kRows; ++r) {
+    const float* row = block.table[HWY_MIN(top + r, block.rows - 1) * block.taps + tap];
+    has_values |= row != nullptr;
+    x[r] = row != nullptr ? row : block.zeros;
+  }
+  return has_values;
+}
+
+// With kWhole, the tile is known to lie within the block.
+template <int kRows, int kVectors, bool kWhole>
+HWY_INLINE void store_tile(const ProductBlock& block, int64_t top, int64_t left, const V (&sums)[kRows][kVectors]) {
+  const Epilogue epilogue = block.epilogue;
+  const bool clips = epilogue.clips();
+  const int64_t pitch = block.pitch;
+  const int64_t height = kWhole ? kRows : block.rows - top;
+  float* const result = block.result;
+#pragma GCC unroll 2
+  for (int v = 0; v < kVectors; ++v) {
+    const int64_t column = left + v * kLanes;
+    const int64_t width = kWhole ? kLanes : block.columns - column;
+    const V bias = epilogue.bias != nullptr ? load(epilogue.bias + column, width) : all(0);
+#pragma GCC unroll 8
+    for (int r = 0; r < kRows; ++r) {
+      if (r >= height) continue;
+      const int64_t offset = (top + r) * pitch + column;
+      V y = sums[r][v] + bias;
+      if (epilogue.residual != nullptr) y = y + load(epilogue.residual + offset, width);
+      if (clips) y = clipped(y, all(epilogue.low), all(epilogue.high));
+      store(y, result + offset, width);
+    }
+  }
+}
+
+template <int kRows, int kVectors, bool kWhole>
+HWY_NOINLINE void multiply_tile(const ProductBlock& block, int64_t top, int64_t left) {
+  V sums[kRows][kVectors];
+#pragma GCC unroll 16
+  for (int i = 0; i < kRows * kVectors; ++i) sums[i / kVectors][i % kVectors] = all(0);
+
+  const int64_t channels = block.channels;
+  for (int64_t tap = 0; tap < block.taps; ++tap) {
+    const float* x[kRows];
+    if (!locate_tap<kRows>(block, top, tap, x)) continue;
+    const float* w = block.panels + (left * block.taps + tap * kPanelWidth) * channels;
+    for (int64_t k = 0; k < channels; ++k, w += kPanelWidth) {
+      hwy::Prefetch(w + 32 * kPanelWidth);
+#pragma GCC unroll 16
+      for (int i = 0; i < kRows * kVectors; ++i) {
+        V& sum = sums[i / kVectors][i % kVectors];
+        sum = hn::MulAdd(all(x[i / kVectors][k]), load(w + i % kVectors * kLanes), sum);
+      }
+    }
+  }
+  store_tile<kRows, kVectors, kWhole>(block, top, left, sums);
+}
+
+inline void multiply_block(const ProductBlock& block) {
+  for (int64_t first = 0; first < block.rows; first += block.rows_at_once) {
+    const int64_t end = HWY_MIN(first + block.rows_at_once, block.rows);
+    for (int64_t left = 0; left < block.columns; left += kPanelWidth) {
+      const int64_t width = block.columns - left;
+      for (int64_t top = first; top < end; top += kTileRows) {
+        if (width <= kLanes) {
+          multiply_tile<kTileRows, 1, false>(block, top, left);
+        } else if (width >= kPanelWidth && end - top >= kTileRows) {
+          multiply_tile<kTileRows, 2, true>(block, top, left);
+        } else if (end - top <= 2) {
+          multiply_tile<2, 2, false>(block, top, left);
+        } else {
+          multiply_tile<kTileRows, 2, false>(block, top, left);
+        }
+      }
+    }
+  }
+}
+
+}  // namespace opfit::engine::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif
