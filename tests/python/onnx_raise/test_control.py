@@ -61,7 +61,11 @@ def test_loop_that_grows_and_stops_early(folder, trips, limit, dynamic):
         node("ReduceL1", "longer", "total", keepdims=0),
         node("Less", "total,limit", "go_on"),
     ]
-    ports = [port("i", TensorProto.INT64, []), port("on", TensorProto.BOOL, []), port("so_far", TensorProto.FLOAT, None)]
+    ports = [
+        port("i", TensorProto.INT64, []),
+        port("on", TensorProto.BOOL, []),
+        port("so_far", TensorProto.FLOAT, None),
+    ]
     loop = node("Loop", "trips,yes,x", "y,totals", body=subgraph(nodes, ports, "go_on,longer,total"))
     inputs = {"x": floats(2, 3), "trips": np.int64(trips), "limit": np.float32(limit)}
     check(folder, [loop], inputs, {"yes": np.bool_(True)}, dynamic=dynamic)
@@ -110,5 +114,7 @@ def test_batch_first_is_the_transpose_of_time_first(folder, op):
     x, constants = floats(5, 2, 4), recurrent_weights(op, 2)
     attributes = {"hidden_size": 3, "direction": "bidirectional"}
     y, h = vendors.run(save(folder, [node(op, "x,w,r,b", "y,h", **attributes)], {"x": x}, constants), [x])
-    model = save(folder, [node(op, "x,w,r,b", "y,h", layout=1, **attributes)], {"x": x.swapaxes(0, 1).copy()}, constants)
+    model = save(
+        folder, [node(op, "x,w,r,b", "y,h", layout=1, **attributes)], {"x": x.swapaxes(0, 1).copy()}, constants
+    )
     vendors.assert_close(run_on_engine(model), [y.transpose(2, 0, 1, 3), h.swapaxes(0, 1)])

@@ -31,7 +31,9 @@ def test_model(model, tmp_path):
     manifest = json.loads((CORPUS / "models/manifest.json").read_text())
     entry = next(entry for entry in manifest["models"] if entry["file"] == f"onnx/{model.name}")
     random = np.random.default_rng(0)
-    inputs = {port["name"]: random.uniform(*port["range"], port["shape"]).astype(port["dtype"]) for port in entry["inputs"]}
+    inputs = {
+        port["name"]: random.uniform(*port["range"], port["shape"]).astype(port["dtype"]) for port in entry["inputs"]
+    }
     np.savez(tmp_path / "in.npz", **inputs)
 
     got = run_on_engine(model, tmp_path / "in.npz", tmp_path)

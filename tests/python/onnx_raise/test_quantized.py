@@ -6,7 +6,6 @@ from onnx import TensorProto
 from support.onnx_raising import check, core_graph, floats, integers, node
 
 
-
 def scales(*shape):
     return np.abs(floats(*shape)) / 50 + np.float32(0.01)
 
@@ -67,7 +66,9 @@ def test_integer_products_are_exact(folder, depth, is_conv):
 
 
 @settings(max_examples=20)
-@given(st.sampled_from(["ConvInteger", "MatMulInteger", "MatMulIntegerToFloat", "DynamicQuantizeMatMul"]), st.booleans())
+@given(
+    st.sampled_from(["ConvInteger", "MatMulInteger", "MatMulIntegerToFloat", "DynamicQuantizeMatMul"]), st.booleans()
+)
 def test_dynamic_quantization_becomes_one_layer(folder, op, per_channel):
     channels = (5,) if per_channel and op != "ConvInteger" else ()
     w = integers(np.int8, *((5, 6, 2) if op == "ConvInteger" else (8, 5))) // 2

@@ -149,9 +149,12 @@ Value resized(Builder& b, Resize op, Value x, const Stretches& stretches) {
     op.sizes.push_back(changes ? stretch->size : old);
     op.scales.push_back(scale);
     if (!changes || !stretch->scale) continue;
-    const bool is_fractional = old.is_known() ? static_cast<float>(old.value()) * scale != static_cast<float>(stretch->size.value()) : scale != std::floor(scale);
+    const bool is_fractional =
+        old.is_known() ? static_cast<float>(old.value()) * scale != static_cast<float>(stretch->size.value())
+                       : scale != std::floor(scale);
     require(!is_fractional || !old.is_known() || op.coordinates != Coordinates::align_corners,
-            "{} times {} is no whole size, and runtimes disagree on where align_corners then reads; give sizes instead", old, scale);
+            "{} times {} is no whole size, and runtimes disagree on where align_corners then reads; give sizes instead",
+            old, scale);
     scales_matter |= is_fractional;
   }
   if (!scales_matter || op.coordinates == Coordinates::align_corners) op.scales.clear();
