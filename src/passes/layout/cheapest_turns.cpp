@@ -10,6 +10,8 @@ namespace {
 
 // How many Transposes there are outweighs how large they are, which outweighs their rank, and then Reshapes.
 constexpr int64_t kTransposeCost = int64_t{1} << 40;
+constexpr int64_t kOffLastAxisCost = kTransposeCost / 8;
+constexpr int64_t kFlagDiscount = kTransposeCost / 16;  // for a Transpose that a MatMul's flag may replace
 constexpr int64_t kCostPerByte = 64;
 constexpr int64_t kCostPerAxis = 4;
 constexpr int64_t kReshapeCost = 1;
@@ -25,18 +27,11 @@ struct Form {
   bool operator==(const Form&) const = default;
 };
 
-int64_t conversion_cost(Value root, const Form& from, const Form& to) {
-  if (from.order == to.order) return from.shape == to.shape ? 0 : kReshapeCost;
-  double bytes = byte_size(root.kind());
-  for (const Dim size : root.shape()) bytes *= size.is_known() ? static_cast<double>(size.value()) : kGuessedSize;
-  return kTransposeCost + kCostPerByte * static_cast<int64_t>(std::min(bytes, kLargestCountedBytes)) +
-         kCostPerAxis * root.rank();
-}
-
 // One form of one value, and who asks for it. It is made once, however many do.
 struct Demand {
   Form form;
   bool always = false;
+  bool by_matmul = false;
   std::vector<int> if_kept, if_turned;  // members
   int producer = -1;                    // a member, or none
   int64_t cost_if_kept = 0;             // by what the producer does
@@ -48,6 +43,21 @@ struct Demand {
     return producer >= 0 && turned[producer] ? cost_if_turned : cost_if_kept;
   }
 };
+
+bool swaps_last_axes(Ints from, const Ints& to) {
+  if (from.size() >= 2) std::swap(from.back(), from[from.size() - 2]);
+  return from == to;
+}
+
+int64_t conversion_cost(Value root, const Form& from, const Demand& demand) {
+  const Form& to = demand.form;
+  if (from.order == to.order) return from.shape == to.shape ? 0 : kReshapeCost;
+  double bytes = byte_size(root.kind());
+  for (const Dim size : root.shape()) bytes *= size.is_known() ? static_cast<double>(size.value()) : kGuessedSize;
+  const int64_t discount = demand.by_matmul && swaps_last_axes(from.order, to.order) ? kFlagDiscount : 0;
+  return kTransposeCost - discount + kCostPerByte * static_cast<int64_t>(std::min(bytes, kLargestCountedBytes)) +
+         kCostPerAxis * root.rank();
+}
 
 bool is_only_data(const Node& user, Value x) {
   return std::ranges::count(std::span(user.inputs).subspan(data_input_count(user)), x) == 0;
@@ -75,6 +85,7 @@ std::vector<Demand> demands_on(Value root, const Region& region) {
         views.emplace_back(user->output(), perm.then(*further));
       } else {
         demand(perm).always = true;
+        demand(perm).by_matmul |= user->as<MatMul>() != nullptr;
       }
     }
   }
@@ -84,8 +95,8 @@ std::vector<Demand> demands_on(Value root, const Region& region) {
   const Form turned = producer >= 0 ? Form(root, region.members()[producer].turn.out) : kept;
   for (Demand& each : demands) {
     each.producer = producer;
-    each.cost_if_kept = conversion_cost(root, kept, each.form);
-    each.cost_if_turned = conversion_cost(root, turned, each.form);
+    each.cost_if_kept = conversion_cost(root, kept, each);
+    each.cost_if_turned = conversion_cost(root, turned, each);
   }
   return demands;
 }
@@ -98,6 +109,12 @@ std::vector<Demand> demands_around(const Region& region) {
       if (!seen.insert(root).second) continue;
       for (Demand& each : demands_on(root, region)) demands.push_back(std::move(each));
     }
+    const Value result = member.node->output();
+    demands.push_back({.form = Form(result, member.turn.out),
+                       .always = true,
+                       .producer = region.index_of(member.node),
+                       .cost_if_kept = is_off_last_axis(member.node->op, result.rank()) ? kOffLastAxisCost : 0,
+                       .cost_if_turned = is_off_last_axis(member.turn.op, result.rank()) ? kOffLastAxisCost : 0});
   }
   return demands;
 }

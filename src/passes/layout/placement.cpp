@@ -89,6 +89,21 @@ class Round {
   std::unordered_set<Value, ValueHash> touched_;
 };
 
+// A group norm is written on [N, groups, rest]. With the channels apart from the cells, a layout can pass through it.
+Outcome part_channels_from_cells(Builder& b, const Normalize& op, const Node& n) {
+  const Value grouped = n.input(0);
+  if (!grouped.made_by<Reshape>() || grouped.rank() != 3 || op.axes != Ints{2} || op.norm != Norm::standard)
+    return Outcome::no_match();
+  const Value x = grouped.producer()->input(0);
+  if (x.rank() < 3 || x.dim(0) != grouped.dim(0) || x.dim(1) == grouped.dim(1) ||
+      floor_mod(x.dim(1), grouped.dim(1)) != 0) {
+    return Outcome::no_match();
+  }
+  const Dim cells = product(spatial_part(x.shape(), false));
+  const Value parted = b.reshape(x, {x.dim(0), grouped.dim(1), floor_div(x.dim(1), grouped.dim(1)), cells});
+  return b.reshape(b.add(Normalize{{2, 3}, op.epsilon, op.norm}, parted, n.result_encoding()), grouped.shape());
+}
+
 void change_layout(Graph& graph, Node& node, bool channels_last) {
   const int rank = node.input(0).rank();
   const Perm perm = channels_last ? Perm::to_channels_last(rank) : Perm::to_channels_first(rank);
@@ -106,6 +121,7 @@ void place_transposes(Graph& graph) {
 
 void set_layout(Graph& graph, bool channels_last) {
   for_each_graph(graph, [&](Graph& each) {
+    if (channels_last) sweep(each, {rule<Normalize, part_channels_from_cells>()});
     for (Node* node : each.nodes()) {
       if (!node->erased && has_channels_last(node->op) == !channels_last) change_layout(each, *node, channels_last);
     }

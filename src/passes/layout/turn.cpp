@@ -8,12 +8,9 @@
 namespace opfit {
 namespace {
 
-// Formats have these ops for the last axis only, so moving one away from it would only hide two Transposes.
-bool works_on_last_axis(const Op& op, int rank) {
-  if (const auto* softmax = op.as<Softmax>()) return softmax->axis == rank - 1;
-  if (const auto* top = op.as<TopK>()) return top->axis == rank - 1;
-  const auto* normalize = op.as<Normalize>();
-  return normalize != nullptr && normalize->axes == Ints{rank - 1};
+bool is_dense_layer(const Node& node) {
+  const auto* op = node.as<MatMul>();
+  return op != nullptr && !op->transpose_a && is_weights(node.input(1)) && node.input(1).rank() == 2;
 }
 
 std::optional<Turn> turn_of_op(const Node& node, const Perm& perm) {
@@ -24,8 +21,12 @@ std::optional<Turn> turn_of_op(const Node& node, const Perm& perm) {
       !std::ranges::all_of(node.outputs, has_rank)) {
     return std::nullopt;
   }
+  if (is_dense_layer(node)) return perm[rank - 1] == rank - 1 ? std::optional(Turn{node.op, perm, perm}) : std::nullopt;
   const std::optional<Op> op = node.op.permuted(perm, node.input_types());
-  if (!op || (works_on_last_axis(node.op, rank) && !works_on_last_axis(*op, rank))) return std::nullopt;
+  if (!op) return std::nullopt;
+  // Formats have these for the last axis only, so moving one away from it would only hide two Transposes.
+  const bool is_pinned = (node.as<Softmax>() || node.as<TopK>()) && !is_off_last_axis(node.op, rank);
+  if (is_pinned && is_off_last_axis(*op, rank)) return std::nullopt;
   return Turn{*op, perm, perm};
 }
 
@@ -39,12 +40,11 @@ bool treats_all_elements_alike(const Node& n) {
 Node* dense_layer_after(Value x) {
   while (is_used_once(x) && treats_all_elements_alike(*x.users()[0])) x = x.users()[0]->output();
   Node* user = is_used_once(x) ? x.users()[0] : nullptr;
-  const MatMul* op = user ? user->as<MatMul>() : nullptr;
-  if (op == nullptr || op->transpose_a || user->input(0) != x) return nullptr;
+  if (user == nullptr || !is_dense_layer(*user) || user->input(0) != x) return nullptr;
   const Value weights = user->input(1);
-  if (!is_weights(weights) || !is_used_once(weights) || weights.rank() != 2) return nullptr;
+  if (!is_used_once(weights)) return nullptr;
   const Value stored = weights.is_constant() ? weights : source_of(weights);
-  return stored.quantization().axis == (op->transpose_b ? 1 : 0) ? nullptr : user;
+  return stored.quantization().axis == (user->as<MatMul>()->transpose_b ? 1 : 0) ? nullptr : user;
 }
 
 // The first of the axes that a Reshape flattens into its last, if the permutation leaves all others in their order.
@@ -71,14 +71,24 @@ void reorder_weights(Graph& graph, const Node& flatten, const Turn& turn) {
   row.insert(by_rows ? row.begin() : row.end(), weights.dim(by_rows ? 0 : 1));
 
   Builder b;
-  Values inputs = turn.dense->inputs;
-  inputs[1] = b.reshape(b.transpose(b.reshape(weights, row), Perm(axes)), weights.shape());
-  b.replace(graph, *turn.dense, b.add_all(turn.dense->op, inputs, turn.dense->result_encoding()));
+  b.set_sources(turn.dense->sources);
+  const Value reordered = b.reshape(b.transpose(b.reshape(weights, row), Perm(axes)), weights.shape());
+  reordered.data().name = weights.name();
+  b.prepend_to(graph);
+  graph.set_input(*turn.dense, 1, reordered);
 }
 
 }  // namespace
 
+bool is_off_last_axis(const Op& op, int rank) {
+  if (const auto* softmax = op.as<Softmax>()) return softmax->axis != rank - 1;
+  if (const auto* top = op.as<TopK>()) return top->axis != rank - 1;
+  const auto* normalize = op.as<Normalize>();
+  return normalize != nullptr && normalize->axes.size() == 1 && normalize->axes[0] != rank - 1;
+}
+
 size_t data_input_count(const Node& node) {
+  if (is_dense_layer(node)) return 1;
   if (node.as<Conv>() || node.as<ConvTranspose>()) return 2;  // weights follow the layout, and a bias has none
   return std::min<size_t>(node.inputs.size(), node.op.traits().data_inputs);
 }

@@ -16,6 +16,9 @@ struct Turn {
 std::optional<Turn> turn_from_input(const Node& node, const Perm& in);
 std::optional<Turn> turn_from_output(const Node& node, const Perm& out);
 
+// Whether an op that formats prefer on the last axis works along another.
+bool is_off_last_axis(const Op& op, int rank);
+
 size_t data_input_count(const Node& node);
 
 // Replaces the node by the turned one between Transposes, which is the same to the rest of the graph.

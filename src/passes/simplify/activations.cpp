@@ -172,7 +172,7 @@ Outcome recognize_leaky_select(Builder& b, const Select&, const Node& n) {
   if (test == nullptr || !is_float32(n.output())) return Outcome::no_match();
   for (const int side : {0, 1}) {
     const Value x = test->input(side);
-    if (scalar_of(test->input(1 - side)) != 0.0 || n.input(2 - side) != x) continue;
+    if (scalar_of(test->input(1 - side)) != 0.0 || n.input(2 - side) != x || x.type() != n.output().type()) continue;
     if (const std::optional<double> slope = slope_of(n.input(1 + side), x)) return leaky_relu(b, x, *slope);
   }
   return Outcome::no_match();

@@ -94,6 +94,31 @@ TEST(SetLayout, CrossesTheReshapesOfADetectionHead) {
   EXPECT_EQ(transposes_left(network, Dim::input_symbol()), 0);
 }
 
+TEST(SetLayout, CrossesAGroupNorm) {
+  EXPECT_EQ(transposes_left(
+                [](Builder& b, Random& r, Value x) {
+                  const Value normal = b.reshape(b.add(Normalize{{2}}, b.reshape(x, {x.dim(0), 2, 45})), x.shape());
+                  return b.transpose(add_conv(b, r, normal, 2), kToLast);
+                },
+                Dim::input_symbol()),
+            0);
+}
+
+TEST(PlaceTransposes, CrossesADenseLayerButKeepsSoftmaxOnTheLastAxis) {
+  Random r(0);
+  const auto between = [&](const Perm& perm, const Op& op, const Tensors& weights) {
+    const Graph before = graph_on(floats({2, 3, 4}), [&](Builder& b, Value x) {
+      Values inputs{b.transpose(x, perm)};
+      for (const Tensor& tensor : weights) inputs.push_back(b.constant(tensor));
+      return b.transpose(b.add(op, inputs), perm);
+    });
+    return count_ops(checked(r, before, place_transposes), "Transpose");
+  };
+  EXPECT_EQ(between({1, 0, 2}, MatMul{}, {r.floats({4, 5})}), 0);
+  EXPECT_EQ(between({0, 2, 1}, Softmax{1}, {}), 0);
+  EXPECT_EQ(between({0, 2, 1}, Softmax{2}, {}), 2);
+}
+
 TEST(SetLayout, ShufflesChannelsWithOneTranspose) {
   EXPECT_EQ(transposes_left([](Builder& b, Random& r, Value x) {
               const Value shuffled = b.reshape(b.transpose(b.reshape(x, {1, 2, 3, 3, 5}), {0, 2, 1, 3, 4}), x.shape());
