@@ -20,7 +20,8 @@ function(opfit_library folder)
   foreach(pattern IN LISTS arg_HOT)
     file(GLOB_RECURSE hot CONFIGURE_DEPENDS ${folder}/${pattern})
     if(hot)
-      set_source_files_properties(${hot} PROPERTIES COMPILE_OPTIONS "-O2;-ftree-vectorize")
+      # g++ crashes on a header that was precompiled at another level.
+      set_source_files_properties(${hot} PROPERTIES COMPILE_OPTIONS "-O2;-ftree-vectorize" SKIP_PRECOMPILE_HEADERS ON)
     endif()
   endforeach()
 

@@ -17,6 +17,8 @@ opfit_library(formats FLAT USES opfit_formats_onnx opfit_formats_tflite opfit_fo
 opfit_library(passes HOT *_kernel*.cpp USES opfit_engine)
 
 opfit_library(fit USES opfit_passes opfit_formats PkgConfig::YAML)
+file(GLOB profiles CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/targets/*.yaml)
+opfit_embed(opfit_fit targets ${profiles})
 
 opfit_library(data HOT *_kernel*.cpp USES opfit_graph JPEG::JPEG PkgConfig::STB PkgConfig::SNDFILE PkgConfig::ZIP)
 

@@ -1,0 +1,106 @@
+#include "fit/profile/facts.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "graph/words.h"
+
+namespace opfit {
+namespace {
+
+Data truth(bool value) { return {int64_t{value ? 1 : 0}}; }
+
+Data known(const Shape& sizes) {
+  if (!is_known(sizes)) return {};
+  const Ints numbers = to_ints(sizes);
+  return {numbers.begin(), numbers.end()};
+}
+
+// Counted from the last axis, as in NHWC; an axis that the tensor lacks has size 1.
+Data size_from_end(Value x, int place) {
+  if (!x.type().ranked) return {};
+  return known({place < x.rank() ? x.dim(-1 - place) : 1});
+}
+
+Data batch_of(Value x) {
+  if (!x.type().ranked) return {};
+  return known({product({x.shape().begin(), x.shape().end() - std::min(x.rank(), 3)})});
+}
+
+Data version_of(const Node& n) { return n.version == 0 ? Data{} : Data{int64_t{n.version}}; }
+
+Data input_count(const Node& n) {
+  return {int64_t{std::count_if(n.inputs.begin(), n.inputs.end(), [](Value x) { return static_cast<bool>(x); })}};
+}
+
+struct Operands {
+  Dialect dialect;
+  std::string_view ops;
+  std::string_view names;
+};
+
+constexpr Operands kOperands[] = {
+    {Dialect::tflite, "CONV_2D, DEPTHWISE_CONV_2D, CONV_3D, FULLY_CONNECTED", "input, filter, bias"},
+    {Dialect::tflite, "TRANSPOSE_CONV", "output_shape, filter, input, bias"},
+    {Dialect::tflite, "STRIDED_SLICE", "input, begin, end, strides"},
+    {Dialect::tflite, "SLICE", "input, begin, size"},
+    {Dialect::tflite, "PAD, PADV2, MIRROR_PAD", "input, paddings, constant_values"},
+    {Dialect::tflite, "MEAN, SUM, REDUCE_MAX, REDUCE_MIN, REDUCE_PROD, REDUCE_ANY, REDUCE_ALL", "input, axes"},
+    {Dialect::tflite, "ARG_MAX, ARG_MIN, EXPAND_DIMS, REVERSE_V2, CUMSUM", "input, axis"},
+    {Dialect::tflite, "SPLIT", "axis, input"},
+    {Dialect::tflite, "SPLIT_V", "input, size_splits, axis"},
+    {Dialect::tflite, "TRANSPOSE", "input, perm"},
+    {Dialect::tflite, "RESHAPE, BROADCAST_TO", "input, shape"},
+    {Dialect::tflite, "RESIZE_BILINEAR, RESIZE_NEAREST_NEIGHBOR", "input, size"},
+    {Dialect::tflite, "TILE", "input, multiples"},
+    {Dialect::tflite, "PRELU", "input, alpha"},
+    {Dialect::tflite, "GATHER, GATHER_ND", "input, indices"},
+    {Dialect::onnx, "Conv, ConvTranspose, Gemm", "input, filter, bias"},
+    {Dialect::onnx, "Slice", "input, starts, ends, axes, steps"},
+    {Dialect::onnx, "Resize", "input, roi, scales, sizes"},
+    {Dialect::openvino, "Convolution, GroupConvolution, ConvolutionBackpropData", "input, filter"},
+    {Dialect::openvino, "MVN, NormalizeL2, ReduceMean, ReduceSum, ReduceMax, ReduceMin", "input, axes"},
+    {Dialect::openvino, "StridedSlice", "input, begin, end, strides"},
+};
+
+}  // namespace
+
+const std::vector<Fact<const Node&>>& layer_facts() {
+  static const std::vector<Fact<const Node&>> facts{
+      {"version", FactForm::single, version_of},
+      {"input_count", FactForm::single, input_count},
+  };
+  return facts;
+}
+
+const std::vector<Fact<Value>>& tensor_facts() {
+  using enum FactForm;
+  static const std::vector<Fact<Value>> facts{
+      {"type", single, [](Value x) { return x.kind() == Kind::unknown ? Data{} : Data{to_string(x.kind())}; }},
+      {"rank", single, [](Value x) { return x.type().ranked ? Data{int64_t{x.rank()}} : Data{}; }},
+      {"shape", list, [](Value x) { return known(x.shape()); }},
+      {"elements", single, [](Value x) { return x.type().ranked ? known({x.type().count()}) : Data{}; }},
+      {"batch", single, batch_of},
+      {"height", single, [](Value x) { return size_from_end(x, 2); }},
+      {"width", single, [](Value x) { return size_from_end(x, 1); }},
+      {"depth", single, [](Value x) { return size_from_end(x, 0); }},
+      {"scale", list, [](Value x) { return Data(x.quantization().scales.begin(), x.quantization().scales.end()); }},
+      {"zero_point", list, [](Value x) { return known(to_shape(x.quantization().zero_points)); }},
+      {"static", flag, [](Value x) { return truth(is_known(x.shape())); }},
+      {"constant", flag, [](Value x) { return truth(x.is_constant()); }},
+      {"quantized", flag, [](Value x) { return truth(x.is_quantized()); }},
+      {"per_axis", flag, [](Value x) { return truth(x.quantization().is_per_axis()); }},
+  };
+  return facts;
+}
+
+Strings operand_names(Dialect dialect, std::string_view op) {
+  for (const Operands& entry : kOperands) {
+    if (entry.dialect != dialect || entry.ops.find(op) == std::string_view::npos) continue;
+    const Strings ops = split_list(entry.ops);
+    if (std::find(ops.begin(), ops.end(), op) != ops.end()) return split_list(entry.names);
+  }
+  return {};
+}
+
+}  // namespace opfit

@@ -1,0 +1,102 @@
+#include "fit/profile/placement.h"
+
+#include <algorithm>
+#include <unordered_set>
+
+#include "graph/graph.h"
+
+namespace opfit {
+namespace {
+
+Finding worded(const Profile& profile, const Breach& breach) {
+  Strings parts;
+  if (!breach.found.empty()) parts.push_back(breach.found);
+  const Evidence& evidence = *breach.evidence;
+  if (evidence.effect == Effect::wrong) {
+    parts.push_back(fmt::format("{} accepts this and computes it wrongly", profile.name));
+  } else if (!breach.allowed.empty()) {
+    parts.push_back(fmt::format("{} allows {}", profile.name, breach.allowed));
+  } else if (evidence.note.empty()) {
+    parts.push_back(fmt::format("{} does not allow that", profile.name));
+  }
+  if (!evidence.note.empty()) parts.push_back(evidence.note);
+  return {join(parts, "; "), evidence};
+}
+
+void add_own_findings(const Profile& profile, const Node& node, std::vector<Finding>& found) {
+  const auto add = [&](Finding finding) {
+    const auto is_same = [&](const Finding& other) { return other.reason == finding.reason; };
+    if (std::none_of(found.begin(), found.end(), is_same)) found.push_back(std::move(finding));
+  };
+  const auto check = [&](const std::vector<Limit>& limits) {
+    for (const Limit& limit : limits) {
+      for (const Breach& breach : breaches(limit, node)) add(worded(profile, breach));
+    }
+  };
+  const auto entry = profile.ops.find(node.type);
+  if (entry == profile.ops.end() && !profile.takes_other_ops) {
+    add({fmt::format("{} has no {}", profile.name, node.type), profile.evidence});
+  }
+  if (entry != profile.ops.end()) check(entry->second);
+  check(profile.every_op);
+  if (profile.opset > 0 && node.domain.empty() && node.version > profile.opset) {
+    add({fmt::format("the file has opset {}; {} allows at most {}", node.version, profile.name, profile.opset),
+         profile.evidence});
+  }
+}
+
+// The accelerator gets one stretch of the graph. Refused layers that only the CPU feeds run before it; any other
+// ends it, for all that depends on that layer.
+void keep_one_segment(std::vector<PlacedLayer>& layers) {
+  std::unordered_set<const Node*> before;
+  std::unordered_set<const Node*> after;
+  for (PlacedLayer& layer : layers) {
+    bool follows_target = false;
+    bool follows_end = false;
+    for (const Value input : layer.node->inputs) {
+      const Node* producer = input ? input.producer() : nullptr;
+      follows_target = follows_target || (producer && !before.contains(producer));
+      follows_end = follows_end || after.contains(producer);
+    }
+    if (follows_end) layer.place = Place::downstream;
+    if (layer.place != Place::target) (follows_target ? after : before).insert(layer.node);
+  }
+}
+
+}  // namespace
+
+std::vector<Finding> findings(const Profile& profile, const Node& node) {
+  std::vector<Finding> found;
+  add_own_findings(profile, node, found);
+  for (const Body& body : node.bodies) {
+    for_each_node(*body.graph, [&](const Node& inner) {
+      if (!inner.is_core()) add_own_findings(profile, inner, found);
+    });
+  }
+  return found;
+}
+
+std::optional<std::string> objection(const Profile& profile, const Node& node) {
+  Strings reasons;
+  for (const Finding& finding : findings(profile, node)) reasons.push_back(finding.reason);
+  return reasons.empty() ? std::nullopt : std::optional(join(reasons, ". "));
+}
+
+bool Placement::fits() const {
+  return std::all_of(layers.begin(), layers.end(), [](const PlacedLayer& each) { return each.place == Place::target; });
+}
+
+Placement place_layers(const Profile& profile, const Graph& graph) {
+  Placement placement;
+  for (const Node* node : graph.nodes()) {
+    PlacedLayer& layer = placement.layers.emplace_back(PlacedLayer{node, Place::target, findings(profile, *node)});
+    for (const Finding& finding : layer.findings) {
+      layer.place = Place::refused;
+      if (profile.fallback == Fallback::none || finding.evidence.effect != Effect::refused) placement.runs = false;
+    }
+  }
+  if (profile.fallback == Fallback::one_segment) keep_one_segment(placement.layers);
+  return placement;
+}
+
+}  // namespace opfit

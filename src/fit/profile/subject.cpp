@@ -1,0 +1,138 @@
+#include "fit/profile/subject.h"
+
+#include <algorithm>
+
+#include "fit/profile/facts.h"
+#include "graph/words.h"
+
+namespace opfit {
+namespace {
+
+template <class Of>
+const Fact<Of>* find_fact(const std::vector<Fact<Of>>& facts, std::string_view name) {
+  const auto found = std::find_if(facts.begin(), facts.end(), [&](const Fact<Of>& fact) { return fact.name == name; });
+  return found == facts.end() ? nullptr : &*found;
+}
+
+std::vector<Subject> data_of(const Subject& parent, const std::string& key, Data data, FactForm form) {
+  if (data.empty()) return {};
+  return {{.level = Level::data,
+           .label = parent.label.empty() ? key : parent.label + " " + key,
+           .node = parent.node,
+           .data = std::move(data),
+           .is_list = form == FactForm::list,
+           .is_flag = form == FactForm::flag}};
+}
+
+std::vector<Subject> attribute_of(const Subject& layer, const std::string& key) {
+  const Attribute* attribute = layer.node->attributes.find(key);
+  if (attribute == nullptr) return {};
+  Data data;
+  const bool is_list = std::visit(
+      [&]<class T>(const T& value) {
+        if constexpr (std::is_constructible_v<Datum, T>) {
+          data.emplace_back(value);
+        } else if constexpr (!std::is_same_v<T, Tensor>) {
+          data.assign(value.begin(), value.end());
+        }
+        return !std::is_constructible_v<Datum, T>;
+      },
+      attribute->value);
+  return data_of(layer, key, data, is_list ? FactForm::list : FactForm::single);
+}
+
+// Which of a layer's inputs and outputs a key names.
+struct TensorChoice {
+  bool inputs = false;
+  bool outputs = false;
+  bool constants = true;
+  int64_t index = -1;  // -1: each
+};
+
+std::optional<TensorChoice> tensor_choice(const std::string& key, Dialect dialect, std::string_view op) {
+  const Strings names = operand_names(dialect, op);
+  if (const auto named = std::find(names.begin(), names.end(), key); named != names.end()) {
+    return TensorChoice{.inputs = true, .index = named - names.begin()};
+  }
+  if (key == "tensors") return TensorChoice{.inputs = true, .outputs = true};
+  if (key == "activations") return TensorChoice{.inputs = true, .outputs = true, .constants = false};
+  for (const std::string_view side : {"input", "output"}) {
+    if (!key.starts_with(side)) continue;
+    const std::string rest = key.substr(side.size());
+    const std::optional<int64_t> index = rest.empty() ? 0 : rest == "s" ? -1 : parse_integer(rest);
+    if (index) return TensorChoice{.inputs = side == "input", .outputs = side == "output", .index = *index};
+  }
+  return std::nullopt;
+}
+
+std::vector<Subject> tensors_of(const Node& node, const TensorChoice& choice) {
+  std::vector<Subject> chosen;
+  const auto choose = [&](const Values& values, std::string_view side, const Strings& names) {
+    for (int64_t i = 0; i < std::ssize(values); ++i) {
+      const Value value = values[i];
+      if (!value || (choice.index >= 0 && i != choice.index) || (!choice.constants && value.is_constant())) continue;
+      std::string label = values.size() == 1 ? std::string(side) : fmt::format("{} {}", side, i);
+      chosen.push_back({Level::tensor, i < std::ssize(names) ? names[i] : label, &node, value});
+    }
+  };
+  if (choice.inputs) choose(node.inputs, "input", operand_names(node.dialect, node.type));
+  if (choice.outputs) choose(node.outputs, "output", {});
+  return chosen;
+}
+
+std::vector<Subject> part_of(const Subject& subject, const std::string& key) {
+  const Data values = subject.values();
+  if (key == "each") return {subject};
+  if (key == "count") return data_of(subject, key, {std::ssize(values)}, FactForm::single);
+  int64_t index = parse_integer(key).value_or(0);
+  if (index < 0) index += std::ssize(values);
+  if (index < 0 || index >= std::ssize(values)) return {};
+  Subject element{.level = Level::data, .label = fmt::format("{}[{}]", subject.label, key), .node = subject.node};
+  element.data = {values[index]};
+  return {element};
+}
+
+}  // namespace
+
+bool Datum::operator==(const Datum& other) const {
+  return number == other.number && lowercase(word) == lowercase(other.word);
+}
+
+std::string to_string(const Datum& datum) {
+  return datum.word.empty() ? fmt::format("{:.9g}", datum.number) : datum.word;
+}
+
+Data Subject::values() const {
+  if (level != Level::tensor) return data;
+  if (!tensor.is_constant() || !is_computable(tensor.kind())) return {};
+  const Tensor numbers = tensor.constant().converted({.kind = Kind::float64});
+  return {numbers.values<double>().begin(), numbers.values<double>().end()};
+}
+
+std::vector<Subject> select(const Subject& subject, const std::string& key) {
+  if (subject.level == Level::layer) {
+    const Node& node = *subject.node;
+    if (const auto* fact = find_fact(layer_facts(), key)) return data_of(subject, key, fact->of(node), fact->form);
+    if (node.attributes.has(key)) return attribute_of(subject, key);
+    const std::optional<TensorChoice> choice = tensor_choice(key, node.dialect, node.type);
+    return choice ? tensors_of(node, *choice) : std::vector<Subject>{};
+  }
+  if (const auto* fact = find_fact(tensor_facts(), key)) {
+    if (subject.level != Level::tensor) return {};  // an attribute, in older versions of the op
+    return data_of(subject, key, fact->of(subject.tensor), fact->form);
+  }
+  return part_of(subject, key);
+}
+
+std::optional<Level> level_after(Level level, const std::string& key, Dialect dialect, std::string_view op) {
+  if (level == Level::layer) {
+    return !find_fact(layer_facts(), key) && tensor_choice(key, dialect, op) ? Level::tensor : Level::data;
+  }
+  if (key == "each") return level;
+  if (key == "count" || parse_integer(key) || (level == Level::tensor && find_fact(tensor_facts(), key))) {
+    return Level::data;
+  }
+  return std::nullopt;
+}
+
+}  // namespace opfit
