@@ -1,0 +1,208 @@
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "formats/tflite/lower/families.h"
+
+namespace opfit::tflite::spell {
+namespace {
+
+struct BinaryKernel {
+  BinaryFn fn;
+  std::string_view op;
+  Kinds kinds;
+  int broadcast_rank;  // the highest at which every release broadcasts
+};
+
+constexpr Kinds kBitKinds = kBytes | kInt16 | kInt32 | plain(Kind::uint16) | plain(Kind::uint32);
+
+// Comparisons are left to float32 for quantized values, since their kernels round both sides first.
+constexpr std::array<BinaryKernel, 21> kKernels{{
+    {BinaryFn::add, "ADD", kNumbers | kQuantized, 6},
+    {BinaryFn::sub, "SUB", kNumbers | kQuantized, 5},
+    {BinaryFn::mul, "MUL", kNumbers | kQuantized, 6},
+    {BinaryFn::div, "DIV", kFloat | kInt32, 5},
+    {BinaryFn::floor_div, "FLOOR_DIV", kFloat | kInt32, 4},
+    {BinaryFn::floor_mod, "FLOOR_MOD", kNumbers, 4},
+    {BinaryFn::pow, "POW", kFloat | kInt32, 4},
+    {BinaryFn::min, "MINIMUM", kNumbers | kQuantized, 5},
+    {BinaryFn::max, "MAXIMUM", kNumbers | kQuantized, 5},
+    {BinaryFn::squared_difference, "SQUARED_DIFFERENCE", kFloat | kInt32 | kQInt8, 4},
+    {BinaryFn::prelu, "PRELU", kFloat | kQBytes, 4},
+    {BinaryFn::atan2, "ATAN2", kFloat, 0},
+    {BinaryFn::equal, "EQUAL", kNumbers | kBool, 4},
+    {BinaryFn::not_equal, "NOT_EQUAL", kNumbers | kBool, 4},
+    {BinaryFn::less, "LESS", kNumbers, 4},
+    {BinaryFn::less_equal, "LESS_EQUAL", kNumbers, 4},
+    {BinaryFn::logical_and, "LOGICAL_AND", kBool, 4},
+    {BinaryFn::logical_or, "LOGICAL_OR", kBool, 4},
+    {BinaryFn::logical_xor, "NOT_EQUAL", kBool, 4},
+    {BinaryFn::bit_xor, "BITWISE_XOR", kBitKinds, 4},
+    {BinaryFn::shift_right, "RIGHT_SHIFT", kBitKinds, 4},
+}};
+
+const BinaryKernel& kernel_for(BinaryFn fn) {
+  for (const BinaryKernel& kernel : kKernels) {
+    if (kernel.fn == fn) return kernel;
+  }
+  decline("TFLite has no op for {}", fn);
+}
+
+// Delegates know a scalar and a vector of channels best in their own rank.
+Value without_leading_ones(Builder& b, Value x, int least_rank) {
+  if (!x.is_constant()) return x;
+  Shape shape = x.shape();
+  while (static_cast<int>(shape.size()) > least_rank && shape.front() == 1) shape.erase(shape.begin());
+  return b.reshape(x, shape);
+}
+
+// The two inputs as the kernel takes them.
+Values operands_for(Lowering& b, const BinaryKernel& kernel, const Node& n) {
+  if (is_comparison(kernel.fn)) {
+    for (const Value input : n.inputs) expect_kind(kernel.op, input.type(), kernel.kinds);
+  } else {
+    expect_one_kind(kernel.op, n, kernel.kinds);
+  }
+  Values operands = n.inputs;
+  if (operands[0].shape() == operands[1].shape()) return operands;
+  if (kernel.broadcast_rank == 0) {
+    for (Value& operand : operands) operand = b.broadcast_to(operand, n.output().shape());
+    return operands;
+  }
+  const int rank = n.output().rank();
+  require(rank <= kernel.broadcast_rank, "the rank is {}; {} broadcasts only up to rank {}", rank, kernel.op,
+          kernel.broadcast_rank);
+  Value& lesser = operands[operands[1].is_constant() ? 1 : 0];
+  lesser = without_leading_ones(b, lesser, kernel.fn == BinaryFn::prelu ? rank - 1 : 0);
+  return operands;
+}
+
+bool takes_activation(BinaryFn fn) {
+  return fn == BinaryFn::add || fn == BinaryFn::sub || fn == BinaryFn::mul || fn == BinaryFn::div;
+}
+
+Outcome lower_binary(Lowering& b, const Binary& op, const Node& n) {
+  if (takes_activation(op.fn)) return spell_arithmetic(b, op, n, kNoActivation);
+  const BinaryKernel& kernel = kernel_for(op.fn);
+  Values operands = operands_for(b, kernel, n);
+  if (op.fn == BinaryFn::min || op.fn == BinaryFn::max) {
+    for (Value& operand : operands) operand = b.convert(operand, n.output().encoding());
+  }
+  if (op.fn == BinaryFn::prelu) {  // only the slope is broadcast
+    const Shape& slope = n.input(1).shape();
+    for (size_t axis = 0; axis < slope.size(); ++axis) {
+      if (slope[axis] == 1 || n.input(0).shape()[axis] != 1) continue;
+      operands[0] = b.broadcast_to(n.input(0), n.output().shape());
+      break;
+    }
+  }
+  return b.emit(kernel.op, operands, n.output().type());
+}
+
+// x to a small whole power, by squaring.
+Value whole_power(Builder& b, Value x, int exponent) {
+  if (exponent == 1) return x;
+  const Value root = whole_power(b, x, exponent / 2);
+  const Value square = b.times(root, root);
+  return exponent % 2 == 0 ? square : b.times(square, x);
+}
+
+// POW is slow, missing from most delegates, and has no int64 kernel.
+Outcome lower_constant_power(Lowering& b, const Binary& op, const Node& n) {
+  if (op.fn != BinaryFn::pow) return Outcome::no_match();
+  const Value x = n.input(0);
+  const std::optional<double> exponent = known_scalar(n.input(1));
+  if (!exponent || x.shape() != n.output().shape()) return Outcome::no_match();
+  if (*exponent == 2) return b.binary(BinaryFn::mul, x, x, n.result_encoding());
+  if (!is_among(x.type(), kNumbers)) return Outcome::no_match();
+  const double most = x.is_float() ? 4 : 63;
+  if (*exponent >= 1 && *exponent <= most && std::floor(*exponent) == *exponent) {
+    return whole_power(b, x, static_cast<int>(*exponent));
+  }
+  if (x.is_float() && std::abs(*exponent) == 0.5) return b.unary(*exponent > 0 ? UnaryFn::sqrt : UnaryFn::rsqrt, x);
+  return Outcome::no_match();
+}
+
+// Divides a multiple of `divisor`. Each float32 estimate settles 22 bits of the quotient, so three make it exact.
+Value exact_quotient(Builder& b, Value multiple, Value divisor) {
+  const Value real_divisor = b.cast(divisor, Kind::float32);
+  const auto estimate = [&](Value rest) {
+    return b.cast(b.unary(UnaryFn::round, b.divide(b.cast(rest, Kind::float32), real_divisor)), Kind::int64);
+  };
+  Value quotient = estimate(multiple);
+  for (int round = 0; round < 2; ++round) {
+    quotient = b.plus(quotient, estimate(b.minus(multiple, b.times(quotient, divisor))));
+  }
+  return quotient;
+}
+
+// No kernel divides int64 values, but FLOOR_MOD takes them.
+Outcome lower_int64_division(Lowering& b, const Binary& op, const Node& n) {
+  const Value dividend = n.input(0);
+  const Value divisor = n.input(1);
+  if (op.fn != BinaryFn::div && op.fn != BinaryFn::floor_div) return Outcome::no_match();
+  if (!is_among(dividend.type(), kInt64)) return Outcome::no_match();
+  const std::optional<Value> narrow_dividend = as_int32(b, dividend);
+  const std::optional<Value> narrow_divisor = as_int32(b, divisor);
+  if (narrow_dividend && narrow_divisor) return b.cast(b.binary(op.fn, *narrow_dividend, *narrow_divisor), Kind::int64);
+
+  const Value remainder = b.binary(BinaryFn::floor_mod, dividend, divisor);
+  const Value floored = exact_quotient(b, b.minus(dividend, remainder), divisor);
+  if (op.fn == BinaryFn::floor_div) return floored;
+  const Value inexact = b.binary(BinaryFn::not_equal, remainder, 0.0);
+  return b.plus(floored, b.cast(b.binary(BinaryFn::logical_and, inexact, b.less(floored, 0.0)), Kind::int64));
+}
+
+Outcome lower_int64_squared_difference(Lowering& b, const Binary& op, const Node& n) {
+  if (op.fn != BinaryFn::squared_difference || !is_among(n.input(0).type(), kInt64)) return Outcome::no_match();
+  const Value difference = b.minus(n.input(0), n.input(1));
+  return b.times(difference, difference);
+}
+
+Values select_operands(Lowering& b, std::string_view op, const Node& n) {
+  const Type& result = n.output().type();
+  expect_kind(op, result, kMovable);
+  return {n.input(0), b.convert(n.input(1), result.encoding()), b.convert(n.input(2), result.encoding())};
+}
+
+Outcome lower_select(Lowering& b, const Select&, const Node& n) {
+  const auto is_whole = [&](Value input) { return input.shape() == n.output().shape(); };
+  if (!std::all_of(n.inputs.begin(), n.inputs.end(), is_whole)) expect_rank("SELECT_V2", n.output().rank(), 5);
+  return b.emit("SELECT_V2", select_operands(b, "SELECT_V2", n), n.output().type());
+}
+
+Outcome lower_select_without_broadcasting(Lowering& b, const Select&, const Node& n) {
+  expect_rank("SELECT", n.output().rank(), 5);
+  Values operands = select_operands(b, "SELECT", n);
+  for (Value& operand : operands) operand = b.broadcast_to(operand, n.output().shape());
+  return b.emit("SELECT", operands, n.output().type());
+}
+
+}  // namespace
+
+Outcome spell_arithmetic(Lowering& b, const Binary& op, const Node& n, const char* activation) {
+  if (!takes_activation(op.fn)) return Outcome::no_match();
+  const BinaryKernel& kernel = kernel_for(op.fn);
+  const Values operands = operands_for(b, kernel, n);
+  const Type& result = n.output().type();
+  Attributes options{{"fused_activation_function", activation}};
+  if (result.is_quantized() && op.fn != BinaryFn::mul) {
+    const float coarser = std::max(operands[0].quantization().scale(), operands[1].quantization().scale());
+    const float headroom = result.kind == Kind::int16 ? 1 << 14 : 1 << 19;
+    require(coarser < headroom * result.quantization.scale(), "the output's scale is {}; {} needs more than {}",
+            result.quantization.scale(), kernel.op, coarser / headroom);
+    if (result.kind == Kind::int16) options.set({"pot_scale_int16", 0});
+  }
+  return b.emit(kernel.op, operands, result, std::move(options));
+}
+
+Spellings binary_spellings() {
+  return {spelling<Binary, lower_constant_power>(),
+          spelling<Binary, lower_int64_division>(),
+          spelling<Binary, lower_int64_squared_difference>(),
+          spelling<Binary, lower_binary>(),
+          spelling<Select, lower_select>(),
+          spelling<Select, lower_select_without_broadcasting>()};
+}
+
+}  // namespace opfit::tflite::spell

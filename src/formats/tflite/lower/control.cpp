@@ -1,0 +1,188 @@
+#include <algorithm>
+
+#include "formats/tflite/lower/families.h"
+
+namespace opfit::tflite::spell {
+namespace {
+
+Body make_body(const char* role, Graph graph) { return {role, std::make_shared<Graph>(std::move(graph))}; }
+
+Outcome lower_if(Lowering& b, const If&, const Node& n) {
+  Node& node = b.emit_node("IF", n.inputs, n.output_types());
+  node.bodies = {make_body("then_subgraph_index", n.body("then").clone()),
+                 make_body("else_subgraph_index", n.body("else").clone())};
+  return node.outputs;
+}
+
+// For another graph, which may share no symbols with this one.
+Type with_new_symbols(Type type) {
+  for (Dim& size : type.shape) {
+    if (!size.is_known()) size = Dim::symbol();
+  }
+  return type;
+}
+
+bool is_true(Value condition) { return known_scalar(condition) == 1.0; }
+
+// Whether the sizes can be told from the node's inputs, before it has run.
+bool is_known_beforehand(const Shape& sizes, const Node& n) {
+  std::vector<Dim> available;
+  for (const Value input : n.inputs) {
+    for (const Dim size : input.shape()) size.collect_symbols(available);
+  }
+  std::vector<Dim> needed;
+  for (const Dim size : sizes) size.collect_symbols(needed);
+  return std::all_of(needed.begin(), needed.end(),
+                     [&](Dim symbol) { return std::count(available.begin(), available.end(), symbol) > 0; });
+}
+
+// A value that the loop stacks. Where its final shape is known beforehand, each trip writes into a table of that
+// shape, which keeps the body's sizes fixed. Otherwise each trip appends to a flat list, and passes on its shape.
+class Scan {
+ public:
+  Scan(const Type& stacked, std::optional<Dim> trips, const Node& n)
+      : stacked_(stacked),
+        item_(stacked.shape.begin() + 1, stacked.shape.end()),
+        has_item_(is_known_beforehand(item_, n)) {
+    if (has_item_ && is_among(stacked, kNumbers | kBool)) trips_ = trips;
+  }
+
+  size_t state_size() const { return has_item_ ? 1 : 2; }
+
+  Values initial_state(Builder& b) const {
+    if (trips_) {
+      Shape shape = stacked_.shape;
+      shape.front() = max(*trips_, 1);  // the body is checked against the table even if it never runs
+      return {b.full(shape, 0, stacked_.kind)};
+    }
+    // WHILE cannot start from an empty tensor, so the list starts with an element that is dropped afterwards.
+    Values state{b.constant(Tensor::zeros(stacked_.kind, {1}).with_quantization(stacked_.quantization))};
+    if (!has_item_) {
+      Ints sizes;
+      for (const Dim size : item_) sizes.push_back(size.is_known() ? size.value() : 0);
+      state.push_back(b.ints(sizes, Kind::int32));
+    }
+    return state;
+  }
+
+  Types state_types(const Values& initial) const {
+    Types types = types_of(initial);
+    if (!trips_) types.front().shape = {Dim::symbol()};
+    return types;
+  }
+
+  Values next_state(Lowering& body, const Values& state, Value item, Value trip) const {
+    if (trips_) {
+      Value start = body.cast(body.reshape(trip, {1}), Kind::int32);
+      if (item.rank() > 0) start = body.concat({start, body.ints(Ints(item.rank(), 0), Kind::int32)}, 0);
+      return {body.emit("DYNAMIC_UPDATE_SLICE", {state[0], body.unsqueeze(item, {0}), start}, state[0].type())};
+    }
+    Values next{body.concat({state[0], body.reshape(item, {item.type().count()})}, 0)};
+    if (!has_item_) next.push_back(int32_list(body, item.shape()));
+    return next;
+  }
+
+  Value result(Lowering& b, const Values& state, Value trips_made) const {
+    if (trips_) return b.slice(state[0], 0, 0, *trips_);
+    Value shape = b.cast(b.reshape(trips_made, {1}), Kind::int32);
+    if (!item_.empty()) shape = b.concat({shape, has_item_ ? int32_list(b, item_) : state[1]}, 0);
+    return b.emit("RESHAPE", {b.slice(state[0], 0, 1, state[0].dim(0) - 1), shape}, stacked_);
+  }
+
+ private:
+  Type stacked_;
+  Shape item_;
+  bool has_item_;
+  std::optional<Dim> trips_;
+};
+
+// WHILE's state is: the trip, the most trips, whether to go on, the body's other inputs, and the scans' states.
+constexpr size_t kTrip = 0;
+constexpr size_t kMostTrips = 1;
+constexpr size_t kGoOn = 2;
+constexpr size_t kFirstCarried = 3;
+
+Values inputs_for(Builder& b, const Types& state) {
+  Values inputs;
+  for (const Type& type : state) inputs.push_back(b.input(with_new_symbols(type)));
+  return inputs;
+}
+
+Values part_of(const Values& values, size_t first, size_t count) {
+  const auto begin = values.begin() + static_cast<std::ptrdiff_t>(first);
+  return {begin, begin + static_cast<std::ptrdiff_t>(count)};
+}
+
+void append(Values& values, const Values& more) { values.insert(values.end(), more.begin(), more.end()); }
+
+Graph condition_graph(const Types& state) {
+  Builder b;
+  const Values in = inputs_for(b, state);
+  return b.finish(Values{b.binary(BinaryFn::logical_and, b.less(in[kTrip], in[kMostTrips]), in[kGoOn])});
+}
+
+Graph step_graph(const Lowering& outer, const Loop& op, const Graph& body, const Types& state,
+                 const std::vector<Scan>& scans) {
+  Lowering b(outer.format(), outer.options());
+  const size_t passed = body.inputs().size() - 1;
+  const auto carried = static_cast<size_t>(op.carried);
+
+  // The body's own input types say which of its sizes are equal.
+  Values in;
+  for (size_t i = 0; i < state.size(); ++i) {
+    const bool is_passed = i >= kFirstCarried && i < kFirstCarried + passed;
+    in.push_back(b.input(is_passed ? body.inputs()[i - kFirstCarried + 1].value.type() : with_new_symbols(state[i])));
+  }
+  Values arguments{in[kTrip]};
+  append(arguments, part_of(in, kFirstCarried, passed));
+  const Values results = b.inline_graph(body, arguments);
+
+  Values next{b.plus(in[kTrip], 1.0), in[kMostTrips], b.reshape(results.front(), {})};
+  append(next, part_of(results, 1, carried));
+  append(next, part_of(in, kFirstCarried + carried, passed - carried));
+  for (size_t i = 0; i < scans.size(); ++i) {
+    const Values scan_state = part_of(in, next.size(), scans[i].state_size());
+    append(next, scans[i].next_state(b, scan_state, results[1 + carried + i], in[kTrip]));
+  }
+  return b.finish(next);
+}
+
+// The number of trips, where nothing ends the loop early.
+std::optional<Dim> fixed_trips(Builder& b, const Node& n) {
+  if (!is_true(n.input(1)) || !is_true(n.body("body").outputs().front().value)) return std::nullopt;
+  return max(b.to_dims(n.input(0)).front(), 0);
+}
+
+Outcome lower_loop(Lowering& b, const Loop& op, const Node& n) {
+  const auto carried = static_cast<size_t>(op.carried);
+  Values initial{b.scalar(0, Kind::int64)};
+  append(initial, n.inputs);
+  Types state = types_of(initial);
+  for (size_t i = 0; i < carried; ++i) state[kFirstCarried + i] = n.output(i).type();
+
+  std::vector<Scan> scans;
+  const std::optional<Dim> trips = n.outputs.size() > carried ? fixed_trips(b, n) : std::nullopt;
+  for (size_t i = carried; i < n.outputs.size(); ++i) {
+    const Scan& scan = scans.emplace_back(n.output(i).type(), trips, n);
+    const Values scan_state = scan.initial_state(b);
+    append(initial, scan_state);
+    for (const Type& type : scan.state_types(scan_state)) state.push_back(type);
+  }
+
+  Node& node = b.emit_node("WHILE", initial, state);
+  node.bodies = {make_body("cond_subgraph_index", condition_graph(state)),
+                 make_body("body_subgraph_index", step_graph(b, op, n.body("body"), state, scans))};
+  Values results = part_of(node.outputs, kFirstCarried, carried);
+  size_t first = n.inputs.size() + 1;
+  for (const Scan& scan : scans) {
+    results.push_back(scan.result(b, part_of(node.outputs, first, scan.state_size()), node.output(kTrip)));
+    first += scan.state_size();
+  }
+  return results;
+}
+
+}  // namespace
+
+Spellings control_spellings() { return {spelling<If, lower_if>(), spelling<Loop, lower_loop>()}; }
+
+}  // namespace opfit::tflite::spell

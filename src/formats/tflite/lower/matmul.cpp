@@ -1,0 +1,97 @@
+#include <algorithm>
+
+#include "formats/tflite/lower/families.h"
+#include "formats/tflite/lower/weights.h"
+
+namespace opfit::tflite::spell {
+namespace {
+
+bool is_fixed(Value x) { return x.is_constant() || (x.made_by<Dequantize>() && x.producer()->input(0).is_constant()); }
+
+bool is_one_matrix(Value x) {
+  return std::all_of(x.shape().begin(), x.shape().end() - 2, [](Dim size) { return size == 1; });
+}
+
+Value swap_last_axes(Builder& b, Value x) {
+  return b.transpose(x, Perm::swapping(x.rank(), x.rank() - 2, x.rank() - 1));
+}
+
+struct DenseForm {
+  const char* activation = kNoActivation;
+  bool keeps_rank = true;  // by keep_num_dims, which older runtimes lack; otherwise by reshapes
+  bool rounds_again = false;
+};
+
+Outcome emit_fully_connected(Lowering& b, const MatMul& op, const Node& n, const DenseForm& form) {
+  if (!is_one_matrix(n.input(1))) return Outcome::no_match();
+  const Value matrix = b.reshape(n.input(1), {n.input(1).dim(-2), n.input(1).dim(-1)});
+  const Value weights = op.transpose_b ? matrix : swap_last_axes(b, matrix);
+  Value x = op.transpose_a ? swap_last_axes(b, n.input(0)) : n.input(0);
+  if (weights.type().count() == 0) return refuse("the weights are empty, which FULLY_CONNECTED does not allow");
+
+  Shape shape = n.output().shape();
+  if (!form.keeps_rank) {
+    shape = {product(Shape(shape.begin(), shape.end() - 1)), shape.back()};
+    x = b.reshape(x, {shape.front(), x.dim(-1)});
+  }
+  const Layer layer = prepare_layer(b, n, x, weights,
+                                    {.op = "FULLY_CONNECTED", .hybrid = op.dynamic, .rounds_again = form.rounds_again});
+  Attributes options{{"fused_activation_function", form.activation}, {"keep_num_dims", shape.size() > 2}};
+  if (layer.x.is_float() && layer.weights.is_quantized()) options.set({"asymmetric_quantize_inputs", 1});
+  const Value result = b.emit("FULLY_CONNECTED", {layer.x, layer.weights, layer.bias},
+                              Type{layer.result.kind, shape, layer.result.quantization}, std::move(options));
+  return b.reshape(b.convert(result, n.output().encoding()), n.output().shape());
+}
+
+Outcome lower_fully_connected(Lowering& b, const MatMul& op, const Node& n) {
+  return spell_fully_connected(b, op, n, kNoActivation);
+}
+
+Outcome lower_flat_fully_connected(Lowering& b, const MatMul& op, const Node& n) {
+  if (n.output().rank() == 2 || !is_fixed(n.input(1))) return Outcome::no_match();
+  return emit_fully_connected(b, op, n, {.keeps_rank = false});
+}
+
+Outcome lower_batch_matmul(Lowering& b, const MatMul& op, const Node& n) {
+  constexpr std::string_view kName = "BATCH_MATMUL";
+  expect_one_kind(kName, n, n.optional_input(2) ? kFloat : kFloat | kQInt8 | kQInt16);
+  expect_rank(kName, n.output().rank(), 5);
+  const Value result = b.emit(kName, {n.input(0), n.input(1)}, n.output().type(),
+                              {{"adj_x", op.transpose_a}, {"adj_y", op.transpose_b}});
+  return n.optional_input(2) ? b.plus(result, n.input(2)) : result;
+}
+
+Outcome lower_with_computed_weights(Lowering& b, const MatMul& op, const Node& n) {
+  if (is_fixed(n.input(1))) return Outcome::no_match();
+  return emit_fully_connected(b, op, n, {.keeps_rank = false});
+}
+
+Outcome lower_with_rounded_weights(Lowering& b, const MatMul& op, const Node& n) {
+  if (!n.input(0).is_quantized()) return Outcome::no_match();
+  return emit_fully_connected(b, op, n, {.keeps_rank = false, .rounds_again = true});
+}
+
+// No kernel multiplies matrices of plain integers.
+Outcome lower_integer_matmul(Lowering& b, const MatMul& op, const Node& n) {
+  if (!is_among(n.input(0).type(), kInt32 | kInt64)) return Outcome::no_match();
+  const Value rows = op.transpose_a ? swap_last_axes(b, n.input(0)) : n.input(0);
+  const Value columns = op.transpose_b ? n.input(1) : swap_last_axes(b, n.input(1));
+  const Value products = b.times(b.unsqueeze(rows, {-2}), b.unsqueeze(columns, {-3}));
+  const Value result = b.reduce(ReduceFn::sum, products, {-1}, false);
+  return n.optional_input(2) ? b.plus(result, n.input(2)) : result;
+}
+
+}  // namespace
+
+Outcome spell_fully_connected(Lowering& b, const MatMul& op, const Node& n, const char* activation) {
+  if (!is_fixed(n.input(1))) return Outcome::no_match();
+  return emit_fully_connected(b, op, n, {.activation = activation});
+}
+
+Spellings matmul_spellings() {
+  return {spelling<MatMul, lower_integer_matmul>(),        spelling<MatMul, lower_fully_connected>(),
+          spelling<MatMul, lower_flat_fully_connected>(),  spelling<MatMul, lower_batch_matmul>(),
+          spelling<MatMul, lower_with_computed_weights>(), spelling<MatMul, lower_with_rounded_weights>()};
+}
+
+}  // namespace opfit::tflite::spell

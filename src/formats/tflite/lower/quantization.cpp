@@ -1,0 +1,72 @@
+#include "formats/tflite/lower/families.h"
+
+namespace opfit::tflite::spell {
+namespace {
+
+// One entry for each scale, shaped to broadcast against a tensor of this rank.
+Value per_scale(Builder& b, const Tensor& entries, const Quantization& quantization, int rank) {
+  if (!quantization.is_per_axis()) return b.constant(entries.reshaped({}));
+  return b.along_axis(b.constant(entries), quantization.axis, rank);
+}
+
+Value scales_of(Builder& b, const Quantization& quantization, int rank) {
+  return per_scale(b, Tensor::of_floats(quantization.scales), quantization, rank);
+}
+
+Value zero_points_of(Builder& b, const Quantization& quantization, int rank) {
+  return per_scale(b, Tensor::of_ints(quantization.zero_points).cast(Kind::float32), quantization, rank);
+}
+
+bool has_kernel(const Type& type) {
+  return !type.quantization.is_per_axis() && (byte_size(type.kind) == 1 || type.kind == Kind::int16);
+}
+
+Outcome lower_quantize(Lowering& b, const Quantize& op, const Node& n) {
+  const Value x = n.input(0);
+  const Type& result = n.output().type();
+  if (x.is_quantized()) {
+    const bool direct = is_among(x.type(), kQuantized) && is_among(result, kQuantized) &&
+                        !(x.kind() == Kind::int16 && result.kind == Kind::uint8);
+    if (direct) return b.emit("QUANTIZE", {x}, result);
+    const Value real = b.add_verbatim(Dequantize{}, {x}).front();
+    return b.add_verbatim(op, {real});
+  }
+  if (has_kernel(result)) return b.emit("QUANTIZE", {x}, result);
+
+  // Delegates take one scale to an activation, and the kernel has no wider kinds.
+  const Quantization& quantization = result.quantization;
+  const Value steps = b.unary(UnaryFn::round, b.divide(x, scales_of(b, quantization, x.rank())));
+  const auto greatest = static_cast<double>(highest(result.kind));
+  const double highest_float = byte_size(result.kind) < 4 ? greatest : (greatest + 1) * (1 - 0x1p-24);
+  const Value stored = b.clip(b.plus(steps, zero_points_of(b, quantization, x.rank())),
+                              static_cast<double>(lowest(result.kind)), highest_float);
+  return b.emit("CAST", {stored}, result);
+}
+
+Outcome lower_dequantize(Lowering& b, const Dequantize&, const Node& n) {
+  const Value x = n.input(0);
+  const Type& result = n.output().type();
+  if (has_kernel(x.type())) return b.emit("DEQUANTIZE", {x}, result);
+  if (x.is_constant()) {
+    if (byte_size(x.kind()) > 1) return b.constant(x.constant().real(), x.name());
+    if (x.kind() == Kind::int8) return b.emit("DEQUANTIZE", {x}, result);
+    const Tensor shifted = x.constant().converted(shifted_to(Kind::int8, x.encoding()));
+    return b.emit("DEQUANTIZE", {b.constant(shifted, x.name())}, result);
+  }
+  const Value steps = b.minus(b.emit("CAST", {x}, result), zero_points_of(b, x.quantization(), x.rank()));
+  return b.times(steps, scales_of(b, x.quantization(), x.rank()));
+}
+
+// Nearly always at the boundary, where `finish` moves the quantization into the port and no node is left.
+Outcome lower_reinterpret(Lowering& b, const Reinterpret&, const Node& n) {
+  return b.emit("RESHAPE", {n.input(0)}, n.output().type(), {{kReinterprets, 1}});
+}
+
+}  // namespace
+
+Spellings quantization_spellings() {
+  return {spelling<Quantize, lower_quantize>(), spelling<Dequantize, lower_dequantize>(),
+          spelling<Reinterpret, lower_reinterpret>()};
+}
+
+}  // namespace opfit::tflite::spell
