@@ -1,0 +1,12 @@
+#pragma once
+
+#include "graph/tensor.h"
+
+// The zip archive of label files that may follow a model. Its directory counts from the start of the whole file, so
+// it must be corrected when it moves.
+namespace opfit::tflite {
+
+Tensor find_archive(Bytes file);  // as a zip file of its own; no tensor if there is none
+Tensor archive_at(const Tensor& archive, uint64_t position);
+
+}  // namespace opfit::tflite

@@ -1,0 +1,34 @@
+#pragma once
+
+#include "formats/tflite/table.h"
+#include "graph/file.h"
+#include "graph/node.h"
+
+namespace opfit::tflite {
+
+enum class Role : uint8_t {
+  input,
+  result,
+  custom_result,  // whose shape the file often leaves out
+  stored,         // weights or state
+};
+
+class TensorReader {
+ public:
+  TensorReader(const MappedFile& file, const Table& model);
+
+  ValueData read(const Table& tensor, Role role) const;
+  Tensor buffer(uint32_t index) const { return bytes(contents(index)); }
+  Tensor bytes(Bytes part) const { return file_.tensor(Kind::uint8, {std::ssize(part)}, part); }
+
+ private:
+  Bytes contents(uint32_t buffer) const;
+  Tensor stored(const Table& tensor, const Type& type, Attributes& extras) const;
+  Tensor sparse(const Table& sparsity, const Type& type, Bytes data, Attributes& extras) const;
+  Tensor index_vector(uint8_t type, const Table& holder) const;
+
+  const MappedFile& file_;
+  std::vector<Table> buffers_;
+};
+
+}  // namespace opfit::tflite
