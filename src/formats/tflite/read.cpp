@@ -103,8 +103,10 @@ class Reader {
     for (const Table& signature : signatures_) {
       if (signature.scalar<uint32_t>(field::signature::subgraph_index) != index) continue;
       keys.push_back(signature.text(field::signature::key));
-      name_ports(inputs, subgraphs_[index].integers(field::subgraph::inputs), signature.tables(field::signature::inputs));
-      name_ports(outputs, subgraphs_[index].integers(field::subgraph::outputs), signature.tables(field::signature::outputs));
+      name_ports(inputs, subgraphs_[index].integers(field::subgraph::inputs),
+                 signature.tables(field::signature::inputs));
+      name_ports(outputs, subgraphs_[index].integers(field::subgraph::outputs),
+                 signature.tables(field::signature::outputs));
       root_.spend(std::ssize(keys) * static_cast<int64_t>(inputs.size() + outputs.size()));
     }
     if (!keys.empty()) graph.extras.set({extra::kSignatureKeys, keys});

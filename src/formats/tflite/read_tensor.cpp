@@ -35,7 +35,8 @@ Quantization read_quantization(const Table& record, const Type& type, Attributes
   namespace q = field::quantization;
   if (record.has(q::min)) extras.set({extra::kMin, record.floats(q::min)});
   if (record.has(q::max)) extras.set({extra::kMax, record.floats(q::max)});
-  if (record.scalar<uint8_t>(q::details_type) != 0) extras.set({extra::kUnsupported, "blockwise or custom quantization"});
+  if (record.scalar<uint8_t>(q::details_type) != 0)
+    extras.set({extra::kUnsupported, "blockwise or custom quantization"});
 
   Floats scales = record.floats(q::scale);
   if (scales.empty() || scales == Floats{0} || !(is_integer(type.kind) || type.kind == Kind::opaque)) return {};
@@ -43,7 +44,8 @@ Quantization read_quantization(const Table& record, const Type& type, Attributes
           "it has a scale that is negative or not finite");
   Ints zero_points = record.integers(q::zero_point, Kind::int64);
   if (zero_points.size() <= 1) zero_points.assign(scales.size(), zero_points.empty() ? 0 : int64_t{zero_points[0]});
-  require(zero_points.size() == scales.size(), "it has {} scales and {} zero points", scales.size(), zero_points.size());
+  require(zero_points.size() == scales.size(), "it has {} scales and {} zero points", scales.size(),
+          zero_points.size());
   for (const int64_t zero_point : zero_points) {
     require(zero_point == static_cast<int32_t>(zero_point), "its zero point {} does not fit 32 bits", zero_point);
   }
@@ -67,8 +69,8 @@ void describe_opaque(const Table& tensor, int code, Attributes& extras) {
   if (variants.size() > 1) extras.set({extra::kUnsupported, "several variant types"});
   if (variants.size() != 1) return;
   Ints variant = variants[0].integers(field::variant::shape);
-  variant.insert(variant.begin(),
-                 {variants[0].scalar<int8_t>(field::variant::type), variants[0].flag(field::variant::has_rank) ? 1 : 0});
+  variant.insert(variant.begin(), {variants[0].scalar<int8_t>(field::variant::type),
+                                   variants[0].flag(field::variant::has_rank) ? 1 : 0});
   extras.set({extra::kVariant, variant});
 }
 
@@ -80,7 +82,8 @@ Tensor unpacked_nibbles(const Type& type, const Tensor& packed) {
     const std::span<int8_t> to = result.writable<int8_t>();
     const std::span<const uint8_t> from = packed.values<uint8_t>();
     const int sign = type.kind == Kind::int4 ? 8 : 0;
-    for (size_t i = 0; i < to.size(); ++i) to[i] = static_cast<int8_t>((((from[i / 2] >> (i % 2 * 4)) & 15) ^ sign) - sign);
+    for (size_t i = 0; i < to.size(); ++i)
+      to[i] = static_cast<int8_t>((((from[i / 2] >> (i % 2 * 4)) & 15) ^ sign) - sign);
     return result;
   });
 }
@@ -105,7 +108,8 @@ Bytes TensorReader::contents(uint32_t buffer) const {
   require(buffer < buffers_.size(), "it names buffer {}, but there are {}", buffer, buffers_.size());
   const Table& table = buffers_[buffer];
   const auto offset = table.scalar<uint64_t>(field::buffer::offset);
-  return offset > 1 ? file_.range(offset, table.scalar<uint64_t>(field::buffer::size)) : table.elements(field::buffer::data);
+  return offset > 1 ? file_.range(offset, table.scalar<uint64_t>(field::buffer::size))
+                    : table.elements(field::buffer::data);
 }
 
 ValueData TensorReader::read(const Table& tensor, Role role) const {

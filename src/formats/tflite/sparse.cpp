@@ -50,10 +50,11 @@ void check_levels(const SparseTensor& sparse, const std::vector<Extent>& extents
     }
     const Ints segments = sparse.levels[i].segments.ints();
     const Ints indices = sparse.levels[i].indices.ints();
-    require(std::ssize(segments) == count + 1 && segments.front() == 0 && segments.back() == std::ssize(indices) &&
-                std::is_sorted(segments.begin(), segments.end()) &&
-                std::all_of(indices.begin(), indices.end(), [&](int64_t at) { return at >= 0 && at < extents[i].size; }),
-            "its sparse indices are out of range");
+    require(
+        std::ssize(segments) == count + 1 && segments.front() == 0 && segments.back() == std::ssize(indices) &&
+            std::is_sorted(segments.begin(), segments.end()) &&
+            std::all_of(indices.begin(), indices.end(), [&](int64_t at) { return at >= 0 && at < extents[i].size; }),
+        "its sparse indices are out of range");
     count = std::ssize(indices);
   }
   require(count == sparse.values.count(), "its sparse indices name {} values, but there are {}", count,

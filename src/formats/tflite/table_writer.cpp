@@ -46,7 +46,8 @@ Reference TableWriter::text(std::string_view text) { return {builder_->CreateStr
 
 Reference TableWriter::vector(const Tensor& elements) {
   const Bytes bytes = elements.bytes();
-  require(bytes.size() + builder_->GetSize() < FLATBUFFERS_MAX_BUFFER_SIZE / 2, "the graph alone is too large for TFLite");
+  require(bytes.size() + builder_->GetSize() < FLATBUFFERS_MAX_BUFFER_SIZE / 2,
+          "the graph alone is too large for TFLite");
   const size_t size = byte_size(elements.kind());
   // Raw bytes may hold structures that a kernel reads in place.
   if (size == 1) builder_->ForceVectorAlignment(bytes.size(), 1, kAlignment);
@@ -69,7 +70,8 @@ Reference TableWriter::table(const std::vector<Slot>& slots) {
 
 Reference TableWriter::tables(const std::vector<Reference>& tables) {
   builder_->StartVector(tables.size(), sizeof(flatbuffers::uoffset_t));
-  for (auto table = tables.rbegin(); table != tables.rend(); ++table) builder_->PushElement(Offset<void>(table->offset));
+  for (auto table = tables.rbegin(); table != tables.rend(); ++table)
+    builder_->PushElement(Offset<void>(table->offset));
   return {builder_->EndVector(tables.size())};
 }
 

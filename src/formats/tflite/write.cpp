@@ -132,7 +132,8 @@ class Writer {
     for (const Attribute& attribute : model_.extras) {
       if (!attribute.name.starts_with(extra::kMetadata)) continue;
       const std::string name = attribute.name.substr(extra::kMetadata.size());
-      if (!extra::is_positional_metadata(name)) entries.push_back(entry(name, buffers_.add(std::get<Tensor>(attribute.value))));
+      if (!extra::is_positional_metadata(name))
+        entries.push_back(entry(name, buffers_.add(std::get<Tensor>(attribute.value))));
     }
     return tables_.tables(entries);
   }
@@ -199,10 +200,11 @@ class Writer {
     const int version = std::max(node.version, 1);
     const auto [known, is_new] = code_indices_.try_emplace({code, node.type, version}, std::ssize(codes_));
     if (is_new) {
-      codes_.push_back(tables_.table({{field::code::custom_code, code == kCustomCode ? tables_.text(node.type) : Reference()},
-                                      {field::code::version, Slot::Form::int32, version, 1},
-                                      Slot::word(field::code::builtin_code, code),
-                                      Slot::byte(field::code::deprecated_builtin_code, std::min(code, kLargestOldCode))}));
+      codes_.push_back(
+          tables_.table({{field::code::custom_code, code == kCustomCode ? tables_.text(node.type) : Reference()},
+                         {field::code::version, Slot::Form::int32, version, 1},
+                         Slot::word(field::code::builtin_code, code),
+                         Slot::byte(field::code::deprecated_builtin_code, std::min(code, kLargestOldCode))}));
     }
     return known->second;
   }

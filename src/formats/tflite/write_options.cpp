@@ -71,7 +71,8 @@ Slot write_option(TableWriter& tables, int id, const Field& field, const Attribu
 
 }  // namespace
 
-std::vector<Slot> write_options(TableWriter& tables, const Node& node, const OptionTable& schema, const Ints& subgraphs) {
+std::vector<Slot> write_options(TableWriter& tables, const Node& node, const OptionTable& schema,
+                                const Ints& subgraphs) {
   check_names(node, schema);
   const Attributes options = options_to_write(node);
   std::vector<Slot> fields;

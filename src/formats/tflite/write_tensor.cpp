@@ -56,7 +56,8 @@ Reference write_sparsity(TableWriter& tables, const SparseTensor& sparse) {
   namespace f = field::level;
   std::vector<Reference> levels;
   for (const SparseTensor::Level& level : sparse.levels) {
-    std::vector<Slot> slots{Slot::byte(f::format, level.is_compressed ? 1 : 0), Slot::word(f::dense_size, level.dense_size)};
+    std::vector<Slot> slots{Slot::byte(f::format, level.is_compressed ? 1 : 0),
+                            Slot::word(f::dense_size, level.dense_size)};
     const auto add_indices = [&](int type_field, int vector_field, const Tensor& indices) {
       const auto* kind = std::find(kSparseIndexKinds.begin(), kSparseIndexKinds.end(), indices.kind());
       slots.push_back(Slot::byte(type_field, kind - kSparseIndexKinds.begin() + 1));
@@ -74,9 +75,10 @@ Reference write_sparsity(TableWriter& tables, const SparseTensor& sparse) {
 }
 
 Reference write_variant(TableWriter& tables, const Ints& variant) {
-  return tables.tables({tables.table({Slot::byte(field::variant::type, variant.at(0)),
-                                      Slot::byte(field::variant::has_rank, variant.at(1)),
-                                      {field::variant::shape, tables.integers({variant.begin() + 2, variant.end()})}})});
+  return tables.tables(
+      {tables.table({Slot::byte(field::variant::type, variant.at(0)),
+                     Slot::byte(field::variant::has_rank, variant.at(1)),
+                     {field::variant::shape, tables.integers({variant.begin() + 2, variant.end()})}})});
 }
 
 }  // namespace
@@ -96,8 +98,10 @@ Reference write_tensor(TableWriter& tables, Buffers& buffers, const ValueData& v
     for (const Dim size : value.type.shape) signature.push_back(size.is_known() ? size.value() : -1);
     slots.emplace_back(f::shape_signature, tables.integers(signature));
   }
-  if (SparseTensor::is_stored(extras)) slots.emplace_back(f::sparsity, write_sparsity(tables, SparseTensor::load(extras)));
-  if (extras.has(extra::kVariant)) slots.emplace_back(f::variant_tensors, write_variant(tables, extras.integers(extra::kVariant)));
+  if (SparseTensor::is_stored(extras))
+    slots.emplace_back(f::sparsity, write_sparsity(tables, SparseTensor::load(extras)));
+  if (extras.has(extra::kVariant))
+    slots.emplace_back(f::variant_tensors, write_variant(tables, extras.integers(extra::kVariant)));
   slots.push_back(Slot::byte(f::type, type_code(value)));
   slots.push_back(Slot::byte(f::is_variable, extras.has(extra::kVariable) ? 1 : 0));
   slots.push_back(Slot::byte(f::has_rank, value.type.ranked ? 1 : 0));
