@@ -15,6 +15,17 @@ struct Step {
   Outcome outcome = Outcome::no_match();
 };
 
+// All that a rewrite of this node alone can depend on, but for the values of large constants.
+std::string describe(const Node& node) {
+  std::string key = to_string(node.op);
+  for (const Value input : node.inputs) {
+    const bool is_small = input.is_constant() && input.constant().count() <= 8;
+    key += is_small ? to_string(input.constant()) : to_string(input.type());
+    key += fmt::format("{}{}", input.quantization(), input.is_constant() ? "c" : "");
+  }
+  return key + to_string(node.result_encoding());
+}
+
 // Depth first, in the catalogue's order, so the result is the same on every run.
 class Search {
  public:
@@ -27,8 +38,10 @@ class Search {
   }
 
   // The first step of a chain that ends in nodes which fit. `tried` gets why each other rewrite failed.
-  std::optional<Step> first_step(const Node& node, Strings& tried) {
+  // `ancestors` describe the nodes that this one was rewritten from, to which the chain must not lead back.
+  std::optional<Step> first_step(const Node& node, const Strings& ancestors, Strings& tried) {
     trials_ = 0;
+    open_ = ancestors;
     return step_for(node, 0, &tried);
   }
 
@@ -83,17 +96,6 @@ class Search {
     return fault;
   }
 
-  // All that a rewrite of this node alone can depend on, but for the values of large constants.
-  static std::string describe(const Node& node) {
-    std::string key = to_string(node.op);
-    for (const Value input : node.inputs) {
-      const bool is_small = input.is_constant() && input.constant().count() <= 8;
-      key += is_small ? to_string(input.constant()) : to_string(input.type());
-      key += fmt::format("{}{}", input.quantization(), input.is_constant() ? "c" : "");
-    }
-    return key + to_string(node.result_encoding());
-  }
-
   const Format& format_;
   const FitOptions& options_;
   Strings open_;                                   // the chain so far, so that it does not go in circles
@@ -104,24 +106,24 @@ class Search {
 bool fit_graph(Graph& graph, Search& for_target, Search* for_format, Fitted& fitted) {
   struct Waiting {
     Node* node;
-    int depth;
+    Strings ancestors;
   };
   std::deque<Waiting> waiting;
-  for (Node* node : graph.nodes()) waiting.push_back({node, 0});
+  for (Node* node : graph.nodes()) waiting.push_back({node});
 
   bool changed = false;
   std::vector<std::pair<const Node*, Problem>> blocked;
   std::vector<std::pair<const Node*, Problem>> rejected;
   while (!waiting.empty()) {
-    const auto [node, depth] = waiting.front();
+    auto [node, ancestors] = std::move(waiting.front());
     waiting.pop_front();
     if (node->erased) continue;
     const std::optional<std::string> objection = for_target.objection(*node);
     if (!objection) continue;
 
     Problem problem = Problem::at(*node, *objection);
-    const bool may_go_on = depth <= 2 * kLongestChain;
-    std::optional<Step> step = may_go_on ? for_target.first_step(*node, problem.tried) : std::nullopt;
+    const bool may_go_on = std::ssize(ancestors) <= 2 * kLongestChain;
+    std::optional<Step> step = may_go_on ? for_target.first_step(*node, ancestors, problem.tried) : std::nullopt;
     if (!step && for_format) {
       const std::optional<std::string> lack = for_format->objection(*node);
       if (!lack) {
@@ -129,7 +131,7 @@ bool fit_graph(Graph& graph, Search& for_target, Search* for_format, Fitted& fit
         continue;
       }
       problem = Problem::at(*node, *lack);
-      if (may_go_on) step = for_format->first_step(*node, problem.tried);
+      if (may_go_on) step = for_format->first_step(*node, ancestors, problem.tried);
     }
     if (!step) {
       blocked.emplace_back(node, std::move(problem));
@@ -137,8 +139,9 @@ bool fit_graph(Graph& graph, Search& for_target, Search* for_format, Fitted& fit
     }
 
     fitted.rewrites.push_back({step->rewrite, node->sources});
+    ancestors.push_back(describe(*node));
     const std::vector<Node*> added = step->patch->apply(graph, *node, step->outcome);
-    for (auto next = added.rbegin(); next != added.rend(); ++next) waiting.push_front({*next, depth + 1});
+    for (auto next = added.rbegin(); next != added.rend(); ++next) waiting.push_front({*next, ancestors});
     changed = true;
   }
 

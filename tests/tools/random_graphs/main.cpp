@@ -18,6 +18,8 @@
 namespace opfit::testing {
 namespace {
 
+constexpr int kNewestOpsetThatRuns = 27;  // ONNX Runtime 1.32 has no QuantizeLinear above it
+
 struct Case {
   Graph graph;
   std::vector<Tensors> inputs, expected;
@@ -113,7 +115,7 @@ void write_case(const Path& folder, uint64_t seed, const std::string& ops, const
                 const Strings& extensions) {
   Random r(seed);
   const Case made = make_case(r, ops);
-  const int drawn = r.chance(0.3) ? 0 : static_cast<int>(r.between(onnx::kOldestOpset, onnx::kNewestOpset));
+  const int drawn = r.chance(0.3) ? 0 : static_cast<int>(r.between(onnx::kOldestOpset, kNewestOpsetThatRuns));
   std::filesystem::create_directories(folder);
   std::ofstream(folder / "graph.txt") << to_string(made.graph);
   write_npy(folder / "steps.npy", Tensor::of_floats(made.steps));

@@ -6,6 +6,7 @@
 #include "formats/onnx/elements.h"
 #include "formats/onnx/fields.h"
 #include "formats/onnx/lower/emit.h"
+#include "formats/onnx/lower/int8_movement.h"
 #include "formats/onnx/onnx.h"
 #include "formats/onnx/opset.h"
 
@@ -102,12 +103,14 @@ void join_slices(Graph& graph, const LowerOptions& options) {
   }
 }
 
+// Not the 8-bit ones: ONNX Runtime changes zero points in place.
 void share_small_constants(Graph& graph) {
   std::map<std::string, Value> firsts;
   for (Node* node : graph.nodes()) {
     for (size_t i = 0; i < node->inputs.size(); ++i) {
       const Value x = node->inputs[i];
       if (!x || !x.is_constant() || !x.name().empty() || x.constant().count() >= kSmallConstant) continue;
+      if (byte_size(x.kind()) == 1) continue;
       const Bytes bytes = x.constant().bytes();
       const std::string key =
           to_string(x.type()) + std::string(reinterpret_cast<const char*>(bytes.data()), bytes.size());
@@ -162,6 +165,7 @@ void finish(Model& model, const LowerOptions& options) {
     drop_identities(graph);
     raise_opset(graph, opset);
     join_slices(graph, options);
+    if (opset >= 21) move_in_int8(graph);
     share_small_constants(graph);
     if (half != HalfWeights::none) compress_weights(graph, half, opset);
   });

@@ -87,6 +87,11 @@ Outcome lower_resize(Lowering& b, const Resize& given, const Node& n) {
   }
 
   const Shape old_sizes = spatial_part(x.shape(), false);
+  const auto grows = [](Dim old_size, Dim size) { return is_less(size, old_size) == false; };
+  if (op.sampling == Sampling::cubic && !op.antialias && x.made_by<Transpose>() &&
+      !std::equal(old_sizes.begin(), old_sizes.end(), op.sizes.begin(), grows)) {
+    return refuse("ONNX Runtime moves a Transpose past a cubic Resize, and then cannot shrink");
+  }
   const std::optional<Floats> scales = scales_for(op, old_sizes);
   if (!scales && !ignores_scales(op, old_sizes)) return refuse("ONNX's Resize takes sizes or scales, and it has both");
   const Value omitted = opset(b) < 13 ? b.constant(Tensor::of_floats({})) : Value();
@@ -113,6 +118,7 @@ Outcome lower_grid_sample(Lowering& b, const GridSample& op, const Node& n) {
 }
 
 Outcome lower_roi_align(Lowering& b, const RoiAlign& op, const Node& n) {
+  if (opset(b) > 21) return refuse("ONNX Runtime has no RoiAlign above opset 21");
   Attributes attributes{{"mode", op.fn == PoolFn::max ? "max" : "avg"},
                         {"output_height", op.height},
                         {"output_width", op.width},

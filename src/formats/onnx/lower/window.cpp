@@ -107,6 +107,10 @@ std::optional<Attribute> pads_before_ceiling(const Window& window, const Shape& 
       if (base.ceiled(sizes, kernel).after[axis] == window.after[axis]) break;
     }
     if (after == kernel[axis]) return std::nullopt;
+    // Before opset 22, ONNX's shape inference also counts a window that starts beyond the input.
+    const Dim reach = (kernel[axis] - 1) * window.dilations[axis] + 1;
+    const Dim inferred = ceil_div(sizes[axis] + base.before[axis] + after - reach, window.strides[axis]) + 1;
+    if (!may_equal(inferred, window.output_sizes(sizes, kernel)[axis])) return std::nullopt;
   }
   return narrow_pads(base, kernel);
 }
@@ -121,7 +125,8 @@ Value pool(Lowering& b, const Pool& op, Value x, const Type& type, const Attribu
 // An average over zeros that were padded on is count_include_pad.
 Outcome lower_padded_average(Lowering& b, const Pool& op, const Node& n) {
   const auto* pad = made_only_for_user<Pad>(n.input(0));
-  if (op.fn != PoolFn::average || op.channels_last || op.window.is_padded() || op.window.rank() > 3 || !pad) {
+  if (op.fn != PoolFn::average || op.channels_last || op.window.is_padded() || is_dilated(op.window) ||
+      op.window.rank() > 3 || !pad) {
     return Outcome::no_match();
   }
   Window window = op.window;
@@ -141,6 +146,9 @@ Outcome lower_pool(Lowering& b, const Pool& op, const Node& n) {
   if (op.window.rank() > 3) return refuse("it pools over {} axes, and ONNX Runtime over at most 3", op.window.rank());
   const Value x = n.input(0);
   const Type& type = n.output().type();
+  if (op.fn == PoolFn::average && is_dilated(op.window) && x.made_by<Dequantize>()) {
+    return refuse("ONNX Runtime's quantized AveragePool has no dilation");
+  }
   const Shape sizes = spatial_part(x.shape(), false);
   if (const auto pads = narrow_pads(op.window, op.kernel)) return pool(b, op, x, type, {*pads});
   if (!is_known(sizes)) {

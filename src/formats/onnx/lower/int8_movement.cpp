@@ -1,0 +1,47 @@
+#include "formats/onnx/lower/int8_movement.h"
+
+#include <algorithm>
+#include <array>
+
+#include "graph/patch.h"
+
+namespace opfit::onnx {
+namespace {
+
+bool is_mover(const Node* node) {
+  constexpr std::array<std::string_view, 6> kMovers{"Reshape", "Transpose", "Squeeze", "Unsqueeze", "Slice", "MaxPool"};
+  return node && node->domain.empty() && node->outputs.size() == 1 &&
+         std::find(kMovers.begin(), kMovers.end(), node->type) != kMovers.end();
+}
+
+bool is_int8(const Node* node, std::string_view type) {
+  const Value zero_point = node && node->type == type ? node->optional_input(2) : Value();
+  return zero_point && zero_point.kind() == Kind::int8 && zero_point.rank() == 0;
+}
+
+// Puts `second` before the node that makes its input. Returns both, in their new order.
+std::vector<Node*> swap_with_producer(Graph& graph, Node& second, const Shape& shape_between) {
+  Node earlier = second;
+  Node later = *second.input(0).producer();
+  earlier.inputs[0] = later.input(0);
+  Patch patch;
+  later.inputs[0] = patch.append(std::move(earlier), {{Kind::int8, shape_between}}).output();
+  return patch.replace(graph, second, patch.append(std::move(later), second.output_types()).outputs);
+}
+
+}  // namespace
+
+void move_in_int8(Graph& graph) {
+  for (Node* node : graph.nodes()) {
+    if (is_mover(node) && is_int8(node->input(0).producer(), "DequantizeLinear")) {
+      swap_with_producer(graph, *node, node->output().shape());
+    }
+  }
+  for (Node* node : graph.nodes()) {
+    while (is_int8(node, "QuantizeLinear") && is_mover(node->input(0).producer())) {
+      node = swap_with_producer(graph, *node, node->input(0).producer()->input(0).shape())[0];
+    }
+  }
+}
+
+}  // namespace opfit::onnx
