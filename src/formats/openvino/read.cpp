@@ -57,7 +57,7 @@ std::optional<Strings> sizes_of(std::string_view shape) {
 }
 
 Type port_type(Xml port) {
-  Type type{kind_of_precision(port.attribute("precision").value())};
+  Type type{kind_of_element(port.attribute("precision").value())};
   for (const Xml dim : port.children("dim")) {
     require(type.rank() < limits::kRank, "its rank is above {}", limits::kRank);
     const int64_t size = parse_integer(dim.child_value()).value_or(-1);
@@ -338,12 +338,12 @@ Model read(const MappedFile& file) {
   if (!parsed) {
     const std::string_view before = file.text().substr(0, parsed.offset);
     bad_input("{} is not well-formed XML, or is cut short: {}, in line {}", file.path().string(),
-              lower_case(parsed.description()), 1 + std::count(before.begin(), before.end(), '\n'));
+              lowercase(parsed.description()), 1 + std::count(before.begin(), before.end(), '\n'));
   }
   try {
     return read_net(document.document_element(), file.path());
   } catch (const Refusal& fault) {
-    bad_input("cannot read {}: {}", file.path().string(), fault.what());
+    bad_input("{}: {}", file.path().string(), fault.what());
   }
 }
 

@@ -1,8 +1,6 @@
 #include "formats/openvino/syntax.h"
 
 #include <algorithm>
-#include <array>
-#include <cctype>
 #include <charconv>
 
 #include "graph/error.h"
@@ -35,7 +33,7 @@ const Element& element_of(Kind kind) {
 }
 
 // Options that are "true" or "false" in the file, and integers in a node.
-constexpr std::string_view kFlags[] = {"across_channels",
+constexpr std::string_view kFlags[] = {"across_channels", "allow_axis_skip", "ctc_merge_repeated", "merge_repeated",
                                        "across_spatial",
                                        "align_corners",
                                        "antialias",
@@ -47,7 +45,7 @@ constexpr std::string_view kFlags[] = {"across_channels",
                                        "detect_negative",
                                        "detect_positive",
                                        "do_softmax",
-                                       "exclude-pad",
+                                       "exclude-pad", "exclude_pad",
                                        "exclusive",
                                        "flip",
                                        "keep_dims",
@@ -104,45 +102,20 @@ constexpr size_t kLinkFields = 9;
 }  // namespace
 
 Kind kind_of_element(std::string_view element_type) {
-  if (element_type == "undefined") return Kind::unknown;
+  if (element_type.empty() || element_type == "undefined") return Kind::unknown;
   for (const Element& element : kElements) {
     if (same_letters(element.type, element_type) || same_letters(element.precision, element_type)) return element.kind;
   }
   return Kind::opaque;
 }
 
-Kind kind_of_precision(std::string_view precision) {
-  return precision.empty() ? Kind::unknown : kind_of_element(precision);
-}
-
 std::string element_type_of(Kind kind) { return std::string(element_of(kind).type); }
 
 std::string precision_of(Kind kind) { return std::string(element_of(kind).precision); }
 
-std::string lower_case(std::string_view text) {
-  std::string result(text);
-  for (char& letter : result) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-  return result;
-}
-
 bool same_letters(std::string_view a, std::string_view b) {
-  return a.size() == b.size() && lower_case(a) == lower_case(b);
+  return a.size() == b.size() && lowercase(a) == lowercase(b);
 }
-
-Strings split_list(std::string_view text) {
-  Strings parts;
-  if (text.find_first_not_of(' ') == std::string_view::npos) return parts;
-  for (size_t start = 0; start <= text.size();) {
-    const size_t end = std::min(text.find(',', start), text.size());
-    std::string_view part = text.substr(start, end - start);
-    part.remove_prefix(std::min(part.find_first_not_of(' '), part.size()));
-    parts.emplace_back(part.substr(0, part.find_last_not_of(' ') + 1));
-    start = end + 1;
-  }
-  return parts;
-}
-
-std::optional<int64_t> parse_integer(std::string_view text) { return parse<int64_t>(text); }
 
 Strings parse_names(std::string_view text) {
   Strings names(1);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "graph/node.h"
+#include "graph/words.h"
 
 // How an .xml spells things, for reading and for writing.
 namespace opfit::openvino {
@@ -15,15 +16,11 @@ constexpr const char* kDeclaredShape = "shape";  // of an input, with its bounds
 constexpr const char* kElement = "element";      // of an opaque value, as its port's precision
 constexpr const char* kVersion = "ir_version";   // of a model
 
-Kind kind_of_element(std::string_view element_type);  // "f32"; opaque for one that no Kind describes
-Kind kind_of_precision(std::string_view precision);   // "FP32"
+Kind kind_of_element(std::string_view element_type);  // "f32" or "FP32"; opaque for one that no Kind describes
 std::string element_type_of(Kind kind);
 std::string precision_of(Kind kind);
 
 bool same_letters(std::string_view a, std::string_view b);  // OpenVINO ignores the case of types and choices
-std::string lower_case(std::string_view text);
-Strings split_list(std::string_view text);  // at commas, without the spaces around them
-std::optional<int64_t> parse_integer(std::string_view text);
 
 Strings parse_names(std::string_view text);
 std::string names_text(const Strings& names);

@@ -52,6 +52,7 @@ Outcome lower_dequantize(Lowering& b, const Dequantize&, const Node& n) {
     x = emit_broadcasting(b, {"Subtract"}, {x, emit_convert(b, b.cast(zero_points, stored.kind()), zero_points.type())},
                           type);
   }
+  if (grid.scales == Floats{1}) return x;
   return emit_broadcasting(b, {"Multiply"}, {x, per_scale(b, grid.scales, grid, x.rank())}, type);
 }
 
