@@ -33,7 +33,10 @@ const Element& element_of(Kind kind) {
 }
 
 // Options that are "true" or "false" in the file, and integers in a node.
-constexpr std::string_view kFlags[] = {"across_channels", "allow_axis_skip", "ctc_merge_repeated", "merge_repeated",
+constexpr std::string_view kFlags[] = {"across_channels",
+                                       "allow_axis_skip",
+                                       "ctc_merge_repeated",
+                                       "merge_repeated",
                                        "across_spatial",
                                        "align_corners",
                                        "antialias",
@@ -45,7 +48,8 @@ constexpr std::string_view kFlags[] = {"across_channels", "allow_axis_skip", "ct
                                        "detect_negative",
                                        "detect_positive",
                                        "do_softmax",
-                                       "exclude-pad", "exclude_pad",
+                                       "exclude-pad",
+                                       "exclude_pad",
                                        "exclusive",
                                        "flip",
                                        "keep_dims",

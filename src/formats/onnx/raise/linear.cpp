@@ -1,5 +1,5 @@
 
-#include "formats/onnx/raise/einsum.h"
+#include "formats/common/einsum.h"
 #include "formats/onnx/raise/mappings.h"
 #include "formats/onnx/raise/operands.h"
 

@@ -89,9 +89,11 @@ Values detect(Builder& b, const Node& n, int64_t image, int64_t priors, int64_t 
   kept = b.gather(kept, b.add_all(TopK{0, rows}, {b.unary(UnaryFn::neg, b.cast(kept, Kind::float32))})[1], 0);
 
   const Value names = b.minus(b.cast(b.ints(labels), Kind::float32), like_mxnet ? 1 : 0);
-  const Value table = b.concat({b.full({count, most, 1}, static_cast<double>(image)),
-                                b.broadcast_to(b.reshape(names, {count, 1, 1}), {count, most, 1}), b.unsqueeze(ranked[0], {2}),
-                                n.attributes.flag("clip_after_nms") ? b.clip(boxes, 0, 1) : boxes}, 2);
+  const Value table =
+      b.concat({b.full({count, most, 1}, static_cast<double>(image)),
+                b.broadcast_to(b.reshape(names, {count, 1, 1}), {count, most, 1}), b.unsqueeze(ranked[0], {2}),
+                n.attributes.flag("clip_after_nms") ? b.clip(boxes, 0, 1) : boxes},
+               2);
   return {b.gather(b.pad(b.reshape(table, {filler, 7}), {0, 0}, {1, 0}), kept, 0),
           b.cast(b.less(kept, static_cast<double>(filler)), Kind::float32)};
 }
@@ -108,7 +110,8 @@ Outcome raise_detection_output(Builder& b, const Node& n) {
   const int64_t rows = keep > 0 ? keep : element_count({top_k > 0 ? top_k : priors, classes});
   constexpr int64_t kExactInFloat = 1 << 24;
   require(images > 0 && images <= limits::kUnrolledSteps && element_count({priors, classes}) < kExactInFloat &&
-              element_count({images, rows}) < kExactInFloat / 2, "it is too large to be written out");
+              element_count({images, rows}) < kExactInFloat / 2,
+          "it is too large to be written out");
 
   Values tables;
   Values marks;
@@ -134,7 +137,8 @@ Outcome raise_non_max_suppression(Builder& b, const Node& n) {
   if (number(5) != 0) return refuse("soft_nms_sigma is {}; opfit supports only 0", number(5));
   Value boxes = n.input(0);
   const Value scores = n.input(1);
-  if (choice(n, "box_encoding", {"corner", "center"}) == 1) boxes = corners_of(b, first_half(b, boxes), second_half(b, boxes));
+  if (choice(n, "box_encoding", {"corner", "center"}) == 1)
+    boxes = corners_of(b, first_half(b, boxes), second_half(b, boxes));
   // OpenVINO also drops a box whose overlap equals the threshold, so that at 0 only the best is left.
   const auto overlap = static_cast<float>(number(3));
   const int64_t most = n.optional_input(2) ? fixed_int(n.input(2)) : 0;

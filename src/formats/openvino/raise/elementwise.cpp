@@ -48,7 +48,8 @@ Outcome raise_selu(Builder& b, const Node& n) {
 }
 
 Outcome raise_gelu(Builder& b, const Node& n) {
-  return b.unary(choice(n, "approximation_mode", {"erf", "tanh"}) == 0 ? UnaryFn::gelu : UnaryFn::gelu_tanh, n.input(0));
+  return b.unary(choice(n, "approximation_mode", {"erf", "tanh"}) == 0 ? UnaryFn::gelu : UnaryFn::gelu_tanh,
+                 n.input(0));
 }
 
 Outcome raise_swish(Builder& b, const Node& n) {

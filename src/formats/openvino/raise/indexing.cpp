@@ -8,7 +8,8 @@ namespace {
 int batch_dims_of(const Node& n) {
   const int64_t given = n.attributes.integer("batch_dims", 0);
   const int64_t count = given < 0 ? given + n.input(1).rank() : given;
-  require(count >= 0 && count <= n.input(1).rank(), "batch_dims is {}, with indices of rank {}", given, n.input(1).rank());
+  require(count >= 0 && count <= n.input(1).rank(), "batch_dims is {}, with indices of rank {}", given,
+          n.input(1).rank());
   return static_cast<int>(count);
 }
 
@@ -37,7 +38,8 @@ Outcome raise_scatter_update(Builder& b, const Node& n) {
   const Perm axis_first = Perm::moving(x.rank(), axis, 0);
   const Value updates = b.transpose(b.reshape(n.input(2), replaced(x.shape(), axis, {count})), axis_first);
   const Value places = b.reshape(as_indices(b, n.input(1)), {count, 1});
-  return b.transpose(b.add(ScatterND{.wraps = true}, {b.transpose(x, axis_first), places, updates}), axis_first.inverse());
+  return b.transpose(b.add(ScatterND{.wraps = true}, {b.transpose(x, axis_first), places, updates}),
+                     axis_first.inverse());
 }
 
 Outcome raise_scatter_nd_update(Builder& b, const Node& n) {
@@ -94,7 +96,8 @@ Outcome raise_top_k(Builder& b, const Node& n) {
   const Kind index = kind_attribute(n, "index_element_type", "i32");
   const Dim k = min(single_size(b, n.input(1)), x.dim(axis));
   if (k == 1) {
-    return Values{b.reduce(largest ? ReduceFn::max : ReduceFn::min, x, {axis}), b.add(ArgReduce{axis, largest, index}, x)};
+    return Values{b.reduce(largest ? ReduceFn::max : ReduceFn::min, x, {axis}),
+                  b.add(ArgReduce{axis, largest, index}, x)};
   }
   const Values best = b.add_all(TopK{axis, k, largest, index}, {x});
   if (choice(n, "sort", {"value", "none", "index"}) != 2) return best;

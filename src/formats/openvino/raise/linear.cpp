@@ -9,7 +9,9 @@ namespace opfit::openvino {
 namespace {
 
 Value product_of(Builder& b, Value left, Value right, bool transpose_left, bool transpose_right) {
-  if (left.rank() == 1) return b.squeeze(product_of(b, b.unsqueeze(left, {0}), right, false, transpose_right), {right.rank() == 1 ? -1 : -2});
+  if (left.rank() == 1)
+    return b.squeeze(product_of(b, b.unsqueeze(left, {0}), right, false, transpose_right),
+                     {right.rank() == 1 ? -1 : -2});
   if (right.rank() == 1) return b.squeeze(product_of(b, left, b.unsqueeze(right, {1}), transpose_left, false), {-1});
   const int rank = std::max(left.rank(), right.rank());
   return b.add(MatMul{transpose_left, transpose_right},
@@ -30,7 +32,8 @@ Outcome raise_attention(Builder& b, const Node& n) {
   if (!scale) scale = b.unary(UnaryFn::rsqrt, b.cast(b.dim(query.dim(-1)), query.kind()));
   Value scores = product_of(b, b.times(query, b.reshape(scale, {})), n.input(1), false, true);
   Value mask = n.optional_input(3);
-  if (n.attributes.flag("causal")) mask = b.less_equal(b.iota(scores.dim(-1)), b.unsqueeze(b.iota(scores.dim(-2)), {1}));
+  if (n.attributes.flag("causal"))
+    mask = b.less_equal(b.iota(scores.dim(-1)), b.unsqueeze(b.iota(scores.dim(-2)), {1}));
   if (mask && mask.kind() == Kind::boolean) {
     mask = b.select(mask, b.like(scores, 0), b.like(scores, std::numeric_limits<float>::lowest()));
   }
@@ -39,8 +42,9 @@ Outcome raise_attention(Builder& b, const Node& n) {
 }
 
 void require_usual_cell(const Node& n, Cell cell) {
-  const Strings usual = cell == Cell::lstm ? Strings{"sigmoid", "tanh", "tanh"}
-                        : cell == Cell::gru ? Strings{"sigmoid", "tanh"} : Strings{"tanh"};
+  const Strings usual = cell == Cell::lstm  ? Strings{"sigmoid", "tanh", "tanh"}
+                        : cell == Cell::gru ? Strings{"sigmoid", "tanh"}
+                                            : Strings{"tanh"};
   const Strings given = split_list(lowercase(n.attributes.text("activations", "")));
   require(given.empty() || (given.size() >= usual.size() && std::equal(usual.begin(), usual.end(), given.begin())),
           "the activations are {}; opfit supports {}", join(given, ", "), join(usual, ", "));
@@ -76,7 +80,8 @@ Values recur(Builder& b, const Node& n, Cell cell, bool reverse, Value x, const 
     input_bias = b.slice(input_bias, 0, 0, rows);
   }
   Values inputs{x};
-  for (const Value gates : {weights[0], weights[1], input_bias}) inputs.push_back(in_core_order(b, n, gates, cell, hidden));
+  for (const Value gates : {weights[0], weights[1], input_bias})
+    inputs.push_back(in_core_order(b, n, gates, cell, hidden));
   inputs.push_back(state_bias);
   inputs.insert(inputs.end(), states.begin(), states.end());
   return b.add_all(op, inputs);
@@ -102,7 +107,8 @@ Outcome raise_cell(Builder& b, const Node& n) {
 }
 
 bool are_all(Value lengths, Dim steps) {
-  while (lengths.made_by<Broadcast>() || lengths.made_by<Cast>() || lengths.made_by<Reshape>() || lengths.made_by<Tile>()) {
+  while (lengths.made_by<Broadcast>() || lengths.made_by<Cast>() || lengths.made_by<Reshape>() ||
+         lengths.made_by<Tile>()) {
     lengths = lengths.producer()->input(0);
   }
   if (const std::optional<double> length = known_scalar(lengths)) return steps == static_cast<int64_t>(*length);

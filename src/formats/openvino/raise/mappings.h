@@ -42,7 +42,7 @@ int64_t positive_attribute(const Node& n, std::string_view attribute, std::optio
 Ints fixed_ints(Value x);
 int64_t fixed_int(Value x);
 double fixed_number(Value x);
-int axis_input(const Node& n, size_t index);  // an axis of the first input
+int axis_input(const Node& n, size_t index);   // an axis of the first input
 Ints axes_input(const Node& n, size_t index);  // sorted
 Dim single_size(Builder& b, Value x);
 Value as_indices(Builder& b, Value x);

@@ -5,7 +5,9 @@
 namespace opfit::openvino {
 namespace {
 
-Outcome raise_shape_of(Builder& b, const Node& n) { return b.dims(n.input(0).shape(), kind_attribute(n, "output_type")); }
+Outcome raise_shape_of(Builder& b, const Node& n) {
+  return b.dims(n.input(0).shape(), kind_attribute(n, "output_type"));
+}
 
 // Where only running can tell whether a size is 0 or -1, those are resolved at run time too.
 Shape resolved_when_run(Builder& b, Value x, Value pattern, bool copies_zeros) {
@@ -125,7 +127,8 @@ Outcome raise_strided_slice(Builder& b, const Node& n) {
     return i < mask.size() && mask[i] != 0;
   };
   int named_axes = 0;
-  for (size_t i = 0; i < begins.size(); ++i) named_axes += is_set("ellipsis_mask", i) || is_set("new_axis_mask", i) ? 0 : 1;
+  for (size_t i = 0; i < begins.size(); ++i)
+    named_axes += is_set("ellipsis_mask", i) || is_set("new_axis_mask", i) ? 0 : 1;
 
   Slice op = whole(x);
   Shape shape;
@@ -142,7 +145,8 @@ Outcome raise_strided_slice(Builder& b, const Node& n) {
     } else {
       const Dim size = x.dim(axis);
       const auto bound = [&](const char* mask, Dim at) { return is_set(mask, i) ? std::nullopt : std::optional(at); };
-      op.ranges[axis] = Range::resolve(bound("begin_mask", begins[i]), bound("end_mask", ends.at(i)), steps.at(i), size);
+      op.ranges[axis] =
+          Range::resolve(bound("begin_mask", begins[i]), bound("end_mask", ends.at(i)), steps.at(i), size);
       shape.push_back(op.ranges[axis++].count);
     }
   }
@@ -222,11 +226,22 @@ Outcome raise_eye(Builder& b, const Node& n) {
 }  // namespace
 
 Mappings movement_mappings() {
-  return {{"Broadcast", raise_broadcast}, {"Concat", raise_concat}, {"Eye", raise_eye}, {"Pad", raise_pad},
-          {"Range", raise_range}, {"Reshape", raise_reshape}, {"ShapeOf", raise_shape_of}, {"Slice", raise_slice},
-          {"SliceScatter", raise_slice_scatter}, {"Split", raise_split}, {"Squeeze", raise_squeeze},
-          {"StridedSlice", raise_strided_slice}, {"Tile", raise_tile}, {"Transpose", raise_transpose},
-          {"Unsqueeze", raise_unsqueeze}, {"VariadicSplit", raise_variadic_split}};
+  return {{"Broadcast", raise_broadcast},
+          {"Concat", raise_concat},
+          {"Eye", raise_eye},
+          {"Pad", raise_pad},
+          {"Range", raise_range},
+          {"Reshape", raise_reshape},
+          {"ShapeOf", raise_shape_of},
+          {"Slice", raise_slice},
+          {"SliceScatter", raise_slice_scatter},
+          {"Split", raise_split},
+          {"Squeeze", raise_squeeze},
+          {"StridedSlice", raise_strided_slice},
+          {"Tile", raise_tile},
+          {"Transpose", raise_transpose},
+          {"Unsqueeze", raise_unsqueeze},
+          {"VariadicSplit", raise_variadic_split}};
 }
 
 }  // namespace opfit::openvino

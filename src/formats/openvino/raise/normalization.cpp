@@ -54,7 +54,9 @@ Outcome raise_normalize_l2(Builder& b, const Node& n) {
   return b.add(Normalize{axes, static_cast<float>(epsilon), Norm::l2}, n.input(0));
 }
 
-Outcome raise_grn(Builder& b, const Node& n) { return over_root_of_squares(b, n.input(0), {1}, n.attributes.number("bias")); }
+Outcome raise_grn(Builder& b, const Node& n) {
+  return over_root_of_squares(b, n.input(0), {1}, n.attributes.number("bias"));
+}
 
 Outcome raise_lrn(Builder& b, const Node& n) {
   const Value x = n.input(0);
@@ -63,19 +65,24 @@ Outcome raise_lrn(Builder& b, const Node& n) {
                static_cast<float>(n.attributes.number("beta")), static_cast<float>(n.attributes.number("bias"))};
   if (op.size % 2 == 0) return refuse("the size is {}; OpenVINO's devices disagree on even ones", op.size);
   if (axes == Ints{1}) return b.add(op, x);
-  if (axes != axis_range(2, x.rank())) return refuse("the axes are {}; opfit supports the channels or all spatial axes", axes);
+  if (axes != axis_range(2, x.rank()))
+    return refuse("the axes are {}; opfit supports the channels or all spatial axes", axes);
   const int count = x.rank() - 2;
   const Shape margins = spatial_shape(0, 0, Shape(count, op.size / 2), false);
-  const Value mean = b.add(Pool{PoolFn::average, Ints(count, op.size), Window::unit(count)},
-                           b.pad(b.times(x, x), margins, margins));
+  const Value mean =
+      b.add(Pool{PoolFn::average, Ints(count, op.size), Window::unit(count)}, b.pad(b.times(x, x), margins, margins));
   return b.divide(x, b.binary(BinaryFn::pow, b.plus(b.times(mean, op.alpha), op.bias), op.beta));
 }
 
 }  // namespace
 
 Mappings normalization_mappings() {
-  return {{"BatchNormInference", raise_batch_norm}, {"GRN", raise_grn}, {"GroupNormalization", raise_group_normalization},
-          {"LRN", raise_lrn}, {"MVN", raise_mvn}, {"NormalizeL2", raise_normalize_l2}};
+  return {{"BatchNormInference", raise_batch_norm},
+          {"GRN", raise_grn},
+          {"GroupNormalization", raise_group_normalization},
+          {"LRN", raise_lrn},
+          {"MVN", raise_mvn},
+          {"NormalizeL2", raise_normalize_l2}};
 }
 
 }  // namespace opfit::openvino

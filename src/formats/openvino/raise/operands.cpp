@@ -22,7 +22,8 @@ Kind kind_attribute(const Node& n, std::string_view attribute, std::string_view 
 
 int64_t positive_attribute(const Node& n, std::string_view attribute, std::optional<int64_t> fallback) {
   const int64_t value = fallback ? n.attributes.integer(attribute, *fallback) : n.attributes.integer(attribute);
-  require(value > 0 && value <= highest(Kind::int32), "{} is {}, but must be a positive 32-bit number", attribute, value);
+  require(value > 0 && value <= highest(Kind::int32), "{} is {}, but must be a positive 32-bit number", attribute,
+          value);
   return value;
 }
 

@@ -32,7 +32,8 @@ Plane plane_of(const Node& n) {
 Value lay_out(Builder& b, const Node& n, const Plane& plane, const std::vector<Anchor>& anchors, float step_x,
               float step_y, float offset) {
   constexpr int64_t kMostBoxes = 1 << 24;
-  require(element_count({plane.rows, plane.columns, std::ssize(anchors)}) <= kMostBoxes, "it has more than {} boxes", kMostBoxes);
+  require(element_count({plane.rows, plane.columns, std::ssize(anchors)}) <= kMostBoxes, "it has more than {} boxes",
+          kMostBoxes);
   Floats variances = n.attributes.numbers("variance", {});
   if (variances.size() <= 1) variances.assign(4, variances.empty() ? 0.1F : variances[0]);
   require(variances.size() == 4, "it has {} variances, not 1 or 4", variances.size());
@@ -121,7 +122,8 @@ Outcome raise_prior_box(Builder& b, const Node& n) {
     }
     if (i >= largest.size()) continue;
     const bool comes_second = n.attributes.flag("min_max_aspect_ratios_order", true);
-    anchors.insert(comes_second ? anchors.begin() + second : anchors.end(), stretched(std::sqrt(smallest[i] * largest[i]), 1));
+    anchors.insert(comes_second ? anchors.begin() + second : anchors.end(),
+                   stretched(std::sqrt(smallest[i] * largest[i]), 1));
   }
   if (step != 0) return lay_out(b, n, plane, anchors, step, step, static_cast<float>(n.attributes.number("offset", 0)));
   return lay_out(b, n, plane, anchors, plane.image_width / static_cast<float>(plane.columns),
@@ -149,6 +151,8 @@ Outcome raise_prior_box_clustered(Builder& b, const Node& n) {
 
 }  // namespace
 
-Mappings prior_box_mappings() { return {{"PriorBox", raise_prior_box}, {"PriorBoxClustered", raise_prior_box_clustered}}; }
+Mappings prior_box_mappings() {
+  return {{"PriorBox", raise_prior_box}, {"PriorBoxClustered", raise_prior_box_clustered}};
+}
 
 }  // namespace opfit::openvino

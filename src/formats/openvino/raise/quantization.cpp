@@ -75,7 +75,8 @@ std::optional<Encoding> grid_of(const Floats& lows, const Floats& highs, Levels 
     const double slack = std::abs(zero * highs[i] / width) * (are_coarse ? 0x1p-10 : 0x1p-21);
     const double zero_point = std::round(zero) + static_cast<double>(levels.first);
     if (std::abs(zero - std::round(zero)) > std::max(slack, 1e-3)) return std::nullopt;
-    if (zero_point < static_cast<double>(lowest(levels.kind)) || zero_point > static_cast<double>(highest(levels.kind))) {
+    if (zero_point < static_cast<double>(lowest(levels.kind)) ||
+        zero_point > static_cast<double>(highest(levels.kind))) {
       return std::nullopt;
     }
     scales.push_back(static_cast<float>(scale));
@@ -157,9 +158,9 @@ Outcome raise_fake_quantize(Builder& b, const Node& n) {
 
 Outcome raise_odd_constant(Builder& b, const Node& n) {
   // The 4-bit NormalFloat's levels.
-  static const Floats kLevels{-1.0F, -0.6961928F, -0.52507305F, -0.39491749F, -0.28444138F, -0.18477343F, -0.091050036F,
-                              0.0F, 0.0795803F, 0.1609302F, 0.2461123F, 0.33791524F, 0.44070983F, 0.562617F,
-                              0.72295684F, 1.0F};
+  static const Floats kLevels{-1.0F,         -0.6961928F, -0.52507305F, -0.39491749F, -0.28444138F, -0.18477343F,
+                              -0.091050036F, 0.0F,        0.0795803F,   0.1609302F,   0.2461123F,   0.33791524F,
+                              0.44070983F,   0.562617F,   0.72295684F,  1.0F};
   choice(n, "element_type", {"nf4"});
   const Tensor bytes = n.attributes.tensor(kBytes);
   const Ints shape = n.attributes.integers("shape");
@@ -195,7 +196,8 @@ Value integers_behind(Value x) {
 }  // namespace
 
 bool rounds_to_a_grid(const Node& fake_quantize) {
-  return static_cast<bool>(attempt([&] { return output_grid(fake_quantize) ? Outcome(Values{}) : Outcome::no_match(); }));
+  return static_cast<bool>(
+      attempt([&] { return output_grid(fake_quantize) ? Outcome(Values{}) : Outcome::no_match(); }));
 }
 
 Value convert_stored(Builder& b, const Node& convert) {
@@ -230,7 +232,8 @@ Value as_dequantized(Builder& b, Value x, Value scale) {
 
   Ints zero_points;
   for (const float zero : channels->lists[1]) {
-    const bool fits = zero >= static_cast<float>(lowest(stored.kind())) && zero <= static_cast<float>(highest(stored.kind()));
+    const bool fits =
+        zero >= static_cast<float>(lowest(stored.kind())) && zero <= static_cast<float>(highest(stored.kind()));
     if (!fits || std::abs(zero - std::round(zero)) > 1e-3F) return {};
     zero_points.push_back(std::lround(zero));
   }

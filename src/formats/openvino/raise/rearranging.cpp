@@ -21,7 +21,8 @@ Outcome raise_reverse_sequence(Builder& b, const Node& n) {
   const int batch_axis = resolve_axis(n.attributes.integer("batch_axis", 0), x.rank());
   const int axis = resolve_axis(n.attributes.integer("seq_axis", 1), x.rank());
   const Value lengths = b.along_axis(b.cast(n.input(1), Kind::int64), batch_axis, x.rank());
-  if (const std::optional<double> length = known_scalar(lengths); length && x.dim(axis) == static_cast<int64_t>(*length)) {
+  if (const std::optional<double> length = known_scalar(lengths);
+      length && x.dim(axis) == static_cast<int64_t>(*length)) {
     return b.reverse(x, axis);
   }
   const Value steps = b.along_axis(b.iota(x.dim(axis)), axis, x.rank());
@@ -104,7 +105,8 @@ Outcome raise_reorg_yolo(Builder& b, const Node& n) {
   const Value x = n.input(0);
   require_rank(x, 4, 4);
   const Dim stride = n.attributes.integers("stride").at(0);
-  const Value split = b.reshape(x, {x.dim(0), floor_div(x.dim(1), stride * stride), x.dim(2), stride, x.dim(3), stride});
+  const Value split =
+      b.reshape(x, {x.dim(0), floor_div(x.dim(1), stride * stride), x.dim(2), stride, x.dim(3), stride});
   return b.reshape(b.transpose(split, {0, 3, 5, 1, 2, 4}),
                    {x.dim(0), x.dim(1) * stride * stride, floor_div(x.dim(2), stride), floor_div(x.dim(3), stride)});
 }
@@ -113,7 +115,8 @@ Outcome raise_extract_image_patches(Builder& b, const Node& n) {
   Value x = n.input(0);
   require_rank(x, 4, 4);
   const Ints kernel = n.attributes.integers("sizes");
-  require(kernel.size() == 2 && element_count(kernel) <= limits::kUnrolledSteps, "the sizes {} are not supported", kernel);
+  require(kernel.size() == 2 && element_count(kernel) <= limits::kUnrolledSteps, "the sizes {} are not supported",
+          kernel);
   Window window{n.attributes.integers("strides"), n.attributes.integers("rates"), {0, 0}, {0, 0}};
   const Shape sizes = spatial_part(x.shape(), false);
   const size_t padding = choice(n, "auto_pad", {"valid", "same_upper", "same_lower"});

@@ -12,7 +12,9 @@ Outcome raise_reduce(Builder& b, const Node& n) {
   return reduce(b, n, kFn, n.input(0));
 }
 
-Outcome raise_reduce_l1(Builder& b, const Node& n) { return reduce(b, n, ReduceFn::sum, b.unary(UnaryFn::abs, n.input(0))); }
+Outcome raise_reduce_l1(Builder& b, const Node& n) {
+  return reduce(b, n, ReduceFn::sum, b.unary(UnaryFn::abs, n.input(0)));
+}
 
 Outcome raise_reduce_l2(Builder& b, const Node& n) {
   return b.unary(UnaryFn::sqrt, reduce(b, n, ReduceFn::sum, b.times(n.input(0), n.input(0))));
@@ -49,8 +51,9 @@ Outcome raise_ctc_greedy_decoder(Builder& b, const Node& n) {
   const Value scores = b.transpose(n.input(0), {1, 0, 2});
   // A sequence ends at the first zero of its mask.
   const Value gaps = b.cast(b.equal(b.transpose(n.input(1), {1, 0}), 0), Kind::float32);
-  const Value classes = decode_greedily(b, scores, b.equal(b.add(CumSum{1}, gaps), 0),
-                                        b.dim(scores.dim(2) - 1, Kind::int32), n.attributes.flag("ctc_merge_repeated", true))[0];
+  const Value classes =
+      decode_greedily(b, scores, b.equal(b.add(CumSum{1}, gaps), 0), b.dim(scores.dim(2) - 1, Kind::int32),
+                      n.attributes.flag("ctc_merge_repeated", true))[0];
   return b.unsqueeze(b.cast(classes, scores.kind()), {2, 3});
 }
 
@@ -59,7 +62,8 @@ Outcome raise_ctc_greedy_decoder_seq_len(Builder& b, const Node& n) {
   require_rank(scores, 3, 3);
   const Value is_within = b.less(b.iota(scores.dim(1)), b.unsqueeze(b.cast(n.input(1), Kind::int64), {1}));
   const Value blank = n.optional_input(2) ? b.reshape(n.input(2), {}) : b.dim(scores.dim(2) - 1);
-  const Values found = decode_greedily(b, scores, is_within, b.cast(blank, Kind::int32), n.attributes.flag("merge_repeated", true));
+  const Values found =
+      decode_greedily(b, scores, is_within, b.cast(blank, Kind::int32), n.attributes.flag("merge_repeated", true));
   return Values{b.cast(found[0], kind_attribute(n, "classes_index_type", "i32")),
                 b.cast(found[1], kind_attribute(n, "sequence_length_type", "i32"))};
 }

@@ -65,7 +65,8 @@ Value resize(Builder& b, Resize op, Value x, const std::vector<Change>& changes)
 bool shrinks(const Change& change, Value x) {
   if (change.scale) return *change.scale < 1;
   const std::optional<bool> answer = is_less(change.size, x.dim(change.axis));
-  require(answer.has_value(), "what it does depends on whether axis {} grows or shrinks, which is not fixed", change.axis);
+  require(answer.has_value(), "what it does depends on whether axis {} grows or shrinks, which is not fixed",
+          change.axis);
   return *answer;
 }
 
@@ -80,7 +81,8 @@ Outcome raise_interpolate(Builder& b, const Node& n) {
   const std::vector<Change> changes = changes_of(b, n, x);
 
   enum Mode : uint8_t { nearest, linear, linear_onnx, cubic, bilinear_pillow, bicubic_pillow };
-  const size_t mode = choice(n, "mode", {"nearest", "linear", "linear_onnx", "cubic", "bilinear_pillow", "bicubic_pillow"});
+  const size_t mode =
+      choice(n, "mode", {"nearest", "linear", "linear_onnx", "cubic", "bilinear_pillow", "bicubic_pillow"});
   Resize op{.sampling = mode == cubic || mode == bicubic_pillow ? Sampling::cubic : Sampling::linear,
             .cubic_a = static_cast<float>(n.attributes.number("cube_coeff", -0.75))};
   if (n.version < 4) {
@@ -88,12 +90,14 @@ Outcome raise_interpolate(Builder& b, const Node& n) {
   } else if (mode < bilinear_pillow) {
     constexpr Coordinates kModes[] = {Coordinates::half_pixel, Coordinates::pytorch_half_pixel, Coordinates::asymmetric,
                                       Coordinates::tf_half_pixel_for_nn, Coordinates::align_corners};
-    op.coordinates = kModes[choice(n, "coordinate_transformation_mode",
-                                   {"half_pixel", "pytorch_half_pixel", "asymmetric", "tf_half_pixel_for_nn", "align_corners"})];
+    op.coordinates =
+        kModes[choice(n, "coordinate_transformation_mode",
+                      {"half_pixel", "pytorch_half_pixel", "asymmetric", "tf_half_pixel_for_nn", "align_corners"})];
   }
   if (mode != nearest) {
     if (!x.is_float()) return refuse("it interpolates {}; opfit supports only floats, or the nearest cell", x.kind());
-    const bool may_filter = mode >= bilinear_pillow || (mode == linear && n.version >= 4 && n.attributes.flag("antialias"));
+    const bool may_filter =
+        mode >= bilinear_pillow || (mode == linear && n.version >= 4 && n.attributes.flag("antialias"));
     op.antialias = may_filter && std::any_of(changes.begin(), changes.end(), [&](const Change& c) {
                      return !is_less(x.dim(c.axis), c.size).value_or(false);
                    });
@@ -102,10 +106,12 @@ Outcome raise_interpolate(Builder& b, const Node& n) {
   }
 
   op.sampling = Sampling::nearest;
-  constexpr Rounding kModes[] = {Rounding::round_prefer_floor, Rounding::round_prefer_ceil, Rounding::floor, Rounding::ceil};
+  constexpr Rounding kModes[] = {Rounding::round_prefer_floor, Rounding::round_prefer_ceil, Rounding::floor,
+                                 Rounding::ceil};
   constexpr size_t kSimple = 4;
   const size_t rounding =
-      n.version < 4 ? kSimple : choice(n, "nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil", "simple"});
+      n.version < 4 ? kSimple
+                    : choice(n, "nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil", "simple"});
   if (rounding != kSimple) {
     op.rounding = kModes[rounding];
     return resize(b, op, x, changes);

@@ -145,7 +145,8 @@ Outcome raise_adaptive_pool(Builder& b, const Node& n) {
     Values cells;
     for (int64_t cell = 0; cell < counts[i]; ++cell) {
       const Dim start = floor_div(sizes[i] * cell, counts[i]);
-      cells.push_back(b.reduce(fn, b.slice(x, i + 2, start, ceil_div(sizes[i] * (cell + 1), counts[i]) - start), {i + 2}));
+      cells.push_back(
+          b.reduce(fn, b.slice(x, i + 2, start, ceil_div(sizes[i] * (cell + 1), counts[i]) - start), {i + 2}));
     }
     x = b.concat(cells, i + 2);
   }

@@ -78,7 +78,8 @@ void expose_state(Model& model) {
     Value next = carried;
     if (const std::vector<Node*>& writes = assignments[id]; writes.size() == 1 && writes[0]->inputs.size() == 1) {
       Node& assign = *writes[0];
-      if (assign.outputs.empty()) assign.outputs.emplace_back(graph.add_value(carried.type())).data().producer = &assign;
+      if (assign.outputs.empty())
+        assign.outputs.emplace_back(graph.add_value(carried.type())).data().producer = &assign;
       next = assign.output();
       graph.replace_uses(next, assign.input(0));
       graph.set_input(assign, 1, carried);
@@ -90,9 +91,9 @@ void expose_state(Model& model) {
   }
   if (pairs.empty()) return;
   graph.sort();
-  model.notes.push_back(fmt::format(
-      "The model's state became further inputs and outputs. Start with zeros, and after each call feed {}.",
-      join(pairs, ", ")));
+  model.notes.push_back(
+      fmt::format("The model's state became further inputs and outputs. Start with zeros, and after each call feed {}.",
+                  join(pairs, ", ")));
 }
 
 Mappings state_mappings() { return {{"ReadValue", raise_read_value}, {"Assign", raise_assign}}; }

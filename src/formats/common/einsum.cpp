@@ -1,13 +1,17 @@
-#include "formats/onnx/raise/einsum.h"
+#include "formats/common/einsum.h"
 
 #include <algorithm>
 #include <cctype>
 
-#include "formats/onnx/raise/operands.h"
 #include "graph/limits.h"
 
-namespace opfit::onnx::raising {
+namespace opfit {
 namespace {
+
+Shape joined(Shape front, const Shape& back) {
+  front.insert(front.end(), back.begin(), back.end());
+  return front;
+}
 
 // One character names each axis. Those that an ellipsis stands for are numbered, below all the letters.
 using Labels = std::string;
@@ -66,7 +70,7 @@ Term without_repeats(Builder& b, Term term) {
     const Dim size = unify(term.value.dim(static_cast<int>(first)), term.value.dim(static_cast<int>(second)));
     const Value moved = b.transpose(term.value, Perm::moving(rank, static_cast<int>(second), rank - 1)
                                                     .then(Perm::moving(rank, static_cast<int>(first), rank - 1)));
-    const Value flat = b.reshape(moved, joined(part_of(moved.shape(), 0, rank - 2), {size * size}));
+    const Value flat = b.reshape(moved, joined({moved.shape().begin(), moved.shape().end() - 2}, {size * size}));
     term.labels.erase(second, 1).erase(first, 1).push_back(label);
     return without_repeats(b, {b.gather(flat, b.times(b.iota(size), b.dim(size + 1)), rank - 2), term.labels});
   }
@@ -100,7 +104,7 @@ Term multiplied(Builder& b, Term left, Term right, const Labels& needed) {
   const bool transposed = !inner.empty() && right.labels.ends_with(inner);
   const Value q = transposed ? as_matrices(right, columns, inner) : as_matrices(right, inner, columns);
   const Value result = inner.empty() ? b.times(p, q) : b.add(MatMul{.transpose_b = transposed}, {p, q});
-  const Shape outer = part_of(result.shape(), 0, static_cast<int>(batch.size()));
+  const Shape outer(result.shape().begin(), result.shape().begin() + std::ssize(batch));
   return {b.reshape(result, joined(joined(outer, left.sizes(rows)), right.sizes(columns))), batch + rows + columns};
 }
 
@@ -132,7 +136,8 @@ Value einsum(Builder& b, std::string equation, const Values& operands) {
     const int unnamed = std::clamp(operand.rank() - static_cast<int>(parsed(text, 0).size()), 0, limits::kRank);
     ellipsis_rank = std::max(ellipsis_rank, unnamed);
     terms.push_back({operand, parsed(text, unnamed)});
-    require_rank(operand, static_cast<int>(terms.back().labels.size()));
+    require(operand.rank() == std::ssize(terms.back().labels), "the equation does not suit an input of rank {}",
+            operand.rank());
   }
   const Labels output = arrow == std::string::npos ? implicit_output(terms, ellipsis_rank)
                                                    : parsed(equation.substr(arrow + 2), ellipsis_rank);
@@ -147,4 +152,4 @@ Value einsum(Builder& b, std::string equation, const Values& operands) {
   return arranged(b, summed(b, result, output), output);
 }
 
-}  // namespace opfit::onnx::raising
+}  // namespace opfit
