@@ -95,7 +95,11 @@ Tensor Softmax::run(const Tensors& in, const Type& out) const {
     for (const double value : x) top = std::max(top, beta * value);
     double sum = 0;
     for (size_t i = 0; i < x.size(); ++i) sum += y[i] = std::exp(beta * x[i] - top);
-    const double log_sum = std::log(sum);
+    // The largest term is 1, and may swallow the others.
+    const double* largest = std::max_element(y, y + x.size());
+    double others = 0;
+    for (size_t i = 0; i < x.size(); ++i) others += y + i == largest ? 0 : y[i];
+    const double log_sum = std::isnan(sum) ? sum : std::log1p(others);
     for (size_t i = 0; i < x.size(); ++i) y[i] = log ? beta * x[i] - top - log_sum : y[i] / sum;
   });
 }

@@ -111,11 +111,25 @@ Outcome recognize_softmax(Builder& b, const Binary& op, const Node& n) {
   return b.add(Softmax{static_cast<int>(sum->axes[0])}, unshifted ? unshifted : source_of(powers));
 }
 
+// x - log(sum(exp(x))), likewise.
+Outcome recognize_log_softmax(Builder& b, const Binary& op, const Node& n) {
+  if (op.fn != BinaryFn::sub || !n.output().is_float() || !unary_node(n.input(1), UnaryFn::log))
+    return Outcome::no_match();
+  const Value total = source_of(n.input(1));
+  const Reduce* sum = reduction(total, ReduceFn::sum);
+  if (sum == nullptr || sum->axes.size() != 1 || !unary_node(source_of(total), UnaryFn::exp) ||
+      source_of(source_of(total)) != n.input(0)) {
+    return Outcome::no_match();
+  }
+  const Value unshifted = before_subtracting(n.input(0), ReduceFn::max, sum->axes);
+  return b.add(Softmax{.axis = static_cast<int>(sum->axes[0]), .log = true}, unshifted ? unshifted : n.input(0));
+}
+
 }  // namespace
 
 Rules normalization_rules() {
-  return {rule<Binary, recognize_norm>(), rule<Binary, recognize_distributed_norm>(),
-          rule<Binary, recognize_softmax>()};
+  return {rule<Binary, recognize_norm>(), rule<Binary, recognize_distributed_norm>(), rule<Binary, recognize_softmax>(),
+          rule<Binary, recognize_log_softmax>()};
 }
 
 }  // namespace opfit

@@ -165,3 +165,9 @@ def test_a_sequence_as_an_output_is_refused(folder):
 
 def test_an_unknown_attribute_is_refused_by_name(folder):
     assert "attribute leak" in refusal(folder, [node("Relu", "x", leak=0.1)], {"x": floats(3)})
+
+
+@given(st.integers(0, 1), st.integers(-2, 1))
+def test_sequence_of_a_dynamic_length(folder, keepdims, position):
+    nodes = [node("SplitToSequence", "x", "rows", axis=1, keepdims=keepdims), node("SequenceAt", "rows,i")]
+    check(folder, nodes, {"x": floats(2, 3, 4), "i": np.int64(position)}, dynamic=[1])

@@ -118,3 +118,22 @@ def test_batch_first_is_the_transpose_of_time_first(folder, op):
         folder, [node(op, "x,w,r,b", "y,h", layout=1, **attributes)], {"x": x.swapaxes(0, 1).copy()}, constants
     )
     vendors.assert_close(run_on_engine(model), [y.transpose(2, 0, 1, 3), h.swapaxes(0, 1)])
+
+
+@settings(max_examples=15)
+@given(st.integers(1, 4), st.integers(-2, 1), st.integers(0, 1), st.sampled_from([(), (0,)]))
+def test_loop_that_appends_to_a_list(folder, trips, axis, new_axis, dynamic):
+    ports = [port("i", TensorProto.INT64, []), port("on", TensorProto.BOOL, [])]
+    ports += [
+        helper.make_tensor_sequence_value_info("list", TensorProto.FLOAT, None),
+        port("h", TensorProto.FLOAT, None),
+    ]
+    steps = [node("Identity", "on", "go_on"), node("Add", "h,x", "next"), node("SequenceInsert", "list,next", "longer")]
+    nodes = [
+        node("SequenceEmpty", "", "empty"),
+        node("Loop", "trips,yes,empty,x", "all,last", body=subgraph(steps, ports, "go_on,longer,next")),
+        node("SequenceLength", "all", "count"),
+        node("ConcatFromSequence", "all", axis=axis, new_axis=new_axis),
+    ]
+    inputs = {"x": floats(2, 3), "trips": np.int64(trips)}
+    check(folder, nodes, inputs, {"yes": np.bool_(True)}, outputs="y,last,count", dynamic=dynamic)

@@ -95,3 +95,12 @@ def test_matmul_n_bits(folder, bits, depth, has_zero_points):
         constants["z"] = integers(np.uint8, 3, -(-blocks * bits // 8))
     layer = node("com.microsoft:MatMulNBits", ",".join(["x", *constants]), K=depth, N=3, bits=bits, block_size=16)
     check(folder, [layer], {"x": floats(2, depth)}, constants)
+
+
+@given(st.sampled_from([(2,), (2, 12)]))
+def test_dynamically_quantized_lstm(folder, scaled):
+    constants = {"w": integers(np.int8, 2, 4, 12) // 2, "r": integers(np.int8, 2, 3, 12) // 2, "b": floats(2, 24)}
+    constants |= {"ws": scales(*scaled) / 2, "rs": scales(*scaled) / 3, "z": np.zeros(scaled, np.int8)}
+    attributes = {"hidden_size": 3, "direction": "bidirectional"}
+    layer = node("com.microsoft:DynamicQuantizeLSTM", "x,w,r,b,,,,,ws,z,rs,z", "y,h,c", **attributes)
+    check(folder, [layer], {"x": floats(5, 2, 4)}, constants, tolerance=0.02)

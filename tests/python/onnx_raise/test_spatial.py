@@ -51,6 +51,8 @@ def test_pool(folder, data, op, rank, dynamic):
         attributes |= {"ceil_mode": data.draw(st.integers(0, 1)), "dilations": data.draw(lists(1, 2, rank))}
     extra = {"MaxPool": "storage_order", "AveragePool": "count_include_pad", "LpPool": "p"}[op]
     attributes[extra] = data.draw(st.integers(1, 3) if op == "LpPool" else st.integers(0, 1))
+    if attributes.get("ceil_mode") and attributes.get("count_include_pad"):
+        del attributes["dilations"]  # refused, as the divisor is in dispute
     pool = node(op, "x", "y,indices" if op == "MaxPool" else "y", **attributes)
     check(folder, [pool], {"x": floats(2, 2, *data.draw(lists(5, 8, rank)))}, dynamic=dynamic)
 

@@ -65,4 +65,4 @@ def refusal(folder, nodes, inputs, constants=None, **options):
 
 
 def core_graph(model):
-    return opfit("inspect", model, "--graph=core").stdout
+    return opfit("inspect", model, "--graph=core").stdout.partition("\n\n")[2]

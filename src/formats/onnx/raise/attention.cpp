@@ -1,33 +1,12 @@
+#include "formats/onnx/raise/heads.h"
 #include "formats/onnx/raise/mappings.h"
 #include "formats/onnx/raise/operands.h"
 
 namespace opfit::onnx::raising {
 namespace {
 
-// [B, S, heads * size] as [B, heads, S, size]. Rank 4 already is that.
 Value by_head(Builder& b, const Node& n, Value x, std::string_view heads_attribute) {
-  if (x.rank() == 4) return x;
-  require_rank(x, 3);
-  const int64_t heads = positive_attribute(n, heads_attribute);
-  return b.transpose(b.reshape(x, {x.dim(0), x.dim(1), heads, floor_div(x.dim(2), heads)}), {0, 2, 1, 3});
-}
-
-Value heads_joined(Builder& b, Value x) {
-  return b.reshape(b.transpose(x, {0, 2, 1, 3}), {x.dim(0), x.dim(2), x.dim(1) * x.dim(3)});
-}
-
-// Where several query heads share one of keys or values, each is repeated for its group.
-Value with_heads(Builder& b, Value x, Dim heads) {
-  if (x.dim(1) == heads || x.dim(1) == 1) return x;
-  const Shape grouped{x.dim(0), x.dim(1), floor_div(heads, x.dim(1)), x.dim(2) * x.dim(3)};
-  const Value repeated = b.broadcast_to(b.reshape(x, {x.dim(0), x.dim(1), 1, grouped[3]}), grouped);
-  return b.reshape(repeated, {x.dim(0), heads, x.dim(2), x.dim(3)});
-}
-
-Value similarity(Builder& b, const Node& n, Value query, Value key) {
-  const Value products = b.add(MatMul{.transpose_b = true}, {query, with_heads(b, key, query.dim(1))});
-  if (n.attributes.has("scale")) return scaled(b, products, n.attributes.number("scale"));
-  return b.times(products, b.unary(UnaryFn::rsqrt, b.cast(b.dim(query.dim(3)), query.kind())));
+  return x.rank() == 4 ? x : split_heads(b, x, positive_attribute(n, heads_attribute));
 }
 
 // Which keys each query may see, by their positions; null if all.
@@ -82,7 +61,7 @@ Outcome raise_attention(Builder& b, const Node& n) {
   const Value y = b.cast(b.matmul(stages[3], with_heads(b, b.cast(value, query.kind()), query.dim(1))), kind);
   const int64_t shown = n.attributes.integer("qk_matmul_output_mode", 0);
   require(shown >= 0 && shown < std::ssize(stages), "qk_matmul_output_mode is {}; allowed are 0 to 3", shown);
-  return outputs_of(n, {n.input(0).rank() == 3 ? heads_joined(b, y) : y, key, value, b.cast(stages[shown], kind)});
+  return outputs_of(n, {n.input(0).rank() == 3 ? join_heads(b, y) : y, key, value, b.cast(stages[shown], kind)});
 }
 
 Outcome raise_flex_attention(Builder& b, const Node& n) {
@@ -105,6 +84,50 @@ Outcome raise_flex_attention(Builder& b, const Node& n) {
   const Value scores = modified("score_mod", similarity(b, n, query, b.cast(n.input(1), precise)));
   const Value weights = modified("prob_mod", b.add(Softmax{.axis = 3}, scores));
   return b.cast(b.matmul(weights, with_heads(b, b.cast(n.input(2), precise), query.dim(1))), n.input(0).kind());
+}
+
+// One token. Each of `token` is [B, heads, 1, size]: query, key, value, and the decay and the rate where there are any.
+Values linear_attention_step(Builder& b, Value state, const Values& token, bool decays, bool corrects) {
+  const auto column = [&](Value row) { return b.transpose(row, {0, 1, 3, 2}); };
+  const Shape shape = state.shape();
+  if (decays) state = b.times(state, b.unary(UnaryFn::exp, column(token[3])));
+  const Value update = corrects ? b.times(token.back(), b.minus(token[2], b.matmul(token[1], state))) : token[2];
+  state = b.reshape(b.plus(state, b.times(column(token[1]), update)), shape);
+  return {state, b.squeeze(b.matmul(token[0], with_heads(b, state, token[0].dim(1))), {2}), state};
+}
+
+Outcome raise_linear_attention(Builder& b, const Node& n) {
+  const size_t rule = choice(n, "update_rule", {"gated_delta", "gated", "delta", "linear"});
+  const bool decays = rule < 2;
+  const bool corrects = rule % 2 == 0;
+  const int64_t key_heads = positive_attribute(n, "kv_num_heads");
+  const int64_t heads = n.attributes.flag("v_num_heads") ? positive_attribute(n, "v_num_heads") : key_heads;
+  const auto operand = [&](size_t input, int64_t count) {
+    return split_heads(b, b.cast(n.input(input), Kind::float32), count);
+  };
+  const Value query = operand(0, positive_attribute(n, "q_num_heads"));
+  Values tokens{with_heads(b, query, max(query.dim(1), heads)), with_heads(b, operand(1, key_heads), heads),
+                operand(2, heads)};
+  if (decays) tokens.push_back(operand(4, heads));
+  if (corrects) tokens.push_back(operand(5, n.input(5).dim(-1) == 1 ? 1 : heads));
+
+  const Value past = n.optional_input(3);
+  const Value start =
+      past ? b.cast(past, Kind::float32) : b.full({query.dim(0), heads, query.dim(3), tokens[2].dim(3)}, 0);
+  const Values results = b.loop(b.dim(query.dim(2)), {}, {start}, tokens, [&](Builder& body, const Values& in) {
+    Values token(in.begin() + 2, in.end());
+    for (Value& part : token) part = body.gather(part, body.reshape(in[0], {1}), 2);
+    Values next = linear_attention_step(body, in[1], token, decays, corrects);
+    if (!wants_output(n, 2)) next.pop_back();
+    next.insert(next.begin(), body.scalar(1, Kind::boolean));
+    return next;
+  });
+  const Kind kind = n.input(0).kind();
+  const Kind state_kind = past ? past.kind() : kind;
+  const Value y = join_heads(b, b.transpose(results[1], {1, 2, 0, 3}));
+  return outputs_of(n, {b.cast(scaled_for_heads(b, y, n.attributes.number("scale", 0), query.dim(3)), kind),
+                        b.cast(results[0], state_kind),
+                        wants_output(n, 2) ? b.cast(b.transpose(results[2], {1, 0, 2, 3, 4}), state_kind) : Value()});
 }
 
 Outcome raise_rotary_embedding(Builder& b, const Node& n) {
@@ -142,6 +165,7 @@ OpMappings attention_ops() {
       {"Attention", raise_attention,
        "is_causal kv_num_heads left_window_size q_num_heads qk_matmul_output_mode right_window_size scale softcap "
        "softmax_precision"},
+      {"LinearAttention", raise_linear_attention, "chunk_size kv_num_heads q_num_heads scale update_rule v_num_heads"},
       {"RotaryEmbedding", raise_rotary_embedding, "interleaved num_heads rotary_embedding_dim"},
       {"ai.onnx.preview:FlexAttention", raise_flex_attention, "scale softmax_precision"},
   };

@@ -2,6 +2,7 @@
 #include "formats/onnx/raise/branches.h"
 #include "formats/onnx/raise/mappings.h"
 #include "formats/onnx/raise/operands.h"
+#include "formats/onnx/raise/sequences.h"
 
 namespace opfit::onnx::raising {
 namespace {
@@ -18,22 +19,59 @@ Value as_declared(Builder& b, Value scalar, const Port& port) {
   return port.value.type().ranked ? b.with_rank(scalar, port.value.rank()) : scalar;
 }
 
-Outcome raise_loop(Builder& b, const Node& n) {
+// A list that starts empty, and that each trip only appends to, is a scanned value by another name.
+void require_appended_to(const Node& n, size_t index) {
   const Graph& graph = n.body("body");
-  require(graph.inputs().size() == n.inputs.size() && n.inputs.size() >= 2 && !graph.outputs().empty(),
-          "its inputs and outputs do not fit its body's");
-  const auto scalar = [&](size_t index) { return n.optional_input(index) ? b.reshape(n.input(index), {}) : Value(); };
+  const Value result = graph.outputs().at(index - 1).value;
+  const Node* user = graph.inputs()[index].value.only_user();
+  require(elements_of(n.input(index)).empty() && user != nullptr && user->type == "SequenceInsert" &&
+              !user->optional_input(2) && user == result.producer() && result.users().empty(),
+          "a sequence that it carries must start empty, and only be appended to, once in each trip");
+}
+
+// (trip, carried tensors..., captured...) -> (go on, carried tensors..., list elements..., scanned...)
+Values loop_body(Builder& body, const Node& n, const Values& in, const Ints& lists) {
+  const Graph& graph = n.body("body");
+  Values inputs{as_declared(body, in[0], graph.inputs()[0]),
+                as_declared(body, body.scalar(1, Kind::boolean), graph.inputs()[1])};
+  inputs.insert(inputs.end(), in.begin() + 1, in.end());
+  for (const int64_t list : lists) inputs.insert(inputs.begin() + 2 + list, sequence_of(body, n, {}));
+  const Values results = raise_body(body, graph, inputs, find_mapping);
+
+  const int64_t end = own_input_count(n) - 1;
+  Values outputs = part(results, 0, end);
+  std::erase_if(outputs, [](Value x) { return x.kind() == Kind::opaque; });
+  for (const int64_t list : lists) outputs.push_back(elements_of(results[1 + list]).at(0));
+  outputs.insert(outputs.end(), results.begin() + end, results.end());
+  return outputs;
+}
+
+Outcome raise_loop(Builder& b, const Node& n) {
   const int64_t own = own_input_count(n);
-  const Value most_trips = scalar(0);
-  return outputs_of(n, b.loop(most_trips, scalar(1), part(n.inputs, 2, own), part(n.inputs, own, std::ssize(n.inputs)),
-                              [&](Builder& body, const Values& in) {
-                                Values inputs{as_declared(body, in[0], graph.inputs()[0]),
-                                              as_declared(body, body.scalar(1, Kind::boolean), graph.inputs()[1])};
-                                inputs.insert(inputs.end(), in.begin() + 1, in.end());
-                                Values results = raise_body(body, graph, inputs, find_mapping);
-                                results[0] = body.reshape(results[0], {});
-                                return results;
-                              }));
+  const Graph& graph = n.body("body");
+  require(graph.inputs().size() == n.inputs.size() && std::ssize(graph.outputs()) >= own - 1,
+          "its inputs and outputs do not fit its body's");
+  Values carried;
+  Ints lists;
+  for (const Value value : part(n.inputs, 2, own)) {
+    const int64_t place = std::ssize(carried) + std::ssize(lists);
+    if (value.kind() == Kind::opaque) {
+      require_appended_to(n, place + 2);
+      lists.push_back(place);
+    } else {
+      carried.push_back(value);
+    }
+  }
+
+  const Values results =
+      b.loop(n.optional_input(0), n.optional_input(1), carried, part(n.inputs, own, std::ssize(n.inputs)),
+             [&](Builder& body, const Values& in) { return loop_body(body, n, in, lists); });
+  Values outputs = part(results, 0, std::ssize(carried));
+  const Values stacks = part(results, std::ssize(carried), own - 2);
+  for (size_t i = 0; i < lists.size(); ++i)
+    outputs.insert(outputs.begin() + lists[i], sequence_of_rows(b, n, stacks[i]));
+  outputs.insert(outputs.end(), results.begin() + own - 2, results.end());
+  return outputs_of(n, outputs);
 }
 
 int64_t entry(const Node& n, std::string_view attribute, size_t index) {

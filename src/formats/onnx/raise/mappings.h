@@ -32,6 +32,7 @@ OpMappings reduction_ops();
 OpMappings resize_ops();
 OpMappings sequence_ops();
 OpMappings signal_ops();
+OpMappings transformer_fusion_ops();
 
 const Mapping* find_mapping(const Node& n);
 
@@ -46,8 +47,5 @@ Shape split_sizes(Dim size, Dim piece, int64_t count);  // the last piece takes 
 
 // Works on the file's own nodes, before they are raised.
 void fuse_dynamic_quantization(Graph& graph);
-
-// Sequences that raising could not take apart.
-Problems remaining_sequences(const Graph& graph);
 
 }  // namespace opfit::onnx::raising

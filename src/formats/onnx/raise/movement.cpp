@@ -118,17 +118,24 @@ Range slice_range(Dim start, Dim end, int64_t step, Dim size) {
 
 Outcome raise_slice(Builder& b, const Node& n) {
   const Value x = n.input(0);
+  Ints steps = given_input(n, 4) ? fixed_ints(n.input(4), "steps") : Ints();
+  const bool goes_back = std::any_of(steps.begin(), steps.end(), [](int64_t step) { return step < 0; });
   const auto bounds = [&](std::string_view name, size_t input) {
     if (n.attributes.has(name)) return to_shape(n.attributes.integers(name));
     Shape values;
-    for (const Value part : concatenated_parts(n.input(input))) values = joined(std::move(values), b.to_dims(part));
+    for (const Value part : concatenated_parts(n.input(input))) {
+      // Going backwards, an open end is the lowest integer, which has no negative.
+      const bool may_overflow = goes_back && !known_dims(part);
+      values = joined(std::move(values),
+                      b.to_dims(may_overflow ? b.maximum(part, -static_cast<double>(highest(Kind::int32))) : part));
+    }
     return values;
   };
   const Shape starts = bounds("starts", 1);
   const Shape ends = bounds("ends", 2);
   Ints axes = listed(n, "axes", 3).value_or(Ints());
   if (axes.empty()) axes = axis_range(0, std::ssize(starts));
-  const Ints steps = given_input(n, 4) ? fixed_ints(n.input(4), "steps") : Ints(starts.size(), 1);
+  if (steps.empty()) steps.assign(starts.size(), 1);
   require(ends.size() == starts.size() && axes.size() == starts.size() && steps.size() == starts.size(),
           "starts, ends, axes and steps differ in length");
 

@@ -123,6 +123,8 @@ Value unary_with(Builder& b, UnaryFn fn, Value x, double alpha, double beta) {
 
 Value scaled(Builder& b, Value x, double factor) { return factor == 1 ? x : b.times(x, factor); }
 
+Value plus_bias(Builder& b, Value x, Value bias) { return bias ? b.plus(x, bias) : x; }
+
 Value both(Builder& b, Value first, Value second) {
   if (!first || !second) return first ? first : second;
   return b.binary(BinaryFn::logical_and, first, second);

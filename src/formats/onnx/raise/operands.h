@@ -41,6 +41,7 @@ Shape joined(Shape first, const Shape& second);
 Value widened(Builder& b, Value x);  // a 16-bit float as float32; any other as it is
 Value unary_with(Builder& b, UnaryFn fn, Value x, double alpha, double beta = 0);
 Value scaled(Builder& b, Value x, double factor);
+Value plus_bias(Builder& b, Value x, Value bias);   // the bias may be null
 Value both(Builder& b, Value first, Value second);  // logical and; a null operand is true
 Value positions(Builder& b, Dim count, int axis, int rank, Kind kind = Kind::int64);
 

@@ -139,7 +139,11 @@ Value average_pool(Builder& b, const Node& n, Value x) {
   // The declared padding counts; what ceil mode adds to it does not.
   const Window& declared = pooling.declared;
   Window rest = declared.unpadded();
-  for (int i = 0; i < rest.rank(); ++i) rest.after[i] = pooling.window.after[i] - declared.after[i];
+  for (int i = 0; i < rest.rank(); ++i) {
+    rest.after[i] = pooling.window.after[i] - declared.after[i];
+    require(rest.dilations[i] == 1 || rest.after[i].low() <= 0,
+            "runtimes disagree on the divisor where ceil mode lets a dilated window overhang; pad explicitly instead");
+  }
   return b.add(Pool{PoolFn::average, pooling.kernel, rest}, padded(b, x, declared));
 }
 

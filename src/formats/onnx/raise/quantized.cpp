@@ -164,8 +164,6 @@ Outcome raise_matmul_integer(Builder& b, const Node& n) {
   return exact_product(b, weights, terms, [&](Value digit) { return b.matmul(x, digit); });
 }
 
-Value plus_bias(Builder& b, Value y, Value bias) { return bias ? b.plus(y, bias) : y; }
-
 Outcome raise_dynamic_matmul(Builder& b, const Node& n) {
   const Value weights = real_input(b, n, 1, -1);
   const bool is_hybrid =

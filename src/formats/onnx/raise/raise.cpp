@@ -4,6 +4,7 @@
 #include "formats/onnx/onnx.h"
 #include "formats/onnx/raise/branches.h"
 #include "formats/onnx/raise/mappings.h"
+#include "formats/onnx/raise/sequences.h"
 
 namespace opfit::onnx {
 namespace raising {
@@ -24,7 +25,7 @@ const std::map<std::string_view, Entry>& entries() {
     for (const auto family :
          {attention_ops, control_ops, convolution_ops, detection_ops, elementwise_ops, generator_ops, indexing_ops,
           linear_ops, loss_ops, movement_ops, normalization_ops, pool_ops, quantized_ops, recurrent_ops, reduction_ops,
-          resize_ops, sequence_ops, signal_ops}) {
+          resize_ops, sequence_ops, signal_ops, transformer_fusion_ops}) {
       for (const OpMapping& mapping : family()) result.emplace(mapping.op, Entry{mapping, {mapping.op, raise_checked}});
     }
     return result;

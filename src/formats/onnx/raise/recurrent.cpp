@@ -3,6 +3,7 @@
 
 #include "formats/onnx/raise/mappings.h"
 #include "formats/onnx/raise/operands.h"
+#include "formats/onnx/raise/scaling.h"
 
 namespace opfit::onnx::raising {
 namespace {
@@ -131,6 +132,14 @@ bool is_everywhere(Value lengths, Dim steps) {
   return known && std::all_of(known->begin(), known->end(), [&](Dim length) { return length == steps; });
 }
 
+// DynamicQuantizeLSTM stores its weights transposed, and their scales and zero points after its other inputs.
+Value weights_of(Builder& b, const Node& n, size_t input, int64_t direction) {
+  const auto own = [&](size_t index) { return b.pick(n.input(index), 0, direction); };
+  if (n.domain.empty()) return own(input);
+  const size_t scale = 6 + 2 * input;
+  return dequantized(b, b.transpose(own(input), {1, 0}), {own(scale), own(scale + 1), 0});
+}
+
 Direction direction_of(Builder& b, const Node& n, Cell cell, int64_t index, bool reverse) {
   const bool batch_first = n.attributes.flag("layout");
   Direction d{.op = {cell, reverse, n.attributes.flag("linear_before_reset")},
@@ -138,8 +147,8 @@ Direction direction_of(Builder& b, const Node& n, Cell cell, int64_t index, bool
               .clip = n.attributes.number("clip", kInfinity),
               .couples_input_and_forget = n.attributes.flag("input_forget")};
   d.x = batch_first ? b.transpose(n.input(0), {1, 0, 2}) : n.input(0);
-  d.w = b.pick(n.input(1), 0, index);
-  d.r = b.pick(n.input(2), 0, index);
+  d.w = weights_of(b, n, 1, index);
+  d.r = weights_of(b, n, 2, index);
   const Dim hidden = d.r.dim(1);
   require(!n.attributes.has("hidden_size") || may_equal(hidden, n.attributes.integer("hidden_size")),
           "hidden_size does not fit the weights, {}", d.r.type());
@@ -188,6 +197,8 @@ OpMappings recurrent_ops() {
        "activation_alpha activation_beta activations clip direction hidden_size input_forget layout"},
       {"RNN", raise_recurrent<Cell::rnn>,
        "activation_alpha activation_beta activations clip direction hidden_size layout"},
+      {"com.microsoft:DynamicQuantizeLSTM", raise_recurrent<Cell::lstm>,
+       "activation_alpha activation_beta activations clip direction hidden_size input_forget"},
   };
 }
 
