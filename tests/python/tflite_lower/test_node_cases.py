@@ -1,0 +1,57 @@
+"""ONNX's node tests, written as TFLite and run on LiteRT: each is right, or refused by name."""
+
+import multiprocessing
+
+import onnx
+from support import vendors
+from support.cli import opfit
+from support.node_cases import node_cases
+
+
+def verdict_on(case, folder):
+    target = folder / "model.tflite"
+    done = opfit("convert", case.save(folder), "-o", target, "--no-verify", status=None)
+    if done.returncode != 0:
+        named = any(f'{node.op_type} "' in done.stderr for node in onnx.load_from_string(case.model).graph.node)
+        return "refused" if done.returncode == 1 and named else "wrong", done.stderr
+    try:
+        case.assert_matches(vendors.run(target, list(case.inputs.values())))
+    except (AssertionError, RuntimeError, ValueError) as error:
+        return "wrong", str(error)
+    return "right", ""
+
+
+def send_verdicts(cases, folder, sender):
+    for case in cases:
+        sender.send(verdict_on(case, folder))
+
+
+def verdicts(cases, folder):
+    """LiteRT aborts on some files, so it runs in a child, which is started again after the case that ended it."""
+    found = []
+    while len(found) < len(cases):
+        receiver, sender = multiprocessing.Pipe(duplex=False)
+        child = multiprocessing.get_context("fork").Process(
+            target=send_verdicts, args=(cases[len(found) :], folder, sender)
+        )
+        child.start()
+        sender.close()
+        try:
+            while len(found) < len(cases):
+                found.append(receiver.recv())
+        except EOFError:
+            found.append(("wrong", "LiteRT crashed"))
+        child.join()
+    return dict(zip((case.name for case in cases), found, strict=True))
+
+
+def test_each_is_right_or_refused(tmp_path):
+    # LiteRT's Python interface cannot feed or return bfloat16.
+    cases = [
+        case
+        for case in node_cases()
+        if all(value.dtype.name != "bfloat16" for value in (*case.inputs.values(), *case.outputs))
+    ]
+    found = verdicts(cases, tmp_path)
+    assert {name: detail for name, (verdict, detail) in found.items() if verdict == "wrong"} == {}
+    assert sum(verdict == "right" for verdict, _ in found.values()) >= 0.85 * len(cases)
