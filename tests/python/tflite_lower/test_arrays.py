@@ -26,7 +26,9 @@ def test_slice_of_a_dynamic_axis(folder, step, begin, end):
     [("Reshape", int64s(0, -1), (0,), "RESHAPE"), ("Unsqueeze", int64s(1), (0, 1), "EXPAND_DIMS")],
 )
 def test_reshaping_reads_no_shape(folder, op, operand, dynamic, expected):
-    written = check(folder, [node(op, "x,s")], {"x": floats(2, 3, 4)}, {"s": operand}, [[floats(5, 3, 4)]], dynamic=dynamic)
+    written = check(
+        folder, [node(op, "x,s")], {"x": floats(2, 3, 4)}, {"s": operand}, [[floats(5, 3, 4)]], dynamic=dynamic
+    )
     assert written.ops == [expected]
 
 
@@ -42,7 +44,9 @@ def test_int64_is_never_narrowed(folder, op):
     check(folder, [node(op, "x")], {"x": (integers(np.int64, 6, 5) >> 60) + (integers(np.int64, 1, 5) >> 2)})
 
 
-@given(st.integers(1, 3), st.integers(1, 9), st.sampled_from([0.0, 0.3]), st.sampled_from([-1.0, 0.5, 9.0]), st.booleans())
+@given(
+    st.integers(1, 3), st.integers(1, 9), st.sampled_from([0.0, 0.3]), st.sampled_from([-1.0, 0.5, 9.0]), st.booleans()
+)
 def test_suppression_breaks_ties_by_index(folder, classes, most, overlap, threshold, dynamic):
     # Both inputs come from one tensor, so that its batch and length can be dynamic.
     nodes = [
@@ -84,4 +88,6 @@ def test_loop_stacks_its_scanned_outputs(folder, ends_early):
 
 def test_each_output_has_a_tensor_of_its_own(folder):
     nodes = [node("Identity", "x", "same"), node("Relu", "x", "a"), node("Relu", "x", "b"), node("Neg", "c", "fixed")]
-    check(folder, nodes, {"x": floats(2, 3)}, {"c": floats(4)}, [[floats(5, 3)]], outputs="same,a,b,fixed", dynamic=(0,))
+    check(
+        folder, nodes, {"x": floats(2, 3)}, {"c": floats(4)}, [[floats(5, 3)]], outputs="same,a,b,fixed", dynamic=(0,)
+    )

@@ -51,8 +51,8 @@ void compress_weights(Graph& graph, HalfWeights which) {
 
 // A tensor has one name, and a runtime fills only those that a node writes.
 void give_outputs_own_nodes(Graph& graph, bool inputs_may_pass, const LowerOptions& options) {
-  const Format unused{};
-  Lowering b(unused, options);
+  const Format format{.dialect = Dialect::tflite};
+  Lowering b(format, options);
   std::vector<Port> ports = graph.outputs();
   std::unordered_set<Value, ValueHash> taken;
   for (size_t i = 0; i < ports.size(); ++i) {
