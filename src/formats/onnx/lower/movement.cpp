@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cstdlib>
 #include <limits>
 
 #include "formats/onnx/lower/emit.h"
@@ -74,14 +75,38 @@ Dim place_on_axis(Dim place, Dim size) {
   return !place.is_known() && from_end.is_known() && from_end.value() < 0 ? from_end : place;
 }
 
+// Bounds such as 1:-1 that give the range at every size. They are read off at one large size, and then checked.
+std::optional<std::pair<Dim, Dim>> constant_bounds(const Range& range, Dim size) {
+  Shape symbols;
+  size.collect_symbols(symbols);
+  if (symbols.empty() || symbols.size() > 3) return std::nullopt;
+  Bindings large;
+  for (const Dim symbol : symbols) large[symbol] = 1 << 16;
+  const Shape sample{range.start.substituted(large), range.count.substituted(large), size.substituted(large)};
+  if (!is_known(sample)) return std::nullopt;
+  const int64_t length = sample[2].value();
+  const auto from_nearer_end = [&](int64_t place) { return place > length / 2 ? place - length : place; };
+  const int64_t begin = from_nearer_end(sample[0].value());
+  // Backwards, ONNX clamps a start that lies before the axis to its first element.
+  if (range.step < 0 && begin < -1) return std::nullopt;
+  const int64_t last = sample[0].value() + (sample[1].value() - 1) * range.step;
+  for (int64_t gap = 1; gap <= std::min<int64_t>(std::abs(range.step), 16); ++gap) {
+    const int64_t stop = range.step > 0 ? last + gap : last - gap;
+    const std::optional<Dim> end =
+        stop < 0 || stop >= length ? std::nullopt : std::optional<Dim>(from_nearer_end(stop));
+    const bool may_be_open = begin == (range.step > 0 ? 0 : -1);
+    if (Range::resolve(begin, end, range.step, size) == range ||
+        (may_be_open && Range::resolve({}, end, range.step, size) == range)) {
+      return std::pair(Dim(begin), end.value_or(range.step > 0 ? kToTheEnd : kToTheStart));
+    }
+  }
+  return std::nullopt;
+}
+
 std::pair<Dim, Dim> bounds_of(const Range& range, Dim size) {
   if (range.count == 0) return {0, 0};
+  if (const auto bounds = constant_bounds(range, size)) return *bounds;
   const Dim start = place_on_axis(range.start, size);
-  for (const std::optional<Dim> begin : {std::optional<Dim>(), std::optional(start)}) {
-    if ((begin && !begin->is_known()) || size.is_known() || Range::resolve(begin, {}, range.step, size) != range)
-      continue;
-    return {begin.value_or(range.step > 0 ? 0 : -1), range.step > 0 ? kToTheEnd : kToTheStart};
-  }
   if (range.step > 0) {
     const Dim end = range.start + range.count * range.step;
     if (end.is_known() && size.is_known()) return {start, min(end, size)};

@@ -71,6 +71,16 @@ Attributes resize_attributes(const Resize& op) {
   return attributes;
 }
 
+// Through the ops that ONNX Runtime moves a Transpose past.
+bool follows_transpose(Value x) {
+  for (int steps = 0; steps < 16 && x.producer() && !x.producer()->inputs.empty(); ++steps) {
+    if (x.made_by<Transpose>()) return true;
+    if (x.made_by<Conv>() || x.made_by<MatMul>()) return false;
+    x = x.producer()->input(0);
+  }
+  return false;
+}
+
 Outcome lower_resize(Lowering& b, const Resize& given, const Node& n) {
   if (given.channels_last) return refuse("ONNX needs channels first");
   const bool is_outdated = given.coordinates == Coordinates::tf_half_pixel_for_nn && opset(b) >= 13;
@@ -88,7 +98,7 @@ Outcome lower_resize(Lowering& b, const Resize& given, const Node& n) {
 
   const Shape old_sizes = spatial_part(x.shape(), false);
   const auto grows = [](Dim old_size, Dim size) { return is_less(size, old_size) == false; };
-  if (op.sampling == Sampling::cubic && !op.antialias && x.made_by<Transpose>() &&
+  if (op.sampling == Sampling::cubic && !op.antialias && follows_transpose(x) &&
       !std::equal(old_sizes.begin(), old_sizes.end(), op.sizes.begin(), grows)) {
     return refuse("ONNX Runtime moves a Transpose past a cubic Resize, and then cannot shrink");
   }
