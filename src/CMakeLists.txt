@@ -25,6 +25,7 @@ opfit_library(data HOT *_kernel*.cpp USES opfit_graph JPEG::JPEG PkgConfig::STB 
 opfit_library(quantize HOT *_kernel*.cpp USES opfit_passes opfit_data)
 
 opfit_library(verify HOT *_kernel*.cpp USES opfit_fit opfit_data)
+opfit_embed(opfit_verify runner ${PROJECT_SOURCE_DIR}/python/opfit/runner.py)
 
 opfit_library(api USES opfit_verify opfit_quantize)
 target_include_directories(opfit_api PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/api/include>)

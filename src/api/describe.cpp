@@ -4,18 +4,9 @@
 #include <unordered_set>
 
 #include "graph/words.h"
+#include "verify/subject.h"
 
 namespace opfit {
-namespace {
-
-// ONNX and IR mark quantization by ops, TFLite by types.
-bool is_quantized_layer(const Node& node) {
-  if (node.type.starts_with("QLinear") || node.type.ends_with("Integer") || node.type == "FakeQuantize") return true;
-  if (node.type.ends_with("uantizeLinear")) return true;
-  return std::any_of(node.inputs.begin(), node.inputs.end(), [](Value x) { return x && x.is_quantized(); });
-}
-
-}  // namespace
 
 std::string version() { return OPFIT_VERSION; }
 

@@ -1,33 +1,120 @@
 #include "opfit/run.h"
 
+#include <algorithm>
+#include <chrono>
+#include <cmath>
+
+#include "api/arguments.h"
+#include "api/comparer.h"
 #include "api/errors.h"
 #include "data/npy.h"
-#include "engine/engine.h"
 #include "formats/formats.h"
+#include "graph/words.h"
+#include "passes/edit.h"
 #include "verify/raised.h"
 
 namespace opfit {
+namespace {
+
+constexpr size_t kValuesShown = 12;
+
+// Adds up the time of the calls that succeed.
+class TimedRunner : public Runner {
+ public:
+  TimedRunner(std::unique_ptr<Runner> runner, double& seconds) : runner_(std::move(runner)), seconds_(seconds) {}
+
+  std::string description() const override { return runner_->description(); }
+
+  Tensors run(const Tensors& inputs) override {
+    const auto start = std::chrono::steady_clock::now();
+    Tensors outputs = runner_->run(inputs);
+    seconds_ += std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+    return outputs;
+  }
+
+ private:
+  std::unique_ptr<Runner> runner_;
+  double& seconds_;
+};
+
+std::unique_ptr<Runner> load(const Subject& subject, const RunOptions& options, Host& host) {
+  const Runtime runtime = Runtime::parse(options.runtime, false);
+  if (!runtime.is_builtin()) return host.load(subject.path, runtime);
+  Model model = read_model(subject.path);
+  for (const FixedShape& shape : parse_shapes(options.shapes)) set_input_shape(model.graph, shape.input, shape.sizes);
+  return load_on_engine(std::move(model), subject.path, !runtime.reference);
+}
+
+Tensor stacked(const std::vector<Tensors>& runs, size_t index, const std::string& name) {
+  const Tensor& first = runs[0].at(index);
+  if (runs.size() == 1) return first;
+  Ints shape = first.shape();
+  shape.insert(shape.begin(), std::ssize(runs));
+  Tensor stack = Tensor::uninitialized(first.kind(), shape);
+  auto out = stack.writable_bytes().begin();
+  for (const Tensors& outputs : runs) {
+    const Tensor& item = outputs.at(index);
+    require(item.shape() == first.shape(),
+            "the output \"{}\" is {} for one sample and {} for another; run them one by one", name, first.shape(),
+            item.shape());
+    out = std::copy(item.bytes().begin(), item.bytes().end(), out);
+  }
+  return stack;
+}
+
+RunOutput summarize(const std::string& name, const Tensor& tensor, const Quantization& quantization) {
+  const Bytes bytes = tensor.bytes();
+  RunOutput output{.array = {name, to_string(tensor.kind()), tensor.shape(), {bytes.begin(), bytes.end()}}};
+  const bool is_scaled = !quantization.empty() && !quantization.is_per_axis();
+  const Tensor stored = tensor.with_quantization({});
+  const Tensor real = (is_scaled ? stored.with_quantization(quantization).real() : stored).cast(Kind::float64);
+  const std::span<const double> values = real.values<double>();
+  if (values.empty()) return output;
+  output.lowest = *std::min_element(values.begin(), values.end());
+  output.highest_at = std::max_element(values.begin(), values.end()) - values.begin();
+  output.highest = values[output.highest_at];
+  output.first_values.assign(values.begin(), values.begin() + std::min(values.size(), kValuesShown));
+  return output;
+}
+
+}  // namespace
 
 RunResult run(const RunOptions& options) try {
-  Model model = read_model(options.model);
-  const size_t own_inputs = model.graph.inputs().size();
-  prepare_for_engine(model, options.model);
-  const NamedTensors given = options.data.sources.empty() ? NamedTensors() : read_npz(options.data.sources[0]);
-  Tensors inputs;
-  for (const Port& port : model.graph.inputs()) {
-    Tensor tensor;
-    for (const NamedTensor& entry : given) {
-      if (entry.name == port.name) tensor = entry.tensor;
-    }
-    if (!tensor && inputs.size() < own_inputs) bad_input("no data for the input \"{}\"", port.name);
-    if (!tensor) tensor = Tensor::zeros(port.value.kind(), to_ints(port.value.shape()));
-    inputs.push_back(tensor.cast(port.value.kind()).with_quantization(port.value.quantization()));
+  const Subject subject = study(options.model, parse_shapes(options.shapes));
+  check_options({.on = options.runtime, .data = options.data}, subject.format(), subject.format());
+  const std::string extension = lowercase(Path(options.output).extension().string());
+  if (!options.output.empty() && extension != ".npz" && extension != ".npy") {
+    bad_input("cannot tell a format from {}: end the name in .npz or .npy", options.output);
   }
-  const Tensors outputs = Engine(model.graph).run(inputs);
-  NamedTensors named;
-  for (size_t i = 0; i < outputs.size(); ++i) named.push_back({model.graph.outputs()[i].name, outputs[i]});
-  if (!options.output.empty()) write_npz(options.output, named);
-  return {.runtime = "the built-in engine"};
+  if (extension == ".npy" && subject.outputs.size() != 1) {
+    bad_input("a .npy file holds one array, but the model has {}; use .npz", counted(subject.outputs.size(), "output"));
+  }
+  std::optional<Samples> samples;
+  if (!options.data.sources.empty()) samples.emplace(subject.inputs, options.data.sources, options.data.prepare);
+
+  RunResult result;
+  Host host = make_host(options.host);
+  TimedRunner runner(load(subject, options, host), result.seconds);
+  result.runtime = runner.description();
+  std::vector<Tensors> runs;
+  if (samples) {
+    for (size_t i = 0; i < samples->size(); ++i) runs.push_back(runner.run(samples->at(i)));
+    result.notes = samples->notes();
+  } else {
+    const Trial trial = seeded_trial(subject, runner, Bridge::identity(subject.inputs.size(), subject.outputs.size()));
+    runs.push_back(trial.expected);
+    result.notes = {trial.name};
+  }
+  result.samples = std::ssize(runs);
+
+  NamedTensors outputs;
+  for (const OutputSpec& output : subject.outputs) {
+    outputs.push_back({output.name, stacked(runs, outputs.size(), output.name)});
+    result.outputs.push_back(summarize(output.name, outputs.back().tensor, output.type.quantization));
+  }
+  if (extension == ".npz") write_npz(options.output, outputs);
+  if (extension == ".npy") write_npy(options.output, outputs[0].tensor);
+  return result;
 } catch (...) {
   rethrow_as_error();
 }

@@ -19,7 +19,7 @@ struct Flag {
   Target target;
   std::string help;  // none: hidden
   bool required = false;
-  std::string bare_value;  // if set, the value may be left out, and is then this
+  std::string choices;  // "a|b" makes the value optional: it is a, unless one of them follows
 };
 
 // Flags under one heading of --help.

@@ -5,6 +5,7 @@
 // Each is defined in the file of its name, and listed in main.cpp.
 namespace opfit::cli {
 
+Command compare_command();
 Command convert_command();
 Command inspect_command();
 Command run_command();

@@ -1,26 +1,71 @@
 #include "report/convert.h"
 
 #include "cli/commands.h"
+#include "cli/shared_flags.h"
+#include "graph/words.h"
 
 namespace opfit::cli {
+namespace {
+
+struct Arguments {
+  ConvertOptions options;
+  std::string input_shapes;
+};
+
+// tflite_convert's way: one shape for each of --input_arrays, with colons between them.
+void add_input_shapes(const std::string& input_shapes, EditOptions& edit) {
+  const std::vector<std::string> shapes = split_list(input_shapes, ':');
+  const std::vector<std::string> names = split_list(join(edit.start_at, ","));
+  if (shapes.size() != names.size() && !(names.empty() && shapes.size() == 1)) {
+    throw Error(Error::Cause::bad_input, fmt::format("--input_shapes has {}, but --input_arrays has {}",
+                                                     counted(shapes.size(), "shape"), counted(names.size(), "name")));
+  }
+  for (size_t i = 0; i < shapes.size(); ++i)
+    edit.shapes.push_back(names.empty() ? shapes[i] : names[i] + "=" + shapes[i]);
+}
+
+}  // namespace
+
+int convert_and_report(const ConvertOptions& options, bool json) {
+  const ConvertResult result = convert(options);
+  print_result(result, json);
+  if (result.files.empty()) {
+    print_error(fmt::format("error: the result {}\n  Nothing was written. --force writes it anyway{}.\n",
+                            result.verification->failure.empty() ? "differs from its reference" : "does not run",
+                            options.verify.data.sources.empty() ? ", and --data verifies on real inputs" : ""));
+  }
+  return result.failed() ? 1 : 0;
+}
 
 Command convert_command() {
-  const auto options = std::make_shared<ConvertOptions>();
-  const auto no_verify = std::make_shared<bool>();
+  const auto arguments = std::make_shared<Arguments>();
+  ConvertOptions& options = arguments->options;
+  FlagGroup editing = edit_flags(options.edit);
+  editing.flags.push_back(
+      {"--input_shapes", "1,3:1,8", &arguments->input_shapes, "A shape for each of --input_arrays"});
+  FlagGroup verifying = verify_flags(options.verify);
+  verifying.flags.push_back({"--no-verify", "", &options.no_verify, "Do not run the result"});
+  verifying.flags.push_back({"--force", "", &options.force, "Write the result even if it fails verification"});
   return {
       .name = "convert",
       .summary = "Convert a model, and verify the result",
       .groups = {{"Options",
-                  {{"MODEL", "", &options->model, "An .onnx, .tflite or .xml file", true},
-                   {"-o,--output", "FILE", &options->output, "The file to write", true},
-                   {"--channels-last", "", &options->channels_last, "Make images NHWC at the boundary"},
-                   {"--approximate", "", &options->approximate, "Allow approximate rewrites"},
-                   {"--opset", "N", &options->opset, "The ONNX opset"},
-                   {"--no-verify", "", no_verify.get(), "Do not run the result"}}}},
+                  {model_argument(options.model),
+                   {"-o,--output,--output_file", "FILE", &options.output, "The .onnx, .tflite or .xml to write", true},
+                   {"--quantize", "MODE", &options.quantize, "fp16 halves the weights; none dequantizes"},
+                   {"--approximate", "", &options.approximate, "Allow rewrites that are only approximate"},
+                   {"--opset", "N", &options.opset, "The ONNX opset to write"}}},
+                 editing,
+                 data_flags(options.verify.data),
+                 verifying},
+      .examples =
+          "  opfit convert model.onnx -o model.tflite --channels-last\n"
+          "  opfit convert model.onnx -o model.xml --shape images=1,3,640,640 --scale 255 --reverse-channels\n"
+          "  opfit convert ssd.tflite -o backbone.onnx --stop-at boxes,scores --data photos/",
       .run =
-          [options, no_verify](bool json) {
-            print_result(convert(*options), json);
-            return 0;
+          [arguments](bool json) {
+            if (!arguments->input_shapes.empty()) add_input_shapes(arguments->input_shapes, arguments->options.edit);
+            return convert_and_report(arguments->options, json);
           },
   };
 }

@@ -1,6 +1,7 @@
 #include "report/inspect.h"
 
 #include "cli/commands.h"
+#include "cli/shared_flags.h"
 
 namespace opfit::cli {
 
@@ -10,10 +11,10 @@ Command inspect_command() {
       .name = "inspect",
       .summary = "Show a model's inputs, outputs, ops, sizes and quantization",
       .groups = {{"Options",
-                  {{"MODEL", "", &options->model, "An .onnx, .tflite or .xml file", true},
+                  {model_argument(options->model),
                    {"--graph", "[FORM]", &options->graph,
                     "List every node: as the file has them (file), raised to opfit's ops (core), or simplified", false,
-                    "file"}}}},
+                    "file|core|simplified"}}}},
       .examples = "  opfit inspect model.onnx\n  opfit inspect model.tflite --graph",
       .run =
           [options](bool json) {

@@ -6,6 +6,7 @@ int main(int argc, char** argv) {
       convert_command(),
       inspect_command(),
       run_command(),
+      compare_command(),
   };
   return dispatch(commands, {argv + 1, argv + argc});
 }

@@ -16,7 +16,7 @@ constexpr const char* kFooter =
 [[noreturn]] void bad_usage(const std::string& message) { throw Error(Error::Cause::bad_input, message); }
 
 void store(const Flag& flag, const std::vector<std::string>& words) {
-  const std::string word = words.empty() || words.back().empty() ? flag.bare_value : words.back();
+  const std::string word = words.empty() ? "" : words.back();
   if (auto* const* list = std::get_if<std::vector<std::string>*>(&flag.target)) **list = words;
   if (auto* const* text = std::get_if<std::string*>(&flag.target)) **text = word;
   if (auto* const* integer = std::get_if<int*>(&flag.target)) {
@@ -46,7 +46,6 @@ void add_flag(CLI::App& app, const Flag& flag, const std::string& title) {
       option->take_all();
       if (option->get_positional()) option->expected(0, -1)->allow_extra_args();
     }
-    if (!flag.bare_value.empty()) option->expected(0, 1);
   }
   option->required(flag.required)->group(flag.help.empty() ? "" : title);
 }
@@ -69,6 +68,18 @@ void expand_prefixes(const Command& command, std::vector<std::string>& arguments
   }
 }
 
+void fill_in_optional_values(const Command& command, std::vector<std::string>& arguments) {
+  for (const FlagGroup& group : command.groups) {
+    for (const Flag& flag : group.flags) {
+      const auto place = std::find(arguments.begin(), arguments.end(), flag.names);
+      if (flag.choices.empty() || place == arguments.end()) continue;
+      const std::vector<std::string> choices = split_list(flag.choices, '|');
+      const std::string next = place + 1 == arguments.end() ? "" : lowercase(place[1]);
+      if (std::find(choices.begin(), choices.end(), next) == choices.end()) *place += "=" + choices[0];
+    }
+  }
+}
+
 std::string overview(const std::vector<Command>& commands) {
   std::string text = fmt::format("{}\n\nUsage: opfit COMMAND [FLAGS]\n\n", kSummary);
   for (const Command& command : commands) text += fmt::format("  {:<9} {}\n", command.name, command.summary);
@@ -86,6 +97,7 @@ int parse_and_run(const Command& command, std::vector<std::string> arguments, bo
   if (!command.examples.empty()) app.footer("Examples:\n" + command.examples);
 
   if (command.takes_prefixes) expand_prefixes(command, arguments);
+  fill_in_optional_values(command, arguments);
   std::reverse(arguments.begin(), arguments.end());  // as CLI11 wants them
   try {
     app.parse(arguments);

@@ -1,6 +1,7 @@
 #include "report/run.h"
 
 #include "cli/commands.h"
+#include "cli/shared_flags.h"
 
 namespace opfit::cli {
 
@@ -10,9 +11,18 @@ Command run_command() {
       .name = "run",
       .summary = "Run a model, and show or save its outputs",
       .groups = {{"Options",
-                  {{"MODEL", "", &options->model, "An .onnx, .tflite or .xml file", true},
-                   {"--data", "DATA", &options->data.sources, "Inputs"},
-                   {"-o,--output", "FILE", &options->output, "Save the outputs, as .npz or (a single one) .npy"}}}},
+                  {model_argument(options->model),
+                   {"-o,--output", "FILE", &options->output, "Save the outputs, as .npz or (a single one) .npy"},
+                   {"--on", "RUNTIME", &options->runtime,
+                    "builtin (the default), onnxruntime, litert, openvino, tvm or tflite-micro.\n"
+                    "NAME:reference turns its optimisations off"},
+                   shape_flag(options->shapes)}},
+                 {"Options", host_flags(options->host)},
+                 data_flags(options->data)},
+      .examples =
+          "  opfit run model.onnx --data inputs.npz -o outputs.npz\n"
+          "  opfit run model.tflite --on litert --data cat.jpg --prepare crop=256,imagenet\n"
+          "  opfit run vad.onnx --data input=speech.wav --data sr=16000 --data state=0",
       .run =
           [options](bool json) {
             print_result(run(*options), json);

@@ -1,20 +1,77 @@
 #include "report/convert.h"
 
 #include "graph/words.h"
+#include "report/compare.h"
 
 namespace opfit {
+namespace {
+
+constexpr size_t kMostPortsShown = 6;
+
+std::string headline(const ConvertResult& result) {
+  const std::string files = printable(join(result.files, " and "));
+  if (result.files.empty()) return fmt::format("{} failed verification\n", printable(result.result.path));
+  const char* verdict = result.failed()       ? "which FAILED verification"
+                        : result.verification ? "verified"
+                                              : "not verified";
+  return fmt::format("wrote {} ({}), {}\n", files, result.result.format, verdict);
+}
+
+std::string change_text(const std::string& before, const std::string& after) {
+  return before == after ? after : fmt::format("{} -> {}", before, after);
+}
+
+std::vector<std::string> port_lines(const std::vector<PortInfo>& ports) {
+  std::vector<std::string> lines;
+  for (const PortInfo& port : ports) {
+    if (lines.size() == kMostPortsShown && ports.size() > kMostPortsShown + 1) {
+      lines.push_back(fmt::format("and {} more", ports.size() - kMostPortsShown));
+      break;
+    }
+    lines.push_back(fmt::format("{}  {}", port.name, type_text(port)));
+  }
+  return lines;
+}
+
+std::string changes_rows(const ConvertResult& result) {
+  const ModelInfo& before = result.source;
+  const ModelInfo& after = result.result;
+  std::string text = row(
+      "layers", fmt::format("{}; Transposes {}; weights {}",
+                            change_text(std::to_string(before.layers), std::to_string(after.layers)),
+                            change_text(std::to_string(before.transposes), std::to_string(after.transposes)),
+                            change_text(size_text(total(before.weight_bytes)), size_text(total(after.weight_bytes)))));
+  if (!result.rewrites.empty()) text += row("rewrites", counts_text(result.rewrites));
+  return text + rows("inputs", port_lines(after.inputs)) + rows("outputs", port_lines(after.outputs));
+}
+
+}  // namespace
 
 std::string to_text(const ConvertResult& result) {
-  return fmt::format("wrote {}\n", join(result.files, " and ")) + row("ops", counts_text(result.result.ops)) +
-         row("rewrites", counts_text(result.rewrites)) + rows("notes", result.notes);
+  std::string text = headline(result) + changes_rows(result);
+  std::vector<std::string> notes = result.notes;
+  std::vector<std::string> warnings = result.warnings;
+  if (const auto& verification = result.verification) {
+    text += sides_rows(*verification) + difference_rows("difference", *verification);
+    notes.insert(notes.end(), verification->notes.begin(), verification->notes.end());
+    warnings.insert(warnings.end(), verification->warnings.begin(), verification->warnings.end());
+  }
+  if (result.loss) {
+    text += row("loss", fmt::format("against {} on {}", result.loss->reference.model, result.loss->reference.runtime));
+    text += difference_rows("", *result.loss, false);
+  }
+  return text + rows("notes", notes) + rows("warning", warnings);
 }
 
 Json to_json(const ConvertResult& result) {
-  return Json::object({{"source", to_json(result.source)},
+  return Json::object({{"files", Json::list(result.files)},
+                       {"source", to_json(result.source)},
                        {"result", to_json(result.result)},
                        {"rewrites", counts_to_json(result.rewrites)},
+                       {"verification", result.verification ? to_json(*result.verification) : Json()},
+                       {"loss", result.loss ? to_json(*result.loss) : Json()},
                        {"notes", Json::list(result.notes)},
-                       {"files", Json::list(result.files)}});
+                       {"warnings", Json::list(result.warnings)}});
 }
 
 }  // namespace opfit

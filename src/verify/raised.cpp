@@ -4,7 +4,6 @@
 
 #include "formats/formats.h"
 #include "graph/words.h"
-#include "passes/passes.h"
 
 namespace opfit {
 
@@ -17,11 +16,11 @@ void block_on(Problems problems, std::string_view failure, size_t layer_count) {
                 std::move(problems));
 }
 
-void prepare_for_engine(Model& model, const Path& path) {
+std::unique_ptr<Runner> load_on_engine(Model model, const Path& path, bool tuned) {
+  const size_t own_inputs = model.graph.inputs().size();
   const size_t layers = model.graph.size();
   block_on(format_of(model.origin).raise(model, {}), path.string() + " cannot run on the built-in engine", layers);
-  simplify(model.graph);
-  set_layout(model.graph, true);
+  return engine_runner(std::move(model), own_inputs, tuned);
 }
 
 }  // namespace opfit

@@ -1,14 +1,13 @@
 #pragma once
 
-#include "graph/file.h"
-#include "graph/model.h"
+#include "verify/runner.h"
 
 namespace opfit {
 
 // Throws Blocked, as "FAILURE: 2 of 212 layers are blocked", unless there are no problems.
 void block_on(Problems problems, std::string_view failure, size_t layer_count);
 
-// Raises a model as read, all of it, and gives it the form that the engine runs fastest.
-void prepare_for_engine(Model& model, const Path& path);
+// Raises a model as read, all of it, for the built-in engine.
+std::unique_ptr<Runner> load_on_engine(Model model, const Path& path, bool tuned = true);
 
 }  // namespace opfit

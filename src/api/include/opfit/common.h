@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -14,6 +15,12 @@ std::string version();
 struct DataOptions {
   std::vector<std::string> sources;  // "PATH" or "NAME=PATH"; none: seeded inputs
   std::vector<std::string> prepare;  // "STEPS" or "NAME=STEPS": how a picture becomes a tensor
+};
+
+// Where the vendors' runtimes run.
+struct HostOptions {
+  std::string via;                // a command that runs its arguments on another machine, such as "ssh pi"
+  std::optional<double> timeout;  // seconds, for each load and each run
 };
 
 struct PortInfo {

@@ -1,26 +1,53 @@
 #pragma once
 
-#include "opfit/common.h"
+#include "opfit/compare.h"
 
 namespace opfit {
+
+// Changes to a model's interface. In "NAME=...", the name may be left out for a model with one input.
+struct EditOptions {
+  std::vector<std::string> start_at;  // tensors or layers
+  std::vector<std::string> stop_at;
+  std::vector<std::string> shapes;  // "NAME=1,3,224,224"; ? or -1 stays dynamic
+  int batch = 0;                    // the batch size of every input; 0 leaves it
+  std::vector<std::string> frozen;  // "NAME=1,2": the input becomes this constant
+  std::vector<std::string> types;   // "NAME=int32": the type of a cut's input, where the file does not tell
+
+  // new input -> reverse the channels -> subtract the mean -> divide by the scale -> the model as it was
+  std::vector<std::string> means;  // "NAME=1,2,3"; without a name, for every image input
+  std::vector<std::string> scales;
+  bool reverse_channels = false;     // of every input with three
+  std::vector<std::string> layouts;  // "NAME=nchw" tells where the channels are; "NAME=nchw->nhwc" also moves them
+  bool channels_last = false;
+  std::string io_type;  // "int8", "uint8", "int16" or "float32"; empty leaves it
+};
 
 struct ConvertOptions {
   std::string model;
   std::string output;  // its extension chooses the format
-  bool channels_last = false;
+  EditOptions edit;
+  std::string quantize;  // "fp16" or "none"; empty leaves the precision as it is
   bool approximate = false;
   int opset = 0;  // for ONNX; 0 chooses one
-  bool verify = true;
+  bool no_verify = false;
+  bool force = false;  // write a result that fails verification
+  VerifyOptions verify;
 };
 
 struct ConvertResult {
   ModelInfo source;
   ModelInfo result;
   std::vector<NameCount> rewrites;
+  std::optional<Comparison> verification;  // none if it was not asked for, or if nothing can run the model
+  std::optional<Comparison> loss;          // against the source, after a change of precision
   std::vector<std::string> notes;
-  std::vector<std::string> files;  // what was written
+  std::vector<std::string> warnings;
+  std::vector<std::string> files;  // what was written: nothing, if verification failed without `force`
+
+  bool failed() const { return verification && !verification->match; }
 };
 
+// Throws an Error that names every layer which cannot be converted. A failed verification is a result, not an error.
 ConvertResult convert(const ConvertOptions& options);
 
 }  // namespace opfit

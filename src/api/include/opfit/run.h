@@ -20,6 +20,7 @@ struct RunOptions {
   std::vector<std::string> shapes;  // "NAME=1,3,224,224"
   std::string output;               // a .npz or .npy file to write; may be empty
   std::string runtime = "builtin";
+  HostOptions host;
 };
 
 struct RunOutput {

@@ -1,0 +1,316 @@
+"""Runs models on the vendors' runtimes.
+
+The classes can be imported. Run as a program, this file serves the opfit binary, which has it built in; it then needs
+only numpy and the runtime that is asked for, so it also works on a small device at the far end of `--via`.
+
+A message, in either direction, is a count and then that many parts, each a length and its bytes. Counts and lengths
+are 64-bit little-endian. Tensors are .npy files. A reply starts with "ok", "missing" or "error".
+
+    file NAME BYTES           keeps a file; replies with its path
+    load RUNTIME MODE PATH    MODE is "deployed" or "reference"; replies with a handle and a description
+    run HANDLE TENSOR...      replies with the outputs
+    reset HANDLE              forgets the model's state
+    close HANDLE
+"""
+
+from __future__ import annotations
+
+import importlib
+import io
+import itertools
+import os
+import platform
+import struct
+import sys
+import tempfile
+from collections.abc import Sequence
+from importlib import metadata
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, BinaryIO
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    Array = NDArray[Any]
+
+READY = b"\nopfit runner 1\n"
+
+
+class Missing(Exception):
+    """A package that is not installed."""
+
+
+def _import(*modules: str, package: str) -> Any:
+    """The first of the modules that is installed."""
+    for module in modules:
+        try:
+            return importlib.import_module(module)
+        except ImportError as error:
+            cause = error
+    raise Missing(f"{sys.executable} cannot import {package} ({cause}); `pip install {package}` adds it")
+
+
+def _numpy() -> Any:
+    return _import("numpy", package="numpy")
+
+
+def _version(*packages: str) -> str:
+    for package in packages:
+        try:
+            return metadata.version(package)
+        except metadata.PackageNotFoundError:
+            continue
+    return "(version unknown)"
+
+
+class Runtime:
+    """A loaded model. With `reference`, the runtime's optimisations are off. Either way it computes in float32."""
+
+    description: str
+
+    def __init__(self, path: Path, reference: bool = False) -> None:
+        raise NotImplementedError
+
+    def run(self, inputs: Sequence[Array]) -> list[Array]:
+        """Takes and gives stored values, in the file's order. State carries over from one call to the next."""
+        raise NotImplementedError
+
+    def reset(self) -> None:
+        """Forgets the state."""
+
+    def _describe(self, name: str, version: str, mode: str) -> None:
+        self.description = f"{name} {version} ({platform.machine()} CPU, {mode})"
+
+
+class OnnxRuntime(Runtime):
+    def __init__(self, path: Path, reference: bool = False) -> None:
+        ort = _import("onnxruntime", package="onnxruntime")
+        options = ort.SessionOptions()
+        options.log_severity_level = 4
+        options.add_session_config_entry("session.x64quantprecision", "1")  # int8 would saturate without VNNI
+        if reference:
+            options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
+        self.session = ort.InferenceSession(str(path), options, providers=["CPUExecutionProvider"])
+        self._describe("ONNX Runtime", ort.__version__, "not optimised" if reference else "optimised")
+
+    def run(self, inputs: Sequence[Array]) -> list[Array]:
+        feeds = {port.name: inputs[index] for index, port in enumerate(self.session.get_inputs())}
+        return list(self.session.run(None, feeds))
+
+
+class LiteRt(Runtime):
+    def __init__(self, path: Path, reference: bool = False) -> None:
+        module = _import("ai_edge_litert.interpreter", "tflite_runtime.interpreter", package="ai-edge-litert")
+        self.path = path
+        self.module = module
+        kinds = module.OpResolverType
+        plain = (kinds.BUILTIN_WITHOUT_DEFAULT_DELEGATES, "builtin kernels")
+        resolver, mode = plain if reference else (kinds.AUTO, "default delegates")
+        self._open(resolver)
+        # The reference kernels define the rounding of quantized ops. For float ops they are only slower.
+        if reference and self._is_quantized():
+            try:
+                self._open(kinds.BUILTIN_REF)
+                mode = "reference kernels"
+            except (RuntimeError, ValueError):  # some ops have none
+                self._open(resolver)
+        self._describe("LiteRT", _version("ai-edge-litert", "tflite-runtime"), mode)
+
+    def _open(self, resolver: Any) -> None:
+        self.resolver = resolver
+        self.interpreter = self.module.Interpreter(model_path=str(self.path), experimental_op_resolver_type=resolver)
+        # A dynamic model may not work at the sizes that stand in for the unknown ones.
+        self.allocated = not any(-1 in port["shape_signature"] for port in self.interpreter.get_input_details())
+        if self.allocated:
+            self.interpreter.allocate_tensors()
+
+    def _is_quantized(self) -> bool:
+        operators = self.interpreter._get_ops_details()
+        computed = {int(index) for operator in operators for index in operator["outputs"]}
+        return any(t["index"] in computed and t["quantization"][0] for t in self.interpreter.get_tensor_details())
+
+    def run(self, inputs: Sequence[Array]) -> list[Array]:
+        ports = self.interpreter.get_input_details()
+        for index, port in enumerate(ports):
+            if tuple(port["shape"]) != inputs[index].shape:
+                self.interpreter.resize_tensor_input(port["index"], inputs[index].shape)
+                self.allocated = False
+        if not self.allocated:  # allocating again would reset the state
+            self.interpreter.allocate_tensors()
+            self.allocated = True
+        for index, port in enumerate(ports):
+            self.interpreter.set_tensor(port["index"], inputs[index])
+        self.interpreter.invoke()
+        return [self.interpreter.get_tensor(port["index"]) for port in self.interpreter.get_output_details()]
+
+    def reset(self) -> None:
+        self._open(self.resolver)  # reset_all_variables leaves resource variables as they are
+
+
+class OpenVino(Runtime):
+    def __init__(self, path: Path, reference: bool = False) -> None:
+        sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]  # without it, no usage is reported
+        openvino = _import("openvino", package="openvino")
+        config = {"INFERENCE_PRECISION_HINT": "f32", "DYNAMIC_QUANTIZATION_GROUP_SIZE": "0"}
+        core = openvino.Core()
+        if reference:
+            config["EXECUTION_MODE_HINT"] = "ACCURACY"
+        supported = core.get_property("CPU", "SUPPORTED_PROPERTIES")
+        self.model = core.compile_model(str(path), "CPU", {key: config[key] for key in config if key in supported})
+        self.request = self.model.create_infer_request()
+        self._describe("OpenVINO", openvino.__version__.split("-")[0], "accuracy mode" if reference else "float32")
+
+    def run(self, inputs: Sequence[Array]) -> list[Array]:
+        results = self.request.infer(list(inputs))
+        return [_numpy().array(results[index]) for index in range(len(self.model.outputs))]
+
+    def reset(self) -> None:
+        for state in self.request.query_state():
+            state.reset()
+
+
+class Tvm(Runtime):
+    def __init__(self, path: Path, reference: bool = False) -> None:
+        self.tvm = _import("tvm", package="apache-tvm")
+        relax = _import("tvm.relax", package="apache-tvm")
+        if path.suffix.lower() == ".onnx":
+            model = _import("onnx", package="onnx").load(str(path))
+            module = _import("tvm.relax.frontend.onnx", package="apache-tvm").from_onnx(model)
+        elif path.suffix.lower() == ".tflite":
+            model = _import("tflite", package="tflite").Model.GetRootAsModel(path.read_bytes(), 0)
+            module = _import("tvm.relax.frontend.tflite", package="apache-tvm").from_tflite(model)
+        else:
+            raise ValueError("TVM reads only ONNX and TFLite files")
+        module = relax.transform.DecomposeOpsForInference()(module)
+        if not reference:
+            module = relax.get_pipeline("zero")(module)  # folds and fuses
+        self.machine = relax.VirtualMachine(self.tvm.compile(module, target="llvm"), self.tvm.cpu())
+        self._describe("TVM", self.tvm.__version__, "not fused" if reference else "fused")
+
+    def run(self, inputs: Sequence[Array]) -> list[Array]:
+        results = self.machine["main"](*map(self.tvm.runtime.tensor, inputs))
+        parts = [results] if hasattr(results, "numpy") else results
+        return [part.numpy() if hasattr(part, "numpy") else _numpy().array(list(part), "int64") for part in parts]
+
+
+class TfliteMicro(Runtime):
+    def __init__(self, path: Path, reference: bool = False) -> None:
+        module = _import("tflite_micro.python.tflite_micro.runtime", package="tflite-micro")
+        self.interpreter = module.Interpreter.from_file(str(path), arena_size=2**28 + 4 * path.stat().st_size)
+        self.output_count = _tflite_output_count(path.read_bytes())
+        self._describe("tflite-micro", _version("tflite-micro"), "reference kernels")
+
+    def run(self, inputs: Sequence[Array]) -> list[Array]:
+        for index, value in enumerate(inputs):
+            self.interpreter.set_input(value, index)
+        self.interpreter.invoke()
+        return [self.interpreter.get_output(index) for index in range(self.output_count)]
+
+    def reset(self) -> None:
+        self.interpreter.reset()
+
+
+def _tflite_output_count(model: bytes) -> int:
+    """The length of subgraphs[0].outputs, which tflite-micro's interpreter does not tell."""
+
+    def number(code: str, at: int) -> int:
+        return int(struct.unpack_from(code, model, at)[0])
+
+    def follow(at: int) -> int:
+        return at + number("<I", at)
+
+    def third_field(table: int) -> int:
+        return follow(table + number("<H", table - number("<i", table) + 8))
+
+    return number("<I", third_field(follow(third_field(follow(0)) + 4)))
+
+
+RUNTIMES: dict[str, type[Runtime]] = {
+    "onnxruntime": OnnxRuntime,
+    "litert": LiteRt,
+    "openvino": OpenVino,
+    "tvm": Tvm,
+    "tflite-micro": TfliteMicro,
+}
+
+
+class Server:
+    """Answers requests. Each public method is one."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.models: dict[bytes, Runtime] = {}
+        self.handles = itertools.count()
+
+    def file(self, name: bytes, contents: bytes) -> list[bytes]:
+        path = self.folder / os.fsdecode(name)
+        if self.folder not in path.resolve().parents:
+            raise ValueError(f"{os.fsdecode(name)} is outside the model's folder")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(contents)
+        return [os.fsencode(path)]
+
+    def load(self, runtime: bytes, mode: bytes, path: bytes) -> list[bytes]:
+        _numpy()
+        model = RUNTIMES[runtime.decode()](Path(os.fsdecode(path)), mode == b"reference")
+        handle = str(next(self.handles)).encode()
+        self.models[handle] = model
+        return [handle, model.description.encode()]
+
+    def run(self, handle: bytes, *tensors: bytes) -> list[bytes]:
+        numpy = _numpy()
+        files = []
+        for output in self.models[handle].run([numpy.load(io.BytesIO(tensor)) for tensor in tensors]):
+            file = io.BytesIO()
+            numpy.save(file, output, allow_pickle=False)
+            files.append(file.getvalue())
+        return files
+
+    def reset(self, handle: bytes) -> list[bytes]:
+        self.models[handle].reset()
+        return []
+
+    def close(self, handle: bytes) -> list[bytes]:
+        del self.models[handle]
+        return []
+
+    def _answer(self, request: list[bytes]) -> list[bytes]:
+        try:
+            return [b"ok", *getattr(self, request[0].decode())(*request[1:])]
+        except Missing as error:
+            return [b"missing", str(error).encode(errors="replace")]
+        except Exception as error:
+            return [b"error", (" ".join(str(error).split()) or type(error).__name__).encode(errors="replace")]
+
+
+def _receive(stream: BinaryIO) -> list[bytes]:
+    def length() -> int:
+        return int.from_bytes(stream.read(8), "little")
+
+    return [stream.read(length()) for _ in range(length())]
+
+
+def _send(stream: BinaryIO, parts: list[bytes]) -> None:
+    stream.write(len(parts).to_bytes(8, "little"))
+    for part in parts:
+        stream.write(len(part).to_bytes(8, "little"))
+        stream.write(part)
+    stream.flush()
+
+
+def serve() -> None:
+    # Runtimes print, so the messages go over private copies of the standard streams.
+    requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    replies.write(READY)
+    replies.flush()
+    with tempfile.TemporaryDirectory(prefix="opfit-") as folder:
+        server = Server(Path(folder).resolve())
+        while request := _receive(requests):
+            _send(replies, server._answer(request))
+    os._exit(0)  # some runtimes take long to shut down
+
+
+if __name__ == "__main__":
+    serve()

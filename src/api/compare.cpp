@@ -1,0 +1,59 @@
+#include "opfit/compare.h"
+
+#include "api/arguments.h"
+#include "api/comparer.h"
+#include "api/errors.h"
+
+namespace opfit {
+namespace {
+
+// Sizes that only the tested model fixes hold for the reference too.
+std::vector<FixedShape> shapes_for(const Subject& reference, const Subject& tested, const Bridge& bridge) {
+  std::vector<FixedShape> shapes;
+  for (size_t i = 0; i < bridge.inputs.size(); ++i) {
+    const PortChange& change = bridge.inputs[i];
+    const InputSpec& own = reference.inputs[i];
+    const Type& other = tested.inputs[change.index].type;
+    if (!other.ranked) continue;
+    Shape shape = change.perm ? change.perm->inverse().apply(other.shape) : other.shape;
+    if (own.type.ranked &&
+        !std::equal(shape.begin(), shape.end(), own.type.shape.begin(), own.type.shape.end(), may_equal)) {
+      decline("the input \"{}\" is {} in {}, but {} in {}", own.name, own.type, reference.path.string(), other,
+              tested.path.string());
+    }
+    if (own.type.is_static()) continue;
+    FixedShape& fixed = shapes.emplace_back(FixedShape{own.name});
+    for (size_t axis = 0; axis < shape.size(); ++axis) {
+      const Dim size = own.type.ranked ? unify(own.type.shape[axis], shape[axis]) : shape[axis];
+      fixed.sizes.push_back(size.is_known() ? size.value() : -1);
+    }
+  }
+  return shapes;
+}
+
+}  // namespace
+
+Comparison compare(const CompareOptions& options) try {
+  Subject reference = study(options.reference, parse_shapes(options.shapes));
+  const std::optional<Subject> other = options.model.empty() ? std::nullopt : std::optional(study(options.model));
+  const Subject& tested = other ? *other : reference;
+  check_options(options.verify, reference.format(), tested.format());
+  const Bridge bridge = Bridge::between(reference, tested);
+  if (other) {
+    const std::vector<FixedShape> shapes = shapes_for(reference, tested, bridge);
+    if (!shapes.empty()) reference = study(options.reference, shapes);
+  }
+
+  Comparer comparer(reference, tested, bridge, options.verify);
+  comparer.record();
+  Comparison comparison = comparer.compare();
+  if (!other && comparison.reference.runtime == comparison.tested.runtime) {
+    comparison.warnings.emplace_back(
+        "one runtime ran both sides, which shows nothing; name two with --on and --against");
+  }
+  return comparison;
+} catch (...) {
+  rethrow_as_error();
+}
+
+}  // namespace opfit

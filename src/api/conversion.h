@@ -1,0 +1,47 @@
+#pragma once
+
+#include "fit/fit.h"
+#include "opfit/convert.h"
+#include "verify/bridge.h"
+#include "verify/process.h"
+
+namespace opfit {
+
+// A model on its way through `convert`. The functions below are the steps, in their order.
+struct Conversion {
+  explicit Conversion(const ConvertOptions& given);  // checks the options and reads the model
+
+  const ConvertOptions& options;
+  const Format& format;  // of the result
+  Model model;
+  size_t layer_count = 0;
+  FitOptions fitting;
+  Fitted fitted;
+  ConvertResult result;
+
+  // What verification holds the result against: the source, or a copy of it with the same cut.
+  std::optional<Model> edited_source;
+  std::vector<FixedShape> fixed_shapes;
+  Bridge bridge;
+  // Set by a step that changes the numbers on purpose. The file must then agree with the engine's run of
+  // `changed_graph`, or of the file itself without one, and the loss against the source is only reported.
+  std::optional<Precision> lossy;
+  std::optional<Model> changed_graph;
+
+  void block_on(const Problems& problems) const;
+};
+
+void cut_and_fix_shapes(Conversion& conversion);  // on the model as read
+// A cut that asks for nothing else, of a model that cannot all be raised, is written as it is.
+bool is_written_as_read(Conversion& conversion);
+void raise(Conversion& conversion);
+void change_precision(Conversion& conversion);
+void edit_interface(Conversion& conversion);
+void record_encodings(Conversion& conversion);  // of the ports, for the bridge: after the last change to them
+void fit(Conversion& conversion);
+void verify(Conversion& conversion, const Path& written);
+
+// The place of the input that an option names, by its own name or by the one that started the cut.
+size_t input_named(const Conversion& conversion, const std::string& name);
+
+}  // namespace opfit

@@ -1,0 +1,88 @@
+#include "api/comparer.h"
+#include "api/conversion.h"
+#include "formats/formats.h"
+
+namespace opfit {
+namespace {
+
+Path write_reference(const Conversion& conversion, const ScratchFolder& folder) {
+  const Format& format = format_of(conversion.edited_source->origin);
+  StagedFiles files(folder.path() / Path(conversion.options.model).filename().replace_extension(format.extension));
+  format.write(*conversion.edited_source, files);
+  files.close();
+  files.commit();
+  return files.destination();
+}
+
+// A file that is right only with the runtime's optimisations off has met a fault of that runtime, or its rounding.
+Comparison compare_as_deployed(Comparer& comparer, const VerifyOptions& options) {
+  Comparison deployed = comparer.compare();
+  if (deployed.match || !options.on.empty()) return deployed;
+  Comparison plain = comparer.compare(false);
+  if (!plain.match) return deployed;
+  plain.warnings.push_back(fmt::format(
+      "the result is right only with the runtime's optimisations off; with them {}. `opfit compare` on it shows more",
+      deployed.failure.empty() ? "its outputs differ" : deployed.failure));
+  return plain;
+}
+
+// The reference becomes the engine's run of the changed model, on the same inputs.
+Comparison compare_with_engine(Conversion& conversion, Comparer& comparer, const Subject& result) {
+  const size_t own_inputs = conversion.bridge.inputs.size();
+  const std::unique_ptr<Runner> engine =
+      conversion.changed_graph
+          ? engine_runner(std::move(*conversion.changed_graph), own_inputs)
+          : with_hidden_state(comparer.host().load(result.path, {}), result.inputs_after(own_inputs));
+  comparer.record_from(*engine, "the converted graph", comparer.trials());
+  comparer.tolerance.precision = result.precision;
+  return compare_as_deployed(comparer, conversion.options.verify);
+}
+
+void compare_lossy(Conversion& conversion, Comparer& comparer, const Subject& written) {
+  ConvertResult& result = conversion.result;
+  comparer.tolerance.precision = std::max(comparer.tolerance.precision, *conversion.lossy);
+  const Comparison against_source = comparer.compare();
+  try {
+    result.verification = compare_with_engine(conversion, comparer, written);
+  } catch (const Refusal&) {  // the engine lacks one of its ops, so the source must decide
+    result.verification = against_source;
+    return;
+  }
+  if (!against_source.failure.empty()) return;
+  result.loss = against_source;
+  if (!against_source.match) {
+    result.warnings.emplace_back("the change of precision moves the outputs far; check the accuracy on real data");
+  }
+}
+
+}  // namespace
+
+void verify(Conversion& conversion, const Path& written) {
+  const ConvertOptions& options = conversion.options;
+  ConvertResult& result = conversion.result;
+  std::optional<ScratchFolder> folder;
+  const Path source = conversion.edited_source ? write_reference(conversion, folder.emplace()) : Path(options.model);
+  const Subject reference = study(source, conversion.fixed_shapes);
+  const Subject tested = study(written);
+
+  Comparer comparer(reference, tested, conversion.bridge, options.verify);
+  try {
+    comparer.record();
+    if (conversion.lossy) {
+      compare_lossy(conversion, comparer, tested);
+    } else {
+      result.verification = compare_as_deployed(comparer, options.verify);
+    }
+  } catch (const Refusal& cause) {
+    if (!options.verify.on.empty() || !options.verify.against.empty()) throw;
+    result.warnings.push_back(fmt::format("the result is not verified, because {}", cause.what()));
+  }
+  for (std::optional<Comparison>* comparison : {&result.verification, &result.loss}) {
+    if (!*comparison) continue;
+    (*comparison)->tested.model = options.output;
+    std::string& name = (*comparison)->reference.model;
+    if (conversion.edited_source && name == source.string()) name = options.model + ", edited alike";
+  }
+}
+
+}  // namespace opfit

@@ -1,0 +1,55 @@
+#include "cli/shared_flags.h"
+
+namespace opfit::cli {
+
+Flag model_argument(std::string& model) { return {"MODEL", "", &model, "An .onnx, .tflite or .xml file", true}; }
+
+Flag shape_flag(std::vector<std::string>& shapes) {
+  return {"--shape", "NAME=1,3,224,224", &shapes, "Fix an input's shape; ? stays dynamic"};
+}
+
+FlagGroup data_flags(DataOptions& data) {
+  return {"Data",
+          {{"--data", "[NAME=]PATH", &data.sources,
+            "Inputs: .npz, .npy, numbers as text, a picture, a WAV, or a folder of these.\n"
+            "NAME=NUMBER fills an input. Without data, inputs are seeded"},
+           {"--prepare", "[NAME=]STEPS", &data.prepare,
+            "How a picture becomes a tensor; by default resized, RGB, 0 to 255. Steps:\n"
+            "resize, crop[=SIDE], letterbox[=topleft], fill=N, filter=NAME, size=HxW,\n"
+            "rgb, bgr, nchw, nhwc, mean=A[,B,C], scale=A[,B,C], imagenet, standardize"}}};
+}
+
+std::vector<Flag> host_flags(HostOptions& host) {
+  return {{"--via", "COMMAND", &host.via, "Run the vendors' runtimes on another machine, as with 'ssh pi'"},
+          {"--timeout", "SECONDS", &host.timeout, "How long a runtime may take to load or run a model (600)"}};
+}
+
+FlagGroup verify_flags(VerifyOptions& verify) {
+  FlagGroup group = {
+      "Verifying",
+      {{"--on", "RUNTIME", &verify.on,
+        "The runtime under test, with its optimisations; by default the file's own:\n"
+        "builtin, onnxruntime, litert, openvino, tvm or tflite-micro"},
+       {"--against", "RUNTIME", &verify.against, "The reference's runtime, with its optimisations off"},
+       {"--tolerance", "X", &verify.tolerance, "The relative difference allowed (float 1e-3, quantized 0.1)"},
+       {"--samples", "N", &verify.samples, "The most samples to take from --data (16)"}}};
+  for (const Flag& flag : host_flags(verify.host)) group.flags.push_back(flag);
+  return group;
+}
+
+FlagGroup edit_flags(EditOptions& edit) {
+  return {"Editing",
+          {shape_flag(edit.shapes),
+           {"--batch", "N", &edit.batch, "Fix the batch size of every input"},
+           {"--start-at,--input_arrays", "A,B", &edit.start_at, "Start at these tensors or layers"},
+           {"--stop-at,--output_arrays", "C,D", &edit.stop_at, "Stop at these tensors or layers"},
+           {"--freeze", "NAME=VALUES", &edit.frozen, "Turn an input into a constant"},
+           {"--channels-last", "", &edit.channels_last, "Make the images among the inputs and outputs NHWC"},
+           {"--layout", "NAME=FROM[->TO]", &edit.layouts, "Name a port's axes, such as nchw, and perhaps reorder them"},
+           {"--reverse-channels", "", &edit.reverse_channels, "Build in a swap of RGB and BGR"},
+           {"--mean", "[NAME=]A[,B,C]", &edit.means, "Build in a subtraction, after the swap"},
+           {"--scale", "[NAME=]A[,B,C]", &edit.scales, "Build in a division, after the subtraction"},
+           {"--io-type", "TYPE", &edit.io_type, "The type of the inputs and outputs: int8, uint8, int16 or float32"}}};
+}
+
+}  // namespace opfit::cli

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "cli/command.h"
+#include "opfit/convert.h"
+
+// Flags that several commands take. What they point at must outlive the command.
+namespace opfit::cli {
+
+Flag model_argument(std::string& model);
+Flag shape_flag(std::vector<std::string>& shapes);
+FlagGroup data_flags(DataOptions& data);
+std::vector<Flag> host_flags(HostOptions& host);
+FlagGroup verify_flags(VerifyOptions& verify);
+FlagGroup edit_flags(EditOptions& edit);
+
+// Converts and reports, for `convert`, `ovc` and `mo`. Returns the exit status.
+int convert_and_report(const ConvertOptions& options, bool json);
+
+}  // namespace opfit::cli

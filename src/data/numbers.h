@@ -1,0 +1,11 @@
+#pragma once
+
+#include "graph/file.h"
+
+namespace opfit {
+
+// A text file of numbers, as float64: [rows, columns] where it is a table, else one flat list. Commas, semicolons,
+// blanks, brackets and quotes separate numbers. Title lines at the top, blank lines and # comments are passed over.
+Tensor read_numbers(const Path& path);
+
+}  // namespace opfit

@@ -1,0 +1,39 @@
+#pragma once
+
+#include "data/image.h"
+#include "data/input.h"
+
+namespace opfit {
+
+// How a picture or a sound becomes a tensor: --prepare.
+struct Preparation {
+  enum class Fit : uint8_t { stretch, crop, letterbox, letterbox_top_left };
+
+  Fit fit = Fit::stretch;
+  int64_t shorter_side = 0;  // before a crop; 0: just enough to cover the input
+  uint8_t fill = 0;
+  Filter filter = Filter::linear;
+  Ints size;  // height and width, for an input that does not fix them; empty: the picture's own
+  std::optional<bool> channels_last;
+  bool bgr = false;
+  std::vector<float> mean;  // these two: none, one, or one for each of the model's channels
+  std::vector<float> scale;
+  bool standardize = false;  // sound only
+
+  // "letterbox=topleft,fill=114,bgr" or "crop=256,mean=[123.7,116.3,103.5],scale=58". BadInput lists the steps.
+  static Preparation parse(std::string_view steps);
+};
+
+// A tensor for the input, and a sentence on what was done.
+struct Prepared {
+  Tensor tensor;
+  std::string description;
+};
+
+Prepared prepare_picture(const Path& path, const InputSpec& input, const Preparation& how);
+Prepared prepare_sound(const Path& path, const InputSpec& input, const Preparation& how);
+
+// "127.5", "1,2,3", "[1,2,3]" or "(1 2 3)". BadInput names `flag`.
+std::vector<float> parse_floats(std::string_view text, std::string_view flag);
+
+}  // namespace opfit

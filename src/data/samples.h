@@ -1,0 +1,39 @@
+#pragma once
+
+#include "data/input.h"
+
+namespace opfit {
+
+// What --data or --calibrate names, as a sequence of samples. Files are read when their sample is asked for, and
+// at() may be called from several threads at once.
+class Samples {
+ public:
+  // A source is PATH or NAME=PATH, where PATH is a file or a folder; or NAME=NUMBER, which fills that input. Folders
+  // for several inputs are paired by file name, and a single file goes with every sample. An array with one more
+  // axis than its input, or a longer first one, is a stack of samples. `preparations` are STEPS or NAME=STEPS.
+  // Reads the first sample, so that a BadInput comes early.
+  Samples(InputSpecs inputs, const std::vector<std::string>& sources, const std::vector<std::string>& preparations);
+  Samples(const Samples&) = delete;
+  Samples& operator=(const Samples&) = delete;
+  ~Samples();
+
+  size_t size() const { return size_; }
+  Tensors at(size_t index) const;  // one for each input, with its element type and quantization
+  std::string name(size_t index) const;
+  const std::vector<std::string>& notes() const { return notes_; }  // for each input, what it is fed and how
+
+ private:
+  struct Feed;
+  void add_source(const std::string& source);
+  void count_samples();
+
+  std::vector<Feed> feeds_;
+  size_t size_ = 1;
+  std::vector<std::string> notes_;
+};
+
+// Splits "NAME=REST" at the "=" after one of the names, which may hold one themselves.
+std::optional<std::pair<size_t, std::string>> split_at_name(std::string_view text, const InputSpecs& inputs);
+std::string names_text(const InputSpecs& inputs);  // "a", "b"
+
+}  // namespace opfit

@@ -1,0 +1,109 @@
+#include "report/compare.h"
+
+#include <algorithm>
+
+#include "graph/words.h"
+
+namespace opfit {
+namespace {
+
+constexpr size_t kMostOutputsShown = 6;
+
+std::string amount_text(const OutputDifference& output, bool with_limit) {
+  if (output.measure == "type") return output.detail;
+  if (output.largest_difference == 0 && output.error == 0) return "equal";
+  const bool is_share = output.measure == "unequal" || output.measure == "rows";
+  const std::string limit = !with_limit ? ""
+                            : is_share  ? fmt::format(" (limit {:.3g}%)", 100 * output.limit)
+                                        : fmt::format(" (limit {:.2g})", output.limit);
+  if (output.measure == "unequal") return fmt::format("{:.3g}% of the values differ{}", 100 * output.error, limit);
+  if (output.measure == "rows") {
+    return fmt::format("scores tie, so rows are matched in any order: {:.3g}% have no match{}", 100 * output.error,
+                       limit);
+  }
+  if (output.measure == "norm") {
+    return fmt::format("off by at most {:.2g}; relative error {:.2g}{}", output.largest_difference, output.error,
+                       limit);
+  }
+  return fmt::format("off by at most {:.2g}, which is {:.2g} of the largest value{}", output.largest_difference,
+                     output.error, limit);
+}
+
+std::string side_text(const RunSide& side) {
+  return side.runtime.empty() ? side.model : side.model + " on " + side.runtime;
+}
+
+Json side_json(const RunSide& side) { return Json::object({{"model", side.model}, {"runtime", side.runtime}}); }
+
+}  // namespace
+
+std::string sides_rows(const Comparison& comparison) {
+  std::vector<std::string> inputs = comparison.inputs;
+  if (!inputs.empty() && comparison.samples > 1) inputs.back() += fmt::format(" ({} calls)", comparison.samples);
+  return row("ran", side_text(comparison.tested)) + row("against", side_text(comparison.reference)) +
+         rows("on", inputs);
+}
+
+std::string difference_rows(std::string_view label, const Comparison& comparison, bool with_limits) {
+  if (!comparison.failure.empty()) return row("failed", comparison.failure);
+  std::vector<OutputDifference> outputs = comparison.outputs;
+  if (outputs.size() > kMostOutputsShown) {
+    std::stable_sort(outputs.begin(), outputs.end(), [](const auto& a, const auto& b) {
+      return std::pair(!a.match, a.error) > std::pair(!b.match, b.error);
+    });
+  }
+  std::vector<std::string> lines;
+  for (const OutputDifference& output : outputs) {
+    if (lines.size() >= kMostOutputsShown && output.match) {
+      lines.push_back(fmt::format("and {} that differ no more", counted(outputs.size() - lines.size(), "output")));
+      break;
+    }
+    const bool is_bad = with_limits && !output.match;
+    const bool names_sample = is_bad && comparison.samples > 1 && output.sample != "seeded";
+    lines.push_back(fmt::format("{}: {}{}{}", output.name, is_bad ? "DIFFERS: " : "", amount_text(output, with_limits),
+                                names_sample ? "; " + output.sample : ""));
+  }
+  return rows(label, lines);
+}
+
+std::string to_text(const Comparison& comparison) {
+  const auto bad =
+      std::count_if(comparison.outputs.begin(), comparison.outputs.end(), [](const auto& each) { return !each.match; });
+  std::string text = "the outputs match\n";
+  if (bad > 0) text = fmt::format("the outputs differ: {} of {}\n", bad, comparison.outputs.size());
+  if (!comparison.failure.empty()) text = fmt::format("{} does not run\n", printable(comparison.tested.model));
+  text += sides_rows(comparison) + difference_rows("outputs", comparison);
+  if (const auto& layer = comparison.first_bad) {
+    text += row("first bad", fmt::format("{} \"{}\", which makes \"{}\"", layer->op, layer->node, layer->tensor));
+  }
+  return text + rows("notes", comparison.notes) + rows("warning", comparison.warnings);
+}
+
+Json to_json(const Comparison& comparison) {
+  Json outputs = Json::array();
+  for (const OutputDifference& output : comparison.outputs) {
+    outputs.push(Json::object({{"name", output.name},
+                               {"match", output.match},
+                               {"measure", output.measure},
+                               {"error", output.error},
+                               {"limit", output.limit},
+                               {"largest_difference", output.largest_difference},
+                               {"sample", output.sample},
+                               {"detail", output.detail}}));
+  }
+  const auto& layer = comparison.first_bad;
+  return Json::object(
+      {{"match", comparison.match},
+       {"outputs", outputs},
+       {"first_bad",
+        layer ? Json::object({{"node", layer->node}, {"op", layer->op}, {"tensor", layer->tensor}}) : Json()},
+       {"failure", comparison.failure.empty() ? Json() : Json(comparison.failure)},
+       {"tested", side_json(comparison.tested)},
+       {"reference", side_json(comparison.reference)},
+       {"samples", comparison.samples},
+       {"inputs", Json::list(comparison.inputs)},
+       {"notes", Json::list(comparison.notes)},
+       {"warnings", Json::list(comparison.warnings)}});
+}
+
+}  // namespace opfit

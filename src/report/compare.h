@@ -1,0 +1,15 @@
+#pragma once
+
+#include "opfit/compare.h"
+#include "report/common.h"
+
+namespace opfit {
+
+std::string to_text(const Comparison& comparison);
+Json to_json(const Comparison& comparison);
+
+// Its parts, for the report of `convert`.
+std::string sides_rows(const Comparison& comparison);
+std::string difference_rows(std::string_view label, const Comparison& comparison, bool with_limits = true);
+
+}  // namespace opfit

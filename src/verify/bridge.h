@@ -1,0 +1,38 @@
+#pragma once
+
+#include "passes/edit.h"
+#include "verify/subject.h"
+
+namespace opfit {
+
+// How a port of a changed model stands to the same port of the reference. Verification redoes the change on tensors,
+// apart from the passes that made it in the graph.
+struct PortChange {
+  size_t index = 0;  // among the changed model's ports
+  Encoding before;
+  Encoding after;
+  std::optional<Perm> perm;     // axis i of the new port is axis perm[i] of the old
+  Preprocessing preprocessing;  // its channel axis is one of the old port
+
+  bool is_plain() const;
+  Tensor forward(const Tensor& old_value) const;
+  Tensor backward(const Tensor& new_value) const;
+};
+
+// One entry for each port of the reference.
+struct Bridge {
+  std::vector<PortChange> inputs;
+  std::vector<PortChange> outputs;
+  Strings notes;
+
+  static Bridge identity(size_t input_count, size_t output_count);
+  // For two files that nothing more is known of: ports are paired by name, else by place, and may differ in element
+  // type or in where their channels are. Further ports of either one must be state. Refuses what cannot be paired.
+  static Bridge between(const Subject& reference, const Subject& other);
+
+  Tensors to_changed_inputs(const Tensors& reference_inputs) const;
+  Tensors to_reference_inputs(const Tensors& changed_inputs) const;
+  Tensors to_reference_outputs(const Tensors& changed_outputs) const;
+};
+
+}  // namespace opfit

@@ -1,0 +1,40 @@
+#pragma once
+
+#include "verify/subject.h"
+
+namespace opfit {
+
+// How closely two runs must agree.
+struct Tolerance {
+  Precision precision = Precision::full;
+  bool has_real_numbers = true;  // without any, integers must be equal
+  std::optional<double> limit;   // in place of the precision's own
+};
+
+enum class Measure : uint8_t {
+  largest,  // the largest difference, as a share of the largest expected value
+  norm,     // the length of the difference, as a share of that of the expected values; one step of an integer is free
+  unequal,  // the share of the elements that differ
+  rows,     // the share of the rows that the other side has nowhere
+  type,     // the types or shapes differ
+};
+
+struct Difference {
+  Measure measure = Measure::largest;
+  double error = 0;
+  double limit = 0;
+  double largest = 0;  // the largest difference between two stored values
+  std::string detail;  // for a difference of types
+
+  bool is_within() const { return error <= limit; }
+};
+
+Difference difference(const Tensor& expected, const Tensor& got, const Tolerance& tolerance);
+
+// One for each output. Ranked outputs that differ are compared as sets of rows, if their scores agree and tie.
+std::vector<Difference> differences(const std::vector<OutputSpec>& outputs, const Tensors& expected, const Tensors& got,
+                                    const Tolerance& tolerance);
+
+bool has_nan(const Tensor& tensor);
+
+}  // namespace opfit

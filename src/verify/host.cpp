@@ -1,0 +1,206 @@
+#include <cstdlib>
+#include <cstring>
+#include <set>
+
+#include "data/npy.h"
+#include "formats/formats.h"
+#include "graph/words.h"
+#include "verify/process.h"
+#include "verify/raised.h"
+#include "verify/runner.h"
+
+// The messages are described in python/opfit/runner.py.
+namespace opfit {
+namespace {
+
+constexpr std::pair<const char*, const char*> kScripts[] = {
+#include "embedded/runner.inc"
+};
+constexpr std::string_view kReady = "\nopfit runner 1\n";
+constexpr double kSecondsToStart = 60;
+
+// `python -c` would import from the current folder, which may hold anything.
+constexpr const char* kStarter = "import sys; sys.path[:] = filter(None, sys.path); exec(sys.argv[1])";
+
+std::string find_python() {
+  if (const char* chosen = std::getenv("OPFIT_PYTHON"); chosen && *chosen) return chosen;
+  std::error_code ignored;
+  const Path program = std::filesystem::read_symlink("/proc/self/exe", ignored);
+  const Path beside = program.parent_path().parent_path() / ".venv/bin/python";
+  return !program.empty() && std::filesystem::exists(beside, ignored) ? beside.string() : "python3";
+}
+
+// The files that a model's weights are in, relative to its folder.
+std::set<Path> companions_of(const MappedFile& model) {
+  std::set<Path> names = {Path(model.path().filename()).replace_extension(".bin")};
+  constexpr std::string_view kLocation = "\x0A\x08location\x12";  // an ONNX tensor's external_data entry
+  const std::string_view text = model.text();
+  for (size_t at = text.find(kLocation); at != std::string_view::npos; at = text.find(kLocation, at + 1)) {
+    const std::string_view entry = text.substr(at + kLocation.size());
+    if (entry.size() < 2) break;
+    const auto low = static_cast<uint8_t>(entry[0]);
+    const Path name =
+        low < 128 ? entry.substr(1, low) : entry.substr(2, low - 128 + 128 * static_cast<uint8_t>(entry[1]));
+    if (name.is_relative() && !name.lexically_normal().string().starts_with("..")) names.insert(name);
+  }
+  std::erase_if(names, [&](const Path& name) {
+    std::error_code ignored;
+    return !std::filesystem::is_regular_file(model.path().parent_path() / name, ignored);
+  });
+  return names;
+}
+
+}  // namespace
+
+class Host::Connection {
+ public:
+  Connection(std::string via, double seconds) : via_(std::move(via)), seconds_(seconds) {}
+
+  bool is_serving(int generation) const { return child_ && generation == generation_; }
+  int generation() const { return generation_; }
+
+  // The reply without its "ok". A refusal starts with `failure`.
+  Strings ask(const std::vector<std::string_view>& request, const std::string& failure) {
+    if (!child_) start();
+    Strings reply;
+    try {
+      child_->allow(seconds_);
+      write_length(request.size());
+      for (const std::string_view part : request) {
+        write_length(part.size());
+        child_->write(part);
+      }
+      for (uint64_t count = read_length(); count > 0; --count) reply.push_back(child_->read(read_length()));
+    } catch (const ChildFailure& fault) {
+      child_.reset();
+      throw ChildFailure(fmt::format("{}: it {}", failure, fault.what()));
+    }
+    if (reply.at(0) == "missing") throw MissingRuntime(reply.at(1));
+    if (reply.at(0) != "ok") decline("{}: {}", failure, reply.at(1));
+    reply.erase(reply.begin());
+    return reply;
+  }
+
+  // The model's path as the runner sees it.
+  std::string deliver(const Path& model) {
+    if (via_.empty()) return model.string();
+    const Path folder = std::to_string(deliveries_++);
+    const auto send = [&](const Path& name) {
+      const MappedFile file(model.parent_path() / name);
+      return ask({"file", (folder / name).string(), file.text()}, fmt::format("cannot send {}", name.string())).at(0);
+    };
+    for (const Path& name : companions_of(MappedFile(model))) send(name);
+    return send(model.filename());
+  }
+
+ private:
+  void start() {
+    const std::string python = via_.empty() ? find_python() : "python3";
+    const std::string source = kScripts[0].second;
+    try {
+      // Some commands hand their arguments to a shell and some do not, so the far side gets the plain word "sh".
+      child_ = std::make_unique<Child>(via_.empty() ? Strings{python, "-c", kStarter, source}
+                                                    : Strings{"sh", "-c", via_ + " sh"});
+      child_->allow(kSecondsToStart);
+      if (!via_.empty()) {
+        child_->write(
+            fmt::format("exec \"${{OPFIT_PYTHON:-python3}}\" -c {} {}\n", shell_word(kStarter), shell_word(source)));
+      }
+      for (std::string seen; !seen.ends_with(kReady);) seen += child_->read(1);  // past any greeting
+      ++generation_;
+    } catch (const ChildFailure& fault) {
+      child_.reset();
+      if (!via_.empty()) bad_input("cannot start Python through `{}`: it {}", via_, fault.what());
+      throw MissingRuntime(fmt::format("{} {}; OPFIT_PYTHON names another Python", python, fault.what()));
+    }
+  }
+
+  void write_length(uint64_t length) { child_->write({reinterpret_cast<const char*>(&length), sizeof length}); }
+
+  uint64_t read_length() {
+    uint64_t length = 0;
+    std::memcpy(&length, child_->read(sizeof length).data(), sizeof length);
+    return length;
+  }
+
+  std::string via_;
+  double seconds_;
+  std::unique_ptr<Child> child_;
+  int generation_ = 0;
+  int deliveries_ = 0;
+};
+
+class Host::VendorRunner : public Runner {
+ public:
+  VendorRunner(Connection& connection, Path model, Runtime runtime)
+      : connection_(connection), model_(std::move(model)), runtime_(std::move(runtime)) {
+    load();
+  }
+
+  ~VendorRunner() override {
+    try {
+      if (connection_.is_serving(generation_)) connection_.ask({"close", handle_}, "");
+    } catch (const Refusal&) {  // the model is gone either way
+    }
+  }
+
+  std::string description() const override { return description_; }
+
+  Tensors run(const Tensors& inputs) override {
+    if (!connection_.is_serving(generation_)) load();
+    Strings files;
+    for (const Tensor& input : inputs) {
+      files.push_back(
+          npy_header(input).append(reinterpret_cast<const char*>(input.bytes().data()), input.byte_count()));
+    }
+    std::vector<std::string_view> request = {"run", handle_};
+    request.insert(request.end(), files.begin(), files.end());
+
+    Tensors outputs;
+    for (std::string& part : connection_.ask(request, failure("failed to run"))) {
+      const auto file = std::make_shared<std::string>(std::move(part));
+      try {
+        outputs.push_back(parse_npy(std::as_bytes(std::span(*file)), "an output", file));
+      } catch (const BadInput& fault) {
+        decline("{}: {}", failure("failed to run"), fault.what());
+      }
+    }
+    return outputs;
+  }
+
+  void reset() override {
+    if (connection_.is_serving(generation_)) connection_.ask({"reset", handle_}, failure("cannot reset"));
+  }
+
+ private:
+  std::string failure(std::string_view verb) const {
+    return fmt::format("{} {} {}", runtime_.name, verb, model_.filename().string());
+  }
+
+  void load() {
+    const std::string path = connection_.deliver(model_);
+    const Strings reply = connection_.ask({"load", runtime_.name, runtime_.reference ? "reference" : "deployed", path},
+                                          failure("cannot load"));
+    handle_ = reply.at(0);
+    description_ = reply.at(1);
+    generation_ = connection_.generation();
+  }
+
+  Connection& connection_;
+  Path model_;
+  Runtime runtime_;
+  std::string handle_;
+  std::string description_;
+  int generation_ = 0;
+};
+
+Host::Host(std::string via, double seconds) : connection_(std::make_unique<Connection>(std::move(via), seconds)) {}
+
+Host::~Host() = default;
+
+std::unique_ptr<Runner> Host::load(const Path& model, const Runtime& runtime) {
+  if (!runtime.is_builtin()) return std::make_unique<VendorRunner>(*connection_, model, runtime);
+  return load_on_engine(read_model(model), model, !runtime.reference);
+}
+
+}  // namespace opfit

@@ -1,0 +1,104 @@
+#include "verify/subject.h"
+
+#include <algorithm>
+#include <unordered_set>
+
+#include "formats/formats.h"
+#include "graph/words.h"
+#include "ops/quantization.h"
+#include "passes/edit.h"
+
+namespace opfit {
+namespace {
+
+bool is_half(Value x) { return x && (x.kind() == Kind::float16 || x.kind() == Kind::bfloat16); }
+bool is_real(Value x) { return x && (x.is_float() || x.is_quantized()); }
+
+bool selects_by_score(const Node& node) {
+  std::string name = lowercase(node.op_name());
+  std::erase(name, '_');
+  for (const char* part : {"detection", "nonmaxsuppression", "nms", "topk", "proposal"}) {
+    if (name.find(part) != std::string::npos) return true;
+  }
+  bool found = false;
+  for (const Body& body : node.bodies) {
+    for (const Node* inner : body.graph->nodes()) found = found || selects_by_score(*inner);
+  }
+  return found;
+}
+
+std::vector<OutputSpec> outputs_of(const Graph& graph) {
+  std::unordered_set<Value, ValueHash> ranked;
+  for (const Node* node : graph.nodes()) {
+    const bool follows =
+        std::any_of(node->inputs.begin(), node->inputs.end(), [&](Value x) { return ranked.contains(x); });
+    if (follows || selects_by_score(*node)) ranked.insert(node->outputs.begin(), node->outputs.end());
+  }
+  ranked.erase(Value());
+  std::vector<OutputSpec> outputs;
+  for (const Port& port : graph.outputs())
+    outputs.push_back({port.name, port.value.type(), ranked.contains(port.value)});
+  return outputs;
+}
+
+// State that a conversion made explicit: the last inputs, each with one of the last outputs to match.
+void mark_state(Subject& subject) {
+  auto output = subject.outputs.rbegin();
+  for (size_t i = subject.inputs.size(); i-- > 1 && output != subject.outputs.rend(); ++output) {
+    InputSpec& input = subject.inputs[i];
+    const bool has_other_output = output + 1 != subject.outputs.rend();
+    input.is_state =
+        has_other_output && input.type.kind == Kind::float32 && input.type.is_static() && input.type == output->type;
+    if (!input.is_state) return;
+  }
+}
+
+}  // namespace
+
+Types Subject::inputs_after(size_t count) const {
+  Types types;
+  for (size_t i = count; i < inputs.size(); ++i) types.push_back(inputs[i].type);
+  return types;
+}
+
+Subject study(const Path& path, const std::vector<FixedShape>& shapes) {
+  Subject subject{.path = path, .raised = read_model(path)};
+  Graph& graph = subject.raised.graph;
+  for (const FixedShape& shape : shapes) set_input_shape(graph, shape.input, shape.sizes);
+  for (const Port& port : graph.inputs()) subject.inputs.push_back({port.name, port.value.type()});
+  subject.outputs = outputs_of(graph);
+  mark_state(subject);
+
+  bool quantized = false;
+  for_each_node(graph, [&](const Node& node) { quantized = quantized || is_quantized_layer(node); });
+  try {
+    format_of(subject.format()).raise(subject.raised, {});
+  } catch (const Refusal&) {  // its own runtime may still take it
+  }
+  bool half = false;
+  for_each_node(graph, [&](const Node& node) {
+    for (const Values* values : {&node.inputs, &node.outputs}) {
+      for (const Value x : *values) {
+        half = half || (is_half(x) && node.is_core() && !x.is_constant());
+        subject.has_real_numbers = subject.has_real_numbers || is_real(x);
+      }
+    }
+  });
+  subject.precision = quantized ? Precision::quantized : half ? Precision::half : Precision::full;
+  return subject;
+}
+
+// ONNX and IR mark quantization by ops, TFLite by types.
+bool is_quantized_layer(const Node& as_read) {
+  const std::string& op = as_read.type;
+  if (op.starts_with("QLinear") || op.find("Integer") != std::string::npos) return true;
+  if (op.find("Quantize") != std::string::npos || op == "DequantizeLinear" || op == "QGemm") return true;
+  return std::any_of(as_read.inputs.begin(), as_read.inputs.end(), [](Value x) { return x && x.is_quantized(); });
+}
+
+Encoding encoding_of_output(Value output) {
+  const bool is_bare = output.made_by<Reinterpret>() && !output.is_quantized();
+  return (is_bare ? output.producer()->input(0) : output).encoding();
+}
+
+}  // namespace opfit

@@ -1,0 +1,45 @@
+#pragma once
+
+#include "data/input.h"
+#include "graph/file.h"
+#include "graph/model.h"
+
+namespace opfit {
+
+// What a model computes in, the finest first.
+enum class Precision : uint8_t { full, half, quantized };
+
+struct FixedShape {
+  std::string input;  // empty for the only one
+  Ints sizes;         // a negative one stays dynamic
+};
+
+struct OutputSpec {
+  std::string name;
+  Type type;
+  bool is_ranked = false;  // it depends on a selection by score, so rows whose scores tie may swap places
+};
+
+// What running and comparing need to know of a model file.
+struct Subject {
+  Path path;
+  InputSpecs inputs;  // these two as the file has them
+  std::vector<OutputSpec> outputs;
+  Precision precision = Precision::full;
+  bool has_real_numbers = false;
+  Model raised;  // as far as it can be
+
+  Dialect format() const { return raised.origin; }
+  bool has_hidden_state() const { return raised.graph.inputs().size() > inputs.size(); }
+  // The types of its inputs after the first `count`.
+  Types inputs_after(size_t count) const;
+};
+
+Subject study(const Path& path, const std::vector<FixedShape>& shapes = {});
+
+bool is_quantized_layer(const Node& as_read);
+
+// What an output's stored values mean in a raised graph, even where its format keeps the scale in a node.
+Encoding encoding_of_output(Value output);
+
+}  // namespace opfit

@@ -1,0 +1,37 @@
+#pragma once
+
+#include "data/samples.h"
+#include "verify/bridge.h"
+#include "verify/difference.h"
+#include "verify/runner.h"
+
+namespace opfit {
+
+// One call of the reference, kept so that any number of other runs can be held against it.
+struct Trial {
+  std::string name;
+  Tensors reference_inputs;
+  Tensors inputs;  // the same, for the changed model
+  Tensors expected;
+  bool resets = false;  // state is forgotten before it
+};
+
+using Trials = std::vector<Trial>;
+
+constexpr int kCallsWithState = 3;
+
+// These run the reference on seeded inputs, at sizes that it takes, and refuse with the runtime's reason if there are
+// none. The second makes two calls, or three in a row with state, and takes a dynamic model to a second size.
+Trial seeded_trial(const Subject& reference, Runner& runner, const Bridge& bridge);
+Trials seeded_trials(const Subject& reference, Runner& runner, const Bridge& bridge, bool has_state);
+
+// `for_reference` says whose inputs the samples suit.
+Trials trials_on(const Samples& samples, size_t count, bool for_reference, Runner& runner, const Bridge& bridge);
+
+// Runs the changed model through the trials, and gives the worst difference of each output, with its trial's name.
+std::vector<std::pair<Difference, std::string>> worst_differences(const Trials& trials, Runner& runner,
+                                                                  const Bridge& bridge,
+                                                                  const std::vector<OutputSpec>& outputs,
+                                                                  const Tolerance& tolerance);
+
+}  // namespace opfit
