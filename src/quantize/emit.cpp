@@ -1,0 +1,147 @@
+#include "quantize/emit.h"
+
+#include <algorithm>
+#include <map>
+
+#include "passes/match.h"
+#include "quantize/calibrate.h"
+#include "quantize/weights.h"
+
+namespace opfit {
+namespace {
+
+// The ranges that integer kernels of bounded functions are built for.
+std::optional<Encoding> fixed_encoding(const Op& op, Kind kind) {
+  const auto* unary = op.as<Unary>();
+  const auto* softmax = op.as<Softmax>();
+  const auto fixed = [&](float scale, int64_t above_lowest) {
+    if (kind == Kind::int16) return Encoding{kind, Quantization::per_tensor(1.0F / 32768, 0)};
+    return Encoding{kind, Quantization::per_tensor(scale, lowest(kind) + above_lowest)};
+  };
+  if ((unary && unary->fn == UnaryFn::sigmoid) || (softmax && !softmax->log)) return fixed(1.0F / 256, 0);
+  if (unary && unary->fn == UnaryFn::tanh) return fixed(1.0F / 128, 128);
+  if (softmax && kind != Kind::int16) return fixed(16.0F / 256, 255);
+  return std::nullopt;
+}
+
+std::optional<Encoding> encoding_behind(Value x) {
+  return x.made_by<Dequantize>() ? std::optional(source_of(x).encoding()) : std::nullopt;
+}
+
+class Emitter {
+ public:
+  Emitter(const Plan& plan, const ValueMap<RealRange>& ranges, const Observations& seen, const Scheme& scheme)
+      : plan_(plan), ranges_(ranges), seen_(seen), scheme_(scheme) {}
+
+  Values translate(Builder& b, const Node& node, Values inputs) {
+    const Precision precision = plan_.precision(&node);
+    const Kind kind = kind_for(precision == Precision::float32 ? scheme_.precision : precision);
+    std::optional<Encoding> result;
+    if (precision != Precision::float32) {
+      result = passes_values(node) ? shared_encoding(node, inputs, kind) : fixed_encoding(node.op, kind);
+      inputs = operands(b, node, inputs, kind, passes_values(node) ? result : std::nullopt);
+    }
+
+    Values outputs;
+    if (precision != Precision::float32 && unary_node(node.output(), UnaryFn::silu)) {
+      const Unary sigmoid{UnaryFn::sigmoid};
+      outputs = {b.times(inputs[0], rounded(b, b.add(sigmoid, inputs[0]), *fixed_encoding(sigmoid, kind)))};
+    } else {
+      outputs = b.copy(node, inputs);
+    }
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      const Value original = node.outputs[i];
+      if (!plan_.rounded.contains(original)) continue;
+      outputs[i] = rounded(b, outputs[i], result ? *result : encoding_of(original, kind));
+    }
+    return outputs;
+  }
+
+ private:
+  Kind kind_for(Precision precision) const { return precision == Precision::int16 ? Kind::int16 : scheme_.byte_kind; }
+
+  // Sixteen bits leave room for more than calibration saw.
+  Encoding encoding_of(Value original, Kind kind) const {
+    constexpr float kRoom = 1.5F;
+    if (kind != Kind::int16) return encoding_for(ranges_.at(original), kind);
+    const RealRange full = full_range(seen_.at(original));
+    return encoding_for({full.low * kRoom, full.high * kRoom}, kind);
+  }
+
+  Encoding shared_encoding(const Node& node, const Values& inputs, Kind kind) const {
+    if (!node.as<Concat>() && !node.as<Binary>()) {
+      const std::optional<Encoding> given = encoding_behind(inputs[0]);
+      if (given && given->kind == kind && !given->quantization.is_per_axis()) return *given;
+      if (is_activation(node.input(0))) return encoding_of(node.input(0), kind);
+      return constant_encoding(*known_values(node.input(0)), kind);
+    }
+    return encoding_of(node.output(), kind);
+  }
+
+  static Encoding constant_encoding(const Tensor& values, Kind kind) {
+    Statistics all;
+    all.add(values.reshaped({values.count(), 1}), true);
+    return encoding_for(full_range(all), kind);
+  }
+
+  Value rounded(Builder& b, Value x, const Encoding& encoding) {
+    if (encoding_behind(x) == encoding) return x;
+    std::vector<Value>& twins = twins_[x];
+    const auto known =
+        std::find_if(twins.begin(), twins.end(), [&](Value t) { return encoding_behind(t) == encoding; });
+    return known != twins.end() ? *known : twins.emplace_back(b.dequantize(b.convert(x, encoding)));
+  }
+
+  Values operands(Builder& b, const Node& node, Values inputs, Kind kind, const std::optional<Encoding>& shared) {
+    const Node* before = node.input(0).producer();
+    if (before && plan_.precisions.contains(before) && fused_clip(*before) == &node) return inputs;
+
+    const bool has_weights = Weights::belong_to(node);
+    for (size_t i = 0; i < (has_weights ? 1 : inputs.size()); ++i) {
+      const Value original = node.inputs[i];
+      if (original.kind() != Kind::float32 || (is_product(node) && i == 2)) continue;
+      const std::optional<Encoding> given = encoding_behind(inputs[i]);
+      if (shared) {
+        inputs[i] = rounded(b, inputs[i], *shared);
+      } else if (!is_activation(original)) {
+        const Tensor values = *known_values(original);
+        inputs[i] =
+            rounded(b, b.constant(values), is_product(node) ? symmetric(values) : constant_encoding(values, kind));
+      } else if (!given || given->kind != kind) {
+        inputs[i] = rounded(b, inputs[i], encoding_of(original, kind));
+      }
+    }
+    if (!has_weights) return inputs;
+
+    const Weights weights(node);
+    const auto seen = seen_.find(node.input(0));
+    const Weights::Rounded stored =
+        weights.rounded(weights.are_per_channel(scheme_), encoding_behind(inputs[0])->quantization.scale(),
+                        scheme_.refine && seen != seen_.end() ? &seen->second : nullptr);
+    inputs = {inputs[0], b.dequantize(b.constant(stored.weights, node.input(1).name()))};
+    if (stored.bias) inputs.push_back(b.dequantize(b.constant(stored.bias)));
+    return inputs;
+  }
+
+  static Encoding symmetric(const Tensor& values) {
+    const float scale = constant_encoding(values, Kind::int16).quantization.scale() * 32767 / 127;
+    return {Kind::int8, Quantization::per_tensor(scale, 0)};
+  }
+
+  const Plan& plan_;
+  const ValueMap<RealRange>& ranges_;
+  const Observations& seen_;
+  const Scheme& scheme_;
+  ValueMap<Values> twins_;
+};
+
+}  // namespace
+
+Graph emit_quantized(const Graph& graph, const Plan& plan, const ValueMap<RealRange>& ranges, const Observations& seen,
+                     const Scheme& scheme) {
+  Emitter emitter(plan, ranges, seen, scheme);
+  return rebuilt(
+      graph, [&](Builder& b, const Node& node, const Values& inputs) { return emitter.translate(b, node, inputs); });
+}
+
+}  // namespace opfit

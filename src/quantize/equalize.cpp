@@ -1,0 +1,237 @@
+#include "quantize/equalize.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "passes/match.h"
+#include "quantize/balance.h"
+#include "quantize/calibrate.h"
+#include "quantize/ranges.h"
+
+namespace opfit {
+namespace {
+
+constexpr double kWorthwhile = 1.1;  // a smaller gain is within the error of the estimate
+constexpr double kWorthAnOp = 1.5;
+constexpr float kClosedGate = -6.5F;  // below this, an 8-bit sigmoid is 0
+
+// Whether each channel of the result comes from the same channel of the input, and scales with it.
+bool keeps_channels(const Node& n) {
+  if (!n.is_core() || n.outputs.size() != 1 || n.inputs.size() != 1) return false;
+  const Value x = n.input(0);
+  const int last = x.rank() - 1;
+  if (n.output().rank() == 0 || n.output().dim(-1) != x.dim(-1)) return false;
+  if (const auto* op = n.as<Pool>()) return op->channels_last;
+  if (const auto* op = n.as<Resize>()) return op->channels_last;
+  if (const auto* op = n.as<Pad>()) return op->value == 0;
+  if (const auto* op = n.as<Slice>()) return op->ranges[last].covers(x.dim(-1));
+  if (const auto* op = n.as<Transpose>()) return op->perm[last] == last;
+  if (const auto* op = n.as<Reduce>()) return op->fn != ReduceFn::prod;
+  return n.as<Reshape>() != nullptr;
+}
+
+bool is_homogeneous(const Node& n) {
+  if (const auto* op = n.as<Clip>()) return op->low == 0 && op->high > 0;
+  if (const auto* op = n.as<Unary>()) return op->fn == UnaryFn::leaky_relu;
+  const auto* op = n.as<Binary>();
+  return op != nullptr && op->fn == BinaryFn::prelu && n.input(1).is_constant() &&
+         n.input(0).shape() == n.output().shape();
+}
+
+bool reads_with_weights(const Node& n, Value x) { return Weights::belong_to(n) && n.input(0) == x; }
+
+// The layers with weights that `x` goes to. Returns false if it also goes elsewhere.
+bool find_readers(Value x, std::vector<Node*>& readers, int depth = 0) {
+  return !x.is_output() && depth < 8 &&
+         std::all_of(
+             x.users().begin(), x.users().end(),
+             [&](Node* user) {
+               if (!reads_with_weights(*user, x))
+                 return keeps_channels(*user) && find_readers(user->output(), readers, depth + 1);
+               readers.push_back(user);
+               return true;
+             });
+}
+
+std::optional<ConstantStep> plain_step(Value x) {
+  const std::optional<ConstantStep> step = constant_step(x);
+  return step && step->constant.is_constant() && step->fn != BinaryFn::div ? step : std::nullopt;
+}
+
+// The nodes that must change for `x` to be scaled; the last one is where the scale goes in. Empty if there is no way.
+std::vector<Node*> find_makers(Value x) {
+  std::vector<Node*> makers;
+  for (Node* node = x.producer(); node != nullptr && node->is_core(); node = x.producer()) {
+    const std::optional<ConstantStep> step = plain_step(x);
+    if (step || Weights::belong_to(*node)) makers.push_back(node);
+    if (step ? !step->is_shift() : Weights::belong_to(*node)) return makers;
+    if (!step && !is_homogeneous(*node)) break;
+    x = step ? step->x : node->input(0);
+    if (!is_used_once(x)) break;
+  }
+  return {};
+}
+
+Floats inverses(Floats factors) {
+  for (float& factor : factors) factor = 1 / factor;
+  return factors;
+}
+
+void divide_readers(Graph& graph, const std::vector<Node*>& readers, const Floats& factors) {
+  for (Node* reader : readers) {
+    Weights weights(*reader);
+    weights.scale_inputs(inverses(factors));
+    weights.store(graph, *reader);
+  }
+}
+
+void multiply_maker(Graph& graph, Node& node, const Floats& factors) {
+  if (Weights::belong_to(node)) {
+    Weights weights(node);
+    weights.scale_outputs(factors);
+    return weights.store(graph, node);
+  }
+  const size_t index = node.input(1).is_constant() ? 1 : 0;
+  Builder b;
+  const Value scaled = b.times(node.input(index), b.constant(Tensor::of_floats(factors)));
+  graph.set_input(node, index, graph.add_constant(scaled.constant()));
+}
+
+const Statistics* channel_statistics(Value x, const Observations& seen) {
+  const auto found = seen.find(x);
+  return found != seen.end() && found->second.channels() > 1 && is_quantizable(found->second) ? &found->second
+                                                                                              : nullptr;
+}
+
+Floats reaches(const Statistics& seen) {
+  Floats reach;
+  for (size_t c = 0; c < seen.channels(); ++c) reach.push_back(seen.reach(c));
+  return reach;
+}
+
+bool has_upper_bound(Value x) {
+  for (; x.producer() && is_homogeneous(*x.producer()); x = source_of(x)) {
+    if (x.made_by<Clip>() && x.made_by<Clip>()->high < kInfinity) return true;
+  }
+  return false;
+}
+
+// Under a bound such as Relu6's, only growing a channel to below the strongest is safe: that clips nothing which the
+// quantized range would not clip too.
+bool equalize_across_layers(Graph& graph, Value x, const Statistics& seen, const Scheme& scheme) {
+  std::vector<Node*> readers;
+  const std::vector<Node*> makers = find_makers(x);
+  if (makers.empty() || !find_readers(x, readers) || readers.empty()) return false;
+
+  Floats factors;
+  const Node& maker = *makers.back();
+  if (Weights::belong_to(maker) && !Weights(maker).are_per_channel(scheme)) {
+    if (has_upper_bound(x)) return false;
+    factors = balance_weights(maker, readers);
+  } else {
+    Balance balance = best_balance(reaches(seen), seen, readers, scheme);
+    if (balance.gain < kWorthwhile) return false;
+    factors = std::move(balance.factors);
+  }
+  for (Node* node : makers) multiply_maker(graph, *node, factors);
+  divide_readers(graph, readers, factors);
+  return true;
+}
+
+bool smooth(Graph& graph, Value x, const Statistics& seen, const Scheme& scheme) {
+  std::vector<Node*> readers = x.users();
+  std::erase_if(readers, [&](const Node* user) { return !user->as<MatMul>() || !reads_with_weights(*user, x); });
+  if (readers.empty()) return false;
+  const Balance balance = best_balance(reaches(seen), seen, readers, scheme);
+  if (balance.gain < kWorthAnOp) return false;
+
+  divide_readers(graph, readers, balance.factors);
+  Builder b;
+  b.set_sources(readers[0]->sources);
+  const Value scaled = b.times(x, b.constant(Tensor::of_floats(balance.factors)));
+  b.append_to(graph);
+  for (Node* reader : readers) graph.set_input(*reader, 0, scaled);
+  return true;
+}
+
+struct Gate {
+  std::vector<Node*> readers;
+  Balance balance;
+};
+
+std::optional<Gate> gate_of(const Node& n, const Observations& seen, const Scheme& scheme) {
+  const auto* op = n.as<Unary>();
+  if (!op || (op->fn != UnaryFn::silu && op->fn != UnaryFn::hard_swish)) return std::nullopt;
+  const Value x = n.input(0);
+  const Statistics* before = channel_statistics(x, seen);
+  const Statistics* after = channel_statistics(n.output(), seen);
+  Gate gate;
+  if (!before || !after || !is_used_once(x) || !x.producer() || !Weights::belong_to(*x.producer()) ||
+      !find_readers(n.output(), gate.readers) || gate.readers.empty()) {
+    return std::nullopt;
+  }
+  Floats reach;
+  for (size_t c = 0; c < before->channels(); ++c) {
+    reach.push_back(std::max(before->channel_high[c], -std::max(before->channel_low[c], kClosedGate)));
+  }
+  gate.balance = best_balance(reach, *after, gate.readers, scheme);
+  return gate;
+}
+
+}  // namespace
+
+Equalized equalize(Graph& graph, const Observations& seen, const Scheme& scheme) {
+  Equalized done;
+  for (const Node* node : graph.nodes()) {
+    if (node->outputs.size() != 1) continue;
+    const Value x = node->output();
+    const Statistics* statistics = channel_statistics(x, seen);
+    if (statistics == nullptr) continue;
+    if (equalize_across_layers(graph, x, *statistics, scheme)) {
+      ++done.across_layers;
+    } else if (scheme.coverage != Coverage::all && !keeps_channels(*node) && smooth(graph, x, *statistics, scheme)) {
+      ++done.smoothed;
+    }
+  }
+  graph.sort();
+  return done;
+}
+
+std::vector<GatedLayer> gated_layers(const Graph& graph, const Observations& seen, const Scheme& scheme) {
+  std::vector<GatedLayer> layers;
+  for (Node* node : graph.nodes()) {
+    const std::optional<Gate> gate = gate_of(*node, seen, scheme);
+    if (gate && gate->balance.gain > kWorthAnOp) layers.push_back({node, gate->balance.gain});
+  }
+  std::stable_sort(layers.begin(), layers.end(),
+                   [](const GatedLayer& a, const GatedLayer& b) { return a.estimated_gain > b.estimated_gain; });
+  return layers;
+}
+
+void equalize_gated(Graph& graph, Node& activation, const Observations& seen, const Scheme& scheme) {
+  const std::optional<Gate> gate = gate_of(activation, seen, scheme);
+  if (!gate) return;
+  const Floats& factors = gate->balance.factors;
+  const Value x = activation.input(0);
+  const Node& maker = *x.producer();
+  divide_readers(graph, gate->readers, factors);
+
+  Builder b;
+  Values operands{maker.input(0)};
+  Weights weights(maker);
+  weights.scale_outputs(factors);
+  for (const Tensor& tensor : {weights.tensor(), weights.bias()}) {
+    if (tensor) operands.push_back(b.constant(tensor));
+  }
+  // Where the gate is closed the copy does not count, so its range need not reach further down.
+  double floor = 0;
+  for (size_t c = 0; c < factors.size(); ++c) {
+    floor = std::min<double>(floor, std::max(seen.at(x).channel_low[c], kClosedGate) * factors[c]);
+  }
+  const Value grown = b.clip(b.add(maker.op, operands), floor, kInfinity);
+  const Value opening = activation.as<Unary>()->fn == UnaryFn::silu ? b.unary(UnaryFn::sigmoid, x)
+                                                                    : b.times(b.clip(b.plus(x, 3), 0, 6), 1.0 / 6);
+  b.apply(graph, activation, b.times(grown, opening));
+}
+
+}  // namespace opfit

@@ -1,0 +1,27 @@
+#pragma once
+
+#include "quantize/quantizer.h"
+#include "quantize/statistics.h"
+
+// One scale serves all the channels of an activation, so weak channels get few levels. Growing them in the layer that
+// makes them, and shrinking their weights in those that read them, leaves the float model as it was.
+namespace opfit {
+
+struct Equalized {
+  int across_layers = 0;  // through Relu and the like, or into the scale of a normalisation
+  int smoothed = 0;       // by a Mul of their own before a matrix product, as SmoothQuant does
+};
+
+// Values keep their identity, but their statistics are stale afterwards.
+Equalized equalize(Graph& graph, const Observations& seen, const Scheme& scheme);
+
+// A gated activation, x * gate(x), does not let a factor through. But (x * s) * gate(x) does, at the cost of a second
+// copy of the layer that makes x.
+struct GatedLayer {
+  Node* activation;
+  double estimated_gain;
+};
+std::vector<GatedLayer> gated_layers(const Graph& graph, const Observations& seen, const Scheme& scheme);  // best first
+void equalize_gated(Graph& graph, Node& activation, const Observations& seen, const Scheme& scheme);
+
+}  // namespace opfit

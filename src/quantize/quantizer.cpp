@@ -1,0 +1,197 @@
+#include "quantize/quantizer.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "graph/words.h"
+#include "ops/all.h"
+#include "quantize/calibrate.h"
+#include "quantize/emit.h"
+#include "quantize/equalize.h"
+#include "quantize/joined_outputs.h"
+
+namespace opfit {
+namespace {
+
+constexpr size_t kChannelSamples = 32;  // enough to tell strong channels from weak ones
+constexpr size_t kTrialSamples = 2;
+constexpr size_t kGatesTried = 8;
+constexpr double kGateShare = 0.1;  // of the whole output error, for a layer to be worth a second copy
+
+// The error's power relative to the signal's, averaged over the outputs.
+double relative_error(const std::vector<Noise>& outputs) {
+  double sum = 0;
+  for (const Noise& noise : outputs) sum += std::pow(10, -noise.decibels() / 10);
+  return sum / static_cast<double>(std::max<size_t>(outputs.size(), 1));
+}
+
+// The mean share of a channel's variance that rounding would drown.
+double estimated_damage(Value x, const Observations& seen, const ValueMap<RealRange>& ranges) {
+  if (!ranges.contains(x) || seen.at(x).channels() == 0) return 0;
+  const Statistics& s = seen.at(x);
+  const double step = (ranges.at(x).high - ranges.at(x).low) / 255.0;
+  double sum = 0;
+  for (size_t c = 0; c < s.channels(); ++c) {
+    const double variance = s.power(c) - s.mean(c) * s.mean(c);
+    if (variance > 0) sum += std::min(step * step / 12 / variance, 1.0);
+  }
+  return sum / static_cast<double>(s.channels());
+}
+
+}  // namespace
+
+struct Quantizer::State {
+  State(Graph given, Scheme chosen, CalibrationData data)
+      : graph(std::move(given)), scheme(std::move(chosen)), calibrator(graph, std::move(data)) {}
+
+  Plan plan(Lifted lifted = {}) const {
+    lifted.insert(at_boundary.begin(), at_boundary.end());
+    return make_plan(graph, seen, scheme, lifted);
+  }
+
+  double error_of(const Plan& part) const {
+    return relative_error(calibrator.compare(emit_quantized(graph, part, ranges, seen, scheme), kTrialSamples));
+  }
+
+  void observe(size_t most, std::string_view stage) {
+    seen = calibrator.observe(graph, most, stage);
+    ranges = choose_ranges(graph, seen, plan());
+  }
+
+  // Those whose rounding, alone, makes a real share of the error at the outputs.
+  Ints costly_gates(const std::vector<GatedLayer>& gates) const {
+    const Plan whole = plan();
+    Ints chosen;
+    const double total = gates.empty() ? 0 : error_of(whole);
+    for (size_t i = 0; i < std::min(gates.size(), kGatesTried); ++i) {
+      const Node& activation = *gates[i].activation;
+      if (whole.precisions.contains(&activation) && error_of(plan_for_one(whole, activation)) > kGateShare * total) {
+        chosen.push_back(static_cast<int64_t>(i));
+      }
+    }
+    return chosen;
+  }
+
+  void refine() {
+    observe(kChannelSamples, "channels");
+    const std::vector<GatedLayer> gates = gated_layers(graph, seen, scheme);
+    for (const int64_t index : calibrator.decide("gates", [&] { return costly_gates(gates); })) {
+      if (index < 0 || index >= std::ssize(gates) || gates[index].activation->erased) continue;
+      Node& activation = *gates[index].activation;
+      notes.push_back(
+          fmt::format("The channels of \"{}\" differ so much that its convolution was doubled to equalize them.",
+                      Problem::at(*activation.input(0).producer(), {}).layer.name));
+      equalize_gated(graph, activation, seen, scheme);
+    }
+    const Equalized done = equalize(graph, seen, scheme);
+    if (done.across_layers + done.smoothed > 0) {
+      notes.push_back(
+          fmt::format("The channels of {} were equalized.", counted(done.across_layers + done.smoothed, "activation")));
+    }
+    graph.prune();
+  }
+
+  void handle_joined_outputs() {
+    joined = find_joined_outputs(graph, seen);
+    for (const JoinedOutput& output : joined) {
+      const std::string trap = fmt::format("One 8-bit scale for the output \"{}\" would leave a part of it {}",
+                                           output.name, counted(output.fewest_levels, "level"));
+      if (scheme.split_outputs) {
+        notes.push_back(fmt::format("{}, so it was split into {} outputs.", trap, output.concat->inputs.size()));
+      } else if (scheme.float_allowed) {
+        notes.push_back(trap + ", so it is joined in float. --split-outputs would keep each part in 8 bits.");
+      } else {
+        warnings.push_back(trap + ", and the target has no float. Use --split-outputs to give each part its own.");
+        continue;
+      }
+      keep_apart(*output.concat);
+      for (const Node* mover : output.after) at_boundary[mover] = Precision::float32;
+    }
+    ranges = choose_ranges(graph, seen, plan());
+  }
+
+  void keep_apart(const Node& concat) {
+    at_boundary[&concat] = Precision::float32;
+    for (const Value part : concat.inputs) {
+      const Node* maker = part.producer();
+      const bool only_joins = maker && (maker->as<Concat>() || maker->as<Reshape>() || maker->as<Transpose>());
+      if (only_joins && part.only_user() && !scheme.split_outputs) keep_apart(*maker);
+    }
+  }
+
+  Graph graph;
+  Scheme scheme;
+  Calibrator calibrator;
+  Observations seen;
+  ValueMap<RealRange> ranges;
+  std::vector<JoinedOutput> joined;
+  Lifted at_boundary;
+  Strings notes;
+  Strings warnings;
+};
+
+std::string to_string(Precision precision) {
+  return precision == Precision::int8 ? "int8" : precision == Precision::int16 ? "int16" : "float32";
+}
+
+Quantizer::Quantizer(Graph graph, Scheme scheme, CalibrationData data)
+    : state_(std::make_unique<State>(std::move(graph), std::move(scheme), std::move(data))) {
+  State& s = *state_;
+  if (s.scheme.refine && !s.calibrator.is_blind()) s.refine();
+  s.observe(SIZE_MAX, "ranges");
+  s.calibrator.check_data(s.graph, s.seen, s.warnings);
+  s.calibrator.save();
+  if (s.scheme.precision == Precision::int8 && s.scheme.coverage != Coverage::products) s.handle_joined_outputs();
+}
+
+Quantizer::~Quantizer() = default;
+
+Graph Quantizer::quantized(const Lifted& lifted) const {
+  const State& s = *state_;
+  const Plan plan = s.plan(lifted);
+  return emit_quantized(s.graph, plan, lifted.empty() ? s.ranges : choose_ranges(s.graph, s.seen, plan), s.seen,
+                        s.scheme);
+}
+
+void Quantizer::split_outputs(Graph& quantized) const {
+  if (!state_->scheme.split_outputs) return;
+  for (const JoinedOutput& output : state_->joined) split_output(quantized, output.name);
+  quantized.prune();
+}
+
+std::vector<double> Quantizer::signal_to_noise(const Graph& quantized) const {
+  std::vector<double> ratios;
+  if (!state_->calibrator.has_samples()) return ratios;
+  for (const Noise& noise : state_->calibrator.compare(quantized, SIZE_MAX)) ratios.push_back(noise.decibels());
+  return ratios;
+}
+
+std::vector<LayerCost> Quantizer::costliest_layers(size_t measured, bool with_rest) const {
+  const State& s = *state_;
+  if (!s.calibrator.has_samples()) return {};
+  const Plan whole = s.plan();
+  std::vector<LayerCost> costs;
+  for (const Node* node : s.graph.nodes()) {
+    const Node* before = node->as<Clip>() ? node->input(0).producer() : nullptr;
+    if (!whole.precisions.contains(node) || passes_values(*node) || (before && fused_clip(*before) == node)) continue;
+    const Value result = (fused_clip(*node) ? fused_clip(*node) : node)->output();
+    double damage = whole.rounded.contains(result) ? estimated_damage(result, s.seen, s.ranges) : 0;
+    for (const Value input : node->inputs) damage += estimated_damage(input, s.seen, s.ranges);
+    costs.push_back({node, Noise{1, damage}.decibels()});
+  }
+  const auto by_cost = [](const LayerCost& a, const LayerCost& b) { return a.signal_to_noise < b.signal_to_noise; };
+  std::stable_sort(costs.begin(), costs.end(), by_cost);
+  const auto end = costs.begin() + static_cast<ptrdiff_t>(std::min(measured, costs.size()));
+  for (auto cost = costs.begin(); cost != end; ++cost) {
+    cost->signal_to_noise = Noise{1, s.error_of(plan_for_one(whole, *cost->node))}.decibels();
+  }
+  std::stable_sort(costs.begin(), end, by_cost);
+  if (!with_rest) costs.erase(end, costs.end());
+  return costs;
+}
+
+const Strings& Quantizer::notes() const { return state_->notes; }
+
+const Strings& Quantizer::warnings() const { return state_->warnings; }
+
+}  // namespace opfit

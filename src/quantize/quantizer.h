@@ -1,0 +1,71 @@
+#pragma once
+
+#include "graph/file.h"
+#include "graph/model.h"
+
+namespace opfit {
+
+enum class Precision : uint8_t { int8, int16, float32 };
+std::string to_string(Precision precision);
+
+// Which layers compute on integers: what the format's runtimes have kernels for, and gain from.
+enum class Coverage : uint8_t {
+  all,           // TFLite: every layer that has an integer kernel
+  convolutions,  // ONNX Runtime: products, and the cheap layers between convolutions, whose results are rounded too
+  products,      // OpenVINO: the inputs of products; results are rounded only where the next layer needs that
+};
+
+struct Scheme {
+  Coverage coverage = Coverage::all;
+  Precision precision = Precision::int8;
+  Kind byte_kind = Kind::int8;  // of 8-bit activations
+  bool per_channel_conv = true;
+  bool per_channel_dense = true;
+  bool float_allowed = true;   // false on a target that runs integers only
+  bool split_outputs = false;  // an output whose parts cannot share a scale becomes one output for each
+  bool refine = true;          // false: plain least-error ranges, with no equalization or bias correction
+  std::function<bool(const Node&)> keep_float;
+};
+
+struct CalibrationData {
+  size_t count = 0;  // 0: ranges are made up, which shows what the result would look like but not what it computes
+  std::function<Tensors(size_t index)> sample;  // called from several threads
+  std::function<void(std::string_view stage, size_t done, size_t total)> progress;
+  Path cache;  // read if it exists, else written; may be empty
+};
+
+struct LayerCost {
+  const Node* node;
+  double signal_to_noise;  // in dB, at the outputs, with this layer alone quantized
+};
+
+// Calibrates a simplified, channels-last float graph once, and then makes quantized forms of it.
+class Quantizer {
+ public:
+  Quantizer(Graph graph, Scheme scheme, CalibrationData data);
+  Quantizer(const Quantizer&) = delete;
+  Quantizer& operator=(const Quantizer&) = delete;
+  ~Quantizer();
+
+  // Float ops between Quantize and Dequantize, with a float boundary. `lifted` nodes are those of LayerCost.
+  using Lifted = std::unordered_map<const Node*, Precision>;
+  Graph quantized(const Lifted& lifted = {}) const;
+  void split_outputs(Graph& quantized) const;  // if the scheme asks for it; measure the graph before
+
+  // These run calibration samples, and give nothing without them.
+  std::vector<double> signal_to_noise(const Graph& quantized) const;  // in dB, for each output
+  // The costliest first. Only the likeliest `measured` are run; with `with_rest` the others follow, by an estimate.
+  std::vector<LayerCost> costliest_layers(size_t measured, bool with_rest = false) const;
+
+  const Strings& notes() const;     // what was done
+  const Strings& warnings() const;  // what cannot be right, or costs accuracy
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+// Stores the weights of products and lookups in int8, for runtimes that quantize the other operand on the fly.
+void quantize_weights_only(Graph& graph, const Scheme& scheme);
+
+}  // namespace opfit

@@ -1,0 +1,24 @@
+#pragma once
+
+#include "quantize/statistics.h"
+
+namespace opfit {
+
+struct RealRange {
+  float low = 0;  // it always holds zero
+  float high = 0;
+};
+
+// Whether a value stayed within bounds that a scale can cover. An attention mask of -3e38 does not.
+bool is_quantizable(const Statistics& seen);
+
+RealRange full_range(const Statistics& seen);
+
+// The 8-bit range with the least squared error from rounding and clipping together. Where one activation alone reads
+// the value, the error is that of the activation's result.
+RealRange least_error_range(Value value, const Statistics& seen);
+
+// 8 bits have a zero point; 16 bits are symmetric.
+Encoding encoding_for(RealRange range, Kind kind);
+
+}  // namespace opfit

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <limits>
+
+#include "graph/attributes.h"
+#include "graph/node.h"
+
+namespace opfit {
+
+// Counts of values in bins that are each 1/32 of an octave wide, so it needs no range in advance, and histograms
+// merge exactly.
+class Histogram {
+ public:
+  static constexpr int kBins = 2 * 48 * 32;  // both signs of 2^-24 to 2^24; the end bins take the rest
+
+  struct Bin {
+    float value;
+    double count;
+  };
+
+  void add(std::span<const float> values);
+  void merge(const Histogram& other);
+  std::vector<Bin> filled_bins() const;  // without the zeros, which every range holds exactly
+
+  std::vector<double> counts = std::vector<double>(kBins);
+};
+
+// What calibration saw of one value. Channels lie along its last axis.
+struct Statistics {
+  static constexpr float kNothing = std::numeric_limits<float>::infinity();
+
+  void add(const Tensor& tensor, bool by_channel);
+  void merge(const Statistics& other);
+
+  bool is_finite() const { return low <= high && low > -kNothing && high < kNothing && !has_nan; }
+  size_t channels() const { return channel_low.size(); }
+  float reach(size_t channel) const { return std::max(-channel_low[channel], channel_high[channel]); }
+  double mean(size_t channel) const { return channel_sum[channel] / rows; }
+  double power(size_t channel) const { return channel_squares[channel] / rows; }
+
+  float low = kNothing;
+  float high = -kNothing;
+  float least_peak = kNothing;  // the smallest of the rows' maxima
+  bool has_nan = false;
+  double rows = 0;
+  Floats channel_low, channel_high;
+  std::vector<double> channel_sum, channel_squares;
+  Histogram histogram;
+};
+
+using Observations = ValueMap<Statistics>;
+
+// Sums of squares of a signal and of its error.
+struct Noise {
+  double signal = 0;
+  double error = 0;
+
+  void add(const Tensor& expected, const Tensor& got);
+  double decibels() const;
+};
+
+}  // namespace opfit

@@ -1,0 +1,55 @@
+#include "ops/builder.h"
+#include "quantize/quantizer.h"
+#include "quantize/weights.h"
+
+namespace opfit {
+namespace {
+
+constexpr int64_t kFewestWeights = 1024;  // smaller ones save nothing, and are often the sensitive ones
+
+bool is_large_constant(Value x) {
+  return x.is_constant() && x.kind() == Kind::float32 && x.constant().count() >= kFewestWeights;
+}
+
+template <class Product>
+Op as_dynamic(Product op) {
+  op.dynamic = true;
+  return op;
+}
+
+// Looking up integers, and dequantizing only the rows that were asked for.
+Value quantized_lookup(Builder& b, const Node& node) {
+  Statistics all;
+  all.add(node.input(0).constant().reshaped({node.input(0).constant().count(), 1}), true);
+  if (!all.is_finite()) return {};
+  const float scale = std::max({-all.low, all.high, 1e-9F}) / 127;
+  const Value table = b.convert(node.input(0), {Kind::int8, Quantization::per_tensor(scale, 0)});
+  return b.dequantize(b.add(node.op, {table, node.input(1)}));
+}
+
+Value quantized_product(Builder& b, const Node& node, const Scheme& scheme) {
+  const Weights weights(node);
+  Values inputs = node.inputs;
+  inputs[1] = b.dequantize(b.constant(weights.rounded(weights.are_per_channel(scheme), std::nullopt, nullptr).weights,
+                                      node.input(1).name()));
+  if (const auto* conv = node.as<Conv>()) return b.add(as_dynamic(*conv), inputs);
+  return b.add(node.as<MatMul>() ? as_dynamic(*node.as<MatMul>()) : node.op, inputs);
+}
+
+}  // namespace
+
+void quantize_weights_only(Graph& graph, const Scheme& scheme) {
+  for_each_graph(graph, [&](Graph& each) {
+    for (Node* node : each.nodes()) {
+      if (node->erased || (scheme.keep_float && scheme.keep_float(*node))) continue;
+      Builder b;
+      Value result;
+      if (Weights::belong_to(*node) && is_large_constant(node->input(1))) result = quantized_product(b, *node, scheme);
+      if (node->as<Gather>() && is_large_constant(node->input(0))) result = quantized_lookup(b, *node);
+      if (result) b.apply(each, *node, result);
+    }
+  });
+  graph.prune();
+}
+
+}  // namespace opfit
