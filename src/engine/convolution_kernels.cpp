@@ -44,20 +44,28 @@ class Lines {
   const float* x_;
 };
 
+// Fills the table of a matrix product whose rows are the places in [first, end).
 void locate_taps(const Lines& lines, int64_t channel, int64_t first, int64_t end, const float** table) {
   const Sweep sweep = lines.sweep();
+  const int64_t taps = lines.rows() * sweep.kernel;
+  const int64_t channels = lines.channels();
   Ints rows(lines.rows());
   for (int64_t line = first / sweep.places; line * sweep.places < end; ++line) {
     lines.find_rows(line, rows);
-    const int64_t stop = std::min(sweep.places, end - line * sweep.places);
-    for (int64_t place = std::max<int64_t>(0, first - line * sweep.places); place < stop; ++place) {
-      for (const int64_t row : rows) {
-        for (int64_t tap = 0; tap < sweep.kernel; ++tap) {
-          const int64_t position = place * sweep.stride - sweep.before + tap * sweep.dilation;
-          *table++ = row >= 0 && position >= 0 && position < sweep.size ? lines.cell(row, position) + channel : nullptr;
+    const int64_t start = std::max<int64_t>(0, first - line * sweep.places);
+    const int64_t count = std::min(sweep.places, end - line * sweep.places) - start;
+    const float** column = table;
+    for (const int64_t row : rows) {
+      const float* cells = row < 0 ? nullptr : lines.cell(row, 0) + channel;
+      const auto size = static_cast<uint64_t>(row < 0 ? 0 : sweep.size);
+      for (int64_t tap = 0; tap < sweep.kernel; ++tap, ++column) {
+        int64_t position = start * sweep.stride - sweep.before + tap * sweep.dilation;
+        for (int64_t i = 0; i < count; ++i, position += sweep.stride) {
+          column[i * taps] = static_cast<uint64_t>(position) < size ? cells + position * channels : nullptr;
         }
       }
     }
+    table += count * taps;
   }
 }
 
@@ -107,13 +115,13 @@ class DepthwiseConv {
   DepthwiseConv(const Conv& op, const Tensor& weights) {
     read_weights(weights, op.channels_last, [&](const Tensor& w) {
       kernel_ = inner_sizes(w.shape());
-      weights_ = w.strided({element_count(kernel_), op.groups}, {1, element_count(kernel_)}, 0);
+      weights_ = w.strided({element_count(kernel_), w.shape()[0]}, {1, element_count(kernel_)}, 0);
     });
   }
 
   Tensors operator()(const Call& call) const {
     const Conv& op = *call.op.as<Conv>();
-    const Tensor x = with_channels_last(call.in[0], op.channels_last);
+    const Tensor x = with_repeated_channels(with_channels_last(call.in[0], op.channels_last), call);
     Tensor y = allocate_result(call, op.channels_last);
     slide_window(call, Lines(op.window, kernel_, x, y.shape()), simd().depthwise, weights_.values<float>().data(),
                  y.writable<float>().data());
@@ -121,6 +129,18 @@ class DepthwiseConv {
   }
 
  private:
+  // Where each channel has several filters, each filter gets its own copy.
+  Tensor with_repeated_channels(const Tensor& x, const Call& call) const {
+    Ints shape = x.shape();
+    const int64_t copies = weights_.shape()[1] / shape.back();
+    if (copies == 1) return x;
+    shape.back() *= copies;
+    Tensor result = call.allocate(shape);
+    float* y = result.writable<float>().data();
+    for (const float value : x.values<float>()) y = std::fill_n(y, copies, value);
+    return result;
+  }
+
   Ints kernel_;
   Tensor weights_;
 };
@@ -169,6 +189,7 @@ class DenseConv {
   static void merge_last_taps(Tensor& x, Window& window, Ints& kernel) {
     constexpr int64_t kFewChannels = 16;
     if (x.shape().back() > kFewChannels || kernel.back() == 1 || window.dilations.back() != 1) return;
+    if (window.before.back().value() + window.after.back().value() > 2 * kernel.back()) return;
     Pad pad{Shape(x.rank()), Shape(x.rank())};
     std::swap(pad.before.end()[-2], window.before.back());
     std::swap(pad.after.end()[-2], window.after.back());
@@ -243,8 +264,7 @@ Tensors pool(const Call& call) {
 Kernel with_weights(const Op& op, const Tensor& weights) {
   const Conv* conv = op.as<Conv>();
   if (conv == nullptr) return TransposedConv(*op.as<ConvTranspose>(), weights);
-  const bool is_depthwise = conv->groups > 1 && weights.shape()[0] == conv->groups &&
-                            channel_count(weights.type().shape, conv->channels_last) == 1;
+  const bool is_depthwise = conv->groups > 1 && channel_count(weights.type().shape, conv->channels_last) == 1;
   return is_depthwise ? Kernel(DepthwiseConv(*conv, weights)) : Kernel(DenseConv(*conv, weights));
 }
 

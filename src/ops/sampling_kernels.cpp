@@ -25,7 +25,7 @@ float source_position(Coordinates coordinates, float cell, float scale, float ol
   const float centred = (cell + 0.5F) / scale - 0.5F;
   switch (coordinates) {
     case Coordinates::half_pixel_symmetric:
-      return old_size / 2 * (1 - new_size / (scale * old_size)) + (cell + 0.5F) / scale - 0.5F;
+      return static_cast<float>(old_size / 2 * (1 - new_size / (scale * old_size)) + (cell + 0.5) / scale - 0.5);
     case Coordinates::pytorch_half_pixel:
       return new_size > 1 ? centred : 0;
     case Coordinates::asymmetric:
@@ -42,7 +42,8 @@ float source_position(Coordinates coordinates, float cell, float scale, float ol
 double rounded(Rounding rounding, double position) {
   if (rounding == Rounding::floor) return std::floor(position);
   if (rounding == Rounding::ceil) return std::ceil(position);
-  return rounding == Rounding::round_prefer_floor ? std::ceil(position - 0.5) : std::floor(position + 0.5);
+  constexpr double kHalf = 0.5 + 1e-6;  // a tie stays one though the scale was rounded
+  return rounding == Rounding::round_prefer_floor ? std::ceil(position - kHalf) : std::floor(position + kHalf);
 }
 
 // Appends the taps of one output cell. `squeeze` is below 1 where antialiasing widens the filter.

@@ -19,6 +19,8 @@ const OpInfo Lrn::info = define<Lrn>({.name = "Lrn"});
 
 namespace {
 
+constexpr int64_t kLongestWindow = int64_t{1} << 28;  // keeps the offsets that kernels compute from overflowing
+
 void require_spatial(const Type& x, size_t spatial_rank) {
   require(spatial_rank > 0, "there is no spatial axis");
   require_rank(x, static_cast<int64_t>(spatial_rank) + 2, "the input");
@@ -33,6 +35,11 @@ void require_sound(const Window& window, const Shape& sizes, const Ints& kernel)
   for (size_t axis = 0; axis < sizes.size(); ++axis) {
     require(window.strides[axis] > 0 && window.dilations[axis] > 0 && kernel[axis] > 0,
             "strides {}, dilations {} and kernel {} must all be positive", window.strides, window.dilations, kernel);
+    for (const Dim extent :
+         Shape{window.strides[axis], window.dilations[axis], kernel[axis], window.before[axis], window.after[axis]}) {
+      require(!extent.is_known() || (extent.value() >= -kLongestWindow && extent.value() <= kLongestWindow),
+              "the window ({}; kernel {}) is above the limit of {} cells", window, kernel, kLongestWindow);
+    }
   }
 }
 

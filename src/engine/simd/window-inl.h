@@ -51,6 +51,12 @@ HWY_INLINE void fold_places(D d, const WindowLine& line, int64_t place, int64_t 
   }
 }
 
+// How many taps lie less than `distance` from the first.
+HWY_INLINE int64_t taps_before(const Sweep& sweep, int64_t distance) {
+  if (distance <= 0) return 0;
+  return HWY_MIN(sweep.dilation == 1 ? distance : (distance - 1) / sweep.dilation + 1, sweep.kernel);
+}
+
 template <Fold kFold, class D>
 HWY_INLINE void fold_line_with(D d, const WindowLine line) {
   constexpr int kAtOnce = 4;
@@ -62,10 +68,8 @@ HWY_INLINE void fold_line_with(D d, const WindowLine line) {
       fold_places<kFold, kAtOnce>(d, line, place, 0, sweep.kernel);
       place += kAtOnce;
     } else {
-      int64_t first_tap = 0;
-      int64_t end_tap = sweep.kernel;
-      while (first_tap < end_tap && start + first_tap * sweep.dilation < 0) ++first_tap;
-      while (first_tap < end_tap && start + (end_tap - 1) * sweep.dilation >= sweep.size) --end_tap;
+      const int64_t first_tap = taps_before(sweep, -start);
+      const int64_t end_tap = taps_before(sweep, sweep.size - start);
       fold_places<kFold, 1>(d, line, place++, first_tap, end_tap);
     }
   }

@@ -93,6 +93,15 @@ TEST_P(Tuned, Pool) {
   });
 }
 
+TEST_P(Tuned, WindowsThatSeeOnlyPadding) {
+  Random r(0);
+  const Window window{{1, 1}, {1, 2}, {3, 9}, {3, 9}};
+  const Tensor x = r.floats({1, 2, 3, 9});
+  for (const PoolFn fn : {PoolFn::max, PoolFn::average}) expect_op_as_reference(r, Pool{fn, {2, 2}, window, true}, {x});
+  expect_op_as_reference(r, Conv{window, 9, true}, {x, r.floats({9, 2, 2, 1}), r.floats({9})});
+  expect_op_as_reference(r, Conv{window, 1, true}, {x, r.floats({4, 2, 2, 9}), r.floats({4})});
+}
+
 TEST_P(Tuned, MatMul) {
   for_random_cases(80, [](Random& r) {
     const MatMul op{r.chance(), r.chance()};

@@ -86,6 +86,7 @@ TEST(Conv, RefusesWhatDoesNotFit) {
   EXPECT_THROW(Op(Conv{Window::unit(1)}).infer({x, w}), Refusal);
   EXPECT_THROW(Op(Conv{{{0, 1}, {1, 1}, {0, 0}, {0, 0}}}).infer({x, w}), Refusal);
   EXPECT_THROW(Op(Conv{{{1, 1}, {3, 1}, {0, 0}, {0, 0}}}).infer({x, w}), Refusal);
+  EXPECT_THROW(Op(Conv{{{int64_t{1} << 62, 1}, {1, 1}, {0, 0}, {0, 0}}}).infer({x, w}), Refusal);
   EXPECT_THROW(Op(Conv{unit}).infer({x, w, {Kind::float32, {4}}}), Refusal);
 }
 
@@ -140,6 +141,8 @@ TEST(Resize, KnownValuesInBothLayouts) {
   resizes({.coordinates = Coordinates::asymmetric, .rounding = Rounding::floor}, {1, 2}, {1, 1, 1, 2, 2});
   resizes({}, {1, 2, 3, 4}, {1, 3});
   resizes({.rounding = Rounding::round_prefer_ceil}, {1, 2, 3, 4}, {2, 4});
+  resizes({.coordinates = Coordinates::asymmetric, .rounding = Rounding::round_prefer_ceil}, {0, 1, 2, 3, 4, 5, 6},
+          {0, 2, 4, 5});
   resizes({.sampling = linear}, {0, 4}, {0, 1, 3, 4});
   resizes({.sampling = linear, .coordinates = Coordinates::align_corners}, {0, 3}, {0, 1, 2, 3});
   resizes({.sampling = linear, .coordinates = Coordinates::pytorch_half_pixel}, {5, 7}, {5});
