@@ -18,7 +18,9 @@ BOUNDS = st.sampled_from([-1000, -5, -2, -1, 0, 1, 3, 2**62])
 def test_slice_of_a_dynamic_axis(folder, step, begin, end):
     constants = {"b": int64s(begin), "e": int64s(end), "a": int64s(1), "s": int64s(step)}
     resized = [[floats(3, size)] for size in (12, 6)]
-    check(folder, [node("Slice", "x,b,e,a,s")], {"x": floats(2, 7)}, constants, resized, dynamic=(0, 1))
+    # LiteRT's Python interface cannot return an empty tensor of dynamic size.
+    nodes = [node("Slice", "x,b,e,a,s", "part"), node("Concat", "part,x", axis=1)]
+    check(folder, nodes, {"x": floats(2, 7)}, constants, resized, dynamic=(0, 1))
 
 
 @pytest.mark.parametrize(

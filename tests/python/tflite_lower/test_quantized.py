@@ -75,3 +75,32 @@ def test_plain_integer_ports_take_the_quantization(folder):
 )
 def test_op_version(folder, step, x, constants, versions):
     assert check(folder, [step], {"x": x}, constants).versions == versions
+
+
+def dynamically_quantized(product, **attributes):
+    return [
+        node("DynamicQuantizeLinear", "x", "stored,scale,zero"),
+        node(product, "stored,w,zero,w_zero", "sums", **attributes),
+        node("Cast", "sums", "real", to=1),
+        node("Mul", "scale,w_scale", "scales"),
+        node("Mul", "real,scales"),
+    ]
+
+
+def test_dynamic_matmul_uses_the_hybrid_kernel(folder):
+    constants = {"w": integers(np.int8, 32, 8) // 2, "w_zero": np.int8(0), "w_scale": np.float32(0.01)}
+    # Each runtime rounds the input to 8 bits in its own way.
+    written = check(folder, dynamically_quantized("MatMulInteger"), {"x": floats(3, 32)}, constants, tolerance=0.03)
+    assert written.input_types("FULLY_CONNECTED") == [TensorType.FLOAT32, TensorType.INT8, TensorType.FLOAT32]
+    assert written.versions == {"FULLY_CONNECTED": 9}
+
+
+def test_dynamic_conv_keeps_the_rounding_of_its_input(folder):
+    constants = {"w": integers(np.uint8, 4, 3, 3, 3), "w_zero": np.uint8(110), "w_scale": np.float32(0.01)}
+    check(folder, dynamically_quantized("ConvInteger"), {"x": floats(1, 3, 6, 6)}, constants)
+
+
+def test_half_weights_stay_half(folder):
+    inputs, constants = {"x": floats(2, 8).astype(np.float16)}, {"w": floats(8, 4).astype(np.float16)}
+    written = check(folder, [node("MatMul", "x,w")], inputs, constants, tolerance=2e-3)
+    assert written.input_types("DEQUANTIZE") == [TensorType.FLOAT16]

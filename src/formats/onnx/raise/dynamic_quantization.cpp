@@ -32,7 +32,7 @@ Value emit(Builder& b, const Node& like, std::string type, Values inputs, Attrib
   return b.append(std::move(node), {Type::unknown(Kind::float32)}).output();
 }
 
-Outcome hybrid_product(Builder& b, const Node& product, Value x, Value scale, Value zero_point) {
+Outcome hybrid_product(Builder& b, const Node& product, Value x, Value scale, Value zero_point, bool stays_in_onnx) {
   const Value stored = product.input(1);
   if (!x || !stored.is_constant() || !scale.is_constant() || scale.kind() != Kind::float32) return Outcome::no_match();
   const bool is_conv = product.type == "ConvInteger";
@@ -44,12 +44,18 @@ Outcome hybrid_product(Builder& b, const Node& product, Value x, Value scale, Va
   }
   const Value weights = dequantized(b, stored, {b.reshape(scale, {count}), zero_point, is_conv ? 0 : 1});
   if (!weights.made_by<Dequantize>()) return Outcome::no_match();
+  if (is_conv && !stays_in_onnx) {
+    // One scale for a whole feature map is coarse enough to shift a network's results, and no other runtime's hybrid
+    // kernels round that way. So the rounding is kept.
+    const Value rounded = emit(b, product, "DequantizeLinear", product.input(0).producer()->outputs, {});
+    return emit(b, product, "Conv", {rounded, weights}, product.attributes);
+  }
   Attributes attributes = product.attributes;
   attributes.set({"#dynamic", 1});
   return emit(b, product, is_conv ? "Conv" : "MatMul", {x, weights}, std::move(attributes));
 }
 
-Outcome from_scaled_integers(Builder& b, Value sums, Value scales) {
+Outcome from_scaled_integers(Builder& b, Value sums, Value scales, bool stays_in_onnx) {
   const Node* cast = made_by(sums, "Cast");
   const Node* factors = made_by(scales, "Mul");
   if (!cast || !factors || element_kind(cast->attributes.integer("to")) != Kind::float32) return Outcome::no_match();
@@ -58,30 +64,31 @@ Outcome from_scaled_integers(Builder& b, Value sums, Value scales) {
   if (!product) return Outcome::no_match();
   const size_t fixed = factors->input(0).is_constant() ? 0 : 1;
   const Value x = float_source(product->input(0), factors->input(1 - fixed), product->optional_input(2));
-  return hybrid_product(b, *product, x, factors->input(fixed), product->optional_input(3));
+  return hybrid_product(b, *product, x, factors->input(fixed), product->optional_input(3), stays_in_onnx);
 }
 
-Outcome fused(Builder& b, const Node& n) {
+Outcome fused(Builder& b, const Node& n, bool stays_in_onnx) {
   if (n.type == "Mul") {
     const size_t sums = made_by(n.input(0), "Cast") ? 0 : 1;
-    return from_scaled_integers(b, n.input(sums), n.input(1 - sums));
+    return from_scaled_integers(b, n.input(sums), n.input(1 - sums), stays_in_onnx);
   }
   const Value x = float_source(n.input(0), n.input(2), n.optional_input(4));
-  Outcome y = hybrid_product(b, n, x, n.input(3), n.optional_input(5));
+  Outcome y = hybrid_product(b, n, x, n.input(3), n.optional_input(5), stays_in_onnx);
   if (!y || !n.optional_input(6)) return y;
   return emit(b, n, "Add", {y.values[0], n.input(6)}, {});
 }
 
 }  // namespace
 
-void fuse_dynamic_quantization(Graph& graph) {
+void fuse_dynamic_quantization(Graph& graph, bool stays_in_onnx) {
   for (Node* node : graph.nodes()) {
     const bool may_end_one = node->domain.empty()
                                  ? node->type == "Mul"
                                  : node->domain == "com.microsoft" && node->type == "MatMulIntegerToFloat";
     if (node->erased || !may_end_one || node->outputs.size() != 1) continue;
     Builder b;
-    if (const Outcome outcome = attempt([&] { return fused(b, *node); })) b.supersede(graph, *node, outcome.values);
+    if (const Outcome outcome = attempt([&] { return fused(b, *node, stays_in_onnx); }))
+      b.supersede(graph, *node, outcome.values);
   }
 }
 

@@ -46,6 +46,6 @@ Value softmax(Builder& b, Value x, int64_t axis, bool flattens, bool log = false
 Shape split_sizes(Dim size, Dim piece, int64_t count);  // the last piece takes what is left
 
 // Works on the file's own nodes, before they are raised.
-void fuse_dynamic_quantization(Graph& graph);
+void fuse_dynamic_quantization(Graph& graph, bool stays_in_onnx);
 
 }  // namespace opfit::onnx::raising

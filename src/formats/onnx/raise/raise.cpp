@@ -74,7 +74,7 @@ const Mapping* find_mapping(const Node& n) {
 
 Problems raise(Model& model, const RaiseOptions& options) {
   for_each_node(model.graph, [&](const Node& n) { model.half_weights |= raising::widens_half_weights(n); });
-  for_each_graph(model.graph, raising::fuse_dynamic_quantization);
+  for_each_graph(model.graph, [&](Graph& graph) { raising::fuse_dynamic_quantization(graph, options.same_format); });
   for (std::string& note : raising::settle_uneven_branches(model.graph)) model.notes.push_back(std::move(note));
 
   Problems problems = raise_graph(model.graph, raising::find_mapping, options);

@@ -38,7 +38,7 @@ constexpr std::array<BinaryKernel, 21> kKernels{{
     {BinaryFn::logical_or, "LOGICAL_OR", kBool, 4},
     {BinaryFn::logical_xor, "NOT_EQUAL", kBool, 4},
     {BinaryFn::bit_xor, "BITWISE_XOR", kBitKinds, 4},
-    {BinaryFn::shift_right, "RIGHT_SHIFT", kBitKinds, 4},
+    {BinaryFn::shift_right, "RIGHT_SHIFT", kInt32, 4},
 }};
 
 const BinaryKernel& kernel_for(BinaryFn fn) {
@@ -87,6 +87,9 @@ Outcome lower_binary(Lowering& b, const Binary& op, const Node& n) {
   Values operands = operands_for(b, kernel, n);
   if (op.fn == BinaryFn::min || op.fn == BinaryFn::max) {
     for (Value& operand : operands) operand = b.convert(operand, n.output().encoding());
+  }
+  if (op.fn == BinaryFn::shift_right) {  // an amount outside 0 to 31 shifts every bit out; the kernel leaves it open
+    operands[1] = b.select(b.less(operands[1], 0.0), 31.0, b.minimum(operands[1], 31.0));
   }
   if (op.fn == BinaryFn::prelu) {  // only the slope is broadcast
     const Shape& slope = n.input(1).shape();

@@ -71,6 +71,12 @@ Outcome lower_with_rounded_weights(Lowering& b, const MatMul& op, const Node& n)
   return emit_fully_connected(b, op, n, {.keeps_rank = false, .rounds_again = true});
 }
 
+Outcome lower_sum_of_nothing(Lowering& b, const MatMul& op, const Node& n) {
+  if (n.input(0).dim(op.transpose_a ? -2 : -1) != 0 || n.output().is_quantized()) return Outcome::no_match();
+  const Value bias = n.optional_input(2);
+  return b.broadcast_to(bias ? bias : b.scalar(0, n.output().kind()), n.output().shape());
+}
+
 // No kernel multiplies matrices of plain integers.
 Outcome lower_integer_matmul(Lowering& b, const MatMul& op, const Node& n) {
   if (!is_among(n.input(0).type(), kInt32 | kInt64)) return Outcome::no_match();
@@ -89,9 +95,10 @@ Outcome spell_fully_connected(Lowering& b, const MatMul& op, const Node& n, cons
 }
 
 Spellings matmul_spellings() {
-  return {spelling<MatMul, lower_integer_matmul>(),        spelling<MatMul, lower_fully_connected>(),
-          spelling<MatMul, lower_flat_fully_connected>(),  spelling<MatMul, lower_batch_matmul>(),
-          spelling<MatMul, lower_with_computed_weights>(), spelling<MatMul, lower_with_rounded_weights>()};
+  return {spelling<MatMul, lower_sum_of_nothing>(),      spelling<MatMul, lower_integer_matmul>(),
+          spelling<MatMul, lower_fully_connected>(),     spelling<MatMul, lower_flat_fully_connected>(),
+          spelling<MatMul, lower_batch_matmul>(),        spelling<MatMul, lower_with_computed_weights>(),
+          spelling<MatMul, lower_with_rounded_weights>()};
 }
 
 }  // namespace opfit::tflite::spell

@@ -17,10 +17,6 @@ Value zero_points_of(Builder& b, const Quantization& quantization, int rank) {
   return per_scale(b, Tensor::of_ints(quantization.zero_points).cast(Kind::float32), quantization, rank);
 }
 
-bool has_kernel(const Type& type) {
-  return !type.quantization.is_per_axis() && (byte_size(type.kind) == 1 || type.kind == Kind::int16);
-}
-
 Outcome lower_quantize(Lowering& b, const Quantize& op, const Node& n) {
   const Value x = n.input(0);
   const Type& result = n.output().type();
@@ -31,7 +27,7 @@ Outcome lower_quantize(Lowering& b, const Quantize& op, const Node& n) {
     const Value real = b.add_verbatim(Dequantize{}, {x}).front();
     return b.add_verbatim(op, {real});
   }
-  if (has_kernel(result)) return b.emit("QUANTIZE", {x}, result);
+  if (is_among(result, kQuantized)) return b.emit("QUANTIZE", {x}, result);
 
   // Delegates take one scale to an activation, and the kernel has no wider kinds.
   const Quantization& quantization = result.quantization;
@@ -46,7 +42,7 @@ Outcome lower_quantize(Lowering& b, const Quantize& op, const Node& n) {
 Outcome lower_dequantize(Lowering& b, const Dequantize&, const Node& n) {
   const Value x = n.input(0);
   const Type& result = n.output().type();
-  if (has_kernel(x.type())) return b.emit("DEQUANTIZE", {x}, result);
+  if (is_among(x.type(), kQuantized)) return b.emit("DEQUANTIZE", {x}, result);
   if (x.is_constant()) {
     if (byte_size(x.kind()) > 1) return b.constant(x.constant().real(), x.name());
     if (x.kind() == Kind::int8) return b.emit("DEQUANTIZE", {x}, result);

@@ -54,7 +54,8 @@ Outcome lower_strided_slice(Lowering& b, const Slice& op, const Node& n) {
   int64_t end_mask = 0;
   for (int axis = 0; axis < x.rank(); ++axis) {
     Range range = op.ranges[axis];
-    if (range.count == 1 || range.count == 0) range.step = 1;
+    if (range.count == 1) range.step = 1;
+    if (range.count == 0) range = {0, 0, 2};  // XNNPACK, which takes only steps of 1, reads an end of 0 as open
     const bool whole = !x.dim(axis).is_known() && range.covers(x.dim(axis));
     const Bounds bounds = whole ? Bounds{} : bounds_of(range, x.dim(axis));
     begins.push_back(bounds.begin.value_or(0));
@@ -73,7 +74,7 @@ Outcome lower_plain_slice(Lowering& b, const Slice& op, const Node& n) {
   Shape counts;
   for (int axis = 0; axis < x.rank(); ++axis) {
     const Range& range = op.ranges[axis];
-    if (range.step != 1 && range.count != 1) return Outcome::no_match();
+    if (range.count == 0 || (range.step != 1 && range.count != 1)) return Outcome::no_match();
     const bool to_the_end = !range.count.is_known() && range.start + range.count == x.dim(axis);
     starts.push_back(range.start);
     counts.push_back(to_the_end ? -1 : range.count);

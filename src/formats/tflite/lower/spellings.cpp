@@ -1,7 +1,20 @@
+#include <algorithm>
+
 #include "formats/tflite/lower/families.h"
 #include "formats/tflite/tflite.h"
 
 namespace opfit::tflite {
+namespace {
+
+// Kernels and delegates fail on tensors without elements, and there is nothing to compute.
+Outcome lower_empty_result(Lowering& b, const Node& n) {
+  if (n.outputs.size() != 1) return Outcome::no_match();
+  const Type& result = n.output().type();
+  if (!result.is_static() || result.count() != 0) return Outcome::no_match();
+  return b.constant(Tensor::uninitialized(result));
+}
+
+}  // namespace
 
 const std::vector<Spelling>& spellings() {
   using namespace spell;
@@ -14,6 +27,13 @@ const std::vector<Spelling>& spellings() {
           coarse_reduction_spellings}) {
       for (const Spelling& one : family()) list.push_back(one);
     }
+    Spellings first;
+    for (const Spelling& one : list) {
+      const auto is_for_same_op = [&](const Spelling& other) { return other.op == one.op; };
+      const bool is_new = std::none_of(first.begin(), first.end(), is_for_same_op);
+      if (is_new && !one.op->traits.defines_symbols) first.push_back({one.op, lower_empty_result});
+    }
+    list.insert(list.begin(), first.begin(), first.end());
     return list;
   }();
   return all;
