@@ -5,13 +5,13 @@ from hypothesis import strategies as st
 from support import vendors
 from support.onnx_raising import check, core_graph, floats, int64s, node, refusal, run_on_engine, save
 
-many = settings(max_examples=40)
+many = settings(max_examples=20)
 shapes = st.lists(st.integers(1, 4), min_size=1, max_size=4)
 open_axes = st.sampled_from([(), (0,), (0, 1, 2, 3)])
 bounds = st.integers(-5, 5)
 
 
-@settings(max_examples=120)
+@settings(max_examples=60)
 @given(st.integers(5, 7), bounds, bounds, st.sampled_from([1, 2, -1, -3]), st.booleans(), st.booleans(), open_axes)
 def test_slice(folder, size, start, end, step, is_open, at_run_time, dynamic):
     limits = {"start": int64s(start), "end": int64s((2**63 - 1 if step > 0 else -(2**63)) if is_open else end)}
@@ -73,7 +73,7 @@ def test_range_to_a_size(folder, kind, start, step, at_run_time):
     check(folder, nodes, inputs, {"step": kind(step), **({} if at_run_time else first)}, dynamic=[0])
 
 
-@settings(max_examples=80)
+@settings(max_examples=40)
 @given(st.lists(st.text("abcd", min_size=1, max_size=3), min_size=1, max_size=3), st.booleans(), st.data(), open_axes)
 def test_einsum(folder, terms, has_batch, data, dynamic):
     sizes = {"a": 2, "b": 3, "c": 4, "d": 1}

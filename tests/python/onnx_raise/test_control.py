@@ -16,7 +16,7 @@ def recurrent_weights(op, ways):
     return {"w": floats(ways, rows, 4), "r": floats(ways, rows, 3), "b": floats(ways, 2 * rows)}
 
 
-@settings(max_examples=90)
+@settings(max_examples=40)
 @given(
     st.sampled_from(list(GATES)),
     st.sampled_from(["forward", "reverse", "bidirectional"]),

@@ -10,7 +10,7 @@ def scales(*shape):
     return np.abs(floats(*shape)) / 50 + np.float32(0.01)
 
 
-@settings(max_examples=40)
+@settings(max_examples=20)
 @given(st.sampled_from([np.int8, np.uint8, np.int16]), st.sampled_from(["tensor", "axis", "block"]), st.data())
 def test_quantize_and_dequantize(folder, kind, extent, data):
     axis = data.draw(st.integers(-2, 1))

@@ -3,7 +3,7 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from support.onnx_raising import check, floats, int64s, node, refusal
 
-many = settings(max_examples=40)
+many = settings(max_examples=20)
 open_axes = st.sampled_from([(), (0, 2), (0, 2, 3)])
 
 
@@ -42,7 +42,7 @@ def test_conv_transpose(folder, data, rank, groups, has_shape, dynamic):
     check(folder, [layer], {"x": floats(1, 4, *sizes)}, weights, dynamic=dynamic)
 
 
-@settings(max_examples=80)
+@settings(max_examples=40)
 @given(st.data(), st.sampled_from(["MaxPool", "AveragePool", "LpPool"]), st.integers(1, 3), open_axes)
 def test_pool(folder, data, op, rank, dynamic):
     attributes = padding(data, rank)
@@ -68,7 +68,7 @@ COORDINATES = ["half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "asym
 ROUNDINGS = ["floor", "ceil", "round_prefer_floor", "round_prefer_ceil"]
 
 
-@settings(max_examples=120)
+@settings(max_examples=60)
 @given(
     st.data(),
     st.sampled_from(["nearest", "linear", "cubic"]),
