@@ -88,3 +88,13 @@ def test_dynamic_quantization_stays_dynamic(tmp_path, op, weights, result):
         f = Cast <to = 1> (i)  both = Mul(s, ws)  y = Mul(f, both) }}"""
     constants = {"w": (floats(*weights) * 60).astype(np.int8), "wz": np.int8(0), "ws": np.float32(0.01)}
     assert op in ops(written(tmp_path, text, floats(1, 4, 6, 6), **constants))
+
+
+@pytest.mark.parametrize("opset", [11, 17, 21])
+@pytest.mark.parametrize(("kind", "dtype"), [("float16", np.float16), ("double", np.float64)])
+def test_other_float_kinds_are_kept(tmp_path, kind, dtype, opset):
+    text = f"""main ({kind}[2, 3, 4] x) => ({kind}[2, 4] y) {{
+        p = MatMul(x, w)  c = Clip(p, low, high)  s = Softmax <axis = 1> (c)  t = Tanh(s)
+        f = Floor(x)  m = Max(t, f)  y = ReduceMean <keepdims = 0> (m, one) }}"""
+    constants = {"w": floats(4, 4).astype(dtype), "low": dtype(-0.5), "high": dtype(0.5), "one": [1]}
+    written(tmp_path, text, floats(2, 3, 4).astype(dtype), "--opset", opset, tolerance=2e-3, **constants)

@@ -15,3 +15,9 @@ def test_runtime_agrees_with_engine(tmp_path, extension, ops):
     faults, refusals = judge(tmp_path, range(FIRST, FIRST + COUNT), ops, extension)
     assert not faults, "\n".join(f"{tmp_path / str(seed)}: {fault}" for seed, fault in faults.items())
     assert len(refusals) <= COUNT // 5, refusals
+
+
+# Graphs in whose plainest form ONNX Runtime's optimiser or ONNX's shape inference goes wrong.
+@pytest.mark.parametrize("seed", [398, 538, 700, 714, 760, 1078, 2992, 3736, 3744, 4906, 4918])
+def test_forms_to_avoid_in_onnx(tmp_path, seed):
+    assert judge(tmp_path, range(seed, seed + 1), "many", "onnx") == ({}, {})

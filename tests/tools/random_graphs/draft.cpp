@@ -67,6 +67,7 @@ Value Draft::fresh(const Want& want) {
 }
 
 Value Draft::suited(Value x, const Want& want) {
+  if (x.rank() > 0 && want.most_rank == 0) return {};
   while (x.rank() < want.least_rank) x = b.unsqueeze(x, {r.between(0, x.rank())});
   while (x.rank() > want.most_rank) {
     Shape shape = x.shape();

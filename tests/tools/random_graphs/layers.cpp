@@ -113,6 +113,9 @@ void resize(Draft& d) {
   }
   const bool by_scales = d.r.chance(0.4);
   const bool is_free = !by_scales && d.r.chance();
+  if (is_free && op.sampling == Sampling::nearest && op.coordinates == Coordinates::half_pixel_symmetric) {
+    op.coordinates = Coordinates::half_pixel;  // the same, but for how ties are rounded
+  }
   for (const Dim size : image.sizes) {
     const int64_t halves = d.r.one_of({4, 4, 2, 8, 1, by_scales ? 3 : 6});
     op.sizes.push_back(is_free ? d.r.between(1, 9) : floor_div(size * halves, 2));

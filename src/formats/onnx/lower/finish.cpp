@@ -165,7 +165,7 @@ void finish(Model& model, const LowerOptions& options) {
     drop_identities(graph);
     raise_opset(graph, opset);
     join_slices(graph, options);
-    if (opset >= 21) move_in_int8(graph);
+    if (opset >= 12) move_in_int8(graph);
     share_small_constants(graph);
     if (half != HalfWeights::none) compress_weights(graph, half, opset);
   });

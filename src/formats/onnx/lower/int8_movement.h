@@ -4,8 +4,9 @@
 
 namespace opfit::onnx {
 
-// Lets each op that only moves elements, and that follows an int8 DequantizeLinear or precedes an int8 QuantizeLinear,
-// change places with it. From opset 21 on, ONNX Runtime's optimiser breaks a model that leaves this to it.
+// Lets each op that only moves elements, and that follows an 8-bit DequantizeLinear or precedes an 8-bit
+// QuantizeLinear, change places with it. The pairs then enclose the arithmetic, which is what runtimes fuse.
+// Left to do this itself, ONNX Runtime's optimiser breaks some models.
 void move_in_int8(Graph& graph);
 
 }  // namespace opfit::onnx

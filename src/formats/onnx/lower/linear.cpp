@@ -31,6 +31,17 @@ Outcome lower_gemm(Lowering& b, const MatMul& op, const Node& n) {
   return compute(b, "Gemm", n.inputs, n.output().type(), attributes);
 }
 
+// Only a Gemm is fused with its bias into one integer kernel.
+Outcome lower_quantized_batch_as_gemm(Lowering& b, const MatMul& op, const Node& n) {
+  if (n.inputs.size() < 3 || n.input(0).rank() == 2 || n.input(1).rank() != 2 || !n.input(0).made_by<Dequantize>() ||
+      !n.input(0).type().is_static()) {
+    return Outcome::no_match();
+  }
+  const Value x = transposed_if(b, op.transpose_a, n.input(0));
+  const Value rows = b.reshape(x, {-1, x.dim(-1)});
+  return b.reshape(b.add(MatMul{.transpose_b = op.transpose_b}, {rows, n.input(1), n.input(2)}), n.output().shape());
+}
+
 Outcome lower_mat_mul(Lowering& b, const MatMul& op, const Node& n) {
   const Values factors{transposed_if(b, op.transpose_a, n.input(0)), transposed_if(b, op.transpose_b, n.input(1))};
   return with_bias(b, compute(b, "MatMul", factors, n.output().type()), n);
@@ -62,7 +73,8 @@ Outcome lower_recurrent(Lowering& b, const Recurrent& op, const Node& n) {
 }  // namespace
 
 Spellings linear_spellings() {
-  return {spelling<MatMul, lower_dynamic_mat_mul>(), spelling<MatMul, lower_gemm>(), spelling<MatMul, lower_mat_mul>(),
+  return {spelling<MatMul, lower_dynamic_mat_mul>(), spelling<MatMul, lower_gemm>(),
+          spelling<MatMul, lower_quantized_batch_as_gemm>(), spelling<MatMul, lower_mat_mul>(),
           spelling<Recurrent, lower_recurrent>()};
 }
 

@@ -71,14 +71,25 @@ Attributes resize_attributes(const Resize& op) {
   return attributes;
 }
 
-// Through the ops that ONNX Runtime moves a Transpose past.
-bool follows_transpose(Value x) {
-  for (int steps = 0; steps < 16 && x.producer() && !x.producer()->inputs.empty(); ++steps) {
-    if (x.made_by<Transpose>()) return true;
-    if (x.made_by<Conv>() || x.made_by<MatMul>()) return false;
-    x = x.producer()->input(0);
+bool follows_transpose(Value x, const Perm& perm) {
+  constexpr size_t kMostVisited = 32;
+  Values upstream{x};
+  for (size_t i = 0; i < std::min(upstream.size(), kMostVisited); ++i) {
+    const Node* node = upstream[i] ? upstream[i].producer() : nullptr;
+    if (node == nullptr || node->as<Conv>() || node->as<MatMul>()) continue;
+    if (const auto* transpose = node->as<Transpose>(); transpose && transpose->perm == perm) return true;
+    upstream.insert(upstream.end(), node->inputs.begin(), node->inputs.end());
   }
   return false;
+}
+
+// ONNX Runtime's optimiser moves these two Transposes past a Resize, whether or not it has a kernel for the result.
+bool breaks_when_optimised(const Resize& op, Value x) {
+  if (op.sampling == Sampling::nearest || x.rank() != 4) return false;
+  const bool may_shrink = is_less(op.sizes[0], x.dim(2)) != false || is_less(op.sizes[1], x.dim(3)) != false;
+  return follows_transpose(x, Perm::to_channels_last(4)) ||
+         (op.sampling == Sampling::cubic && !op.antialias && may_shrink &&
+          follows_transpose(x, Perm::to_channels_first(4)));
 }
 
 Outcome lower_resize(Lowering& b, const Resize& given, const Node& n) {
@@ -97,11 +108,7 @@ Outcome lower_resize(Lowering& b, const Resize& given, const Node& n) {
   }
 
   const Shape old_sizes = spatial_part(x.shape(), false);
-  const auto grows = [](Dim old_size, Dim size) { return is_less(size, old_size) == false; };
-  if (op.sampling == Sampling::cubic && !op.antialias && follows_transpose(x) &&
-      !std::equal(old_sizes.begin(), old_sizes.end(), op.sizes.begin(), grows)) {
-    return refuse("ONNX Runtime moves a Transpose past a cubic Resize, and then cannot shrink");
-  }
+  if (breaks_when_optimised(op, x)) return refuse("ONNX Runtime cannot run this Resize after a Transpose");
   const std::optional<Floats> scales = scales_for(op, old_sizes);
   if (!scales && !ignores_scales(op, old_sizes)) return refuse("ONNX's Resize takes sizes or scales, and it has both");
   const Value omitted = opset(b) < 13 ? b.constant(Tensor::of_floats({})) : Value();
