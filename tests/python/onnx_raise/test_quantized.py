@@ -81,10 +81,10 @@ def test_dynamic_quantization_becomes_one_layer(folder, op, per_channel):
     else:
         nodes += [node(op, "q,w,z,wz", "sums"), node("Cast", "sums", "real", to=TensorProto.FLOAT)]
         nodes += [node("Mul", "s,ws", "both"), node("Mul", "real,both")]
-    # The engine leaves the input unrounded, so it differs by the rounding of 8 bits.
+    # The engine leaves the input of a matrix product unrounded, so it differs by the rounding of 8 bits.
     graph = core_graph(check(folder, nodes, {"x": floats(2, 6, 8)}, constants, tolerance=0.02, dynamic=[0]))
     assert "Dequantize" in graph
-    assert "Reduce" not in graph
+    assert ("Reduce" in graph) == (op == "ConvInteger")  # only a convolution keeps the search for its input's range
 
 
 @given(st.sampled_from([4, 8]), st.sampled_from([32, 40]), st.booleans())

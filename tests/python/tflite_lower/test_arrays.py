@@ -41,6 +41,12 @@ def test_int64_division_is_exact(folder, shift):
     check(folder, [node("Div", "x,d")], {"x": dividends, "d": divisors})
 
 
+@pytest.mark.parametrize("op", ["BitwiseAnd", "BitwiseOr"])
+@pytest.mark.parametrize("kind", [np.int32, np.uint8])
+def test_bitwise_ops_keep_every_bit(folder, op, kind):
+    check(folder, [node(op, "x,z")], {"x": integers(kind, 20, 9), "z": integers(kind, 9)})
+
+
 @pytest.mark.parametrize("op", ["Abs", "Sign", "ArgMax", "ArgMin"])
 def test_int64_is_never_narrowed(folder, op):
     check(folder, [node(op, "x")], {"x": (integers(np.int64, 6, 5) >> 60) + (integers(np.int64, 1, 5) >> 2)})

@@ -14,6 +14,8 @@ KNOWN_DIFFERENCES = {
     "test_expm1_special_values_float64",
     "test_logcumsumexp_special_values",  # LiteRT clamps infinite sums to the largest float
     "test_log1p_near_negative_one_float64",  # the input is -1 in float32
+    "test_unpack_empty_expanded",  # these two: the Python interface cannot return an empty tensor of dynamic size
+    "test_unpack_empty_rows_expanded",
 }
 
 

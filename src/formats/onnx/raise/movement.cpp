@@ -112,7 +112,7 @@ Range slice_range(Dim start, Dim end, int64_t step, Dim size) {
     return std::clamp(given.value(), -huge * huge, huge * huge);
   };
   // Going backwards, a start before the first element means that element; in NumPy it would mean none.
-  if (step < 0 && start.is_known() && size.is_known() && start.value() < -size.value()) start = 0;
+  if (step < 0 && start.is_known() && start.value() < -1) start = max(std::max(start.value(), -huge * huge) + size, 0);
   return Range::resolve(bound(start, step < 0), bound(end, step > 0), step, size);
 }
 

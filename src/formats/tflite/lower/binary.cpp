@@ -162,6 +162,34 @@ Outcome lower_int64_squared_difference(Lowering& b, const Binary& op, const Node
   return b.times(difference, difference);
 }
 
+// A sum is its bits without carry plus twice the common ones. Halving both sides first keeps it from overflowing.
+Value common_bits(Builder& b, Value x, Value y) {
+  const Value half_x = b.binary(BinaryFn::shift_right, x, 1.0);
+  const Value half_y = b.binary(BinaryFn::shift_right, y, 1.0);
+  const Value lowest_bit = b.times(b.binary(BinaryFn::floor_mod, x, 2.0), b.binary(BinaryFn::floor_mod, y, 2.0));
+  return b.plus(b.minus(b.plus(half_x, half_y), b.binary(BinaryFn::bit_xor, half_x, half_y)), lowest_bit);
+}
+
+// By a table of powers of two, whose last entry is for amounts that shift every bit out.
+Value shifted_left(Builder& b, Value x, Value amount) {
+  const int bits = 8 * byte_size(x.kind());
+  Ints powers(bits + 1, 0);
+  for (int bit = 0; bit < bits; ++bit) powers[bit] = static_cast<int64_t>(uint64_t{1} << bit);
+  const Value table = b.constant(Tensor::of_ints(powers).cast(x.kind()));
+  const Value entry = b.select(b.less(amount, 0.0), bits, b.minimum(amount, bits));
+  return b.times(x, b.add(Gather{}, {table, entry}));
+}
+
+Outcome lower_bits_by_arithmetic(Lowering& b, const Binary& op, const Node& n) {
+  const Value x = n.input(0);
+  const Value y = n.input(1);
+  if (op.fn == BinaryFn::shift_left && is_among(x.type(), kInt32 | kInt64)) return shifted_left(b, x, y);
+  if (!is_among(x.type(), kInt32)) return Outcome::no_match();
+  if (op.fn == BinaryFn::bit_and) return common_bits(b, x, y);
+  if (op.fn == BinaryFn::bit_or) return b.plus(b.binary(BinaryFn::bit_xor, x, y), common_bits(b, x, y));
+  return Outcome::no_match();
+}
+
 Values select_operands(Lowering& b, std::string_view op, const Node& n) {
   const Type& result = n.output().type();
   expect_kind(op, result, kMovable);
@@ -203,7 +231,7 @@ Spellings binary_spellings() {
   return {spelling<Binary, lower_constant_power>(),
           spelling<Binary, lower_int64_division>(),
           spelling<Binary, lower_int64_squared_difference>(),
-          spelling<Binary, lower_binary>(),
+          spelling<Binary, lower_bits_by_arithmetic>(), spelling<Binary, lower_binary>(),
           spelling<Select, lower_select>(),
           spelling<Select, lower_select_without_broadcasting>()};
 }
