@@ -231,7 +231,8 @@ Spellings binary_spellings() {
   return {spelling<Binary, lower_constant_power>(),
           spelling<Binary, lower_int64_division>(),
           spelling<Binary, lower_int64_squared_difference>(),
-          spelling<Binary, lower_bits_by_arithmetic>(), spelling<Binary, lower_binary>(),
+          spelling<Binary, lower_bits_by_arithmetic>(),
+          spelling<Binary, lower_binary>(),
           spelling<Select, lower_select>(),
           spelling<Select, lower_select_without_broadcasting>()};
 }
