@@ -1,6 +1,7 @@
 #pragma once
 
 #include "fit/fit.h"
+#include "fit/profile/placement.h"
 #include "opfit/convert.h"
 #include "verify/bridge.h"
 #include "verify/process.h"
@@ -12,7 +13,10 @@ struct Conversion {
   explicit Conversion(const ConvertOptions& given);  // checks the options and reads the model
 
   const ConvertOptions& options;
+  const Profile target;
   const Format& format;  // of the result
+  const Path output;
+  std::string quantize_mode;
   Model model;
   size_t layer_count = 0;
   FitOptions fitting;
@@ -22,6 +26,7 @@ struct Conversion {
   // What verification holds the result against: the source, or a copy of it with the same cut.
   std::optional<Model> edited_source;
   std::vector<FixedShape> fixed_shapes;
+  InputSpecs source_inputs;  // before the interface was edited
   Bridge bridge;
   // Set by a step that changes the numbers on purpose. The file must then agree with the engine's run of
   // `changed_graph`, or of the file itself without one, and the loss against the source is only reported.
@@ -31,15 +36,24 @@ struct Conversion {
   void block_on(const Problems& problems) const;
 };
 
+Profile target_of(const ConvertOptions& options);
+std::string quantize_mode_of(const Conversion& conversion);
+void aim_at_target(Conversion& conversion);
+
 void cut_and_fix_shapes(Conversion& conversion);  // on the model as read
 // A cut that asks for nothing else, of a model that cannot all be raised, is written as it is.
 bool is_written_as_read(Conversion& conversion);
 void raise(Conversion& conversion);
 void change_precision(Conversion& conversion);
 void edit_interface(Conversion& conversion);
+void quantize(Conversion& conversion);
+void set_io_type(const Conversion& conversion, Model& model);
 void record_encodings(Conversion& conversion);  // of the ports, for the bridge: after the last change to them
 void fit(Conversion& conversion);
+void place_result(Conversion& conversion, const Model& written);  // refuses what the target would not run
 void verify(Conversion& conversion, const Path& written);
+
+InputSpecs input_specs(const Conversion& conversion);
 
 // The place of the input that an option names, by its own name or by the one that started the cut.
 size_t input_named(const Conversion& conversion, const std::string& name);

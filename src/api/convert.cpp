@@ -12,18 +12,13 @@
 namespace opfit {
 namespace {
 
-const Format& format_to_write(const ConvertOptions& options) {
-  const Format* format = format_for_extension(options.output);
-  if (!format) bad_input("cannot tell a format from \"{}\": end the name in .onnx, .tflite or .xml", options.output);
-  if (options.opset != 0 && format->dialect != Dialect::onnx) bad_input("--opset applies only to ONNX files");
-  return *format;
-}
-
 // The file is read back, so that the report tells what is in it and a file that cannot be read is never left behind.
 void describe_result(Conversion& conversion, const Path& written) {
   ConvertResult& result = conversion.result;
   try {
-    result.result = describe(read_model(written), conversion.options.output);
+    const Model model = read_model(written);
+    result.result = describe(model, conversion.output.string());
+    place_result(conversion, model);
   } catch (const BadInput& fault) {
     decline("internal error, please report it: the converted file cannot be read back: {}", fault.what());
   }
@@ -36,11 +31,17 @@ void describe_result(Conversion& conversion, const Path& written) {
 }  // namespace
 
 Conversion::Conversion(const ConvertOptions& given)
-    : options(given), format(format_to_write(given)), model(read_model(given.model)), layer_count(model.graph.size()) {
+    : options(given),
+      target(target_of(given)),
+      format(format_of(target.format)),
+      output(format_for_extension(given.output) ? given.output : given.output + std::string(format.extension)),
+      model(read_model(given.model)),
+      layer_count(model.graph.size()) {
   check_options(options.verify, model.origin, format.dialect);
   result.source = describe(model, options.model);
   fitting.approximate = options.approximate;
-  fitting.lowering.opset = options.opset;
+  quantize_mode = quantize_mode_of(*this);
+  aim_at_target(*this);
 }
 
 void Conversion::block_on(const Problems& problems) const {
@@ -50,14 +51,20 @@ void Conversion::block_on(const Problems& problems) const {
 void raise(Conversion& conversion) {
   Model& model = conversion.model;
   Bridge& bridge = conversion.bridge;
-  conversion.block_on(format_of(model.origin).raise(model, {.same_format = model.origin == conversion.format.dialect}));
+  const Profile& target = conversion.target;
+  // Calibration needs core ops, and a layer that goes to the CPU is better whole than in pieces.
+  const RaiseOptions options{
+      .same_format = model.origin == target.format && !conversion.quantize_mode.starts_with("int"),
+      .may_stay = [&](const Node& node) { return target.fallback != Fallback::none || !objection(target, node); }};
+  conversion.block_on(format_of(model.origin).raise(model, options));
+  conversion.source_inputs = input_specs(conversion);
   if (model.half_weights) conversion.fitting.lowering.half_weights = HalfWeights::exact;
   for (PortChange& port : bridge.inputs) port.before = encoding_of_input(model.graph.inputs().at(port.index).value);
   for (PortChange& port : bridge.outputs) port.before = encoding_of_output(model.graph.outputs().at(port.index).value);
 }
 
 void change_precision(Conversion& conversion) {
-  const std::string& mode = conversion.options.quantize;
+  const std::string& mode = conversion.quantize_mode;
   Model& model = conversion.model;
   if (mode == "fp16") {
     conversion.fitting.lowering.half_weights = HalfWeights::all;
@@ -68,8 +75,6 @@ void change_precision(Conversion& conversion) {
     for (const Body& sibling : model.siblings) remove_quantization(*sibling.graph);
     conversion.fitting.lowering.half_weights = HalfWeights::none;
     if (conversion.result.source.quantized_layers > 0) conversion.lossy = Precision::quantized;
-  } else if (!mode.empty()) {
-    bad_input("--quantize takes fp16 or none, not \"{}\"", mode);
   }
 }
 
@@ -84,18 +89,22 @@ void fit(Conversion& conversion) {
   if (conversion.lossy == Precision::quantized && !conversion.options.no_verify) {
     conversion.changed_graph = conversion.model.clone();
   }
+  const std::vector<AppliedRewrite> earlier = std::move(conversion.fitted.rewrites);
   conversion.fitted = fit_and_lower(conversion.model, conversion.format, conversion.fitting);
+  conversion.fitted.rewrites.insert(conversion.fitted.rewrites.begin(), earlier.begin(), earlier.end());
   conversion.block_on(conversion.fitted.blocked);
 }
 
 ConvertResult convert(const ConvertOptions& options) try {
   Conversion conversion(options);
-  StagedFiles files(options.output);
+  StagedFiles files(conversion.output);
   cut_and_fix_shapes(conversion);
   if (!is_written_as_read(conversion)) {
     raise(conversion);
     change_precision(conversion);
     edit_interface(conversion);
+    quantize(conversion);
+    set_io_type(conversion, conversion.model);
     record_encodings(conversion);
     fit(conversion);
   }

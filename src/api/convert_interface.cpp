@@ -132,7 +132,16 @@ void edit_interface(Conversion& conversion) {
   build_in_preprocessing(conversion);
   apply_layouts(conversion);
   if (edit.channels_last) move_channels_last(conversion);
-  if (!edit.io_type.empty()) set_boundary_kind(conversion.model, boundary_kind(edit.io_type));
+}
+
+void set_io_type(const Conversion& conversion, Model& model) {
+  const std::string& asked = conversion.options.edit.io_type;
+  const Kind needed = conversion.target.quantization.boundary;
+  if (!asked.empty()) {
+    set_boundary_kind(model, boundary_kind(asked));
+  } else if (needed != Kind::unknown && conversion.quantize_mode.starts_with("int")) {
+    set_boundary_kind(model, conversion.quantize_mode == "int16" ? Kind::int16 : needed);
+  }
 }
 
 }  // namespace opfit

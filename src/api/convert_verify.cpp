@@ -48,7 +48,7 @@ void compare_lossy(Conversion& conversion, Comparer& comparer, const Subject& wr
     result.verification = against_source;
     return;
   }
-  if (!against_source.failure.empty()) return;
+  if (!against_source.failure.empty() || result.quantization) return;  // which has its own measure of the loss
   result.loss = against_source;
   if (!against_source.match) {
     result.warnings.emplace_back("the change of precision moves the outputs far; check the accuracy on real data");
@@ -65,7 +65,13 @@ void verify(Conversion& conversion, const Path& written) {
   const Subject reference = study(source, conversion.fixed_shapes);
   const Subject tested = study(written);
 
-  Comparer comparer(reference, tested, conversion.bridge, options.verify);
+  VerifyOptions checks = options.verify;
+  if (checks.data.sources.empty() &&
+      !options.calibration.sources.empty()) {  // seeded noise would fall outside the ranges
+    checks.data.sources = options.calibration.sources;
+    checks.samples = std::min(checks.samples, 2);
+  }
+  Comparer comparer(reference, tested, conversion.bridge, checks);
   try {
     comparer.record();
     if (conversion.lossy) {
@@ -79,7 +85,7 @@ void verify(Conversion& conversion, const Path& written) {
   }
   for (std::optional<Comparison>* comparison : {&result.verification, &result.loss}) {
     if (!*comparison) continue;
-    (*comparison)->tested.model = options.output;
+    (*comparison)->tested.model = conversion.output.string();
     std::string& name = (*comparison)->reference.model;
     if (conversion.edited_source && name == source.string()) name = options.model + ", edited alike";
   }

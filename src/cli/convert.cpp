@@ -1,8 +1,11 @@
 #include "report/convert.h"
 
+#include <unistd.h>
+
 #include "cli/commands.h"
 #include "cli/shared_flags.h"
 #include "graph/words.h"
+#include "report/quantize.h"
 
 namespace opfit::cli {
 namespace {
@@ -22,6 +25,26 @@ void add_input_shapes(const std::string& input_shapes, EditOptions& edit) {
   }
   for (size_t i = 0; i < shapes.size(); ++i)
     edit.shapes.push_back(names.empty() ? shapes[i] : names[i] + "=" + shapes[i]);
+}
+
+FlagGroup quantize_flags(ConvertOptions& options) {
+  CalibrationOptions& calibration = options.calibration;
+  if (isatty(STDERR_FILENO) != 0) {
+    calibration.progress = [](const std::string& stage, size_t done, size_t total) {
+      print_error(progress_bar(stage, done, total));
+    };
+  }
+  return {
+      "Quantizing",
+      {{"--quantize", "MODE", &options.quantize, "int8, int16, dynamic (int8 weights), fp16, or none (dequantizes)"},
+       {"--calibrate", "[NAME=]PATH", &calibration.sources, "Sample inputs, as for --data; implies --quantize int8"},
+       {"--calibration-samples", "N", &calibration.samples, "Take at most this many (300)"},
+       {"--range-cache", "FILE", &calibration.cache, "Reuse the ranges in this .npz, or save them to it"},
+       {"--keep-float", "PATTERN", &calibration.keep_float, "Exempt the layers whose name or op matches"},
+       {"--split-outputs", "", &calibration.split_outputs, "Split an output whose parts cannot share a scale"},
+       {"--plain-ranges", "", &calibration.plain, "No equalization and no bias correction"},
+       {"--max-drop", "X", &calibration.max_drop, "Lift layers until the score falls by at most X"},
+       {"--score", "'COMMAND {}'", &calibration.score_command, "Prints a model's score last; higher is better"}}};
 }
 
 }  // namespace
@@ -52,10 +75,12 @@ Command convert_command() {
       .groups = {{"Options",
                   {model_argument(options.model),
                    {"-o,--output,--output_file", "FILE", &options.output, "The .onnx, .tflite or .xml to write", true},
-                   {"--quantize", "MODE", &options.quantize, "fp16 halves the weights; none dequantizes"},
+                   {"--target", "T", &options.target,
+                    "Fit it to a profile: a name from `opfit targets`, or a YAML file"},
                    {"--approximate", "", &options.approximate, "Allow rewrites that are only approximate"},
                    {"--opset", "N", &options.opset, "The ONNX opset to write"}}},
                  editing,
+                 quantize_flags(options),
                  data_flags(options.verify.data),
                  verifying},
       .examples =

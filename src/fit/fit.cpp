@@ -64,6 +64,14 @@ std::string to_string(Fidelity fidelity) {
   return fidelity == Fidelity::exact ? "equal up to rounding" : "approximate";
 }
 
+Fitted fit(Graph& graph, const Format& format, const FitOptions& options) {
+  Fitted fitted;
+  fit_graph(graph, format, options, fitted);
+  drop_repeats(fitted.rewrites);
+  drop_repeats(fitted.blocked);
+  return fitted;
+}
+
 Fitted fit_and_lower(Model& model, const Format& format, const FitOptions& asked) {
   FitOptions options = asked;
   if (format.dialect == Dialect::onnx) options.lowering.opset = onnx::opset_to_lower_for(model, asked.lowering.opset);

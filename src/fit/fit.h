@@ -22,6 +22,9 @@ struct Fitted {
   Problems rejected;  // layers that are written, but that the target objects to
 };
 
+// Simplifies a raised graph, solves its layout and rewrites what the target lacks, but leaves it in core ops.
+Fitted fit(Graph& graph, const Format& format, const FitOptions& options);
+
 // Takes a raised model the rest of the way: simplifies it, solves its layout, rewrites what the target lacks, and
 // lowers it. Unless something is `blocked`, the model is then ready for the format's `write`.
 Fitted fit_and_lower(Model& model, const Format& format, const FitOptions& options);

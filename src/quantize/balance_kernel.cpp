@@ -44,7 +44,7 @@ double activation_step(const Floats& reach, const Floats& factors, const Statist
     low = std::min(low, std::max(seen.channel_low[c], -reach[c]) * factors[c]);
     high = std::max(high, seen.channel_high[c] * factors[c]);
   }
-  return (high - low) / (scheme.precision == Precision::int8 ? 255.0 : 32767.0);
+  return (high - low) / (scheme.width == Width::int8 ? 255.0 : 32767.0);
 }
 
 }  // namespace

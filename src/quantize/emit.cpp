@@ -34,16 +34,16 @@ class Emitter {
       : plan_(plan), ranges_(ranges), seen_(seen), scheme_(scheme) {}
 
   Values translate(Builder& b, const Node& node, Values inputs) {
-    const Precision precision = plan_.precision(&node);
-    const Kind kind = kind_for(precision == Precision::float32 ? scheme_.precision : precision);
+    const Width width = plan_.width(&node);
+    const Kind kind = kind_for(width == Width::float32 ? scheme_.width : width);
     std::optional<Encoding> result;
-    if (precision != Precision::float32) {
+    if (width != Width::float32) {
       result = passes_values(node) ? shared_encoding(node, inputs, kind) : fixed_encoding(node.op, kind);
       inputs = operands(b, node, inputs, kind, passes_values(node) ? result : std::nullopt);
     }
 
     Values outputs;
-    if (precision != Precision::float32 && unary_node(node.output(), UnaryFn::silu)) {
+    if (width != Width::float32 && unary_node(node.output(), UnaryFn::silu)) {
       const Unary sigmoid{UnaryFn::sigmoid};
       outputs = {b.times(inputs[0], rounded(b, b.add(sigmoid, inputs[0]), *fixed_encoding(sigmoid, kind)))};
     } else {
@@ -58,7 +58,7 @@ class Emitter {
   }
 
  private:
-  Kind kind_for(Precision precision) const { return precision == Precision::int16 ? Kind::int16 : scheme_.byte_kind; }
+  Kind kind_for(Width width) const { return width == Width::int16 ? Kind::int16 : scheme_.byte_kind; }
 
   // Sixteen bits leave room for more than calibration saw.
   Encoding encoding_of(Value original, Kind kind) const {
@@ -94,7 +94,7 @@ class Emitter {
 
   Values operands(Builder& b, const Node& node, Values inputs, Kind kind, const std::optional<Encoding>& shared) {
     const Node* before = node.input(0).producer();
-    if (before && plan_.precisions.contains(before) && fused_clip(*before) == &node) return inputs;
+    if (before && plan_.widths.contains(before) && fused_clip(*before) == &node) return inputs;
 
     const bool has_weights = Weights::belong_to(node);
     for (size_t i = 0; i < (has_weights ? 1 : inputs.size()); ++i) {

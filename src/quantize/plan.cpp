@@ -60,8 +60,8 @@ class Planner {
     for (const Node* node : nodes_) {
       if (!node->is_core() || !has_integer_kernel(*node) || (scheme.keep_float && scheme.keep_float(*node))) continue;
       const auto own = lifted.find(node);
-      const Precision precision = own == lifted.end() ? scheme.precision : own->second;
-      if (precision != Precision::float32 && has_usable_ranges(*node, seen)) possible_[node] = precision;
+      const Width width = own == lifted.end() ? scheme.width : own->second;
+      if (width != Width::float32 && has_usable_ranges(*node, seen)) possible_[node] = width;
     }
     for (const Node* node : nodes_) {  // an activation goes with the layer that it is fused into
       const Node* clip = fused_clip(*node);
@@ -117,7 +117,7 @@ class Planner {
 
  private:
   void choose(const Node& node, bool rounds_result) {
-    plan_.precisions[&node] = possible_.at(&node);
+    plan_.widths[&node] = possible_.at(&node);
     const Node* clip = fused_clip(node);
     if (!rounds_result || (clip != nullptr && possible_.contains(clip))) return;
     for (const Value output : node.outputs) {
@@ -127,7 +127,7 @@ class Planner {
 
   bool is_fused(const Node& node) const {
     const Node* before = node.as<Clip>() ? node.input(0).producer() : nullptr;
-    return before && plan_.precisions.contains(before) && fused_clip(*before) == &node && !before->as<MatMul>();
+    return before && plan_.widths.contains(before) && fused_clip(*before) == &node && !before->as<MatMul>();
   }
 
   bool is_fed_integers(const Node& node) const {
@@ -158,7 +158,7 @@ class Planner {
   }
 
   std::vector<Node*> nodes_;
-  std::unordered_map<const Node*, Precision> possible_;
+  std::unordered_map<const Node*, Width> possible_;
   Plan plan_;
 };
 
@@ -182,9 +182,9 @@ const Node* fused_clip(const Node& node) {
   return user != nullptr && user->as<Clip>() ? user : nullptr;
 }
 
-Precision Plan::precision(const Node* node) const {
-  const auto found = precisions.find(node);
-  return found == precisions.end() ? Precision::float32 : found->second;
+Width Plan::width(const Node* node) const {
+  const auto found = widths.find(node);
+  return found == widths.end() ? Width::float32 : found->second;
 }
 
 Plan make_plan(const Graph& graph, const Observations& seen, const Scheme& scheme, const Quantizer::Lifted& lifted) {
@@ -197,7 +197,7 @@ Plan plan_for_one(const Plan& whole, const Node& node) {
   Plan part;
   for (const Node* member : {&node, fused_clip(node)}) {
     if (member == nullptr) continue;
-    if (whole.precisions.contains(member)) part.precisions[member] = whole.precision(member);
+    if (whole.widths.contains(member)) part.widths[member] = whole.width(member);
     if (whole.rounded.contains(member->output())) part.rounded.insert(member->output());
   }
   return part;
@@ -220,8 +220,7 @@ ValueMap<RealRange> choose_ranges(const Graph& graph, const Observations& seen, 
     const Node* user = x.only_user();
     const bool averages = user && ((user->as<Pool>() && user->as<Pool>()->fn == PoolFn::average) ||
                                    (user->as<Resize>() && user->as<Resize>()->sampling != Sampling::nearest));
-    if (user && !averages && passes_values(*user) && plan.precisions.contains(user) &&
-        ranges.contains(user->output())) {
+    if (user && !averages && passes_values(*user) && plan.widths.contains(user) && ranges.contains(user->output())) {
       ranges[x] = ranges.at(user->output());
     } else if (is_shown || x.producer() == nullptr) {
       ranges[x] = full_range(seen.at(x));

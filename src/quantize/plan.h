@@ -13,10 +13,10 @@ bool passes_values(const Node& node);
 
 // Which layers compute on integers, and which values are rounded as they are made.
 struct Plan {
-  std::unordered_map<const Node*, Precision> precisions;  // without the float ones
+  std::unordered_map<const Node*, Width> widths;  // without the float ones
   std::unordered_set<Value, ValueHash> rounded;
 
-  Precision precision(const Node* node) const;
+  Width width(const Node* node) const;
 };
 
 Plan make_plan(const Graph& graph, const Observations& seen, const Scheme& scheme, const Quantizer::Lifted& lifted);

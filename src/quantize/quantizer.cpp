@@ -65,7 +65,7 @@ struct Quantizer::State {
     const double total = gates.empty() ? 0 : error_of(whole);
     for (size_t i = 0; i < std::min(gates.size(), kGatesTried); ++i) {
       const Node& activation = *gates[i].activation;
-      if (whole.precisions.contains(&activation) && error_of(plan_for_one(whole, activation)) > kGateShare * total) {
+      if (whole.widths.contains(&activation) && error_of(plan_for_one(whole, activation)) > kGateShare * total) {
         chosen.push_back(static_cast<int64_t>(i));
       }
     }
@@ -105,13 +105,13 @@ struct Quantizer::State {
         continue;
       }
       keep_apart(*output.concat);
-      for (const Node* mover : output.after) at_boundary[mover] = Precision::float32;
+      for (const Node* mover : output.after) at_boundary[mover] = Width::float32;
     }
     ranges = choose_ranges(graph, seen, plan());
   }
 
   void keep_apart(const Node& concat) {
-    at_boundary[&concat] = Precision::float32;
+    at_boundary[&concat] = Width::float32;
     for (const Value part : concat.inputs) {
       const Node* maker = part.producer();
       const bool only_joins = maker && (maker->as<Concat>() || maker->as<Reshape>() || maker->as<Transpose>());
@@ -130,8 +130,8 @@ struct Quantizer::State {
   Strings warnings;
 };
 
-std::string to_string(Precision precision) {
-  return precision == Precision::int8 ? "int8" : precision == Precision::int16 ? "int16" : "float32";
+std::string to_string(Width width) {
+  return width == Width::int8 ? "int8" : width == Width::int16 ? "int16" : "float32";
 }
 
 Quantizer::Quantizer(Graph graph, Scheme scheme, CalibrationData data)
@@ -141,7 +141,7 @@ Quantizer::Quantizer(Graph graph, Scheme scheme, CalibrationData data)
   s.observe(SIZE_MAX, "ranges");
   s.calibrator.check_data(s.graph, s.seen, s.warnings);
   s.calibrator.save();
-  if (s.scheme.precision == Precision::int8 && s.scheme.coverage != Coverage::products) s.handle_joined_outputs();
+  if (s.scheme.width == Width::int8 && s.scheme.coverage != Coverage::products) s.handle_joined_outputs();
 }
 
 Quantizer::~Quantizer() = default;
@@ -173,7 +173,7 @@ std::vector<LayerCost> Quantizer::costliest_layers(size_t measured, bool with_re
   std::vector<LayerCost> costs;
   for (const Node* node : s.graph.nodes()) {
     const Node* before = node->as<Clip>() ? node->input(0).producer() : nullptr;
-    if (!whole.precisions.contains(node) || passes_values(*node) || (before && fused_clip(*before) == node)) continue;
+    if (!whole.widths.contains(node) || passes_values(*node) || (before && fused_clip(*before) == node)) continue;
     const Value result = (fused_clip(*node) ? fused_clip(*node) : node)->output();
     double damage = whole.rounded.contains(result) ? estimated_damage(result, s.seen, s.ranges) : 0;
     for (const Value input : node->inputs) damage += estimated_damage(input, s.seen, s.ranges);

@@ -5,8 +5,8 @@
 
 namespace opfit {
 
-enum class Precision : uint8_t { int8, int16, float32 };
-std::string to_string(Precision precision);
+enum class Width : uint8_t { int8, int16, float32 };
+std::string to_string(Width width);
 
 // Which layers compute on integers: what the format's runtimes have kernels for, and gain from.
 enum class Coverage : uint8_t {
@@ -17,7 +17,7 @@ enum class Coverage : uint8_t {
 
 struct Scheme {
   Coverage coverage = Coverage::all;
-  Precision precision = Precision::int8;
+  Width width = Width::int8;
   Kind byte_kind = Kind::int8;  // of 8-bit activations
   bool per_channel_conv = true;
   bool per_channel_dense = true;
@@ -48,7 +48,7 @@ class Quantizer {
   ~Quantizer();
 
   // Float ops between Quantize and Dequantize, with a float boundary. `lifted` nodes are those of LayerCost.
-  using Lifted = std::unordered_map<const Node*, Precision>;
+  using Lifted = std::unordered_map<const Node*, Width>;
   Graph quantized(const Lifted& lifted = {}) const;
   void split_outputs(Graph& quantized) const;  // if the scheme asks for it; measure the graph before
 

@@ -2,6 +2,7 @@
 
 #include "graph/words.h"
 #include "report/compare.h"
+#include "report/quantize.h"
 
 namespace opfit {
 namespace {
@@ -45,10 +46,22 @@ std::string changes_rows(const ConvertResult& result) {
   return text + rows("inputs", port_lines(after.inputs)) + rows("outputs", port_lines(after.outputs));
 }
 
+Json to_json(const TargetFit& fit) {
+  return Json::object({{"target", fit.target},
+                       {"layers", fit.layers},
+                       {"layers_on_cpu", fit.layers_on_cpu},
+                       {"causes", Json::list(fit.causes)}});
+}
+
 }  // namespace
 
 std::string to_text(const ConvertResult& result) {
   std::string text = headline(result) + changes_rows(result);
+  if (const auto& fit = result.fit) {
+    text += row("target", fmt::format("{}: {} of {} run on it", fit->target, fit->layers - fit->layers_on_cpu,
+                                      counted(fit->layers, "layer")));
+  }
+  if (result.quantization) text += to_text(*result.quantization);
   std::vector<std::string> notes = result.notes;
   std::vector<std::string> warnings = result.warnings;
   if (const auto& verification = result.verification) {
@@ -68,6 +81,8 @@ Json to_json(const ConvertResult& result) {
                        {"source", to_json(result.source)},
                        {"result", to_json(result.result)},
                        {"rewrites", counts_to_json(result.rewrites)},
+                       {"fit", result.fit ? to_json(*result.fit) : Json()},
+                       {"quantization", result.quantization ? to_json(*result.quantization) : Json()},
                        {"verification", result.verification ? to_json(*result.verification) : Json()},
                        {"loss", result.loss ? to_json(*result.loss) : Json()},
                        {"notes", Json::list(result.notes)},

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "formats/tflite/lower/tidy.h"
 #include "graph/words.h"
 
 namespace opfit {
@@ -27,7 +28,10 @@ Data batch_of(Value x) {
   return known({product({x.shape().begin(), x.shape().end() - std::min(x.rank(), 3)})});
 }
 
-Data version_of(const Node& n) { return n.version == 0 ? Data{} : Data{int64_t{n.version}}; }
+Data version_of(const Node& n) {
+  const int version = n.version == 0 && n.dialect == Dialect::tflite ? tflite::spell::lowest_version(n) : n.version;
+  return version == 0 ? Data{} : Data{int64_t{version}};
+}
 
 Data input_count(const Node& n) {
   return {int64_t{std::count_if(n.inputs.begin(), n.inputs.end(), [](Value x) { return static_cast<bool>(x); })}};

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "fit/profile/subject.h"
+#include "fit/profile/aspect.h"
 
 // The words that a profile may use besides a format's own attribute names. docs/profiles.md lists them.
 namespace opfit {

@@ -53,29 +53,29 @@ bool passes(const Bound& bound, const Datum& value) {
   return is_listed == (bound.test == Test::one_of);
 }
 
-bool passes(const Bound& bound, const Subject& subject, const Data& values) {
+bool passes(const Bound& bound, const Aspect& aspect, const Data& values) {
   if (bound.test != Test::same_as) {
     return std::all_of(values.begin(), values.end(), [&](const Datum& value) { return passes(bound, value); });
   }
-  std::vector<Subject> other{{.node = subject.node}};
+  std::vector<Aspect> other{{.node = aspect.node}};
   for (const Datum& key : bound.operands) {
     if (!other.empty()) other = select(other[0], to_string(key));
   }
   return other.empty() || other[0].values() == values;
 }
 
-Breach breach_of(const Limit& limit, const Subject& subject, const Data& values) {
-  if (subject.is_flag) {
-    const size_t space = subject.label.rfind(' ');
-    std::string property = subject.label.substr(space + 1);
+Breach breach_of(const Limit& limit, const Aspect& aspect, const Data& values) {
+  if (aspect.is_flag) {
+    const size_t space = aspect.label.rfind(' ');
+    std::string property = aspect.label.substr(space + 1);
     std::replace(property.begin(), property.end(), '_', ' ');
     const bool is_so = values[0].number != 0;
-    const std::string owner = space == std::string::npos ? "it" : subject.label.substr(0, space);
+    const std::string owner = space == std::string::npos ? "it" : aspect.label.substr(0, space);
     return {fmt::format("{} is {}{}", owner, is_so ? "" : "not ", property), "", &limit.evidence};
   }
-  const bool is_list = subject.is_list || (subject.level == Level::tensor && subject.tensor.rank() > 0);
+  const bool is_list = aspect.is_list || (aspect.level == Level::tensor && aspect.tensor.rank() > 0);
   const std::string shown = is_list ? "[" + listed(values, ",") + "]" : listed(values, ",");
-  return {fmt::format("{} {} {}", subject.label, is_list && subject.label.ends_with('s') ? "are" : "is", shown),
+  return {fmt::format("{} {} {}", aspect.label, is_list && aspect.label.ends_with('s') ? "are" : "is", shown),
           allowed_by(limit.bounds), &limit.evidence};
 }
 
@@ -84,23 +84,23 @@ class Checker {
  public:
   explicit Checker(bool is_condition) : is_condition_(is_condition) {}
 
-  void check(const Limit& limit, const Subject& parent) {
-    const std::vector<Subject> subjects = limit.key.empty() ? std::vector{parent} : select(parent, limit.key);
-    if (subjects.empty()) lacks(limit);
-    for (const Subject& subject : subjects) {
-      if (!hold(limit.when, subject) || (!limit.unless.empty() && hold(limit.unless, subject))) continue;
-      check_bounds(limit, subject);
-      for (const Limit& part : limit.all) check(part, subject);
-      check_alternatives(limit, subject);
+  void check(const Limit& limit, const Aspect& parent) {
+    const std::vector<Aspect> aspects = limit.key.empty() ? std::vector{parent} : select(parent, limit.key);
+    if (aspects.empty()) lacks(limit);
+    for (const Aspect& aspect : aspects) {
+      if (!hold(limit.when, aspect) || (!limit.unless.empty() && hold(limit.unless, aspect))) continue;
+      check_bounds(limit, aspect);
+      for (const Limit& part : limit.all) check(part, aspect);
+      check_alternatives(limit, aspect);
     }
   }
 
   std::vector<Breach> found;
 
  private:
-  static bool hold(const std::vector<Limit>& conditions, const Subject& subject) {
+  static bool hold(const std::vector<Limit>& conditions, const Aspect& aspect) {
     Checker checker(true);
-    for (const Limit& condition : conditions) checker.check(condition, subject);
+    for (const Limit& condition : conditions) checker.check(condition, aspect);
     return checker.found.empty();
   }
 
@@ -108,24 +108,24 @@ class Checker {
     if (is_condition_) found.push_back({"", "", &limit.evidence});
   }
 
-  void check_bounds(const Limit& limit, const Subject& subject) {
+  void check_bounds(const Limit& limit, const Aspect& aspect) {
     if (limit.bounds.empty()) return;
     if (limit.bounds[0].test == Test::never) {
       found.push_back({limit.evidence.note.empty() ? "this form is not supported" : "", "", &limit.evidence});
       return;
     }
-    const Data values = subject.values();
+    const Data values = aspect.values();
     if (values.empty()) return lacks(limit);
-    const auto holds = [&](const Bound& bound) { return passes(bound, subject, values); };
+    const auto holds = [&](const Bound& bound) { return passes(bound, aspect, values); };
     if (!std::all_of(limit.bounds.begin(), limit.bounds.end(), holds))
-      found.push_back(breach_of(limit, subject, values));
+      found.push_back(breach_of(limit, aspect, values));
   }
 
-  void check_alternatives(const Limit& limit, const Subject& subject) {
+  void check_alternatives(const Limit& limit, const Aspect& aspect) {
     std::vector<Breach> nearest;
     for (const Limit& alternative : limit.any) {
       Checker checker(is_condition_);
-      checker.check(alternative, subject);
+      checker.check(alternative, aspect);
       if (checker.found.empty()) return;
       if (nearest.empty() || checker.found.size() < nearest.size()) nearest = checker.found;
     }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "fit/profile/subject.h"
+#include "fit/profile/aspect.h"
 
 namespace opfit {
 
@@ -29,7 +29,7 @@ struct Bound {
   Data operands;  // for same_as, the keys that lead from the layer to the other values
 };
 
-// A limit on what `key` names in its parent's subject, or with no key on that subject itself. One limit yields the
+// A limit on what `key` names in its parent's aspect, or with no key on that aspect itself. One limit yields the
 // test, the message and the line in `opfit targets`.
 struct Limit {
   std::string key;

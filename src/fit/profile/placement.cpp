@@ -82,6 +82,26 @@ std::optional<std::string> objection(const Profile& profile, const Node& node) {
   return reasons.empty() ? std::nullopt : std::optional(join(reasons, ". "));
 }
 
+std::optional<std::string> objection_once_quantized(const Profile& profile, const Node& node) {
+  Node twin = node;
+  std::list<ValueData> values;
+  for (Values* side : {&twin.inputs, &twin.outputs}) {
+    for (Value& value : *side) {
+      if (!value || value.kind() != Kind::float32) continue;
+      const bool is_bias =
+          side == &twin.inputs && value.is_constant() && value.rank() == 1 && &value - side->data() >= 2;
+      const Encoding stored{is_bias ? Kind::int32 : Kind::int8, Quantization::per_tensor(1, 0)};
+      ValueData& data = values.emplace_back(ValueData{.type = value.type().with_encoding(stored)});
+      if (value.is_constant()) {
+        data.constant =
+            Tensor::deferred(data.type, [real = value.constant(), stored] { return real.converted(stored); });
+      }
+      value = Value(&data);
+    }
+  }
+  return objection(profile, twin);
+}
+
 bool Placement::fits() const {
   return std::all_of(layers.begin(), layers.end(), [](const PlacedLayer& each) { return each.place == Place::target; });
 }

@@ -13,6 +13,8 @@ struct Finding {
 // What the target holds against one of its format's nodes, those in its bodies included.
 std::vector<Finding> findings(const Profile& profile, const Node& node);
 std::optional<std::string> objection(const Profile& profile, const Node& node);  // all of them, in one sentence
+// What would be left of that once a float node were quantized.
+std::optional<std::string> objection_once_quantized(const Profile& profile, const Node& node);
 
 enum class Place : uint8_t {
   target,

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "opfit/compare.h"
+#include "opfit/quantize.h"
 
 namespace opfit {
 
@@ -25,8 +26,10 @@ struct EditOptions {
 struct ConvertOptions {
   std::string model;
   std::string output;  // its extension chooses the format
+  std::string target;  // a built-in profile or a YAML file; empty: the format's plain one
   EditOptions edit;
-  std::string quantize;  // "fp16" or "none"; empty leaves the precision as it is
+  std::string quantize;  // "int8", "int16", "dynamic", "fp16" or "none"; empty: int8 if there is calibration data
+  CalibrationOptions calibration;
   bool approximate = false;
   int opset = 0;  // for ONNX; 0 chooses one
   bool no_verify = false;
@@ -34,10 +37,20 @@ struct ConvertOptions {
   VerifyOptions verify;
 };
 
+// How the written file lies on the target.
+struct TargetFit {
+  std::string target;
+  int64_t layers = 0;
+  int64_t layers_on_cpu = 0;
+  std::vector<LayerProblem> causes;
+};
+
 struct ConvertResult {
   ModelInfo source;
   ModelInfo result;
   std::vector<NameCount> rewrites;
+  std::optional<TargetFit> fit;
+  std::optional<QuantizationReport> quantization;
   std::optional<Comparison> verification;  // none if it was not asked for, or if nothing can run the model
   std::optional<Comparison> loss;          // against the source, after a change of precision
   std::vector<std::string> notes;

@@ -1,4 +1,4 @@
-#include "fit/profile/subject.h"
+#include "fit/profile/aspect.h"
 
 #include <algorithm>
 
@@ -14,7 +14,7 @@ const Fact<Of>* find_fact(const std::vector<Fact<Of>>& facts, std::string_view n
   return found == facts.end() ? nullptr : &*found;
 }
 
-std::vector<Subject> data_of(const Subject& parent, const std::string& key, Data data, FactForm form) {
+std::vector<Aspect> data_of(const Aspect& parent, const std::string& key, Data data, FactForm form) {
   if (data.empty()) return {};
   return {{.level = Level::data,
            .label = parent.label.empty() ? key : parent.label + " " + key,
@@ -24,7 +24,7 @@ std::vector<Subject> data_of(const Subject& parent, const std::string& key, Data
            .is_flag = form == FactForm::flag}};
 }
 
-std::vector<Subject> attribute_of(const Subject& layer, const std::string& key) {
+std::vector<Aspect> attribute_of(const Aspect& layer, const std::string& key) {
   const Attribute* attribute = layer.node->attributes.find(key);
   if (attribute == nullptr) return {};
   Data data;
@@ -65,8 +65,8 @@ std::optional<TensorChoice> tensor_choice(const std::string& key, Dialect dialec
   return std::nullopt;
 }
 
-std::vector<Subject> tensors_of(const Node& node, const TensorChoice& choice) {
-  std::vector<Subject> chosen;
+std::vector<Aspect> tensors_of(const Node& node, const TensorChoice& choice) {
+  std::vector<Aspect> chosen;
   const auto choose = [&](const Values& values, std::string_view side, const Strings& names) {
     for (int64_t i = 0; i < std::ssize(values); ++i) {
       const Value value = values[i];
@@ -80,14 +80,14 @@ std::vector<Subject> tensors_of(const Node& node, const TensorChoice& choice) {
   return chosen;
 }
 
-std::vector<Subject> part_of(const Subject& subject, const std::string& key) {
-  const Data values = subject.values();
-  if (key == "each") return {subject};
-  if (key == "count") return data_of(subject, key, {std::ssize(values)}, FactForm::single);
+std::vector<Aspect> part_of(const Aspect& aspect, const std::string& key) {
+  const Data values = aspect.values();
+  if (key == "each") return {aspect};
+  if (key == "count") return data_of(aspect, key, {std::ssize(values)}, FactForm::single);
   int64_t index = parse_integer(key).value_or(0);
   if (index < 0) index += std::ssize(values);
   if (index < 0 || index >= std::ssize(values)) return {};
-  Subject element{.level = Level::data, .label = fmt::format("{}[{}]", subject.label, key), .node = subject.node};
+  Aspect element{.level = Level::data, .label = fmt::format("{}[{}]", aspect.label, key), .node = aspect.node};
   element.data = {values[index]};
   return {element};
 }
@@ -102,26 +102,26 @@ std::string to_string(const Datum& datum) {
   return datum.word.empty() ? fmt::format("{:.9g}", datum.number) : datum.word;
 }
 
-Data Subject::values() const {
+Data Aspect::values() const {
   if (level != Level::tensor) return data;
   if (!tensor.is_constant() || !is_computable(tensor.kind())) return {};
   const Tensor numbers = tensor.constant().converted({.kind = Kind::float64});
   return {numbers.values<double>().begin(), numbers.values<double>().end()};
 }
 
-std::vector<Subject> select(const Subject& subject, const std::string& key) {
-  if (subject.level == Level::layer) {
-    const Node& node = *subject.node;
-    if (const auto* fact = find_fact(layer_facts(), key)) return data_of(subject, key, fact->of(node), fact->form);
-    if (node.attributes.has(key)) return attribute_of(subject, key);
+std::vector<Aspect> select(const Aspect& aspect, const std::string& key) {
+  if (aspect.level == Level::layer) {
+    const Node& node = *aspect.node;
+    if (const auto* fact = find_fact(layer_facts(), key)) return data_of(aspect, key, fact->of(node), fact->form);
+    if (node.attributes.has(key)) return attribute_of(aspect, key);
     const std::optional<TensorChoice> choice = tensor_choice(key, node.dialect, node.type);
-    return choice ? tensors_of(node, *choice) : std::vector<Subject>{};
+    return choice ? tensors_of(node, *choice) : std::vector<Aspect>{};
   }
   if (const auto* fact = find_fact(tensor_facts(), key)) {
-    if (subject.level != Level::tensor) return {};  // an attribute, in older versions of the op
-    return data_of(subject, key, fact->of(subject.tensor), fact->form);
+    if (aspect.level != Level::tensor) return {};  // an attribute, in older versions of the op
+    return data_of(aspect, key, fact->of(aspect.tensor), fact->form);
   }
-  return part_of(subject, key);
+  return part_of(aspect, key);
 }
 
 std::optional<Level> level_after(Level level, const std::string& key, Dialect dialect, std::string_view op) {

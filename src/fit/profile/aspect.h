@@ -21,7 +21,7 @@ using Data = std::vector<Datum>;
 
 enum class Level : uint8_t { layer, tensor, data };
 
-struct Subject {
+struct Aspect {
   Level level = Level::layer;
   std::string label;  // "filter height"
   const Node* node = nullptr;
@@ -33,8 +33,8 @@ struct Subject {
   Data values() const;  // a tensor's are its elements, where it is a constant
 };
 
-// What `key` names in a subject: nothing where the layer lacks it, and several things for such keys as "inputs".
-std::vector<Subject> select(const Subject& subject, const std::string& key);
+// What `key` names in an aspect: nothing where the layer lacks it, and several things for such keys as "inputs".
+std::vector<Aspect> select(const Aspect& aspect, const std::string& key);
 
 // The level that `key` leads to, or nothing if it has no meaning there. Any word may be an attribute of a layer.
 std::optional<Level> level_after(Level level, const std::string& key, Dialect dialect, std::string_view op);

@@ -1,0 +1,204 @@
+#include <fnmatch.h>
+
+#include <algorithm>
+
+#include "api/conversion.h"
+#include "api/scoring.h"
+#include "data/samples.h"
+#include "graph/words.h"
+#include "passes/passes.h"
+#include "quantize/quantizer.h"
+
+namespace opfit {
+namespace {
+
+constexpr size_t kLayersMeasured = 6;
+constexpr size_t kLayersShown = 3;
+constexpr double kLargeLoss = 10;  // dB: the error is then a third of the signal
+
+bool matches(const std::string& pattern, const Source& layer) {
+  return pattern == layer.name || fnmatch(pattern.c_str(), layer.name.c_str(), 0) == 0 ||
+         fnmatch(pattern.c_str(), layer.op.c_str(), FNM_CASEFOLD) == 0;
+}
+
+bool matches(const std::string& pattern, const Node& node) {
+  return std::any_of(node.sources.begin(), node.sources.end(),
+                     [&](const auto& layer) { return matches(pattern, *layer); });
+}
+
+Scheme scheme_for(const Conversion& conversion) {
+  const CalibrationOptions& options = conversion.options.calibration;
+  const QuantizationNeeds& needs = conversion.target.quantization;
+  const Dialect format = conversion.format.dialect;
+  const bool is_wide = conversion.quantize_mode == "int16";
+  if (is_wide && !needs.int16) bad_input("{} has no 16-bit activations; use --quantize int8", conversion.target.name);
+  for (const std::string& pattern : options.keep_float) {
+    bool is_used = false;
+    for_each_node(conversion.model.graph, [&](const Node& node) { is_used = is_used || matches(pattern, node); });
+    if (!is_used) bad_input("--keep-float \"{}\" matches no layer's name or op", pattern);
+  }
+  return {
+      .coverage = format == Dialect::tflite ? Coverage::all
+                  : format == Dialect::onnx ? Coverage::convolutions
+                                            : Coverage::products,
+      .width = is_wide ? Width::int16 : Width::int8,
+      .byte_kind = format == Dialect::tflite ? Kind::int8 : Kind::uint8,  // what x86 kernels take
+      .per_channel_conv = needs.per_channel_conv,
+      .per_channel_dense = needs.per_channel_dense,
+      .float_allowed = !needs.required,
+      .split_outputs = options.split_outputs,
+      .refine = !options.plain,
+      .keep_float =
+          [patterns = options.keep_float](const Node& node) {
+            return std::any_of(patterns.begin(), patterns.end(),
+                               [&](const std::string& p) { return matches(p, node); });
+          },
+  };
+}
+
+// Arrays may suit the model as it will be, or as it was. The first reading wins.
+CalibrationData calibration_data(const Conversion& conversion, QuantizationReport& report) {
+  const CalibrationOptions& options = conversion.options.calibration;
+  CalibrationData data{.cache = options.cache};
+  if (options.sources.empty()) {
+    if (options.blind || !options.cache.empty()) return data;
+    bad_input("quantizing to {} needs sample inputs: add --calibrate with a folder of 100 or so photos, WAVs or arrays",
+              conversion.quantize_mode);
+  }
+
+  std::shared_ptr<Samples> samples;
+  const Strings& steps = conversion.options.verify.data.prepare;
+  std::optional<Bridge> bridge;
+  try {
+    samples = std::make_shared<Samples>(input_specs(conversion), options.sources, steps);
+  } catch (const BadInput&) {
+    const std::vector<PortChange>& inputs = conversion.bridge.inputs;
+    if (std::none_of(inputs.begin(), inputs.end(), [](const PortChange& input) { return input.perm; })) throw;
+    samples = std::make_shared<Samples>(conversion.source_inputs, options.sources, steps);
+    bridge = conversion.bridge;
+    for (PortChange& input : bridge->inputs) input.preprocessing = {};
+  }
+  data.count = std::min<size_t>(samples->size(), std::max(options.samples, 1));
+  data.sample = [samples, bridge, count = data.count](size_t index) {
+    const Tensors tensors = samples->at(index * samples->size() / count);
+    return bridge ? bridge->to_changed_inputs(tensors) : tensors;
+  };
+  if (options.progress) {
+    data.progress = [&options](std::string_view stage, size_t done, size_t total) {
+      options.progress(std::string(stage), done, total);
+    };
+  }
+  report.samples = static_cast<int64_t>(data.count);
+  report.data = samples->notes();
+  return data;
+}
+
+// Rewrites make values that need scales of their own, so a format of quantized ops is fitted first, in float.
+void prepare_for_calibration(Conversion& conversion) {
+  Graph& graph = conversion.model.graph;
+  remove_quantization(graph);
+  widen_half_precision(graph);
+  if (conversion.format.quantizes_in_types) {
+    FitOptions options = conversion.fitting;
+    if (options.lowering.objection) {
+      options.lowering.objection = [&](const Node& node) { return objection_once_quantized(conversion.target, node); };
+    }
+    Fitted fitted = fit(graph, conversion.format, options);
+    conversion.block_on(fitted.blocked);
+    conversion.fitted.rewrites = std::move(fitted.rewrites);
+  } else {
+    simplify(graph);
+    set_layout(graph, true);
+    simplify(graph);
+  }
+  Problems unknown;
+  for_each_node(graph, [&](const Node& node) {
+    if (node.is_core()) return;
+    unknown.push_back(Problem::at(node, "calibration cannot run it", "Cut the model before it, with --stop-at."));
+  });
+  conversion.block_on(unknown);
+}
+
+void report_noise(const Quantizer& quantizer, const Graph& quantized, Conversion& conversion) {
+  QuantizationReport& report = *conversion.result.quantization;
+  const std::vector<double> ratios = quantizer.signal_to_noise(quantized);
+  for (size_t i = 0; i < ratios.size(); ++i) {
+    const std::string& name = quantized.outputs()[i].name;
+    report.outputs.push_back({.name = name, .decibels = ratios[i]});
+    if (ratios[i] >= kLargeLoss) continue;
+    conversion.result.warnings.push_back(fmt::format(
+        "quantizing moves \"{}\" far. Check --prepare; then try --keep-float, --max-drop or --quantize int16", name));
+  }
+  for (const LayerCost& cost : quantizer.costliest_layers(kLayersMeasured)) {
+    const Source layer = Problem::at(*cost.node, {}).layer;
+    if (report.costliest.size() < kLayersShown)
+      report.costliest.push_back({layer.name, layer.op, cost.signal_to_noise});
+  }
+}
+
+void calibrate_and_quantize(Conversion& conversion) {
+  Model& model = conversion.model;
+  QuantizationReport& report = conversion.result.quantization.emplace();
+  report.mode = conversion.quantize_mode;
+  const Scheme scheme = scheme_for(conversion);
+  if (!model.siblings.empty())
+    decline("a model with several signatures cannot be calibrated; --quantize dynamic works");
+  prepare_for_calibration(conversion);
+  record_encodings(conversion);
+
+  const Quantizer quantizer(model.graph.clone(), scheme, calibration_data(conversion, report));
+  Graph quantized = quantizer.quantized(lift_until_accurate(conversion, quantizer, scheme));
+  report_noise(quantizer, quantized, conversion);
+  quantizer.split_outputs(quantized);
+  model.graph = std::move(quantized);
+  model.notes.insert(model.notes.end(), quantizer.notes().begin(), quantizer.notes().end());
+  Strings& warnings = conversion.result.warnings;
+  warnings.insert(warnings.end(), quantizer.warnings().begin(), quantizer.warnings().end());
+}
+
+}  // namespace
+
+InputSpecs input_specs(const Conversion& conversion) {
+  InputSpecs specs;
+  for (const Port& port : conversion.model.graph.inputs()) {
+    specs.push_back({port.name, port.value.type(), specs.size() >= conversion.bridge.inputs.size()});
+  }
+  return specs;
+}
+
+std::string quantize_mode_of(const Conversion& conversion) {
+  const ConvertOptions& options = conversion.options;
+  const CalibrationOptions& calibration = options.calibration;
+  const bool has_data = !calibration.sources.empty() || !calibration.cache.empty() || calibration.blind;
+  std::string mode = options.quantize.empty() && has_data ? "int8" : lowercase(options.quantize);
+  const Strings modes{"", "int8", "int16", "dynamic", "fp16", "none"};
+  if (std::find(modes.begin(), modes.end(), mode) == modes.end()) {
+    bad_input("--quantize takes int8, int16, dynamic, fp16 or none, not \"{}\"", options.quantize);
+  }
+  const bool has_score = !calibration.score_command.empty() || calibration.score;
+  if (has_score != calibration.max_drop.has_value()) bad_input("--max-drop and --score go together");
+  if (!mode.starts_with("int") && (has_data || has_score || calibration.split_outputs)) {
+    bad_input("--calibrate, --max-drop and --split-outputs apply only to --quantize int8 and int16");
+  }
+  return mode;
+}
+
+void quantize(Conversion& conversion) {
+  const std::string& mode = conversion.quantize_mode;
+  if (mode != "dynamic" && !mode.starts_with("int")) return;
+  conversion.lossy = Precision::quantized;
+  conversion.fitting.lowering.half_weights = HalfWeights::none;
+  if (mode != "dynamic") return calibrate_and_quantize(conversion);
+
+  const Scheme scheme = scheme_for(conversion);
+  std::vector<Graph*> graphs{&conversion.model.graph};
+  for (const Body& sibling : conversion.model.siblings) graphs.push_back(sibling.graph.get());
+  for (Graph* graph : graphs) {
+    widen_half_precision(*graph);
+    simplify(*graph);
+    set_layout(*graph, true);
+    quantize_weights_only(*graph, scheme);
+  }
+}
+
+}  // namespace opfit

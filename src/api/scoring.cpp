@@ -1,0 +1,108 @@
+#include "api/scoring.h"
+
+#include <sys/wait.h>
+
+#include <array>
+#include <cmath>
+
+#include "graph/words.h"
+
+namespace opfit {
+namespace {
+
+constexpr size_t kLayersMeasured = 48;
+
+double last_number(std::string_view printed, const std::string& command) {
+  constexpr std::string_view kSeparators = " \t\r\n=:,;%()[]";
+  for (size_t end = printed.size(); end > 0;) {
+    const size_t start = printed.find_last_of(kSeparators, end - 1) + 1;
+    const std::optional<double> number = parse_number(printed.substr(start, end - start));
+    if (number && std::isfinite(*number)) return *number;
+    end = start == 0 ? 0 : start - 1;
+  }
+  bad_input("the --score command printed no number: {}", command);
+}
+
+double run_score_command(std::string command, const std::string& path) {
+  if (command.find("{}") == std::string::npos) bad_input("the --score command needs {{}} where the model's path goes");
+  const std::string word = shell_word(path);
+  for (size_t at = 0; (at = command.find("{}", at)) != std::string::npos; at += word.size())
+    command.replace(at, 2, word);
+
+  FILE* pipe = popen(command.c_str(), "r");
+  if (pipe == nullptr) bad_input("cannot start the --score command: {}", command);
+  std::string printed;
+  std::array<char, 4096> buffer{};
+  while (const size_t count = std::fread(buffer.data(), 1, buffer.size(), pipe)) printed.append(buffer.data(), count);
+  const int status = pclose(pipe);
+  if (status != 0) bad_input("the --score command failed with status {}: {}", WEXITSTATUS(status), command);
+  return last_number(printed, command);
+}
+
+// Of the file that this graph would become.
+double score_of(const Conversion& conversion, Graph graph) {
+  Model model = conversion.model.clone();
+  model.graph = std::move(graph);
+  set_io_type(conversion, model);
+  conversion.block_on(fit_and_lower(model, conversion.format, conversion.fitting).blocked);
+  const ScratchFolder folder;
+  StagedFiles files(folder.path() / Path(conversion.output).filename());
+  conversion.format.write(model, files);
+  const std::string path = files.commit()[0].string();
+  const CalibrationOptions& options = conversion.options.calibration;
+  return options.score ? options.score(path) : run_score_command(options.score_command, path);
+}
+
+}  // namespace
+
+Quantizer::Lifted lift_until_accurate(Conversion& conversion, const Quantizer& quantizer, const Scheme& scheme) {
+  const std::optional<double>& max_drop = conversion.options.calibration.max_drop;
+  if (!max_drop) return {};
+  QuantizationReport& report = *conversion.result.quantization;
+  Graph unquantized = conversion.model.graph.clone();
+  quantizer.split_outputs(unquantized);
+  report.float_score = score_of(conversion, std::move(unquantized));
+
+  double latest = 0;
+  const auto holds = [&](const Quantizer::Lifted& lifted) {
+    Graph graph = quantizer.quantized(lifted);
+    quantizer.split_outputs(graph);
+    latest = score_of(conversion, std::move(graph));
+    const bool is_enough = *report.float_score - latest <= *max_drop;
+    if (is_enough) report.score = latest;
+    return is_enough;
+  };
+  if (holds({})) return {};
+
+  const std::vector<LayerCost> layers = quantizer.costliest_layers(kLayersMeasured, true);
+  // Only TFLite's runtimes have kernels for 16 bits; elsewhere they would cost as much as float.
+  std::vector<Width> widths;
+  if (scheme.width == Width::int8 && scheme.coverage == Coverage::all && conversion.target.quantization.int16) {
+    widths.push_back(Width::int16);
+  }
+  if (scheme.float_allowed) widths.push_back(Width::float32);
+  for (const Width width : widths) {
+    const auto first = [&](size_t count) {
+      Quantizer::Lifted lifted;
+      for (const LayerCost& layer : std::span(layers).first(count)) lifted[layer.node] = width;
+      return lifted;
+    };
+    size_t too_few = 0;
+    size_t enough = std::min<size_t>(1, layers.size());
+    for (; too_few < layers.size() && !holds(first(enough)); enough = std::min(2 * enough, layers.size()))
+      too_few = enough;
+    if (too_few == layers.size()) continue;
+    while (enough - too_few > 1) {
+      const size_t middle = (too_few + enough) / 2;
+      (holds(first(middle)) ? enough : too_few) = middle;
+    }
+    for (const LayerCost& layer : std::span(layers).first(enough)) {
+      report.lifted.push_back(fmt::format("{} ({})", Problem::at(*layer.node, {}).layer.name, width));
+    }
+    return first(enough);
+  }
+  decline("the score falls from {:g} to {:g}, by more than {:g}, even with all that {} allows. Nothing was written",
+          *report.float_score, latest, *max_drop, conversion.target.name);
+}
+
+}  // namespace opfit
