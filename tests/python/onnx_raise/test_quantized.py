@@ -81,10 +81,12 @@ def test_dynamic_quantization_becomes_one_layer(folder, op, per_channel):
     else:
         nodes += [node(op, "q,w,z,wz", "sums"), node("Cast", "sums", "real", to=TensorProto.FLOAT)]
         nodes += [node("Mul", "s,ws", "both"), node("Mul", "real,both")]
-    # The engine leaves the input of a matrix product unrounded, so it differs by the rounding of 8 bits.
-    graph = core_graph(check(folder, nodes, {"x": floats(2, 6, 8)}, constants, tolerance=0.02, dynamic=[0]))
+    # A convolution keeps the rounding of its input. A matrix product does not, so it differs by the rounding of 8 bits.
+    rounds = op == "ConvInteger"
+    model = check(folder, nodes, {"x": floats(2, 6, 8)}, constants, tolerance=1e-4 if rounds else 0.02, dynamic=[0])
+    graph = core_graph(model)
     assert "Dequantize" in graph
-    assert ("Reduce" in graph) == (op == "ConvInteger")  # only a convolution keeps the search for its input's range
+    assert ("Reduce" in graph) == rounds
 
 
 @given(st.sampled_from([4, 8]), st.sampled_from([32, 40]), st.booleans())
