@@ -18,7 +18,8 @@ Outcome raise_if(Builder& b, const Node& n) {
   const auto branch = [&](const char* role) {
     return [&n, role](Builder& body, const Values& inputs) { return call(body, n.body(role), inputs); };
   };
-  return b.branch(condition, {n.inputs.begin() + 1, n.inputs.end()}, branch("then_subgraph_index"), branch("else_subgraph_index"));
+  return b.branch(condition, {n.inputs.begin() + 1, n.inputs.end()}, branch("then_subgraph_index"),
+                  branch("else_subgraph_index"));
 }
 
 std::optional<size_t> input_index(const Graph& graph, Value x) {
@@ -27,7 +28,9 @@ std::optional<size_t> input_index(const Graph& graph, Value x) {
   return found == inputs.end() ? std::nullopt : std::optional<size_t>(found - inputs.begin());
 }
 
-bool is_unchanging(const Graph& body, size_t index) { return body.outputs().at(index).value == body.inputs().at(index).value; }
+bool is_unchanging(const Graph& body, size_t index) {
+  return body.outputs().at(index).value == body.inputs().at(index).value;
+}
 
 bool counts_up(const Graph& body, size_t index) {
   const Node* add = body.outputs().at(index).value.producer();
@@ -40,7 +43,8 @@ bool counts_up(const Graph& body, size_t index) {
 // How many trips `counter < limit` allows, where the body adds 1 to the counter; otherwise null.
 Value counted_trips(Builder& b, const Node& n, const Graph& condition, const Graph& body) {
   const Node* less = condition.outputs().at(0).value.producer();
-  if (less == nullptr || less->type != "LESS" || !is_integer(less->input(0).kind()) || less->input(0).is_quantized()) return {};
+  if (less == nullptr || less->type != "LESS" || !is_integer(less->input(0).kind()) || less->input(0).is_quantized())
+    return {};
   const std::optional<size_t> counter = input_index(condition, less->input(0));
   const std::optional<size_t> limit = input_index(condition, less->input(1));
   if (!counter || !counts_up(body, *counter)) return {};
@@ -54,22 +58,25 @@ Outcome raise_while(Builder& b, const Node& n) {
   const Graph& body = n.body("body_subgraph_index");
   std::vector<size_t> order;  // the carried values, then the unchanging ones
   for (size_t i = 0; i < n.inputs.size(); ++i) order.push_back(i);
-  const auto changing = std::stable_partition(order.begin(), order.end(), [&](size_t i) { return !is_unchanging(body, i); });
+  const auto changing =
+      std::stable_partition(order.begin(), order.end(), [&](size_t i) { return !is_unchanging(body, i); });
   const auto carried = changing - order.begin();
   Values sorted;
   for (const size_t i : order) sorted.push_back(n.input(i));
 
   const Value trips = counted_trips(b, n, condition, body);
   const Value go_on = trips ? Value() : call(b, condition, n.inputs).at(0);
-  const Values last = b.loop(trips, go_on, {sorted.begin(), sorted.begin() + carried}, {sorted.begin() + carried, sorted.end()},
-                             [&](Builder& into, const Values& inputs) {
-    Values state(order.size());
-    for (size_t i = 0; i < order.size(); ++i) state[order[i]] = inputs[i + 1];
-    state = call(into, body, state);
-    Values results{trips ? into.scalar(1, Kind::boolean) : call(into, condition, state).at(0)};
-    for (int64_t i = 0; i < carried; ++i) results.push_back(reinterpreted(into, state.at(order[i]), inputs[i + 1].quantization()));
-    return results;
-  });
+  const Values last =
+      b.loop(trips, go_on, {sorted.begin(), sorted.begin() + carried}, {sorted.begin() + carried, sorted.end()},
+             [&](Builder& into, const Values& inputs) {
+               Values state(order.size());
+               for (size_t i = 0; i < order.size(); ++i) state[order[i]] = inputs[i + 1];
+               state = call(into, body, state);
+               Values results{trips ? into.scalar(1, Kind::boolean) : call(into, condition, state).at(0)};
+               for (int64_t i = 0; i < carried; ++i)
+                 results.push_back(reinterpreted(into, state.at(order[i]), inputs[i + 1].quantization()));
+               return results;
+             });
   Values results = n.inputs;
   for (int64_t i = 0; i < carried; ++i) results[order[i]] = last[i];
   return results;

@@ -15,7 +15,8 @@ constexpr int64_t kMostDetections = int64_t{1} << 20;
 
 // Core keeps what is above a threshold, and TFLite what is not below. No denormal, which runtimes may flush to zero.
 float just_below(float threshold) {
-  return threshold == 0 ? -std::numeric_limits<float>::min() : std::nextafter(threshold, -std::numeric_limits<float>::infinity());
+  return threshold == 0 ? -std::numeric_limits<float>::min()
+                        : std::nextafter(threshold, -std::numeric_limits<float>::infinity());
 }
 
 Attributes decoded_options(const Node& n) {
@@ -26,7 +27,8 @@ Attributes decoded_options(const Node& n) {
   require(flexbuffers::VerifyBuffer(bytes.data(), bytes.size(), &seen), "its options are damaged");
   const flexbuffers::Map map = flexbuffers::GetRoot(bytes.data(), bytes.size()).AsMap();
   Attributes options;
-  for (const char* name : {"max_detections", "max_classes_per_detection", "num_classes", "detections_per_class", "use_regular_nms"}) {
+  for (const char* name :
+       {"max_detections", "max_classes_per_detection", "num_classes", "detections_per_class", "use_regular_nms"}) {
     if (map[name].IsNumeric() || map[name].IsBool()) options.set({name, map[name].AsInt32()});
   }
   for (const char* name : {"nms_score_threshold", "nms_iou_threshold", "y_scale", "x_scale", "h_scale", "w_scale"}) {
@@ -66,18 +68,21 @@ struct Detections {
 };
 
 // Each box competes with its best class alone.
-Detections detect_fast(Builder& b, NonMaxSuppression op, Value boxes, Value scores, int64_t most, int64_t classes_each) {
+Detections detect_fast(Builder& b, NonMaxSuppression op, Value boxes, Value scores, int64_t most,
+                       int64_t classes_each) {
   op.max_per_class = most;
   const Value list = survivors(b, op, boxes, b.reshape(b.reduce(ReduceFn::max, scores, {1}), {1, scores.dim(0)}), most);
   const Value chosen = b.maximum(list, 0.0);
   const Value rows = b.gather(scores, chosen, 0);
-  const Values best = classes_each == 1
-                          ? Values{b.reduce(ReduceFn::max, rows, {1}), b.add(ArgReduce{.axis = 1, .index = Kind::int32}, rows)}
-                          : b.add_all(TopK{.axis = 1, .k = min(classes_each, scores.dim(1)), .index = Kind::int32}, {rows});
+  const Values best =
+      classes_each == 1
+          ? Values{b.reduce(ReduceFn::max, rows, {1}), b.add(ArgReduce{.axis = 1, .index = Kind::int32}, rows)}
+          : b.add_all(TopK{.axis = 1, .k = min(classes_each, scores.dim(1)), .index = Kind::int32}, {rows});
   return {chosen, best[1], best[0], b.less(-1.0, list)};
 }
 
-Detections detect_regular(Builder& b, NonMaxSuppression op, Value boxes, Value scores, int64_t most, int64_t per_class) {
+Detections detect_regular(Builder& b, NonMaxSuppression op, Value boxes, Value scores, int64_t most,
+                          int64_t per_class) {
   op.max_per_class = std::min(most, per_class);
   const Value by_class = b.transpose(scores, {1, 0});
   const Value list = survivors(b, op, boxes, by_class, max(scores.dim(1) * op.max_per_class, most).value());
@@ -88,7 +93,8 @@ Detections detect_regular(Builder& b, NonMaxSuppression op, Value boxes, Value s
   const Value chosen = b.maximum(entries, 0.0);
   const Value box_count = b.dim(scores.dim(0), Kind::int32);
   const Value classes = b.divide(chosen, box_count);
-  return {b.minus(chosen, b.times(classes, box_count)), b.unsqueeze(classes, {1}), b.unsqueeze(best[0], {1}), b.less(-1.0, entries)};
+  return {b.minus(chosen, b.times(classes, box_count)), b.unsqueeze(classes, {1}), b.unsqueeze(best[0], {1}),
+          b.less(-1.0, entries)};
 }
 
 Outcome raise_detection_postprocess(Builder& b, const Node& n) {
@@ -98,7 +104,8 @@ Outcome raise_detection_postprocess(Builder& b, const Node& n) {
   const int64_t classes_each = options.integer("max_classes_per_detection");
   const int64_t per_class = options.integer("detections_per_class", 100);
   const bool is_regular = options.flag("use_regular_nms");
-  if (std::min({most, classes, classes_each, is_regular ? per_class : 1}) < 1 || most * classes_each > kMostDetections) {
+  if (std::min({most, classes, classes_each, is_regular ? per_class : 1}) < 1 ||
+      most * classes_each > kMostDetections) {
     return refuse("it asks for {} detections with {} of {} classes each", most, classes_each, classes);
   }
   if (n.input(0).rank() != 3 || n.input(1).rank() != 3) return refuse("its boxes and scores must have rank 3");
@@ -128,7 +135,8 @@ Outcome raise_detection_postprocess(Builder& b, const Node& n) {
 
 template <bool GivesScores>
 Outcome raise_non_max_suppression(Builder& b, const Node& n) {
-  if (GivesScores && n.input(5).constant().item() != 0) return refuse("soft suppression (sigma above 0) is not supported");
+  if (GivesScores && n.input(5).constant().item() != 0)
+    return refuse("soft suppression (sigma above 0) is not supported");
   const int64_t most = constant_ints(n, 2).at(0);
   if (most < 1 || most > kMostDetections) return refuse("it asks for {} boxes", most);
   // Here an overlap that equals the threshold suppresses a box, so with 0 only the best is left.

@@ -25,7 +25,9 @@ Outcome raise_extreme(Builder& b, const Node& n) {
   return b.binary(Fn, stored_input(b, n, 0), stored_input(b, n, 1));
 }
 
-Value clipped(Builder& b, const Node& n, double low, double high) { return b.add(Clip{low, high}, n.input(0), result_of(n)); }
+Value clipped(Builder& b, const Node& n, double low, double high) {
+  return b.add(Clip{low, high}, n.input(0), result_of(n));
+}
 
 Outcome raise_relu(Builder& b, const Node& n) { return clipped(b, n, 0, kInfinity); }
 Outcome raise_relu6(Builder& b, const Node& n) { return clipped(b, n, 0, 6); }
@@ -42,7 +44,9 @@ Outcome raise_gelu(Builder& b, const Node& n) {
   return b.unary(n.attributes.flag("approximate") ? UnaryFn::gelu_tanh : UnaryFn::gelu, n.input(0), result_of(n));
 }
 
-Outcome raise_square(Builder& b, const Node& n) { return b.binary(BinaryFn::mul, n.input(0), n.input(0), result_of(n)); }
+Outcome raise_square(Builder& b, const Node& n) {
+  return b.binary(BinaryFn::mul, n.input(0), n.input(0), result_of(n));
+}
 
 Outcome raise_add_n(Builder& b, const Node& n) {
   Value sum = b.dequantize(n.input(0));
@@ -80,7 +84,8 @@ Outcome raise_fake_quant(Builder& b, const Node& n) {
   const auto low = static_cast<float>(n.attributes.number("min"));
   const auto high = static_cast<float>(n.attributes.number("max"));
   if (n.attributes.flag("narrow_range")) return refuse("narrow_range is set, which LiteRT does not run");
-  if (bits < 2 || bits > 16 || !(low < high)) return refuse("{} bits from {} to {} are no valid range", bits, low, high);
+  if (bits < 2 || bits > 16 || !(low < high))
+    return refuse("{} bits from {} to {} are no valid range", bits, low, high);
   const auto steps = static_cast<float>((1 << bits) - 1);
   const float scale = (high - low) / steps;
   const float zero = std::fmin(std::fmax(std::round(-low / scale), 0.0F), steps);

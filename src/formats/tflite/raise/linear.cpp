@@ -14,7 +14,8 @@ Value integer_bias(Builder& b, Value bias, Value x, Value weights) {
   Floats scales = weights.quantization().scales;
   for (float& scale : scales) scale *= x.quantization().scale();
   bias = reinterpreted(b, bias, {});
-  if (bias.kind() == Kind::int64 && bias.is_constant() && bias.constant().cast(Kind::int32).ints() == bias.constant().ints()) {
+  if (bias.kind() == Kind::int64 && bias.is_constant() &&
+      bias.constant().cast(Kind::int32).ints() == bias.constant().ints()) {
     bias = b.cast(bias, Kind::int32);
   }
   return reinterpreted(b, bias, Quantization::per_axis(scales, Ints(scales.size(), 0), 0));
@@ -47,7 +48,9 @@ Window window_of(const Node& n, std::initializer_list<char> axes) {
 Value convolve(Builder& b, const Node& n, Value weights, const Window& window, int64_t groups) {
   const Value x = n.input(0);
   const Conv op{.window = padded(window, n.attributes.text("padding"), x, kernel_of(weights)),
-                .groups = groups, .channels_last = true, .dynamic = is_hybrid(x, weights)};
+                .groups = groups,
+                .channels_last = true,
+                .dynamic = is_hybrid(x, weights)};
   return add_layer(b, n, op, x, weights, n.optional_input(2));
 }
 
@@ -112,7 +115,8 @@ Outcome raise_batch_matmul(Builder& b, const Node& n) {
   const int rank = std::max(n.input(0).rank(), n.input(1).rank());
   const Value x = b.with_rank(n.input(0), rank);
   const Value y = n.input(1).rank() == 2 ? n.input(1) : b.with_rank(n.input(1), rank);
-  const MatMul op{.transpose_a = n.attributes.flag("adj_x"), .transpose_b = n.attributes.flag("adj_y"),
+  const MatMul op{.transpose_a = n.attributes.flag("adj_x"),
+                  .transpose_b = n.attributes.flag("adj_y"),
                   .dynamic = is_hybrid(x, y) && y.is_constant()};
   if (n.output().kind() != Kind::int32) return add_layer(b, n, op, x, y, {});
 

@@ -30,7 +30,8 @@ Options options_of(const Node& n, bool is_pool) {
   if (!is_pool) return options;
   options.kernel = {words[4], words[3]};
   options.activation = Strings{"NONE", "RELU", "RELU_N1_TO_1", "RELU6"}.at(words[5]);
-  require(words[3] * words[4] <= kMostWindowCells, "its window {} has more than {} cells", options.kernel, kMostWindowCells);
+  require(words[3] * words[4] <= kMostWindowCells, "its window {} has more than {} cells", options.kernel,
+          kMostWindowCells);
   return options;
 }
 

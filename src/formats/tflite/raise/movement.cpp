@@ -104,7 +104,9 @@ Outcome raise_strided_slice(Builder& b, const Node& n) {
   const Shape ends = b.to_dims(n.input(2));
   const Ints steps = constant_ints(n, 3);
   if (steps.size() >= 32) return refuse("it has {} strides", steps.size());
-  const auto mask = [&](const char* name) { return static_cast<uint32_t>(n.attributes.integer(name)) & ((1U << steps.size()) - 1); };
+  const auto mask = [&](const char* name) {
+    return static_cast<uint32_t>(n.attributes.integer(name)) & ((1U << steps.size()) - 1);
+  };
   const uint32_t ellipsis = mask("ellipsis_mask");
   const uint32_t new_axes = mask("new_axis_mask") & ~ellipsis;
   if (std::popcount(ellipsis) > 1) return refuse("it has more than one ellipsis");
@@ -132,7 +134,8 @@ Outcome raise_strided_slice(Builder& b, const Node& n) {
         continue;
       }
       const Dim end = n.attributes.flag("offset") ? begins.at(i) + ends.at(i) : ends.at(i);
-      op.ranges.push_back(Range::resolve(begin, (mask("end_mask") & bit) != 0 ? std::nullopt : std::optional(end), steps[i], size));
+      op.ranges.push_back(
+          Range::resolve(begin, (mask("end_mask") & bit) != 0 ? std::nullopt : std::optional(end), steps[i], size));
       shape.push_back(op.ranges.back().count);
     }
   }
@@ -145,14 +148,16 @@ Outcome raise_pad(Builder& b, const Node& n) {
   const Value x = stored_input(b, n, 0);
   if (!n.optional_input(2)) return b.pad(x, before, after);
   const Value filler = b.reshape(stored_input(b, n, 2), {});
-  if (const std::optional<double> value = known_scalar(filler)) return b.pad(x, before, after, PadMode::constant, *value);
+  if (const std::optional<double> value = known_scalar(filler))
+    return b.pad(x, before, after, PadMode::constant, *value);
   const Value is_outside = b.equal(b.pad(b.full(x.shape(), 1), before, after), 0.0);
   return b.select(is_outside, filler, b.pad(x, before, after));
 }
 
 Outcome raise_mirror_pad(Builder& b, const Node& n) {
   const auto [before, after] = paired_dims(b, n.input(1));
-  return b.pad(n.input(0), before, after, n.attributes.text("mode") == "REFLECT" ? PadMode::reflect : PadMode::symmetric);
+  return b.pad(n.input(0), before, after,
+               n.attributes.text("mode") == "REFLECT" ? PadMode::reflect : PadMode::symmetric);
 }
 
 Outcome raise_reverse(Builder& b, const Node& n) {
@@ -163,9 +168,13 @@ Outcome raise_reverse(Builder& b, const Node& n) {
 
 Outcome raise_tile(Builder& b, const Node& n) { return b.add(Tile{b.to_dims(n.input(1), true)}, n.input(0)); }
 
-Outcome raise_broadcast_to(Builder& b, const Node& n) { return b.broadcast_to(n.input(0), b.to_dims(n.input(1), true)); }
+Outcome raise_broadcast_to(Builder& b, const Node& n) {
+  return b.broadcast_to(n.input(0), b.to_dims(n.input(1), true));
+}
 
-Outcome raise_fill(Builder& b, const Node& n) { return b.broadcast_to(b.reshape(n.input(1), {}), b.to_dims(n.input(0), true)); }
+Outcome raise_fill(Builder& b, const Node& n) {
+  return b.broadcast_to(b.reshape(n.input(1), {}), b.to_dims(n.input(0), true));
+}
 
 Outcome raise_zeros_like(Builder& b, const Node& n) { return b.full(n.input(0).shape(), 0, n.input(0).kind()); }
 

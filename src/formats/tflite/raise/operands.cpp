@@ -59,7 +59,8 @@ Window padded(const Window& window, const std::string& padding, Value x, const I
   require(x.rank() == window.rank() + 2, "its input has rank {}, not {}", x.rank(), window.rank() + 2);
   require(std::ssize(kernel) == window.rank(), "its kernel {} does not have {} axes", kernel, window.rank());
   for (const Ints* sizes : {&window.strides, &window.dilations, &kernel}) {
-    for (const int64_t size : *sizes) require(size > 0, "strides, dilations and kernel sizes must be positive, not {}", size);
+    for (const int64_t size : *sizes)
+      require(size > 0, "strides, dilations and kernel sizes must be positive, not {}", size);
   }
   return padding == "SAME" ? window.same(spatial_part(x.shape(), true), kernel) : window;
 }

@@ -36,7 +36,8 @@ bool is_four_bit(Value x) { return x.kind() == Kind::int4 || x.kind() == Kind::u
 
 // Raising would unpack these, and the file would grow.
 bool is_packed(Value x) {
-  return is_four_bit(x) || SparseTensor::is_stored(x.data().extras) || (x.producer() && x.producer()->type == "DENSIFY");
+  return is_four_bit(x) || SparseTensor::is_stored(x.data().extras) ||
+         (x.producer() && x.producer()->type == "DENSIFY");
 }
 
 void check_raisable(const Node& n) {
@@ -54,7 +55,8 @@ void check_raisable(const Node& n) {
 
 Value widened(Builder& b, Value x) {
   const Tensor& narrow = x.constant();
-  return b.constant(Tensor::copy_of(Kind::int8, narrow.shape(), narrow.bytes()).with_quantization(x.quantization()), x.name());
+  return b.constant(Tensor::copy_of(Kind::int8, narrow.shape(), narrow.bytes()).with_quantization(x.quantization()),
+                    x.name());
 }
 
 Outcome raise_node(Builder& b, const Node& n) {
@@ -85,9 +87,19 @@ Outcome refuse_flex(Builder&, const Node& n) {
 
 // Converters leave scales on some indices and sizes, which the kernels ignore. Those of biases count.
 void drop_stray_scales(Graph& graph) {
-  static const std::set<std::string_view> scaled{"CONV_2D", "DEPTHWISE_CONV_2D", "TRANSPOSE_CONV", "FULLY_CONNECTED",
-      "SVDF", "LSTM", "UNIDIRECTIONAL_SEQUENCE_LSTM", "QUANTIZE", "DEQUANTIZE", "BATCH_MATMUL"};
-  const auto heeds_scales = [](const Node* n) { return n && (scaled.contains(n->type) || !n->domain.empty() || n->is_core()); };
+  static const std::set<std::string_view> scaled{"CONV_2D",
+                                                 "DEPTHWISE_CONV_2D",
+                                                 "TRANSPOSE_CONV",
+                                                 "FULLY_CONNECTED",
+                                                 "SVDF",
+                                                 "LSTM",
+                                                 "UNIDIRECTIONAL_SEQUENCE_LSTM",
+                                                 "QUANTIZE",
+                                                 "DEQUANTIZE",
+                                                 "BATCH_MATMUL"};
+  const auto heeds_scales = [](const Node* n) {
+    return n && (scaled.contains(n->type) || !n->domain.empty() || n->is_core());
+  };
   for (const Node* node : graph.nodes()) {
     for (const Values* values : {&node->inputs, &node->outputs}) {
       for (const Value x : *values) {

@@ -102,26 +102,38 @@ class Lstm {
     if (is_plain() && !h.is_quantized()) {
       const std::vector<size_t> order{0, 3, 1, 2};
       const Value bias = biases(b, order);
-      return b.add_all(Recurrent{.reverse = direction_.reverse},
-                       {x, b.dequantize(matrices(b, kInputWeights, order)), b.dequantize(matrices(b, kRecurrentWeights, order)),
-                        bias, b.full(bias.shape(), 0), state[0], state[1]});
+      return b.add_all(Recurrent{.reverse = direction_.reverse}, {x, b.dequantize(matrices(b, kInputWeights, order)),
+                                                                  b.dequantize(matrices(b, kRecurrentWeights, order)),
+                                                                  bias, b.full(bias.shape(), 0), state[0], state[1]});
     }
     const Value bias = biases(b, gates_);
     const Value recurrent = matrices(b, kRecurrentWeights, gates_);
-    const Value inputs = times_weights(b, x, b.dequantize(matrices(b, kInputWeights, gates_)), norm(kForget) ? Value() : bias);
-    return scan(b, inputs, state, direction_.reverse, [&](Builder& into, const Fetch& fetch, Value input, const Values& last) {
-      const Values next = step(into, fetch, into.plus(input, times_weights(into, last[0], fetch(recurrent))), last[1], c.encoding());
-      return Values{rounded(into, next[0], h.encoding()), next[1]};
-    });
+    const Value inputs =
+        times_weights(b, x, b.dequantize(matrices(b, kInputWeights, gates_)), norm(kForget) ? Value() : bias);
+    return scan(
+        b, inputs, state, direction_.reverse, [&](Builder& into, const Fetch& fetch, Value input, const Values& last) {
+          const Values next = step(into, fetch, into.plus(input, times_weights(into, last[0], fetch(recurrent))),
+                                   last[1], c.encoding());
+          return Values{rounded(into, next[0], h.encoding()), next[1]};
+        });
   }
 
  private:
   enum Gate : uint8_t { kInput, kForget, kCell, kOutput, kGates };
-  enum Offset : uint8_t { kInputWeights = 0, kRecurrentWeights = 4, kPeepholes = 8, kBiases = 11, kProjection = 15, kProjectionBias };
+  enum Offset : uint8_t {
+    kInputWeights = 0,
+    kRecurrentWeights = 4,
+    kPeepholes = 8,
+    kBiases = 11,
+    kProjection = 15,
+    kProjectionBias
+  };
   static constexpr size_t kNorms = 20;
 
   Value at(size_t offset) const { return operand(n_, direction_.weights + offset); }
-  Value norm(size_t gate) const { return n_.type == "BIDIRECTIONAL_SEQUENCE_LSTM" ? Value() : operand(n_, kNorms + gate); }
+  Value norm(size_t gate) const {
+    return n_.type == "BIDIRECTIONAL_SEQUENCE_LSTM" ? Value() : operand(n_, kNorms + gate);
+  }
   Value peephole(size_t gate) const { return gate == kCell ? Value() : at(kPeepholes + std::min<size_t>(gate, 2)); }
 
   bool is_plain() const {
@@ -147,7 +159,8 @@ class Lstm {
       Value x = parts[which - gates_[0]];
       if (peephole(which)) x = b.plus(x, b.times(cell, fetch(peephole(which))));
       if (!norm(kForget)) return x;
-      return b.plus(b.times(b.add(Normalize{{1}, kLayerNormEpsilon}, x), fetch(norm(which))), fetch(at(kBiases + which)));
+      return b.plus(b.times(b.add(Normalize{{1}, kLayerNormEpsilon}, x), fetch(norm(which))),
+                    fetch(at(kBiases + which)));
     };
     const std::string activation = n_.attributes.text(kActivation);
     const Value forget = b.unary(UnaryFn::sigmoid, gate(kForget, c));
@@ -156,7 +169,8 @@ class Lstm {
     cell = rounded(b, limited(b, cell, n_.attributes.number("cell_clip")), cell_encoding);
     const Value h = b.times(b.unary(UnaryFn::sigmoid, gate(kOutput, cell)), activated(b, cell, activation));
     if (!at(kProjection)) return {h, cell};
-    const Value projected = times_weights(b, h, fetch(at(kProjection)), at(kProjectionBias) ? fetch(at(kProjectionBias)) : Value());
+    const Value projected =
+        times_weights(b, h, fetch(at(kProjection)), at(kProjectionBias) ? fetch(at(kProjectionBias)) : Value());
     return {limited(b, projected, n_.attributes.number("proj_clip")), cell};
   }
 
@@ -176,9 +190,9 @@ Values run_rnn(Builder& b, const Node& n, Value x, Direction direction) {
   const Value inputs = times_weights(b, x, real(b, n.input(first)), real(b, n.input(first + 2)));
   return scan(b, inputs, {n.input(direction.state)}, direction.reverse,
               [&](Builder& into, const Fetch& fetch, Value input, const Values& last) {
-    const Value sum = into.plus(input, times_weights(into, last[0], fetch(n.input(first + 1))));
-    return Values{activated(into, sum, n.attributes.text(kActivation))};
-  });
+                const Value sum = into.plus(input, times_weights(into, last[0], fetch(n.input(first + 1))));
+                return Values{activated(into, sum, n.attributes.text(kActivation))};
+              });
 }
 
 Values run_layer(Builder& b, const Node& n, const std::vector<Direction>& directions,
@@ -192,7 +206,8 @@ Values run_layer(Builder& b, const Node& n, const std::vector<Direction>& direct
   for (const Direction direction : directions) {
     const Values found = run(b, n, x, direction);
     results.push_back(is_one_step ? b.squeeze(found[0], {0}) : b.transpose(found[0], to_time_major));
-    for (size_t i = 1; i < found.size(); ++i) states.push_back(b.reshape(found[i], n.input(direction.state + i - 1).shape()));
+    for (size_t i = 1; i < found.size(); ++i)
+      states.push_back(b.reshape(found[i], n.input(direction.state + i - 1).shape()));
   }
   if (n.attributes.flag("merge_outputs")) results = {b.concat(results, -1)};
   results.insert(results.end(), states.begin(), states.end());

@@ -58,7 +58,8 @@ Blocks blocks_of(Builder& b, const Node& n) {
   const Shape sizes = to_shape(constant_ints(n, 1));
   auto [before, after] = paired_dims(b, n.input(2));
   const auto count = std::ssize(sizes);
-  require(count + 2 == n.input(0).rank() && before.size() == sizes.size(), "its blocks {} do not suit {}", sizes, n.input(0).type());
+  require(count + 2 == n.input(0).rank() && before.size() == sizes.size(), "its blocks {} do not suit {}", sizes,
+          n.input(0).type());
   for (const Dim size : sizes) require(size.low() > 0, "its blocks are {}", sizes);
   Ints order;
   for (int64_t i = 0; i < count; ++i) order.push_back(2 * i + 2);
@@ -100,16 +101,11 @@ Outcome raise_batch_to_space(Builder& b, const Node& n) {
 
 Mappings spatial_mappings() {
   return {
-      {"AVERAGE_POOL_2D", raise_pool<PoolFn::average>},
-      {"BATCH_TO_SPACE_ND", raise_batch_to_space, kStays},
-      {"DEPTH_TO_SPACE", raise_blocks<DepthToSpace>},
-      {"L2_POOL_2D", raise_l2_pool, kStays},
-      {"LOCAL_RESPONSE_NORMALIZATION", raise_lrn},
-      {"MAX_POOL_2D", raise_pool<PoolFn::max>},
-      {"RESIZE_BILINEAR", raise_resize<Sampling::linear>},
-      {"RESIZE_NEAREST_NEIGHBOR", raise_resize<Sampling::nearest>},
-      {"SPACE_TO_BATCH_ND", raise_space_to_batch, kStays},
-      {"SPACE_TO_DEPTH", raise_blocks<SpaceToDepth>},
+      {"AVERAGE_POOL_2D", raise_pool<PoolFn::average>},    {"BATCH_TO_SPACE_ND", raise_batch_to_space, kStays},
+      {"DEPTH_TO_SPACE", raise_blocks<DepthToSpace>},      {"L2_POOL_2D", raise_l2_pool, kStays},
+      {"LOCAL_RESPONSE_NORMALIZATION", raise_lrn},         {"MAX_POOL_2D", raise_pool<PoolFn::max>},
+      {"RESIZE_BILINEAR", raise_resize<Sampling::linear>}, {"RESIZE_NEAREST_NEIGHBOR", raise_resize<Sampling::nearest>},
+      {"SPACE_TO_BATCH_ND", raise_space_to_batch, kStays}, {"SPACE_TO_DEPTH", raise_blocks<SpaceToDepth>},
   };
 }
 

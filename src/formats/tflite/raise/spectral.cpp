@@ -17,7 +17,8 @@ struct Complex {
 
 Value paired(Builder& b, const Node& n, const Complex& z) {
   require(!n.output().is_output(), "its complex result leaves the graph, and only real numbers can");
-  const Value pair = b.add_verbatim(Concat{z.real.rank()}, {b.unsqueeze(z.real, {-1}), b.unsqueeze(z.imaginary, {-1})})[0];
+  const Value pair =
+      b.add_verbatim(Concat{z.real.rank()}, {b.unsqueeze(z.real, {-1}), b.unsqueeze(z.imaginary, {-1})})[0];
   pair.data().extras.set({kPairMark, 1});
   return pair;
 }
@@ -33,7 +34,8 @@ Complex transform_matrix(Builder& b, int64_t frequencies, int64_t samples, int64
     return b.constant(Tensor::deferred({Kind::float32, {frequencies, samples}}, [=] {
       Floats wave;
       for (int64_t i = 0; i < length; ++i) {
-        wave.push_back(static_cast<float>(std::cos(2 * std::numbers::pi * static_cast<double>(i) / static_cast<double>(length) + phase)));
+        wave.push_back(static_cast<float>(
+            std::cos(2 * std::numbers::pi * static_cast<double>(i) / static_cast<double>(length) + phase)));
       }
       Tensor result = Tensor::uninitialized(Kind::float32, {frequencies, samples});
       float* to = result.writable<float>().data();
@@ -46,7 +48,8 @@ Complex transform_matrix(Builder& b, int64_t frequencies, int64_t samples, int64
 
 Outcome raise_rfft_2d(Builder& b, const Node& n) {
   const Ints lengths = constant_ints(n, 1);
-  if (lengths.size() != 2 || std::min(lengths[0], lengths[1]) < 1 || std::max(lengths[0], lengths[1]) > kLongestTransform) {
+  if (lengths.size() != 2 || std::min(lengths[0], lengths[1]) < 1 ||
+      std::max(lengths[0], lengths[1]) > kLongestTransform) {
     return refuse("its lengths are {}; two of 1 to {} are supported", lengths, kLongestTransform);
   }
   Value x = n.input(0);
@@ -54,7 +57,8 @@ Outcome raise_rfft_2d(Builder& b, const Node& n) {
     const int64_t length = lengths[axis + 2];
     Shape missing(x.rank(), 0);
     if (!x.dim(axis).is_known()) missing.at(x.rank() + axis) = max(length - x.dim(axis), 0);
-    x = b.slice(b.pad(x, Shape(x.rank(), 0), missing), axis, 0, x.dim(axis).is_known() ? min(x.dim(axis), length) : length);
+    x = b.slice(b.pad(x, Shape(x.rank(), 0), missing), axis, 0,
+                x.dim(axis).is_known() ? min(x.dim(axis), length) : length);
   }
   const auto times = [&](Value rows, Value matrix) { return b.add(MatMul{.transpose_b = true}, {rows, matrix}); };
   const Complex across = transform_matrix(b, lengths[1] / 2 + 1, x.dim(-1).value(), lengths[1]);
@@ -62,8 +66,9 @@ Outcome raise_rfft_2d(Builder& b, const Node& n) {
   if (lengths[0] == 1) return paired(b, n, rows);
 
   const Complex down = transform_matrix(b, lengths[0], x.dim(-2).value(), lengths[0]);
-  return paired(b, n, {b.minus(b.matmul(down.real, rows.real), b.matmul(down.imaginary, rows.imaginary)),
-                       b.plus(b.matmul(down.real, rows.imaginary), b.matmul(down.imaginary, rows.real))});
+  return paired(b, n,
+                {b.minus(b.matmul(down.real, rows.real), b.matmul(down.imaginary, rows.imaginary)),
+                 b.plus(b.matmul(down.real, rows.imaginary), b.matmul(down.imaginary, rows.real))});
 }
 
 Outcome raise_real(Builder& b, const Node& n) { return parts_of(b, n.input(0)).real; }
@@ -83,13 +88,14 @@ bool is_complex(Value x) {
 
 // An op that only moves elements is raised twice, once for each part.
 Outcome raise_on_complex(Builder& b, const Node& n, const Mapping& real) {
-  static const std::set<std::string_view> moving{"CONCATENATION", "EXPAND_DIMS", "GATHER", "PACK", "PAD", "RESHAPE",
-      "REVERSE_V2", "SLICE", "SQUEEZE", "STRIDED_SLICE", "TRANSPOSE"};
+  static const std::set<std::string_view> moving{"CONCATENATION", "EXPAND_DIMS",   "GATHER",     "PACK",
+                                                 "PAD",           "RESHAPE",       "REVERSE_V2", "SLICE",
+                                                 "SQUEEZE",       "STRIDED_SLICE", "TRANSPOSE"};
   if (n.type == "REAL" || n.type == "IMAG" || n.type == "COMPLEX_ABS") return real.raise(b, n);
   const bool takes_real_part = (n.type == "CAST" || n.type == "SHAPE") && !is_complex(n.output());
   if (!takes_real_part && !moving.contains(n.type)) return refuse("it is not supported on complex numbers");
 
-  const auto on_part = [&](Value Complex::*part) {
+  const auto on_part = [&](Value Complex::* part) {
     Node half = n;
     for (Value& x : half.inputs) {
       if (x && is_complex(x)) x = parts_of(b, x).*part;
@@ -103,7 +109,10 @@ Outcome raise_on_complex(Builder& b, const Node& n, const Mapping& real) {
 }
 
 Mappings spectral_mappings() {
-  return {{"COMPLEX_ABS", raise_complex_abs}, {"IMAG", raise_imag}, {"REAL", raise_real}, {"RFFT2D", raise_rfft_2d, kStays}};
+  return {{"COMPLEX_ABS", raise_complex_abs},
+          {"IMAG", raise_imag},
+          {"REAL", raise_real},
+          {"RFFT2D", raise_rfft_2d, kStays}};
 }
 
 }  // namespace opfit::tflite::raising

@@ -11,7 +11,8 @@ namespace {
 using VariableName = std::pair<std::string, std::string>;
 
 bool is_variable_op(const Node& n) {
-  return n.domain.empty() && (n.type == "VAR_HANDLE" || n.type == "READ_VARIABLE" || n.type == "ASSIGN_VARIABLE" || n.type == "CALL_ONCE");
+  return n.domain.empty() &&
+         (n.type == "VAR_HANDLE" || n.type == "READ_VARIABLE" || n.type == "ASSIGN_VARIABLE" || n.type == "CALL_ONCE");
 }
 
 bool keeps_state(const Node& n) {
@@ -54,7 +55,8 @@ class Exposer {
     if (n.type == "CALL_ONCE") return initialize(n.body("init_subgraph_index"));
     if (n.type == "VAR_HANDLE") return;
     const auto known = resources_.find(variable_of(n));
-    if (known == resources_.end()) decline("its variable \"{}\" is given no first value by CALL_ONCE", variable_of(n).second);
+    if (known == resources_.end())
+      decline("its variable \"{}\" is given no first value by CALL_ONCE", variable_of(n).second);
     State& state = states_[known->second];
     if (n.type == "READ_VARIABLE") return graph_.set_input(n, 0, state.current);
     require(agree(n.input(1).type().with_kind(n.input(1).kind()), state.start.type().with_kind(state.start.kind())),
@@ -145,13 +147,16 @@ class Exposer {
 std::function<void()> expose_state(Model& model, const RaiseOptions& options, Problems& problems) {
   std::vector<Node*> nodes = model.graph.nodes();
   std::erase_if(nodes, [](const Node* n) { return !keeps_state(*n); });
-  const auto may_stay = [&](const Node* n) { return options.same_format && (!options.may_stay || options.may_stay(*n)); };
+  const auto may_stay = [&](const Node* n) {
+    return options.same_format && (!options.may_stay || options.may_stay(*n));
+  };
   if (std::all_of(nodes.begin(), nodes.end(), may_stay)) return [] {};
 
   Exposer exposer(model.graph);
   for (Node* n : nodes) {
     const Outcome outcome = attempt([&] {
-      require(model.siblings.empty() || !is_variable_op(*n), "its variable may be shared with the file's other signatures");
+      require(model.siblings.empty() || !is_variable_op(*n),
+              "its variable may be shared with the file's other signatures");
       exposer.visit(*n);
       return Values{};
     });
@@ -165,7 +170,8 @@ std::function<void()> expose_state(Model& model, const RaiseOptions& options, Pr
   if (!starts.empty()) {
     model.notes.push_back(fmt::format(
         "The model keeps state between calls. It is now the last {0} of the inputs and the last {0} of the outputs: "
-        "pass zeros at first, and then what the previous call returned.", starts.size()));
+        "pass zeros at first, and then what the previous call returned.",
+        starts.size()));
   }
 
   return [&graph = model.graph, starts] {
