@@ -91,7 +91,11 @@ class GraphReader {
     each_layer(net, [&](Xml layer) { connect(layer); });
     graph_.set_inputs(std::move(inputs_));
     graph_.set_outputs(std::move(outputs_));
-    graph_.sort();
+    try {
+      graph_.sort();
+    } catch (const BadInput& cycle) {
+      decline("{}", cycle.what());  // so that it gets the file's name
+    }
     return std::move(graph_);
   }
 

@@ -149,6 +149,8 @@ Attribute parse_attribute(std::string name, std::string_view text) {
   if (is_among(name, kFlags) && (same_letters(text, "true") || same_letters(text, "false"))) {
     return {std::move(name), same_letters(text, "true")};
   }
+  // A flag of a PriorBox, but a bound in a recurrent layer.
+  if (const auto bound = parse<double>(text); bound && name == "clip") return {std::move(name), *bound};
   const Strings parts = is_among(name, kTexts) ? Strings() : split_list(text);
   if (parts.size() == 1) {
     if (const auto integer = parse<int64_t>(parts[0])) return {std::move(name), *integer};

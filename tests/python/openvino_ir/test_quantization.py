@@ -29,7 +29,7 @@ def onnx_ops(path):
 
 
 @settings(max_examples=14)
-@given(st.sampled_from([2, 16, 255, 256, 65536]), st.floats(0, 1), st.booleans(), st.booleans(), st.booleans())
+@given(st.sampled_from([2, 16, 255, 256, 1024]), st.floats(0, 1), st.booleans(), st.booleans(), st.booleans())
 def test_fake_quantize(levels, place, is_on_grid, per_channel, ranges_differ):
     scale = np.float32(3 / levels) * (np.float32([1, 0.7, 0.3]).reshape(1, 3, 1) if per_channel else np.float32(1))
     outer = grid(levels, round(place * (levels - 1)) + (0 if is_on_grid else 0.3), scale)

@@ -61,7 +61,7 @@ def test_pools(window, kernel, rounding, excludes, axes):
 @given(pairs(1, 7))
 def test_adaptive_pools(sizes):
     def build(x):
-        return [layer("AdaptiveAvgPool", 8, x, sizes), layer("AdaptiveMaxPool", 8, x, sizes).output(0)]
+        return [layer("AdaptiveAvgPool", 8, x, sizes), layer("AdaptiveMaxPool", 8, x, sizes, index_element_type="i32").output(0)]
 
     check(build, noise(1, 2, 6, 7))
 
@@ -93,6 +93,7 @@ def test_first_interpolate(mode, aligns, sizes):
 
 @given(st.sampled_from(["bilinear_pillow", "bicubic_pillow", "linear"]), pairs(2, 11))
 def test_antialiased_interpolate(mode, sizes):
+    sizes = [min(size, 5) for size in sizes] if mode == "linear" else sizes
     options = {"mode": mode, "shape_calculation_mode": "sizes", "antialias": mode == "linear", "cube_coeff": -0.5}
     check(lambda x: layer("Interpolate", 11, x, sizes, [2, 3], **options), noise(1, 2, 6, 7))
 

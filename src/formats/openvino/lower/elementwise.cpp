@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "formats/openvino/lower/division.h"
 #include "formats/openvino/lower/spellings.h"
 
 namespace opfit::openvino {
@@ -42,8 +43,6 @@ constexpr std::pair<BinaryFn, Layer> kBinaryLayers[] = {
     {BinaryFn::add, {"Add"}},
     {BinaryFn::sub, {"Subtract"}},
     {BinaryFn::mul, {"Multiply"}},
-    {BinaryFn::floor_mod, {"FloorMod"}},
-    {BinaryFn::trunc_mod, {"Mod", 2}},
     {BinaryFn::pow, {"Power"}},
     {BinaryFn::min, {"Minimum"}},
     {BinaryFn::max, {"Maximum"}},
@@ -106,15 +105,6 @@ Outcome lower_clip(Lowering& b, const Clip& op, const Node& n) {
   return op.high == kInfinity ? x : b.minimum(x, op.high);
 }
 
-// How Divide rounds integers differs between releases and devices, so it is given only exact divisions.
-Value divide(Lowering& b, BinaryFn fn, Value top, Value bottom, const Type& type) {
-  if (!top.is_float()) {
-    top = b.minus(top, b.binary(fn == BinaryFn::div ? BinaryFn::trunc_mod : BinaryFn::floor_mod, top, bottom));
-  }
-  const Value quotient = emit_broadcasting(b, {"Divide"}, {top, bottom}, type, {{"m_pythondiv", true}});
-  return top.is_float() && fn == BinaryFn::floor_div ? b.unary(UnaryFn::floor, quotient) : quotient;
-}
-
 Outcome lower_binary(Lowering& b, const Binary& op, const Node& n) {
   const Type& type = real_result(n);
   const Value x = n.input(0);
@@ -122,7 +112,7 @@ Outcome lower_binary(Lowering& b, const Binary& op, const Node& n) {
   for (const auto& [fn, layer] : kBinaryLayers) {
     if (fn == op.fn) return emit_broadcasting(b, layer, n.inputs, type);
   }
-  if (op.fn == BinaryFn::div || op.fn == BinaryFn::floor_div) return divide(b, op.fn, x, y, type);
+  if (is_division(op.fn)) return divide(b, op.fn, x, y, type);
   if (op.fn != BinaryFn::prelu) return refuse("OpenVINO IR has no op for {}", op.fn);
   if (x.is_float() && x.shape() == type.shape) return emit(b, {"PReLU"}, n.inputs, type);
   return b.select(b.less(x, 0), b.times(x, y), x);
@@ -148,8 +138,8 @@ Outcome lower_cast(Lowering& b, const Cast& op, const Node& n) {
   if (is_integer(x.kind()) && is_integer(op.to) && byte_size(op.to) < 4 &&
       (lowest(x.kind()) < lowest(op.to) || highest(x.kind()) > highest(op.to))) {
     const auto low = static_cast<double>(lowest(op.to));
-    x = b.binary(BinaryFn::floor_mod, b.minus(b.cast(x, Kind::int32), low), std::exp2(8 * byte_size(op.to)));
-    x = b.plus(x, low);
+    const Value shifted = b.minus(b.cast(x, Kind::int32), low);
+    x = b.plus(b.binary(BinaryFn::floor_mod, shifted, std::exp2(8 * byte_size(op.to))), low);
   }
   return emit_convert(b, x, type);
 }

@@ -23,6 +23,10 @@ Value real_value_of(Lowering& b, int64_t stored, const Quantization& grid, int r
 
 // Rounds x to the grid of `from`, and gives what the stored integers mean under `to`.
 Value fake_quantize(Lowering& b, Value x, const Encoding& from, const Quantization& to) {
+  if (byte_size(from.kind) > 1) {  // the CPU device leaves out a 16-bit FakeQuantize, and its bounds with it
+    x = b.maximum(x, real_value_of(b, lowest(from.kind), from.quantization, x.rank()));
+    x = b.minimum(x, real_value_of(b, highest(from.kind), from.quantization, x.rank()));
+  }
   Values inputs{x};
   for (const Quantization* grid : {&from.quantization, &to}) {
     for (const int64_t end : {lowest(from.kind), highest(from.kind)}) {

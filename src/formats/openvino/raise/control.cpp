@@ -147,10 +147,11 @@ class Iteration {
 Outcome raise_tensor_iterator(Builder& b, const Node& n) { return Iteration(b, n).run({}, {}); }
 
 Outcome raise_loop(Builder& b, const Node& n) {
-  // A negative count sets no limit.
+  // A negative count sets no limit. This one is as good, and survives runtimes that select in float32.
+  constexpr double kEndless = 1 << 30;
   const Value count = b.cast(b.reshape(n.input(0), {}), Kind::int64);
   if (known_scalar(count).value_or(0) < 0) return Iteration(b, n).run({}, n.input(1));
-  const Value most = b.select(b.less(count, 0), static_cast<double>(highest(Kind::int32)), count);
+  const Value most = b.select(b.less(count, 0), kEndless, count);
   return Iteration(b, n).run(most, n.input(1));
 }
 

@@ -37,7 +37,7 @@ Value lay_out(Builder& b, const Node& n, const Plane& plane, const std::vector<A
   Floats variances = n.attributes.numbers("variance", {});
   if (variances.size() <= 1) variances.assign(4, variances.empty() ? 0.1F : variances[0]);
   require(variances.size() == 4, "it has {} variances, not 1 or 4", variances.size());
-  const bool clips = n.attributes.flag("clip");
+  const bool clips = n.attributes.number("clip", 0) != 0;
 
   Floats numbers;
   for (int64_t cell = 0; cell < plane.rows * plane.columns; ++cell) {

@@ -89,7 +89,7 @@ Outcome raise_backprop(Builder& b, const Node& n) {
     const Dim full = (sizes[i] - 1) * window.strides[i] + (Dim(filter.kernel[i]) - 1) * window.dilations[i] + 1;
     if (mode >= AutoPad::same_upper) {
       const Dim total = max(full + extra[i] - wanted.at(i), 0);
-      window.before[i] = mode == AutoPad::same_upper ? floor_div(total, 2) : ceil_div(total, 2);
+      window.before[i] = mode == AutoPad::same_upper ? ceil_div(total, 2) : floor_div(total, 2);
     }
     window.after[i] = full - wanted.at(i) - window.before[i];
   }
