@@ -91,10 +91,9 @@ def test_first_interpolate(mode, aligns, sizes):
     check(lambda x: layer("Interpolate", 1, x, sizes, **options), noise(1, 2, 5, 7))
 
 
-@given(st.sampled_from(["bilinear_pillow", "bicubic_pillow", "linear"]), pairs(2, 11))
+@given(st.sampled_from(["bilinear_pillow", "bicubic_pillow"]), pairs(2, 11))
 def test_antialiased_interpolate(mode, sizes):
-    sizes = [min(size, 5) for size in sizes] if mode == "linear" else sizes
-    options = {"mode": mode, "shape_calculation_mode": "sizes", "antialias": mode == "linear", "cube_coeff": -0.5}
+    options = {"mode": mode, "shape_calculation_mode": "sizes", "cube_coeff": -0.5}
     check(lambda x: layer("Interpolate", 11, x, sizes, [2, 3], **options), noise(1, 2, 6, 7))
 
 

@@ -101,31 +101,7 @@ Outcome lower_slice(Lowering& b, const Slice& op, const Node& n) {
   return emit(b, {"Slice", 8}, {x, b.dims(begins), b.dims(ends), b.ints(steps), b.ints(axes)}, n.output().type());
 }
 
-Outcome lower_strided_slice(Lowering& b, const Slice& op, const Node& n) {
-  const Value x = n.input(0);
-  Shape begins;
-  Shape ends;
-  Ints steps;
-  Ints open_begins;
-  Ints open_ends;
-  for (int axis = 0; axis < x.rank(); ++axis) {
-    const bool is_whole = op.ranges[axis].covers(x.dim(axis));
-    const Bounds bounds = is_whole ? Bounds{0, kFar} : bounds_of(op.ranges[axis], x.dim(axis));
-    const bool is_open = bounds.end == kFar || bounds.end == -kFar;
-    begins.push_back(bounds.begin);
-    ends.push_back(is_open ? 0 : bounds.end);
-    steps.push_back(bounds.step);
-    open_begins.push_back(is_whole ? 1 : 0);
-    open_ends.push_back(is_open ? 1 : 0);
-  }
-  const Ints none(x.rank(), 0);
-  return emit(b, {"StridedSlice"}, {x, b.dims(begins), b.dims(ends), b.ints(steps)}, n.output().type(),
-              {{"begin_mask", open_begins},
-               {"end_mask", open_ends},
-               {"new_axis_mask", none},
-               {"shrink_axis_mask", none},
-               {"ellipsis_mask", none}});
-}
+Outcome lower_strided_slice(Lowering& b, const Slice& op, const Node& n) { return emit_strided_slice(b, op, n.input(0)); }
 
 Outcome lower_concat(Lowering& b, const Concat& op, const Node& n) {
   return emit(b, {"Concat"}, n.inputs, n.output().type(), {{"axis", op.axis}});
@@ -180,6 +156,31 @@ Outcome lower_iota(Lowering& b, const Iota& op, const Node& n) {
 }
 
 }  // namespace
+
+Value emit_strided_slice(Lowering& b, const Slice& op, Value x) {
+  Shape begins;
+  Shape ends;
+  Ints steps;
+  Ints open_begins;
+  Ints open_ends;
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    const bool is_whole = op.ranges[axis].covers(x.dim(axis));
+    const Bounds bounds = is_whole ? Bounds{0, kFar} : bounds_of(op.ranges[axis], x.dim(axis));
+    const bool is_open = bounds.end == kFar || bounds.end == -kFar;
+    begins.push_back(bounds.begin);
+    ends.push_back(is_open ? 0 : bounds.end);
+    steps.push_back(bounds.step);
+    open_begins.push_back(is_whole ? 1 : 0);
+    open_ends.push_back(is_open ? 1 : 0);
+  }
+  const Ints none(x.rank(), 0);
+  return emit(b, {"StridedSlice"}, {x, b.dims(begins), b.dims(ends), b.ints(steps)}, Op(op).infer({x.type()})[0],
+              {{"begin_mask", open_begins},
+               {"end_mask", open_ends},
+               {"new_axis_mask", none},
+               {"shrink_axis_mask", none},
+               {"ellipsis_mask", none}});
+}
 
 Spellings movement_spellings() {
   return {spelling<Reshape, lower_unit_axes>(),

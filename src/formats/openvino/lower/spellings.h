@@ -27,6 +27,7 @@ Value emit(Lowering& b, Layer layer, const Values& inputs, const Type& output, A
 // For layers whose inputs are broadcast.
 Value emit_broadcasting(Lowering& b, Layer layer, const Values& inputs, const Type& output, Attributes attributes = {});
 
+Value emit_strided_slice(Lowering& b, const Slice& op, Value x);
 Value emit_convert(Lowering& b, Value x, const Type& to);
 
 // The type of the node's result. Refuses arithmetic on quantized types, which IR does not have.

@@ -24,8 +24,8 @@ Mappings state_mappings();
 
 const Mapping* find_mapping(const Node& n);
 
-// Whether a FakeQuantize can be said with scales and zero points.
-bool rounds_to_a_grid(const Node& fake_quantize);
+// Whether a FakeQuantize can be said with int8, scales and zero points.
+bool rounds_to_8_bits(const Node& fake_quantize);
 // Converts integers that may be compressed weights, in such a way that `as_dequantized` can find them again.
 Value convert_stored(Builder& b, const Node& convert);
 // (stored - zero point) * scale as one Dequantize; null if `x` and `scale` are not that.

@@ -195,9 +195,11 @@ Value integers_behind(Value x) {
 
 }  // namespace
 
-bool rounds_to_a_grid(const Node& fake_quantize) {
-  return static_cast<bool>(
-      attempt([&] { return output_grid(fake_quantize) ? Outcome(Values{}) : Outcome::no_match(); }));
+bool rounds_to_8_bits(const Node& fake_quantize) {
+  return static_cast<bool>(attempt([&] {
+    const auto grid = output_grid(fake_quantize);
+    return grid && grid->second.kind == Kind::int8 ? Outcome(Values{}) : Outcome::no_match();
+  }));
 }
 
 Value convert_stored(Builder& b, const Node& convert) {

@@ -94,9 +94,9 @@ void restore_outputs(Graph& graph, const std::vector<Kind>& kinds, bool is_legac
 const Mapping* find_mapping(const Node& n) {
   const auto found = catalogue().find(lowercase(n.type));
   if (found == catalogue().end() || !n.domain.empty()) return nullptr;
-  // Written out as arithmetic, it would no longer lead OpenVINO to its integer kernels.
+  // Any other FakeQuantize would come back in a form that OpenVINO runs differently.
   static const Mapping kOffGrid{"FakeQuantize", catalogue().at("fakequantize").raise, true};
-  return found->second.op == kOffGrid.op && !rounds_to_a_grid(n) ? &kOffGrid : &found->second;
+  return found->second.op == kOffGrid.op && !rounds_to_8_bits(n) ? &kOffGrid : &found->second;
 }
 
 Problems raise(Model& model, const RaiseOptions& options) {

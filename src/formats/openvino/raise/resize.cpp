@@ -101,10 +101,7 @@ Outcome raise_interpolate(Builder& b, const Node& n) {
     op.antialias = may_filter && std::any_of(changes.begin(), changes.end(), [&](const Change& c) {
                      return !is_less(x.dim(c.axis), c.size).value_or(false);
                    });
-    const auto is_smaller = [&](const Change& change) { return shrinks(change, x); };
-    if (op.antialias && mode == linear && !std::all_of(changes.begin(), changes.end(), is_smaller)) {
-      return refuse("with antialias, one axis grows while another shrinks");
-    }
+    if (op.antialias && mode == linear) return refuse("antialias is supported only in the two pillow modes");
     op.exclude_outside = op.antialias || mode == bicubic_pillow;
     return resize(b, op, x, changes);
   }
