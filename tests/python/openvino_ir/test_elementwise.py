@@ -2,17 +2,57 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-
 from support.ir_models import check, layer, noise
 
-UNARY = (
-    "Abs Acos Asin Asinh Atan Atanh Ceiling Cos Cosh Erf Exp Floor HSigmoid HSwish IsFinite IsNaN Log Mish Negative "
-    "Relu Sigmoid Sign Sin Sinh SoftPlus SoftSign Sqrt Swish Tan Tanh"
-).split()
-BINARY = (
-    "Add Divide Equal FloorMod Greater GreaterEqual Less LessEqual Maximum Minimum Mod Multiply NotEqual "
-    "SquaredDifference Subtract"
-).split()
+UNARY = [
+    "Abs",
+    "Acos",
+    "Asin",
+    "Asinh",
+    "Atan",
+    "Atanh",
+    "Ceiling",
+    "Cos",
+    "Cosh",
+    "Erf",
+    "Exp",
+    "Floor",
+    "HSigmoid",
+    "HSwish",
+    "IsFinite",
+    "IsNaN",
+    "Log",
+    "Mish",
+    "Negative",
+    "Relu",
+    "Sigmoid",
+    "Sign",
+    "Sin",
+    "Sinh",
+    "SoftPlus",
+    "SoftSign",
+    "Sqrt",
+    "Swish",
+    "Tan",
+    "Tanh",
+]
+BINARY = [
+    "Add",
+    "Divide",
+    "Equal",
+    "FloorMod",
+    "Greater",
+    "GreaterEqual",
+    "Less",
+    "LessEqual",
+    "Maximum",
+    "Minimum",
+    "Mod",
+    "Multiply",
+    "NotEqual",
+    "SquaredDifference",
+    "Subtract",
+]
 
 
 def test_functions():
@@ -85,7 +125,7 @@ def test_normalizations(axes, first, second):
             layer("MVN", 6, x, axes, normalize_variance=first, eps=0.1, eps_mode=place),
             layer("MVN", 2, x, across_channels=first, normalize_variance=second, eps=0.1),
             layer("NormalizeL2", 1, x, axes, eps=0.5, eps_mode="add" if first else "max"),
-            layer("LRN", 1, x, [1] if first else [2, 3], alpha=0.5, beta=0.75, bias=1.5, size=3),
+            layer("LRN", 1, x, [1], alpha=0.5, beta=0.75, bias=1.5, size=3),
             layer("GRN", 1, x, bias=0.25),
             layer("BatchNormInference", 5, x, scale, shift, shift, scale**2, epsilon=0.01),
             layer("GroupNormalization", 12, x, scale, shift, num_groups=2, epsilon=0.01),

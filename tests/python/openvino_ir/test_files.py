@@ -3,7 +3,6 @@ import re
 import numpy as np
 import openvino as ov
 import pytest
-
 from support import vendors
 from support.cli import convert, opfit
 from support.ir_models import layer, layer_types, noise, save
@@ -38,7 +37,10 @@ def test_names_bounds_layouts_and_model_info_survive(source):
 
 def test_version_10_has_the_interface_that_openvino_gives_it(tmp_path):
     def build(x):
-        return [layer("Relu", 1, x), layer("TopK", 3, x, 1, axis=1, mode="max", sort="value", index_element_type="i64").output(1)]
+        return [
+            layer("Relu", 1, x),
+            layer("TopK", 3, x, 1, axis=1, mode="max", sort="value", index_element_type="i64").output(1),
+        ]
 
     x = noise(2, 4).astype(np.float16)
     source = save(tmp_path / "source.xml", build, [x])
@@ -48,7 +50,9 @@ def test_version_10_has_the_interface_that_openvino_gives_it(tmp_path):
     assert 'version="11"' in result.read_text()
     before, after = vendors.load(source), vendors.load(result)
     vendors.assert_close(after([x.astype(np.float32)]), before([x.astype(np.float32)]))
-    for old, new in zip(before.model.inputs + before.model.outputs, after.model.inputs + after.model.outputs, strict=True):
+    for old, new in zip(
+        before.model.inputs + before.model.outputs, after.model.inputs + after.model.outputs, strict=True
+    ):
         assert (new.names, new.element_type) == (old.names, old.element_type)
 
 

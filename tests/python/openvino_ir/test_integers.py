@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 from onnx import TensorProto, helper, save
-
 from support import vendors
 from support.cli import convert
 
@@ -15,7 +14,9 @@ def test_division_is_exact_over_all_of_int32(tmp_path, kind):
         helper.make_node("Mod", ["a", "b"], ["floored"]),
         helper.make_node("Mod", ["a", "b"], ["truncated"], fmod=1),
     ]
-    ports = [helper.make_tensor_value_info(name, kind, ["n"]) for name in ("a", "b", "quotient", "floored", "truncated")]
+    ports = [
+        helper.make_tensor_value_info(name, kind, ["n"]) for name in ("a", "b", "quotient", "floored", "truncated")
+    ]
     graph = helper.make_graph(nodes, "division", ports[:2], ports[2:])
     save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)]), tmp_path / "source.onnx")
 

@@ -1,7 +1,6 @@
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
-
 from support.ir_models import check, layer, noise
 
 bounds = st.integers(-7, 7)
@@ -30,7 +29,9 @@ def test_strided_slice_masks(entries, step, axes):
         begins = [-2 if entry == "shrink" else 1 for entry in entries]
         strides = [step if entry == "open" else 1 for entry in entries]
         masks = {"new_axis_mask": mask("new"), "shrink_axis_mask": mask("shrink"), "ellipsis_mask": mask("ellipsis")}
-        return layer("StridedSlice", 1, x, begins, [-1] * 5, strides, begin_mask=mask("open"), end_mask=mask("open"), **masks)
+        return layer(
+            "StridedSlice", 1, x, begins, [-1] * 5, strides, begin_mask=mask("open"), end_mask=mask("open"), **masks
+        )
 
     check(build, noise(4, 5, 4, 3), open_axes=axes)
 

@@ -4,7 +4,6 @@ import openvino as ov
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-
 from support import vendors
 from support.cli import convert
 from support.ir_models import check, layer, layer_types, noise, save
@@ -101,7 +100,9 @@ def test_integers_between_fake_quantize_and_dequantization_are_one_round_trip():
 
 def test_half_weights_stay_half(tmp_path):
     x = noise(1, 8, 5, 5)
-    source = save(tmp_path / "source.xml", lambda x: layer("Convolution", 1, x, noise(8, 8, 3, 3), **UNPADDED), [x], half=True)
+    source = save(
+        tmp_path / "source.xml", lambda x: layer("Convolution", 1, x, noise(8, 8, 3, 3), **UNPADDED), [x], half=True
+    )
     result = convert(source, tmp_path / "result.xml")
     assert result.with_suffix(".bin").stat().st_size == 8 * 8 * 9 * 2
     assert 'name="decompression"' in result.read_text()

@@ -4,7 +4,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from openvino import opset13
-
 from support import vendors
 from support.cli import convert, opfit
 from support.ir_models import check, constant, layer, layer_types, noise, parameter, save
@@ -12,7 +11,9 @@ from support.ir_models import check, constant, layer, layer_types, noise, parame
 CELLS = {"RNN": (1, ["tanh"]), "GRU": (3, ["sigmoid", "tanh"]), "LSTM": (4, ["sigmoid", "tanh", "tanh"])}
 
 
-@given(st.sampled_from([(4,), (3, 4), (2, 3, 4)]), st.sampled_from([(4,), (4, 5), (2, 4, 5), (3, 1, 4, 5)]), st.booleans())
+@given(
+    st.sampled_from([(4,), (3, 4), (2, 3, 4)]), st.sampled_from([(4,), (4, 5), (2, 4, 5), (3, 1, 4, 5)]), st.booleans()
+)
 def test_mat_mul(left, right, transposes):
     a, b = (np.swapaxes(x, -1, -2) if transposes and x.ndim > 1 else x for x in (noise(*left), noise(*right, seed=1)))
     check(lambda x, y: layer("MatMul", 1, x, y, transpose_a=transposes, transpose_b=transposes), a, b)
@@ -106,7 +107,8 @@ def test_state_stays_in_ir_and_becomes_ports_elsewhere(tmp_path):
     source = save(tmp_path / "source.xml", build, [noise(1, 4)])
     kept = convert(source, tmp_path / "kept.xml")
     assert "memory_out to memory_in" in "".join(
-        vars(opfit("convert", source, "-o", tmp_path / "open.onnx", "--no-verify"))[stream] for stream in ("stdout", "stderr")
+        vars(opfit("convert", source, "-o", tmp_path / "open.onnx", "--no-verify"))[stream]
+        for stream in ("stdout", "stderr")
     )
     assert {"ReadValue", "Assign"} <= set(layer_types(kept))
     original, same, explicit = map(vendors.load, (source, kept, tmp_path / "open.onnx"))

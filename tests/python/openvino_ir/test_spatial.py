@@ -1,7 +1,6 @@
 import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
-
 from support.ir_models import check, layer, noise
 
 
@@ -30,7 +29,10 @@ def test_convolutions(window, dilations, kernel, axes):
 @settings(max_examples=14)
 @given(windows, pairs(2, 4), pairs(0, 1), st.booleans())
 def test_transposed_convolutions(window, kernel, extra, is_sized):
-    window = window | {"dilations": [1, 1], "output_padding": [min(e, s - 1) for e, s in zip(extra, window["strides"], strict=True)]}
+    window = window | {
+        "dilations": [1, 1],
+        "output_padding": [min(e, s - 1) for e, s in zip(extra, window["strides"], strict=True)],
+    }
     sizes = [[3 * window["strides"][0], 4 * window["strides"][1]]] if is_sized and "same" in window["auto_pad"] else []
 
     def build(x):
@@ -61,7 +63,10 @@ def test_pools(window, kernel, rounding, excludes, axes):
 @given(pairs(1, 7))
 def test_adaptive_pools(sizes):
     def build(x):
-        return [layer("AdaptiveAvgPool", 8, x, sizes), layer("AdaptiveMaxPool", 8, x, sizes, index_element_type="i32").output(0)]
+        return [
+            layer("AdaptiveAvgPool", 8, x, sizes),
+            layer("AdaptiveMaxPool", 8, x, sizes, index_element_type="i32").output(0),
+        ]
 
     check(build, noise(1, 2, 6, 7))
 
@@ -102,7 +107,11 @@ def test_interpolate_channels_last_and_dynamic():
     check(lambda x: layer("Interpolate", 11, x, [2.0, 3.0], [1, 2], **options), noise(1, 4, 5, 3), open_axes=[1, 2])
 
 
-@given(st.sampled_from(["bilinear", "nearest", "bicubic"]), st.sampled_from(["zeros", "border", "reflection"]), st.booleans())
+@given(
+    st.sampled_from(["bilinear", "nearest", "bicubic"]),
+    st.sampled_from(["zeros", "border", "reflection"]),
+    st.booleans(),
+)
 def test_grid_sample(mode, padding, aligns):
     options = {"mode": mode, "padding_mode": padding, "align_corners": aligns}
     grid = np.clip(noise(1, 3, 4, 2), -0.97, 0.97) if mode == "bicubic" else noise(1, 3, 4, 2)

@@ -13,14 +13,16 @@ bool fits_in_float(Value x, int& budget) {
   if (byte_size(x.kind()) <= 2 && !x.is_float()) return true;
   if (x.is_constant()) {
     const Ints values = x.constant().ints();
-    return std::all_of(values.begin(), values.end(), [](int64_t value) { return value > -(1 << 24) && value < 1 << 24; });
+    return std::all_of(values.begin(), values.end(),
+                       [](int64_t value) { return value > -(1 << 24) && value < 1 << 24; });
   }
   if (x.made_by<Dims>() || x.made_by<ShapeOf>() || x.made_by<Iota>() || x.made_by<ArgReduce>()) return true;
   const Node* producer = x.producer();
   if (x.made_by<TopK>()) return x == producer->output(1);
   if (--budget < 0 || !producer || !producer->is_core()) return false;
   const auto* binary = x.made_by<Binary>();
-  const bool follows_inputs = producer->op.traits().nature == Nature::movement || x.made_by<Cast>() || x.made_by<Select>() ||
+  const bool follows_inputs = producer->op.traits().nature == Nature::movement || x.made_by<Cast>() ||
+                              x.made_by<Select>() ||
                               (binary && binary->fn != BinaryFn::pow && binary->fn != BinaryFn::shift_left);
   return follows_inputs && std::all_of(producer->inputs.begin(), producer->inputs.end(),
                                        [&](Value input) { return fits_in_float(input, budget); });
@@ -30,7 +32,8 @@ Value directly(Lowering& b, BinaryFn fn, Value top, Value bottom, const Type& re
   if (fn == BinaryFn::floor_mod) return emit_broadcasting(b, {"FloorMod"}, {top, bottom}, result);
   if (fn == BinaryFn::trunc_mod) return emit_broadcasting(b, {"Mod", 2}, {top, bottom}, result);
   const bool floors = fn == BinaryFn::floor_div;
-  const Value quotient = emit_broadcasting(b, {"Divide"}, {top, bottom}, result, {{"m_pythondiv", floors || top.is_float()}});
+  const Value quotient =
+      emit_broadcasting(b, {"Divide"}, {top, bottom}, result, {{"m_pythondiv", floors || top.is_float()}});
   return floors && top.is_float() ? b.unary(UnaryFn::floor, quotient) : quotient;
 }
 

@@ -43,7 +43,8 @@ Outcome lower_gather_elements(Lowering& b, const GatherElements& op, const Node&
   Value x = n.input(0);
   const Value indices = from_the_front(b, n.input(1), op.wraps, {x.dim(op.axis)});
   Slice crop;  // the other sizes must be equal
-  for (int axis = 0; axis < x.rank(); ++axis) crop.ranges.push_back(Range::whole((axis == op.axis ? x : indices).dim(axis)));
+  for (int axis = 0; axis < x.rank(); ++axis)
+    crop.ranges.push_back(Range::whole((axis == op.axis ? x : indices).dim(axis)));
   x = b.add(crop, x);
   // OpenVINO takes away a Slice that it finds here, and then rejects the shapes.
   if (const auto* slice = x.made_by<Slice>()) x = emit_strided_slice(b, *slice, x.producer()->input(0));

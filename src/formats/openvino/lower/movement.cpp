@@ -101,7 +101,9 @@ Outcome lower_slice(Lowering& b, const Slice& op, const Node& n) {
   return emit(b, {"Slice", 8}, {x, b.dims(begins), b.dims(ends), b.ints(steps), b.ints(axes)}, n.output().type());
 }
 
-Outcome lower_strided_slice(Lowering& b, const Slice& op, const Node& n) { return emit_strided_slice(b, op, n.input(0)); }
+Outcome lower_strided_slice(Lowering& b, const Slice& op, const Node& n) {
+  return emit_strided_slice(b, op, n.input(0));
+}
 
 Outcome lower_concat(Lowering& b, const Concat& op, const Node& n) {
   return emit(b, {"Concat"}, n.inputs, n.output().type(), {{"axis", op.axis}});
