@@ -97,6 +97,8 @@ void fit(Conversion& conversion) {
 
 ConvertResult convert(const ConvertOptions& options) try {
   Conversion conversion(options);
+  if (options.make_folders)
+    std::filesystem::create_directories(std::filesystem::absolute(options.output).parent_path());
   StagedFiles files(conversion.output);
   cut_and_fix_shapes(conversion);
   if (!is_written_as_read(conversion)) {

@@ -8,6 +8,8 @@ namespace opfit::cli {
 Command compare_command();
 Command convert_command();
 Command inspect_command();
+Command mo_command();  // in ovc.cpp
+Command ovc_command();
 Command run_command();
 
 }  // namespace opfit::cli

@@ -25,8 +25,9 @@ struct EditOptions {
 
 struct ConvertOptions {
   std::string model;
-  std::string output;  // its extension chooses the format
-  std::string target;  // a built-in profile or a YAML file; empty: the format's plain one
+  std::string output;         // its extension chooses the format
+  std::string target;         // a built-in profile or a YAML file; empty: the format's plain one
+  bool make_folders = false;  // those of `output` that are missing
   EditOptions edit;
   std::string quantize;  // "int8", "int16", "dynamic", "fp16" or "none"; empty: int8 if there is calibration data
   CalibrationOptions calibration;

@@ -1,0 +1,84 @@
+#include "verify/difference.h"
+
+#include <cmath>
+
+#include "support/graphs.h"
+#include "verify/bridge.h"
+#include "verify/seeds.h"
+#include "verify/sizes.h"
+
+namespace opfit::testing {
+namespace {
+
+bool within(const Tensor& expected, const Tensor& got, const Tolerance& tolerance = {}) {
+  return difference(expected, got, tolerance).is_within();
+}
+
+TEST(Difference, FloatsAgreeToAShareOfTheLargest) {
+  const Tensor expected = Tensor::of_floats({100, 0});
+  EXPECT_TRUE(within(expected, Tensor::of_floats({100, 0.09F})));
+  EXPECT_FALSE(within(expected, Tensor::of_floats({100, 0.11F})));
+  EXPECT_FALSE(within(expected, Tensor::of_floats({100, NAN})));
+  EXPECT_FALSE(within(expected, expected.reshaped({1, 2})));
+  EXPECT_FALSE(within(Tensor::of_floats({INFINITY, 1}), Tensor::of_floats({INFINITY, 2})));
+  EXPECT_FALSE(within(Tensor::of_floats({0}), Tensor::of_floats({0.01F})));
+  EXPECT_TRUE(within(Tensor::of_floats({0}), Tensor::of_floats({1e-7F})));
+}
+
+TEST(Difference, IntegersMayBeAStepOffOnlyIfRealNumbersMadeThem) {
+  const Tensor expected = Tensor::of_ints({1, 2}, Kind::int8);
+  const Tensor got = Tensor::of_ints({2, 1}, Kind::int8);
+  EXPECT_TRUE(within(expected, got, {Precision::quantized}));
+  EXPECT_FALSE(within(expected, got, {Precision::full, false}));
+  EXPECT_FALSE(within(Tensor::of_ints({int64_t{1} << 60}), Tensor::of_ints({(int64_t{1} << 60) + 1})));
+}
+
+TEST(Difference, RankedRowsMaySwapOnlyIfTheirScoresTie) {
+  const auto labels_match = [](const Floats& scores, const Ints& labels, bool ranked = true) {
+    const Tensor same = Tensor::of_floats(scores);
+    return differences({{"scores", {}, ranked}, {"labels", {}, ranked}}, {same, Tensor::of_ints({1, 2, 3})},
+                       {same, Tensor::of_ints(labels)}, {})[1]
+        .is_within();
+  };
+  EXPECT_TRUE(labels_match({0.9F, 0.5F, 0.5F}, {1, 3, 2}));
+  EXPECT_FALSE(labels_match({0.9F, 0.5F, 0.5F}, {1, 3, 2}, false));
+  EXPECT_FALSE(labels_match({0.9F, 0.5F, 0.4F}, {1, 3, 2}));
+  EXPECT_FALSE(labels_match({0.9F, 0.5F, 0.5F}, {4, 5, 6}));
+}
+
+TEST(Bridge, BackwardIsThePreprocessingAndUndoesForward) {
+  const PortChange change{.before = {Kind::float32},
+                          .after = {Kind::float32},
+                          .perm = Perm{1, 0},
+                          .preprocessing = {true, {1, 2, 3}, {2}, 0}};
+  const Tensor raw = Tensor::of<float>({1, 3}, {13, 22, 31});
+  EXPECT_EQ(change.backward(raw), Tensor::of<float>({3, 1}, {15, 10, 5}));
+  EXPECT_EQ(change.forward(change.backward(raw)), raw);
+}
+
+TEST(Seeds, IndicesCoverTheirTableAndNoMore) {
+  const Graph graph = graph_of({{Kind::int32, {200}}}, [](Builder& b, const Values& x) {
+    const Value indices = b.cast(b.reshape(x[0], {2, 100}), Kind::int64);
+    return Values{b.gather(b.constant(Tensor::zeros(Kind::float32, {7, 2})), indices, 0)};
+  });
+  const Ints values = seeded_inputs(graph, 1, {}, 0)[0].ints();
+  EXPECT_EQ(*std::min_element(values.begin(), values.end()), 0);
+  EXPECT_EQ(*std::max_element(values.begin(), values.end()), 6);
+}
+
+TEST(Sizes, EqualLabelsAreEqualAndTheGraphRuns) {
+  const Dim a = Dim::input_symbol("length");
+  const Dim b = Dim::input_symbol("length");
+  const Graph graph = graph_of({{Kind::float32, {a}}, {Kind::float32, {b}}}, [](Builder& builder, const Values& x) {
+    return Values{builder.reshape(x[0], {-1, 7}), x[1]};
+  });
+  const std::vector<Bindings> choices = size_choices(graph, false);
+  ASSERT_FALSE(choices.empty());
+  for (const Bindings& sizes : choices) {
+    EXPECT_EQ(sizes.at(a), sizes.at(b));
+    EXPECT_EQ(sizes.at(a).value() % 7, 0);
+  }
+}
+
+}  // namespace
+}  // namespace opfit::testing
