@@ -130,9 +130,9 @@ Outcome absorb_reversed_channels(Builder& b, const Conv& op, const Node& n) {
 
 // Zeros around the spatial axes are a convolution's own padding, even with a Transpose in between.
 Outcome absorb_padding(Builder& b, const Conv& op, const Node& n) {
-  const Transpose* transpose = only_use_of<Transpose>(n.input(0));
+  const auto* transpose = n.input(0).made_by<Transpose>();
   const Value padded = transpose ? source_of(n.input(0)) : n.input(0);
-  const Pad* found = only_use_of<Pad>(padded);
+  const auto* found = padded.made_by<Pad>();
   if (found == nullptr || found->mode != PadMode::constant || found->value != 0) return Outcome::no_match();
   const Perm perm = transpose ? transpose->perm : Perm::identity(padded.rank());
   const Pad pad = found->permuted(perm);
@@ -152,6 +152,10 @@ Outcome absorb_padding(Builder& b, const Conv& op, const Node& n) {
   }
   Values inputs = n.inputs;
   inputs[0] = b.transpose(source_of(padded), perm);
+  // A Pad that others read too is absorbed only as "same" padding, for which no format needs a Pad of its own.
+  const Ints kernel = to_ints(spatial_part(n.input(1).shape(), op.channels_last));
+  const bool is_same = conv.window == conv.window.same(spatial_part(inputs[0].shape(), op.channels_last), kernel);
+  if (!is_same && !(is_used_once(padded) && is_used_once(n.input(0)))) return Outcome::no_match();
   return b.add(conv, inputs, n.result_encoding());
 }
 

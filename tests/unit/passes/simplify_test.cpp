@@ -95,6 +95,19 @@ TEST(Simplify, FoldsZeroPaddingIntoQuantizedConvolutionsExactly) {
   });
 }
 
+TEST(Simplify, FoldsSharedPaddingOnlyAsSamePadding) {
+  for (const int64_t amount : {1, 2}) {
+    Random r(0);
+    const Graph before = graph_on(floats({1, 2, 4}), [&](Builder& b, Value x) {
+      x = b.pad(x, {0, 0, amount}, {0, 0, amount});
+      const auto conv = [&] { return b.add(Conv{Window::unit(1)}, {x, b.constant(r.floats({2, 2, 3}))}); };
+      const Value first = conv();
+      return b.plus(first, conv());
+    });
+    EXPECT_EQ(count_ops(checked(r, before, simplify), "Pad"), amount == 1 ? 0 : 1);
+  }
+}
+
 TEST(Simplify, KeepsPaddingBeforeAMaxPool) {
   Random r(0);
   const Graph before = graph_on(floats({1, 2, 4, 4}), [](Builder& b, Value x) {
