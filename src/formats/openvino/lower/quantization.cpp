@@ -13,6 +13,10 @@ Value per_scale(Lowering& b, const Floats& numbers, const Quantization& grid, in
   return grid.is_per_axis() ? b.along_axis(list, grid.axis, rank) : b.reshape(list, {});
 }
 
+bool has_zero_points(const Quantization& grid) {
+  return std::any_of(grid.zero_points.begin(), grid.zero_points.end(), [](int64_t zero) { return zero != 0; });
+}
+
 Value real_value_of(Lowering& b, int64_t stored, const Quantization& grid, int rank) {
   Floats values;
   for (size_t i = 0; i < grid.scales.size(); ++i) {
@@ -44,6 +48,22 @@ Outcome lower_round_trip(Lowering& b, const Dequantize&, const Node& n) {
   return fake_quantize(b, b.dequantize(stored.producer()->input(0)), stored.encoding(), n.input(0).quantization());
 }
 
+// Moves real values instead of stored ones, so that this meets the Quantize before it.
+Outcome lower_before_movement(Lowering& b, const Dequantize&, const Node& n) {
+  const Value stored = n.input(0);
+  const Node* mover = stored.producer();
+  if (!mover || !mover->is_core() || mover->op.traits().nature != Nature::movement || stored.only_user() != &n) {
+    return Outcome::no_match();
+  }
+  const auto* pad = mover->as<Pad>();
+  if (stored.quantization().is_per_axis() || (pad && pad->value != 0)) return Outcome::no_match();
+  // A table is best looked up while it is small.
+  if (mover->input(0).is_constant() && !mover->as<Concat>()) return Outcome::no_match();
+  Values inputs = mover->inputs;
+  for (Value& input : inputs) input = b.dequantize(input);
+  return b.add(mover->op, inputs);
+}
+
 Outcome lower_dequantize(Lowering& b, const Dequantize&, const Node& n) {
   const Value stored = n.input(0);
   const Quantization& grid = stored.quantization();
@@ -51,7 +71,7 @@ Outcome lower_dequantize(Lowering& b, const Dequantize&, const Node& n) {
 
   const Type& type = n.output().type();
   Value x = emit_convert(b, stored, type);
-  if (std::any_of(grid.zero_points.begin(), grid.zero_points.end(), [](int64_t zero) { return zero != 0; })) {
+  if (has_zero_points(grid)) {
     const Value zero_points = per_scale(b, Tensor::of_ints(grid.zero_points).floats(), grid, x.rank());
     x = emit_broadcasting(b, {"Subtract"}, {x, emit_convert(b, b.cast(zero_points, stored.kind()), zero_points.type())},
                           type);
@@ -60,15 +80,14 @@ Outcome lower_dequantize(Lowering& b, const Dequantize&, const Node& n) {
   return emit_broadcasting(b, {"Multiply"}, {x, per_scale(b, grid.scales, grid, x.rank())}, type);
 }
 
+// Not a FakeQuantize to the integers themselves: the low-precision passes can wrap those around in the Convert.
 Outcome lower_quantize(Lowering& b, const Quantize& op, const Node& n) {
-  const Value x = b.dequantize(n.input(0));
-  if (byte_size(op.to.kind) <= 2) {
-    return emit_convert(b, fake_quantize(b, x, op.to, Quantization::per_tensor(1, 0)), n.output().type());
-  }
   const Quantization& grid = op.to.quantization;
-  const Value steps = b.unary(UnaryFn::round, b.divide(x, per_scale(b, grid.scales, grid, x.rank())));
-  const Value zero_points = per_scale(b, Tensor::of_ints(grid.zero_points).floats(), grid, x.rank());
-  return emit_convert(b, b.plus(steps, zero_points), n.output().type());
+  Value x = b.dequantize(n.input(0));
+  if (byte_size(op.to.kind) <= 2) x = fake_quantize(b, x, op.to, grid);
+  x = b.unary(UnaryFn::round, b.divide(x, per_scale(b, grid.scales, grid, x.rank())));
+  if (has_zero_points(grid)) x = b.plus(x, per_scale(b, Tensor::of_ints(grid.zero_points).floats(), grid, x.rank()));
+  return emit_convert(b, x, n.output().type());
 }
 
 // A Convert that changes nothing, and that `finish` removes.
@@ -79,8 +98,9 @@ Outcome lower_reinterpret(Lowering& b, const Reinterpret&, const Node& n) {
 }  // namespace
 
 Spellings quantization_spellings() {
-  return {spelling<Dequantize, lower_round_trip>(), spelling<Dequantize, lower_dequantize>(),
-          spelling<Quantize, lower_quantize>(), spelling<Reinterpret, lower_reinterpret>()};
+  return {spelling<Dequantize, lower_round_trip>(), spelling<Dequantize, lower_before_movement>(),
+          spelling<Dequantize, lower_dequantize>(), spelling<Quantize, lower_quantize>(),
+          spelling<Reinterpret, lower_reinterpret>()};
 }
 
 }  // namespace opfit::openvino
