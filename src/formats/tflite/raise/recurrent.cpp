@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "formats/tflite/extras.h"
 #include "formats/tflite/raise/operands.h"
 
 // Each mapping gives the new state after the op's own outputs. Quantized layers are computed in float, with 8-bit
@@ -108,8 +109,8 @@ class Lstm {
     }
     const Value bias = biases(b, gates_);
     const Value recurrent = matrices(b, kRecurrentWeights, gates_);
-    const Value inputs =
-        times_weights(b, x, b.dequantize(matrices(b, kInputWeights, gates_)), norm(kForget) ? Value() : bias);
+    const Value weights = b.dequantize(matrices(b, kInputWeights, gates_));
+    const Value inputs = saturated(b, times_weights(b, x, weights, norm(kForget) ? Value() : bias));
     return scan(
         b, inputs, state, direction_.reverse, [&](Builder& into, const Fetch& fetch, Value input, const Values& last) {
           const Values next = step(into, fetch, into.plus(input, times_weights(into, last[0], fetch(recurrent))),
@@ -153,8 +154,20 @@ class Lstm {
     return b.concat(parts, 0);
   }
 
+  // The integer kernel holds each gate's sum in 16 bits, and saturates the input's share before it adds the state's.
+  Value saturated(Builder& b, Value sums) const {
+    constexpr double kSteps = 32768;
+    constexpr double kGateScale = 1.0 / 4096;
+    if (!n_.input(0).is_quantized()) return sums;
+    if (!norm(kForget)) return limited(b, sums, kSteps * kGateScale);
+    const Floats scales = n_.attributes.numbers(extra::kIntermediateScales);
+    Values parts = b.split(sums, -1, Shape(gates_.size(), floor_div(sums.dim(-1), std::ssize(gates_))));
+    for (size_t i = 0; i < parts.size(); ++i) parts[i] = limited(b, parts[i], kSteps * scales.at(gates_[i]));
+    return b.concat(parts, -1);
+  }
+
   Values step(Builder& b, const Fetch& fetch, Value sums, Value c, const Encoding& cell_encoding) const {
-    const Values parts = b.split(sums, 1, Shape(gates_.size(), c.dim(1)));
+    const Values parts = b.split(norm(kForget) ? saturated(b, sums) : sums, 1, Shape(gates_.size(), c.dim(1)));
     const auto gate = [&](size_t which, Value cell) {
       Value x = parts[which - gates_[0]];
       if (peephole(which)) x = b.plus(x, b.times(cell, fetch(peephole(which))));
