@@ -41,7 +41,7 @@ std::string quantize_mode_of(const Conversion& conversion);
 void aim_at_target(Conversion& conversion);
 
 void cut_and_fix_shapes(Conversion& conversion);  // on the model as read
-// A cut that asks for nothing else, of a model that cannot all be raised, is written as it is.
+// A cut that asks for nothing else changes nothing else, so that even quantized layers round as they did.
 bool is_written_as_read(Conversion& conversion);
 void raise(Conversion& conversion);
 void change_precision(Conversion& conversion);

@@ -175,15 +175,16 @@ void cut_and_fix_shapes(Conversion& conversion) {
 bool is_written_as_read(Conversion& conversion) {
   const ConvertOptions& options = conversion.options;
   const EditOptions& edit = options.edit;
-  const bool asks_more = !options.quantize.empty() || options.opset != 0 || edit.channels_last ||
-                         edit.reverse_channels || !edit.means.empty() || !edit.scales.empty() ||
+  const bool asks_more = !options.target.empty() || !conversion.quantize_mode.empty() || options.opset != 0 ||
+                         edit.channels_last || edit.reverse_channels || !edit.means.empty() || !edit.scales.empty() ||
                          !edit.layouts.empty() || !edit.io_type.empty();
   const bool is_cut = !edit.start_at.empty() || !edit.stop_at.empty();
   if (!is_cut || asks_more || conversion.model.origin != conversion.format.dialect) return false;
-  Model copy = conversion.model.clone();
-  if (conversion.format.raise(copy, {}).empty()) return false;
-  conversion.model.notes.emplace_back(
-      "Nothing but the cut was changed, since opfit does not know all of these layers.");
+  if (!conversion.fixed_shapes.empty() || !edit.frozen.empty()) {  // these need the passes, if those can be had
+    Model copy = conversion.model.clone();
+    if (conversion.format.raise(copy, {}).empty()) return false;
+  }
+  conversion.model.notes.emplace_back("The layers that remain are as they were.");
   return true;
 }
 

@@ -4,6 +4,7 @@
 #include <csetjmp>
 #include <cstdio>
 // jpeglib.h needs <cstdio> first.
+#include <jerror.h>
 #include <jpeglib.h>
 #include <stb_image.h>
 
@@ -26,8 +27,7 @@ struct JpegFault {
 
 // The library would go on, and paint the rest of a truncated picture grey.
 void stop_if_cut_short(j_common_ptr decoder, int level) {
-  const auto* source = reinterpret_cast<j_decompress_ptr>(decoder)->src;
-  if (level < 0 && source && source->bytes_in_buffer == 0) stop_decoding(decoder);
+  if (level < 0 && decoder->err->msg_code == JWRN_JPEG_EOF) stop_decoding(decoder);
 }
 
 // No object here has a destructor, since a fault jumps back to the start.

@@ -14,11 +14,20 @@ std::vector<std::string_view> words_of(std::string_view line) {
   std::vector<std::string_view> words;
   for (size_t start = line.find_first_not_of(kSeparators); start != std::string_view::npos;) {
     const size_t end = line.find_first_of(kSeparators, start);
-    const std::string_view word = line.substr(start, end - start);
+    std::string_view word = line.substr(start, end - start);
+    const bool is_enclosed = start > 0 && line[start - 1] == '(' && end < line.size() && line[end] == ')';
+    if (is_enclosed) word = line.substr(start - 1, word.size() + 2);  // (5) may mean -5, so it is not taken for 5
     if (word != "array" && word != "tensor" && !word.starts_with("dtype=")) words.push_back(word);  // as Python prints
     start = line.find_first_not_of(kSeparators, end);
   }
   return words;
+}
+
+// A row of numbers whose first cell is bad is no title.
+bool is_title(const std::vector<std::string_view>& words) {
+  const auto numbers =
+      std::count_if(words.begin(), words.end(), [](auto word) { return parse_number(word).has_value(); });
+  return !parse_number(words[0]) && 2 * numbers <= std::ssize(words);
 }
 
 // Spreadsheets that write 0,5 separate their cells with semicolons.
@@ -47,7 +56,7 @@ Tensor read_numbers(const Path& path) {
     start = end + (text.compare(end, 2, "\r\n") == 0 ? 2 : 1);
 
     const std::vector<std::string_view> words = words_of(line.substr(0, line.find('#')));
-    if (words.empty() || (numbers.empty() && !parse_number(words[0]))) continue;
+    if (words.empty() || (numbers.empty() && is_title(words))) continue;
     for (const std::string_view word : words) {
       const std::optional<double> number = parse_number(word);
       if (!number) bad_input("{}, line {}: \"{}\" is not a number", path.string(), line_number, word.substr(0, 40));

@@ -66,8 +66,13 @@ Tensor read_array(const Path& path, const InputSpec& input) {
     if (arrays.size() != 1) lacks_key(path, arrays, fmt::format("\"{}\"", input.name));
     return arrays[0].tensor;
   }
+  // Lines may break anywhere in the text of one sample, but a table that is the input's transpose is a mistake.
+  Tensor numbers = read_numbers(path);
+  Ints sizes = smallest_shape(input.type);
+  std::erase(sizes, 1);
+  const bool is_transposed = Ints(sizes.rbegin(), sizes.rend()) == numbers.shape();
+  if (numbers.count() == element_count(sizes) && !is_transposed) numbers = numbers.reshaped({numbers.count()});
   // Text does not say its type: whole numbers that a quantized input can store are stored values.
-  const Tensor numbers = read_numbers(path);
   if (!input.type.is_quantized()) return numbers;
   const Tensor stored = numbers.cast(input.type.kind);
   return stored.floats() == numbers.floats() ? stored : numbers;

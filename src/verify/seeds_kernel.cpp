@@ -52,9 +52,9 @@ void note_arithmetic_use(Demands& demands, const Node& node, size_t operand) {
                          op->fn == BinaryFn::trunc_mod;
     demands.positive |= operand == 1 ? divides : op->fn == BinaryFn::pow;
     const Value other = node.inputs[1 - operand];
-    if (op->fn == BinaryFn::equal && other.is_constant() && other.constant().count() == 1) {
-      demands.compared_to = std::max(other.constant().item(), demands.compared_to.value_or(-kInfinity));
-    }
+    const int64_t choices = op->fn == BinaryFn::equal && other.is_constant() ? other.constant().count() : 0;
+    if (choices == 1) demands.compared_to = std::max(other.constant().item(), demands.compared_to.value_or(-kInfinity));
+    if (choices > 1 && other.constant().ints() == axis_range(0, choices)) bound(demands, choices, {});  // a one-hot
   }
   demands.positive |= node.as<AsDim>() != nullptr;
 }

@@ -55,6 +55,13 @@ def test_text_as_people_save_it(tmp_path, text):
     assert fed(tmp_path, [1, 2, 2], tmp_path / "x.txt").ravel().tolist() == [1, -2.5, 300, 4]
 
 
+def test_a_table_fills_one_sample_or_is_a_stack(tmp_path):
+    (tmp_path / "x.csv").write_text("1,2,3\n4,5,6\n")
+    assert fed(tmp_path, [1, 6], tmp_path / "x.csv").tolist() == [[1, 2, 3, 4, 5, 6]]
+    assert fed(tmp_path, [1, 3], tmp_path / "x.csv").tolist() == [[[1, 2, 3]], [[4, 5, 6]]]
+    opfit("run", identity(tmp_path / "m.onnx", [3, 2]), "--data", tmp_path / "x.csv", status=2)
+
+
 def test_unsuitable_data_is_named(tmp_path):
     np.save(tmp_path / "nhwc.npy", noise(1, 4, 5, 3))
     np.save(tmp_path / "real.npy", noise(1, 3, 4, 5))
@@ -62,7 +69,8 @@ def test_unsuitable_data_is_named(tmp_path):
     (tmp_path / "cut.jpg").write_bytes((tmp_path / "whole.jpg").read_bytes()[:900])
     (tmp_path / "cut.npy").write_bytes((tmp_path / "real.npy").read_bytes()[:200])
     (tmp_path / "bad.npz").write_text("no archive")
-    (tmp_path / "bad.txt").write_text("1\n2\nthree\n")
+    (tmp_path / "bad.txt").write_text("1\n2\n(3)\n")
+    (tmp_path / "gap.txt").write_text("NA,1,2\n")
     model = identity(tmp_path / "m.onnx", [1, 3, 4, 5], np.int32)
     causes = {
         "nhwc.npy": "move its channels first",
@@ -71,6 +79,7 @@ def test_unsuitable_data_is_named(tmp_path):
         "cut.npy": "cut short",
         "bad.npz": "no .npz",
         "bad.txt": "line 3",
+        "gap.txt": "line 1",
         "absent.npy": "does not exist",
     }
     for name, cause in causes.items():
