@@ -38,6 +38,7 @@ struct Conversion {
 
 Profile target_of(const ConvertOptions& options);
 std::string quantize_mode_of(const Conversion& conversion);
+VerifyOptions verify_options(const ConvertOptions& options);
 void aim_at_target(Conversion& conversion);
 
 void cut_and_fix_shapes(Conversion& conversion);  // on the model as read

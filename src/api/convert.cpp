@@ -37,7 +37,7 @@ Conversion::Conversion(const ConvertOptions& given)
       output(format_for_extension(given.output) ? given.output : given.output + std::string(format.extension)),
       model(read_model(given.model)),
       layer_count(model.graph.size()) {
-  check_options(options.verify, model.origin, format.dialect);
+  check_options(verify_options(options), model.origin, format.dialect);
   result.source = describe(model, options.model);
   fitting.approximate = options.approximate;
   quantize_mode = quantize_mode_of(*this);

@@ -57,6 +57,15 @@ void compare_lossy(Conversion& conversion, Comparer& comparer, const Subject& wr
 
 }  // namespace
 
+VerifyOptions verify_options(const ConvertOptions& options) {
+  VerifyOptions checks = options.verify;
+  if (checks.data.sources.empty() && !options.calibration.sources.empty()) {  // noise would fall outside the ranges
+    checks.data.sources = options.calibration.sources;
+    checks.samples = std::min(checks.samples, 2);
+  }
+  return checks;
+}
+
 void verify(Conversion& conversion, const Path& written) {
   const ConvertOptions& options = conversion.options;
   ConvertResult& result = conversion.result;
@@ -65,13 +74,7 @@ void verify(Conversion& conversion, const Path& written) {
   const Subject reference = study(source, conversion.fixed_shapes);
   const Subject tested = study(written);
 
-  VerifyOptions checks = options.verify;
-  if (checks.data.sources.empty() &&
-      !options.calibration.sources.empty()) {  // seeded noise would fall outside the ranges
-    checks.data.sources = options.calibration.sources;
-    checks.samples = std::min(checks.samples, 2);
-  }
-  Comparer comparer(reference, tested, conversion.bridge, checks);
+  Comparer comparer(reference, tested, conversion.bridge, verify_options(options));
   try {
     comparer.record();
     if (conversion.lossy) {
