@@ -41,19 +41,31 @@ std::string quantize_mode_of(const Conversion& conversion);
 VerifyOptions verify_options(const ConvertOptions& options);
 void aim_at_target(Conversion& conversion);
 
+// All the steps up to the writing. It may start again with a new Conversion, where that leaves less on the CPU.
+void transform(std::unique_ptr<Conversion>& conversion);
+void run_steps(Conversion& conversion);
+
 void cut_and_fix_shapes(Conversion& conversion);  // on the model as read
 // A cut that asks for nothing else changes nothing else, so that even quantized layers round as they did.
 bool is_written_as_read(Conversion& conversion);
 void raise(Conversion& conversion);
+void mark_avoided_layers(Conversion& conversion);
 void change_precision(Conversion& conversion);
 void edit_interface(Conversion& conversion);
 void quantize(Conversion& conversion);
 void set_io_type(const Conversion& conversion, Model& model);
 void record_encodings(Conversion& conversion);  // of the ports, for the bridge: after the last change to them
 void fit(Conversion& conversion);
-void place_result(Conversion& conversion, const Model& written);  // refuses what the target would not run
+void place_result(Conversion& conversion);  // refuses what the target would not run
 void verify(Conversion& conversion, const Path& written);
 
+// Writes, reads back and verifies, but leaves the files staged.
+void write_and_verify(Conversion& conversion, StagedFiles& files);
+void write_tail(Conversion& head, StagedFiles& files);
+
+bool is_float_model(const Model& as_read);  // none of its layers computes on quantized values
+bool has_float_layers(const Graph& graph);  // that both read and give floats
+std::vector<NameCount> rewrites_of(const Conversion& conversion);
 InputSpecs input_specs(const Conversion& conversion);
 
 // The place of the input that an option names, by its own name or by the one that started the cut.

@@ -16,15 +16,11 @@ namespace {
 void describe_result(Conversion& conversion, const Path& written) {
   ConvertResult& result = conversion.result;
   try {
-    const Model model = read_model(written);
-    result.result = describe(model, conversion.output.string());
-    place_result(conversion, model);
+    result.result = describe(read_model(written), conversion.output.string());
   } catch (const BadInput& fault) {
     decline("internal error, please report it: the converted file cannot be read back: {}", fault.what());
   }
-  std::map<std::string, int64_t> rewrites;
-  for (const AppliedRewrite& applied : conversion.fitted.rewrites) ++rewrites[std::string(applied.rewrite->name)];
-  result.rewrites = largest_first(rewrites);
+  result.rewrites = rewrites_of(conversion);
   result.notes = conversion.model.notes;
 }
 
@@ -95,30 +91,50 @@ void fit(Conversion& conversion) {
   conversion.block_on(conversion.fitted.blocked);
 }
 
-ConvertResult convert(const ConvertOptions& options) try {
-  Conversion conversion(options);
-  if (options.make_folders)
-    std::filesystem::create_directories(std::filesystem::absolute(options.output).parent_path());
-  StagedFiles files(conversion.output);
+std::vector<NameCount> rewrites_of(const Conversion& conversion) {
+  std::map<std::string, int64_t> counts;
+  for (const AppliedRewrite& applied : conversion.fitted.rewrites) ++counts[std::string(applied.rewrite->name)];
+  return largest_first(counts);
+}
+
+void run_steps(Conversion& conversion) {
   cut_and_fix_shapes(conversion);
-  if (!is_written_as_read(conversion)) {
-    raise(conversion);
-    change_precision(conversion);
-    edit_interface(conversion);
-    quantize(conversion);
-    set_io_type(conversion, conversion.model);
-    record_encodings(conversion);
-    fit(conversion);
-  }
+  if (is_written_as_read(conversion)) return;
+  raise(conversion);
+  mark_avoided_layers(conversion);
+  change_precision(conversion);
+  edit_interface(conversion);
+  quantize(conversion);
+  set_io_type(conversion, conversion.model);
+  record_encodings(conversion);
+  fit(conversion);
+}
+
+void write_and_verify(Conversion& conversion, StagedFiles& files) {
   conversion.format.write(conversion.model, files);
   const Path written = files.close();
   describe_result(conversion, written);
-  if (!options.no_verify) verify(conversion, written);
+  if (!conversion.options.no_verify) verify(conversion, written);
+}
 
-  if (!conversion.result.failed() || options.force) {
-    for (const Path& path : files.commit()) conversion.result.files.push_back(path.string());
+ConvertResult convert(const ConvertOptions& options) try {
+  auto conversion = std::make_unique<Conversion>(options);
+  if (options.make_folders)
+    std::filesystem::create_directories(std::filesystem::absolute(options.output).parent_path());
+  std::list<StagedFiles> staged;
+  staged.emplace_back(conversion->output);
+  if (!options.tail.empty()) staged.emplace_back(options.tail);
+  transform(conversion);
+  place_result(*conversion);
+  write_and_verify(*conversion, staged.front());
+  if (!options.tail.empty()) write_tail(*conversion, staged.back());
+
+  ConvertResult& result = conversion->result;
+  if (result.failed() && !options.force) return std::move(result);
+  for (StagedFiles& files : staged) {
+    for (const Path& path : files.commit()) result.files.push_back(path.string());
   }
-  return std::move(conversion.result);
+  return std::move(result);
 } catch (...) {
   rethrow_as_error();
 }

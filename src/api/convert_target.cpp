@@ -1,4 +1,6 @@
-#include "api/conversion.h"
+#include <algorithm>
+
+#include "api/dry_run.h"
 #include "api/errors.h"
 #include "formats/formats.h"
 #include "graph/words.h"
@@ -7,20 +9,31 @@
 namespace opfit {
 namespace {
 
-Problems causes_in(const Placement& placement) {
-  Problems causes;
-  for (const PlacedLayer& layer : placement.layers) {
-    if (layer.place != Place::refused) continue;
-    Strings reasons;
-    for (const Finding& finding : layer.findings) reasons.push_back(finding.reason);
-    causes.push_back(Problem::at(*layer.node, join(reasons, ". "), layer.findings[0].evidence.fix));
+Strings avoided_names(const ConvertOptions& options) {
+  Strings names;
+  for (const std::string& list : options.avoid) {
+    for (const std::string& name : split_list(list)) names.push_back(name);
   }
-  return causes;
+  return names;
 }
 
-}  // namespace
+std::string op_as_spelled(const std::string& name, Dialect format) {
+  for (const std::string& op : format_of(format).raised_ops()) {
+    if (lowercase(op) == lowercase(name)) return op;
+  }
+  return {};
+}
 
-Profile target_of(const ConvertOptions& options) {
+void add_avoided(const Strings& names, Profile& target) {
+  const Limit never{.bounds = {{Test::never}}, .evidence = {.source = "--avoid", .note = std::string(kAvoided)}};
+  for (const std::string& name : names) {
+    if (const std::string op = op_as_spelled(name, target.format); !op.empty()) target.ops[op] = {never};
+    target.every_op.push_back(never);
+    target.every_op.back().when = {{.key = "layer_name", .bounds = {{Test::one_of, {name}}}}};
+  }
+}
+
+Profile named_target(const ConvertOptions& options) {
   const Format* named = format_for_extension(options.output);
   if (options.target.empty()) {
     if (!named) bad_input("cannot tell a format from \"{}\": end the name in .onnx, .tflite or .xml", options.output);
@@ -34,9 +47,68 @@ Profile target_of(const ConvertOptions& options) {
   return target;
 }
 
+void check_tail(const Conversion& conversion) {
+  const ConvertOptions& options = conversion.options;
+  if (options.tail.empty()) return;
+  if (options.edit.stop_at.empty()) bad_input("--tail writes what --stop-at cuts off, so it needs that too");
+  if (options.calibration.split_outputs) bad_input("give either --tail or --split-outputs, not both");
+  if (!format_for_extension(options.tail)) bad_input("the name of the tail should end in .onnx, .tflite or .xml");
+  if (std::filesystem::weakly_canonical(std::filesystem::absolute(options.tail)) ==
+      std::filesystem::weakly_canonical(std::filesystem::absolute(conversion.output))) {
+    bad_input("--tail and -o name the same file");
+  }
+}
+
+// Unlike its other settings, these outlast a change of layout.
+std::string kind_of_op(const Node& node) {
+  return node.as<Unary>() || node.as<Binary>() ? to_string(node.op) : std::string(node.op_name());
+}
+
+bool changes_nothing(const ConvertOptions& options) {
+  const EditOptions& edit = options.edit;
+  return options.opset == 0 && !edit.channels_last && !edit.reverse_channels && edit.means.empty() &&
+         edit.scales.empty() && edit.layouts.empty() && edit.io_type.empty() && edit.shapes.empty() && edit.batch == 0;
+}
+
+// The file as it stands, but for a cut; null where more than fitting is asked for.
+std::unique_ptr<Conversion> unfitted(const ConvertOptions& options) {
+  auto conversion = std::make_unique<Conversion>(options);
+  if (conversion->model.origin != conversion->target.format || !conversion->quantize_mode.empty()) return nullptr;
+  cut_and_fix_shapes(*conversion);
+  conversion->model.notes.push_back(
+      fmt::format("The layers are kept as they were: no other form suits {} better.", conversion->target.name));
+  return conversion;
+}
+
+}  // namespace
+
+Profile target_of(const ConvertOptions& options) {
+  Profile target = named_target(options);
+  add_avoided(avoided_names(options), target);
+  return target;
+}
+
+bool has_float_layers(const Graph& graph) {
+  const auto is_computed_float = [](Value x) { return x && !x.is_constant() && x.is_float(); };
+  return std::ranges::any_of(graph.nodes(), [&](const Node* node) {
+    return std::ranges::any_of(node->inputs, is_computed_float) &&
+           std::ranges::any_of(node->outputs, is_computed_float);
+  });
+}
+
+bool is_float_model(const Model& as_read) {
+  return std::ranges::none_of(as_read.graph.nodes(), [](const Node* node) {
+    const auto is_rounded = [](Value x) { return x && x.is_quantized() && !x.is_constant(); };
+    const std::string& op = node->type;
+    return std::ranges::any_of(node->outputs, is_rounded) || op == "QuantizeLinear" || op == "FakeQuantize" ||
+           op.starts_with("QLinear");
+  });
+}
+
 void aim_at_target(Conversion& conversion) {
   const Profile& target = conversion.target;
   const int opset = conversion.options.opset;
+  check_tail(conversion);
   if (opset != 0 && target.format != Dialect::onnx) bad_input("--opset applies only to ONNX files");
   if (target.opset != 0 && opset > target.opset) bad_input("{} stops at opset {}", target.name, target.opset);
   LowerOptions& lowering = conversion.fitting.lowering;
@@ -46,21 +118,60 @@ void aim_at_target(Conversion& conversion) {
   }
 }
 
-void place_result(Conversion& conversion, const Model& written) {
+void mark_avoided_layers(Conversion& conversion) {
+  std::set<std::pair<const Source*, std::string>> marked;
+  for (const std::string& name : avoided_names(conversion.options)) {
+    // The target's profile speaks of the ops of its own format.
+    if (!op_as_spelled(name, conversion.target.format).empty()) continue;
+    bool is_known = !op_as_spelled(name, conversion.model.origin).empty();
+    for_each_node(conversion.model.graph, [&](const Node& node) {
+      for (const auto& layer : node.sources) {
+        if (layer->name != name && lowercase(layer->op) != lowercase(name)) continue;
+        is_known = true;
+        marked.emplace(layer.get(), kind_of_op(node));
+      }
+    });
+    if (!is_known) bad_input("--avoid \"{}\" names neither an op nor a layer", name);
+  }
+  if (marked.empty()) return;
+  conversion.fitting.avoid = [marked](const Node& node) {
+    return std::ranges::any_of(node.sources,
+                               [&](const auto& layer) { return marked.contains({layer.get(), kind_of_op(node)}); });
+  };
+}
+
+void transform(std::unique_ptr<Conversion>& conversion) {
+  const ConvertOptions& options = conversion->options;
+  if (conversion->target.quantization.required && conversion->quantize_mode.empty() &&
+      is_float_model(conversion->model) && has_float_layers(conversion->model.graph)) {
+    decline(
+        "{} is a float model, and {} runs only quantized ones. Quantizing needs calibration data: add --calibrate "
+        "with a folder of 100 or so real inputs",
+        options.model, conversion->target.name);
+  }
+  run_steps(*conversion);
+  if (options.target.empty() || !changes_nothing(options)) return;
+  const Standing fitted = standing_of(conversion->target, conversion->model.graph);
+  if (fitted.fits()) return;
+  std::unique_ptr<Conversion> as_read = unfitted(options);
+  if (!as_read) return;
+  const Standing before = standing_of(as_read->target, as_read->model.graph);
+  if (before.runs && before.is_better_than(fitted)) conversion = std::move(as_read);
+}
+
+void place_result(Conversion& conversion) {
   const Profile& target = conversion.target;
-  if (conversion.options.target.empty()) return;
-  const Placement placement = place_layers(target, written.graph);
-  const Problems& known = conversion.fitted.rejected;  // by the source's own names, with what was tried
-  const Problems causes = known.empty() ? causes_in(placement) : known;
-  if (!placement.runs) {
+  if (conversion.options.target.empty() && conversion.options.avoid.empty()) return;
+  const Standing standing = result_standing(conversion, target);
+  Problems causes;
+  for (const Cause& cause : standing.causes) causes.push_back(cause.problem);
+  if (!standing.runs) {
     block_on(causes, fmt::format("{} cannot run on {}", conversion.options.model, target.name), conversion.layer_count);
   }
 
-  TargetFit& fit =
-      conversion.result.fit.emplace(TargetFit{.target = target.name, .layers = std::ssize(placement.layers)});
-  for (const PlacedLayer& layer : placement.layers) fit.layers_on_cpu += layer.place == Place::target ? 0 : 1;
-  if (placement.fits()) return;
-  fit.causes = describe(causes);
+  const TargetFit& fit = conversion.result.fit.emplace(
+      TargetFit{target.name, std::ssize(standing.on_target), standing.layers_off_target(), describe(causes)});
+  if (standing.fits()) return;
   conversion.result.warnings.push_back(fmt::format("{} of {} stay on the CPU; `opfit check` on the result says why",
                                                    fit.layers_on_cpu, counted(fit.layers, "layer")));
 }

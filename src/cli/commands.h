@@ -5,11 +5,13 @@
 // Each is defined in the file of its name, and listed in main.cpp.
 namespace opfit::cli {
 
+Command check_command();
 Command compare_command();
 Command convert_command();
 Command inspect_command();
 Command mo_command();  // in ovc.cpp
 Command ovc_command();
 Command run_command();
+Command targets_command();
 
 }  // namespace opfit::cli

@@ -78,6 +78,8 @@ Command convert_command() {
                    {"--target", "T", &options.target,
                     "Fit it to a profile: a name from `opfit targets`, or a YAML file"},
                    {"--approximate", "", &options.approximate, "Allow rewrites that are only approximate"},
+                   avoid_flag(options.avoid),
+                   {"--tail", "FILE", &options.tail, "Write what --stop-at cuts off as a second model"},
                    {"--opset", "N", &options.opset, "The ONNX opset to write"}}},
                  editing,
                  quantize_flags(options),

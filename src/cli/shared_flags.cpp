@@ -8,6 +8,10 @@ Flag shape_flag(std::vector<std::string>& shapes) {
   return {"--shape", "NAME=1,3,224,224", &shapes, "Fix an input's shape; ? stays dynamic"};
 }
 
+Flag avoid_flag(std::vector<std::string>& avoid) {
+  return {"--avoid", "OP|NODE", &avoid, "Treat these ops or layers as unsupported"};
+}
+
 FlagGroup data_flags(DataOptions& data) {
   return {"Data",
           {{"--data", "[NAME=]PATH", &data.sources,

@@ -8,6 +8,7 @@ namespace opfit::cli {
 
 Flag model_argument(std::string& model);
 Flag shape_flag(std::vector<std::string>& shapes);
+Flag avoid_flag(std::vector<std::string>& avoid);
 FlagGroup data_flags(DataOptions& data);
 std::vector<Flag> host_flags(HostOptions& host);
 FlagGroup verify_flags(VerifyOptions& verify);

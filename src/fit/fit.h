@@ -5,6 +5,8 @@
 
 namespace opfit {
 
+constexpr std::string_view kAvoided = "it is to be avoided";
+
 struct FitOptions {
   LowerOptions lowering;
   bool approximate = false;

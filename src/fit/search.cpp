@@ -33,7 +33,7 @@ class Search {
 
   std::optional<std::string> objection(const Node& node) const {
     if (!node.is_core()) return std::nullopt;
-    if (options_.avoid && options_.avoid(node)) return "it is to be avoided";
+    if (options_.avoid && options_.avoid(node)) return std::string(kAvoided);
     return why_not_lowered(node, format_, options_.lowering);
   }
 

@@ -33,6 +33,12 @@ Data version_of(const Node& n) {
   return version == 0 ? Data{} : Data{int64_t{version}};
 }
 
+// What a layer was rewritten into does not go by its name.
+Data name_as_read(const Node& n) {
+  const bool is_own = !n.sources.empty() && n.sources[0]->op == n.type && !n.sources[0]->name.empty();
+  return is_own ? Data{n.sources[0]->name} : Data{};
+}
+
 Data input_count(const Node& n) {
   return {int64_t{std::count_if(n.inputs.begin(), n.inputs.end(), [](Value x) { return static_cast<bool>(x); })}};
 }
@@ -72,6 +78,7 @@ constexpr Operands kOperands[] = {
 const std::vector<Fact<const Node&>>& layer_facts() {
   static const std::vector<Fact<const Node&>> facts{
       {"version", FactForm::single, version_of},
+      {"layer_name", FactForm::single, name_as_read},
       {"input_count", FactForm::single, input_count},
   };
   return facts;

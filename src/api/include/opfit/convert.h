@@ -32,7 +32,9 @@ struct ConvertOptions {
   std::string quantize;  // "int8", "int16", "dynamic", "fp16" or "none"; empty: int8 if there is calibration data
   CalibrationOptions calibration;
   bool approximate = false;
-  int opset = 0;  // for ONNX; 0 chooses one
+  std::vector<std::string> avoid;  // ops, of either format, or layers: they count as unsupported
+  std::string tail;                // a second file, which takes this one's outputs and gives the source's
+  int opset = 0;                   // for ONNX; 0 chooses one
   bool no_verify = false;
   bool force = false;  // write a result that fails verification
   VerifyOptions verify;

@@ -1,0 +1,190 @@
+#include "opfit/check.h"
+
+#include <algorithm>
+#include <map>
+
+#include "api/describe.h"
+#include "api/dry_run.h"
+#include "api/errors.h"
+#include "fit/work.h"
+#include "formats/formats.h"
+#include "graph/words.h"
+
+namespace opfit {
+namespace {
+
+constexpr double kLargestTail = 0.1;  // of the multiply-adds; cutting off more does not count as a repair
+
+ConvertOptions as_conversion(const CheckOptions& options, const Profile& target) {
+  std::string name = Path(options.model).stem().string() + "_" + target.name;
+  std::replace(name.begin(), name.end(), '/', '_');
+  return {.model = options.model,
+          .output = name + std::string(format_of(target.format).extension),
+          .target = options.target,
+          .edit = options.edit,
+          .quantize = options.quantize,
+          .approximate = options.approximate,
+          .avoid = options.avoid,
+          .no_verify = true};
+}
+
+Share share_of(const Standing& standing, const std::vector<double>& work) {
+  Share share{.runs = standing.runs, .layers = std::ssize(standing.on_target)};
+  for (size_t i = 0; i < work.size(); ++i) {
+    share.multiply_adds += work[i];
+    if (!standing.on_target.at(i)) continue;
+    ++share.layers_on_target;
+    share.multiply_adds_on_target += work[i];
+  }
+  return share;
+}
+
+std::optional<Share> share_of(const DryRun& run) {
+  if (!run.conversion) return std::nullopt;
+  return share_of(run.standing, multiply_adds(run.conversion->model, run.conversion->format.dialect));
+}
+
+std::vector<Obstacle> obstacles_of(const Standing& standing) {
+  std::vector<Obstacle> obstacles;
+  for (const auto& [problem, evidence] : standing.causes) {
+    obstacles.push_back(
+        {describe(Problems{problem})[0], to_string(evidence.effect), to_string(evidence.grade), evidence.source});
+  }
+  return obstacles;
+}
+
+class Checker {
+ public:
+  explicit Checker(const CheckOptions& options)
+      : model_(read_model(options.model)),
+        asked_(as_conversion(options, load_profile(options.target, model_.origin))),
+        target_(target_of(asked_)),
+        result_{.model = describe(model_, options.model),
+                .target = target_.name,
+                .has_cpu_fallback = target_.fallback != Fallback::none} {}
+
+  CheckResult run() && {
+    const Standing before = model_.origin == target_.format ? judge_as_read() : judge_plain_conversion();
+    result_.unsupported = obstacles_of(before);
+    result_.downstream = describe(before.downstream);
+    list_layers_on_cpu();
+    if (before.fits()) {
+      result_.verdict = Verdict::fits;
+      result_.after = result_.before;
+    } else {
+      take(advise(asked_, target_, model_), before);
+    }
+    return std::move(result_);
+  }
+
+ private:
+  Standing judge_as_read() {
+    Conversion edited(asked_);
+    cut_and_fix_shapes(edited);
+    const Model& model = edited.model;
+    const std::vector<double> work = multiply_adds(model, model.origin);
+    Standing standing = standing_of(edited.target, model.graph);
+    result_.before = share_of(standing, work);
+    const EditOptions& edit = asked_.edit;
+    if (edited.edited_source || !edit.shapes.empty() || edit.batch != 0) result_.command = command_for(asked_);
+    return standing;
+  }
+
+  Standing judge_plain_conversion() {
+    const ConvertOptions plain{
+        .model = asked_.model, .output = asked_.output, .edit = asked_.edit, .opset = target_.opset, .no_verify = true};
+    const DryRun run(plain, target_);
+    result_.before = share_of(run);
+    result_.command = command_for(asked_);
+    result_.notes.push_back(
+        fmt::format("{} takes {} files, so this is what a plain conversion would give.", target_.name, target_.format));
+    return run.standing;
+  }
+
+  void list_layers_on_cpu() {
+    if (!result_.has_cpu_fallback) return;
+    std::set<int> indices;
+    for (const Obstacle& obstacle : result_.unsupported) indices.insert(obstacle.layer.index);
+    for (const LayerProblem& layer : result_.downstream) indices.insert(layer.index);
+    result_.on_cpu.assign(indices.lower_bound(0), indices.end());
+  }
+
+  bool is_small(const std::set<int>& tail) const {
+    const std::vector<double> work = multiply_adds(model_, model_.origin);
+    double all = 0;
+    double in_tail = 0;
+    for (size_t i = 0; i < work.size(); ++i) {
+      all += work[i];
+      in_tail += tail.contains(static_cast<int>(i)) ? work[i] : 0;
+    }
+    return all > 0 && in_tail <= kLargestTail * all;
+  }
+
+  void take(const Advice& advice, const Standing& before) {
+    const bool cuts = advice.cut && !advice.whole->standing.runs && is_small(advice.tail);
+    const DryRun& best = cuts ? *advice.cut : *advice.whole;
+    const Standing& after = best.standing;
+    result_.verdict = after.fits() ? Verdict::fixable : after.runs ? Verdict::partial : Verdict::blocked;
+    result_.fault = advice.whole->standing.fits() && !best.suggested.approximate ? "conversion" : "architecture";
+    result_.after = share_of(best);
+    result_.remaining = obstacles_of(after);
+    result_.needs_calibration = best.options.calibration.blind;
+    const bool helps = after.runs && (model_.origin != target_.format || after.is_better_than(before));
+    result_.command = helps ? command_for(best.suggested) : Strings{};
+    if (best.conversion && helps) result_.rewrites = rewrites_of(*best.conversion);
+    if (advice.cut) {
+      result_.cut = advice.cut->options.edit.stop_at;
+      if (!cuts) result_.cut_command = command_for(advice.cut->suggested);
+    }
+    if (after.causes.empty() && !best.refusal.empty()) result_.notes.push_back(best.refusal);
+    if (best.suggested.edit.shapes != asked_.edit.shapes) {
+      result_.notes.emplace_back("The sizes after --shape are examples. Give `check` your own to be sure of them.");
+    }
+    name_fixes(best, advice.tail, cuts);
+  }
+
+  void name_fixes(const DryRun& best, const std::set<int>& tail, bool cuts) {
+    std::map<int, const Rewrite*> rewritten;
+    for (const AppliedRewrite& applied : best.conversion ? best.conversion->fitted.rewrites : Fitted().rewrites) {
+      for (const auto& layer : applied.layers) rewritten.emplace(layer->index, applied.rewrite);
+    }
+    std::map<int, const Problem*> left;
+    for (const Cause& cause : best.standing.causes) left.emplace(cause.problem.layer.index, &cause.problem);
+
+    for (Obstacle& obstacle : result_.unsupported) {
+      LayerProblem& layer = obstacle.layer;
+      const auto problem = left.find(layer.index);
+      const auto rewrite = rewritten.find(layer.index);
+      if (cuts && tail.contains(layer.index)) {
+        layer.fix = "Cut the model before it, and run the tail on the host.";
+      } else if (problem != left.end() || !best.conversion) {
+        if (problem != left.end()) layer.tried = problem->second->tried;
+        if (layer.fix.empty() && tail.contains(layer.index)) layer.fix = "Cut the model before it.";
+      } else if (result_.needs_calibration && is_float_model(model_)) {
+        layer.fix = "Quantize the model: convert does that, given calibration data.";
+      } else if (rewrite != rewritten.end()) {
+        layer.fix = fmt::format("convert replaces it ({}, {}).", rewrite->second->name, rewrite->second->fidelity);
+      } else if (best.suggested.quantize == "none") {
+        layer.fix = "convert repairs it, with --quantize none.";
+      } else {
+        layer.fix = "convert removes it, or writes it in a form that the target takes.";
+      }
+    }
+  }
+
+  const Model model_;
+  const ConvertOptions asked_;
+  const Profile target_;
+  CheckResult result_;
+};
+
+}  // namespace
+
+CheckResult check(const CheckOptions& options) try {
+  if (options.target.empty()) bad_input("name a target with --target; `opfit targets` lists the built-in ones");
+  return Checker(options).run();
+} catch (...) {
+  rethrow_as_error();
+}
+
+}  // namespace opfit

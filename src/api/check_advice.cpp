@@ -1,0 +1,180 @@
+#include <algorithm>
+
+#include "api/dry_run.h"
+#include "fit/tail.h"
+#include "formats/formats.h"
+#include "graph/words.h"
+#include "verify/sizes.h"
+
+// The search for the options that make a model fit.
+namespace opfit {
+namespace {
+
+constexpr int kMostCuts = 3;
+
+// An option that may help.
+struct Lever {
+  std::function<void(ConvertOptions&)> pull;
+  std::function<bool(const Conversion&)> had_effect;  // unset where only a run without it can tell
+};
+
+using Levers = std::vector<Lever>;
+using Run = std::unique_ptr<DryRun>;
+
+bool any_port(const Conversion& conversion, const std::function<bool(const PortChange&)>& test) {
+  const Bridge& bridge = conversion.bridge;
+  return std::any_of(bridge.inputs.begin(), bridge.inputs.end(), test) ||
+         std::any_of(bridge.outputs.begin(), bridge.outputs.end(), test);
+}
+
+// "NAME=1,3,64,64" for each dynamic input, with sizes that the model can take.
+Strings example_shapes(const Model& as_read) {
+  const std::vector<Port>& ports = as_read.graph.inputs();
+  if (std::all_of(ports.begin(), ports.end(), [](const Port& port) { return is_known(port.value.shape()); })) return {};
+  Model raised = as_read.clone();
+  format_of(raised.origin).raise(raised, {});
+  const std::vector<Bindings> choices = size_choices(raised.graph, false);
+  Strings shapes;
+  for (size_t i = 0; i < ports.size() && !choices.empty(); ++i) {
+    const Type& type = raised.graph.inputs().at(i).value.type();
+    const Type fixed = substituted(type, choices[0]);
+    if (type.is_static() || !fixed.is_static()) continue;
+    Strings sizes;
+    for (const Dim size : fixed.shape) sizes.push_back(to_string(size));
+    shapes.push_back(ports[i].name + "=" + join(sizes, ","));
+  }
+  return shapes;
+}
+
+// In the order in which they are given up: what changes the numbers goes before what changes the interface.
+Levers levers_for(const ConvertOptions& asked, const Profile& target, const Model& as_read) {
+  const EditOptions& edit = asked.edit;
+  const QuantizationNeeds& needs = target.quantization;
+  const std::vector<Node*> nodes = as_read.graph.nodes();
+  const bool is_quantized = std::any_of(nodes.begin(), nodes.end(), [](Node* n) { return is_quantized_layer(*n); });
+  const bool is_free = asked.quantize.empty() && !asked.calibration.blind;
+
+  Levers levers;
+  if (!asked.approximate) {
+    levers.push_back({[](ConvertOptions& options) { options.approximate = true; },
+                      [](const Conversion& conversion) {
+                        return std::ranges::any_of(conversion.fitted.rewrites, [](const AppliedRewrite& each) {
+                          return each.rewrite->fidelity == Fidelity::approximate;
+                        });
+                      }});
+  }
+  if (is_free && !needs.required) levers.push_back({[](ConvertOptions& options) { options.quantize = "none"; }});
+  if (edit.io_type.empty() && is_free && is_quantized && needs.required) {
+    const std::string kind = to_string(needs.boundary == Kind::unknown ? Kind::int8 : needs.boundary);
+    levers.push_back({[kind](ConvertOptions& options) { options.edit.io_type = kind; },
+                      [](const Conversion& conversion) {
+                        return any_port(conversion, [](const PortChange& port) { return port.before != port.after; });
+                      }});
+  }
+  if (!edit.channels_last && edit.layouts.empty() && format_of(target.format).channels_last) {
+    levers.push_back({[](ConvertOptions& options) { options.edit.channels_last = true; },
+                      [](const Conversion& conversion) {
+                        return any_port(conversion, [](const PortChange& port) { return port.perm.has_value(); });
+                      }});
+  }
+  if (edit.shapes.empty() && edit.batch == 0 && edit.start_at.empty() && edit.frozen.empty()) {
+    const Strings shapes = example_shapes(as_read);
+    if (!shapes.empty()) levers.push_back({[shapes](ConvertOptions& options) { options.edit.shapes = shapes; }});
+  }
+  return levers;
+}
+
+ConvertOptions with(ConvertOptions options, const Levers& levers) {
+  for (const Lever& lever : levers) lever.pull(options);
+  return options;
+}
+
+// Null where an option of opfit's own choosing does not suit the model.
+Run try_run(const ConvertOptions& options, const Profile& target) try {
+  return std::make_unique<DryRun>(options, target);
+} catch (const BadInput&) {
+  return nullptr;
+}
+
+// Pulls every lever, and then lets go of each that the result does not need.
+Run improved(Run plain, Levers levers, const Profile& target) {
+  if (plain->standing.fits() || levers.empty()) return plain;
+  const ConvertOptions& asked = plain->options;
+  Run best = try_run(with(asked, levers), target);
+  for (size_t i = 0; i < levers.size();) {
+    Levers fewer = levers;
+    fewer.erase(fewer.begin() + static_cast<ptrdiff_t>(i));
+    const bool is_idle = best && best->conversion && levers[i].had_effect && !levers[i].had_effect(*best->conversion);
+    if (!is_idle && !fewer.empty()) {
+      Run without = try_run(with(asked, fewer), target);
+      const bool is_needed = best && (!without || best->standing.is_better_than(without->standing));
+      if (is_needed) {
+        ++i;
+        continue;
+      }
+      best = std::move(without);
+    } else if (!is_idle) {
+      break;  // the last one: `plain` is the run without it
+    }
+    levers = std::move(fewer);
+  }
+  if (!best || !best->standing.is_better_than(plain->standing)) return plain;
+  best->suggested = with(asked, levers);
+  return best;
+}
+
+Run best_run(const ConvertOptions& asked, const Profile& target, const Levers& levers) {
+  return improved(std::make_unique<DryRun>(asked, target), levers, target);
+}
+
+// A model that is quantized only in part is calibrated anew only if that puts more of it on the target.
+Run best_whole(const ConvertOptions& asked, const Profile& target, const Model& as_read) {
+  ConvertOptions calibrated = asked;
+  calibrated.calibration.blind = true;
+  const auto best_with = [&](const ConvertOptions& options) {
+    return best_run(options, target, levers_for(options, target, as_read));
+  };
+  if (lowercase(asked.quantize).starts_with("int")) return best_with(calibrated);
+  if (!asked.quantize.empty() || !target.quantization.required) return best_with(asked);
+  if (is_float_model(as_read)) return best_with(calibrated);
+
+  Run best = best_with(asked);
+  if (best->standing.fits() || !best->conversion || !has_float_layers(best->conversion->model.graph)) return best;
+  Run anew = best_with(calibrated);
+  return std::move(anew->standing.is_better_than(best->standing) ? anew : best);
+}
+
+void find_cut(const Profile& target, const Model& as_read, const ConvertOptions& asked, Advice& advice) {
+  ConvertOptions options = asked;
+  options.calibration.blind = advice.whole->options.calibration.blind;
+  const Levers levers = levers_for(options, target, as_read);
+  const Path output = options.output;
+  options.tail = output.stem().string() + "_tail" + std::string(format_of(as_read.origin).extension);
+
+  std::set<int> layers;
+  for (const Cause& cause : advice.whole->standing.causes) layers.insert(cause.problem.layer.index);
+  for (int round = 0; round < kMostCuts; ++round) {
+    const TailCut cut = cut_before(as_read.graph, layers);
+    if (cut.tensors.empty() || cut.layers.empty() || cut.tensors == options.edit.stop_at) return;
+    options.edit.stop_at = cut.tensors;
+    Run plain = try_run(options, target);
+    if (!plain) return;
+    Run run = improved(std::move(plain), levers, target);
+    if (run->standing.fits()) {
+      advice.cut = std::move(run);
+      advice.tail = cut.layers;
+      return;
+    }
+    for (const Cause& cause : run->standing.causes) layers.insert(cause.problem.layer.index);
+  }
+}
+
+}  // namespace
+
+Advice advise(const ConvertOptions& asked, const Profile& target, const Model& as_read) {
+  Advice advice{.whole = best_whole(asked, target, as_read)};
+  if (!advice.whole->standing.fits() && asked.edit.stop_at.empty()) find_cut(target, as_read, asked, advice);
+  return advice;
+}
+
+}  // namespace opfit

@@ -1,0 +1,68 @@
+#pragma once
+
+#include "opfit/convert.h"
+
+namespace opfit {
+
+// What is given here is part of every conversion that `check` tries, and of the command that it suggests.
+struct CheckOptions {
+  std::string model;
+  std::string target;  // a built-in profile or a YAML file
+  EditOptions edit;
+  std::string quantize;
+  bool approximate = false;
+  std::vector<std::string> avoid;
+};
+
+enum class Verdict {
+  fits,     // as it stands or, from another format, after a plain conversion
+  fixable,  // the suggested command gives a model that fits
+  partial,  // it can run, but some layers stay on the CPU
+  blocked,
+};
+
+// A layer that the target objects to, for a reason of its own.
+struct Obstacle {
+  LayerProblem layer;
+  std::string effect;  // "refused", "fails" (the whole model is rejected) or "wrong" (accepted, but computed wrongly)
+  std::string grade;   // "documented", "observed", "reported" or "unverified"
+  std::string source;  // of the limit
+
+  bool is_certain() const { return grade != "unverified"; }
+};
+
+// How much of a model the target takes.
+struct Share {
+  bool runs = true;
+  int64_t layers = 0;
+  int64_t layers_on_target = 0;
+  double multiply_adds = 0;  // of convolutions and matrix products; a dynamic size counts as 1
+  double multiply_adds_on_target = 0;
+};
+
+struct CheckResult {
+  ModelInfo model;
+  std::string target;
+  bool has_cpu_fallback = false;
+  Verdict verdict = Verdict::blocked;
+  std::string fault;  // "conversion" or "architecture"; empty if it fits
+
+  std::vector<Obstacle> unsupported;
+  std::vector<LayerProblem> downstream;  // on the CPU only because of a layer before them
+  std::vector<int> on_cpu;               // both kinds, by index
+  std::optional<Share> before;           // none if the model cannot be put into the target's format
+  std::optional<Share> after;            // of the command's result
+  std::vector<Obstacle> remaining;       // what the command leaves
+
+  bool needs_calibration = false;
+  std::vector<NameCount> rewrites;
+  std::vector<std::string> cut;  // the tensors at which to stop, so that all before them fits
+  std::vector<std::string> notes;
+  std::vector<std::string> command;      // its words, from "opfit" on; empty if no conversion is needed or helps
+  std::vector<std::string> cut_command;  // another way, where `command` does not cut and leaves something
+};
+
+// A dry run of `convert`, with the fewest further options that make the model fit. Runs no vendor's software.
+CheckResult check(const CheckOptions& options);
+
+}  // namespace opfit

@@ -1,0 +1,32 @@
+#include "report/check.h"
+
+#include "cli/commands.h"
+#include "cli/shared_flags.h"
+
+namespace opfit::cli {
+
+Command check_command() {
+  const auto options = std::make_shared<CheckOptions>();
+  return {
+      .name = "check",
+      .summary = "Say whether a model runs on a target, why not, and how to make it fit",
+      .groups = {{"Options",
+                  {model_argument(options->model),
+                   {"--target", "T", &options->target, "A name from `opfit targets`, or a YAML file", true},
+                   {"--quantize", "MODE", &options->quantize, "As for convert; it needs no data here"},
+                   {"--approximate", "", &options->approximate, "Allow rewrites that are only approximate"},
+                   avoid_flag(options->avoid)}},
+                 edit_flags(options->edit)},
+      .examples =
+          "  opfit check model.tflite --target edgetpu\n"
+          "  opfit check model.onnx --target my_npu.yaml --shape images=1,3,320,320",
+      .run =
+          [options](bool json) {
+            const CheckResult result = check(*options);
+            print_result(result, json);
+            return result.verdict == Verdict::fits ? 0 : 1;
+          },
+  };
+}
+
+}  // namespace opfit::cli
