@@ -57,8 +57,9 @@ Outcome lower_before_movement(Lowering& b, const Dequantize&, const Node& n) {
   }
   const auto* pad = mover->as<Pad>();
   if (stored.quantization().is_per_axis() || (pad && pad->value != 0)) return Outcome::no_match();
-  // A table is best looked up while it is small.
-  if (mover->input(0).is_constant() && !mover->as<Concat>()) return Outcome::no_match();
+  // A table is best looked up while it is small, and the low-precision passes go wrong on a Concat with a constant.
+  const auto is_stored = [](Value x) { return x.is_constant() && x.is_quantized(); };
+  if (std::any_of(mover->inputs.begin(), mover->inputs.end(), is_stored)) return Outcome::no_match();
   Values inputs = mover->inputs;
   for (Value& input : inputs) input = b.dequantize(input);
   return b.add(mover->op, inputs);
