@@ -2,7 +2,9 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support.ir_models import check, layer, noise
+from support import vendors
+from support.cli import convert
+from support.ir_models import check, layer, noise, save
 
 UNARY = [
     "Abs",
@@ -125,10 +127,19 @@ def test_normalizations(axes, first, second):
             layer("MVN", 6, x, axes, normalize_variance=first, eps=0.1, eps_mode=place),
             layer("MVN", 2, x, across_channels=first, normalize_variance=second, eps=0.1),
             layer("NormalizeL2", 1, x, axes, eps=0.5, eps_mode="add" if first else "max"),
-            layer("LRN", 1, x, [1], alpha=0.5, beta=0.75, bias=1.5, size=3),
+            layer("LRN", 1, x, [1] if first else [2, 3], alpha=0.5, beta=0.75, bias=2.0, size=3),
             layer("GRN", 1, x, bias=0.25),
             layer("BatchNormInference", 5, x, scale, shift, shift, scale**2, epsilon=0.01),
             layer("GroupNormalization", 12, x, scale, shift, num_groups=2, epsilon=0.01),
         ]
 
     check(build, noise(2, 4, 3, 5))
+
+
+def test_lrn_keeps_a_fractional_bias_that_the_cpu_device_would_drop(tmp_path):
+    x = noise(1, 1, 3, 3)
+    source = save(
+        tmp_path / "source.xml", lambda x: layer("LRN", 1, x, [1], alpha=0.6, beta=0.75, bias=1.5, size=3), [x]
+    )
+    result = convert(source, tmp_path / "result.xml")
+    vendors.assert_close(vendors.run(result, [x]), [x / (1.5 + 0.2 * x**2) ** 0.75])

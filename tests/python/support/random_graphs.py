@@ -45,6 +45,9 @@ def fault_of(path):
 
             onnx.checker.check_model(path, full_check=True)
             variants.append({"optimize": True})
+        if path.suffix == ".xml":  # OpenVINO's int8 kernels must take the file, but they saturate without VNNI
+            vendors.load(path)
+            variants = [{"LP_TRANSFORMS_MODE": False}]
         for options in variants:
             model = vendors.load(path, **options)
             for inputs in sorted(path.parent.glob("inputs_*.npz")):

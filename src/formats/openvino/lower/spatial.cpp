@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "formats/openvino/lower/spellings.h"
@@ -205,6 +206,10 @@ Outcome lower_lrn(Lowering& b, const Lrn& op, const Node& n) {
   if (op.channels_last) return refuse("OpenVINO IR needs channels first");
   if (op.size % 2 == 0) return refuse("the size is {}; OpenVINO computes only odd ones", op.size);
   if (x.rank() != 4) return b.reshape(b.add(op, b.reshape(x, {x.dim(0), x.dim(1), -1, 1})), x.shape());
+  if (op.bias != std::floor(op.bias)) {  // the CPU device drops the fraction
+    if (op.bias < 0) return refuse("the bias is {}; OpenVINO computes only whole or positive ones", op.bias);
+    return b.times(b.add(Lrn{op.size, op.alpha / op.bias, op.beta, 1}, x), std::pow(op.bias, -op.beta));
+  }
   return emit(b, {"LRN"}, {x, b.ints({1})}, real_result(n),
               {{"alpha", op.alpha}, {"beta", op.beta}, {"bias", op.bias}, {"size", op.size}});
 }

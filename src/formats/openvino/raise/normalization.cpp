@@ -64,8 +64,14 @@ Outcome raise_lrn(Builder& b, const Node& n) {
   const Lrn op{positive_attribute(n, "size"), static_cast<float>(n.attributes.number("alpha")),
                static_cast<float>(n.attributes.number("beta")), static_cast<float>(n.attributes.number("bias"))};
   if (op.size % 2 == 0) return refuse("the size is {}; OpenVINO's devices disagree on even ones", op.size);
-  if (axes != Ints{1}) return refuse("the axes are {}; OpenVINO's kernels agree only on the channels", axes);
-  return b.add(op, x);
+  if (axes == Ints{1}) return b.add(op, x);
+  if (axes != axis_range(2, x.rank()))
+    return refuse("the axes are {}; opfit supports the channels or all spatial axes", axes);
+  const int count = x.rank() - 2;
+  const Shape margins = spatial_shape(0, 0, Shape(count, op.size / 2), false);
+  const Value mean =
+      b.add(Pool{PoolFn::average, Ints(count, op.size), Window::unit(count)}, b.pad(b.times(x, x), margins, margins));
+  return b.divide(x, b.binary(BinaryFn::pow, b.plus(b.times(mean, op.alpha), op.bias), op.beta));
 }
 
 }  // namespace
