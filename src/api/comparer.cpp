@@ -45,6 +45,7 @@ Comparer::Comparer(const Subject& reference, const Subject& tested, const Bridge
       tested_(tested),
       bridge_(&bridge),
       identity_(Bridge::identity(bridge.inputs.size(), bridge.outputs.size())),
+      outputs_(reference.outputs),
       options_(options),
       host_(make_host(options.host)) {
   recorded_.reference.model = reference.path.string();
@@ -124,6 +125,10 @@ void Comparer::record_from(Runner& runner, const std::string& name, const Trials
     trial.expected = runner.run(trial.inputs);
   }
   trials_ = std::move(trials);
+  if (!trials_.empty() && trials_[0].expected.size() != outputs_.size()) {  // an output was split
+    outputs_ = tested_.outputs;
+    identity_ = Bridge::identity(identity_.inputs.size(), outputs_.size());
+  }
   bridge_ = &identity_;
   reference_runtime_.reset();
   recorded_.reference = {name, runner.description()};
@@ -148,12 +153,11 @@ Comparison Comparer::compare(bool with_optimisations) {
   try {
     const std::unique_ptr<Runner> runner = load_tested(with_optimisations, comparison);
     comparison.tested.runtime = runner->description();
-    const auto worst = worst_differences(trials_, *runner, *bridge_, reference_.outputs, tolerance);
+    const auto worst = worst_differences(trials_, *runner, *bridge_, outputs_, tolerance);
     for (size_t i = 0; i < worst.size(); ++i) {
       const auto& [found, sample] = worst[i];
-      comparison.outputs.push_back({reference_.outputs[i].name, found.is_within(),
-                                    kMeasures[static_cast<int>(found.measure)], found.error, found.limit, found.largest,
-                                    sample, found.detail});
+      comparison.outputs.push_back({outputs_[i].name, found.is_within(), kMeasures[static_cast<int>(found.measure)],
+                                    found.error, found.limit, found.largest, sample, found.detail});
     }
   } catch (const MissingRuntime&) {
     throw;
@@ -178,7 +182,7 @@ void Comparer::widen_to_runtime_noise(Comparison& comparison) {
   double noise = 0;
   try {
     const std::unique_ptr<Runner> runner = load(reference_, {"litert", !reference_runtime_->reference});
-    for (const auto& [found, sample] : worst_differences(own, *runner, identity_, reference_.outputs, tolerance)) {
+    for (const auto& [found, sample] : worst_differences(own, *runner, identity_, outputs_, tolerance)) {
       if (found.measure == Measure::norm) noise = std::max(noise, found.error);
     }
   } catch (const Refusal&) {

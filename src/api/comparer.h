@@ -32,6 +32,7 @@ class Comparer {
   const Subject& tested_;
   const Bridge* bridge_;
   Bridge identity_;
+  std::vector<OutputSpec> outputs_;
   VerifyOptions options_;
   Host host_;
   std::unique_ptr<Samples> samples_;

@@ -115,9 +115,8 @@ class Emitter {
 
     const Weights weights(node);
     const auto seen = seen_.find(node.input(0));
-    const Weights::Rounded stored =
-        weights.rounded(weights.are_per_channel(scheme_), encoding_behind(inputs[0])->quantization.scale(),
-                        scheme_.refine && seen != seen_.end() ? &seen->second : nullptr);
+    const Weights::Rounded stored = weights.rounded(scheme_, encoding_behind(inputs[0])->quantization.scale(),
+                                                    scheme_.refine && seen != seen_.end() ? &seen->second : nullptr);
     inputs = {inputs[0], b.dequantize(b.constant(stored.weights, node.input(1).name()))};
     if (stored.bias) inputs.push_back(b.dequantize(b.constant(stored.bias)));
     return inputs;

@@ -140,7 +140,10 @@ bool equalize_across_layers(Graph& graph, Value x, const Statistics& seen, const
 
 bool smooth(Graph& graph, Value x, const Statistics& seen, const Scheme& scheme) {
   std::vector<Node*> readers = x.users();
-  std::erase_if(readers, [&](const Node* user) { return !user->as<MatMul>() || !reads_with_weights(*user, x); });
+  std::erase_if(readers, [&](const Node* user) {
+    // Between ONNX Runtime's integer convolutions, the Mul would itself need a rounded input.
+    return !reads_with_weights(*user, x) || (!user->as<MatMul>() && scheme.coverage != Coverage::products);
+  });
   if (readers.empty()) return false;
   const Balance balance = best_balance(reaches(seen), seen, readers, scheme);
   if (balance.gain < kWorthAnOp) return false;

@@ -41,10 +41,10 @@ class Weights {
     Tensor bias;     // int32; none without an input scale
   };
   // With `input`, the bias makes up for the mean error that rounding leaves in each output.
-  Rounded rounded(bool per_channel, std::optional<float> input_scale, const Statistics* input) const;
+  Rounded rounded(const Scheme& scheme, std::optional<float> input_scale, const Statistics* input) const;
 
  private:
-  Floats scales(bool per_channel, std::optional<float> input_scale) const;
+  Floats scales(const Scheme& scheme, std::optional<float> input_scale) const;
 
   Perm to_rows_;
   Ints shape_;  // after to_rows_

@@ -12,6 +12,14 @@ constexpr float kSteps = 127;
 // Adding this and taking it away again rounds to even.
 float nearest_step(float x) { return std::clamp(x, -kSteps, kSteps) + 0x1.8p23F - 0x1.8p23F; }
 
+// x86 CPUs without VNNI add the products of two neighbouring weights with their uint8 inputs in 16 bits, and saturate.
+// That cannot happen while no such pair exceeds 127 steps, which costs less than the usual 7-bit weights.
+float largest_pair(std::span<const float> row, size_t stride) {
+  float largest = 0;
+  for (size_t i = 0; i + 1 < row.size(); i += stride) largest = std::max(largest, std::abs(row[i] + row[i + 1]));
+  return largest;
+}
+
 }  // namespace
 
 bool Weights::belong_to(const Node& node) {
@@ -64,22 +72,31 @@ void Weights::store(Graph& graph, Node& node) const {
   if (has_bias_) graph.set_input(node, 2, graph.add_constant(bias(), node.input(2).name()));
 }
 
-Floats Weights::scales(bool per_channel, std::optional<float> input_scale) const {
+Floats Weights::scales(const Scheme& scheme, std::optional<float> input_scale) const {
   constexpr float kSmallest = 1e-12F;
   constexpr float kLargestBias = 1 << 29;  // in steps: the rest of an int32 is for the sum
   Floats result(outputs_, kSmallest);
   for_each([&](int64_t output, int64_t, float weight) {
     result[output] = std::max(result[output], std::abs(weight) / kSteps);
   });
+  const bool is_depthwise = width_ == 1 && groups_ > 1;
+  if (scheme.byte_kind == Kind::uint8 && scheme.width == Width::int8 && !is_depthwise) {
+    const int64_t length = taps_ * width_;
+    for (int64_t output = 0; output < outputs_; ++output) {
+      const float pair = largest_pair(std::span(values_).subspan(output * length, length), width_ % 2 == 0 ? 2 : 1);
+      result[output] = std::max(result[output], pair / kSteps);
+    }
+  }
   for (int64_t output = 0; input_scale && output < outputs_; ++output) {
     result[output] = std::max(result[output], std::abs(bias_[output]) / *input_scale / kLargestBias);
   }
-  if (!per_channel) result.assign(outputs_, *std::max_element(result.begin(), result.end()));
+  if (!are_per_channel(scheme)) result.assign(outputs_, *std::max_element(result.begin(), result.end()));
   return result;
 }
 
-Weights::Rounded Weights::rounded(bool per_channel, std::optional<float> input_scale, const Statistics* input) const {
-  Floats steps = scales(per_channel, input_scale);
+Weights::Rounded Weights::rounded(const Scheme& scheme, std::optional<float> input_scale,
+                                  const Statistics* input) const {
+  Floats steps = scales(scheme, input_scale);
   std::vector<double> means(groups_ * width_);
   const bool corrects =
       input != nullptr && input->channels() == means.size() && sums_all_taps_ && (has_bias_ || !is_dense_);
@@ -94,7 +111,7 @@ Weights::Rounded Weights::rounded(bool per_channel, std::optional<float> input_s
     bias[output] -= (step * steps[output] - weight) * means[channel];
   });
 
-  if (!per_channel) steps.resize(1);
+  if (!are_per_channel(scheme)) steps.resize(1);
   const auto on_rows = [](const Floats& scales) { return Quantization::per_axis(scales, {0}, 0); };
   Rounded result{stored.with_quantization(on_rows(steps)).transposed(to_rows_.inverse())};
   if (input_scale && (has_bias_ || corrects)) {

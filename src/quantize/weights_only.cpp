@@ -30,8 +30,7 @@ Value quantized_lookup(Builder& b, const Node& node) {
 Value quantized_product(Builder& b, const Node& node, const Scheme& scheme) {
   const Weights weights(node);
   Values inputs = node.inputs;
-  inputs[1] = b.dequantize(b.constant(weights.rounded(weights.are_per_channel(scheme), std::nullopt, nullptr).weights,
-                                      node.input(1).name()));
+  inputs[1] = b.dequantize(b.constant(weights.rounded(scheme, std::nullopt, nullptr).weights, node.input(1).name()));
   if (const auto* conv = node.as<Conv>()) return b.add(as_dynamic(*conv), inputs);
   return b.add(node.as<MatMul>() ? as_dynamic(*node.as<MatMul>()) : node.op, inputs);
 }

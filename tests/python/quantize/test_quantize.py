@@ -1,0 +1,192 @@
+import sys
+from collections import Counter
+
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+from support import vendors
+from support.cli import convert, opfit, opfit_json
+
+FORMATS = ["tflite", "onnx", "xml"]
+IMAGE = (1, 8, 12, 12)
+UNEVEN = np.logspace(-1.2, 1.2, 8)
+
+RESIDUAL = """net (float[1,8,12,12] x) => (float[1,5] y) {
+    a = Conv<pads=[1,1,1,1]>(x, w1, b1)  r = Relu(a)
+    c = Conv<pads=[1,1,1,1], group=8>(r, w2)  s = Add(c, r)  t = Relu(s)
+    p = MaxPool<kernel_shape=[2,2], strides=[2,2]>(t)  d = Conv(p, w3)  e = Relu(d)
+    g = GlobalAveragePool(e)  f = Flatten(g)  y = Gemm<transB=1>(f, w4) }"""
+RESIDUAL_WEIGHTS = {"w1": (8, 8, 3, 3), "b1": (8,), "w2": (8, 1, 3, 3), "w3": (160, 8, 1, 1), "w4": (5, 160)}
+
+
+def noise(source, result, samples):
+    """Signal to noise in dB, on the vendors' runtimes, over inputs that calibration has not seen."""
+    inputs = np.random.default_rng(1).normal(size=np.load(samples)[:8].shape).astype(np.float32)
+    want, got = (np.stack([run([x])[0] for x in inputs]) for run in map(vendors.load, (source, result)))
+    return 10 * np.log10(np.square(want).sum() / (np.square(want - got).sum() + 1e-12))
+
+
+def uneven_pair(network, activation):
+    """Two convolutions with channels between them that differ 250-fold, as after a folded batch norm."""
+    random = np.random.default_rng(2)
+    text = f"""net (float[1,8,12,12] x) => (float[1,8,12,12] y) {{
+        a = Conv(x, w1)  {activation}  y = Conv<pads=[1,1,1,1], group=8>(r, w2) }}"""
+    first = random.normal(size=(8, 8, 1, 1)) / 3 * UNEVEN[:, None, None, None]
+    return network(text, {"w1": first, "w2": random.normal(size=(8, 1, 3, 3)) / UNEVEN[:, None, None, None]}, IMAGE)
+
+
+@pytest.mark.parametrize("to", FORMATS)
+@pytest.mark.parametrize(("mode", "least"), [("int8", 25), ("int16", 35), ("dynamic", 35)])
+def test_each_mode_stays_close_to_float(network, tmp_path, to, mode, least):
+    source, samples = network(RESIDUAL, RESIDUAL_WEIGHTS, IMAGE)
+    data = [] if mode == "dynamic" else ["--calibrate", samples]
+    result = opfit_json("convert", source, "-o", tmp_path / f"q.{to}", "--quantize", mode, *data)
+    assert result["verification"]["match"]
+    assert noise(source, tmp_path / f"q.{to}", samples) > least
+
+
+@pytest.mark.parametrize("kind", ["int8", "uint8"])
+def test_tflite_is_integer_throughout(network, tmp_path, kind):
+    source, samples = network(RESIDUAL, RESIDUAL_WEIGHTS, IMAGE)
+    runtime = vendors.load(convert(source, tmp_path / "q.tflite", "--calibrate", samples, "--io-type", kind))
+    assert runtime.interpreter.get_input_details()[0]["dtype"] == np.dtype(kind)
+    assert all(tensor["dtype"] != np.float32 for tensor in runtime.interpreter.get_tensor_details())
+
+
+def test_onnx_runtime_fuses_the_convolutions(network, tmp_path):
+    source, samples = network(RESIDUAL, RESIDUAL_WEIGHTS, IMAGE)
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = 3
+    options.optimized_model_filepath = str(tmp_path / "fused.onnx")
+    onnxruntime.InferenceSession(convert(source, tmp_path / "q.onnx", "--calibrate", samples), options)
+    ops = Counter(node.op_type for node in onnx.load(tmp_path / "fused.onnx").graph.node)
+    assert ops["QLinearConv"] == 3
+    assert not ops.keys() & {"Conv", "FusedConv", "Gemm", "MatMul", "Add"}
+
+
+def test_openvino_runs_the_convolutions_in_int8(network, tmp_path):
+    source, samples = network(RESIDUAL, RESIDUAL_WEIGHTS, IMAGE)
+    runtime = vendors.load(convert(source, tmp_path / "q.xml", "--calibrate", samples), PERF_COUNT=True)
+    runtime([np.load(samples)[0]])
+    kernels = [layer.exec_type for layer in runtime.request.profiling_info if "Convolution" in layer.node_type]
+    assert len(kernels) == 3
+    assert all(kernel.lower().endswith(("i8", "u8")) for kernel in kernels), kernels
+
+
+@pytest.mark.parametrize("to", FORMATS)
+@pytest.mark.parametrize("activation", ["r = Relu(a)", "g = Sigmoid(a)  r = Mul(a, g)"])
+def test_uneven_channels_are_equalized(network, tmp_path, to, activation):
+    source, samples = uneven_pair(network, activation)
+    plain = convert(source, tmp_path / f"plain.{to}", "--calibrate", samples, "--plain-ranges")
+    refined = convert(source, tmp_path / f"refined.{to}", "--calibrate", samples)
+    assert noise(source, refined, samples) > noise(source, plain, samples) + 10
+
+
+def test_a_gate_that_costs_little_is_not_doubled(network, tmp_path):
+    text = """net (float[1,8,12,12] x) => (float[1,8,12,12] y) {
+        a = Conv(x, w1)  g = Sigmoid(a)  r = Mul(a, g)  y = Conv(r, w2) }"""
+    source, samples = network(text, {"w1": (8, 8, 1, 1), "w2": (8, 8, 1, 1)}, IMAGE)
+    assert vendors.load(convert(source, tmp_path / "q.tflite", "--calibrate", samples)).ops().count("CONV_2D") == 2
+
+
+@pytest.mark.parametrize("to", ["onnx", "xml"])
+def test_outlier_channels_before_a_product_are_smoothed(network, tmp_path, to):
+    text = "net (float[1,16,8] x) => (float[1,16,8] y) { s = Mul(x, k)  e = Softplus(s)  y = MatMul(e, w) }"
+    weights = np.random.default_rng(3).normal(size=(8, 8)) / UNEVEN[:, None] ** 2
+    source, samples = network(text, {"k": UNEVEN**2, "w": weights}, (1, 16, 8))
+    plain = convert(source, tmp_path / f"plain.{to}", "--calibrate", samples, "--plain-ranges")
+    refined = convert(source, tmp_path / f"refined.{to}", "--calibrate", samples)
+    assert noise(source, refined, samples) > noise(source, plain, samples) + 6
+
+
+def test_keep_float_exempts_a_layer(network, tmp_path):
+    source, samples = network(RESIDUAL, RESIDUAL_WEIGHTS, IMAGE)
+    runtime = vendors.load(convert(source, tmp_path / "q.tflite", "--calibrate", samples, "--keep-float", "d_*"))
+    floats = [tuple(t["shape"]) for t in runtime.interpreter.get_tensor_details() if t["dtype"] == np.float32]
+    assert (160, 1, 1, 8) in floats
+    assert (8, 3, 3, 8) not in floats
+    done = opfit("convert", source, "-o", tmp_path / "r.tflite", "--calibrate", samples, "--keep-float", "z", status=2)
+    assert '--keep-float "z" matches no layer' in done.stderr
+
+
+@pytest.mark.parametrize("to", ["tflite", "onnx"])
+def test_max_drop_lifts_layers_until_the_score_holds(network, tmp_path, to):
+    source, samples = uneven_pair(network, "r = Tanh(a)")
+    script = tmp_path / "my score.py"
+    script.write_text(
+        f"import sys; sys.path += {sys.path!r}\n"
+        "import numpy as np; from support import vendors\n"
+        f"x = [np.load({str(samples)!r})[0]]\n"
+        f"want, got = (vendors.run(path, x)[0] for path in ({str(source)!r}, sys.argv[1]))\n"
+        "print('score:', 1 - np.linalg.norm(want - got) / np.linalg.norm(want))"
+    )
+    flags = ["--calibrate", samples, "--no-verify", "--score", f"{sys.executable} '{script}' {{}}", "--max-drop", 0.012]
+    report = opfit_json("convert", source, "-o", tmp_path / f"q.{to}", *flags)["quantization"]
+    assert report["lifted"]
+    assert report["float_score"] - report["score"] <= 0.012
+    assert noise(source, tmp_path / f"q.{to}", samples) > 35
+
+
+def test_a_range_cache_gives_the_same_file_without_the_data(network, tmp_path):
+    source, samples = uneven_pair(network, "g = Sigmoid(a)  r = Mul(a, g)")
+    cache = ["--range-cache", tmp_path / "ranges.npz"]
+    first = convert(source, tmp_path / "a.tflite", "--calibrate", samples, *cache).read_bytes()
+    assert convert(source, tmp_path / "a.tflite", *cache).read_bytes() == first
+    assert np.load(tmp_path / "ranges.npz")["version"] == 1
+
+    other, _ = network(RESIDUAL, RESIDUAL_WEIGHTS, IMAGE)
+    assert "another model" in opfit("convert", other, "-o", tmp_path / "b.tflite", *cache, status=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("change", "warning"),
+    [
+        (lambda x: x[:3], "Only 3 calibration samples"),
+        (np.ones_like, "is constant"),
+        (lambda x: x * np.inf, "infinity"),
+    ],
+)
+def test_data_that_cannot_be_right_is_named(network, tmp_path, change, warning):
+    source, samples = network(RESIDUAL, RESIDUAL_WEIGHTS, IMAGE)
+    np.save(samples, change(np.load(samples)))
+    result = opfit_json("convert", source, "-o", tmp_path / "q.tflite", "--calibrate", samples, "--no-verify")
+    assert any(warning in text for text in result["warnings"]), result["warnings"]
+
+
+def test_int8_without_data_says_what_is_needed(network, tmp_path):
+    source, _ = network(RESIDUAL, RESIDUAL_WEIGHTS, IMAGE)
+    assert "--calibrate" in opfit("convert", source, "-o", tmp_path / "q.tflite", "--quantize", "int8", status=2).stderr
+
+
+class TestJoinedOutput:
+    @pytest.fixture
+    def head(self, network):
+        text = """net (float[1,8,12,12] x) => (float[1,6,12,12] y) {
+            a = Conv(x, w1)  boxes = Mul(a, k)  c = Conv(x, w2)  scores = Sigmoid(c)
+            y = Concat<axis=1>(boxes, scores) }"""
+        return network(text, {"w1": (4, 8, 1, 1), "k": 100.0, "w2": (2, 8, 1, 1)}, IMAGE)
+
+    @pytest.mark.parametrize("to", FORMATS)
+    def test_is_joined_in_float(self, head, tmp_path, to):
+        source, samples = head
+        result = convert(source, tmp_path / f"q.{to}", "--calibrate", samples)
+        want, got = (vendors.run(path, [np.load(samples)[0]])[0] for path in (source, result))
+        assert np.abs(want - got)[:, 4:].max() < 0.05
+
+    def test_is_split_on_request(self, head, tmp_path):
+        source, samples = head
+        flags = ["--calibrate", samples, "--split-outputs", "--io-type", "int8"]
+        result = opfit_json("convert", source, "-o", tmp_path / "q.tflite", *flags)
+        assert [(port["name"], port["type"]) for port in result["result"]["outputs"]] == [
+            ("y_0", "int8"),
+            ("y_1", "int8"),
+        ]
+        assert result["verification"]["match"]
+
+    def test_an_integer_target_is_offered_the_split(self, head, tmp_path):
+        source, samples = head
+        (tmp_path / "npu.yaml").write_text("extends: tflite\nquantization: {required: true, boundary: int8}")
+        flags = ["--calibrate", samples, "--target", tmp_path / "npu.yaml", "--no-verify"]
+        warnings = opfit_json("convert", source, "-o", tmp_path / "q.tflite", *flags)["warnings"]
+        assert any("--split-outputs" in text for text in warnings)
