@@ -114,7 +114,9 @@ Outcome lower_binary(Lowering& b, const Binary& op, const Node& n) {
   }
   if (is_division(op.fn)) return divide(b, op.fn, x, y, type);
   if (op.fn != BinaryFn::prelu) return refuse("OpenVINO IR has no op for {}", op.fn);
-  if (x.is_float() && x.shape() == type.shape) return emit(b, {"PReLU"}, n.inputs, type);
+  // With dynamic shapes, the CPU device misreads a slope that is computed at run time.
+  const bool is_safe = type.is_static() || known_values(y).has_value();
+  if (is_safe && x.is_float() && x.shape() == type.shape) return emit(b, {"PReLU"}, n.inputs, type);
   return b.select(b.less(x, 0), b.times(x, y), x);
 }
 
