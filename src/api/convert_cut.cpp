@@ -166,6 +166,7 @@ void cut_and_fix_shapes(Conversion& conversion) {
   const bool overrides = fix_shapes(conversion);
   check_types(conversion);
   freeze_inputs(conversion);
+  complete_interface(conversion.model);
   const Graph& graph = conversion.model.graph;
   conversion.bridge = Bridge::identity(graph.inputs().size(), graph.outputs().size());
   if (is_cut || overrides || !conversion.options.edit.frozen.empty())

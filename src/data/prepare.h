@@ -2,10 +2,11 @@
 
 #include "data/image.h"
 #include "data/input.h"
+#include "data/points.h"
 
 namespace opfit {
 
-// How a picture or a sound becomes a tensor: --prepare.
+// How a picture, a sound or a point cloud becomes a tensor: --prepare.
 struct Preparation {
   enum class Fit : uint8_t { stretch, crop, letterbox, letterbox_top_left };
 
@@ -19,6 +20,7 @@ struct Preparation {
   std::vector<float> mean;  // these two: none, one, or one for each of the model's channels
   std::vector<float> scale;
   bool standardize = false;  // sound only
+  Voxelizing voxels;
 
   // "letterbox=topleft,fill=114,bgr" or "crop=256,mean=[123.7,116.3,103.5],scale=58". BadInput lists the steps.
   static Preparation parse(std::string_view steps);

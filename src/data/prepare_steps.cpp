@@ -36,6 +36,36 @@ Filter filter_named(std::string_view name) {
   bad_input("--prepare filter: \"{}\" is not one of {}", name, join(names, ", "));
 }
 
+bool apply_to_points(Voxelizing& how, std::string_view word) {
+  constexpr int64_t kMost = 1 << 30;
+  const std::string_view name = word.substr(0, word.find('='));
+  const std::string_view value = word.substr(std::min(name.size() + 1, word.size()));
+  if (word == "nuscenes") {
+    how.size = {0.075F, 0.075F, 0.2F};
+    how.range = {-54, -54, -5, 54, 54, 3};
+    how.most_voxels = 160'000;
+  } else if (word == "xyz" || word == "zyx") {
+    how.is_zyx = word == "zyx";
+  } else if (word == "float16") {
+    how.is_float16 = true;
+  } else if (word == "keyframe") {
+    how.is_keyframe = true;
+  } else if (name == "voxel") {
+    how.size = parse_floats(value, "--prepare voxel");
+  } else if (name == "range") {
+    how.range = parse_floats(value, "--prepare range");
+  } else if (name == "points") {
+    how.most_points = whole_number(value, 1, kMost, name);
+  } else if (name == "voxels") {
+    how.most_voxels = whole_number(value, 1, kMost, name);
+  } else if (name == "columns") {
+    how.columns = whole_number(value, 3, kLongestSide, name);
+  } else {
+    return false;
+  }
+  return true;
+}
+
 bool apply_word(Preparation& how, std::string_view word) {
   if (word == "resize") {
     how.fit = Preparation::Fit::stretch;
@@ -116,12 +146,13 @@ Preparation Preparation::parse(std::string_view steps) {
   Preparation how;
   for (const std::string_view word : words) {
     const size_t equals = word.find('=');
-    if (apply_word(how, word)) continue;
+    if (apply_word(how, word) || apply_to_points(how.voxels, word)) continue;
     if (equals != std::string_view::npos && apply_setting(how, word.substr(0, equals), word.substr(equals + 1)))
       continue;
     bad_input(
         "--prepare has no step \"{}\"; the steps are resize, crop[=SIDE], letterbox[=topleft], fill=N, filter=NAME, "
-        "size=HxW, rgb, bgr, nchw, nhwc, mean=A[,B,C], scale=A[,B,C], imagenet and standardize",
+        "size=HxW, rgb, bgr, nchw, nhwc, mean=A[,B,C], scale=A[,B,C], imagenet and standardize; and for point clouds, "
+        "nuscenes, voxel=X,Y,Z, range=X0,Y0,Z0,X1,Y1,Z1, points=N, voxels=N, xyz, zyx, columns=N, float16 and keyframe",
         word);
   }
   return how;

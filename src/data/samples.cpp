@@ -5,6 +5,7 @@
 #include "data/npy.h"
 #include "data/numbers.h"
 #include "data/prepare.h"
+#include "data/vendor_tensor.h"
 #include "graph/error.h"
 #include "graph/words.h"
 
@@ -13,7 +14,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-enum class Content : uint8_t { npy, npz, picture, sound, text, other };
+enum class Content : uint8_t { npy, npz, vendor_tensor, picture, sound, text, other };
 
 Content content_of(const Path& path) {
   const std::string extension = lowercase(path.extension().string());
@@ -24,23 +25,28 @@ Content content_of(const Path& path) {
   if (extension == ".npz") return Content::npz;
   if (among({".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".gif", ".tga", ".ppm", ".pgm"})) return Content::picture;
   if (among({".wav", ".flac"})) return Content::sound;
+  if (is_vendor_tensor(path)) return Content::vendor_tensor;
   return among({".txt", ".csv", ".tsv"}) ? Content::text : Content::other;
 }
 
+bool is_headerless(const Path& path) {
+  return lowercase(path.extension().string()) == ".bin" && content_of(path) == Content::other;
+}
+
 // In subfolders too. Beside other data, text files are taken to be labels or notes.
-std::vector<Path> files_in(const Path& folder) {
+std::vector<Path> files_in(const Path& folder, bool of_points = false) {
   std::vector<Path> data;
   std::vector<Path> texts;
   for (auto entry = fs::recursive_directory_iterator(folder); entry != fs::recursive_directory_iterator(); ++entry) {
     const Content content = content_of(entry->path());
     if (entry->path().filename().string().starts_with('.')) {
       entry.disable_recursion_pending();
-    } else if (content != Content::other && entry->is_regular_file()) {
+    } else if ((content != Content::other || (of_points && is_headerless(entry->path()))) && entry->is_regular_file()) {
       (content == Content::text ? texts : data).push_back(entry->path());
     }
   }
   if (data.empty()) data = std::move(texts);
-  if (data.empty()) bad_input("{} holds no .npy, .npz, picture, sound or text files", folder.string());
+  if (data.empty()) bad_input("{} holds no .npy, .npz, .tensor, picture, sound or text files", folder.string());
   std::sort(data.begin(), data.end(), [](const Path& a, const Path& b) {
     return std::pair(a.parent_path() / a.stem(), a) < std::pair(b.parent_path() / b.stem(), b);
   });
@@ -60,6 +66,7 @@ const Tensor* find(const NamedTensors& arrays, const std::string& name) {
 
 Tensor read_array(const Path& path, const InputSpec& input) {
   if (content_of(path) == Content::npy) return read_npy(path);
+  if (content_of(path) == Content::vendor_tensor) return read_vendor_tensor(path);
   if (content_of(path) == Content::npz) {
     const NamedTensors arrays = read_npz(path);
     if (const Tensor* named = find(arrays, input.name)) return *named;
@@ -103,6 +110,7 @@ struct Samples::Feed {
   std::vector<Path> files;
   Tensor array;
   bool stacked = false;
+  int64_t point_channels = 0;  // above 0 where the files are point clouds
 
   size_t size() const { return stacked ? array.shape()[0] : std::max<size_t>(files.size(), 1); }
 
@@ -137,6 +145,12 @@ struct Samples::Feed {
     if (size() == 1) index = 0;
     if (array) return {as_input(stacked ? item_of(array, index) : array, input, origin)};
     const Path& path = files.at(index);
+    if (point_channels > 0) {
+      const Voxels voxels = voxelize(path, point_channels, preparation.voxels);
+      const char* order = preparation.voxels.is_zyx ? "as frame, z, y, x" : "as frame, x, y, z";
+      if (is_float(input.type.kind)) return {as_input(voxels.features, input, path.string()), voxels.description};
+      return {as_input(voxels.sites, input, path.string()), order};
+    }
     if (content_of(path) == Content::picture) return prepare_picture(path, input, preparation);
     if (content_of(path) == Content::sound) return prepare_sound(path, input, preparation);
     return {as_input(read_array(path, input), input, path.string())};
@@ -191,7 +205,32 @@ Samples::Samples(InputSpecs inputs, const std::vector<std::string>& sources,
 
 Samples::~Samples() = default;
 
+bool Samples::add_point_clouds(const std::string& source) {
+  const auto table_of = [&](bool (*is_kind)(Kind)) {
+    return std::find_if(feeds_.begin(), feeds_.end(), [&](const Feed& feed) {
+      return is_kind(feed.input.type.kind) && feed.input.type.rank() == 2 && feed.input.type.dim(1).low() > 0;
+    });
+  };
+  const auto features = table_of(is_float);
+  const auto sites = table_of(is_integer);
+  if (features == feeds_.end() || sites == feeds_.end() || sites->input.type.dim(1) != 4) return false;
+  const auto named = split_at_name(source, {features->input});
+  const Path path = named ? named->second : source;
+  const Voxelizing how = features->preparation.voxels;
+  std::error_code ignored;
+  if (!fs::exists(path, ignored) || (how.size.empty() && how.range.empty() && !is_headerless(path))) return false;
+  for (const auto feed : {features, sites}) {
+    feed->claim(path.string());
+    feed->is_folder = fs::is_directory(path);
+    feed->files = feed->is_folder ? files_in(path, true) : std::vector{path};
+    feed->preparation.voxels = how;
+    feed->point_channels = features->input.type.dim(1).low();
+  }
+  return true;
+}
+
 void Samples::add_source(const std::string& source) {
+  if (add_point_clouds(source)) return;
   InputSpecs inputs;
   for (const Feed& feed : feeds_) inputs.push_back(feed.input);
   std::error_code ignored;

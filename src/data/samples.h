@@ -11,6 +11,7 @@ class Samples {
   // A source is PATH or NAME=PATH, where PATH is a file or a folder; or NAME=NUMBER, which fills that input. Folders
   // for several inputs are paired by file name, and a single file goes with every sample. An array with one more
   // axis than its input, or a longer first one, is a stack of samples. `preparations` are STEPS or NAME=STEPS.
+  // A point cloud feeds two inputs, a sparse tensor's features and sites.
   // Reads the first sample, so that a BadInput comes early.
   Samples(InputSpecs inputs, const std::vector<std::string>& sources, const std::vector<std::string>& preparations);
   Samples(const Samples&) = delete;
@@ -25,6 +26,7 @@ class Samples {
  private:
   struct Feed;
   void add_source(const std::string& source);
+  bool add_point_clouds(const std::string& source);
   void count_samples();
 
   std::vector<Feed> feeds_;

@@ -2,6 +2,7 @@
 
 #include "graph/error.h"
 #include "ops/all.h"
+#include "ops/sparse.h"
 
 namespace opfit::engine {
 namespace {
@@ -75,7 +76,9 @@ void Program::plan_fusions(const ValueMap<size_t>& slot_of) {
   for (size_t i = 0; i < steps_.size(); ++i) step_of[steps_[i].node] = i;
   for (Step& step : steps_) {
     const Conv* conv = step.node->as<Conv>();
-    if (!step.tuned || (conv == nullptr && step.node->as<MatMul>() == nullptr)) continue;
+    const bool multiplies =
+        conv != nullptr || step.node->as<MatMul>() != nullptr || step.node->as<SparseConv>() != nullptr;
+    if (!step.tuned || !multiplies) continue;
     const Value value = step.node->output();
     const Node* next = only_reader(value);
     // Slots are numbered in the order of their steps, so a lower one is filled by now.

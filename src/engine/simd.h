@@ -22,6 +22,21 @@ struct ProductBlock {
   int64_t pitch;
 };
 
+// Some output rows of a sparse convolution.
+struct SparseBlock {
+  static constexpr int64_t kMostRows = 512;
+
+  const int32_t* rulebook;  // [rows, taps]
+  int64_t rows, taps;
+  const float* features;
+  int64_t channels;
+  const float* panels;
+  int64_t columns;
+  float* sums;        // zeros for one more row than there are, with the columns rounded up to whole panels
+  Epilogue epilogue;  // with a bias
+  float* result;
+};
+
 // How a window moves along the last spatial axis.
 struct Sweep {
   int64_t size, places, kernel, stride, dilation, before;
@@ -53,6 +68,7 @@ struct Simd {
 
   int64_t panel_width;
   void (*multiply)(const ProductBlock& block);
+  void (*convolve_sparse)(const SparseBlock& block);
   Slide depthwise, max_pool, average_pool;
   // Null for a function with no vector form. In all that follow, the result may be one of the inputs.
   Map (*unary)(UnaryFn fn);

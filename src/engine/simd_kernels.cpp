@@ -8,6 +8,7 @@
 
 #include "engine/simd/product-inl.h"
 #include "engine/simd/rows-inl.h"
+#include "engine/simd/sparse-inl.h"
 #include "engine/simd/window-inl.h"
 
 namespace opfit::engine::HWY_NAMESPACE {
@@ -16,6 +17,7 @@ const Simd* table() {
   static constexpr Simd kTable{
       .panel_width = kPanelWidth,
       .multiply = multiply_block,
+      .convolve_sparse = convolve_sparse_block,
       .depthwise = fold_line<Fold::weighted_sum>,
       .max_pool = fold_line<Fold::max>,
       .average_pool = fold_line<Fold::mean>,

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "ops/sparse.h"
+
 namespace opfit::engine {
 namespace {
 
@@ -10,7 +12,12 @@ bool is_computed_in_float32(Value value, Nature nature) {
   return nature == Nature::arithmetic && (value.is_quantized() || (value.is_float() && value.kind() != Kind::float64));
 }
 
+bool is_used_as_stored(const Type& type) {
+  return type.kind == Kind::float32 || (type.kind == Kind::int32 && !type.is_quantized());
+}
+
 bool suits_tuned_kernels(const Node& node) {
+  if (node.as<Rulebook>() != nullptr || node.as<SparseConv>() != nullptr) return true;
   const auto suits = [&](Value value) { return is_computed_in_float32(value, node.op.traits().nature); };
   return std::all_of(node.inputs.begin(), node.inputs.end(), suits) &&
          std::all_of(node.outputs.begin(), node.outputs.end(), suits);
@@ -18,7 +25,7 @@ bool suits_tuned_kernels(const Node& node) {
 
 // Weights that are only ever packed are never kept as floats.
 Tensor real_when_read(const Tensor& constant) {
-  if (!constant || constant.kind() == Kind::float32) return constant;
+  if (!constant || is_used_as_stored(constant.type())) return constant;
   return Tensor::deferred({Kind::float32, to_shape(constant.shape())}, [constant] { return constant.real(); });
 }
 
@@ -36,7 +43,7 @@ TunedNode::TunedNode(const Node& node, const Tensors& constants) : node_(&node) 
   const Type result = node.op.infer(types).at(0);
   const auto is_static = [](const Type& type) { return type.is_static(); };
   if (is_static(result) && std::all_of(types.begin(), types.end(), is_static)) fixed_shape_ = to_ints(result.shape);
-  for (const auto find : {convolution_kernel, linear_kernel, elementwise_kernel, reduction_kernel}) {
+  for (const auto find : {convolution_kernel, linear_kernel, elementwise_kernel, reduction_kernel, sparse_kernel}) {
     if (!kernel_) kernel_ = find(node, constants_);
   }
 }
@@ -49,7 +56,9 @@ Tensors TunedNode::run(const Op& op, const Tensors& inputs, Workspace& workspace
   real.reserve(inputs.size());
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (!fixed_shape_) types.push_back(inputs[i].type());
-    real.push_back(constants_[i] ? constants_[i] : inputs[i].kind() == Kind::float32 ? inputs[i] : inputs[i].real());
+    real.push_back(constants_[i]                                ? constants_[i]
+                   : is_used_as_stored(node_->inputs[i].type()) ? inputs[i]
+                                                                : inputs[i].real());
   }
   const Ints shape = fixed_shape_ ? *fixed_shape_ : to_ints(op.infer(types)[0].shape);
   if (element_count(shape) == 0 || (residual && residual.shape() != shape)) return {};
@@ -57,7 +66,7 @@ Tensors TunedNode::run(const Op& op, const Tensors& inputs, Workspace& workspace
   Tensors results = kernel_({op, real, shape, epilogue, workspace});
   for (size_t i = 0; i < results.size(); ++i) {
     const Value output = node_->outputs[i];
-    if (output.kind() != Kind::float32) results[i] = results[i].converted(output.encoding());
+    if (!is_used_as_stored(output.type())) results[i] = results[i].converted(output.encoding());
   }
   return results;
 }

@@ -14,12 +14,12 @@ struct Workspace {
   Buffers buffers;
 };
 
-// The op has accepted the inputs. They are float32, and neither they nor the result are empty.
+// The op has accepted the inputs. They are float32 or indices, and neither they nor the result are empty.
 struct Call {
   const Op& op;
   const Tensors& in;
   const Ints& shape;  // of the first result
-  Epilogue epilogue;  // work taken over from later nodes; only Conv and MatMul are given any
+  Epilogue epilogue;  // work taken over from later nodes; only convolutions and MatMul are given any
   Workspace& workspace;
 
   const float* floats(size_t input) const { return input < in.size() ? in[input].values<float>().data() : nullptr; }
@@ -34,6 +34,7 @@ Kernel convolution_kernel(const Node& node, const Tensors& constants);
 Kernel linear_kernel(const Node& node, const Tensors& constants);
 Kernel elementwise_kernel(const Node& node, const Tensors& constants);
 Kernel reduction_kernel(const Node& node, const Tensors& constants);
+Kernel sparse_kernel(const Node& node, const Tensors& constants);
 
 // A node with its tuned kernel, if there is one.
 class TunedNode {

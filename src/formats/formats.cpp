@@ -50,6 +50,10 @@ const Format* format_for_extension(const Path& path) {
   return nullptr;
 }
 
+void complete_interface(Model& model) {
+  if (model.origin == Dialect::onnx) onnx::expose_sparse_inputs(model);
+}
+
 Model read_model(const Path& path) {
   reject_foreign_path(path);
   const MappedFile file(path);

@@ -17,6 +17,7 @@ void block_on(Problems problems, std::string_view failure, size_t layer_count) {
 }
 
 std::unique_ptr<Runner> load_on_engine(Model model, const Path& path, bool tuned) {
+  complete_interface(model);
   const size_t own_inputs = model.graph.inputs().size();
   const size_t layers = model.graph.size();
   block_on(format_of(model.origin).raise(model, {}), path.string() + " cannot run on the built-in engine", layers);

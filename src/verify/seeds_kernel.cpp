@@ -4,6 +4,7 @@
 
 #include "graph/error.h"
 #include "ops/all.h"
+#include "verify/seeded_sites.h"
 #include "verify/seeds.h"
 #include "verify/sizes.h"
 
@@ -149,6 +150,10 @@ Tensors seeded_inputs(const Graph& graph, size_t count, const Bindings& sizes, i
     require(type.is_static(), "the input \"{}\" has no shape; give one with --shape, or give --data", port.name);
     require(is_computable(type.kind), "the input \"{}\" is {}, which opfit cannot make up", port.name, type);
     const Ints shape = to_ints(type.shape);
+    if (const std::optional<Grid> grid = grid_of_sites(port.value)) {
+      inputs.push_back(seeded_sites(*grid, shape[0], seed));
+      continue;
+    }
     const Tensor room = Tensor::uninitialized(Kind::float64, shape);  // refuses a size beyond the limits
     const Demands demands = demands_on(port.value, sizes);
     const auto [low, high] = range_of(type, demands, seed);

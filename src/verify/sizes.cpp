@@ -5,6 +5,7 @@
 
 #include "graph/error.h"
 #include "graph/words.h"
+#include "verify/seeded_sites.h"
 
 namespace opfit {
 namespace {
@@ -97,6 +98,10 @@ std::vector<Bindings> size_choices(const Graph& graph, bool larger) {
                            : role == Role::inner    ? inner
                                                     : last;
       for (const Dim symbol : symbols) bindings[symbol] = size;
+    }
+    for (const Value input : graph.input_values()) {
+      if (const std::optional<Grid> grid = grid_of_sites(input))
+        bindings[input.dim(0)] = seeded_site_count(*grid, larger);
     }
     if (std::find(choices.begin(), choices.end(), bindings) != choices.end() || !may_run(graph, bindings)) return;
     choices.push_back(std::move(bindings));

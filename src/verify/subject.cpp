@@ -65,6 +65,7 @@ Subject study(const Path& path, const std::vector<FixedShape>& shapes) {
   Subject subject{.path = path, .raised = read_model(path)};
   Graph& graph = subject.raised.graph;
   for (const FixedShape& shape : shapes) set_input_shape(graph, shape.input, shape.sizes);
+  complete_interface(subject.raised);
   for (const Port& port : graph.inputs()) subject.inputs.push_back({port.name, port.value.type()});
   subject.outputs = outputs_of(graph);
   mark_state(subject);

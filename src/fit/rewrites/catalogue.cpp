@@ -13,6 +13,7 @@ const std::vector<Rewrite>& all_rewrites() {
              pool_rewrites,
              resize_rewrites,
              sampling_rewrites,
+             sparse_rewrites,
              elementwise_rewrites,
              reduction_rewrites,
              indexing_rewrites,

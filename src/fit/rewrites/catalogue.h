@@ -19,5 +19,6 @@ Rewrites pool_rewrites();
 Rewrites reduction_rewrites();
 Rewrites resize_rewrites();
 Rewrites sampling_rewrites();
+Rewrites sparse_rewrites();
 
 }  // namespace opfit

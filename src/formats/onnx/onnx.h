@@ -12,4 +12,6 @@ const std::vector<Spelling>& spellings();
 void finish(Model& model, const LowerOptions& options);
 void write(const Model& model, StagedFiles& files);
 
+void expose_sparse_inputs(Model& model);  // as complete_interface in formats.h
+
 }  // namespace opfit::onnx

@@ -5,6 +5,7 @@
 #include "formats/onnx/raise/branches.h"
 #include "formats/onnx/raise/mappings.h"
 #include "formats/onnx/raise/sequences.h"
+#include "formats/onnx/raise/sparse.h"
 
 namespace opfit::onnx {
 namespace raising {
@@ -73,6 +74,7 @@ const Mapping* find_mapping(const Node& n) {
 }  // namespace raising
 
 Problems raise(Model& model, const RaiseOptions& options) {
+  if (Problems sparse = raising::raise_sparse_layers(model); !sparse.empty()) return sparse;
   for_each_node(model.graph, [&](const Node& n) { model.half_weights |= raising::widens_half_weights(n); });
   for_each_graph(model.graph, [&](Graph& graph) { raising::fuse_dynamic_quantization(graph, options.same_format); });
   for (std::string& note : raising::settle_uneven_branches(model.graph)) model.notes.push_back(std::move(note));
@@ -82,7 +84,7 @@ Problems raise(Model& model, const RaiseOptions& options) {
 }
 
 Strings raised_ops() {
-  Strings names;
+  Strings names = raising::sparse_op_names();
   for (const auto& [name, entry] : raising::entries()) names.emplace_back(name);
   return names;
 }

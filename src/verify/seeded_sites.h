@@ -1,0 +1,15 @@
+#pragma once
+
+#include "graph/node.h"
+#include "ops/sparse.h"
+
+// Made-up voxels, for the input of a raised graph that holds the sites of a sparse tensor.
+namespace opfit {
+
+std::optional<Grid> grid_of_sites(Value input);  // nothing for any other input
+
+int64_t seeded_site_count(const Grid& grid, bool larger);
+// Distinct and inside the grid. They lie in clusters, so that taps meet them, and the first is around the corners.
+Tensor seeded_sites(const Grid& grid, int64_t count, int seed);
+
+}  // namespace opfit
