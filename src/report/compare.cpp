@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "graph/words.h"
+#include "report/diagnosis.h"
 
 namespace opfit {
 namespace {
@@ -73,9 +74,7 @@ std::string to_text(const Comparison& comparison) {
   if (bad > 0) text = fmt::format("the outputs differ: {} of {}\n", bad, comparison.outputs.size());
   if (!comparison.failure.empty()) text = fmt::format("{} does not run\n", printable(comparison.tested.model));
   text += sides_rows(comparison) + difference_rows("outputs", comparison);
-  if (const auto& layer = comparison.first_bad) {
-    text += row("first bad", fmt::format("{} \"{}\", which makes \"{}\"", layer->op, layer->node, layer->tensor));
-  }
+  text += diagnosis_rows(comparison);
   return text + rows("notes", comparison.notes) + rows("warning", comparison.warnings);
 }
 
@@ -91,19 +90,18 @@ Json to_json(const Comparison& comparison) {
                                {"sample", output.sample},
                                {"detail", output.detail}}));
   }
-  const auto& layer = comparison.first_bad;
-  return Json::object(
-      {{"match", comparison.match},
-       {"outputs", outputs},
-       {"first_bad",
-        layer ? Json::object({{"node", layer->node}, {"op", layer->op}, {"tensor", layer->tensor}}) : Json()},
-       {"failure", comparison.failure.empty() ? Json() : Json(comparison.failure)},
-       {"tested", side_json(comparison.tested)},
-       {"reference", side_json(comparison.reference)},
-       {"samples", comparison.samples},
-       {"inputs", Json::list(comparison.inputs)},
-       {"notes", Json::list(comparison.notes)},
-       {"warnings", Json::list(comparison.warnings)}});
+  return Json::object({{"match", comparison.match},
+                       {"outputs", outputs},
+                       {"first_bad", comparison.first_bad ? to_json(*comparison.first_bad) : Json()},
+                       {"non_finite", Json::list(comparison.non_finite)},
+                       {"layers", Json::list(comparison.layers)},
+                       {"failure", comparison.failure.empty() ? Json() : Json(comparison.failure)},
+                       {"tested", side_json(comparison.tested)},
+                       {"reference", side_json(comparison.reference)},
+                       {"samples", comparison.samples},
+                       {"inputs", Json::list(comparison.inputs)},
+                       {"notes", Json::list(comparison.notes)},
+                       {"warnings", Json::list(comparison.warnings)}});
 }
 
 }  // namespace opfit

@@ -2,6 +2,7 @@
 
 #include "graph/words.h"
 #include "report/compare.h"
+#include "report/diagnosis.h"
 #include "report/quantize.h"
 
 namespace opfit {
@@ -65,7 +66,7 @@ std::string to_text(const ConvertResult& result) {
   std::vector<std::string> notes = result.notes;
   std::vector<std::string> warnings = result.warnings;
   if (const auto& verification = result.verification) {
-    text += sides_rows(*verification) + difference_rows("difference", *verification);
+    text += sides_rows(*verification) + difference_rows("difference", *verification) + diagnosis_rows(*verification);
     notes.insert(notes.end(), verification->notes.begin(), verification->notes.end());
     warnings.insert(warnings.end(), verification->warnings.begin(), verification->warnings.end());
   }

@@ -11,7 +11,8 @@ struct VerifyOptions {
   DataOptions data;
   int samples = 16;  // the most that are taken from the data
   std::optional<double> tolerance;
-  HostOptions host;
+  HostOptions host;          // of the runtime under test; the reference runs here
+  bool every_layer = false;  // measure the error along the whole model, even where the outputs match
 };
 
 struct CompareOptions {
@@ -40,9 +41,39 @@ struct RunSide {
   std::string runtime;  // with its version and device
 };
 
-struct BadLayer {
+// A layer, as its file has it.
+struct LayerName {
+  int64_t index = 0;
   std::string node;
   std::string op;
+};
+
+// How far one tensor of the tested model is from the reference's. Errors are shares of the largest value or, in
+// quantized and float16 models, relative L2 errors. They are infinite for NaN and for a wrong shape.
+struct LayerError {
+  LayerName layer;
+  std::string tensor;
+  std::optional<double> error;  // with all the layers before it
+  std::optional<double> alone;  // on the reference's inputs
+};
+
+struct BadLayer {
+  LayerName layer;  // of the tested model
+  std::string tensor;
+  // "alone": it is wrong on the reference's inputs. "fused": only in one piece with the others in `layers`.
+  // "fails": the runtime turns it down, or crashes on it.
+  std::string cause;
+  std::vector<LayerName> layers;            // the smallest piece that shows the fault, this layer included
+  std::vector<LayerName> reference_layers;  // what that piece stands for, where the reference is another file
+  double error = 0;
+  std::string detail;
+  std::vector<std::string> avoid;  // the words of a command that rewrites around it, where a rewrite exists
+};
+
+// A layer that makes NaN or Inf from inputs that have none.
+struct NonFiniteOrigin {
+  std::string value;  // "NaN" or "Inf"
+  LayerName layer;
   std::string tensor;
 };
 
@@ -55,6 +86,9 @@ struct Comparison {
   std::vector<OutputDifference> outputs;
   std::string failure;  // why the tested side gave no outputs: it did not load, or crashed
   std::optional<BadLayer> first_bad;
+  std::vector<NonFiniteOrigin> non_finite;  // in the tested model
+  std::vector<LayerError> layers;           // those that were looked at, in the tested file's order
+  double layer_limit = 0;                   // the error above which a layer alone counts as wrong
   std::vector<std::string> notes;
   std::vector<std::string> warnings;
 };
