@@ -9,10 +9,6 @@ function(opfit_library folder)
     file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
   endif()
   list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
-  if(NOT sources)  # EMPTY-GUARD
-    file(CONFIGURE OUTPUT empty.cpp CONTENT "")  # EMPTY-GUARD
-    set(sources ${CMAKE_CURRENT_BINARY_DIR}/empty.cpp)  # EMPTY-GUARD
-  endif()  # EMPTY-GUARD
   add_library(${target} STATIC ${sources})
   target_include_directories(${target} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/src>)
   target_link_libraries(${target} PUBLIC fmt::fmt ${arg_USES})
@@ -25,11 +21,19 @@ function(opfit_library folder)
     endif()
   endforeach()
 
-  if(OPFIT_PRECOMPILE AND folder STREQUAL "graph")
-    target_precompile_headers(${target} PRIVATE <algorithm> <filesystem> <functional> <list> <map> <memory> <optional>
-                              <set> <span> <string> <unordered_map> <unordered_set> <variant> <vector> <fmt/core.h>)
-  elseif(OPFIT_PRECOMPILE)
+  # Parsing these takes most of a file's time. Two sets, since graph and data must not see the ops.
+  if(NOT OPFIT_PRECOMPILE)
+    return()
+  endif()
+  set(common <algorithm> <array> <cmath> <map> <numeric> <set> <unordered_set> <graph/file.h> <graph/model.h>)
+  if(folder STREQUAL "graph")
+    target_precompile_headers(${target} PRIVATE ${common})
+  elseif(folder STREQUAL "ops")
+    target_precompile_headers(${target} PRIVATE ${common} <ops/builder.h>)
+  elseif(folder STREQUAL "data")
     target_precompile_headers(${target} REUSE_FROM opfit_graph)
+  else()
+    target_precompile_headers(${target} REUSE_FROM opfit_ops)
   endif()
 endfunction()
 
