@@ -10,7 +10,9 @@ EXAMPLE = ROOT / "examples/quickstart"
 
 
 def test_the_example_is_what_its_script_makes():
-    assert runpy.run_path(str(EXAMPLE / "make_model.py"))["make_model"]().graph == onnx.load(EXAMPLE / "shapes.onnx").graph
+    assert (
+        runpy.run_path(str(EXAMPLE / "make_model.py"))["make_model"]().graph == onnx.load(EXAMPLE / "shapes.onnx").graph
+    )
 
 
 def test_the_first_command_converts_and_verifies(tmp_path):
