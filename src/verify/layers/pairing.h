@@ -1,0 +1,28 @@
+#pragma once
+
+#include "verify/bridge.h"
+#include "verify/layers/likeness.h"
+#include "verify/layers/side.h"
+
+namespace opfit {
+
+// The reference's tensor that one of the tested model's should equal.
+struct Counterpart {
+  Value reference;
+  std::optional<Perm> perm;  // of a port, whose sizes are not known before it is run
+  std::optional<Relayout> layout;
+
+  Tensor in_tested_layout(const Tensor& tensor) const;
+};
+
+using Counterparts = ValueMap<Counterpart>;
+
+// For each layer of a converted model, the names of the source's layers that it was made from.
+using Provenance = std::vector<Strings>;
+
+// Two files with the same layers, wired alike, are paired by place. Others are run, and paired by value; past the
+// last tensors that agree to within `limit`, names, provenance and structure decide as well.
+Counterparts find_counterparts(const Side& reference, const Side& tested, const Bridge& bridge,
+                               const Provenance& provenance, double limit);
+
+}  // namespace opfit

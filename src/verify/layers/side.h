@@ -1,0 +1,25 @@
+#pragma once
+
+#include "verify/layers/anatomy.h"
+#include "verify/runner.h"
+
+namespace opfit {
+
+// A model on a runtime, of which any piece can be run.
+struct Side {
+  const Anatomy& model;
+  Host& host;
+  Runtime runtime;
+
+  // Runs the layers that make `wanted` from `feed` and the model's inputs, as one model with no further outputs.
+  // Quantized tensors come with their scales. Refuses if the runtime fails.
+  Feed compute(const Values& wanted, const Feed& feed = {}) const;
+};
+
+Path write_piece(const Model& piece, const Path& folder, const Path& name_like);
+Tensors run_piece(const Piece& piece, const Path& name_like, Host& host, const Runtime& runtime);
+
+// Calls `work` on the tensors, and on halves of them where it refuses, to get past layers that do not run in pieces.
+void in_parts_that_run(const Values& tensors, const std::function<void(const Values&)>& work);
+
+}  // namespace opfit
