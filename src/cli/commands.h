@@ -11,6 +11,7 @@ Command convert_command();
 Command inspect_command();
 Command mo_command();  // in ovc.cpp
 Command ovc_command();
+Command probe_command();
 Command run_command();
 Command targets_command();
 

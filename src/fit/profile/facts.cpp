@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "fit/profile/geometry.h"
 #include "formats/tflite/lower/tidy.h"
 #include "graph/words.h"
 
@@ -76,17 +77,17 @@ constexpr Operands kOperands[] = {
 }  // namespace
 
 const std::vector<Fact<const Node&>>& layer_facts() {
-  static const std::vector<Fact<const Node&>> facts{
+  static const auto facts = with_geometry(std::vector<Fact<const Node&>>{
       {"version", FactForm::single, version_of},
       {"layer_name", FactForm::single, name_as_read},
       {"input_count", FactForm::single, input_count},
-  };
+  });
   return facts;
 }
 
 const std::vector<Fact<Value>>& tensor_facts() {
   using enum FactForm;
-  static const std::vector<Fact<Value>> facts{
+  static const auto facts = with_geometry(std::vector<Fact<Value>>{
       {"type", single, [](Value x) { return x.kind() == Kind::unknown ? Data{} : Data{to_string(x.kind())}; }},
       {"rank", single, [](Value x) { return x.type().ranked ? Data{int64_t{x.rank()}} : Data{}; }},
       {"shape", list, [](Value x) { return known(x.shape()); }},
@@ -101,7 +102,7 @@ const std::vector<Fact<Value>>& tensor_facts() {
       {"constant", flag, [](Value x) { return truth(x.is_constant()); }},
       {"quantized", flag, [](Value x) { return truth(x.is_quantized()); }},
       {"per_axis", flag, [](Value x) { return truth(x.quantization().is_per_axis()); }},
-  };
+  });
   return facts;
 }
 
