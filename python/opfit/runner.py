@@ -141,7 +141,12 @@ class LiteRt(Runtime):
         for index, port in enumerate(ports):
             self.interpreter.set_tensor(port["index"], inputs[index])
         self.interpreter.invoke()
-        return [self.interpreter.get_tensor(port["index"]) for port in self.interpreter.get_output_details()]
+        return [self._result(port) for port in self.interpreter.get_output_details()]
+
+    def _result(self, port: dict[str, Any]) -> Any:
+        if 0 in port["shape"]:  # an empty tensor of dynamic size has no memory, and get_tensor refuses it
+            return _numpy().empty(port["shape"], port["dtype"])
+        return self.interpreter.get_tensor(port["index"])
 
     def reset(self) -> None:
         self._open(self.resolver)  # reset_all_variables leaves resource variables as they are

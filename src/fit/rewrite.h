@@ -19,6 +19,7 @@ struct Rewrite {
   Fidelity fidelity;
   const OpInfo* op;  // null: tried on every op
   Outcome (*apply)(Builder& b, const Node& n);
+  bool is_for_targets = false;  // not tried where only the format itself sets limits
 };
 
 // For `Outcome tile_as_concat(Builder& b, const Tile& op, const Node& n)`:

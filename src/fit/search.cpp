@@ -51,6 +51,7 @@ class Search {
     std::optional<Step> found;
     for (const Rewrite& rewrite : all_rewrites()) {
       if (rewrite.op != nullptr && rewrite.op != node.op.info()) continue;
+      if (rewrite.is_for_targets && !options_.lowering.objection && !options_.avoid) continue;
       if (++trials_ > kMostTrials) break;
       Step step{&rewrite, std::make_unique<Builder>()};
       step.outcome = attempt([&] { return rewrite.apply(*step.patch, node); });

@@ -136,17 +136,6 @@ Outcome add_bias_after(Builder& b, const Linear& op, const Node& n) {
   return b.plus(y, b.along_axis(n.input(2), axis, y.rank()));
 }
 
-Outcome matmul_as_sum_of_products(Builder& b, const MatMul& op, const Node& n) {
-  if (is_quantized(n) || n.optional_input(2)) return Outcome::no_match();
-  const int rank = n.output().rank();
-  const Perm swap = Perm::swapping(rank, -2, -1);
-  Value rows = n.input(0);
-  Value columns = b.with_rank(n.input(1), rank);
-  if (op.transpose_a) rows = b.transpose(rows, swap);
-  if (!op.transpose_b) columns = b.transpose(columns, swap);
-  return b.reduce(ReduceFn::sum, b.times(b.unsqueeze(rows, {-2}), b.unsqueeze(columns, {-3})), {-1}, false);
-}
-
 Outcome integer_matmul_as_sum_of_products(Builder& b, const MatMul& op, const Node& n) {
   return n.output().is_float() ? Outcome::no_match() : matmul_as_sum_of_products(b, op, n);
 }

@@ -6,17 +6,6 @@
 namespace opfit {
 namespace {
 
-bool is_portable(const Node& n) { return n.op.traits().nature != Nature::special; }
-
-Outcome computed_as(Builder& b, const Node& n, Kind (*stand_in)(Value)) {
-  Values inputs;
-  for (const Value x : n.inputs) inputs.push_back(b.convert(x, {.kind = stand_in(x)}));
-  if (inputs == n.inputs) return Outcome::no_match();
-  Values results = b.add_all(n.op, inputs);
-  for (size_t i = 0; i < results.size(); ++i) results[i] = b.convert(results[i], n.output(i).encoding());
-  return results;
-}
-
 Outcome dequantize_around(Builder& b, const Node& n) {
   if (!is_portable(n) || !is_quantized(n)) return Outcome::no_match();
   return computed_as(b, n, [](Value x) { return x.is_quantized() ? Kind::float32 : x.kind(); });
@@ -24,7 +13,8 @@ Outcome dequantize_around(Builder& b, const Node& n) {
 
 Outcome compute_in_float32(Builder& b, const Node& n) {
   if (!is_portable(n) || is_quantized(n)) return Outcome::no_match();
-  return computed_as(b, n, [](Value x) { return x.is_float() ? Kind::float32 : x.kind(); });
+  return computed_as(b, n,
+                     [](Value x) { return x.is_float() && x.kind() != Kind::float64 ? Kind::float32 : x.kind(); });
 }
 
 bool needs_booleans(const Node& n) {

@@ -8,6 +8,17 @@ bool is_quantized(const Node& node) {
   return std::any_of(node.inputs.begin(), node.inputs.end(), [](Value x) { return x.is_quantized(); });
 }
 
+bool is_portable(const Node& n) { return n.op.traits().nature != Nature::special; }
+
+Outcome computed_as(Builder& b, const Node& n, Kind (*stand_in)(Value)) {
+  Values inputs;
+  for (const Value x : n.inputs) inputs.push_back(b.convert(x, {.kind = stand_in(x)}));
+  if (inputs == n.inputs) return Outcome::no_match();
+  Values results = b.add_all(n.op, inputs);
+  for (size_t i = 0; i < results.size(); ++i) results[i] = b.convert(results[i], n.output(i).encoding());
+  return results;
+}
+
 Value around_axis(Builder& b, Value x, int axis) {
   const Shape& shape = x.shape();
   const auto middle = shape.begin() + axis;
@@ -24,6 +35,17 @@ Value on_axis(Builder& b, Value x, int axis, const std::function<Value(Value)>& 
 int first_spatial_axis(bool channels_last) { return channels_last ? 1 : 2; }
 
 int channel_axis(int rank, bool channels_last) { return channels_last ? rank - 1 : 1; }
+
+Outcome matmul_as_sum_of_products(Builder& b, const MatMul& op, const Node& n) {
+  if (is_quantized(n) || n.optional_input(2)) return Outcome::no_match();
+  const int rank = n.output().rank();
+  const Perm swap = Perm::swapping(rank, -2, -1);
+  Value rows = n.input(0);
+  Value columns = b.with_rank(n.input(1), rank);
+  if (op.transpose_a) rows = b.transpose(rows, swap);
+  if (!op.transpose_b) columns = b.transpose(columns, swap);
+  return b.reduce(ReduceFn::sum, b.times(b.unsqueeze(rows, {-2}), b.unsqueeze(columns, {-3})), {-1}, false);
+}
 
 Value pad_spatially(Builder& b, Value x, const Window& window, bool channels_last, double value) {
   return b.pad(x, spatial_shape(0, 0, window.before, channels_last), spatial_shape(0, 0, window.after, channels_last),

@@ -8,6 +8,10 @@ namespace opfit {
 // A rewrite that makes new intermediate values has no scales for them, so it leaves quantized nodes to others.
 bool is_quantized(const Node& node);
 
+// Whether the op means the same on another kind of element, and the node on inputs converted to one.
+bool is_portable(const Node& n);
+Outcome computed_as(Builder& b, const Node& n, Kind (*stand_in)(Value));
+
 // `x` as [everything before `axis`, that axis, everything after].
 Value around_axis(Builder& b, Value x, int axis);
 // Applies `change`, which works on axis 1 of such a tensor and may alter its size, to one axis of `x`.
@@ -16,6 +20,9 @@ Value on_axis(Builder& b, Value x, int axis, const std::function<Value(Value)>& 
 int first_spatial_axis(bool channels_last);
 int channel_axis(int rank, bool channels_last);
 Value pad_spatially(Builder& b, Value x, const Window& window, bool channels_last, double value = 0);
+
+// Each row times each column, by broadcasting, and then a sum.
+Outcome matmul_as_sum_of_products(Builder& b, const MatMul& op, const Node& n);
 
 // The cubic convolution kernel with parameter `a`, at the distances of the four taps around a point that lies
 // `fraction` past the second.

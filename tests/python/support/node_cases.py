@@ -72,6 +72,10 @@ class NodeCase:
         path.write_bytes(self.model)
         return path
 
+    def is_refused_by_name(self, answer):
+        ops = {node.op_type for node in onnx.load_from_string(self.model).graph.node}
+        return answer.status == 1 and not ops.isdisjoint(answer.words)
+
     def assert_matches(self, got):
         """ONNX's own comparison. NumPy's files have no bfloat16, so the type of such an output is not compared."""
         assert len(got) == len(self.outputs)

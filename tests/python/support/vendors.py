@@ -45,7 +45,12 @@ class LiteRt:
         for port, value in zip(ports, inputs, strict=True):
             self.interpreter.set_tensor(port["index"], np.array(value, order="C"))
         self.interpreter.invoke()
-        return [self.interpreter.get_tensor(port["index"]) for port in self.interpreter.get_output_details()]
+        return [self.result(port) for port in self.interpreter.get_output_details()]
+
+    def result(self, port):
+        if 0 in port["shape"]:  # an empty tensor of dynamic size has no memory, and get_tensor refuses it
+            return np.empty(port["shape"], port["dtype"])
+        return self.interpreter.get_tensor(port["index"])
 
 
 class OpenVino:

@@ -2,21 +2,9 @@
 
 import multiprocessing
 
-import onnx
 from support import vendors
-from support.cli import opfit
+from support.batch import Batch
 from support.node_cases import node_cases
-
-# Converted, but beyond what LiteRT's arithmetic gives.
-KNOWN_DIFFERENCES = {
-    "test_expm1_special_values_float16",  # these three: XNNPACK does not pass a NaN on
-    "test_expm1_special_values_float32",
-    "test_expm1_special_values_float64",
-    "test_logcumsumexp_special_values",  # LiteRT clamps infinite sums to the largest float
-    "test_log1p_near_negative_one_float64",  # the input is -1 in float32
-    "test_unpack_empty_expanded",  # these two: the Python interface cannot return an empty tensor of dynamic size
-    "test_unpack_empty_rows_expanded",
-}
 
 
 def compare(case, got):
@@ -30,12 +18,11 @@ def compare(case, got):
     return "right"
 
 
-def verdict_on(case, folder):
+def verdict_on(batch, case, folder):
     target = folder / "model.tflite"
-    done = opfit("convert", case.save(folder), "-o", target, "--no-verify", status=None)
-    if done.returncode != 0:
-        named = any(f'{node.op_type} "' in done.stderr for node in onnx.load_from_string(case.model).graph.node)
-        return "refused" if done.returncode == 1 and named else "wrong", done.stderr
+    done = batch("convert", case.save(folder), target)
+    if done.status != 0:
+        return "refused" if case.is_refused_by_name(done) else "wrong", done
     try:
         return compare(case, vendors.run(target, list(case.inputs.values()))), ""
     except (AssertionError, RuntimeError, ValueError) as error:
@@ -43,8 +30,9 @@ def verdict_on(case, folder):
 
 
 def send_verdicts(cases, folder, sender):
-    for case in cases:
-        sender.send(verdict_on(case, folder))
+    with Batch() as batch:
+        for case in cases:
+            sender.send(verdict_on(batch, case, folder))
 
 
 def verdicts(cases, folder):
@@ -74,6 +62,5 @@ def test_each_is_right_or_refused(tmp_path):
         if all(value.dtype.name != "bfloat16" for value in (*case.inputs.values(), *case.outputs))
     ]
     found = verdicts(cases, tmp_path)
-    wrong = {name: detail for name, (verdict, detail) in found.items() if verdict == "wrong"}
-    assert {name: detail for name, detail in wrong.items() if name not in KNOWN_DIFFERENCES} == {}
+    assert {name: detail for name, (verdict, detail) in found.items() if verdict == "wrong"} == {}
     assert sum(verdict == "right" for verdict, _ in found.values()) >= 0.85 * len(cases)

@@ -94,7 +94,7 @@ TEST(KindRewrites, OtherKindsGiveTheSameValues) {
     expect_same("widen-integers", single_op(op, {narrow, narrow}),
                 {r.tensor(narrow, 0, 127), r.tensor(narrow, 0, 127)});
     expect_same("widen-integers", single_op(Select{}, Types(3, {Kind::boolean, {9}})), r);
-    expect_same("compute-in-float32", single_op(op, Types(2, {Kind::float64, {20}})), r, 1e-6);
+    expect_same("compute-in-float32", single_op(op, Types(2, {Kind::float16, {20}})), r);
     const Types quantized{floats({20}).with_encoding(r.quantized()), floats({20}).with_encoding(r.quantized())};
     expect_same("dequantize-around", single_op(op, quantized, {}, r.quantized()), r);
     const Pool pool{.kernel = {2}, .window = Window::unit(1)};

@@ -143,7 +143,8 @@ Outcome raise_expm1(Builder& b, const Node& n) {
   const Value u = b.unary(UnaryFn::exp, x);
   const Value plain = b.minus(u, 1);
   const Value corrected = b.select(b.equal(u, 1), x, b.times(plain, b.divide(x, b.unary(UnaryFn::log, u))));
-  return b.cast(b.select(b.less(b.unary(UnaryFn::abs, x), 1), corrected, plain), n.input(0).kind());
+  const Value result = b.select(b.less(b.unary(UnaryFn::abs, x), 1), corrected, plain);
+  return b.cast(b.select(b.less(x, kInfinity), result, x), n.input(0).kind());  // fast kernels lose infinity and NaN
 }
 
 // The activations that recurrent and fused ops name too.

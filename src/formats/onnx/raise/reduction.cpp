@@ -104,10 +104,12 @@ Outcome raise_cum_prod(Builder& b, const Node& n) {
   return reverse ? b.reverse(x, axis) : x;
 }
 
+// Infinities and NaN go around the arithmetic, where kernels would clamp or lose them.
 Value log_add_exp(Builder& b, Value p, Value q) {
-  const Value shift = finite_shift(b, b.maximum(p, q));
-  const Value sum = b.plus(b.unary(UnaryFn::exp, b.minus(p, shift)), b.unary(UnaryFn::exp, b.minus(q, shift)));
-  return b.plus(b.unary(UnaryFn::log, sum), shift);
+  const Value larger = b.select(b.binary(BinaryFn::logical_or, b.less(p, q), b.unary(UnaryFn::is_nan, q)), q, p);
+  const Value sum = b.plus(b.unary(UnaryFn::exp, b.minus(p, larger)), b.unary(UnaryFn::exp, b.minus(q, larger)));
+  const Value is_finite = b.less(b.unary(UnaryFn::abs, larger), kInfinity);
+  return b.select(is_finite, b.plus(b.unary(UnaryFn::log, sum), larger), larger);
 }
 
 Outcome raise_log_cum_sum_exp(Builder& b, const Node& n) {

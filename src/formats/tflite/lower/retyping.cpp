@@ -31,9 +31,9 @@ Outcome in_float(Lowering& b, const Node& n) {
   return recomputed(b, n, inputs);
 }
 
-// The nearest kind that most kernels take. It holds every value, except that TFLite cannot compute in float64.
+// The nearest kind that most kernels take. It holds every value, so float64, which none takes, stays as it is.
 Kind computing_kind(Kind kind) {
-  if (is_float(kind)) return Kind::float32;
+  if (is_float(kind)) return kind == Kind::float64 ? kind : Kind::float32;
   if (kind == Kind::uint32) return Kind::int64;
   return byte_size(kind) < 4 ? Kind::int32 : kind;
 }

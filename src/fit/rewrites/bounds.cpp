@@ -1,0 +1,60 @@
+#include "fit/rewrites/bounds.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace opfit {
+
+double Interval::magnitude() const { return std::max(std::abs(low), std::abs(high)); }
+
+bool is_quantized_per_tensor(const Node& n) {
+  const auto has_one_scale = [](Value x) {
+    return x.is_quantized() && !x.quantization().is_per_axis() && byte_size(x.kind()) <= 2;
+  };
+  return has_one_scale(n.output()) && std::all_of(n.inputs.begin(), n.inputs.end(), has_one_scale);
+}
+
+Interval bounds_of(Value x) {
+  const int64_t zero_point = x.quantization().zero_point();
+  return {step_of(x) * static_cast<double>(lowest(x.kind()) - zero_point),
+          step_of(x) * static_cast<double>(highest(x.kind()) - zero_point)};
+}
+
+double step_of(Value x) { return x.quantization().scale(); }
+
+Encoding spanning(Kind kind, Interval interval) {
+  interval = {std::min(interval.low, 0.0), std::max(interval.high, 0.0)};
+  if (interval.width() == 0) interval.high = 1;
+  if (kind == Kind::int16) {  // its kernels take no zero point
+    return {kind, Quantization::per_tensor(static_cast<float>(interval.magnitude() / 32767), 0)};
+  }
+  // Moving zero onto a step would leave one end uncovered, so a range around zero gets a step to spare.
+  const int64_t steps = highest(kind) - lowest(kind) - (interval.low < 0 && interval.high > 0 ? 1 : 0);
+  const double scale = interval.width() / static_cast<double>(steps);
+  const auto below = static_cast<int64_t>(std::ceil(-interval.low / scale - 1e-6));
+  return {kind, Quantization::per_tensor(static_cast<float>(scale), lowest(kind) + below)};
+}
+
+Value scaled(Builder& b, Value x, double factor) {
+  if (factor == 1) return x;
+  if (!x.is_quantized() || factor == 0) return b.times(x, factor);
+  int64_t zero_point = x.quantization().zero_point();
+  if (factor < 0 && x.kind() != Kind::int16) zero_point = lowest(x.kind()) + highest(x.kind()) - zero_point;
+  const auto scale = static_cast<float>(step_of(x) * std::abs(factor));
+  return b.binary(BinaryFn::mul, x, factor, {x.kind(), Quantization::per_tensor(scale, zero_point)});
+}
+
+Value clipped(Builder& b, Value x, double low, double high) {
+  if (!x.is_quantized()) return b.clip(x, low, high);
+  const Interval held = bounds_of(x);
+  const double slack = step_of(x) / 2;
+  return b.clip(x, low > held.low + slack ? low : -kInfinity, high < held.high - slack ? high : kInfinity);
+}
+
+void expect_within_steps(const Node& n, double error, int steps) {
+  const double found = error / step_of(n.output());
+  require(found <= steps, "its rounding could move the output by {:.0f} steps, and at most {} are accepted",
+          std::ceil(found), steps);
+}
+
+}  // namespace opfit

@@ -1,0 +1,79 @@
+#include <cmath>
+
+#include "fit/rewrites/parts.h"
+
+// Repeating and padding, by the broadcasting that arithmetic does anyway.
+namespace opfit {
+namespace {
+
+// A Broadcast, or a Tile that repeats only axes of size 1.
+bool is_broadcast(const Node& n) {
+  const auto* tile = n.as<Tile>();
+  for (int axis = 0; tile && axis < n.output().rank(); ++axis) {
+    if (tile->repeats[axis] != 1 && n.input(0).dim(axis) != 1) return false;
+  }
+  return tile || n.as<Broadcast>();
+}
+
+bool can_be_added(Value x) { return x.kind() != Kind::boolean && !x.quantization().is_per_axis(); }
+
+Value stored_like(Builder& b, Value x, double number) {
+  return b.constant(Tensor::scalar(Kind::float64, number).converted(x.encoding()));
+}
+
+Outcome broadcast_implicitly(Builder& b, const Node& n) {
+  Node* user = is_broadcast(n) ? n.output().only_user() : nullptr;
+  if (!user || !user->as<Binary>()) return Outcome::no_match();
+  Values inputs = user->inputs;
+  inputs[inputs[0] == n.output() ? 0 : 1] = n.input(0);
+  const Value result = b.add(user->op, inputs, user->result_encoding());
+  return result.shape() == user->output().shape() ? Outcome::instead_of(*user, {result}) : Outcome::no_match();
+}
+
+Outcome broadcast_by_adding(Builder& b, const Node& n) {
+  if (!is_broadcast(n) || !can_be_added(n.input(0))) return Outcome::no_match();
+  const Value x = n.input(0);
+  Shape grown = n.output().shape();
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    if (x.dim(axis) == grown[axis]) grown[axis] = 1;
+  }
+  const Value zeros = b.broadcast_to(stored_like(b, x, 0), grown);
+  return zeros.is_constant() ? Outcome(b.plus(x, zeros)) : Outcome::no_match();
+}
+
+bool pads_with_a_number(const Pad& op, Value x) {
+  return op.mode == PadMode::constant && op.value != 0 && can_be_added(x);
+}
+
+Outcome pad_by_adding_border(Builder& b, const Pad& op, const Node& n) {
+  const Value x = n.input(0);
+  if (!pads_with_a_number(op, x)) return Outcome::no_match();
+  Shape inside = x.shape();
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    if (op.before[axis] == 0 && op.after[axis] == 0) inside[axis] = 1;
+  }
+  const Value border = b.add(op, b.broadcast_to(stored_like(b, x, 0), inside));
+  if (!border.is_constant()) return Outcome::no_match();
+  return b.plus(b.pad(x, op.before, op.after), border);
+}
+
+Outcome pad_by_shifting(Builder& b, const Pad& op, const Node& n) {
+  constexpr double kLargest = 256;
+  const Value x = n.input(0);
+  if (!pads_with_a_number(op, x) || x.is_quantized()) return Outcome::no_match();
+  if (!(std::abs(op.value) <= kLargest)) return refuse("a shift by {} would cancel digits", op.value);
+  return b.plus(b.pad(b.minus(x, op.value), op.before, op.after), op.value);
+}
+
+}  // namespace
+
+Rewrites fill_rewrites() {
+  return {
+      {"broadcast-implicitly", Fidelity::bit_exact, nullptr, broadcast_implicitly},
+      {"broadcast-by-adding", Fidelity::exact, nullptr, broadcast_by_adding},
+      rewrite<Pad, pad_by_adding_border>("pad-by-adding-border", Fidelity::exact),
+      rewrite<Pad, pad_by_shifting>("pad-by-shifting", Fidelity::exact),
+  };
+}
+
+}  // namespace opfit

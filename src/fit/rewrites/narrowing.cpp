@@ -1,0 +1,106 @@
+#include <algorithm>
+#include <unordered_set>
+
+#include "fit/rewrites/parts.h"
+
+// 64-bit values in 32 bits. That is approximate, unless the graph itself shows that the other bits do not matter.
+namespace opfit {
+namespace {
+
+bool is_double(Value x) { return x && x.kind() == Kind::float64; }
+
+bool only_moves(const Node& n) { return n.is_core() && (n.op.traits().nature == Nature::movement || n.as<Select>()); }
+
+// What a walk along float64 values meets on one side of a node.
+struct Side {
+  bool ends_in_float32 = true;  // every path does
+  bool only_moved = true;
+};
+
+// `step` judges one value, and adds its neighbours to the list.
+Side walk(Values pending, const std::function<void(Value, Side&, Values&)>& step) {
+  constexpr size_t kMostValues = 512;
+  Side side;
+  std::unordered_set<Value, ValueHash> seen;
+  while (!pending.empty() && side.ends_in_float32) {
+    const Value x = pending.back();
+    pending.pop_back();
+    if (is_double(x) && seen.insert(x).second) step(x, side, pending);
+    if (seen.size() > kMostValues) side.ends_in_float32 = false;
+  }
+  return side;
+}
+
+bool fits_float32(Value x) { return x.is_float() || byte_size(x.kind()) <= 2 || known_dims(x); }
+
+void step_back(Value x, Side& side, Values& pending) {
+  const Node* producer = x.producer();
+  if (x.is_constant()) {
+    side.only_moved &= x.constant().cast(Kind::float32).cast(Kind::float64) == x.constant();
+  } else if (!producer || !producer->is_core() || !producer->bodies.empty()) {
+    side.ends_in_float32 = false;
+  } else if (producer->as<Cast>()) {
+    side.ends_in_float32 &= fits_float32(producer->input(0));
+  } else {
+    side.only_moved &= only_moves(*producer);
+    pending.insert(pending.end(), producer->inputs.begin(), producer->inputs.end());
+  }
+}
+
+void step_on(Value x, Side& side, Values& pending) {
+  side.ends_in_float32 &= !x.is_output();
+  for (const Node* user : x.users()) {
+    if (const auto* cast = user->as<Cast>()) {
+      side.ends_in_float32 &= is_float(cast->to);
+      continue;
+    }
+    const bool stays_double = std::all_of(user->outputs.begin(), user->outputs.end(), is_double);
+    side.ends_in_float32 &= user->is_core() && user->bodies.empty() && stays_double;
+    side.only_moved &= only_moves(*user);
+    pending.insert(pending.end(), user->outputs.begin(), user->outputs.end());
+  }
+}
+
+Outcome narrow_float64(Builder& b, const Node& n) {
+  if (!is_portable(n) || is_quantized(n)) return Outcome::no_match();
+  return computed_as(b, n, [](Value x) { return is_double(x) ? Kind::float32 : x.kind(); });
+}
+
+// Moving loses nothing if the values were float32 or are about to become so. Arithmetic needs both, and then differs
+// as float32 rounding does.
+Outcome narrow_between_float32(Builder& b, const Node& n) {
+  if (std::none_of(n.inputs.begin(), n.inputs.end(), is_double)) return Outcome::no_match();
+  const Side before = walk(n.inputs, step_back);
+  Side after = walk(n.outputs, step_on);
+  after.ends_in_float32 &= std::all_of(n.outputs.begin(), n.outputs.end(), is_double);
+  const auto is_lossless = [&](const Side& side) { return only_moves(n) && side.ends_in_float32 && side.only_moved; };
+  const bool is_harmless =
+      (before.ends_in_float32 && after.ends_in_float32) || is_lossless(before) || is_lossless(after);
+  return is_harmless ? narrow_float64(b, n) : Outcome::no_match();
+}
+
+Outcome narrow_int64(Builder& b, const Node& n) {
+  if (!is_portable(n) || is_quantized(n)) return Outcome::no_match();
+  for (const Value x : n.inputs) {
+    const bool is_lost =
+        x.is_constant() && x.kind() == Kind::int64 && x.constant().cast(Kind::int32).cast(Kind::int64) != x.constant();
+    if (is_lost) return refuse("a constant does not fit int32");
+  }
+  return computed_as(b, n, [](Value x) { return x.kind() == Kind::int64 ? Kind::int32 : x.kind(); });
+}
+
+}  // namespace
+
+Rewrites narrowing_rewrites() {
+  return {
+      {"narrow-between-float32", Fidelity::exact, nullptr, narrow_between_float32},
+      {"narrow-float64", Fidelity::approximate, nullptr, narrow_float64},
+      {.name = "narrow-int64",
+       .fidelity = Fidelity::approximate,
+       .op = nullptr,
+       .apply = narrow_int64,
+       .is_for_targets = true},
+  };
+}
+
+}  // namespace opfit
