@@ -32,6 +32,8 @@ target_include_directories(opfit_api PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SO
 set_source_files_properties(api/describe.cpp PROPERTIES COMPILE_DEFINITIONS OPFIT_VERSION="${PROJECT_VERSION}")
 
 opfit_library(report USES opfit_api nlohmann_json::nlohmann_json)
+file(GLOB page CONFIGURE_DEPENDS report/page/*)
+opfit_embed(opfit_report page ${page})
 
 opfit_library(cli USES opfit_report CLI11::CLI11)
 

@@ -131,7 +131,10 @@ class Checker {
     result_.needs_calibration = best.options.calibration.blind;
     const bool helps = after.runs && (model_.origin != target_.format || after.is_better_than(before));
     result_.command = helps ? command_for(best.suggested) : Strings{};
-    if (best.conversion && helps) result_.rewrites = rewrites_of(*best.conversion);
+    if (best.conversion && helps) {
+      result_.rewrites = rewrites_of(*best.conversion);
+      result_.rewritten = rewritten_layers(*best.conversion);
+    }
     if (advice.cut) {
       result_.cut = advice.cut->options.edit.stop_at;
       if (!cuts) result_.cut_command = command_for(advice.cut->suggested);

@@ -65,6 +65,7 @@ void write_tail(Conversion& head, StagedFiles& files);
 
 bool is_float_model(const Model& as_read);  // none of its layers computes on quantized values
 bool has_float_layers(const Graph& graph);  // that both read and give floats
+std::vector<RewrittenLayer> rewritten_layers(const Conversion& conversion);
 std::vector<NameCount> rewrites_of(const Conversion& conversion);
 InputSpecs input_specs(const Conversion& conversion);
 

@@ -21,6 +21,7 @@ void describe_result(Conversion& conversion, const Path& written) {
     decline("internal error, please report it: the converted file cannot be read back: {}", fault.what());
   }
   result.rewrites = rewrites_of(conversion);
+  result.rewritten = rewritten_layers(conversion);
   result.notes = conversion.model.notes;
 }
 
@@ -89,6 +90,14 @@ void fit(Conversion& conversion) {
   conversion.fitted = fit_and_lower(conversion.model, conversion.format, conversion.fitting);
   conversion.fitted.rewrites.insert(conversion.fitted.rewrites.begin(), earlier.begin(), earlier.end());
   conversion.block_on(conversion.fitted.blocked);
+}
+
+std::vector<RewrittenLayer> rewritten_layers(const Conversion& conversion) {
+  std::vector<RewrittenLayer> layers;
+  for (const AppliedRewrite& applied : conversion.fitted.rewrites) {
+    for (const auto& layer : applied.layers) layers.push_back({layer->index, std::string(applied.rewrite->name)});
+  }
+  return layers;
 }
 
 std::vector<NameCount> rewrites_of(const Conversion& conversion) {

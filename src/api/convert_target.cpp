@@ -169,9 +169,13 @@ void place_result(Conversion& conversion) {
     block_on(causes, fmt::format("{} cannot run on {}", conversion.options.model, target.name), conversion.layer_count);
   }
 
-  const TargetFit& fit = conversion.result.fit.emplace(
+  TargetFit& fit = conversion.result.fit.emplace(
       TargetFit{target.name, std::ssize(standing.on_target), standing.layers_off_target(), describe(causes)});
   if (standing.fits()) return;
+  for (const PlacedLayer& layer : place_layers(target, conversion.model.graph).layers) {
+    if (layer.place == Place::target) continue;
+    for (const auto& source : layer.node->sources) fit.on_cpu.push_back(source->index);
+  }
   conversion.result.warnings.push_back(fmt::format("{} of {} stay on the CPU; `opfit check` on the result says why",
                                                    fit.layers_on_cpu, counted(fit.layers, "layer")));
 }

@@ -2,11 +2,13 @@
 
 #include "cli/commands.h"
 #include "cli/shared_flags.h"
+#include "report/html.h"
 
 namespace opfit::cli {
 
 Command check_command() {
   const auto options = std::make_shared<CheckOptions>();
+  const auto report = std::make_shared<std::string>();
   return {
       .name = "check",
       .summary = "Say whether a model runs on a target, why not, and how to make it fit",
@@ -15,14 +17,16 @@ Command check_command() {
                    {"--target", "T", &options->target, "A name from `opfit targets`, or a YAML file", true},
                    {"--quantize", "MODE", &options->quantize, "As for convert; it needs no data here"},
                    {"--approximate", "", &options->approximate, "Allow rewrites that are only approximate"},
-                   avoid_flag(options->avoid)}},
+                   avoid_flag(options->avoid),
+                   report_flag(*report)}},
                  edit_flags(options->edit)},
       .examples =
           "  opfit check model.tflite --target edgetpu\n"
           "  opfit check model.onnx --target my_npu.yaml --shape images=1,3,320,320",
       .run =
-          [options](bool json) {
+          [options, report](bool json) {
             const CheckResult result = check(*options);
+            if (!report->empty()) write_report(*report, result);
             print_result(result, json);
             return result.verdict == Verdict::fits ? 0 : 1;
           },

@@ -5,6 +5,7 @@
 #include "cli/commands.h"
 #include "cli/shared_flags.h"
 #include "graph/words.h"
+#include "report/html.h"
 #include "report/quantize.h"
 
 namespace opfit::cli {
@@ -13,6 +14,7 @@ namespace {
 struct Arguments {
   ConvertOptions options;
   std::string input_shapes;
+  std::string report;
 };
 
 // tflite_convert's way: one shape for each of --input_arrays, with colons between them.
@@ -47,10 +49,23 @@ FlagGroup quantize_flags(ConvertOptions& options) {
        {"--score", "'COMMAND {}'", &calibration.score_command, "Prints a model's score last; higher is better"}}};
 }
 
+ConvertResult convert_with_page(ConvertOptions options, const std::string& page) {
+  options.verify.every_layer = true;
+  const std::vector<LayerOutline> layers = outline(options.model);  // now, since the result may replace the source
+  try {
+    ConvertResult result = convert(options);
+    write_report(page, result, layers);
+    return result;
+  } catch (const Error& error) {
+    if (!error.layers.empty()) write_report(page, error, options.model, layers);
+    throw;
+  }
+}
+
 }  // namespace
 
-int convert_and_report(const ConvertOptions& options, bool json) {
-  const ConvertResult result = convert(options);
+int convert_and_report(const ConvertOptions& options, bool json, const std::string& page) {
+  const ConvertResult result = page.empty() ? convert(options) : convert_with_page(options, page);
   print_result(result, json);
   if (result.files.empty()) {
     print_error(fmt::format("error: the result {}\n  Nothing was written. --force writes it anyway{}.\n",
@@ -80,6 +95,7 @@ Command convert_command() {
                    {"--approximate", "", &options.approximate, "Allow rewrites that are only approximate"},
                    avoid_flag(options.avoid),
                    {"--tail", "FILE", &options.tail, "Write what --stop-at cuts off as a second model"},
+                   report_flag(arguments->report),
                    {"--opset", "N", &options.opset, "The ONNX opset to write"}}},
                  editing,
                  quantize_flags(options),
@@ -92,7 +108,7 @@ Command convert_command() {
       .run =
           [arguments](bool json) {
             if (!arguments->input_shapes.empty()) add_input_shapes(arguments->input_shapes, arguments->options.edit);
-            return convert_and_report(arguments->options, json);
+            return convert_and_report(arguments->options, json, arguments->report);
           },
   };
 }

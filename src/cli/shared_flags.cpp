@@ -8,6 +8,10 @@ Flag shape_flag(std::vector<std::string>& shapes) {
   return {"--shape", "NAME=1,3,224,224", &shapes, "Fix an input's shape; ? stays dynamic"};
 }
 
+Flag report_flag(std::string& path) {
+  return {"--report", "R.html", &path, "Also write a page with the graph and every layer"};
+}
+
 Flag avoid_flag(std::vector<std::string>& avoid) {
   return {"--avoid", "OP|NODE", &avoid, "Treat these ops or layers as unsupported"};
 }

@@ -8,6 +8,7 @@ namespace opfit::cli {
 
 Flag model_argument(std::string& model);
 Flag shape_flag(std::vector<std::string>& shapes);
+Flag report_flag(std::string& path);
 Flag avoid_flag(std::vector<std::string>& avoid);
 FlagGroup data_flags(DataOptions& data);
 std::vector<Flag> host_flags(HostOptions& host);
@@ -15,6 +16,6 @@ FlagGroup verify_flags(VerifyOptions& verify);
 FlagGroup edit_flags(EditOptions& edit);
 
 // Converts and reports, for `convert`, `ovc` and `mo`. Returns the exit status.
-int convert_and_report(const ConvertOptions& options, bool json);
+int convert_and_report(const ConvertOptions& options, bool json, const std::string& page = {});
 
 }  // namespace opfit::cli

@@ -56,6 +56,7 @@ struct CheckResult {
 
   bool needs_calibration = false;
   std::vector<NameCount> rewrites;
+  std::vector<RewrittenLayer> rewritten;
   std::vector<std::string> cut;  // the tensors at which to stop, so that all before them fits
   std::vector<std::string> notes;
   std::vector<std::string> command;      // its words, from "opfit" on; empty if no conversion is needed or helps

@@ -46,12 +46,19 @@ struct TargetFit {
   int64_t layers = 0;
   int64_t layers_on_cpu = 0;
   std::vector<LayerProblem> causes;
+  std::vector<int> on_cpu;  // the source's layers, by index
+};
+
+struct RewrittenLayer {
+  int index = -1;  // in the source
+  std::string rewrite;
 };
 
 struct ConvertResult {
   ModelInfo source;
   ModelInfo result;
   std::vector<NameCount> rewrites;
+  std::vector<RewrittenLayer> rewritten;
   std::optional<TargetFit> fit;
   std::optional<QuantizationReport> quantization;
   std::optional<Comparison> verification;  // none if it was not asked for, or if nothing can run the model

@@ -19,4 +19,15 @@ struct InspectResult {
 // Works on any readable file, whatever its ops.
 InspectResult inspect(const InspectOptions& options);
 
+struct LayerOutline {
+  int index = -1;
+  std::string node;
+  std::string op;
+  std::string signature;
+  std::vector<int> reads;  // the indices of the layers that feed it
+};
+
+// The layers of a file's main graph, each after those that feed it.
+std::vector<LayerOutline> outline(const std::string& model);
+
 }  // namespace opfit

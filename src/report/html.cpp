@@ -1,0 +1,167 @@
+#include "report/html.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <map>
+
+#include "graph/error.h"
+#include "graph/file.h"
+#include "report/check.h"
+#include "report/compare.h"
+#include "report/convert.h"
+
+namespace opfit {
+namespace {
+
+struct Embedded {
+  std::string_view file;
+  std::string_view text;
+};
+
+constexpr Embedded kParts[] = {
+#include "embedded/page.inc"
+};
+
+std::string_view part(std::string_view file) {
+  return std::find_if(std::begin(kParts), std::end(kParts), [&](const Embedded& each) { return each.file == file; })
+      ->text;
+}
+
+// The model's text reaches the page only as JSON, which the script shows as text. With no "<", it cannot end its
+// element.
+std::string as_script_data(const Json& data) {
+  std::string text;
+  for (const char letter : data.dump()) text += letter == '<' ? "\\u003c" : std::string(1, letter);
+  return text;
+}
+
+class Page {
+ public:
+  // `tone` is "good", "mixed" or "bad". `status` is that of the layers that get no other.
+  Page(const std::string& model, const std::string& verdict, const char* tone, const std::string& summary,
+       const char* status)
+      : data_(Json::object({{"model", model}, {"verdict", verdict}, {"tone", tone}, {"summary", summary}})),
+        status_(status) {}
+
+  // Later marks win, and keep the earlier ones' details.
+  void mark(int index, const char* status, const std::string& detail) {
+    Mark& entry = marks_[index];
+    entry.status = status;
+    if (std::find(entry.details.begin(), entry.details.end(), detail) == entry.details.end())
+      entry.details.push_back(detail);
+  }
+
+  void mark(const std::vector<RewrittenLayer>& layers) {
+    for (const RewrittenLayer& layer : layers) mark(layer.index, "rewritten", "rewrite: " + layer.rewrite);
+  }
+
+  void mark(const LayerProblem& layer, const char* status) {
+    mark(layer.index, status, layer.reason);
+    for (const std::string& tried : layer.tried) mark(layer.index, status, "tried " + tried);
+    if (!layer.fix.empty()) mark(layer.index, status, layer.fix);
+  }
+
+  void plot(const Comparison& comparison) {
+    const auto plotted = [](const std::optional<double>& error) {
+      return error ? Json(std::isfinite(*error) ? *error : 1e9) : Json();
+    };
+    Json points = Json::array();
+    for (const LayerError& each : comparison.layers) {
+      points.push(Json::object({{"index", each.layer.index},
+                                {"node", each.layer.node},
+                                {"op", each.layer.op},
+                                {"error", plotted(each.error)},
+                                {"alone", plotted(each.alone)}}));
+    }
+    data_.set(
+        "errors",
+        Json::object({{"model", comparison.tested.model}, {"limit", comparison.layer_limit}, {"points", points}}));
+  }
+
+  void write(const std::string& path, const std::vector<LayerOutline>& layers) try {
+    Json rows = Json::array();
+    for (const LayerOutline& layer : layers) {
+      const Mark& entry = marks_.try_emplace(layer.index, Mark{status_}).first->second;
+      rows.push(Json::object({{"index", layer.index},
+                              {"node", layer.node},
+                              {"op", layer.op},
+                              {"types", layer.signature},
+                              {"reads", Json::list(layer.reads)},
+                              {"status", entry.status},
+                              {"detail", join(entry.details, "\n")}}));
+    }
+    data_.set("layers", rows);
+
+    StagedFiles files(path);
+    files.create().write(fmt::format(fmt::runtime(part("page.html")), fmt::arg("style", part("page.css")),
+                                     fmt::arg("data", as_script_data(data_)), fmt::arg("script", part("page.js"))));
+    files.commit();
+  } catch (const BadInput& fault) {
+    throw Error(Error::Cause::bad_input, fault.what());
+  }
+
+ private:
+  struct Mark {
+    const char* status = nullptr;
+    std::vector<std::string> details;
+  };
+
+  Json data_;
+  const char* status_;
+  std::map<int, Mark> marks_;
+};
+
+}  // namespace
+
+void write_report(const std::string& path, const CheckResult& result) {
+  const auto verdict = static_cast<size_t>(result.verdict);
+  const char* phrase = std::array{"Fits", "Can be made to fit", "Runs only partly on", "Cannot run on"}[verdict];
+  Page page(result.model.path, fmt::format("{} {}", phrase, result.target),
+            std::array{"good", "mixed", "mixed", "bad"}[verdict], to_text(result), "target");
+  for (const LayerProblem& layer : result.downstream) page.mark(layer, "cpu");
+  page.mark(result.rewritten);
+  for (const Obstacle& obstacle : result.unsupported) {
+    page.mark(obstacle.layer, result.has_cpu_fallback && obstacle.effect == "refused" ? "refused" : "blocked");
+  }
+  page.write(path, outline(result.model.path));
+}
+
+void write_report(const std::string& path, const Comparison& comparison, const std::string& tested_model) {
+  const std::string verdict = comparison.match       ? "The outputs match"
+                              : comparison.first_bad ? "The first wrong layer is " + comparison.first_bad->layer.node
+                                                     : "The outputs differ";
+  Page page(tested_model, verdict, comparison.match ? "good" : "bad", to_text(comparison), "plain");
+  page.plot(comparison);
+  if (const auto& bad = comparison.first_bad) {
+    for (const LayerName& layer : bad->layers) page.mark(layer.index, "wrong", bad->detail);
+  }
+  page.write(path, outline(tested_model));
+}
+
+void write_report(const std::string& path, const ConvertResult& result, const std::vector<LayerOutline>& source) {
+  const bool is_partial = result.fit && result.fit->layers_on_cpu > 0;
+  std::string verdict = result.verification ? "Converted and verified" : "Converted, not verified";
+  if (is_partial) verdict += "; some layers stay on the CPU";
+  Page page(result.source.path, result.failed() ? "The result failed verification" : verdict,
+            result.failed()                      ? "bad"
+            : is_partial || !result.verification ? "mixed"
+                                                 : "good",
+            to_text(result), "target");
+  if (result.verification) page.plot(*result.verification);
+  page.mark(result.rewritten);
+  if (result.fit) {
+    for (const int index : result.fit->on_cpu) page.mark(index, "cpu", "runs on the CPU");
+    for (const LayerProblem& layer : result.fit->causes) page.mark(layer, "refused");
+  }
+  page.write(path, source);
+}
+
+void write_report(const std::string& path, const Error& refusal, const std::string& model,
+                  const std::vector<LayerOutline>& source) {
+  Page page(model, "Cannot be converted", "bad", to_text(refusal), "plain");
+  for (const LayerProblem& layer : refusal.layers) page.mark(layer, "blocked");
+  page.write(path, source);
+}
+
+}  // namespace opfit
