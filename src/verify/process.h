@@ -16,6 +16,11 @@ class ChildFailure : public Refusal {
   using Refusal::Refusal;
 };
 
+class Hang : public ChildFailure {
+ public:
+  using ChildFailure::ChildFailure;
+};
+
 // A child process, spoken to over its standard input and output. Its standard error is kept for a failure's message.
 class Child {
  public:
