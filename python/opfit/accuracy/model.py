@@ -1,0 +1,125 @@
+"""A model file on a runtime, with named inputs and outputs."""
+
+from __future__ import annotations
+
+import importlib.util
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..runner import RUNTIMES, Missing, Runtime
+from .binary import opfit
+from .data import Array
+from .errors import EvalError, blaming, shape_text
+
+_OWN_RUNTIMES = {".xml": "openvino", ".onnx": "onnxruntime", ".tflite": "litert"}
+_MODULES = {"openvino": "openvino", "onnxruntime": "onnxruntime", "litert": "ai_edge_litert"}
+_STATEFUL_OPS = ("ReadValue", "VAR_HANDLE", "SEQUENCE_LSTM", "SEQUENCE_RNN", "SVDF", "RNN", "LSTM")
+
+FORMATS = tuple(_OWN_RUNTIMES)
+
+
+@dataclass(frozen=True)
+class Port:
+    name: str
+    type: str = "float32"
+    shape: tuple[int, ...] | None = None  # -1 is dynamic
+    scale: float | None = None
+    zero_point: int = 0
+
+    @classmethod
+    def from_json(cls, entry: dict[str, Any]) -> Port:
+        shape, grid = entry.get("shape"), entry.get("quantization") or {"scales": [None], "zero_points": [0]}
+        if len(grid["scales"]) != 1:
+            raise EvalError(f"{entry['name']} has a scale for each channel; an input or output may have only one")
+        known = None if shape is None else tuple(shape)
+        return cls(entry["name"], entry["type"], known, grid["scales"][0], grid["zero_points"][0])
+
+    def accepts(self, shape: Sequence[int]) -> bool:
+        if self.shape is None:
+            return True
+        return len(shape) == len(self.shape) and all(
+            own in (-1, got) for own, got in zip(self.shape, shape, strict=True)
+        )
+
+    def __str__(self) -> str:
+        return self.type + ("" if self.shape is None else shape_text(self.shape))
+
+
+@dataclass(frozen=True)
+class ModelFile:
+    path: Path
+    runtime: str
+    inputs: list[Port]
+    outputs: list[Port]
+    has_state: bool
+
+    @classmethod
+    def inspected(cls, path: Path, framework: str, runtime: str | None) -> ModelFile:
+        facts = opfit("inspect", path.absolute())
+        if runtime is None:
+            preferred = ["openvino"] * (framework == "openvino") + [_OWN_RUNTIMES[path.suffix.lower()]]
+            runtime = next((name for name in preferred if importlib.util.find_spec(_MODULES[name])), "builtin")
+        if runtime != "builtin" and runtime not in RUNTIMES:
+            raise EvalError(f"there is no runtime {runtime}; there are builtin, {', '.join(RUNTIMES)}")
+        inputs, outputs = ([Port.from_json(entry) for entry in facts[side]] for side in ("inputs", "outputs"))
+        return cls(path.absolute(), runtime, inputs, outputs, any(op.endswith(_STATEFUL_OPS) for op in facts["ops"]))
+
+
+class _Builtin(Runtime):
+    def __init__(self, path: Path, file: ModelFile) -> None:
+        self.path, self.file, self.description = path, file, "built-in engine"
+
+    def run(self, inputs: Sequence[Array]) -> list[Array]:
+        with tempfile.TemporaryDirectory(prefix="opfit-") as folder:
+            arrays: dict[str, Any] = {port.name: value for port, value in zip(self.file.inputs, inputs, strict=True)}
+            np.savez(Path(folder, "in.npz"), **arrays)
+            opfit("run", self.path, "--data", Path(folder, "in.npz"), "-o", Path(folder, "out.npz"))
+            with np.load(Path(folder, "out.npz")) as outputs:
+                return [outputs[port.name] for port in self.file.outputs]
+
+
+class Model:
+    def __init__(self, file: ModelFile) -> None:
+        self.file = file
+        self.runtime = self._load(file.path)
+        self.reshaped: tuple[list[str], Runtime, object] | None = None
+
+    def _load(self, path: Path) -> Runtime:
+        with blaming(f"cannot load {self.file.path} on {self.file.runtime}"):
+            try:
+                return (
+                    _Builtin(path, self.file) if self.file.runtime == "builtin" else RUNTIMES[self.file.runtime](path)
+                )
+            except Missing as error:
+                raise EvalError(str(error)) from error
+
+    def _runtime_for(self, inputs: dict[str, Array]) -> Runtime:
+        """Only with allow_reshape_input do inputs arrive that the file does not accept."""
+        if all(port.accepts(inputs[port.name].shape) for port in self.file.inputs):
+            return self.runtime
+        flags = [f"--shape={name}={','.join(map(str, value.shape))}" for name, value in inputs.items() if value.ndim]
+        if self.reshaped is None or self.reshaped[0] != flags:
+            folder = tempfile.TemporaryDirectory(prefix="opfit-")
+            path = Path(folder.name, self.file.path.name)
+            opfit("convert", self.file.path, "-o", path, "--no-verify", *flags)
+            self.reshaped = (flags, self._load(path), folder)
+        return self.reshaped[1]
+
+    def run(self, inputs: dict[str, Array]) -> dict[str, Array]:
+        """Takes stored values and gives real ones. No sample sees another's state."""
+        runtime = self._runtime_for(inputs)
+        with blaming(f"{self.file.runtime} failed"):
+            if self.file.has_state:
+                runtime.reset()
+            results = runtime.run([inputs[port.name] for port in self.file.inputs])
+        outputs = {}
+        for port, value in zip(self.file.outputs, results, strict=True):
+            if port.scale is not None or value.dtype == np.float16:
+                value = (value.astype(np.float32) - port.zero_point) * np.float32(port.scale or 1)
+            outputs[port.name] = value
+        return outputs
