@@ -1,4 +1,5 @@
 #include "api/errors.h"
+#include "graph/interrupt.h"
 
 #include <filesystem>
 
@@ -25,6 +26,8 @@ void rethrow_as_error() {
     throw Error(Error::Cause::bad_input, fault.what());
   } catch (const std::filesystem::filesystem_error& fault) {
     throw Error(Error::Cause::bad_input, fmt::format("{}: {}", fault.path1().string(), fault.code().message()));
+  } catch (const Interrupted& stop) {
+    throw Error(Error::Cause::refused, stop.what());
   } catch (const std::bad_alloc&) {
     throw Error(Error::Cause::refused, "there is not enough memory for this model");
   } catch (const std::exception& fault) {

@@ -36,6 +36,8 @@ struct Command {
   // Returns the exit status. It owns what the flags point at.
   std::function<int(bool json)> run;
   bool takes_prefixes = false;  // --input_m stands for --input_model, as in Python's argparse
+  // In place of parsing and `run`. It gets all the words, from the command's name on.
+  std::function<void(const std::vector<std::string>& words)> hand_over;
 };
 
 // Parses the arguments, runs the command that they name, and reports an Error that it throws.
@@ -43,10 +45,11 @@ int dispatch(const std::vector<Command>& commands, std::vector<std::string> argu
 
 void print(const std::string& text);  // to standard output
 void print_error(const std::string& text);
+void print_report(const std::string& as_json, const std::string& as_text, bool json);
 
 template <class Result>
 void print_result(const Result& result, bool json) {
-  print(json ? to_json(result).dump() : to_text(result));
+  print_report(to_json(result).dump(), to_text(result), json);
 }
 
 }  // namespace opfit::cli

@@ -15,4 +15,8 @@ Command probe_command();
 Command run_command();
 Command targets_command();
 
+// These two are in hand_over.cpp.
+Command eval_command();
+Command zoo_command();
+
 }  // namespace opfit::cli

@@ -7,6 +7,7 @@
 #include "graph/words.h"
 #include "report/html.h"
 #include "report/quantize.h"
+#include "cli/caller.h"
 
 namespace opfit::cli {
 namespace {
@@ -31,7 +32,9 @@ void add_input_shapes(const std::string& input_shapes, EditOptions& edit) {
 
 FlagGroup quantize_flags(ConvertOptions& options) {
   CalibrationOptions& calibration = options.calibration;
-  if (isatty(STDERR_FILENO) != 0) {
+  if (const Caller* caller = Caller::current()) {
+    calibration.score = caller->score;
+  } else if (isatty(STDERR_FILENO) != 0) {
     calibration.progress = [](const std::string& stage, size_t done, size_t total) {
       print_error(progress_bar(stage, done, total));
     };

@@ -4,6 +4,7 @@
 #include "cli/command.h"
 #include "graph/words.h"
 #include "report/common.h"
+#include "cli/caller.h"
 
 namespace opfit::cli {
 namespace {
@@ -114,7 +115,18 @@ int parse_and_run(const Command& command, std::vector<std::string> arguments, bo
 
 void print(const std::string& text) { std::fwrite(text.data(), 1, text.size(), stdout); }
 
+void print_report(const std::string& as_json, const std::string& as_text, bool json) {
+  Caller* caller = Caller::current();
+  if (caller == nullptr) return print(json ? as_json : as_text);
+  caller->json = as_json;
+  caller->text = as_text;
+}
+
 void print_error(const std::string& text) {
+  if (Caller* caller = Caller::current()) {
+    caller->errors += text;
+    return;
+  }
   std::fflush(stdout);
   std::fwrite(text.data(), 1, text.size(), stderr);
 }
@@ -127,7 +139,6 @@ int dispatch(const std::vector<Command>& commands, std::vector<std::string> argu
     return static_cast<int>(Error::Cause::bad_input);
   }
   const std::string name = arguments.front();
-  arguments.erase(arguments.begin());
   if (name == "--help" || name == "-h" || name == "help" || name == "--version") {
     print(name == "--version" ? fmt::format("opfit {}\n", version()) : overview(commands));
     return 0;
@@ -135,12 +146,13 @@ int dispatch(const std::vector<Command>& commands, std::vector<std::string> argu
   try {
     std::vector<std::string> names;
     for (const Command& command : commands) {
-      if (command.name == name) return parse_and_run(command, std::move(arguments), json);
+      if (command.name == name && command.hand_over) command.hand_over(arguments);
+      if (command.name == name) return parse_and_run(command, {arguments.begin() + 1, arguments.end()}, json);
       names.push_back(command.name);
     }
     bad_usage(fmt::format("\"{}\" is not a command; the commands are {}", name, join(names, ", ")));
   } catch (const Error& error) {
-    if (json) print(to_json(error).dump());
+    print_report(to_json(error).dump(), "", json);
     print_error(to_text(error));
     return static_cast<int>(error.cause);
   }

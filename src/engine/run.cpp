@@ -2,6 +2,7 @@
 #include "graph/error.h"
 #include "ops/control.h"
 #include "ops/sizes.h"
+#include "graph/interrupt.h"
 
 namespace opfit::engine {
 namespace {
@@ -53,6 +54,7 @@ class Program::Run {
       if (observe_) observe_(program_.graph_->inputs()[i].value, inputs[i]);
     }
     for (size_t index = 0; index < program_.steps_.size(); ++index) {
+      poll_interrupt();
       const Step& step = program_.steps_[index];
       if (!step.is_constant && !is_done_[index]) perform(step);
       for (size_t i = 0; observe_ && i < step.outputs.size(); ++i) {

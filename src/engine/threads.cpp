@@ -20,6 +20,7 @@ class Job {
         task_(first, std::min(first + grain_, count_));
       }
     } catch (...) {
+      next_ = count_;
       if (!has_failed_.exchange(true)) failure_ = std::current_exception();
     }
   }

@@ -10,6 +10,7 @@
 #include <cstring>
 
 #include "graph/error.h"
+#include "graph/interrupt.h"
 
 namespace opfit {
 namespace {
@@ -135,6 +136,7 @@ Path StagedFiles::close() {
 
 std::vector<Path> StagedFiles::commit() {
   close();
+  check_interrupt();
   const SignalsHeld held;
   std::vector<Path> paths;
   for (const auto& [name, sink] : files_) {

@@ -4,6 +4,7 @@
 #include <unordered_set>
 
 #include "graph/error.h"
+#include "graph/interrupt.h"
 
 namespace opfit {
 namespace {
@@ -77,6 +78,7 @@ std::vector<Node*> Patch::replace(Graph& graph, Node& node, const Values& result
 }
 
 std::vector<Node*> Patch::supersede(Graph& graph, Node& node, const Values& results) {
+  poll_interrupt();
   for (size_t i = 0; i < node.outputs.size(); ++i) {
     require(!node.outputs[i].is_used() || (i < results.size() && results[i]), "its output {} is not supported", i);
   }

@@ -6,6 +6,7 @@
 #include "formats/formats.h"
 #include "graph/words.h"
 #include "verify/process.h"
+#include "verify/python.h"
 #include "verify/raised.h"
 #include "verify/runner.h"
 
@@ -21,14 +22,6 @@ constexpr double kSecondsToStart = 60;
 
 // `python -c` would import from the current folder, which may hold anything.
 constexpr const char* kStarter = "import sys; sys.path[:] = filter(None, sys.path); exec(sys.argv[1])";
-
-std::string find_python() {
-  if (const char* chosen = std::getenv("OPFIT_PYTHON"); chosen && *chosen) return chosen;
-  std::error_code ignored;
-  const Path program = std::filesystem::read_symlink("/proc/self/exe", ignored);
-  const Path beside = program.parent_path().parent_path() / ".venv/bin/python";
-  return !program.empty() && std::filesystem::exists(beside, ignored) ? beside.string() : "python3";
-}
 
 // The files that a model's weights are in, relative to its folder.
 std::set<Path> companions_of(const MappedFile& model) {
@@ -140,7 +133,7 @@ class Host::VendorRunner : public Runner {
   ~VendorRunner() override {
     try {
       if (connection_.is_serving(generation_)) connection_.ask({"close", handle_}, "");
-    } catch (const Refusal&) {  // the model is gone either way
+    } catch (const std::exception&) {  // the model is gone either way
     }
   }
 

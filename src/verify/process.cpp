@@ -13,6 +13,7 @@
 #include <thread>
 
 #include "graph/words.h"
+#include "graph/interrupt.h"
 
 namespace opfit {
 namespace {
@@ -91,6 +92,7 @@ std::string Child::read(size_t size) {
 void Child::wait_until_ready(int16_t event) {
   pollfd request{socket_, event, 0};
   do {
+    poll_interrupt();
     if (std::chrono::duration<double>(Clock::now() - start_).count() > seconds_) fail(true);
   } while (poll(&request, 1, 100) <= 0);
 }

@@ -1,0 +1,16 @@
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir OUTPUT_VARIABLE nanobind_ROOT
+                OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+find_package(nanobind CONFIG REQUIRED)
+
+set_directory_properties(PROPERTIES COMPILE_OPTIONS "")  # nanobind's own sources are built here
+nanobind_add_module(_native binding.cpp)
+target_link_libraries(_native PRIVATE opfit_cli)
+# Only the entry point is exported, so that nothing can clash with another library in the process.
+target_link_options(_native PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+set_target_properties(_native PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/opfit)
+
+if(SKBUILD)
+  install(TARGETS _native DESTINATION opfit)
+  install(TARGETS opfit DESTINATION opfit/bin)
+endif()

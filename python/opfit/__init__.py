@@ -1,0 +1,28 @@
+"""Makes a neural network run on a target, and shows that it is the same model."""
+
+import pkgutil
+
+# In a checkout, the extension module is in the build folder.
+__path__ = pkgutil.extend_path(__path__, __name__)
+
+from .api import check, compare, convert, evaluate, inspect, run
+from .errors import BadInput, Error, Refused, VerificationFailed
+from .results import Check, Comparison, Conversion, Inspection, Result
+
+__all__ = [
+    "BadInput",
+    "Check",
+    "Comparison",
+    "Conversion",
+    "Error",
+    "Inspection",
+    "Refused",
+    "Result",
+    "VerificationFailed",
+    "check",
+    "compare",
+    "convert",
+    "evaluate",
+    "inspect",
+    "run",
+]

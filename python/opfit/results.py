@@ -1,0 +1,67 @@
+"""What the functions return."""
+
+from typing import Any, Literal
+
+Json = dict[str, Any]
+
+
+class Result:
+    """The keys of the command's JSON are attributes, and str() is the report that the command prints."""
+
+    def __init__(self, fields: Json, report: str) -> None:
+        vars(self).update(fields)
+        self._fields, self._report = fields, report
+
+    def to_dict(self) -> Json:
+        return dict(self._fields)
+
+    def __repr__(self) -> str:
+        return self._report.rstrip()
+
+
+class Conversion(Result):
+    files: list[str]
+    source: Json
+    result: Json
+    rewrites: dict[str, int]
+    fit: Json | None
+    quantization: Json | None
+    verification: Json | None
+    loss: Json | None
+    notes: list[str]
+    warnings: list[str]
+
+
+class Check(Result):
+    """True if the model fits."""
+
+    verdict: Literal["fits", "fixable", "partial", "blocked"]
+    unsupported: list[Json]
+    on_cpu: list[int]
+    remaining: list[Json]
+    command: str | None
+
+    def __bool__(self) -> bool:
+        return self.verdict == "fits"
+
+
+class Inspection(Result):
+    format: str
+    inputs: list[Json]
+    outputs: list[Json]
+    layers: int
+    ops: dict[str, int]
+    parameters: int
+    quantized_layers: int
+
+
+class Comparison(Result):
+    """True if the outputs match."""
+
+    match: bool
+    outputs: list[Json]
+    first_bad: Json | None
+    failure: str | None
+
+    def __bool__(self) -> bool:
+        return self.match

@@ -1,0 +1,1 @@
+"""Open Model Zoo's model.yml: download, convert and quantize. docs/zoo.md is the manual."""
