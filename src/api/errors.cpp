@@ -1,7 +1,8 @@
 #include "api/errors.h"
-#include "graph/interrupt.h"
 
 #include <filesystem>
+
+#include "graph/interrupt.h"
 
 namespace opfit {
 

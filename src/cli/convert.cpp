@@ -2,12 +2,12 @@
 
 #include <unistd.h>
 
+#include "cli/caller.h"
 #include "cli/commands.h"
 #include "cli/shared_flags.h"
 #include "graph/words.h"
 #include "report/html.h"
 #include "report/quantize.h"
-#include "cli/caller.h"
 
 namespace opfit::cli {
 namespace {

@@ -42,8 +42,8 @@ sys.exit(main()))";
   for (const std::string& argument : arguments) words.push_back(argument.c_str());
   words.push_back(nullptr);
   execvp(words[0], const_cast<char* const*>(words.data()));
-  throw Error(Error::Cause::bad_input, fmt::format("cannot start {}: {}; OPFIT_PYTHON names another Python",
-                                                   interpreter, std::strerror(errno)));
+  throw Error(Error::Cause::bad_input,
+              fmt::format("cannot start {}: {}; OPFIT_PYTHON names another Python", interpreter, std::strerror(errno)));
 }
 
 }  // namespace
@@ -55,9 +55,8 @@ Command eval_command() {
 }
 
 Command zoo_command() {
-  return {.name = "zoo",
-          .summary = "Download, convert and quantize the models of Open Model Zoo",
-          .hand_over = hand_over};
+  return {
+      .name = "zoo", .summary = "Download, convert and quantize the models of Open Model Zoo", .hand_over = hand_over};
 }
 
 }  // namespace opfit::cli

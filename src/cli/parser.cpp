@@ -1,10 +1,10 @@
 #include <CLI/CLI.hpp>
 #include <algorithm>
 
+#include "cli/caller.h"
 #include "cli/command.h"
 #include "graph/words.h"
 #include "report/common.h"
-#include "cli/caller.h"
 
 namespace opfit::cli {
 namespace {

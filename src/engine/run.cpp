@@ -1,8 +1,8 @@
 #include "engine/program.h"
 #include "graph/error.h"
+#include "graph/interrupt.h"
 #include "ops/control.h"
 #include "ops/sizes.h"
-#include "graph/interrupt.h"
 
 namespace opfit::engine {
 namespace {

@@ -12,8 +12,8 @@
 #include <cstring>
 #include <thread>
 
-#include "graph/words.h"
 #include "graph/interrupt.h"
+#include "graph/words.h"
 
 namespace opfit {
 namespace {

@@ -111,7 +111,9 @@ def chosen_models(flags: argparse.Namespace, models: list[Path]) -> list[Descrip
 def make_job(flags: argparse.Namespace, model: Description) -> Job:
     log = Log(flags.progress_format, held=flags.jobs > 1 or flags.cluster is not None or flags.json)
     if flags.command == "download":
-        return Download(model, log, flags.output_dir or Path.cwd(), flags.precisions, flags.cache_dir, flags.num_attempts)
+        return Download(
+            model, log, flags.output_dir or Path.cwd(), flags.precisions, flags.cache_dir, flags.num_attempts
+        )
     if flags.command == "convert":
         return Convert(
             model,

@@ -85,7 +85,9 @@ class Convert(Job):
             return [string.Template(argument).substitute(folders) for argument in arguments]
         except (KeyError, ValueError) as error:
             known = ", ".join(f"${name}" for name in folders)
-            raise BadInput(f"{self.model.config_dir / 'model.yml'}: cannot expand {error}; it may use {known}") from error
+            raise BadInput(
+                f"{self.model.config_dir / 'model.yml'}: cannot expand {error}; it may use {known}"
+            ) from error
 
     def _need_download(self, missing: object) -> None:
         if not self.dry_run:

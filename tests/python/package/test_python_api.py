@@ -10,11 +10,10 @@ import time
 import numpy as np
 import onnx
 import onnxruntime
+import opfit
 import pytest
 from support import cli
 from support.small_models import convnet, node, noise, port, save, with_unknown_ops
-
-import opfit
 
 SHAPE = (1, 3, 8, 6)
 
@@ -85,7 +84,12 @@ def test_several_inputs_go_by_name_or_by_order(difference):
 
 @pytest.mark.parametrize(
     ("data", "message"),
-    [([], "no samples"), ([(noise(2, 3),) * 3], "3 parts"), ([object()], "arrays of numbers"), ({"c": 1}, "inputs are")],
+    [
+        ([], "no samples"),
+        ([(noise(2, 3),) * 3], "3 parts"),
+        ([object()], "arrays of numbers"),
+        ({"c": 1}, "inputs are"),
+    ],
 )
 def test_bad_data_is_named(difference, data, message):
     with pytest.raises(opfit.BadInput, match=message):

@@ -22,7 +22,6 @@ USES = {
     "api/include": [],
     "report": ["api/include", "graph"],
     "cli": ["report"],
-    "python": ["report"],
 }
 
 

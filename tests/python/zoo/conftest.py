@@ -4,7 +4,6 @@ import threading
 
 import pytest
 import yaml
-
 from opfit.__main__ import run
 
 

@@ -7,10 +7,9 @@ import numpy as np
 import onnxruntime
 import openvino
 import pytest
+from opfit.zoo import export
 from support.cli import CORPUS, ROOT, needs_corpus, opfit
 from support.small_models import convnet, noise
-
-from opfit.zoo import export
 
 INPUT_INFO = [{"name": "x", "shape": [1, 3, 8, 6], "layout": "NCHW"}]
 EXPORT = [

@@ -7,7 +7,6 @@ import zipfile
 from pathlib import Path
 
 import pytest
-
 from opfit import BadInput
 
 WEIGHTS = bytes(range(256)) * 40
