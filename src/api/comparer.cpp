@@ -87,7 +87,8 @@ void Comparer::record_on(const Runtime& runtime) {
       recorded_.inputs.push_back(fmt::format("the first {} were used; --samples sets that", count));
   } else {
     trials_ = seeded_trials(reference_, *runner, *bridge_, has_state);
-    const bool can_resize = options_.on.empty() || Runtime::parse(options_.on, false).name != "tflite-micro";
+    const std::string on = options_.on.empty() ? "" : Runtime::parse(options_.on, false).name;
+    const bool can_resize = on != "tflite-micro" && (on != "tvm" || tested_.format() != Dialect::tflite);
     if (!can_resize && trials_.back().name != trials_.front().name) trials_.pop_back();  // the second size
     recorded_.inputs = {join(trial_names(trials_), "; ")};
   }

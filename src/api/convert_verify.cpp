@@ -55,6 +55,31 @@ void compare_lossy(Conversion& conversion, Comparer& comparer, const Subject& wr
   }
 }
 
+void compare_with(Conversion& conversion, const Subject& reference, const Subject& tested,
+                  const VerifyOptions& checks) {
+  Comparer comparer(reference, tested, conversion.bridge, checks);
+  comparer.record();
+  if (conversion.lossy) return compare_lossy(conversion, comparer, tested);
+  conversion.result.verification = compare_as_deployed(comparer, checks);
+}
+
+// On the runtime that the target names, or on the format's own where that one is not installed.
+void compare_on_target(Conversion& conversion, const Subject& reference, const Subject& tested) {
+  const VerifyOptions asked = verify_options(conversion.options);
+  const Profile& target = conversion.target;
+  if (asked.on.empty() && !target.runtime.empty()) {
+    VerifyOptions aimed = asked;
+    aimed.on = target.runtime;
+    try {
+      return compare_with(conversion, reference, tested, aimed);
+    } catch (const MissingRuntime& cause) {
+      conversion.result.warnings.push_back(
+          fmt::format("the result was not run on {}, because {}", target.runtime, cause.what()));
+    }
+  }
+  compare_with(conversion, reference, tested, asked);
+}
+
 }  // namespace
 
 VerifyOptions verify_options(const ConvertOptions& options) {
@@ -74,14 +99,8 @@ void verify(Conversion& conversion, const Path& written) {
   const Subject reference = study(source, conversion.fixed_shapes);
   const Subject tested = study(written);
 
-  Comparer comparer(reference, tested, conversion.bridge, verify_options(options));
   try {
-    comparer.record();
-    if (conversion.lossy) {
-      compare_lossy(conversion, comparer, tested);
-    } else {
-      result.verification = compare_as_deployed(comparer, options.verify);
-    }
+    compare_on_target(conversion, reference, tested);
   } catch (const Refusal& cause) {
     if (!options.verify.on.empty() || !options.verify.against.empty()) throw;
     result.warnings.push_back(fmt::format("the result is not verified, because {}", cause.what()));

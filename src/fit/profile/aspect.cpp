@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "fit/profile/facts.h"
+#include "fit/profile/lineage.h"
 #include "graph/words.h"
 
 namespace opfit {
@@ -104,8 +105,9 @@ std::string to_string(const Datum& datum) {
 
 Data Aspect::values() const {
   if (level != Level::tensor) return data;
-  if (!tensor.is_constant() || !is_computable(tensor.kind())) return {};
-  const Tensor numbers = tensor.constant().converted({.kind = Kind::float64});
+  const Tensor* stored = stored_values(tensor);
+  if (!stored || !is_computable(stored->kind())) return {};
+  const Tensor numbers = stored->converted({.kind = Kind::float64});
   return {numbers.values<double>().begin(), numbers.values<double>().end()};
 }
 

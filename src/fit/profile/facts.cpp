@@ -4,6 +4,8 @@
 #include <cmath>
 
 #include "fit/profile/geometry.h"
+#include "fit/profile/lineage.h"
+#include "formats/onnx/fields.h"
 #include "formats/tflite/lower/tidy.h"
 #include "graph/words.h"
 
@@ -44,6 +46,29 @@ Data input_count(const Node& n) {
   return {int64_t{std::count_if(n.inputs.begin(), n.inputs.end(), [](Value x) { return static_cast<bool>(x); })}};
 }
 
+Data domain_of(const Node& n) {
+  if (!n.domain.empty()) return {n.domain};
+  return n.dialect == Dialect::onnx ? Data{std::string("ai.onnx")} : Data{};
+}
+
+Data is_broadcasting(const Node& n) {
+  const auto differs = [&](Value x) { return x && x.shape() != n.output().shape(); };
+  return truth(!n.outputs.empty() && n.outputs[0] && std::any_of(n.inputs.begin(), n.inputs.end(), differs));
+}
+
+Data rank_of(Value x) {
+  const Type& type = stored_values(x) ? stored_values(x)->type() : x.type();
+  return type.ranked ? Data{int64_t{type.rank()}} : Data{};
+}
+
+Data dynamic_axes(Value x) {
+  Data axes;
+  for (int64_t axis = 0; axis < std::ssize(x.shape()); ++axis) {
+    if (!x.shape()[axis].is_known()) axes.emplace_back(axis);
+  }
+  return axes;
+}
+
 struct Operands {
   Dialect dialect;
   std::string_view ops;
@@ -81,6 +106,9 @@ const std::vector<Fact<const Node&>>& layer_facts() {
       {"version", FactForm::single, version_of},
       {"layer_name", FactForm::single, name_as_read},
       {"input_count", FactForm::single, input_count},
+      {"domain", FactForm::single, domain_of},
+      {"broadcasting", FactForm::flag, is_broadcasting},
+      {"out_of_order", FactForm::flag, [](const Node& n) { return truth(n.attributes.has(onnx::kOutOfOrder)); }},
   });
   return facts;
 }
@@ -89,7 +117,7 @@ const std::vector<Fact<Value>>& tensor_facts() {
   using enum FactForm;
   static const auto facts = with_geometry(std::vector<Fact<Value>>{
       {"type", single, [](Value x) { return x.kind() == Kind::unknown ? Data{} : Data{to_string(x.kind())}; }},
-      {"rank", single, [](Value x) { return x.type().ranked ? Data{int64_t{x.rank()}} : Data{}; }},
+      {"rank", single, rank_of},
       {"shape", list, [](Value x) { return known(x.shape()); }},
       {"elements", single, [](Value x) { return x.type().ranked ? known({x.type().count()}) : Data{}; }},
       {"batch", single, batch_of},
@@ -99,7 +127,12 @@ const std::vector<Fact<Value>>& tensor_facts() {
       {"scale", list, [](Value x) { return Data(x.quantization().scales.begin(), x.quantization().scales.end()); }},
       {"zero_point", list, [](Value x) { return known(to_shape(x.quantization().zero_points)); }},
       {"static", flag, [](Value x) { return truth(is_known(x.shape())); }},
-      {"constant", flag, [](Value x) { return truth(x.is_constant()); }},
+      {"constant", flag, [](Value x) { return truth(stored_values(x) != nullptr); }},
+      {"dynamic_axes", list, dynamic_axes},
+      {"from_dynamic_input", flag, [](Value x) { return truth(comes_from_dynamic_input(x)); }},
+      {"made_by", single, maker_of},
+      {"used_by", list, users_of},
+      {"computed_by", list, ancestors_of},
       {"quantized", flag, [](Value x) { return truth(x.is_quantized()); }},
       {"per_axis", flag, [](Value x) { return truth(x.quantization().is_per_axis()); }},
   });

@@ -148,7 +148,10 @@ class Reader {
       if (key == "description") profile_.description = text(value);
       if (key == "format") profile_.format = static_cast<Dialect>(choice(value, kFormats));
       if (key == "opset") profile_.opset = static_cast<int>(std::clamp(number(value), 0.0, 1000.0));
-      if (key == "runtime") profile_.runtime = text(value);
+      if (key == "runtime") {
+        choice(value, {"builtin", "onnxruntime", "litert", "openvino", "tvm", "tflite-micro"});
+        profile_.runtime = lowercase(text(value));
+      }
       if (key == "fallback") profile_.fallback = static_cast<Fallback>(choice(value, {"none", "cpu", "one-segment"}));
       if (key == "other_ops") profile_.takes_other_ops = choice(value, {"refused", "allowed"}) == 1;
       if (key == "quantization") read_quantization(value);

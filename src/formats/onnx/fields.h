@@ -42,6 +42,7 @@ struct SparseField { enum : uint32_t { values = 1, indices, dims }; };
 // A node's attributes that start with '#' are not ONNX's.
 constexpr const char* kCaptures = "#captures";  // how many of its last inputs its bodies read from outside
 constexpr const char* kNodeDoc = "#doc";
+constexpr const char* kOutOfOrder = "#out_of_order";  // the file has it before a node that feeds it
 constexpr std::string_view kVerbatim = "#verbatim:";  // before the name of an attribute that is kept as its message
 
 // A value's extras.

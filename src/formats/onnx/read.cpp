@@ -1,5 +1,6 @@
 #include <protozero/exception.hpp>
 #include <tuple>
+#include <unordered_set>
 
 #include "formats/onnx/fields.h"
 #include "formats/onnx/messages.h"
@@ -90,6 +91,16 @@ void close_bodies(Node& node, std::list<Scope>& scopes) {
   }
   node.inputs.insert(node.inputs.end(), captured.begin(), captured.end());
   node.attributes.set({kCaptures, captured.size()});
+}
+
+void mark_nodes_out_of_order(Graph& graph) {
+  std::unordered_set<const Node*> earlier{nullptr};
+  for (Node* node : graph.nodes()) {
+    for (const Value input : node->inputs) {
+      if (input && !earlier.contains(input.producer())) node->attributes.set({kOutOfOrder, 1});
+    }
+    earlier.insert(node);
+  }
 }
 
 class ModelReader {
@@ -195,6 +206,7 @@ void ModelReader::read_graph(std::string_view bytes, Scope& scope) {
   }
   graph.set_outputs(std::move(outputs));
   scope.values.clear();
+  mark_nodes_out_of_order(graph);
   graph.sort();
 }
 

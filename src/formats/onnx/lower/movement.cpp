@@ -151,7 +151,18 @@ Outcome lower_concat(Lowering& b, const Concat& op, const Node& n) {
   return compute(b, "Concat", n.inputs, n.output().type(), {{"axis", op.axis}});
 }
 
+// ONNX Runtime's optimiser folds such a Pad into the pool, whose own padding never wins.
+bool would_fold_wrongly(const Pad& op, const Node& n) {
+  const auto* clip = n.input(0).made_by<Clip>();
+  if (op.mode != PadMode::constant || op.value != 0 || (clip && clip->low == 0 && clip->high == kInfinity))
+    return false;
+  const Node* user = n.output().only_user();
+  const auto* pool = user ? user->as<Pool>() : nullptr;
+  return pool && pool->fn == PoolFn::max && n.output().is_float();
+}
+
 Outcome lower_pad(Lowering& b, const Pad& op, const Node& n) {
+  if (would_fold_wrongly(op, n)) return refuse("ONNX Runtime's optimiser would drop the zeros before a MaxPool");
   const Value x = n.input(0);
   const Type& type = n.output().type();
   if (op.mode == PadMode::symmetric || (op.mode == PadMode::wrap && opset(b) < 19)) {

@@ -1,0 +1,48 @@
+version: 1
+name: openvino-arm-2022
+description: OpenVINO's Arm CPU plugin, as of early November 2022
+format: openvino
+source: modules/arm_plugin in openvino_contrib, before pull requests 470 and 473
+grade: documented
+
+every_op:
+  - version: {max: 9}
+    note: OpenVINO 2022.2 ends at opset9
+  - activations: {static: true}
+    grade: unverified
+    fix: Fix the sizes with --shape.
+
+ops:
+  # On the Compute Library's kernels, or in some forms on the reference ones
+  ? Convolution, GroupConvolution, AvgPool, MaxPool, MatMul, Add, Subtract, Multiply, Power, SquaredDifference, Minimum,
+    Maximum, Negative, Abs, Floor, Exp, Log, Sin, Sqrt, Clamp, Relu, ReLU, PRelu, PReLU, Elu, Sigmoid, Tanh, HSwish,
+    SoftPlus, Softmax, SoftMax, LRN, BatchNormInference, NormalizeL2, ReduceMean, ReduceSum, ReduceProd, ReduceMin,
+    ReduceMax, Reshape, Squeeze, Unsqueeze, Transpose, Concat, Split, StridedSlice, Pad, Gather, Interpolate,
+    DepthToSpace, SpaceToDepth, BatchToSpace, SpaceToBatch, ShuffleChannels, ReorgYolo, Select, Convert, Equal,
+    NotEqual, Less, LessEqual, Greater, GreaterEqual, DFT, IDFT
+
+  # On the reference kernels
+  ? Erf, Gelu, HSigmoid, HardSigmoid, Selu, Round, FloorMod, CumSum, TopK, OneHot, GatherND, GatherElements,
+    FakeQuantize, NonMaxSuppression, DetectionOutput, Proposal, RegionYolo, Bucketize, Cos, Tan, Asin, Acos, Atan, Sinh,
+    Cosh, Asinh, Acosh, Atanh, ScatterUpdate, ScatterNDUpdate, ScatterElementsUpdate, ROIPooling, ROIAlign,
+    PSROIPooling, CTCLoss, CTCGreedyDecoder, CTCGreedyDecoderSeqLen, EmbeddingBagOffsetsSum, EmbeddingBagPackedSum,
+    EmbeddingSegmentsSum, AdaptiveAvgPool, AdaptiveMaxPool, LSTMSequence, GRUSequence, RNNSequence,
+    ConvolutionBackpropData, GroupConvolutionBackpropData
+
+  # Lowered by the plugin's own passes
+  ? Divide, Mod, Ceiling, Sign, Swish, Mish, Tile, Broadcast, VariadicSplit, LogSoftmax, ReduceL1, ReduceL2, GRN,
+    LSTMCell, GRUCell, RNNCell
+
+  # Folded into constants while the model loads
+  ShapeOf, PriorBox, PriorBoxClustered, ConvertLike:
+  Range: {inputs: {computed_by: {none_of: [input]}}, grade: unverified}
+
+  Slice:
+    allowed: false
+    source: openvino_contrib pull request 473
+    note: the plugin has no Slice-8; StridedSlice does the same
+  MVN:
+    axes: {min: 0}
+    effect: wrong
+    source: openvino_contrib pull request 470
+    note: its kernel takes a negative axis for axis 0, and so normalizes over the batch
