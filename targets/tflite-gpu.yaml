@@ -1,6 +1,6 @@
 version: 1
 name: tflite-gpu
-description: LiteRT's GPU delegate, as LiteRT's model analyser judges it
+description: LiteRT's GPU delegate; what it lacks runs on the CPU
 format: tflite
 fallback: cpu
 source: LiteRT's tools/versioning/gpu_compatibility.cc
@@ -25,12 +25,12 @@ ops:
 
   CONV_2D, DEPTHWISE_CONV_2D, FULLY_CONNECTED:
     - unless: {any_of: [input_count: 2, input0: {constant: true}, input1: {constant: true}]}
-      bias: {constant: true}
+      bias: &stored {computed_by: [DEQUANTIZE, DENSIFY]}  # the delegate unpacks such weights by itself
       note: at most two of its inputs may be computed
   TRANSPOSE_CONV:
     any_of:
-      - {output_shape: {constant: true}, any_of: [filter: {constant: true}, bias: {constant: true}]}
-      - {filter: {constant: true}, bias: {constant: true}}
+      - {output_shape: {constant: true}, any_of: [filter: *stored, bias: *stored]}
+      - {filter: *stored, bias: *stored}
   CONV_2D, DEPTHWISE_CONV_2D, AVERAGE_POOL_2D, MAX_POOL_2D, MUL, DIV, SUB:
     fused_activation_function: {none_of: [SIGN_BIT]}
   DEPTHWISE_CONV_2D: {depth_multiplier: {min: 1}}

@@ -4,6 +4,7 @@
 
 #include "fit/profile/facts.h"
 #include "fit/profile/lineage.h"
+#include "formats/tflite/custom_options.h"
 #include "graph/words.h"
 
 namespace opfit {
@@ -25,8 +26,8 @@ std::vector<Aspect> data_of(const Aspect& parent, const std::string& key, Data d
            .is_flag = form == FactForm::flag}};
 }
 
-std::vector<Aspect> attribute_of(const Aspect& layer, const std::string& key) {
-  const Attribute* attribute = layer.node->attributes.find(key);
+std::vector<Aspect> attribute_of(const Aspect& layer, const Attributes& attributes, const std::string& key) {
+  const Attribute* attribute = attributes.find(key);
   if (attribute == nullptr) return {};
   Data data;
   const bool is_list = std::visit(
@@ -115,9 +116,9 @@ std::vector<Aspect> select(const Aspect& aspect, const std::string& key) {
   if (aspect.level == Level::layer) {
     const Node& node = *aspect.node;
     if (const auto* fact = find_fact(layer_facts(), key)) return data_of(aspect, key, fact->of(node), fact->form);
-    if (node.attributes.has(key)) return attribute_of(aspect, key);
+    if (node.attributes.has(key)) return attribute_of(aspect, node.attributes, key);
     const std::optional<TensorChoice> choice = tensor_choice(key, node.dialect, node.type);
-    return choice ? tensors_of(node, *choice) : std::vector<Aspect>{};
+    return choice ? tensors_of(node, *choice) : attribute_of(aspect, tflite::custom_options(node), key);
   }
   if (const auto* fact = find_fact(tensor_facts(), key)) {
     if (aspect.level != Level::tensor) return {};  // an attribute, in older versions of the op

@@ -30,6 +30,13 @@ Node tflite_node(std::string type, Values inputs, Value output) {
   return node;
 }
 
+bool target_takes_half_weights(const LowerOptions& options) {
+  if (!options.objection) return true;
+  Graph graph;
+  const Value half = graph.add_constant(Tensor::zeros(Kind::float16, {kFewestHalfWeights}));
+  return !options.objection(tflite_node("DEQUANTIZE", {half}, graph.add_value({Kind::float32, half.shape()})));
+}
+
 void compress_weights(Graph& graph, HalfWeights which) {
   ValueMap<Value> widened;
   for (Node* node : graph.nodes()) {
@@ -89,7 +96,8 @@ bool narrows_float64(const Graph& graph) {
 
 void finish(Model& model, const LowerOptions& options) {
   const bool keeps_half = options.half_weights == HalfWeights::none && model.half_weights;
-  const HalfWeights half_weights = keeps_half ? HalfWeights::exact : options.half_weights;
+  HalfWeights half_weights = keeps_half ? HalfWeights::exact : options.half_weights;
+  if (half_weights == HalfWeights::exact && !target_takes_half_weights(options)) half_weights = HalfWeights::none;
   finish_graph(model.graph, "", half_weights, options);
   for (const Body& sibling : model.siblings) finish_graph(*sibling.graph, "", half_weights, options);
   if (narrows_float64(model.graph)) {

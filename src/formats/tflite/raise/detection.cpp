@@ -1,10 +1,8 @@
-#include <flatbuffers/flexbuffers.h>
-
 #include <algorithm>
 #include <cmath>
 #include <limits>
 
-#include "formats/tflite/extras.h"
+#include "formats/tflite/custom_options.h"
 #include "formats/tflite/raise/operands.h"
 
 // Only the list that NonMaxSuppression returns has a dynamic size. It is filled up at once, so all else is static.
@@ -20,19 +18,15 @@ float just_below(float threshold) {
 }
 
 Attributes decoded_options(const Node& n) {
-  const Tensor stored = n.attributes.tensor(extra::kCustomOptions);
-  const Tensor aligned = Tensor::copy_of(Kind::uint8, stored.shape(), stored.bytes());
-  const std::span<const uint8_t> bytes = aligned.values<uint8_t>();
-  std::vector<uint8_t> seen;
-  require(flexbuffers::VerifyBuffer(bytes.data(), bytes.size(), &seen), "its options are damaged");
-  const flexbuffers::Map map = flexbuffers::GetRoot(bytes.data(), bytes.size()).AsMap();
+  const Attributes stored = custom_options(n);
+  require(stored.has("max_detections"), "its options are damaged");
   Attributes options;
   for (const char* name :
        {"max_detections", "max_classes_per_detection", "num_classes", "detections_per_class", "use_regular_nms"}) {
-    if (map[name].IsNumeric() || map[name].IsBool()) options.set({name, map[name].AsInt32()});
+    if (stored.has(name)) options.set({name, static_cast<int64_t>(std::fmax(std::fmin(stored.number(name), 1e9), -1))});
   }
   for (const char* name : {"nms_score_threshold", "nms_iou_threshold", "y_scale", "x_scale", "h_scale", "w_scale"}) {
-    if (map[name].IsNumeric()) options.set({name, map[name].AsDouble()});
+    if (stored.has(name)) options.set({name, stored.number(name)});
   }
   return options;
 }
@@ -102,7 +96,7 @@ Outcome raise_detection_postprocess(Builder& b, const Node& n) {
   const int64_t most = options.integer("max_detections");
   const int64_t classes = options.integer("num_classes");
   const int64_t classes_each = options.integer("max_classes_per_detection");
-  const int64_t per_class = options.integer("detections_per_class", 100);
+  const int64_t per_class = options.integer("detections_per_class", kDetectionsPerClass);
   const bool is_regular = options.flag("use_regular_nms");
   if (std::min({most, classes, classes_each, is_regular ? per_class : 1}) < 1 ||
       most * classes_each > kMostDetections) {

@@ -2,6 +2,7 @@
 #include <map>
 #include <set>
 
+#include "formats/tflite/custom_options.h"
 #include "formats/tflite/extras.h"
 #include "formats/tflite/raise/operands.h"
 #include "formats/tflite/schema.h"
@@ -150,6 +151,11 @@ Problems raise(Model& model, const RaiseOptions& options) {
     const Value x = n.optional_input(0);
     if (n.type == "DEQUANTIZE" && x && x.kind() == Kind::float16) model.half_weights = true;
   });
+
+  for (Node* n : model.graph.nodes()) {
+    if (n->type == "TFLite_Detection_PostProcess" && options.may_stay && !options.may_stay(*n))
+      complete_detection_options(*n);
+  }
 
   // Once complex numbers have become pairs, no layer that takes them can stay as read.
   RaiseOptions narrowed = options;
