@@ -7,6 +7,7 @@
 #include "api/arguments.h"
 #include "api/comparer.h"
 #include "api/errors.h"
+#include "data/extremes.h"
 #include "data/npy.h"
 #include "formats/formats.h"
 #include "graph/words.h"
@@ -16,7 +17,8 @@
 namespace opfit {
 namespace {
 
-constexpr size_t kValuesShown = 12;
+constexpr int64_t kValuesShown = 12;
+constexpr int kMostThreads = 1024;
 
 // Adds up the time of the calls that succeed.
 class TimedRunner : public Runner {
@@ -39,10 +41,13 @@ class TimedRunner : public Runner {
 
 std::unique_ptr<Runner> load(const Subject& subject, const RunOptions& options, Host& host) {
   const Runtime runtime = Runtime::parse(options.runtime, false);
+  if (options.threads < 0 || options.threads > kMostThreads)
+    bad_input("--threads takes 1 to {}, or 0 for all cores", kMostThreads);
+  if (options.threads > 0 && !runtime.is_builtin()) bad_input("--threads is for the built-in engine only");
   if (!runtime.is_builtin()) return host.load(subject.path, runtime);
   Model model = read_model(subject.path);
   for (const FixedShape& shape : parse_shapes(options.shapes)) set_input_shape(model.graph, shape.input, shape.sizes);
-  return load_on_engine(std::move(model), subject.path, !runtime.reference);
+  return load_on_engine(std::move(model), subject.path, !runtime.reference, options.threads);
 }
 
 Tensor stacked(const std::vector<Tensors>& runs, size_t index, const std::string& name) {
@@ -67,13 +72,14 @@ RunOutput summarize(const std::string& name, const Tensor& tensor, const Quantiz
   RunOutput output{.array = {name, to_string(tensor.kind()), tensor.shape(), {bytes.begin(), bytes.end()}}};
   const bool is_scaled = !quantization.empty() && !quantization.is_per_axis();
   const Tensor stored = tensor.with_quantization({});
-  const Tensor real = (is_scaled ? stored.with_quantization(quantization).real() : stored).cast(Kind::float64);
-  const std::span<const double> values = real.values<double>();
-  if (values.empty()) return output;
-  output.lowest = *std::min_element(values.begin(), values.end());
-  output.highest_at = std::max_element(values.begin(), values.end()) - values.begin();
-  output.highest = values[output.highest_at];
-  output.first_values.assign(values.begin(), values.begin() + std::min(values.size(), kValuesShown));
+  const Tensor real = is_scaled ? stored.with_quantization(quantization).real() : stored;
+  if (real.count() == 0) return output;
+  const Extremes extremes = extremes_of(real);
+  output.lowest = extremes.lowest;
+  output.highest = extremes.highest;
+  output.highest_at = extremes.highest_at;
+  const Tensor first = real.strided({std::min(real.count(), kValuesShown)}, {1}, 0).cast(Kind::float64);
+  output.first_values.assign(first.values<double>().begin(), first.values<double>().end());
   return output;
 }
 

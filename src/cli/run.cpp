@@ -16,6 +16,7 @@ Command run_command() {
                    {"--on", "RUNTIME", &options->runtime,
                     "builtin (the default), onnxruntime, litert, openvino, tvm or tflite-micro.\n"
                     "NAME:reference turns its optimisations off"},
+                   {"--threads", "N", &options->threads, "Threads of the built-in engine (default: all cores)"},
                    shape_flag(options->shapes)}},
                  {"Options", host_flags(options->host)},
                  data_flags(options->data)},

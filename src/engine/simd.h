@@ -7,6 +7,7 @@
 namespace opfit::engine {
 
 constexpr int kTileRows = 6;
+constexpr int kStripPanels = 4;  // how many a sparse convolution takes at once where it skips zeros
 
 // A part of a matrix product, as in gemm.h.
 struct ProductBlock {
@@ -22,6 +23,10 @@ struct ProductBlock {
   int64_t pitch;
 };
 
+// A row of features has a bit for each channel, which is set unless that is zero.
+constexpr int64_t kMarksPerWord = 64;
+constexpr int64_t mark_words(int64_t channels) { return (channels + kMarksPerWord - 1) / kMarksPerWord; }
+
 // Some output rows of a sparse convolution.
 struct SparseBlock {
   static constexpr int64_t kMostRows = 512;
@@ -29,6 +34,7 @@ struct SparseBlock {
   const int32_t* rulebook;  // [rows, taps]
   int64_t rows, taps;
   const float* features;
+  const uint64_t* nonzeros;  // null: skipping zeros would not pay
   int64_t channels;
   const float* panels;
   int64_t columns;
@@ -68,6 +74,7 @@ struct Simd {
 
   int64_t panel_width;
   void (*multiply)(const ProductBlock& block);
+  int64_t (*mark_nonzeros)(const float* features, int64_t rows, int64_t channels, uint64_t* marks);  // and counts them
   void (*convolve_sparse)(const SparseBlock& block);
   Slide depthwise, max_pool, average_pool;
   // Null for a function with no vector form. In all that follow, the result may be one of the inputs.

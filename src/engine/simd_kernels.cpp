@@ -17,6 +17,7 @@ const Simd* table() {
   static constexpr Simd kTable{
       .panel_width = kPanelWidth,
       .multiply = multiply_block,
+      .mark_nonzeros = mark_nonzeros,
       .convolve_sparse = convolve_sparse_block,
       .depthwise = fold_line<Fold::weighted_sum>,
       .max_pool = fold_line<Fold::max>,

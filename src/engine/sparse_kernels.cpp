@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <atomic>
 #include <limits>
 
 #include "engine/simd.h"
@@ -103,6 +104,20 @@ Tensors write_rulebook(const Call& call) {
   return {result};
 }
 
+// After a ReLU about half of the features are zero. Gives no tensor where too few are.
+Tensor nonzeros_of(const Tensor& features, ThreadPool& threads) {
+  const int64_t channels = features.shape()[1];
+  const int64_t words = mark_words(channels);
+  Tensor result = Tensor::uninitialized(Kind::uint64, {features.shape()[0], words});
+  const float* x = features.values<float>().data();
+  uint64_t* marks = result.writable<uint64_t>().data();
+  std::atomic<int64_t> count = 0;
+  threads.for_each(features.shape()[0], grain_for(channels), [&](int64_t first, int64_t end) {
+    count += simd().mark_nonzeros(x + first * channels, end - first, channels, marks + first * words);
+  });
+  return 4 * count <= 3 * features.count() ? result : Tensor();
+}
+
 Tensors convolve(const Call& call, const PackedWeights& weights) {
   constexpr int64_t kCachedSums = int64_t{1} << 15;  // in floats
   const int64_t columns = weights.columns();
@@ -111,6 +126,7 @@ Tensors convolve(const Call& call, const PackedWeights& weights) {
   const int64_t height = std::clamp<int64_t>(kCachedSums / padded, 96, SparseBlock::kMostRows);
   const int64_t taps = call.in[1].shape()[1];
   const int32_t* book = call.in[1].values<int32_t>().data();
+  const Tensor nonzeros = columns >= kStripPanels * panel ? nonzeros_of(call.in[0], call.workspace.threads) : Tensor();
   Tensor result = call.allocate(call.shape);
   float* y = result.writable<float>().data();
   call.workspace.threads.for_each(call.shape[0], height, [&](int64_t first, int64_t end) {
@@ -123,6 +139,7 @@ Tensors convolve(const Call& call, const PackedWeights& weights) {
                                     .rows = end - first,
                                     .taps = taps,
                                     .features = call.floats(0),
+                                    .nonzeros = nonzeros ? nonzeros.values<uint64_t>().data() : nullptr,
                                     .channels = weights.depth() / taps,
                                     .panels = weights.panel_at(0),
                                     .columns = columns,

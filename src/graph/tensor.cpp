@@ -1,5 +1,7 @@
 #include "graph/tensor.h"
 
+#include <sys/mman.h>
+
 #include <algorithm>
 #include <atomic>
 #include <cstring>
@@ -13,8 +15,19 @@ namespace {
 
 constexpr std::align_val_t kAlignment{64};
 
+// Touching a large block for the first time, a small page at a time, can cost more than computing its contents.
+void prefer_huge_pages([[maybe_unused]] void* block, [[maybe_unused]] size_t size) {
+#ifdef MADV_HUGEPAGE
+  constexpr size_t kHugePage = size_t{1} << 21;
+  if (std::align(kHugePage, kHugePage, block, size) != nullptr)
+    madvise(block, size / kHugePage * kHugePage, MADV_HUGEPAGE);
+#endif
+}
+
 std::shared_ptr<const void> allocate(size_t size) {
-  return {operator new(std::max<size_t>(size, 1), kAlignment), [](void* data) { operator delete(data, kAlignment); }};
+  void* block = operator new(std::max<size_t>(size, 1), kAlignment);
+  prefer_huge_pages(block, size);
+  return {block, [](void* data) { operator delete(data, kAlignment); }};
 }
 
 }  // namespace

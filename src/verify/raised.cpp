@@ -16,12 +16,12 @@ void block_on(Problems problems, std::string_view failure, size_t layer_count) {
                 std::move(problems));
 }
 
-std::unique_ptr<Runner> load_on_engine(Model model, const Path& path, bool tuned) {
+std::unique_ptr<Runner> load_on_engine(Model model, const Path& path, bool tuned, int threads) {
   complete_interface(model);
   const size_t own_inputs = model.graph.inputs().size();
   const size_t layers = model.graph.size();
   block_on(format_of(model.origin).raise(model, {}), path.string() + " cannot run on the built-in engine", layers);
-  return engine_runner(std::move(model), own_inputs, tuned);
+  return engine_runner(std::move(model), own_inputs, tuned, threads);
 }
 
 }  // namespace opfit

@@ -8,6 +8,6 @@ namespace opfit {
 void block_on(Problems problems, std::string_view failure, size_t layer_count);
 
 // Raises a model as read, all of it, for the built-in engine.
-std::unique_ptr<Runner> load_on_engine(Model model, const Path& path, bool tuned = true);
+std::unique_ptr<Runner> load_on_engine(Model model, const Path& path, bool tuned = true, int threads = 0);
 
 }  // namespace opfit

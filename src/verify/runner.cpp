@@ -11,7 +11,7 @@ namespace {
 
 class EngineRunner : public Runner {
  public:
-  EngineRunner(Model model, bool tuned) : model_(std::move(model)), engine_(model_.graph, {.tuned = tuned}) {}
+  EngineRunner(Model model, EngineOptions options) : model_(std::move(model)), engine_(model_.graph, options) {}
 
   std::string description() const override { return "the built-in engine"; }
 
@@ -80,12 +80,13 @@ bool Runtime::reads(Dialect format) const {
   return name != "tvm" || format != Dialect::openvino;
 }
 
-std::unique_ptr<Runner> engine_runner(Model model, size_t own_inputs, bool tuned) {
+std::unique_ptr<Runner> engine_runner(Model model, size_t own_inputs, bool tuned, int threads) {
   Types state = types_of(model.graph.input_values());
   state.erase(state.begin(), state.begin() + static_cast<ptrdiff_t>(own_inputs));
   simplify(model.graph);
   set_layout(model.graph, true);
-  return with_hidden_state(std::make_unique<EngineRunner>(std::move(model), tuned), std::move(state));
+  return with_hidden_state(std::make_unique<EngineRunner>(std::move(model), EngineOptions{threads, tuned}),
+                           std::move(state));
 }
 
 std::unique_ptr<Runner> with_hidden_state(std::unique_ptr<Runner> runner, Types state) {

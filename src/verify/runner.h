@@ -52,7 +52,7 @@ class Host {
 };
 
 // Runs a raised model. Its inputs after the first `own_inputs`, and as many of its last outputs, are hidden state.
-std::unique_ptr<Runner> engine_runner(Model model, size_t own_inputs, bool tuned = true);
+std::unique_ptr<Runner> engine_runner(Model model, size_t own_inputs, bool tuned = true, int threads = 0);
 // Hides a model's last inputs and outputs, which are its state: it starts as zeros and is fed back.
 std::unique_ptr<Runner> with_hidden_state(std::unique_ptr<Runner> runner, Types state);
 

@@ -1,5 +1,5 @@
-// Sparse convolution. Only the pairs that exist are multiplied: tap by tap, they are gathered into full tiles of
-// registers, which add to sums that stay in the cache until the block is done.
+// Sparse convolution. Only the pairs that exist are multiplied, tap by tap, and added to sums that stay in the cache
+// until the block is done. Both ways of multiplying add in the same order, and so round alike.
 #if defined(OPFIT_ENGINE_SIMD_SPARSE) == defined(HWY_TARGET_TOGGLE)
 #ifdef OPFIT_ENGINE_SIMD_SPARSE
 #undef OPFIT_ENGINE_SIMD_SPARSE
@@ -17,7 +17,7 @@ struct Pair {
   int32_t output;
 };
 
-// The pairs of one tap. They are filled up to whole tiles with some that add to a spare row.
+// The pairs of one tap. The list is filled up to whole tiles with some that add to a spare row.
 HWY_INLINE int64_t list_pairs(const SparseBlock& block, int64_t tap, Pair* pairs) {
   const int32_t* entry = block.rulebook + tap;
   const auto rows = static_cast<int32_t>(block.rows);
@@ -26,7 +26,7 @@ HWY_INLINE int64_t list_pairs(const SparseBlock& block, int64_t tap, Pair* pairs
     pairs[count] = {*entry, row};
     count += *entry != 0 ? 1 : 0;
   }
-  while (count % kTileRows != 0) pairs[count++] = {pairs[0].input, rows};
+  for (int64_t i = count; i % kTileRows != 0; ++i) pairs[i] = {pairs[0].input, rows};
   return count;
 }
 
@@ -57,6 +57,56 @@ HWY_INLINE void add_tile(const Pair* pairs, const float* features, int64_t chann
   }
 }
 
+inline int64_t mark_nonzeros(const float* features, int64_t rows, int64_t channels, uint64_t* marks) {
+  int64_t count = 0;
+  for (int64_t row = 0; row < rows; ++row, features += channels) {
+    for (int64_t first = 0; first < channels; first += kMarksPerWord) {
+      uint64_t word = 0;
+      for (int64_t k = first; k < HWY_MIN(first + kMarksPerWord, channels); k += kLanes) {
+        uint8_t bytes[8] = {};
+        hn::StoreMaskBits(Tag(), hn::Not(load(features + k, channels - k) == all(0)), bytes);
+        for (int64_t i = 0; i < kLanes; i += 8) word |= uint64_t{bytes[i / 8]} << (k - first + i);
+      }
+      *marks++ = word;
+      count += static_cast<int64_t>(hwy::PopCount(word));
+    }
+  }
+  return count;
+}
+
+constexpr int64_t kStripWidth = kStripPanels * kPanelWidth;
+
+// One pair at a time, across a strip of columns, and only for the channels that are not zero. Each product needs a
+// load of its own, so the channels are taken a word of marks at a time, whose weights fit the first-level cache.
+inline HWY_NOINLINE void add_nonzeros(const SparseBlock& block, const Pair* pairs, int64_t count, const float* w,
+                                      float* strip) {
+  const int64_t channels = block.channels;
+  const int64_t words = mark_words(channels);
+  const int64_t weight_pitch = kPanelWidth * block.taps * channels;
+  const int64_t sum_pitch = kPanelWidth * (block.rows + 1);
+  for (int64_t word = 0; word < words; ++word, w += kMarksPerWord * kPanelWidth) {
+    const float* features = block.features + word * kMarksPerWord;
+    const uint64_t* marks = block.nonzeros + word;
+    for (const Pair* pair = pairs; pair != pairs + count; ++pair) {
+      const float* x = features + (pair->input - 1) * channels;
+      float* y = strip + pair->output * kPanelWidth;
+      V sums[2 * kStripPanels];
+#pragma GCC unroll 8
+      for (int i = 0; i < 2 * kStripPanels; ++i) sums[i] = load(y + i / 2 * sum_pitch + i % 2 * kLanes);
+      for (uint64_t left = marks[(pair->input - 1) * words]; left != 0; left &= left - 1) {
+        const size_t k = hwy::Num0BitsBelowLS1Bit_Nonzero64(left);
+        const V value = all(x[k]);
+#pragma GCC unroll 8
+        for (int i = 0; i < 2 * kStripPanels; ++i) {
+          sums[i] = hn::MulAdd(value, load(w + i / 2 * weight_pitch + i % 2 * kLanes + k * kPanelWidth), sums[i]);
+        }
+      }
+#pragma GCC unroll 8
+      for (int i = 0; i < 2 * kStripPanels; ++i) store(sums[i], y + i / 2 * sum_pitch + i % 2 * kLanes);
+    }
+  }
+}
+
 HWY_INLINE void store_sums(const SparseBlock& block) {
   const Epilogue epilogue = block.epilogue;
   const bool clips = epilogue.clips();
@@ -80,10 +130,17 @@ inline void convolve_sparse_block(const SparseBlock& block) {
   const float* features = block.features;
   for (int64_t tap = 0; tap < block.taps; ++tap) {
     const int64_t count = list_pairs(block, tap, pairs);
-    for (int64_t left = 0; left < block.columns; left += kPanelWidth) {
+    for (int64_t left = 0; left < block.columns;) {
       const float* w = block.panels + (left * block.taps + tap * kPanelWidth) * channels;
       float* panel = block.sums + left * (block.rows + 1);
-      for (int64_t first = 0; first < count; first += kTileRows) add_tile(pairs + first, features, channels, w, panel);
+      if (block.nonzeros != nullptr && left + kStripWidth <= block.columns) {
+        add_nonzeros(block, pairs, count, w, panel);
+        left += kStripWidth;
+      } else {
+        for (int64_t first = 0; first < count; first += kTileRows)
+          add_tile(pairs + first, features, channels, w, panel);
+        left += kPanelWidth;
+      }
     }
   }
   store_sums(block);

@@ -21,6 +21,7 @@ struct RunOptions {
   std::string output;               // a .npz or .npy file to write; may be empty
   std::string runtime = "builtin";
   HostOptions host;
+  int threads = 0;  // of the built-in engine; 0: all cores
 };
 
 struct RunOutput {

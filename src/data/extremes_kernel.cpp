@@ -1,0 +1,27 @@
+#include "data/extremes.h"
+
+namespace opfit {
+namespace {
+
+template <class T>
+Extremes extremes_among(std::span<const T> values) {
+  T lowest = values[0];
+  T highest = values[0];
+  size_t highest_at = 0;
+  for (size_t i = 1; i < values.size(); ++i) {
+    if (values[i] >= lowest && values[i] <= highest) [[likely]]
+      continue;
+    if (values[i] < lowest) lowest = values[i];
+    if (values[i] > highest) highest = values[highest_at = i];
+  }
+  return {lowest, highest, static_cast<int64_t>(highest_at)};
+}
+
+}  // namespace
+
+Extremes extremes_of(const Tensor& tensor) {
+  if (tensor.kind() == Kind::float32) return extremes_among(tensor.values<float>());
+  return extremes_among(tensor.cast(Kind::float64).values<double>());
+}
+
+}  // namespace opfit
