@@ -12,7 +12,7 @@ def program() -> Path:
     if named := os.environ.get("OPFIT_PROGRAM"):
         return Path(named)
     package = Path(__file__).resolve().parent
-    for path in (package / "bin/opfit", package.parent.parent / "build/opfit"):
+    for path in (package / "bin/opfit", package.parent.parent / os.environ.get("OPFIT_BUILD", "build") / "opfit"):
         if path.is_file():
             return path
     raise BadInput(f"the opfit program is missing from {package}; OPFIT_PROGRAM names one")

@@ -9,8 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from ..errors import BadInput
 
-class EvalError(Exception):
+
+class EvalError(BadInput):
     """Bad usage or unreadable input: exit status 2."""
 
 
