@@ -176,7 +176,13 @@ class Learner {
     const auto keep = [&](const std::string& op, const Strings& limits) {
       for (const std::string& limit : limits) learned_.ops[op].push_back(limit);
     };
-    const auto common = survey([&](const Variant& variant) { return limits_of(variant, dial); }, keep);
+    const auto ask = [&](const Variant& variant) {
+      const std::vector<Dial>& own = variant.form->dials;
+      const bool is_known =
+          std::any_of(own.begin(), own.end(), [&](const Dial& each) { return each.keys == dial.keys; });
+      return is_known ? std::nullopt : limits_of(variant, dial);
+    };
+    const auto common = survey(ask, keep);
     for (const std::string& limit : common.value_or(Strings{})) learned_.every_op.push_back(limit);
   }
 

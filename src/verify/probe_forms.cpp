@@ -140,6 +140,7 @@ void add_layers(Forms& forms) {
   for (const bool padded : {false, true}) {
     forms.push_back(form([=](Sketch& s) { return convolution(s, padded, 1); }, kPadding, window_dials(true)));
     forms.back().is_witness = !padded;
+    forms.back().dials.push_back(depth_dial());
     forms.push_back(form([=](Sketch& s) { return convolution(s, padded, s.set.depth); }, kPadding, window_dials(true)));
     forms.back().dials.push_back({"depth_multiplier", &Settings::multiplier, 8});
     for (const PoolFn fn : {PoolFn::max, PoolFn::average}) {

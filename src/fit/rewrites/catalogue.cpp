@@ -31,6 +31,7 @@ const std::vector<Rewrite>& all_rewrites() {
              reduction_rewrites(),
              indexing_rewrites(),
              movement_rewrites(),
+             for_targets(regrouping_rewrites()),
              for_targets(selection_rewrites()),
              for_targets(fill_rewrites()),
              loop_rewrites(),

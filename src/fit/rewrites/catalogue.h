@@ -24,6 +24,7 @@ Rewrites pool_rewrites();
 Rewrites product_rewrites();
 Rewrites ramp_rewrites();
 Rewrites reduction_rewrites();
+Rewrites regrouping_rewrites();
 Rewrites resize_rewrites();
 Rewrites sampling_rewrites();
 Rewrites selection_rewrites();

@@ -17,6 +17,10 @@ needs_vela = pytest.mark.skipif(importlib.util.find_spec("ethosu") is None, reas
 NAMES = {code: name for name, code in vars(schema.BuiltinOperator).items() if isinstance(code, int)}
 
 
+class Aborted(Exception):
+    """Vela wrote no file."""
+
+
 def command(target):
     """`target` is a profile's name, such as ethos-u55."""
     return [sys.executable, "-m", "ethosu.vela", "--accelerator-config", f"{target}-256"]
@@ -49,7 +53,8 @@ def left_in(source, compiled):
 def on_cpu(path, target):
     with tempfile.TemporaryDirectory() as folder:
         done = subprocess.run([*command(target), "--output-dir", folder, path], capture_output=True, text=True)
-        assert done.returncode == 0, done.stdout[-2000:] + done.stderr[-2000:]
+        if done.returncode != 0:
+            raise Aborted(done.stdout[-2000:] + done.stderr[-2000:])
         return left_in(path, next(Path(folder).glob("*.tflite")))
 
 

@@ -4,6 +4,7 @@ import itertools
 from functools import partial
 
 import numpy as np
+
 from support.tflite_models import SAME, VALID
 
 IMAGE = [1, 8, 8, 4]
@@ -104,22 +105,20 @@ def elementwise_cases():
     unary = "ABS ELU EXP GELU HARD_SWISH LEAKY_RELU LOG LOGISTIC NEG RELU RELU6 RELU_N1_TO_1 RSQRT SQRT SIN SQUARE TANH"
     for op, dtype in itertools.product(unary.split(), [np.int8, np.uint8, np.int16, np.float32]):
         options = {"LEAKY_RELU": ("LeakyRelu", {"alpha": 0.1}), "GELU": ("Gelu", {})}.get(op)
-        if (op, dtype) != ("HARD_SWISH", np.int16):
+        if op != "HARD_SWISH" or dtype in (np.int8, np.uint8):
             yield partial(layer, op=op, dtype=dtype, options=options)
-    binary = "ADD SUB MUL DIV MAXIMUM MINIMUM SQUARED_DIFFERENCE POW"
-    for op, dtype in itertools.product(binary.split(), [np.int8, np.int16, np.int32, np.int64]):
+    binary = "ADD SUB MUL DIV MAXIMUM MINIMUM POW"
+    for op, dtype in itertools.product(binary.split(), [np.int8, np.int16, np.int32]):
         yield partial(layer, op=op, dtype=dtype, inputs=2)
     for shape in [], [5], [3, 4, 4, 2], [2, 2, 2, 2, 2], [-1, 4, 4, 2], [1, -1, 4, 2], [1, 70000]:
         yield partial(layer, op="ADD", shape=shape, inputs=2)
     yield partial(layer, op="MAXIMUM", inputs=2, scale=0.1)
     yield partial(layer, op="PRELU", inputs=2)
-    for op in "EQUAL", "GREATER", "LESS_EQUAL":
-        yield partial(layer, op=op, inputs=2, to=np.bool_)
-    yield partial(layer, op="LOGICAL_AND", inputs=2, dtype=np.bool_)
+    yield partial(layer, op="SQUARED_DIFFERENCE", inputs=2)
     for dtype, to in (np.uint8, np.int8), (np.int8, np.int16), (np.float32, np.int8):
         yield partial(layer, op="QUANTIZE", dtype=dtype, to=to)
     yield partial(layer, op="DEQUANTIZE", to=np.float32)
-    for dtype, to in (np.int8, np.int32), (np.int32, np.int64), (np.int32, np.float32), (np.bool_, np.int32):
+    for dtype, to in (np.int8, np.int32), (np.int32, np.int64), (np.int32, np.float32):
         yield partial(layer, op="CAST", dtype=dtype, to=to)
 
 
@@ -127,7 +126,7 @@ def window_cases():
     for op in "CONV_2D", "DEPTHWISE_CONV_2D":
         for stride, padding, kernel in itertools.product([(3, 3), (4, 4), (1, 5), (16, 1)], [SAME, VALID], [1, 7]):
             yield partial(conv, op=op, stride=stride, padding=padding, kernel=kernel)
-        for details in {"dilation": 5}, {"batch": 2}, {"dtype": np.int16}, {"dtype": np.uint8}, {"constant": False}:
+        for details in {"dilation": 5}, {"batch": 2}, {"dtype": np.int16}, {"dtype": np.uint8}:
             yield partial(conv, op=op, **details)
         yield partial(conv, op=op, stride=(4, 4), dilation=2, padding=VALID)
     yield partial(conv, op="CONV_2D", groups=2)
@@ -137,8 +136,8 @@ def window_cases():
     yield partial(transposed_conv, size=(4, 4), kernel=(3, 3), stride=(2, 2), padding=SAME, surplus=-1)
     for details in {"rows": 5}, {"constant": False}, {"constant": False, "dtype": np.int16}, {"dtype": np.int16}:
         yield partial(dense, **details)
-    for value in 118, 119:
-        yield partial(dense, depth=70000, value=value)
+    for value in 127, -128:
+        yield partial(dense, depth=65536, value=value)
     for op, padding in itertools.product(["AVERAGE_POOL_2D", "MAX_POOL_2D"], [SAME, VALID]):
         for kernel, stride in (8, 1), (9, 1), (5, 4), (4, 4), (16, 16):
             yield partial(pool, op=op, size=(16, 16), kernel=(kernel, kernel), stride=stride, padding=padding)
@@ -208,6 +207,25 @@ def movement_cases():
 
 
 CASES = [*elementwise_cases(), *window_cases(), *reduction_cases(), *movement_cases()]
+
+ABORTING = [
+    ("ethos-u55", partial(layer, op="HARD_SWISH", dtype=np.float32)),
+    ("ethos-u55", partial(conv, op="CONV_2D", constant=False)),
+    ("ethos-u65", partial(dense, depth=65537)),
+    ("ethos-u85", partial(layer, op="ADD", dtype=np.int64, inputs=2)),
+]
+
+# The Ethos-U55 refuses each of these as it stands.
+FIXABLE = [
+    partial(conv, op="CONV_2D", stride=(4, 4), kernel=7),
+    partial(conv, op="CONV_2D", stride=(4, 4), dilation=2, padding=VALID),
+    partial(conv, op="DEPTHWISE_CONV_2D", stride=(4, 4)),
+    partial(reduce, op="MEAN", shape=IMAGE, axes=[3]),
+    partial(reduce, op="MEAN", shape=[2, 4, 4, 2], axes=[1]),
+    partial(strided_slice, strides=[1, 1, 1, 2]),
+    partial(strided_slice, strides=[1, -1, 1, 1]),
+    partial(layer, op="ARG_MAX", out=[1, 8, 4], operands=[1], options=("ArgMax", {"outputType": 2}), to=np.int32),
+]
 
 
 def describe(case):

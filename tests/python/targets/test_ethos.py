@@ -1,0 +1,91 @@
+"""The Ethos-U profiles against the real Vela. OPFIT_FULL_SWEEP=1 takes every 8-bit model to every NPU."""
+
+import os
+
+import numpy as np
+import pytest
+from support import vela
+from support.cli import CORPUS, convert, needs_corpus, opfit_json
+from support.ethos_layers import ABORTING, CASES, FIXABLE, describe
+from support.tflite_models import Graph, save
+
+pytestmark = vela.needs_vela
+
+TARGETS = ["ethos-u55", "ethos-u65", "ethos-u85"]
+QUICK = {
+    "ethos-u55": ["wakeword_okay_nabu", "keras_lstm_mnist_ptq", "yamnet"],
+    "ethos-u65": ["dtln_int8", "mobilenet_v1_0.25_128_quant"],
+    "ethos-u85": ["wakeword_okay_nabu", "movenet_lightning_int8"],
+}
+
+
+def check(path, target):
+    return opfit_json("check", path, "--target", target, status=None)
+
+
+def model_of(path, cases):
+    graph = Graph()
+    for case in cases:
+        case(graph)
+    return save(path, graph)
+
+
+def corpus_runs():
+    if os.environ.get("OPFIT_FULL_SWEEP"):
+        return [(target, path) for target in TARGETS for path in vela.eight_bit_models()]
+    found = {path.stem: path for path in CORPUS.glob("models/*/*.tflite")}
+    return [(target, found[name]) for target, names in QUICK.items() for name in names if name in found]
+
+
+@pytest.mark.parametrize("target", ["ethos-u55", "ethos-u85"])
+def test_single_layers_are_placed_as_vela_places_them(target, tmp_path):
+    path = model_of(tmp_path / "layers.tflite", CASES)
+    predicted, real = set(check(path, target)["on_cpu"]), vela.on_cpu(path, target)
+    assert 50 < len(real) < len(CASES) - 50
+    assert [describe(CASES[index]) for index in sorted(predicted ^ real)] == []
+
+
+@pytest.mark.parametrize(("target", "case"), ABORTING, ids=lambda each: getattr(each, "keywords", {}).get("op"))
+def test_what_stops_vela_is_said_to_fail(target, case, tmp_path):
+    path = model_of(tmp_path / "layer.tflite", [case])
+    assert "fails" in {cause["effect"] for cause in check(path, target)["unsupported"]}
+    with pytest.raises(vela.Aborted):
+        vela.on_cpu(path, target)
+
+
+def test_refused_layers_are_rewritten_for_the_npu(tmp_path):
+    source = model_of(tmp_path / "layers.tflite", FIXABLE)
+    assert len(vela.on_cpu(source, "ethos-u55")) == len(FIXABLE)
+    fitted = convert(source, tmp_path / "fitted.tflite", "--target", "ethos-u55")
+    assert vela.on_cpu(fitted, "ethos-u55") == set()
+    for got, expected in zip(outputs_of(fitted), outputs_of(source), strict=True):
+        assert np.abs(got - expected).max() <= 1
+
+
+def outputs_of(path):
+    from ai_edge_litert.interpreter import Interpreter, OpResolverType
+
+    interpreter = Interpreter(str(path), experimental_op_resolver_type=OpResolverType.BUILTIN_REF)
+    interpreter.allocate_tensors()
+    random = np.random.default_rng(0)
+    for port in interpreter.get_input_details():
+        interpreter.set_tensor(port["index"], random.integers(-128, 128, port["shape"]).astype(port["dtype"]))
+    interpreter.invoke()
+    return [interpreter.get_tensor(port["index"]).astype(int) for port in interpreter.get_output_details()]
+
+
+@needs_corpus
+@pytest.mark.parametrize(("target", "path"), corpus_runs(), ids=lambda each: getattr(each, "stem", None))
+def test_corpus_models_are_placed_as_predicted_and_fitting_never_adds_to_the_cpu(target, path, tmp_path):
+    before = vela.on_cpu(path, target)
+    assert set(check(path, target)["on_cpu"]) == before
+    fitted = convert(path, tmp_path / "fitted.tflite", "--target", target)
+    assert len(vela.on_cpu(fitted, target)) <= len(before)
+
+
+@needs_corpus
+@pytest.mark.parametrize("target", TARGETS)
+def test_yolox_nano_comes_to_no_layer_on_the_cpu(target, tmp_path):
+    source = CORPUS / "jobs/yolox/yolox_nano_nchw_int8.tflite"
+    fitted = convert(source, tmp_path / "fitted.tflite", "--target", target, "--channels-last")
+    assert vela.on_cpu(fitted, target) == set()
