@@ -7,6 +7,7 @@
 
 #include "graph/error.h"
 #include "graph/file.h"
+#include "graph/words.h"
 #include "report/check.h"
 #include "report/compare.h"
 #include "report/convert.h"
@@ -80,6 +81,9 @@ class Page {
   }
 
   void write(const std::string& path, const std::vector<LayerOutline>& layers) try {
+    if (!lowercase(Path(path).extension().string()).starts_with(".htm")) {  // so that no model is overwritten
+      bad_input("the name of the report, \"{}\", should end in .html", path);
+    }
     Json rows = Json::array();
     for (const LayerOutline& layer : layers) {
       const Mark& entry = marks_.try_emplace(layer.index, Mark{status_}).first->second;
