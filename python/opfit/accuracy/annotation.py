@@ -44,6 +44,8 @@ def checked(samples: Any) -> list[Sample]:
                 raise EvalError(f"needs `input`, and the same one of {', '.join(TRUTH_KINDS)} as every other sample")
             if not all(isinstance(name, str) for name in files_of(sample)):
                 raise EvalError("`input` must be a file's name, a list of them, or one for each input's name")
+            if isinstance(sample.get("label"), float) and sample["label"].is_integer():
+                sample["label"] = int(sample["label"])
             if "label" in sample and (type(sample["label"]) is not int or sample["label"] < 0):
                 raise EvalError(f"the label is {sample['label']!r}, not a whole number from 0")
             if "boxes" in sample:

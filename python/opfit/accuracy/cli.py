@@ -9,7 +9,7 @@ import io
 import json
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +19,7 @@ from .annotation import write_annotation
 from .components import truth_value
 from .config import check_config
 from .errors import EvalError, Unsupported
-from .evaluation import announce_warnings, evaluate, fed_inputs, make_plans
+from .evaluation import calibration_samples, converted_annotation, evaluate
 from .options import Options
 from .report import append_csv, as_json, as_text
 from .results import Report, side_by_side
@@ -90,19 +90,20 @@ def _warn(text: str) -> None:
     print(f"warning: {text}", file=sys.stderr)
 
 
-def _save(given: argparse.Namespace, models: list[str], options: Options) -> dict[str, Any]:
-    plans = make_plans(given.config, models, options, inputs_only=True)
-    warnings = announce_warnings(plans, options)
-    if given.save_annotation:
-        write_annotation(Path(given.save_annotation), plans[0].annotation)
-    if given.save_inputs:
-        if any(Path(given.save_inputs).glob("*")):
-            raise EvalError(f"{given.save_inputs} is not empty, and its files would be taken for samples")
-        arrays: dict[str, Any]
-        for index, arrays in enumerate(fed_inputs(plans[0])):
+def _save_inputs(folder: Path, samples: Iterator[dict[str, Any]]) -> int:
+    if any(folder.glob("*")):
+        raise EvalError(f"{folder} is not empty, and its files would be taken for samples")
+    written: list[Path] = []
+    try:
+        for arrays in samples:
             np.savez_compressed(stream := io.BytesIO(), **arrays)
-            write_whole(Path(given.save_inputs, f"{index:06}.npz"), stream.getvalue())
-    return {"metrics": [], "samples": len(plans[0].annotation.samples), "warnings": warnings}
+            written.append(folder / f"{len(written):06}.npz")
+            write_whole(written[-1], stream.getvalue())
+    except BaseException:
+        for path in written:
+            path.unlink(missing_ok=True)
+        raise
+    return len(written)
 
 
 def _one_score(report: Report, name: str) -> str:
@@ -128,7 +129,7 @@ def _run(given: argparse.Namespace) -> tuple[Any, str, bool]:
     """The result as JSON and as text, and whether the answer is yes."""
     if given.config is None:
         raise EvalError("needs a config: -c FILE. `opfit eval --template config` prints one")
-    options = {field.name: getattr(given, field.name, None) for field in dataclasses.fields(Options)}
+    options: dict[str, Any] = {field.name: getattr(given, field.name, None) for field in dataclasses.fields(Options)}
     options |= {"on_warning": _warn, "progress": given.progress != "none" if given.progress else sys.stderr.isatty()}
     models = given.models or [os.environ[name] for name in ["MODELS_DIR"] if name in os.environ]
     for flag in _IGNORED_FLAGS:
@@ -136,12 +137,16 @@ def _run(given: argparse.Namespace) -> tuple[Any, str, bool]:
             _warn(f"{flag} is not used")
     if given.check:
         warnings = check_config(given.config, **options)
-        for warning in warnings:
-            _warn(warning)
         return {"metrics": [], "lacks": [], "warnings": warnings}, f"{given.config} loads", True
-    if given.save_inputs or given.save_annotation:
-        saved = _save(given, models, Options(**options))
-        return saved, f"saved {saved['samples']} samples in {given.save_inputs or given.save_annotation}", True
+    if given.save_annotation:
+        annotation = converted_annotation(given.config, Options(**options))
+        write_annotation(Path(given.save_annotation), annotation)
+        return {"metrics": [], "samples": len(annotation.samples)}, f"wrote {given.save_annotation}", True
+    if given.save_inputs:
+        count = _save_inputs(
+            Path(given.save_inputs), calibration_samples(given.config, (models or ["."])[0], **options)
+        )
+        return {"metrics": [], "samples": count}, f"wrote {count} samples to {given.save_inputs}", True
     if given.max_drop is not None and len(models) < 2:
         raise EvalError("--max-drop compares two models: -m FIRST SECOND")
 

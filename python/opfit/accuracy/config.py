@@ -61,6 +61,10 @@ class InputRule:
     layout: str | None = None
     shape: tuple[int, ...] | None = None
 
+    @property
+    def reads_pictures(self) -> bool:
+        return self.reader is not None and self.reader.name.lower().endswith("_imread")
+
 
 @dataclass
 class MetricRule:
@@ -210,7 +214,7 @@ def _metric_rule(entry: Entry, findings: Findings) -> MetricRule | None:
     step = METRICS.step({key: entry[key] for key in entry if key not in _VERDICT_KEYS}, findings)
     if step is None:
         return None
-    metric = step.function(**step.options) if inspect.isclass(step.function) else UserFunction(step)
+    metric: Any = step.function(**step.options) if inspect.isclass(step.function) else UserFunction(step)
     metric.higher_is_better = coerce(entry.get("higher_is_better", metric.higher_is_better), bool)
     rule = MetricRule(str(entry.get("name", step.name.rpartition(":")[2])), step.name, metric)
     rule.as_vector, reference = entry.get("presenter") == "print_vector", entry.get("reference")
@@ -262,6 +266,14 @@ def _job(source: Source, options: Options, inputs_only: bool) -> Job:
     return job
 
 
+def announce_warnings(jobs: list[Job], options: Options) -> list[str]:
+    found = list(dict.fromkeys(warning for job in jobs for warning in job.source.findings.warnings))
+    for warning in found:
+        if options.on_warning:
+            options.on_warning(warning)
+    return found
+
+
 def make_jobs(config: PathLike, sources: list[Source], options: Options, inputs_only: bool = False) -> list[Job]:
     """Raises one error that names all that is lacking or wrong."""
     with blaming(str(config)):
@@ -270,6 +282,8 @@ def make_jobs(config: PathLike, sources: list[Source], options: Options, inputs_
     problems = [f"opfit lacks the {what}{hint}" for what, hint in lacks.items()]
     problems += dict.fromkeys(error for source in sources for error in source.findings.errors)
     if problems:
+        if not lacks:
+            announce_warnings(jobs, options)  # a misspelt key may be the cause
         message = "\n  ".join([f"{config} cannot be used:", *problems])
         raise Unsupported(message, tuple(lacks)) if lacks else EvalError(message)
     return jobs
@@ -278,5 +292,4 @@ def make_jobs(config: PathLike, sources: list[Source], options: Options, inputs_
 def check_config(config: PathLike, **options: Any) -> list[str]:
     """Loads a config without model or data, and returns its warnings. Raises Unsupported with what opfit lacks."""
     settings = Options(**options)
-    jobs = make_jobs(config, read_sources(config, settings), settings)
-    return list(dict.fromkeys(warning for job in jobs for warning in job.source.findings.warnings))
+    return announce_warnings(make_jobs(config, read_sources(config, settings), settings), settings)

@@ -17,7 +17,7 @@ from tqdm import tqdm
 
 from ..cluster import ClusterError, spread
 from .annotation import files_of, truth_kind
-from .config import Job, MetricRule, make_jobs, read_sources
+from .config import Job, MetricRule, announce_warnings, make_jobs, read_sources
 from .data import Annotation, Array, Frame, Meta, Sample
 from .dataset import Files, open_dataset
 from .errors import EvalError, blaming, described
@@ -93,7 +93,7 @@ class Plan:
     model_index: int
 
 
-def make_plans(config: PathLike, models: Sequence[PathLike], options: Options, inputs_only: bool = False) -> list[Plan]:
+def _plans(config: PathLike, models: Sequence[PathLike], options: Options, inputs_only: bool = False) -> list[Plan]:
     """Checks the config, then the models, then the data."""
     chosen = []
     for index, model in enumerate([Path(model) for model in models] or [None]):
@@ -174,19 +174,11 @@ def _scored(plan: Plan, options: Options) -> list[Measurement]:
     return measurements
 
 
-def announce_warnings(plans: list[Plan], options: Options) -> list[str]:
-    found = list(dict.fromkeys(warning for plan in plans for warning in plan.scorer.job.source.findings.warnings))
-    for warning in found:
-        if options.on_warning:
-            options.on_warning(warning)
-    return found
-
-
 def evaluate(config: PathLike, *models: PathLike, dry_run: bool = False, **options: Any) -> Report:
     """Scores each model as the config says. `options` are the fields of Options. Raises EvalError."""
     settings = Options(**options)
-    plans = make_plans(config, models, settings)
-    report = Report([], announce_warnings(plans, settings))
+    plans = _plans(config, models, settings)
+    report = Report([], announce_warnings([plan.scorer.job for plan in plans], settings))
     report.runs = [_first_look(plan) for plan in reversed(plans)][::-1]  # the first model stays loaded
     if dry_run:
         return report
@@ -205,7 +197,7 @@ def evaluate(config: PathLike, *models: PathLike, dry_run: bool = False, **optio
     return report
 
 
-def fed_inputs(plan: Plan) -> Iterator[dict[str, Array]]:
+def _fed_inputs(plan: Plan) -> Iterator[dict[str, Array]]:
     for sample in plan.annotation.samples:
         with blaming(f"sample {files_of(sample)[0]}"):
             tensors = plan.scorer.inputs(sample)[0]
@@ -215,6 +207,14 @@ def fed_inputs(plan: Plan) -> Iterator[dict[str, Array]]:
 def calibration_samples(config: PathLike, model: PathLike, **options: Any) -> Iterator[dict[str, Array]]:
     """The model's inputs by name, for each sample; `subsample_size` limits them. Needs no adapter or metric."""
     settings = Options(**options)
-    plans = make_plans(config, [model], settings, inputs_only=True)
-    announce_warnings(plans, settings)
-    return fed_inputs(plans[0])
+    plans = _plans(config, [model], settings, inputs_only=True)
+    announce_warnings([plan.scorer.job for plan in plans], settings)
+    return _fed_inputs(plans[0])
+
+
+def converted_annotation(config: PathLike, options: Options) -> Annotation:
+    """That of the config's first data set."""
+    jobs = make_jobs(config, asked_for(read_sources(config, options), options)[:1], options, inputs_only=True)
+    annotation, _ = open_dataset(jobs[0], options)
+    announce_warnings(jobs, options)
+    return annotation

@@ -74,7 +74,7 @@ class Feeder:
     def _arranged(self, data: Array, port: Port, rule: InputRule, frame: Frame) -> Array:
         """With a batch axis, and the channels where the model has them."""
         wanted = dataclasses.replace(port, shape=rule.shape or port.shape)
-        is_picture = rule.reader is not None and "imread" in rule.reader.name
+        is_picture = rule.reads_pictures
         data = data[..., None] if data.ndim == 2 and (is_picture or len(wanted.shape or ()) == 4) else data
         last = [data[None], data] if is_picture else [data, data[None]]
         first = [np.moveaxis(data, -1, 0)[None], np.moveaxis(data, -1, 0)] if data.ndim >= 3 else []
@@ -103,7 +103,8 @@ class Feeder:
         rule, parts, were_bytes = self.rules[port.name], [], False
         for file in self._files(port.name, frame, fed):
             data = self._read(port.name, file, frame, len(files_of(frame.sample)) == 1 and len(fed) > 1)
-            frame.size, were_bytes = (*data.shape, 1, 1)[:2], data.dtype == np.uint8
+            height, width = (*data.shape, 1, 1)[:2]
+            frame.size, were_bytes = (height, width), data.dtype == np.uint8
             steps = [f"{self.folder / file} {described(data)}"]
             for step in rule.preprocessing:
                 with blaming(file):
@@ -112,7 +113,7 @@ class Feeder:
             parts.append(data)
             trace.append(" -> ".join(steps))
         data = self._arranged(parts[0] if len(parts) == 1 else np.stack(parts), port, rule, frame)
-        return _stored(data, port, were_bytes and not frame.normalized)
+        return _stored(data, port, were_bytes and rule.reads_pictures and not frame.normalized)
 
     def tensors(self, frame: Frame) -> tuple[dict[str, Array], Frame, dict[str, list[str]]]:
         """The inputs, the frame of the first of them, and the steps that each took."""
@@ -158,7 +159,7 @@ def _given(rule: InputRule, port: Port, frame: Frame) -> Array:
 def _stored(data: Array, port: Port, are_bytes: bool) -> Array:
     """A picture's bytes are stored values already, unless the input's scale says that it takes them as real ones."""
     kind = np.dtype(port.type)
-    if kind.kind in "iu" and data.dtype != kind:
+    if kind.kind in "iu" and (data.dtype != kind or are_bytes):
         limits = np.iinfo(kind)
         if are_bytes and kind.itemsize == 1 and (port.scale or 0) < 0.25 and (data == np.rint(data)).all():
             data = data.astype(np.int16) + limits.min

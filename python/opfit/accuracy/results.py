@@ -55,5 +55,7 @@ class Report:
 
 
 def side_by_side(first: Run, second: Run) -> list[tuple[Measurement, Measurement]]:
-    others = {metric.name: metric for metric in second.metrics}
-    return [(metric, others[metric.name]) for metric in first.metrics if metric.name in others]
+    others: dict[str, list[Measurement]] = {}  # metrics without a name of their own share their type's
+    for metric in second.metrics:
+        others.setdefault(metric.name, []).append(metric)
+    return [(metric, others[metric.name].pop(0)) for metric in first.metrics if others.get(metric.name)]

@@ -80,7 +80,13 @@ def with_models(sources: list[Source], given: Path | None) -> list[tuple[Source,
     for source in sources:
         folders = [given] if given else [Path(), source.findings.folder] if "model" in source.launcher else []
         if found := next(filter(None, (_in_folder(source, folder) for folder in folders)), None):
-            pairs.append((source, found))
+            meant = _FRAMEWORKS[found.suffix.lower()]
+            if (
+                "model" in source.launcher
+                or source.framework in meant
+                or not any(s.framework in meant for s in sources)
+            ):
+                pairs.append((source, found))
     if not pairs:
         raise EvalError(f"found no model for {sources[0].name}{f' in {given}' if given else ''}; name the file with -m")
     skipped = [source for source in sources if not any(source is own for own, _ in pairs)]

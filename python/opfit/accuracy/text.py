@@ -73,14 +73,17 @@ def read_rows(path: Path) -> list[tuple[int, list[str]]]:
     return rows
 
 
+def names_file(field: object) -> bool:
+    return re.search(r"[^\s.]\.[A-Za-z]\w{1,4}$", str(field)) is not None
+
+
 def without_titles(rows: list[tuple[int, list[str]]]) -> list[tuple[int, list[str]]]:
     """From the first row that names a file."""
-    names_file = (any(re.search(r"\w\.[A-Za-z]\w{1,4}$", field) for field in fields) for _, fields in rows)
-    return rows[next((index for index, found in enumerate(names_file) if found), 0) :]
+    return rows[next((index for index, (_, fields) in enumerate(rows) if any(map(names_file, fields))), 0) :]
 
 
 def whole_number(text: str, path: Path, line: int) -> int:
-    if not re.fullmatch(r"[-+]?\d{1,15}(\.0)?", text):
+    if not re.fullmatch(r"[-+]?\d{1,15}(\.\d+)?([eE]\+?0?\d)?", text) or not float(text).is_integer():
         raise EvalError(f"{path}, line {line}: found {text!r} where a whole number belongs")
     return int(float(text))
 

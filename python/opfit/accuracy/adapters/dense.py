@@ -74,4 +74,4 @@ def image_processing(
     picture = picture * np.array(std, np.float32) + np.array(mean, np.float32)
     if cast_to_uint8:
         picture = picture.clip(0, 255).astype(np.uint8)
-    return picture[..., ::-1] if reverse_channels else picture
+    return np.asarray(picture[..., ::-1] if reverse_channels else picture)

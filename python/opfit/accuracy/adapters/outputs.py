@@ -38,7 +38,7 @@ def rows_of(array: Array, width: int) -> Array:
 
 def before_end_mark(rows: Array) -> Array:
     """A row that starts with -1 ends a list of fixed length."""
-    return rows[np.cumsum(rows[:, 0] == -1) == 0]
+    return np.asarray(rows[np.cumsum(rows[:, 0] == -1) == 0])
 
 
 def from_centres(centres: Array, sizes: Array) -> Array:

@@ -105,7 +105,8 @@ def yolo_v3(
         grid = _grid(array, len(sizes), classes, side, output_format)
         scores = sigmoid(grid[..., 5:]) if raw_output else grid[..., 5:]
         found.append(_decoded(grid, sizes, scores, raw_output, threshold, multiple_labels))
-    return Boxes(*(np.concatenate([getattr(boxes, key) for boxes in found]) for key in ("corners", "labels", "scores")))
+    columns = [np.concatenate([getattr(boxes, key) for boxes in found]) for key in ("corners", "labels", "scores")]
+    return Boxes(columns[0], columns[1], columns[2])
 
 
 @ADAPTERS.add()

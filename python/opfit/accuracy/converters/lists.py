@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any, Literal
 
 from ..components import numbers
 from ..data import TRUTH_KINDS, Annotation, Meta, Sample
 from ..errors import EvalError, blaming
-from ..text import read_json, read_lines, read_rows, whole_number, without_titles
+from ..text import names_file, read_json, read_lines, read_rows, whole_number, without_titles
 from .labels import CONVERTERS, base_name, numbered, read_meta
 
 
@@ -38,16 +39,19 @@ def imagenet(
 
 def _table(path: Path) -> list[tuple[int, dict[str, Any]]]:
     if path.suffix.lower() == ".json":
-        return list(enumerate(read_json(path), 1))
+        entries = read_json(path)
+        if not isinstance(entries, list) or not all(isinstance(entry, dict) for entry in entries):
+            raise EvalError(f"{path} must be a list of objects, one for each sample")
+        return list(enumerate(entries, 1))
     rows = read_rows(path)
     body = without_titles(rows)
     if len(body) == len(rows):
         raise EvalError(f"{path} needs a line of column names, and below it the files of each sample")
     columns = rows[-len(body) - 1][1]
     for line, fields in body:
-        if len(fields) != len(columns) or len(set(columns)) != len(columns):
+        if len(fields) > len(columns) or len(set(columns)) != len(columns):
             raise EvalError(f"{path}, line {line}: has {len(fields)} fields, but the columns are {', '.join(columns)}")
-    return [(line, dict(zip(columns, fields, strict=True))) for line, fields in body]
+    return [(line, dict(zip_longest(columns, fields, fillvalue=""))) for line, fields in body]
 
 
 @CONVERTERS.add()
@@ -60,7 +64,9 @@ def file_list(
 ) -> Annotation:
     """annotation_file is a CSV, or a JSON list of objects, with a column for each input and one for the truth"""
     samples: list[Sample] = []
-    for line, row in _table(annotation_file):
+    table = _table(annotation_file)
+    of_files = {name for _, row in table for name, value in row.items() if names_file(value)}  # others are remarks
+    for line, row in table:
         columns = {name.lower(): name for name in row}
         kinds = [name for name in columns if name in TRUTH_KINDS]
         column = truth.lower() if truth else kinds[0] if len(kinds) == 1 else None
@@ -77,7 +83,10 @@ def file_list(
                 value = list(numbers(value))
             if len(value) > 1 and annotation_file.suffix.lower() != ".json":
                 raise EvalError(f"{annotation_file}, line {line}: needs one number with a decimal point, or a .npy")
-        samples.append({"input": row, kind or column: value})
+        files = {name: file for name, file in row.items() if name in of_files}
+        if (value in ("", []) and (kind or column) != "boxes") or not all(files.values()):
+            raise EvalError(f"{annotation_file}, line {line}: a field is empty")
+        samples.append({"input": files, kind or column: value})
     return Annotation(samples, _class_names(labels_file, dataset_meta_file))
 
 

@@ -14,11 +14,12 @@ from typing import Any
 
 import numpy as np
 
+from ..annotation import files_of
 from ..components import Step
 from ..data import Frame, Meta, flattened
 from ..errors import EvalError
 from .base import METRICS, Metric, Score
-from .distances import known_values
+from .distances import known_values, named_pairs
 
 _FUNCTIONS = ("abs", "sqrt", "exp", "log", "log10", "mean", "median", "sum", "min", "max", "minimum", "maximum")
 _OPERATORS: dict[type, Any] = {
@@ -80,7 +81,10 @@ class Formula(_Averaged):
     truths = ("depth", "values", "picture", "mask")
 
     def measure(self, truth: Any, prediction: Any, frame: Frame) -> float | None:
-        truth, prediction = known_values(truth, prediction)
+        pairs = list(named_pairs(truth, prediction).values())
+        if len(pairs) != 1:
+            raise EvalError("a formula takes one array of truth; a Python function can take several")
+        truth, prediction = known_values(*pairs[0])
         tree = ast.parse(self.formula.strip(), mode="eval").body
         return float(np.mean(_computed(tree, {"truth": truth, "prediction": prediction}))) if truth.size else None
 
@@ -94,7 +98,7 @@ class Command(Metric):
     unit = ""
 
     def measure(self, truth: Any, prediction: Any, frame: Frame) -> bytes:
-        return as_npz(truth, prediction, [str(frame.sample["input"])])
+        return as_npz(truth, prediction, files_of(frame.sample))
 
     def summarize(self, measured: list[bytes], meta: Meta) -> Score:
         with tempfile.TemporaryDirectory(prefix="opfit-") as folder:

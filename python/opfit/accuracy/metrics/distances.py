@@ -25,7 +25,7 @@ def known_values(truth: Any, prediction: Any) -> tuple[Array, Array]:
     return truth[~np.isnan(truth)], prediction[~np.isnan(truth)]
 
 
-def _named_pairs(truth: Any, prediction: Any) -> dict[str, tuple[Any, Any]]:
+def named_pairs(truth: Any, prediction: Any) -> dict[str, tuple[Any, Any]]:
     if isinstance(truth, dict) and isinstance(prediction, dict):
         return {f"{name}@": (value, prediction[name]) for name, value in truth.items()}
     sides = [list(side.values()) if isinstance(side, dict) else [side] for side in (truth, prediction)]
@@ -48,11 +48,11 @@ class _PerSample(Metric):
         return known_values(truth, prediction)
 
     def measure(self, truth: Any, prediction: Any, frame: Frame) -> dict[str, float]:
-        pairs = {name: self.paired(*pair) for name, pair in _named_pairs(truth, prediction).items()}
+        pairs = {name: self.paired(*pair) for name, pair in named_pairs(truth, prediction).items()}
         return {name: float(self.of(*pair)) for name, pair in pairs.items() if pair[0].size}
 
     def summarize(self, measured: list[dict[str, float]], meta: Meta) -> Score:
-        parts = {}
+        parts: dict[str, float] = {}
         for name in dict.fromkeys(name for sample in measured for name in sample):
             values = [sample[name] for sample in measured if name in sample]
             parts |= {f"{name}mean": float(np.mean(values)), f"{name}std": float(np.std(values))}
