@@ -37,7 +37,7 @@ READY = b"\nopfit runner 1\n"
 
 
 class Missing(Exception):
-    """A package that is not installed."""
+    """A package that is not installed, or is too old."""
 
 
 def _import(*modules: str, package: str) -> Any:
@@ -90,7 +90,12 @@ class OnnxRuntime(Runtime):
         options.add_session_config_entry("session.x64quantprecision", "1")  # int8 would saturate without VNNI
         if reference:
             options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
-        self.session = ort.InferenceSession(str(path), options, providers=["CPUExecutionProvider"])
+        try:
+            self.session = ort.InferenceSession(str(path), options, providers=["CPUExecutionProvider"])
+        except Exception as error:
+            if "Unsupported model IR version" in str(error) or "is under development" in str(error):
+                raise Missing(f"ONNX Runtime {ort.__version__} is older than this file's opset") from error
+            raise
         self._describe("ONNX Runtime", ort.__version__, "not optimised" if reference else "optimised")
 
     def run(self, inputs: Sequence[Array]) -> list[Array]:
