@@ -142,7 +142,7 @@ def compare(
 
 
 def evaluate(config: PathLike, *models: Model, **options: Any) -> Report:
-    """Measures the accuracy of one model, or of two side by side. The keywords are the long flags of `opfit eval`."""
+    """Measures the accuracy of one model, or of two side by side. The keywords are those of accuracy.Options."""
     from . import accuracy  # here, since it needs the extra opfit[eval]
 
     example_inputs, export = options.pop("example_inputs", None), options.pop("export", None)
@@ -151,7 +151,7 @@ def evaluate(config: PathLike, *models: Model, **options: Any) -> Report:
             model_file(model, Path(folder, f"model{number}"), example_inputs, export)
             for number, model in enumerate(models, 1)
         ]
-        return accuracy.evaluate(config, paths, **options)
+        return accuracy.evaluate(config, *paths, **options)
 
 
 class _Job:
