@@ -4,6 +4,7 @@
 
 #include "api/arguments.h"
 #include "graph/words.h"
+#include "verify/seeded_sites.h"
 
 namespace opfit {
 namespace {
@@ -141,7 +142,9 @@ std::unique_ptr<Runner> Comparer::load_tested(bool with_optimisations, Compariso
     return load(tested_, Runtime::own(tested_.format(), !with_optimisations));
   } catch (const Refusal& cause) {
     // A file that its runtime turns down is at fault, unless that runtime turned down the reference as well.
-    const bool is_excused = own_runtime_failed_ && tested_.format() == reference_.format();
+    // No runtime loads sparse layers, which is no excuse for a file that has none.
+    const bool is_excused = own_runtime_failed_ && tested_.format() == reference_.format() &&
+                            has_sparse_input(tested_.raised.graph) == has_sparse_input(reference_.raised.graph);
     if (!is_excused && !dynamic_cast<const MissingRuntime*>(&cause)) throw;
     comparison.notes.push_back(stand_in_note(tested_, cause));
     return load(tested_, {});

@@ -8,6 +8,7 @@
 #include "graph/words.h"
 #include "passes/passes.h"
 #include "quantize/quantizer.h"
+#include "verify/seeded_sites.h"
 
 namespace opfit {
 namespace {
@@ -186,6 +187,8 @@ std::string quantize_mode_of(const Conversion& conversion) {
 void quantize(Conversion& conversion) {
   const std::string& mode = conversion.quantize_mode;
   if (mode != "dynamic" && !mode.starts_with("int")) return;
+  if (has_sparse_input(conversion.model.graph))
+    conversion.result.warnings.emplace_back("sparse convolutions are not quantized; they stay float32");
   conversion.lossy = Precision::quantized;
   conversion.fitting.lowering.half_weights = HalfWeights::none;
   if (mode != "dynamic") return calibrate_and_quantize(conversion);

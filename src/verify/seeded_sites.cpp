@@ -23,6 +23,10 @@ std::optional<Grid> grid_of_sites(Value input) {
   return std::nullopt;
 }
 
+bool has_sparse_input(const Graph& graph) {
+  return std::ranges::any_of(graph.input_values(), [](Value x) { return grid_of_sites(x).has_value(); });
+}
+
 int64_t seeded_site_count(const Grid& grid, bool larger) {
   const int64_t room = frame_count(grid) * grid.cells();
   return std::clamp<int64_t>(room / (larger ? 2 : 4), 1, larger ? 1000 : 300);

@@ -45,6 +45,12 @@ def test_a_cut_between_sparse_layers_is_verified(tmp_path):
     assert opfit_json("convert", model, "-o", tmp_path / "out.xml", "--stop-at", "6")["verification"]["match"]
 
 
+def test_quantizing_says_that_sparse_layers_stay_float(tmp_path):
+    net, y = backbone("xyz")
+    done = opfit("convert", net.save(tmp_path, y)[0], "-o", tmp_path / "q.onnx", "--quantize", "dynamic", "--no-verify")
+    assert "stay float32" in done.stdout + done.stderr
+
+
 def test_tflite_is_refused_by_layer(tmp_path):
     net, y = backbone("xyz")
     error = opfit("convert", net.save(tmp_path, y)[0], "-o", tmp_path / "out.tflite", status=1).stderr
