@@ -5,7 +5,7 @@ import json
 import os
 import sys
 from collections.abc import Iterable
-from concurrent.futures import ThreadPoolExecutor
+from multiprocessing.pool import ThreadPool
 from pathlib import Path
 
 from ..cluster import ClusterError, spread
@@ -149,8 +149,8 @@ def outcomes_of(jobs: list[Job], flags: argparse.Namespace) -> Iterable[Outcome]
     if flags.cluster or flags.jobs == 1:
         yield from spread(perform, jobs, flags.cluster)
     else:
-        with ThreadPoolExecutor(flags.jobs) as pool:
-            yield from pool.map(perform, jobs)
+        with ThreadPool(flags.jobs) as pool:  # whose threads, unlike an executor's, do not hold up Ctrl-C
+            yield from pool.imap(perform, jobs)
 
 
 def report(outcomes: Iterable[Outcome], flags: argparse.Namespace) -> int:
