@@ -113,7 +113,11 @@ void aim_at_target(Conversion& conversion) {
   if (target.opset != 0 && opset > target.opset) bad_input("{} stops at opset {}", target.name, target.opset);
   LowerOptions& lowering = conversion.fitting.lowering;
   lowering.opset = opset != 0 ? opset : target.opset;
-  if (!target.takes_other_ops || !target.ops.empty() || !target.every_op.empty()) {
+  // A plain profile that only lists ops has all that its format's writer makes, so there is nothing to fit to.
+  const auto is_free = [](const auto& op) { return op.second.empty(); };
+  const bool is_plain = (conversion.options.target.empty() || conversion.options.target == "tflite") &&
+                        target.every_op.empty() && std::all_of(target.ops.begin(), target.ops.end(), is_free);
+  if (!is_plain && (!target.takes_other_ops || !target.ops.empty() || !target.every_op.empty())) {
     lowering.objection = [&target](const Node& node) { return objection(target, node); };
   }
 }

@@ -152,6 +152,15 @@ Observations Calibrator::observe(const Graph& graph, size_t most, std::string_vi
     if (data_.progress) data_.progress(stage, first + parts.size(), total);
   }
 
+  // Minus infinity around a max pool's input only has to lose, which the lowest stored value does too.
+  for (const Node* node : graph.nodes()) {
+    const auto* pad = node->as<Pad>();
+    if (!pad || pad->value != -kInfinity || !seen.contains(node->input(0)) || !seen.contains(node->output())) continue;
+    const Node* user = node->output().only_user();
+    const Pool* reader = user ? user->as<Pool>() : nullptr;
+    if (reader && reader->fn == PoolFn::max) seen.at(node->output()) = seen.at(node->input(0));
+  }
+
   if (!data_.cache.empty()) {
     std::vector<double> numbers;
     for (const Value value : values) append_record(seen.at(value), numbers);

@@ -32,7 +32,7 @@ bool has_integer_kernel(const Node& n) {
                               U::exp, U::log, U::rsqrt, U::elu});
   }
   if (const auto* op = n.as<Binary>())
-    return is_one_of(op->fn, {B::add, B::sub, B::mul, B::squared_difference, B::prelu});
+    return is_one_of(op->fn, {B::add, B::sub, B::mul, B::squared_difference, B::prelu, B::min, B::max});
   if (const auto* op = n.as<Reduce>()) return op->fn != ReduceFn::prod;
   return is_product(n) || n.as<Softmax>() || n.as<ArgReduce>() || n.as<Clip>() || passes_values(n);
 }

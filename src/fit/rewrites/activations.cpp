@@ -128,24 +128,6 @@ Outcome sqrt_by_rsqrt(Builder& b, const Unary& op, const Node& n) {
   return b.times(x, b.unary(U::rsqrt, b.maximum(x, std::numeric_limits<float>::min())));
 }
 
-bool may_be_finite(Value x) {
-  const std::optional<Tensor> known = known_values(x);
-  if (!known || !x.is_float()) return true;
-  const std::vector<float> values = known->floats();
-  return std::all_of(values.begin(), values.end(), [](float value) { return std::isfinite(value); });
-}
-
-Outcome select_as_arithmetic(Builder& b, const Select&, const Node& n) {
-  const Value y = n.output();
-  if (y.kind() == Kind::boolean || y.quantization().is_per_axis()) return Outcome::no_match();
-  if (!may_be_finite(n.input(1)) || !may_be_finite(n.input(2))) return refuse("one choice is not finite");
-  const Encoding result = n.result_encoding();
-  const Value mask = b.convert(n.input(0), y.is_quantized() ? spanning(y.kind(), {0, 1}) : y.encoding());
-  const Value opposite = b.binary(B::sub, 1, mask, mask.encoding());
-  return b.binary(B::add, b.binary(B::mul, n.input(1), mask, result), b.binary(B::mul, n.input(2), opposite, result),
-                  result);
-}
-
 }  // namespace
 
 Rewrites activation_rewrites() {
@@ -161,7 +143,6 @@ Rewrites activation_rewrites() {
       rewrite<Unary, sqrt_by_rsqrt>("sqrt-by-rsqrt", kExact),
       rewrite<Binary, squared_difference_as_product>("squared-difference-as-product", kExact),
       rewrite<Binary, divide_by_reciprocal>("divide-by-reciprocal", kExact),
-      rewrite<Select, select_as_arithmetic>("select-as-arithmetic", kExact),
   };
 }
 

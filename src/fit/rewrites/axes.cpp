@@ -44,14 +44,6 @@ Outcome merge_elementwise_axes(Builder& b, const Node& n) {
   return b.reshape(b.add(n.op, inputs, n.result_encoding()), shape);
 }
 
-Outcome broadcast_operands(Builder& b, const Node& n) {
-  if (!n.as<Binary>() && !n.as<Select>()) return Outcome::no_match();
-  Values inputs;
-  for (const Value x : n.inputs) inputs.push_back(b.add(Broadcast{n.output().shape()}, x));
-  if (inputs == n.inputs) return Outcome::no_match();
-  return b.add(n.op, inputs, n.result_encoding());
-}
-
 // The axis of an op that works along just one.
 std::optional<int> working_axis(const Node& n) {
   if (const auto* op = n.as<Softmax>()) return op->axis;
@@ -194,7 +186,6 @@ Rewrites axis_rewrites() {
       rewrite<Transpose, merge_transposed_axes>("merge-transposed-axes", kSame),
       rewrite<Transpose, transpose_in_steps>("transpose-in-steps", kSame),
       rewrite<MatMul, merge_batch_axes>("merge-batch-axes", Fidelity::exact),
-      {"broadcast-operands", kSame, nullptr, broadcast_operands},
   };
 }
 

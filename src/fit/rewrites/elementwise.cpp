@@ -206,6 +206,14 @@ Outcome power_as_products(Builder& b, const Binary& op, const Node& n) {
   return result;
 }
 
+Outcome broadcast_operands(Builder& b, const Node& n) {
+  if (!n.as<Binary>() && !n.as<Select>()) return Outcome::no_match();
+  Values inputs;
+  for (const Value x : n.inputs) inputs.push_back(b.add(Broadcast{n.output().shape()}, x));
+  if (inputs == n.inputs) return Outcome::no_match();
+  return b.add(n.op, inputs, n.result_encoding());
+}
+
 Outcome clip_as_max_and_min(Builder& b, const Clip& op, const Node& n) {
   Value x = n.input(0);
   if (x.encoding() != n.output().encoding()) return Outcome::no_match();
@@ -222,6 +230,7 @@ Outcome clip_as_max_and_min(Builder& b, const Clip& op, const Node& n) {
 
 Rewrites elementwise_rewrites() {
   return {
+      {"broadcast-operands", Fidelity::bit_exact, nullptr, broadcast_operands},
       rewrite<Unary, expand_function>("expand-function", Fidelity::exact),
       rewrite<Binary, remainder_by_division>("remainder-by-division", Fidelity::bit_exact),
       rewrite<Binary, expand_operator>("expand-operator", Fidelity::exact),

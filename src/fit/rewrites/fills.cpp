@@ -1,8 +1,9 @@
+#include <algorithm>
 #include <cmath>
 
-#include "fit/rewrites/parts.h"
+#include "fit/rewrites/bounds.h"
 
-// Repeating and padding, by the broadcasting that arithmetic does anyway.
+// Repeating, padding and choosing, by the broadcasting that arithmetic does anyway.
 namespace opfit {
 namespace {
 
@@ -65,6 +66,24 @@ Outcome pad_by_shifting(Builder& b, const Pad& op, const Node& n) {
   return b.plus(b.pad(b.minus(x, op.value), op.before, op.after), op.value);
 }
 
+bool may_be_finite(Value x) {
+  const std::optional<Tensor> known = known_values(x);
+  if (!known || !x.is_float()) return true;
+  const std::vector<float> values = known->floats();
+  return std::all_of(values.begin(), values.end(), [](float value) { return std::isfinite(value); });
+}
+
+Outcome select_as_arithmetic(Builder& b, const Select&, const Node& n) {
+  const Value y = n.output();
+  if (y.kind() == Kind::boolean || y.quantization().is_per_axis()) return Outcome::no_match();
+  if (!may_be_finite(n.input(1)) || !may_be_finite(n.input(2))) return refuse("one choice is not finite");
+  const Encoding result = n.result_encoding();
+  const Value mask = b.convert(n.input(0), y.is_quantized() ? spanning(y.kind(), {0, 1}) : y.encoding());
+  const Value opposite = b.binary(BinaryFn::sub, 1, mask, mask.encoding());
+  return b.binary(BinaryFn::add, b.binary(BinaryFn::mul, n.input(1), mask, result),
+                  b.binary(BinaryFn::mul, n.input(2), opposite, result), result);
+}
+
 }  // namespace
 
 Rewrites fill_rewrites() {
@@ -73,6 +92,7 @@ Rewrites fill_rewrites() {
       {"broadcast-by-adding", Fidelity::exact, nullptr, broadcast_by_adding},
       rewrite<Pad, pad_by_adding_border>("pad-by-adding-border", Fidelity::exact),
       rewrite<Pad, pad_by_shifting>("pad-by-shifting", Fidelity::exact),
+      rewrite<Select, select_as_arithmetic>("select-as-arithmetic", Fidelity::exact),
   };
 }
 

@@ -47,6 +47,23 @@ void step_back(Value x, Side& side, Values& pending) {
   }
 }
 
+// The float64 values that a node's work goes into. A comparison may only choose between such values.
+std::optional<Values> onward(const Node& n) {
+  Values next;
+  for (const Value y : n.outputs) {
+    if (y.kind() != Kind::boolean) {
+      next.push_back(y);
+      continue;
+    }
+    if (y.is_output()) return std::nullopt;
+    for (const Node* user : y.users()) {
+      if (!user->as<Select>()) return std::nullopt;
+      next.push_back(user->output());
+    }
+  }
+  return std::all_of(next.begin(), next.end(), is_double) ? std::optional(next) : std::nullopt;
+}
+
 void step_on(Value x, Side& side, Values& pending) {
   side.ends_in_float32 &= !x.is_output();
   for (const Node* user : x.users()) {
@@ -54,10 +71,10 @@ void step_on(Value x, Side& side, Values& pending) {
       side.ends_in_float32 &= is_float(cast->to);
       continue;
     }
-    const bool stays_double = std::all_of(user->outputs.begin(), user->outputs.end(), is_double);
-    side.ends_in_float32 &= user->is_core() && user->bodies.empty() && stays_double;
+    const std::optional<Values> next = onward(*user);
+    side.ends_in_float32 &= user->is_core() && user->bodies.empty() && next.has_value();
     side.only_moved &= only_moves(*user);
-    pending.insert(pending.end(), user->outputs.begin(), user->outputs.end());
+    if (next) pending.insert(pending.end(), next->begin(), next->end());
   }
 }
 
@@ -71,8 +88,8 @@ Outcome narrow_float64(Builder& b, const Node& n) {
 Outcome narrow_between_float32(Builder& b, const Node& n) {
   if (std::none_of(n.inputs.begin(), n.inputs.end(), is_double)) return Outcome::no_match();
   const Side before = walk(n.inputs, step_back);
-  Side after = walk(n.outputs, step_on);
-  after.ends_in_float32 &= std::all_of(n.outputs.begin(), n.outputs.end(), is_double);
+  const std::optional<Values> next = onward(n);
+  const Side after = next ? walk(*next, step_on) : Side{.ends_in_float32 = false};
   const auto is_lossless = [&](const Side& side) { return only_moves(n) && side.ends_in_float32 && side.only_moved; };
   const bool is_harmless =
       (before.ends_in_float32 && after.ends_in_float32) || is_lossless(before) || is_lossless(after);

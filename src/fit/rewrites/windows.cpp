@@ -52,6 +52,27 @@ Outcome max_pool_as_chain(Builder& b, const Pool& op, const Node& n) {
   return b.add(second, b.add(first, n.input(0)), n.result_encoding());
 }
 
+bool is_never_negative(Value x) {
+  while (x.made_by<Transpose>() || x.made_by<Reshape>()) x = x.producer()->input(0);
+  const auto* clip = x.made_by<Clip>();
+  return clip && clip->low >= 0;
+}
+
+// A window that reaches into the padding holds the edge cell too, so copies of that change no maximum. Nor do zeros
+// after a Relu. Unlike minus infinity, both can be calibrated, and need no Pad with a value.
+Outcome pad_max_pool_finitely(Builder& b, const Pool& op, const Node& n) {
+  const Value x = n.input(0);
+  if (op.fn != PoolFn::max || !op.window.is_padded() || !is_dense(op) || !x.is_float()) return Outcome::no_match();
+  for (int i = 0; i < op.window.rank(); ++i) {
+    if (max(op.window.before[i], op.window.after[i]).high() >= op.kernel[i]) return Outcome::no_match();
+  }
+  Pool valid = op;
+  valid.window = op.window.unpadded();
+  return b.add(valid, b.pad(x, spatial_shape(0, 0, op.window.before, op.channels_last),
+                            spatial_shape(0, 0, op.window.after, op.channels_last),
+                            is_never_negative(x) ? PadMode::constant : PadMode::edge));
+}
+
 // A run of windows along one axis that see equally many cells of the input.
 struct Region {
   Range cells;
@@ -176,6 +197,7 @@ Rewrites window_rewrites() {
       rewrite<Pool, average_pool_as_conv>("average-pool-as-conv", Fidelity::exact),
       rewrite<Pool, pool_in_stages>("pool-in-stages", Fidelity::exact),
       rewrite<Pool, max_pool_as_chain>("max-pool-as-chain", Fidelity::bit_exact),
+      rewrite<Pool, pad_max_pool_finitely>("pad-max-pool-finitely", Fidelity::bit_exact),
       rewrite<Pool, pool_by_regions>("pool-by-regions", Fidelity::bit_exact),
       rewrite<Reduce, reduce_as_pool>("reduce-as-pool", Fidelity::exact),
       rewrite<Reduce, reduce_as_conv>("reduce-as-conv", Fidelity::exact),

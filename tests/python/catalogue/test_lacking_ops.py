@@ -73,7 +73,11 @@ CASES = {
         limits={"MAX_POOL_2D": "filter_width: {max: 5}"},
         shape=(1, 2, 12, 12),
     ),
-    "padded max pool": Case(one("MaxPool", kernel_shape=[3, 3], pads=[1] * 4, strides=[2, 2]), "pad-before-pool"),
+    "padded max pool": Case(
+        one("MaxPool", kernel_shape=[3, 3], pads=[1] * 4, strides=[2, 2]),
+        "pad-max-pool-finitely",
+        int8_rewrite="pad-before-pool",
+    ),
     "padded average": Case(
         one("AveragePool", kernel_shape=[3, 3], pads=[1] * 4, strides=[2, 2]),
         "pad-before-pool",
@@ -174,3 +178,29 @@ def test_fits_and_keeps_its_values(name, kind, tmp_path):
     x = 2 * floats(*shape) if kind == "float32" else np.random.default_rng(0).integers(-128, 128, shape, np.int8)
     for runtime in (vendors.load(fitted), vendors.load(fitted, reference=True)):
         vendors.assert_close(runtime([x]), reference([x]), case.tolerance, case.steps)
+
+
+@pytest.mark.parametrize("name", ["leaky relu, no prelu", "hard swish", "padded max pool", "padded average"])
+def test_rewritten_in_float_and_then_calibrated(name, tmp_path):
+    case = CASES[name]
+    source = save(tmp_path, [node("Add", "half,half", "x"), *case.nodes], {"half": floats(*case.shape)}, case.constants)
+    profile, ops = profile_for(case, tmp_path)
+    flags = ["--target", profile, "--calibrate", tmp_path / "in.npz", "--io-type", "int8"]
+    fitted = convert(source, tmp_path / "fitted.tflite", *flags)
+    assert set(Written(fitted).ops) <= ops
+
+    runtime = vendors.load(fitted)
+    scale, zero_point = runtime.interpreter.get_input_details()[0]["quantization"]
+    stored = np.clip(np.round(floats(*case.shape) / 2 / scale) + zero_point, -128, 127)  # well inside the ranges seen
+    expected = vendors.run(source, [np.float32((stored - zero_point) * scale)])
+    inner_step = 2 * scale  # that of x; a corner's average multiplies half of it by 9 / 4
+    scale, zero_point = runtime.interpreter.get_output_details()[0]["quantization"]
+    got = (runtime([stored.astype(np.int8)])[0].astype(np.float32) - zero_point) * np.float32(scale)
+    np.testing.assert_allclose(got, expected[0], rtol=0, atol=2 * inner_step + scale)
+
+
+def test_a_max_pool_padded_with_minus_infinity_is_calibrated(tmp_path):
+    case = CASES["padded max pool"]
+    source = save(tmp_path, case.nodes, {"x": floats(*case.shape)})
+    written = Written(convert(source, tmp_path / "m.tflite", "--calibrate", tmp_path / "in.npz", "--io-type", "int8"))
+    assert set(written.ops) <= {"TRANSPOSE", "PAD", "PADV2", "MAX_POOL_2D"}

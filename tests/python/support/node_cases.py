@@ -73,8 +73,7 @@ class NodeCase:
         return path
 
     def is_refused_by_name(self, answer):
-        ops = {node.op_type for node in onnx.load_from_string(self.model).graph.node}
-        return answer.status == 1 and not ops.isdisjoint(answer.words)
+        return answer.status == 1 and not _ops_in(onnx.load_from_string(self.model).graph).isdisjoint(answer.words)
 
     def assert_matches(self, got):
         """ONNX's own comparison. NumPy's files have no bfloat16, so the type of such an output is not compared."""
@@ -88,6 +87,11 @@ class NodeCase:
                 np.testing.assert_allclose(have, want, rtol=rtol, atol=self.atol)
             else:
                 np.testing.assert_array_equal(have, want)
+
+
+def _ops_in(graph):
+    inner = (_ops_in(attribute.g) for node in graph.node for attribute in node.attribute)
+    return {node.op_type for node in graph.node}.union(*inner)
 
 
 def _is_in_scope(case):

@@ -20,8 +20,8 @@ The ops that opfit reads, and the formats that each can be written to. `scripts/
 fails when it is out of date.
 
 An op is *written* to a format as that format's own op or as several others; see [rewrites](rewrites.md). The tables
-say whether `opfit convert` accepts it with no flag, so a form that needs `--approximate` (float64 arithmetic in
-TFLite, say) counts as refused. They say nothing of a device: ask `opfit check`.
+say whether `opfit convert` accepts it with no flag. They leave out float64, which TFLite computes only with
+`--approximate`, and say nothing of a device: ask `opfit check`.
 
 | Entry | Meaning |
 |---|---|
@@ -36,12 +36,16 @@ own format.
 """
 
 
+def has_float64(case):
+    return any(value.dtype.name == "float64" for value in (*case.inputs.values(), *case.outputs))
+
+
 def onnx_samples(folder):
     """Each op's first, middle and last test."""
     by_op = defaultdict(list)
     for case in node_cases():
         nodes = onnx.load_from_string(case.model).graph.node
-        if len(nodes) == 1 and "_expanded" not in case.name:
+        if len(nodes) == 1 and "_expanded" not in case.name and not has_float64(case):
             by_op[nodes[0].op_type].append(case)
     for op, cases in by_op.items():
         for index in sorted({(len(cases) - 1) * i // (MOST_CASES - 1) for i in range(MOST_CASES)}):

@@ -162,6 +162,9 @@ TEST(WindowRewrites, Pools) {
     op.kernel = r.sizes(2, 3, 4);
     op.window = {r.sizes(2, 1, 3), {1, 1}, to_shape(r.sizes(2, 1, 2)), to_shape(r.sizes(2, 0, 2))};
     expect_same("pool-by-regions", single_op(op, {x.with_encoding(r.quantized())}, {}, r.quantized()), r);
+    op.fn = PoolFn::max;
+    const auto pooled = [&](Builder& b, Value y) { return b.add(op, r.chance() ? b.relu(y) : y); };
+    expect_same("pad-max-pool-finitely", graph_from(x.dequantized(), pooled), r);
   });
 }
 
