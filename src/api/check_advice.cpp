@@ -63,7 +63,11 @@ Levers levers_for(const ConvertOptions& asked, const Profile& target, const Mode
                         });
                       }});
   }
-  if (is_free && !needs.required) levers.push_back({[](ConvertOptions& options) { options.quantize = "none"; }});
+  const bool has_halves = std::ranges::any_of(nodes, [](const Node* node) {
+    return std::ranges::any_of(node->inputs, [](Value x) { return x && x.is_float() && byte_size(x.kind()) == 2; });
+  });
+  if (is_free && !needs.required && (is_quantized || has_halves))
+    levers.push_back({[](ConvertOptions& options) { options.quantize = "none"; }});
   if (edit.io_type.empty() && is_free && is_quantized && needs.required) {
     const std::string kind = to_string(needs.boundary == Kind::unknown ? Kind::int8 : needs.boundary);
     levers.push_back({[kind](ConvertOptions& options) { options.edit.io_type = kind; },

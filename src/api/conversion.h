@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "fit/fit.h"
 #include "fit/profile/placement.h"
 #include "opfit/convert.h"
@@ -19,6 +21,7 @@ struct Conversion {
   std::string quantize_mode;
   Model model;
   size_t layer_count = 0;
+  std::set<int> kept_layers;  // by index: they are left as read, since no other form suits the target better
   FitOptions fitting;
   Fitted fitted;
   ConvertResult result;

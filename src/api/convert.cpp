@@ -55,7 +55,9 @@ void raise(Conversion& conversion) {
       .may_stay = [&](const Node& node) {
         const bool is_aimed = !conversion.options.target.empty() || !conversion.options.avoid.empty();
         return !is_aimed || target.fallback != Fallback::none || !objection(target, node);
-      }};
+      },
+      .should_stay =
+          [&](const Node& node) { return conversion.kept_layers.contains(Problem::at(node, {}).layer.index); }};
   conversion.block_on(format_of(model.origin).raise(model, options));
   conversion.source_inputs = input_specs(conversion);
   if (model.half_weights) conversion.fitting.lowering.half_weights = HalfWeights::exact;

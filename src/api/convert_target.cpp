@@ -64,20 +64,57 @@ std::string kind_of_op(const Node& node) {
   return node.as<Unary>() || node.as<Binary>() ? to_string(node.op) : std::string(node.op_name());
 }
 
+// A file need not give the types of the values between its layers.
+bool has_float_inputs(const Graph& graph) {
+  return std::ranges::any_of(graph.nodes(), [](const Node* node) {
+    return std::ranges::any_of(node->inputs, [](Value x) { return x && x.is_float(); });
+  });
+}
+
 bool changes_nothing(const ConvertOptions& options) {
   const EditOptions& edit = options.edit;
   return options.opset == 0 && !edit.channels_last && !edit.reverse_channels && edit.means.empty() &&
          edit.scales.empty() && edit.layouts.empty() && edit.io_type.empty() && edit.shapes.empty() && edit.batch == 0;
 }
 
-// The file as it stands, but for a cut; null where more than fitting is asked for.
-std::unique_ptr<Conversion> unfitted(const ConvertOptions& options) {
-  auto conversion = std::make_unique<Conversion>(options);
-  if (conversion->model.origin != conversion->target.format || !conversion->quantize_mode.empty()) return nullptr;
-  cut_and_fix_shapes(*conversion);
-  conversion->model.notes.push_back(
-      fmt::format("The layers are kept as they were: no other form suits {} better.", conversion->target.name));
-  return conversion;
+// For each layer of the source, how many of its parts are refused, and how many more are lost downstream.
+std::map<int, std::pair<int, int>> losses(const Conversion& conversion) {
+  std::map<int, std::pair<int, int>> counts;
+  for (const PlacedLayer& layer : place_layers(conversion.target, conversion.model.graph).layers) {
+    if (layer.place == Place::target || layer.node->sources.empty()) continue;
+    auto& [refused, downstream] = counts[layer.node->sources[0]->index];
+    ++(layer.findings.empty() ? downstream : refused);
+  }
+  return counts;
+}
+
+// Fitting must not leave more on the CPU than there was. So layers that fare worse in pieces are left as read and,
+// if that is not enough, all are.
+void keep_what_was_better(std::unique_ptr<Conversion>& conversion) {
+  const auto standing = [](const Conversion& each) { return standing_of(each.target, each.model.graph); };
+  if (standing(*conversion).fits()) return;
+  const ConvertOptions& options = conversion->options;
+  auto as_read = std::make_unique<Conversion>(options);
+  cut_and_fix_shapes(*as_read);
+
+  auto mixed = std::make_unique<Conversion>(options);
+  auto before = losses(*as_read);
+  for (const auto& [index, after] : losses(*conversion)) {
+    if (after.first > before[index].first || after.first + after.second > 1) mixed->kept_layers.insert(index);
+  }
+  try {
+    if (!mixed->kept_layers.empty()) {
+      run_steps(*mixed);
+      if (standing(*mixed).is_better_than(standing(*conversion))) conversion = std::move(mixed);
+    }
+  } catch (const Refusal&) {  // NOLINT(bugprone-empty-catch): the first result stands
+  }
+
+  const Standing unchanged = standing(*as_read);
+  if (!changes_nothing(options) || !unchanged.runs || !unchanged.is_better_than(standing(*conversion))) return;
+  as_read->model.notes.push_back(
+      fmt::format("The layers are kept as they were: no other form suits {} better.", as_read->target.name));
+  conversion = std::move(as_read);
 }
 
 }  // namespace
@@ -120,6 +157,13 @@ void aim_at_target(Conversion& conversion) {
   if (!is_plain && (!target.takes_other_ops || !target.ops.empty() || !target.every_op.empty())) {
     lowering.objection = [&target](const Node& node) { return objection(target, node); };
   }
+  if (!lowering.objection || target.fallback == Fallback::none) return;
+  conversion.fitting.fatal_objection = [&target](const Node& node) -> std::optional<std::string> {
+    for (const Finding& finding : findings(target, node)) {
+      if (finding.evidence.effect != Effect::refused) return finding.reason;
+    }
+    return std::nullopt;
+  };
 }
 
 void mark_avoided_layers(Conversion& conversion) {
@@ -147,20 +191,15 @@ void mark_avoided_layers(Conversion& conversion) {
 void transform(std::unique_ptr<Conversion>& conversion) {
   const ConvertOptions& options = conversion->options;
   if (conversion->target.quantization.required && conversion->quantize_mode.empty() &&
-      is_float_model(conversion->model) && has_float_layers(conversion->model.graph)) {
+      is_float_model(conversion->model) && has_float_inputs(conversion->model.graph)) {
     decline(
         "{} is a float model, and {} runs only quantized ones. Quantizing needs calibration data: add --calibrate "
         "with a folder of 100 or so real inputs",
         options.model, conversion->target.name);
   }
   run_steps(*conversion);
-  if (options.target.empty() || !changes_nothing(options)) return;
-  const Standing fitted = standing_of(conversion->target, conversion->model.graph);
-  if (fitted.fits()) return;
-  std::unique_ptr<Conversion> as_read = unfitted(options);
-  if (!as_read) return;
-  const Standing before = standing_of(as_read->target, as_read->model.graph);
-  if (before.runs && before.is_better_than(fitted)) conversion = std::move(as_read);
+  const bool has_original = conversion->model.origin == conversion->target.format && conversion->quantize_mode.empty();
+  if (!options.target.empty() && has_original) keep_what_was_better(conversion);
 }
 
 void place_result(Conversion& conversion) {

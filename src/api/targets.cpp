@@ -30,7 +30,8 @@ void add_limits(const std::string& op, const std::vector<Limit>& limits, std::ve
 
 bool is_never_taken(const std::vector<Limit>& limits) {
   return std::any_of(limits.begin(), limits.end(), [](const Limit& limit) {
-    return !limit.bounds.empty() && limit.bounds[0].test == Test::never && limit.when.empty() && limit.unless.empty();
+    if (!limit.key.empty() || !limit.when.empty() || !limit.unless.empty()) return false;
+    return (!limit.bounds.empty() && limit.bounds[0].test == Test::never) || is_never_taken(limit.all);
   });
 }
 

@@ -11,6 +11,8 @@ struct FitOptions {
   LowerOptions lowering;
   bool approximate = false;
   std::function<bool(const Node&)> avoid;  // core nodes to rewrite even though the target would take them
+  // Those of the target's objections that stop the whole model. Where nothing fits, a form free of these is sought.
+  std::function<std::optional<std::string>(const Node&)> fatal_objection;
 };
 
 struct AppliedRewrite {

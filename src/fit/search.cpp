@@ -104,7 +104,16 @@ class Search {
   int trials_ = 0;
 };
 
-bool fit_graph(Graph& graph, Search& for_target, Search* for_format, Fitted& fitted) {
+void add_layers(const Sources& more, Sources& layers) {
+  for (const auto& layer : more) {
+    if (std::find(layers.begin(), layers.end(), layer) == layers.end()) layers.push_back(layer);
+  }
+}
+
+// The first search heeds all that the target objects to. Each further one asks for less, and the last only that the
+// format can hold the node.
+bool fit_graph(Graph& graph, std::deque<Search>& searches, Fitted& fitted) {
+  Search& for_target = searches.front();
   struct Waiting {
     Node* node;
     Strings ancestors;
@@ -124,24 +133,25 @@ bool fit_graph(Graph& graph, Search& for_target, Search* for_format, Fitted& fit
 
     Problem problem = Problem::at(*node, *objection);
     const bool may_go_on = std::ssize(ancestors) <= 2 * kLongestChain;
+    bool is_held = false;
     std::optional<Step> step = may_go_on ? for_target.first_step(*node, ancestors, problem.tried) : std::nullopt;
-    if (!step && for_format) {
-      const std::optional<std::string> lack = for_format->objection(*node);
-      if (!lack) {
-        rejected.emplace_back(node, std::move(problem));
-        continue;
-      }
-      problem = Problem::at(*node, *lack);
-      if (may_go_on) step = for_format->first_step(*node, ancestors, problem.tried);
+    for (size_t level = 1; !step && level < searches.size(); ++level) {
+      const std::optional<std::string> fault = searches[level].objection(*node);
+      is_held = !fault;
+      if (is_held) break;
+      Problem lesser = Problem::at(*node, *fault);
+      if (may_go_on) step = searches[level].first_step(*node, ancestors, lesser.tried);
+      if (level + 1 == searches.size()) problem = std::move(lesser);
     }
     if (!step) {
-      blocked.emplace_back(node, std::move(problem));
+      (is_held ? rejected : blocked).emplace_back(node, std::move(problem));
       continue;
     }
 
-    fitted.rewrites.push_back({step->rewrite, node->sources});
+    AppliedRewrite& applied = fitted.rewrites.emplace_back(AppliedRewrite{step->rewrite, node->sources});
     ancestors.push_back(describe(*node));
     const std::vector<Node*> added = step->patch->apply(graph, *node, step->outcome);
+    if (step->outcome.replaced && !added.empty()) add_layers(added.back()->sources, applied.layers);
     for (auto next = added.rbegin(); next != added.rend(); ++next) waiting.push_front({*next, ancestors});
     changed = true;
   }
@@ -162,13 +172,15 @@ bool rewrite_to_fit(Graph& graph, const Format& format, const FitOptions& option
   FitOptions format_only = options;
   format_only.lowering.objection = nullptr;
   format_only.avoid = nullptr;
-  Search for_target(format, options);
-  Search for_format(format, format_only);
-  const bool has_target = options.lowering.objection || options.avoid;
+  FitOptions survival = format_only;
+  survival.lowering.objection = options.fatal_objection;
+  std::deque<Search> searches;
+  searches.emplace_back(format, options);
+  if (options.fatal_objection) searches.emplace_back(format, survival);
+  if (options.lowering.objection || options.avoid) searches.emplace_back(format, format_only);
 
   bool changed = false;
-  for_each_graph(
-      graph, [&](Graph& each) { changed |= fit_graph(each, for_target, has_target ? &for_format : nullptr, fitted); });
+  for_each_graph(graph, [&](Graph& each) { changed |= fit_graph(each, searches, fitted); });
   if (changed) graph.prune();
   return changed;
 }

@@ -31,6 +31,15 @@ Data batch_of(Value x) {
   return known({product({x.shape().begin(), x.shape().end() - std::min(x.rank(), 3)})});
 }
 
+// A dynamic first size counts as 1, as compilers take it.
+Data elements_of(Value x) {
+  if (!x.type().ranked) return {};
+  const bool skips_first = x.rank() > 1 && !x.dim(0).is_known();
+  return known({product({x.shape().begin() + (skips_first ? 1 : 0), x.shape().end()})});
+}
+
+Data is_all_zero(Value x) { return truth(x.is_constant() && is_computable(x.kind()) && x.constant().uniform() == 0.0); }
+
 Data version_of(const Node& n) {
   const int version = n.version == 0 && n.dialect == Dialect::tflite ? tflite::spell::lowest_version(n) : n.version;
   return version == 0 ? Data{} : Data{int64_t{version}};
@@ -119,7 +128,7 @@ const std::vector<Fact<Value>>& tensor_facts() {
       {"type", single, [](Value x) { return x.kind() == Kind::unknown ? Data{} : Data{to_string(x.kind())}; }},
       {"rank", single, rank_of},
       {"shape", list, [](Value x) { return known(x.shape()); }},
-      {"elements", single, [](Value x) { return x.type().ranked ? known({x.type().count()}) : Data{}; }},
+      {"elements", single, elements_of},
       {"batch", single, batch_of},
       {"height", single, [](Value x) { return size_from_end(x, 2); }},
       {"width", single, [](Value x) { return size_from_end(x, 1); }},
@@ -133,6 +142,7 @@ const std::vector<Fact<Value>>& tensor_facts() {
       {"made_by", single, maker_of},
       {"used_by", list, users_of},
       {"computed_by", list, ancestors_of},
+      {"all_zero", flag, is_all_zero},
       {"quantized", flag, [](Value x) { return truth(x.is_quantized()); }},
       {"per_axis", flag, [](Value x) { return truth(x.quantization().is_per_axis()); }},
   });

@@ -17,6 +17,7 @@ const std::vector<Rewrite>& all_rewrites() {
     // exact ones. The approximate ones follow, so that allowing them never spoils what can be done without.
     for (const Rewrites& family : {
              layout_rewrites(),
+             for_targets(stem_rewrites()),
              axis_rewrites(),
              for_targets(upsampling_rewrites()),
              convolution_rewrites(),

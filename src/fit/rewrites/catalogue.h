@@ -29,6 +29,7 @@ Rewrites resize_rewrites();
 Rewrites sampling_rewrites();
 Rewrites selection_rewrites();
 Rewrites sparse_rewrites();
+Rewrites stem_rewrites();
 Rewrites upsampling_rewrites();
 Rewrites window_rewrites();
 

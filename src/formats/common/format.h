@@ -12,7 +12,8 @@ struct RaiseOptions {
   // The result goes back into the format it came from, so what only that format has (a custom op, state that it
   // holds itself) may stay as read where `may_stay` agrees, and so may a layer that cannot be raised.
   bool same_format = false;
-  std::function<bool(const Node&)> may_stay;  // unset: anything may
+  std::function<bool(const Node&)> may_stay;     // unset: anything may
+  std::function<bool(const Node&)> should_stay;  // of those that may, even if it can be raised
 };
 
 // All that the rest of opfit knows of a file format.

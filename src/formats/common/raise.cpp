@@ -83,7 +83,7 @@ Problems raise_graph(Graph& graph, const FindMapping& find, const RaiseOptions& 
       continue;
     }
     record_signature(*node, outcome.values);
-    if (may_stay && mapping->stays_in_own_format) {
+    if (may_stay && (mapping->stays_in_own_format || (options.should_stay && options.should_stay(*node)))) {
       learn_shapes(*node, outcome.values);
     } else {
       b.supersede(graph, *node, outcome.values);

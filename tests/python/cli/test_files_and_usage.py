@@ -89,7 +89,7 @@ def test_bad_usage_exits_2_and_writes_nothing(tmp_path, flags):
     assert list(tmp_path.iterdir()) == [model]
 
 
-@pytest.mark.parametrize("command", ["convert", "inspect", "run", "compare", "ovc", "mo"])
+@pytest.mark.parametrize("command", ["convert", "check", "inspect", "run", "compare", "ovc", "mo"])
 def test_every_flag_is_in_the_reference(command):
     reference = (ROOT / "docs/commands.md").read_text()
     flags = set(re.findall(r"--[a-z][\w-]+", opfit(command, "--help").stdout))
