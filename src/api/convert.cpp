@@ -52,10 +52,11 @@ void raise(Conversion& conversion) {
   // Calibration needs core ops, and a layer that goes to the CPU is better whole than in pieces.
   const RaiseOptions options{
       .same_format = model.origin == target.format && !conversion.quantize_mode.starts_with("int"),
-      .may_stay = [&](const Node& node) {
-        const bool is_aimed = !conversion.options.target.empty() || !conversion.options.avoid.empty();
-        return !is_aimed || target.fallback != Fallback::none || !objection(target, node);
-      },
+      .may_stay =
+          [&](const Node& node) {
+            const bool is_aimed = !conversion.options.target.empty() || !conversion.options.avoid.empty();
+            return !is_aimed || target.fallback != Fallback::none || !objection(target, node);
+          },
       .should_stay =
           [&](const Node& node) { return conversion.kept_layers.contains(Problem::at(node, {}).layer.index); }};
   conversion.block_on(format_of(model.origin).raise(model, options));
