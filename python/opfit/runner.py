@@ -4,13 +4,14 @@ The classes can be imported. Run as a program, this file serves the opfit binary
 only numpy and the runtime that is asked for, so it also works on a small device at the far end of `--via`.
 
 A message, in either direction, is a count and then that many parts, each a length and its bytes. Counts and lengths
-are 64-bit little-endian. Tensors are .npy files. A reply starts with "ok", "missing" or "error".
+are 64-bit little-endian. Tensors are .npy files. A reply starts with "ok", "missing", "error" or, if the runtime
+took its process down, "ended".
 
     file NAME BYTES           keeps a file; replies with its path
     load RUNTIME MODE PATH    MODE is "deployed" or "reference"; replies with a handle and a description
     run HANDLE TENSOR...      replies with the outputs
     reset HANDLE              forgets the model's state
-    close HANDLE
+    close HANDLE              drops the model, and the files that were sent in its folder
 """
 
 from __future__ import annotations
@@ -20,6 +21,9 @@ import io
 import itertools
 import os
 import platform
+import select
+import shutil
+import signal
 import struct
 import sys
 import tempfile
@@ -250,6 +254,7 @@ class Server:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.models: dict[bytes, Runtime] = {}
+        self.paths: dict[bytes, Path] = {}
         self.handles = itertools.count()
 
     def file(self, name: bytes, contents: bytes) -> list[bytes]:
@@ -262,9 +267,13 @@ class Server:
 
     def load(self, runtime: bytes, mode: bytes, path: bytes) -> list[bytes]:
         _numpy()
-        model = RUNTIMES[runtime.decode()](Path(os.fsdecode(path)), mode == b"reference")
         handle = str(next(self.handles)).encode()
-        self.models[handle] = model
+        self.paths[handle] = Path(os.fsdecode(path))
+        try:
+            model = self.models[handle] = RUNTIMES[runtime.decode()](self.paths[handle], mode == b"reference")
+        except Exception:
+            self.close(handle)
+            raise
         return [handle, model.description.encode()]
 
     def run(self, handle: bytes, *tensors: bytes) -> list[bytes]:
@@ -281,7 +290,10 @@ class Server:
         return []
 
     def close(self, handle: bytes) -> list[bytes]:
-        del self.models[handle]
+        self.models.pop(handle, None)
+        folder = self.paths.pop(handle).parent
+        if folder.parent == self.folder:
+            shutil.rmtree(folder)
         return []
 
     def _answer(self, request: list[bytes]) -> list[bytes]:
@@ -308,7 +320,35 @@ def _send(stream: BinaryIO, parts: list[bytes]) -> None:
     stream.flush()
 
 
+def _work(folder: Path, requests: BinaryIO, replies: BinaryIO) -> None:
+    try:
+        server = Server(folder)
+        while request := _receive(requests):
+            _send(replies, server._answer(request))
+    finally:
+        os._exit(0)  # some runtimes take long to shut down
+
+
+def _watch(worker: int, requests: BinaryIO) -> str | None:
+    """Says how the worker ended by itself, or ends it, hung or not, once the caller is gone."""
+    stops: list[int] = []
+    for stop in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM):
+        signal.signal(stop, lambda number, _: stops.append(number))
+    link = select.poll()
+    link.register(requests, select.POLLHUP | getattr(select, "POLLRDHUP", 0))
+    while not stops and not link.poll(50):
+        ended, status = os.waitpid(worker, os.WNOHANG)
+        if ended and os.WIFSIGNALED(status):
+            return f"crashed ({signal.strsignal(os.WTERMSIG(status))})"
+        if ended:
+            return f"ended with status {os.WEXITSTATUS(status)}"
+    os.kill(worker, signal.SIGKILL)
+    os.waitpid(worker, 0)
+    return None
+
+
 def serve() -> None:
+    """The runtimes get a process of their own, so that this one is left to report a crash and to clean up."""
     # Runtimes print, so the messages go over private copies of the standard streams.
     requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
@@ -316,10 +356,13 @@ def serve() -> None:
     replies.write(READY)
     replies.flush()
     with tempfile.TemporaryDirectory(prefix="opfit-") as folder:
-        server = Server(Path(folder).resolve())
-        while request := _receive(requests):
-            _send(replies, server._answer(request))
-    os._exit(0)  # some runtimes take long to shut down
+        worker = os.fork()
+        if worker == 0:
+            tempfile.tempdir = os.environ["TMPDIR"] = folder  # for what the runtimes leave lying about
+            _work(Path(folder).resolve(), requests, replies)
+        ending = _watch(worker, requests)
+    if ending:
+        _send(replies, [b"ended", ending.encode()])
 
 
 if __name__ == "__main__":

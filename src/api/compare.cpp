@@ -1,8 +1,10 @@
 #include "opfit/compare.h"
 
 #include "api/arguments.h"
+#include "api/avoid.h"
 #include "api/comparer.h"
 #include "api/errors.h"
+#include "formats/formats.h"
 
 namespace opfit {
 namespace {
@@ -47,6 +49,13 @@ Comparison compare(const CompareOptions& options) try {
   Comparer comparer(reference, tested, bridge, options.verify);
   comparer.record();
   Comparison comparison = comparer.compare();
+  comparer.diagnose(comparison);
+  if (!other && comparison.first_bad) {
+    const Path model = options.reference;
+    const std::string output = model.stem().string() + "_fixed" + std::string(format_of(tested.format()).extension);
+    suggest_avoiding(*comparison.first_bad,
+                     {.model = options.reference, .output = output, .edit = {.shapes = options.shapes}});
+  }
   if (!other && comparison.reference.runtime == comparison.tested.runtime) {
     comparison.warnings.emplace_back(
         "one runtime ran both sides, which shows nothing; name two with --on and --against");

@@ -5,6 +5,7 @@
 #include "api/arguments.h"
 #include "graph/words.h"
 #include "verify/seeded_sites.h"
+#include "verify/process.h"
 
 namespace opfit {
 namespace {
@@ -36,6 +37,9 @@ void check_options(const VerifyOptions& options, Dialect reference, Dialect test
               Runtime::own(format, false).name);
   }
   if (options.tolerance && !(*options.tolerance >= 0)) bad_input("--tolerance cannot be negative");
+  if (!options.host.via.empty() && !options.on.empty() && Runtime::parse(options.on, false).is_builtin()) {
+    bad_input("the built-in engine runs only on this machine; with --via, name a vendor's runtime");
+  }
   if (options.samples < 1) bad_input("--samples must be at least 1");
   if (options.data.sources.empty() && !options.data.prepare.empty()) bad_input("--prepare needs --data");
 }
@@ -48,14 +52,15 @@ Comparer::Comparer(const Subject& reference, const Subject& tested, const Bridge
       identity_(Bridge::identity(bridge.inputs.size(), bridge.outputs.size())),
       outputs_(reference.outputs),
       options_(options),
-      host_(make_host(options.host)) {
+      host_(make_host(options.host)),
+      local_host_(make_host({.timeout = options.host.timeout})) {
   recorded_.reference.model = reference.path.string();
   recorded_.tested.model = tested.path.string();
   recorded_.notes = bridge.notes;
 }
 
-std::unique_ptr<Runner> Comparer::load(const Subject& subject, const Runtime& runtime) {
-  return with_hidden_state(host_.load(subject.path, runtime), subject.inputs_after(bridge_->inputs.size()));
+std::unique_ptr<Runner> Comparer::load(Host& host, const Subject& subject, const Runtime& runtime) {
+  return with_hidden_state(host.load(subject.path, runtime), subject.inputs_after(bridge_->inputs.size()));
 }
 
 // Data is for the tested model. Where only its layout or type changed, data for the reference serves too.
@@ -77,7 +82,7 @@ void Comparer::read_samples() {
 }
 
 void Comparer::record_on(const Runtime& runtime) {
-  const std::unique_ptr<Runner> runner = load(reference_, runtime);
+  const std::unique_ptr<Runner> runner = load(host_here(), reference_, runtime);
   const bool has_state = reference_.has_hidden_state() || reference_.inputs.size() != tested_.inputs.size();
   if (samples_) {
     const size_t count = std::min<size_t>(samples_->size(), options_.samples);
@@ -91,6 +96,10 @@ void Comparer::record_on(const Runtime& runtime) {
     const std::string on = options_.on.empty() ? "" : Runtime::parse(options_.on, false).name;
     const bool can_resize = on != "tflite-micro" && (on != "tvm" || tested_.format() != Dialect::tflite);
     if (!can_resize && trials_.back().name != trials_.front().name) trials_.pop_back();  // the second size
+    if (&reference_ == &tested_ && !has_state) {
+      if (auto negated = negated_trial(trials_.front(), *runner, *bridge_))
+        trials_.insert(trials_.begin() + 1, *negated);
+    }
     recorded_.inputs = {join(trial_names(trials_), "; ")};
   }
   if (has_state) recorded_.inputs.emplace_back("state is carried from call to call");
@@ -137,17 +146,22 @@ void Comparer::record_from(Runner& runner, const std::string& name, const Trials
 }
 
 std::unique_ptr<Runner> Comparer::load_tested(bool with_optimisations, Comparison& comparison) {
-  if (!options_.on.empty()) return load(tested_, Runtime::parse(options_.on, !with_optimisations));
+  const auto load_on = [&](const Runtime& runtime) {
+    if (with_optimisations) tested_runtime_ = runtime;
+    return load(host_, tested_, runtime);
+  };
+  if (!options_.on.empty()) return load_on(Runtime::parse(options_.on, !with_optimisations));
   try {
-    return load(tested_, Runtime::own(tested_.format(), !with_optimisations));
+    return load_on(Runtime::own(tested_.format(), !with_optimisations));
   } catch (const Refusal& cause) {
+    if (!options_.host.via.empty()) throw;  // the engine here cannot speak for the device
     // A file that its runtime turns down is at fault, unless that runtime turned down the reference as well.
     // No runtime loads sparse layers, which is no excuse for a file that has none.
     const bool is_excused = own_runtime_failed_ && tested_.format() == reference_.format() &&
                             has_sparse_input(tested_.raised.graph) == has_sparse_input(reference_.raised.graph);
     if (!is_excused && !dynamic_cast<const MissingRuntime*>(&cause)) throw;
     comparison.notes.push_back(stand_in_note(tested_, cause));
-    return load(tested_, {});
+    return load_on({});
   }
 }
 
@@ -159,9 +173,10 @@ Comparison Comparer::compare(bool with_optimisations) {
     comparison.tested.runtime = runner->description();
     const auto worst = worst_differences(trials_, *runner, *bridge_, outputs_, tolerance);
     for (size_t i = 0; i < worst.size(); ++i) {
-      const auto& [found, sample] = worst[i];
+      const auto& [found, trial] = worst[i];
+      if (with_optimisations && !found.is_within()) worst_trial_ = trial;
       comparison.outputs.push_back({outputs_[i].name, found.is_within(), kMeasures[static_cast<int>(found.measure)],
-                                    found.error, found.limit, found.largest, sample, found.detail});
+                                    found.error, found.limit, found.largest, trials_[trial].name, found.detail});
     }
   } catch (const MissingRuntime&) {
     throw;
@@ -169,6 +184,7 @@ Comparison Comparer::compare(bool with_optimisations) {
     throw;
   } catch (const Refusal& failure) {
     comparison.failure = failure.what();
+    tested_hangs_ = tested_hangs_ || dynamic_cast<const Hang*>(&failure) != nullptr;
     return comparison;
   }
   if (!all_match(comparison)) widen_to_runtime_noise(comparison);
@@ -185,7 +201,7 @@ void Comparer::widen_to_runtime_noise(Comparison& comparison) {
   for (Trial& trial : own) trial.inputs = trial.reference_inputs;
   double noise = 0;
   try {
-    const std::unique_ptr<Runner> runner = load(reference_, {"litert", !reference_runtime_->reference});
+    const std::unique_ptr<Runner> runner = load(host_here(), reference_, {"litert", !reference_runtime_->reference});
     for (const auto& [found, sample] : worst_differences(own, *runner, identity_, outputs_, tolerance)) {
       if (found.measure == Measure::norm) noise = std::max(noise, found.error);
     }

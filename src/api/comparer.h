@@ -1,6 +1,7 @@
 #pragma once
 
 #include "opfit/compare.h"
+#include "verify/layers/pairing.h"
 #include "verify/trials.h"
 
 namespace opfit {
@@ -16,13 +17,20 @@ class Comparer {
   void record_from(Runner& runner, const std::string& name, const Trials& inputs);
   // Runs the tested model. That it does not load, or crashes, is a finding.
   Comparison compare(bool with_optimisations = true);
+  // Looks inside the model for the cause of what compare() found, if there is anything to explain.
+  void diagnose(Comparison& comparison, const Provenance& provenance = {});
 
   const Trials& trials() const { return trials_; }
   Host& host() { return host_; }
+  // These three tell of the last comparison with optimisations.
+  const Trial& worst_trial() const { return trials_.at(worst_trial_); }
+  Side tested_side(const Anatomy& model) { return {model, host_, tested_runtime_}; }
+  Side reference_side(const Anatomy& model) { return {model, host_here(), reference_runtime_.value_or(Runtime())}; }
   Tolerance tolerance;
 
  private:
-  std::unique_ptr<Runner> load(const Subject& subject, const Runtime& runtime);
+  Host& host_here() { return options_.host.via.empty() ? host_ : local_host_; }
+  std::unique_ptr<Runner> load(Host& host, const Subject& subject, const Runtime& runtime);
   std::unique_ptr<Runner> load_tested(bool with_optimisations, Comparison& comparison);
   void record_on(const Runtime& runtime);
   void read_samples();
@@ -35,11 +43,15 @@ class Comparer {
   std::vector<OutputSpec> outputs_;
   VerifyOptions options_;
   Host host_;
+  Host local_host_;
   std::unique_ptr<Samples> samples_;
   bool samples_suit_reference_ = false;
   bool own_runtime_failed_ = false;  // on the reference
   std::optional<Runtime> reference_runtime_;
+  Runtime tested_runtime_;
+  bool tested_hangs_ = false;
   Trials trials_;
+  size_t worst_trial_ = 0;
   Comparison recorded_;
 };
 

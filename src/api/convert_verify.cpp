@@ -1,3 +1,4 @@
+#include "api/avoid.h"
 #include "api/comparer.h"
 #include "api/conversion.h"
 #include "formats/formats.h"
@@ -55,12 +56,28 @@ void compare_lossy(Conversion& conversion, Comparer& comparer, const Subject& wr
   }
 }
 
+void diagnose(Conversion& conversion, Comparer& comparer) {
+  Provenance provenance;
+  for (const Node* node : conversion.model.graph.nodes()) {
+    Strings& names = provenance.emplace_back();
+    for (const auto& layer : node->sources) names.push_back(layer->name);
+  }
+  Comparison& verification = *conversion.result.verification;
+  comparer.diagnose(verification, provenance);
+  const bool is_cheap_to_redo = conversion.options.calibration.sources.empty();
+  if (verification.first_bad && is_cheap_to_redo) suggest_avoiding(*verification.first_bad, conversion.options);
+}
+
 void compare_with(Conversion& conversion, const Subject& reference, const Subject& tested,
                   const VerifyOptions& checks) {
   Comparer comparer(reference, tested, conversion.bridge, checks);
   comparer.record();
-  if (conversion.lossy) return compare_lossy(conversion, comparer, tested);
-  conversion.result.verification = compare_as_deployed(comparer, checks);
+  if (conversion.lossy) {
+    compare_lossy(conversion, comparer, tested);
+  } else {
+    conversion.result.verification = compare_as_deployed(comparer, checks);
+  }
+  if (conversion.result.failed() || checks.every_layer) diagnose(conversion, comparer);
 }
 
 // On the runtime that the target names, or on the format's own where that one is not installed.

@@ -12,6 +12,7 @@ Command inspect_command();
 Command mo_command();  // in ovc.cpp
 Command ovc_command();
 Command probe_command();
+Command reduce_command();
 Command run_command();
 Command targets_command();
 

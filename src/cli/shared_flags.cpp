@@ -28,7 +28,7 @@ FlagGroup data_flags(DataOptions& data) {
 }
 
 std::vector<Flag> host_flags(HostOptions& host) {
-  return {{"--via", "COMMAND", &host.via, "Run the vendors' runtimes on another machine, as with 'ssh pi'"},
+  return {{"--via", "COMMAND", &host.via, "Run the runtime under test on another machine, as with 'ssh pi'"},
           {"--timeout", "SECONDS", &host.timeout, "How long a runtime may take to load or run a model (600)"}};
 }
 

@@ -1,6 +1,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <set>
+#include <utility>
 
 #include "data/npy.h"
 #include "formats/formats.h"
@@ -51,6 +52,7 @@ class Host::Connection {
 
   bool is_serving(int generation) const { return child_ && generation == generation_; }
   int generation() const { return generation_; }
+  std::string whereabouts() const { return via_.empty() ? "" : fmt::format(" via `{}`", via_); }
 
   // The reply without its "ok". A refusal starts with `failure`.
   Strings ask(const std::vector<std::string_view>& request, const std::string& failure) {
@@ -64,11 +66,20 @@ class Host::Connection {
         child_->write(part);
       }
       for (uint64_t count = read_length(); count > 0; --count) reply.push_back(child_->read(read_length()));
+    } catch (const Hang& fault) {
+      child_.reset();
+      throw Hang(fmt::format("{}: it {}", failure, fault.what()));
     } catch (const ChildFailure& fault) {
       child_.reset();
+      // A runtime's end is reported in a reply, so this says nothing about the model.
+      if (!via_.empty()) bad_input("the link was lost: `{}` {}", via_, fault.what());
       throw ChildFailure(fmt::format("{}: it {}", failure, fault.what()));
     }
-    if (reply.at(0) == "missing") throw MissingRuntime(reply.at(1));
+    if (reply.at(0) == "ended") {
+      const std::string how = std::exchange(child_, nullptr)->epitaph(reply.at(1));
+      throw ChildFailure(fmt::format("{}: it {}", failure, how));
+    }
+    if (reply.at(0) == "missing") throw MissingRuntime(reply.at(1) + whereabouts());
     if (reply.at(0) != "ok") decline("{}: {}", failure, reply.at(1));
     reply.erase(reply.begin());
     return reply;
@@ -175,7 +186,7 @@ class Host::VendorRunner : public Runner {
     const Strings reply = connection_.ask({"load", runtime_.name, runtime_.reference ? "reference" : "deployed", path},
                                           failure("cannot load"));
     handle_ = reply.at(0);
-    description_ = reply.at(1);
+    description_ = reply.at(1) + connection_.whereabouts();
     generation_ = connection_.generation();
   }
 

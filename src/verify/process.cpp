@@ -22,6 +22,7 @@ using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
 
 constexpr size_t kMostAtOnce = 1 << 20;
+constexpr auto kPatience = 5s;
 
 std::string last_line(FILE* log) {
   constexpr off_t kTail = 400;
@@ -59,8 +60,8 @@ Child::Child(const std::vector<std::string>& command) : log_(std::tmpfile(), std
 }
 
 Child::~Child() {
-  close(socket_);  // it ends when its input does
-  if (pid_ != 0) reap(2s);
+  reap();
+  close(socket_);
 }
 
 void Child::allow(double seconds) {
@@ -97,24 +98,28 @@ void Child::wait_until_ready(int16_t event) {
   } while (poll(&request, 1, 100) <= 0);
 }
 
-int Child::reap(std::chrono::milliseconds patience) {
-  int status = 0;
-  const auto deadline = Clock::now() + patience;
-  while (waitpid(pid_, &status, WNOHANG) == 0) {
+void Child::reap() {
+  if (pid_ == 0) return;
+  shutdown(socket_, SHUT_RDWR);
+  const auto deadline = Clock::now() + kPatience;
+  while (waitpid(pid_, &status_, WNOHANG) == 0) {
     if (Clock::now() >= deadline) kill(pid_, SIGKILL);
     std::this_thread::sleep_for(2ms);
   }
   pid_ = 0;
-  return status;
+}
+
+std::string Child::epitaph(const std::string& how) {
+  reap();
+  const std::string said = last_line(log_.get());
+  return said.empty() ? how : fmt::format("{}; it last printed: {}", how, said);
 }
 
 void Child::fail(bool timed_out) {
-  const int status = pid_ == 0 ? 0 : reap(timed_out ? 0s : 2s);
-  if (timed_out) throw ChildFailure(fmt::format("gave no answer in {:g} s (--timeout sets the limit)", seconds_));
-  const std::string how = WIFSIGNALED(status) ? fmt::format("crashed ({})", strsignal(WTERMSIG(status)))
-                                              : fmt::format("ended with status {}", WEXITSTATUS(status));
-  const std::string said = last_line(log_.get());
-  throw ChildFailure(said.empty() ? how : fmt::format("{}; it last printed: {}", how, said));
+  reap();
+  if (timed_out) throw Hang(fmt::format("gave no answer in {:g} s (--timeout sets the limit)", seconds_));
+  throw ChildFailure(epitaph(WIFSIGNALED(status_) ? fmt::format("crashed ({})", strsignal(WTERMSIG(status_)))
+                                                  : fmt::format("ended with status {}", WEXITSTATUS(status_))));
 }
 
 ScratchFolder::ScratchFolder() {

@@ -32,13 +32,16 @@ class Child {
   void allow(double seconds);  // for the writes and reads from now on
   void write(std::string_view bytes);
   std::string read(size_t size);
+  // Ends its input and waits for it. Returns `how` with the last of what it printed.
+  std::string epitaph(const std::string& how);
 
  private:
   void wait_until_ready(int16_t event);
-  int reap(std::chrono::milliseconds patience);  // kills it after that; returns its wait status
+  void reap();  // ends its input, which tells it to clean up and go, and kills it if it does not
   [[noreturn]] void fail(bool timed_out);
 
   pid_t pid_ = 0;
+  int status_ = 0;
   int socket_ = -1;
   std::unique_ptr<FILE, int (*)(FILE*)> log_;
   double seconds_ = 0;

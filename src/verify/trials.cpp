@@ -95,6 +95,23 @@ Trials seeded_trials(const Subject& reference, Runner& runner, const Bridge& bri
   return trials;
 }
 
+std::optional<Trial> negated_trial(const Trial& trial, Runner& runner, const Bridge& bridge) {
+  Tensors inputs = trial.inputs;
+  for (Tensor& input : inputs) {
+    if (!is_float(input.kind())) continue;
+    std::vector<float> values = input.floats();
+    for (float& value : values) value = -value;
+    input = Tensor::of(input.shape(), values).cast(input.kind());
+  }
+  if (inputs == trial.inputs) return std::nullopt;
+  try {
+    Trial negated = run_trial(trial.name, std::move(inputs), runner, bridge);
+    if (!is_undefined(negated)) return negated;
+  } catch (const Refusal&) {  // an input may have to be positive
+  }
+  return std::nullopt;
+}
+
 Trials trials_on(const Samples& samples, size_t count, bool for_reference, Runner& runner, const Bridge& bridge) {
   Trials trials;
   for (size_t i = 0; i < count; ++i) {
@@ -106,19 +123,19 @@ Trials trials_on(const Samples& samples, size_t count, bool for_reference, Runne
   return trials;
 }
 
-std::vector<std::pair<Difference, std::string>> worst_differences(const Trials& trials, Runner& runner,
-                                                                  const Bridge& bridge,
-                                                                  const std::vector<OutputSpec>& outputs,
-                                                                  const Tolerance& tolerance) {
-  std::vector<std::pair<Difference, std::string>> worst;
-  for (const Trial& trial : trials) {
+std::vector<std::pair<Difference, size_t>> worst_differences(const Trials& trials, Runner& runner, const Bridge& bridge,
+                                                             const std::vector<OutputSpec>& outputs,
+                                                             const Tolerance& tolerance) {
+  std::vector<std::pair<Difference, size_t>> worst;
+  for (size_t place = 0; place < trials.size(); ++place) {
+    const Trial& trial = trials[place];
     if (trial.resets) runner.reset();
     const Tensors got = bridge.to_reference_outputs(runner.run(trial.inputs));
     const std::vector<Difference> found = differences(outputs, trial.expected, got, tolerance);
     for (size_t i = 0; i < found.size(); ++i) {
-      if (i == worst.size()) worst.emplace_back(found[i], trial.name);
+      if (i == worst.size()) worst.emplace_back(found[i], place);
       const auto rank = [](const Difference& each) { return std::pair(badness(each), each.largest); };
-      if (rank(found[i]) > rank(worst[i].first)) worst[i] = {found[i], trial.name};
+      if (rank(found[i]) > rank(worst[i].first)) worst[i] = {found[i], place};
     }
   }
   return worst;

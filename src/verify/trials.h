@@ -25,13 +25,16 @@ constexpr int kCallsWithState = 3;
 Trial seeded_trial(const Subject& reference, Runner& runner, const Bridge& bridge);
 Trials seeded_trials(const Subject& reference, Runner& runner, const Bridge& bridge, bool has_state);
 
+// The trial with the signs of its floats turned, unless that makes NaN or does not run. Values that are all negative
+// show a runtime that mistakes zero for the lowest value.
+std::optional<Trial> negated_trial(const Trial& trial, Runner& runner, const Bridge& bridge);
+
 // `for_reference` says whose inputs the samples suit.
 Trials trials_on(const Samples& samples, size_t count, bool for_reference, Runner& runner, const Bridge& bridge);
 
-// Runs the changed model through the trials, and gives the worst difference of each output, with its trial's name.
-std::vector<std::pair<Difference, std::string>> worst_differences(const Trials& trials, Runner& runner,
-                                                                  const Bridge& bridge,
-                                                                  const std::vector<OutputSpec>& outputs,
-                                                                  const Tolerance& tolerance);
+// Runs the changed model through the trials, and gives the worst difference of each output, with its trial's place.
+std::vector<std::pair<Difference, size_t>> worst_differences(const Trials& trials, Runner& runner, const Bridge& bridge,
+                                                             const std::vector<OutputSpec>& outputs,
+                                                             const Tolerance& tolerance);
 
 }  // namespace opfit

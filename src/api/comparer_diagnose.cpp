@@ -1,0 +1,110 @@
+#include <algorithm>
+#include <cmath>
+
+#include "api/comparer.h"
+#include "api/layer_name.h"
+#include "verify/layers/descent.h"
+#include "verify/layers/first_bad.h"
+
+namespace opfit {
+namespace {
+
+constexpr const char* kCauses[] = {"alone", "fused", "fails"};
+
+std::vector<LayerName> names_of(const Layers& layers) {
+  std::vector<LayerName> names;
+  for (const Node* layer : layers) names.push_back(name_of(*layer));
+  return names;
+}
+
+BadLayer describe(const Fault& fault, const Anatomy& model) {
+  return {.layer = name_of(*fault.layer),
+          .tensor = model.name(fault.layer == fault.tensor.producer() ? fault.tensor : fault.layer->output()),
+          .cause = kCauses[static_cast<int>(fault.cause)],
+          .layers = names_of(fault.layers),
+          .reference_layers = names_of(fault.reference_layers),
+          .error = fault.gap.error,
+          .detail = fault.gap.detail};
+}
+
+std::string acquittal(const LayerSearch& search, const Anatomy& model) {
+  if (!search.differs_in_one_call()) return "No layer is named: a single call from the initial state shows no fault.";
+  const auto alone =
+      std::ranges::count_if(search.measured(), [](const auto& each) { return each.second.alone.has_value(); });
+  if (alone < std::ssize(search.paired())) {
+    return fmt::format("No layer is named: only {} of {} tensors could be checked alone, and those are right.", alone,
+                       model.tensors().size());
+  }
+  return "Each layer is right on the reference's inputs, so the difference is rounding that has added up.";
+}
+
+void search_layers(LayerSearch& search, const Anatomy& model, bool every_layer, Comparison& comparison) {
+  const bool runs = comparison.failure.empty();
+  if (!comparison.match) {
+    const std::optional<Fault> fault = runs ? search.first_wrong() : search.first_failing();
+    if (fault) comparison.first_bad = describe(*fault, model);
+    if (!fault && runs) comparison.notes.push_back(acquittal(search, model));
+  }
+  if (every_layer && runs) search.measure_every_layer();
+  for (const Value x : search.paired()) {
+    const auto found = search.measured().find(x);
+    if (found == search.measured().end() || (!found->second.error && !found->second.alone)) continue;
+    comparison.layers.push_back({name_of(*x.producer()), model.name(x), found->second.error, found->second.alone});
+  }
+}
+
+// Several layers may stand for one of the reference's. If the runtime is at fault, the engine can tell them apart.
+void narrow_down(BadLayer& bad, const Side& engine, const Side& tested, const LayerLimits& limits) try {
+  const std::optional<Fault> fault =
+      LayerSearch(engine, tested, find_counterparts(engine, tested, {}, {}, limits.wrong), limits).first_wrong();
+  if (!fault || std::ranges::count(bad.layers, name_of(*fault->layer).index, &LayerName::index) == 0) return;
+  std::vector<LayerName> reference_layers = std::move(bad.reference_layers);
+  bad = describe(*fault, tested.model);
+  bad.reference_layers = std::move(reference_layers);
+} catch (const Refusal&) {  // the engine lacks an op
+}
+
+bool shows_non_finite(const Comparison& comparison, const Trial& trial) {
+  return std::ranges::any_of(trial.expected, has_nan) || std::ranges::any_of(trial.expected, has_infinity) ||
+         std::ranges::any_of(comparison.outputs, [](const auto& each) { return !std::isfinite(each.error); });
+}
+
+}  // namespace
+
+void Comparer::diagnose(Comparison& comparison, const Provenance& provenance) {
+  const Trial& trial = worst_trial();
+  const bool traces = comparison.failure.empty() && shows_non_finite(comparison, trial);
+  const bool searches = !comparison.match || options_.every_layer;
+  if (tested_hangs_ || (!traces && !searches)) return;
+  try {
+    // A reference that is no file is the engine's run of the converted graph, for which the converted file stands.
+    const bool is_one_file = &reference_ == &tested_ || !reference_runtime_;
+    const Anatomy model(tested_.path, trial.inputs);
+    std::optional<Anatomy> other;
+    if (!is_one_file) other.emplace(reference_.path, trial.reference_inputs);
+    const Side tested = tested_side(model);
+    const Side reference = reference_side(other ? *other : model);
+
+    if (searches) {
+      const LayerLimits limits = LayerLimits::between(other ? reference_ : tested_, tested_, tolerance.limit);
+      comparison.layer_limit = limits.wrong;
+      // A model that does not run has no values to be paired by, but the engine may give those of its own file.
+      const Side engine{model, host_, {}};
+      const Side& source = comparison.failure.empty() || !other ? reference : engine;
+      LayerSearch search(source, tested, find_counterparts(source, tested, *bridge_, provenance, limits.wrong), limits);
+      search_layers(search, model, options_.every_layer, comparison);
+      std::optional<BadLayer>& bad = comparison.first_bad;
+      if (bad && bad->cause == "alone" && bad->layers.size() > 1 && other && !tested_runtime_.is_builtin()) {
+        narrow_down(*bad, engine, tested, limits);
+      }
+    }
+    for (const NonFinite& origin : traces ? trace_non_finite(tested) : std::vector<NonFinite>()) {
+      comparison.non_finite.push_back(
+          {origin.is_nan ? "NaN" : "Inf", name_of(*origin.tensor.producer()), model.name(origin.tensor)});
+    }
+  } catch (const std::runtime_error& cause) {  // the verdict on the outputs stands
+    comparison.warnings.push_back(fmt::format("the search of the layers stopped, because {}", cause.what()));
+  }
+}
+
+}  // namespace opfit

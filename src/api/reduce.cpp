@@ -1,0 +1,161 @@
+#include "opfit/reduce.h"
+
+#include <algorithm>
+
+#include "api/arguments.h"
+#include "api/comparer.h"
+#include "api/errors.h"
+#include "api/layer_name.h"
+#include "data/npy.h"
+#include "formats/formats.h"
+#include "verify/command.h"
+#include "verify/layers/disguise.h"
+#include "verify/layers/shrink.h"
+#include "verify/process.h"
+#include "verify/seeds.h"
+#include "verify/sizes.h"
+
+namespace opfit {
+namespace {
+
+constexpr const char* kInputsSuffix = ".inputs.npz";
+constexpr int kDisguisesTried = 4;
+
+using Symptom = std::function<bool(const Piece&)>;
+
+void write_inputs(const Path& written, const Tensors& inputs, const Path& destination) {
+  const Model model = read_model(written);  // a writer may have changed a name
+  NamedTensors named;
+  for (const Port& port : model.graph.inputs()) named.push_back({port.name, inputs.at(named.size())});
+  write_npz(destination, named);
+}
+
+Piece without_weights(const Piece& piece, const Symptom& shows) {
+  for (int seed = 0; seed < kDisguisesTried; ++seed) {
+    if (Piece copy = disguised(piece, seed); shows(copy)) return copy;
+  }
+  decline("the fault does not show with other weights and inputs, so nothing was written; leave out --replace-weights");
+}
+
+// The part that is the same for both kinds of symptom.
+ReduceResult reduce_to_files(const ReduceOptions& options, const Anatomy& model, const std::vector<Side>& sources,
+                             std::string symptom, const Symptom& shows) {
+  ReduceResult result{.symptom = std::move(symptom), .layers_before = std::ssize(model.layers())};
+  StagedFiles files(options.output);
+  const Symptom counting = [&](const Piece& piece) {
+    ++result.trials;
+    return shows(piece);
+  };
+  std::optional<Shrunk> shrunk = shrink(model, sources, counting);
+  if (!shrunk) {
+    decline("{}, but not on one call of the same layers written anew, so no smaller model can show it", result.symptom);
+  }
+  for (const Node* layer : shrunk->layers) result.layers.push_back(name_of(*layer));
+  if (options.replace_weights) {
+    shrunk->piece = without_weights(shrunk->piece, counting);
+    result.notes.push_back(fmt::format(
+        "Weights and inputs are random. Names, indices, TFLite's scales, the options of custom ops, and constants that "
+        "are uniform or have up to {} values are the original ones.",
+        kLargestSetting));
+  }
+
+  format_of(model.format()).write(shrunk->piece.model, files);
+  const std::string inputs = options.output + kInputsSuffix;
+  write_inputs(files.close(), shrunk->piece.inputs, inputs);
+  for (const Path& path : files.commit()) result.files.push_back(path.string());
+  result.files.push_back(inputs);
+  return result;
+}
+
+Tensors first_inputs(const Subject& subject, const DataOptions& data) {
+  if (!data.sources.empty()) return Samples(subject.inputs, data.sources, data.prepare).at(0);
+  const std::vector<Bindings> sizes = size_choices(subject.raised.graph, false);
+  require(!sizes.empty(), "found no input sizes at which the model runs; give them with --shape, or give --data");
+  return seeded_inputs(subject.raised.graph, subject.inputs.size(), sizes.front(), 0);
+}
+
+ReduceResult reduce_for_command(const ReduceOptions& options, const Subject& subject) {
+  const ModelCommand command(options.command, options.verify.host.timeout.value_or(Host::kDefaultSeconds));
+  const std::optional<Pattern> pattern = options.match.empty() ? std::nullopt : std::optional(Pattern(options.match));
+  const Anatomy model(subject.path, first_inputs(subject, options.verify.data));
+  const auto run_on = [&](const Piece& piece) {
+    const ScratchFolder folder;
+    const Path path = write_piece(piece.model, folder.path(), subject.path);
+    write_inputs(path, piece.inputs, path.string() + kInputsSuffix);
+    return command.run(path);
+  };
+
+  Values outputs = model.graph().output_values();
+  std::erase_if(outputs, [](Value x) { return !x.producer(); });
+  const CommandResult first = run_on(model.piece(outputs, {}));
+  const auto prints_it = [&](const CommandResult& each) { return !pattern || pattern->is_in(each.printed); };
+  require(prints_it(first), "`{}` does not print \"{}\" for {}, so there is nothing to reduce", command.text(),
+          options.match, options.model);
+  require(first.status != 0 || pattern, "`{}` does not fail on {}, so there is nothing to reduce", command.text(),
+          options.model);
+
+  Host host = make_host({.timeout = options.verify.host.timeout});
+  const std::string how = first.timed_out ? "hangs" : fmt::format("ends with status {}", first.status);
+  ReduceResult result =
+      reduce_to_files(options, model, {{model, host, {}}, {model, host, Runtime::own(model.format(), true)}},
+                      fmt::format("`{}` {}", command.text(), how), [&](const Piece& piece) {
+                        const CommandResult now = run_on(piece);
+                        return now.status == first.status && now.timed_out == first.timed_out && prints_it(now);
+                      });
+  if (!pattern) result.notes.emplace_back("Any failure with that status counted; --match holds it to one message.");
+  return result;
+}
+
+ReduceResult reduce_for_runtimes(const ReduceOptions& options, const Subject& subject) {
+  const Bridge bridge = Bridge::identity(subject.inputs.size(), subject.outputs.size());
+  Comparer comparer(subject, subject, bridge, options.verify);
+  comparer.record();
+  const Comparison whole = comparer.compare();
+  require(!whole.match, "{} and {} agree on {}, so there is nothing to reduce", whole.tested.runtime,
+          whole.reference.runtime, options.model);
+
+  const Anatomy model(subject.path, comparer.worst_trial().inputs);
+  const Side reference = comparer.reference_side(model);
+  const Side tested = comparer.tested_side(model);
+  const auto outputs_on = [&](const Side& side, const Piece& piece) -> std::optional<Tensors> {
+    try {
+      return run_piece(piece, subject.path, side.host, side.runtime);
+    } catch (const Refusal&) {
+      return std::nullopt;
+    }
+  };
+  const bool fails = !whole.failure.empty();
+  const std::string symptom =
+      fails ? whole.failure : fmt::format("{} differs from {}", whole.tested.runtime, whole.reference.runtime);
+  return reduce_to_files(options, model, {reference}, symptom, [&](const Piece& piece) {
+    const std::optional<Tensors> expected = outputs_on(reference, piece);
+    if (!expected) return false;
+    const std::optional<Tensors> got = outputs_on(tested, piece);
+    if (fails || !got) return fails && !got;
+    return !std::ranges::equal(*expected, *got, [&](const Tensor& want, const Tensor& have) {
+      return difference(want, have, comparer.tolerance).is_within();
+    });
+  });
+}
+
+}  // namespace
+
+ReduceResult reduce(const ReduceOptions& options) try {
+  const VerifyOptions& verify = options.verify;
+  const bool names_runtimes = !verify.on.empty() || !verify.against.empty() || !verify.host.via.empty();
+  if (names_runtimes == !options.command.empty()) {
+    bad_input("give either a command that fails, after --, or runtimes that differ, with --on, --against or --via");
+  }
+  if (names_runtimes && !options.match.empty()) bad_input("--match applies to what a command prints");
+  const Subject subject = study(options.model, parse_shapes(options.shapes));
+  check_options(verify, subject.format(), subject.format());
+  const Format& format = format_of(subject.format());
+  if (format_for_extension(options.output) != &format) {
+    bad_input("reduce keeps a model's format, so the output should end in {}", format.extension);
+  }
+  return names_runtimes ? reduce_for_runtimes(options, subject) : reduce_for_command(options, subject);
+} catch (...) {
+  rethrow_as_error();
+}
+
+}  // namespace opfit
