@@ -4,8 +4,8 @@
 
 #include "api/arguments.h"
 #include "graph/words.h"
-#include "verify/seeded_sites.h"
 #include "verify/process.h"
+#include "verify/seeded_sites.h"
 
 namespace opfit {
 namespace {
