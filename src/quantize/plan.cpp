@@ -29,12 +29,25 @@ bool has_integer_kernel(const Node& n) {
   using B = BinaryFn;
   if (const auto* op = n.as<Unary>()) {
     return is_one_of(op->fn, {U::sigmoid, U::silu, U::leaky_relu, U::tanh, U::hard_swish, U::gelu, U::gelu_tanh, U::abs,
-                              U::exp, U::log, U::rsqrt, U::elu});
+                              U::exp, U::rsqrt, U::elu});
   }
   if (const auto* op = n.as<Binary>())
     return is_one_of(op->fn, {B::add, B::sub, B::mul, B::squared_difference, B::prelu, B::min, B::max});
   if (const auto* op = n.as<Reduce>()) return op->fn != ReduceFn::prod;
   return is_product(n) || n.as<Softmax>() || n.as<ArgReduce>() || n.as<Clip>() || passes_values(n);
+}
+
+// max(x, 1e-4) or x + 1e-6 before a division: rounding the result would bring back the zero that it keeps away.
+bool guards_a_pole(const Node& n) {
+  const auto* op = n.as<Binary>();
+  const bool has_constant = std::any_of(n.inputs.begin(), n.inputs.end(), is_weights);
+  if (!n.as<Clip>() && !(op && has_constant && is_one_of(op->fn, {BinaryFn::add, BinaryFn::max}))) return false;
+  const Value result = n.output();
+  return std::any_of(result.users().begin(), result.users().end(), [&](const Node* user) {
+    if (const auto* unary = user->as<Unary>()) return unary->fn == UnaryFn::sqrt || unary->fn == UnaryFn::log;
+    const auto* binary = user->as<Binary>();
+    return binary && ((binary->fn == BinaryFn::div && user->input(1) == result) || binary->fn == BinaryFn::pow);
+  });
 }
 
 bool has_usable_ranges(const Node& n, const Observations& seen) {
@@ -59,6 +72,7 @@ class Planner {
       : nodes_(graph.nodes()) {
     for (const Node* node : nodes_) {
       if (!node->is_core() || !has_integer_kernel(*node) || (scheme.keep_float && scheme.keep_float(*node))) continue;
+      if (guards_a_pole(*node)) continue;
       const auto own = lifted.find(node);
       const Width width = own == lifted.end() ? scheme.width : own->second;
       if (width != Width::float32 && has_usable_ranges(*node, seen)) possible_[node] = width;

@@ -52,7 +52,7 @@ constexpr const char* kFileIdentifier = "TFL3";
 constexpr uint32_t kSchemaVersion = 3;
 
 // The members of the union SparseIndexVector, from 1.
-constexpr std::array kSparseIndexKinds{Kind::int32, Kind::uint16, Kind::uint8};
+inline constexpr std::array kSparseIndexKinds{Kind::int32, Kind::uint16, Kind::uint8};
 
 // A code that is newer than this schema is named BUILTIN_<code>, and has no options.
 std::string builtin_name(int code);

@@ -100,6 +100,14 @@ def test_outlier_channels_before_a_product_are_smoothed(network, tmp_path, to):
     assert noise(source, refined, samples) > noise(source, plain, samples) + 6
 
 
+def test_a_guard_against_division_by_zero_survives(network, tmp_path):
+    text = """net (float[1,8,12,12] x) => (float[1,8,12,12] y) {
+        a = Conv(x, w)  safe = Max(a, tiny)  ratio = Div(a, safe)  y = Tanh(ratio) }"""
+    source, samples = network(text, {"w": (8, 8, 1, 1), "tiny": 1e-4}, IMAGE)
+    result = convert(source, tmp_path / "q.tflite", "--calibrate", samples)
+    assert vendors.load(result).ops()[2:5] == ["DEQUANTIZE", "MAXIMUM", "DIV"]
+
+
 def test_keep_float_exempts_a_layer(network, tmp_path):
     source, samples = network(RESIDUAL, RESIDUAL_WEIGHTS, IMAGE)
     runtime = vendors.load(convert(source, tmp_path / "q.tflite", "--calibrate", samples, "--keep-float", "d_*"))
