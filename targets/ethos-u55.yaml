@@ -63,6 +63,14 @@ ops:
     effect: fails
     grade: observed
   CONV_2D, AVERAGE_POOL_2D, MAX_POOL_2D: *gentle_stride
+  CONV_2D:
+    when: {input: {quantized: true}, padded: false}
+    unless:
+      any_of: [{stride_h: {max: 3}, stride_w: {max: 3}}, {dilation_h_factor: {min: 2}}, {dilation_w_factor: {min: 2}}]
+    after_a_pad: false
+    effect: fails
+    grade: observed
+    note: Vela merges the padding into the convolution, and then cannot give it a stride above 3
   DEPTHWISE_CONV_2D: {stride_h: {max: 3}, stride_w: {max: 3}}
   TRANSPOSE_CONV:
     - {stride_h: {max: 2}, stride_w: {max: 2}, output_surplus: 0}
@@ -80,7 +88,7 @@ ops:
     output: {depth: {max: 65536}}
   BATCH_MATMUL:
     - {input: {type: int8}, output: {depth: {max: 65536}}}
-    - {when: {adj_x: false}, input: {depth: {max: 65536}}}
+    - {unless: {adj_x: true}, input: {depth: {max: 65536}}}
     - {when: {adj_x: true}, input: {width: {max: 65536}}}
 
   MAX_POOL_2D: *window
@@ -133,7 +141,7 @@ ops:
       - {output: {height: 1}, resize_h: 1, resize_w: [2, 4, 8]}
       - {output: {width: 1}, resize_w: 1, resize_h: [2, 4, 8]}
   RESIZE_BILINEAR:
-    - {when: {half_pixel_centers: false}, unless: *trivial_resize, any_of: *factors}
+    - {unless: {any_of: [{half_pixel_centers: true}, *trivial_resize]}, any_of: *factors}
     - when: {half_pixel_centers: true}
       unless: {input: {height: 1, width: 1}}
       resize_h: 2

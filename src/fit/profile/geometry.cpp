@@ -149,6 +149,13 @@ Data around_conv(const Node& n) {
   return {is_so ? 1.0 : 0.0};
 }
 
+// While a model is being fitted, what comes before a layer is still in core ops.
+Data after_a_pad(const Node& n) {
+  const Value x = operand(n, "input");
+  const std::string_view maker = x && x.producer() ? x.producer()->op_name() : "";
+  return {maker == "PAD" || maker == "Pad" ? 1.0 : 0.0};
+}
+
 Data area(Value x) {
   Sizes sizes = sizes_of(x);
   if (sizes.empty()) return {};
@@ -187,6 +194,7 @@ std::vector<Fact<const Node&>> with_geometry(std::vector<Fact<const Node&>> fact
                    {"fan_in", single, fan_in},
                    {"weight_sum", single, weight_sum},
                    {"around_a_convolution", flag, around_conv},
+                   {"after_a_pad", flag, after_a_pad},
                });
   return facts;
 }

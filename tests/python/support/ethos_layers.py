@@ -49,6 +49,15 @@ def conv(
     g.output(g.op(op, [x, *weights(g, shape, 8, **details)], dtype, out, scaled(dtype), options=options))
 
 
+def conv_after_pad(g, stride):
+    x = g.input(np.int8, [1, 16, 16, 4], scaled(np.int8))
+    x = g.op("PAD", [x, g.constant([[0, 0], [1, 2], [1, 2], [0, 0]])], np.int8, [1, 19, 19, 4], scaled(np.int8))
+    size = slide(19, 7, stride, VALID)
+    options = ("Conv2D", {"padding": VALID, "strideH": stride, "strideW": stride})
+    inputs = [x, *weights(g, [8, 7, 7, 4], 8)]
+    g.output(g.op("CONV_2D", inputs, np.int8, [1, size, size, 8], scaled(np.int8), options=options))
+
+
 def transposed_conv(g, size, kernel, stride, padding, surplus=0):
     sizes = zip(size, kernel, stride, strict=True)
     out = [1, *(each * step + (max(k - step, 0) if padding == VALID else 0) + surplus for each, k, step in sizes), 4]
@@ -211,6 +220,7 @@ CASES = [*elementwise_cases(), *window_cases(), *reduction_cases(), *movement_ca
 ABORTING = [
     ("ethos-u55", partial(layer, op="HARD_SWISH", dtype=np.float32)),
     ("ethos-u55", partial(conv, op="CONV_2D", constant=False)),
+    ("ethos-u55", partial(conv_after_pad, stride=4)),
     ("ethos-u65", partial(dense, depth=65537)),
     ("ethos-u85", partial(layer, op="ADD", dtype=np.int64, inputs=2)),
 ]
