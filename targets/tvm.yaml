@@ -70,7 +70,10 @@ ops:
   SELECT: {broadcasting: false, effect: wrong}
   GATHER_ND: {indices: {rank: 1}, effect: wrong, note: the importer moves the last axis of the indices to the front}
   SPLIT_V: {size_splits: {min: 0}}
-  BATCH_MATMUL: {input0: {rank: {same_as: output.rank}}}
+  BATCH_MATMUL:
+    inputs: {rank: {same_as: output.rank}, batch: {same_as: output.batch}, height: {same_as: output.height}}
+    grade: observed
+    note: the importer fails where the batch sizes are broadcast
   UNIDIRECTIONAL_SEQUENCE_LSTM: {allowed: false, note: the importer has no LSTM with an input gate of its own}
   EXPAND_DIMS: {allowed: false, grade: observed, note: the importer's code for this op fails}
   DENSIFY: {allowed: false, grade: observed, note: the importer cannot dequantize sparse weights}
