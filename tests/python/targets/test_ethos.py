@@ -37,6 +37,7 @@ def corpus_runs():
     return [(target, found[name]) for target, names in QUICK.items() for name in names if name in found]
 
 
+@pytest.mark.skipif(not os.environ.get("OPFIT_FULL_SWEEP"), reason="takes minutes; set OPFIT_FULL_SWEEP=1")
 @pytest.mark.parametrize("target", ["ethos-u55", "ethos-u85"])
 def test_single_layers_are_placed_as_vela_places_them(target, tmp_path):
     path = model_of(tmp_path / "layers.tflite", CASES)
