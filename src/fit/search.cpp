@@ -2,11 +2,14 @@
 
 #include <algorithm>
 #include <deque>
+#include <unordered_set>
 
 namespace opfit {
 namespace {
 
 constexpr int kLongestChain = 6;
+constexpr int kShortChain = 2;
+constexpr int kLongSearch = 200;   // trials
 constexpr int kMostTrials = 2000;  // for one node
 
 struct Step {
@@ -40,9 +43,14 @@ class Search {
   // The first step of a chain that ends in nodes which fit. `tried` gets why each other rewrite failed.
   // `ancestors` describe the nodes that this one was rewritten from, to which the chain must not lead back.
   std::optional<Step> first_step(const Node& node, const Strings& ancestors, Strings& tried) {
+    // Where a long search came to nothing, further layers with the same fault get only the short chains.
+    const std::string fault = fmt::format("{}: {}", node.op_name(), objection(node).value_or(""));
     trials_ = 0;
+    longest_ = fruitless_.contains(fault) ? kShortChain : kLongestChain;
     open_ = ancestors;
-    return step_for(node, 0, &tried);
+    std::optional<Step> step = step_for(node, 0, &tried);
+    if (!step && trials_ > kLongSearch) fruitless_.insert(fault);
+    return step;
   }
 
  private:
@@ -90,17 +98,20 @@ class Search {
     std::optional<std::string> fault = objection(node);
     if (!fault) return std::nullopt;
     const std::string key = describe(node);
-    if (depth >= kLongestChain || std::find(open_.begin(), open_.end(), key) != open_.end()) return fault;
-    if (const auto known = hopeless_.find(key); known != hopeless_.end() && known->second <= depth) return fault;
+    const int steps_left = longest_ - depth;
+    if (steps_left <= 0 || std::find(open_.begin(), open_.end(), key) != open_.end()) return fault;
+    if (const auto known = hopeless_.find(key); known != hopeless_.end() && known->second >= steps_left) return fault;
     if (step_for(node, depth, nullptr)) return std::nullopt;
-    if (trials_ <= kMostTrials) hopeless_[key] = depth;
+    if (trials_ <= kMostTrials) hopeless_[key] = steps_left;
     return fault;
   }
 
   const Format& format_;
   const FitOptions& options_;
   Strings open_;                                   // the chain so far, so that it does not go in circles
-  std::unordered_map<std::string, int> hopeless_;  // the least depth at which no chain was found
+  std::unordered_map<std::string, int> hopeless_;  // the most steps within which no chain was found
+  std::unordered_set<std::string> fruitless_;
+  int longest_ = kLongestChain;
   int trials_ = 0;
 };
 
