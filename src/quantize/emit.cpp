@@ -1,7 +1,7 @@
 #include "quantize/emit.h"
 
 #include <algorithm>
-#include <map>
+#include <cmath>
 
 #include "passes/match.h"
 #include "quantize/calibrate.h"
@@ -69,7 +69,9 @@ class Emitter {
   }
 
   Encoding shared_encoding(const Node& node, const Values& inputs, Kind kind) const {
-    if (!node.as<Concat>() && !node.as<Binary>()) {
+    const auto* pad = node.as<Pad>();
+    const bool adds_a_value = pad && pad->mode == PadMode::constant && pad->value != 0 && std::isfinite(pad->value);
+    if (!node.as<Concat>() && !node.as<Binary>() && !adds_a_value) {
       const std::optional<Encoding> given = encoding_behind(inputs[0]);
       if (given && given->kind == kind && !given->quantization.is_per_axis()) return *given;
       if (is_activation(node.input(0))) return encoding_of(node.input(0), kind);

@@ -55,7 +55,9 @@ bool find_readers(Value x, std::vector<Node*>& readers, int depth = 0) {
 
 std::optional<ConstantStep> plain_step(Value x) {
   const std::optional<ConstantStep> step = constant_step(x);
-  return step && step->constant.is_constant() && step->fn != BinaryFn::div ? step : std::nullopt;
+  if (!step || !step->constant.is_constant() || step->fn == BinaryFn::div) return std::nullopt;
+  const bool would_grow = step->constant.type().count() != 1 && step->constant.dim(-1) != x.dim(-1);  // a spatial mask
+  return would_grow ? std::nullopt : step;
 }
 
 // The nodes that must change for `x` to be scaled; the last one is where the scale goes in. Empty if there is no way.
@@ -66,6 +68,8 @@ std::vector<Node*> find_makers(Value x) {
     if (step || Weights::belong_to(*node)) makers.push_back(node);
     if (step ? !step->is_shift() : Weights::belong_to(*node)) return makers;
     if (!step && !is_homogeneous(*node)) break;
+    // After a shift, the ranges no longer tell how near a channel is to the bound.
+    if (const auto* clip = node->as<Clip>(); clip && clip->high < kInfinity && !makers.empty()) break;
     x = step ? step->x : node->input(0);
     if (!is_used_once(x)) break;
   }

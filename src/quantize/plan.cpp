@@ -4,7 +4,7 @@
 
 #include "passes/match.h"
 #include "quantize/calibrate.h"
-#include "quantize/weights.h"
+#include "quantize/fragile.h"
 
 namespace opfit {
 namespace {
@@ -37,19 +37,6 @@ bool has_integer_kernel(const Node& n) {
   return is_product(n) || n.as<Softmax>() || n.as<ArgReduce>() || n.as<Clip>() || passes_values(n);
 }
 
-// max(x, 1e-4) or x + 1e-6 before a division: rounding the result would bring back the zero that it keeps away.
-bool guards_a_pole(const Node& n) {
-  const auto* op = n.as<Binary>();
-  const bool has_constant = std::any_of(n.inputs.begin(), n.inputs.end(), is_weights);
-  if (!n.as<Clip>() && !(op && has_constant && is_one_of(op->fn, {BinaryFn::add, BinaryFn::max}))) return false;
-  const Value result = n.output();
-  return std::any_of(result.users().begin(), result.users().end(), [&](const Node* user) {
-    if (const auto* unary = user->as<Unary>()) return unary->fn == UnaryFn::sqrt || unary->fn == UnaryFn::log;
-    const auto* binary = user->as<Binary>();
-    return binary && ((binary->fn == BinaryFn::div && user->input(1) == result) || binary->fn == BinaryFn::pow);
-  });
-}
-
 bool has_usable_ranges(const Node& n, const Observations& seen) {
   const auto is_usable = [&](Value x) {
     if (!x.is_float()) return !x.is_quantized();
@@ -66,13 +53,19 @@ bool has_usable_ranges(const Node& n, const Observations& seen) {
          std::all_of(n.outputs.begin(), n.outputs.end(), is_usable);
 }
 
+bool is_an_input(Value x) {
+  while (x.made_by<Transpose>() || x.made_by<Reshape>()) x = source_of(x);
+  return x.producer() == nullptr;
+}
+
 class Planner {
  public:
   Planner(const Graph& graph, const Observations& seen, const Scheme& scheme, const Quantizer::Lifted& lifted)
       : nodes_(graph.nodes()) {
+    const std::unordered_set<const Node*> fragile = fragile_layers(nodes_, seen, scheme);
     for (const Node* node : nodes_) {
       if (!node->is_core() || !has_integer_kernel(*node) || (scheme.keep_float && scheme.keep_float(*node))) continue;
-      if (guards_a_pole(*node)) continue;
+      if (fragile.contains(node)) continue;
       const auto own = lifted.find(node);
       const Width width = own == lifted.end() ? scheme.width : own->second;
       if (width != Width::float32 && has_usable_ranges(*node, seen)) possible_[node] = width;
@@ -226,9 +219,10 @@ ValueMap<RealRange> choose_ranges(const Graph& graph, const Observations& seen, 
   for (auto next = values.rbegin(); next != values.rend(); ++next) {
     const Value x = *next;
     if (!is_activation(x) || !is_quantizable(seen.at(x))) continue;
-    const bool is_shown = x.is_output() || std::any_of(x.users().begin(), x.users().end(), [&](const Node* user) {
-                            return user->as<ArgReduce>() || (passes_values(*user) && shown.contains(user->output()));
-                          });
+    const bool is_shown =
+        x.is_output() || std::any_of(x.users().begin(), x.users().end(), [&](const Node* user) {
+          return user->as<ArgReduce>() || user->as<TopK>() || (passes_values(*user) && shown.contains(user->output()));
+        });
     if (is_shown) shown.insert(x);
 
     const Node* user = x.only_user();
@@ -236,7 +230,7 @@ ValueMap<RealRange> choose_ranges(const Graph& graph, const Observations& seen, 
                                    (user->as<Resize>() && user->as<Resize>()->sampling != Sampling::nearest));
     if (user && !averages && passes_values(*user) && plan.widths.contains(user) && ranges.contains(user->output())) {
       ranges[x] = ranges.at(user->output());
-    } else if (is_shown || x.producer() == nullptr) {
+    } else if (is_shown || is_an_input(x)) {
       ranges[x] = full_range(seen.at(x));
     } else {
       ranges[x] = least_error_range(x, seen.at(x));

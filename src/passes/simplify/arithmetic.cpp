@@ -70,6 +70,9 @@ Outcome merge_constant_steps(Builder& b, const Binary&, const Node& n) {
   const std::optional<ConstantStep> last = mergeable_step(n.output());
   const std::optional<ConstantStep> middle = last ? step_before(*last) : std::nullopt;
   if (!middle || needs_last_bit(n.output())) return Outcome::no_match();
+  // An epsilon, as in log(1 - p + 1e-8), would vanish in a sum with a larger constant.
+  const double size = std::abs(scalar_of(last->constant).value_or(0));
+  if (last->is_shift() && size > 0 && size < 1e-3) return Outcome::no_match();
   if (middle->is_shift() == last->is_shift()) {
     const Value merged =
         last->is_shift() ? b.plus(shift_of(b, *middle), shift_of(b, *last)) : b.times(middle->constant, last->constant);

@@ -108,6 +108,37 @@ def test_a_guard_against_division_by_zero_survives(network, tmp_path):
     assert vendors.load(result).ops()[2:5] == ["DEQUANTIZE", "MAXIMUM", "DIV"]
 
 
+@pytest.mark.parametrize(
+    ("layers", "weights"),
+    [
+        ("t = Slice(a, zero, two, one)  g = Transpose<perm=[0,2,3,1]>(t)  s = Tanh(g)  y = GridSample(k, s)", "ramp"),
+        ("s = Sigmoid(a)  t = Slice(s, one, end, two)  y = Pad(t, pads, k)", -1.0),
+        ("s = Add(a, k)  c = Clip(s, low, high)  t = Sub(c, k)  y = Conv<pads=[1,1,1,1], group=8>(t, w2)", 3.0),
+    ],
+    ids=["positions", "pad value", "shifted bound"],
+)
+def test_exact_parts_are_not_broken_by_rounding(network, tmp_path, layers, weights):
+    constants = (
+        "int64[1] zero={0}, int64[1] one={1}, int64[1] two={2}, int64[1] end={12}, int64[8] pads={0,0,1,0,0,0,0,0}"
+    )
+    text = f"""net (float[1,8,12,12] x) => (float[1,8,12,12] y) <{constants}, float low={{0}}, float high={{6}}> {{
+        a = Conv(x, w)  {layers} }}"""
+    first = np.random.default_rng(4).normal(size=(8, 8, 1, 1)) / 3 * np.linspace(0.1, 1, 8)[:, None, None, None]
+    k = np.linspace(1, 2, 8 * 144).reshape(IMAGE) if weights == "ramp" else weights
+    source, samples = network(
+        text, {"w": first, "k": k, "w2": np.ones((8, 1, 3, 3)) / first.std(1, keepdims=True)}, IMAGE
+    )
+    assert noise(source, convert(source, tmp_path / "q.tflite", "--calibrate", samples), samples) > 22
+
+
+def test_what_calibration_saw_only_as_zero_still_counts(network, tmp_path):
+    text = "net (float[1,8] x) => (float[1,8] y) { r = Relu(x)  y = Add(r, k) }"
+    source, samples = network(text, {"k": 10.0}, (1, 8))
+    np.save(samples, -np.abs(np.load(samples)))
+    runtime = vendors.load(convert(source, tmp_path / "q.tflite", "--calibrate", samples))
+    assert runtime([np.full((1, 8), 12, np.float32)])[0].min() == 22
+
+
 def test_keep_float_exempts_a_layer(network, tmp_path):
     source, samples = network(RESIDUAL, RESIDUAL_WEIGHTS, IMAGE)
     runtime = vendors.load(convert(source, tmp_path / "q.tflite", "--calibrate", samples, "--keep-float", "d_*"))
