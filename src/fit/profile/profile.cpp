@@ -26,8 +26,8 @@ constexpr int kNewestOpset = 29;
 constexpr int kDeepest = 16;          // of `extends`, and of a limit's keys
 constexpr int kMostLimits = 200'000;  // YAML's aliases can make a short file very long
 
-constexpr std::initializer_list<std::string_view> kFormats{"", "onnx", "tflite", "openvino"};  // as Dialect
-constexpr std::initializer_list<std::string_view> kTests{"min", "max", "one_of", "none_of", "multiple_of", "same_as"};
+const std::initializer_list<std::string_view> kFormats{"", "onnx", "tflite", "openvino"};  // as Dialect
+const std::initializer_list<std::string_view> kTests{"min", "max", "one_of", "none_of", "multiple_of", "same_as"};
 
 Profile load(const std::string& name_or_path, const Path& folder, Dialect preferred, int depth);
 
