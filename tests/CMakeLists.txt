@@ -1,5 +1,7 @@
 find_package(GTest REQUIRED)
 
+set(CMAKE_POSITION_INDEPENDENT_CODE OFF)  # or programs and their library could not share a precompiled header
+
 # Tests take longer to optimise than to run.
 if(CMAKE_BUILD_TYPE STREQUAL "Release")
   add_compile_options(-O0)

@@ -65,7 +65,7 @@ class Measurer {
     Value x = b.reshape(holder.value, {1});
     // "To the end" is often said with the largest int64, which must stay large when narrowed.
     if (byte_size(x.kind()) > byte_size(kind_)) {
-      const auto most = static_cast<double>(highest(kind_) / 2);
+      const auto most = static_cast<double>(highest(kind_) >> 1);
       x = b.maximum(b.minimum(x, most), -most);
     }
     return b.cast(x, kind_);

@@ -84,7 +84,7 @@ void halve_weights(Graph& graph, HalfWeights mode) {
   for (const Node* node : graph.nodes()) {
     for (const Value input : node->inputs) {
       if (!seen.insert(input).second || !is_worth_halving(input, mode)) continue;
-      const Tensor weights = input.constant();
+      const Tensor& weights = input.constant();
       const Tensor half =
           Tensor::deferred(input.type().with_kind(Kind::float16), [weights] { return weights.cast(Kind::float16); });
       Node& convert = append_convert(

@@ -1,11 +1,9 @@
 import importlib.util
 import itertools
 import os
-import signal
 import subprocess
 import sys
-import threading
-import time
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -142,20 +140,25 @@ def test_other_threads_run_and_ctrl_c_stops_a_call(model, tmp_path, monkeypatch)
     silent.chmod(0o755)
     monkeypatch.setenv("OPFIT_PYTHON", str(silent))
 
-    def interrupt():
-        while not started.exists():
-            time.sleep(0.01)
-        os.kill(os.getpid(), signal.SIGINT)
-
-    before = signal.signal(signal.SIGINT, signal.default_int_handler)
-    threading.Thread(target=interrupt, daemon=True).start()
-    try:
-        with pytest.raises(KeyboardInterrupt):
-            opfit.convert(model, tmp_path / "net.tflite")
-    finally:
-        signal.signal(signal.SIGINT, before)
+    # In a process of its own, since signals go to the main thread, which under xdist is not the test's.
+    program = f"""
+import os, signal, threading, time, opfit
+opfit.__path__[:] = {list(opfit.__path__)!r}
+def interrupt():
+    while not os.path.exists({str(started)!r}):
+        time.sleep(0.01)
+    os.kill(os.getpid(), signal.SIGINT)
+signal.signal(signal.SIGINT, signal.default_int_handler)
+threading.Thread(target=interrupt, daemon=True).start()
+try:
+    opfit.convert({str(model)!r}, {str(tmp_path / "net.tflite")!r})
+except KeyboardInterrupt:
+    print("stopped, and goes on:", opfit.inspect({str(model)!r}).layers)
+"""
+    environment = os.environ | {"PYTHONPATH": str(Path(opfit.__file__).parents[1])}
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, timeout=60, env=environment)
+    assert done.stdout == "stopped, and goes on: 3\n", done.stderr
     assert sorted(os.listdir(tmp_path)) == ["net.onnx", "silent", "started"]
-    assert opfit.inspect(model).layers == 3
 
 
 def test_the_module_exports_only_its_entry_point():

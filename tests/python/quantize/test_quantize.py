@@ -105,7 +105,7 @@ def test_a_guard_against_division_by_zero_survives(network, tmp_path):
         a = Conv(x, w)  safe = Max(a, tiny)  ratio = Div(a, safe)  y = Tanh(ratio) }"""
     source, samples = network(text, {"w": (8, 8, 1, 1), "tiny": 1e-4}, IMAGE)
     result = convert(source, tmp_path / "q.tflite", "--calibrate", samples)
-    assert vendors.load(result).ops()[2:5] == ["DEQUANTIZE", "MAXIMUM", "DIV"]
+    assert vendors.load(result).ops()[2:6] == ["CONV_2D", "DEQUANTIZE", "MAXIMUM", "DIV"]
 
 
 @pytest.mark.parametrize(

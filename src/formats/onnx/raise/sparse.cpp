@@ -90,7 +90,7 @@ void widen_constants(Model& model) {
   for (const Node* node : model.graph.nodes()) {
     for (const Value x : Values(node->inputs)) {
       if (!x || !x.is_constant() || x.kind() != Kind::float16) continue;
-      const Tensor half = x.constant();
+      const Tensor& half = x.constant();
       const Tensor wide = Tensor::deferred(x.type().with_kind(Kind::float32), [half] { return half.real(); });
       model.graph.replace_uses(x, model.graph.add_constant(wide, x.name()));
       model.half_weights = true;
