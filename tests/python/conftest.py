@@ -1,8 +1,12 @@
 import sys
 
 from hypothesis import HealthCheck, settings
+from hypothesis.internal.conjecture import providers
 
 sys.modules["openvino_telemetry"] = None  # without this package, openvino reports no usage
+
+# Hypothesis draws literals from the modules imported so far, which would make examples depend on the order of tests.
+providers.is_local_module_file = lambda path: False
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=8, suppress_health_check=list(HealthCheck)

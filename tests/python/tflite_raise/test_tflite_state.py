@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from support.cli import CORPUS, needs_corpus
 from support.tflite_models import Activation, Graph, save
@@ -68,6 +68,7 @@ def test_sequence_lstm(features, steps, time_major, random):
 @few
 @given(st.sampled_from([0.0, 10.0]), st.booleans(), st.booleans(), randoms)
 def test_bidirectional_lstm(clip, merge, time_major, random):
+    assume(time_major or not merge)  # else LiteRT reads the second batch entry's state from beyond the tensor
     graph = Graph()
     x = graph.input(np.float32, sequence_shape(6, time_major))
     (forward, forward_states, _), (backward, backward_states, _) = (lstm_operands(graph, random, "") for _ in range(2))
