@@ -16,7 +16,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from . import samples
 from .errors import BadInput, Error, Refused, VerificationFailed
-from .models import Model, PathLike, model_file
+from .files import PathLike
+from .models import Model, model_file
 from .results import Check, Comparison, Conversion, Inspection, Result
 
 if TYPE_CHECKING:

@@ -5,13 +5,15 @@ from __future__ import annotations
 from collections.abc import Callable, Generator, Sequence
 from typing import Any, TypeVar
 
+from .errors import BadInput
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 CONNECT_SECONDS = 10
 
 
-class ClusterError(Exception):
+class ClusterError(BadInput):
     """The cluster cannot be reached, or cannot finish the work."""
 
 

@@ -7,8 +7,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from .errors import BadInput
-
-PathLike = str | os.PathLike[str]
+from .files import PathLike
 
 
 class ModelProto(Protocol):

@@ -5,7 +5,7 @@ import os
 import zipfile
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from .errors import BadInput
 
@@ -27,9 +27,9 @@ def write_array(file: Any, value: Any) -> None:
     np.save(file, array)
 
 
-def write_sample(stem: Path, arrays: Mapping[str, Any]) -> None:
-    # Compressed, since one-hot masks would otherwise fill a disk.
-    with zipfile.ZipFile(stem.with_suffix(".npz"), "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+def write_arrays(file: Path | IO[bytes], arrays: Mapping[str, Any]) -> None:
+    """A .npz, compressed since one-hot masks would otherwise fill a disk. NumPy's savez refuses the name "file"."""
+    with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         for name, value in arrays.items():
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                 write_array(member, value)
@@ -41,12 +41,12 @@ def write_samples(samples: Iterable[Any], folder: Path, input_names: Callable[[]
     for count, sample in enumerate(samples, 1):
         stem = folder / f"{count:08}"
         if isinstance(sample, Mapping):
-            write_sample(stem, sample)
+            write_arrays(stem.with_suffix(".npz"), sample)
         elif isinstance(sample, tuple | list) and any(map(is_array, sample)):
             names = input_names()
             if len(sample) != len(names):
                 raise BadInput(f"sample {count} has {len(sample)} parts, but the inputs are {', '.join(names)}")
-            write_sample(stem, dict(zip(names, sample, strict=True)))
+            write_arrays(stem.with_suffix(".npz"), dict(zip(names, sample, strict=True)))
         else:
             write_array(stem.with_suffix(".npy"), sample)
     if count == 0:

@@ -13,8 +13,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
+from ..samples import write_arrays
 from .annotation import write_annotation
 from .components import truth_value
 from .config import check_config
@@ -96,7 +95,7 @@ def _save_inputs(folder: Path, samples: Iterator[dict[str, Any]]) -> int:
     written: list[Path] = []
     try:
         for arrays in samples:
-            np.savez_compressed(stream := io.BytesIO(), **arrays)
+            write_arrays(stream := io.BytesIO(), arrays)
             written.append(folder / f"{len(written):06}.npz")
             write_whole(written[-1], stream.getvalue())
     except BaseException:
@@ -180,8 +179,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     except EvalError as error:
         print(f"error: {error}", file=sys.stderr)
         if given.json:
-            print(json.dumps({"error": str(error), "lacks": error.lacks if isinstance(error, Unsupported) else ()}))
-        return 2
+            lacks = error.lacks if isinstance(error, Unsupported) else ()
+            print(json.dumps({"error": str(error), "status": error.status, "lacks": lacks}))
+        return error.status
     except KeyboardInterrupt:
         return 130
     print(json.dumps(result, indent=2) if given.json else text)

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from ..files import PathLike
 from .adapters import ADAPTERS
 from .components import Findings, Kind, Numbers, Step, coerce
 from .converters import CONVERTERS
@@ -17,7 +18,7 @@ from .converters.dense import COCOSNET_INPUTS
 from .errors import EvalError, Unsupported, blaming, suggestion
 from .metrics import METRICS, Metric
 from .metrics.custom import UserFunction
-from .options import Options, PathLike
+from .options import Options
 from .postprocessors import POSTPROCESSORS
 from .preprocessors import PREPROCESSORS
 from .readers import READERS

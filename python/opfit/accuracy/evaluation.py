@@ -16,6 +16,7 @@ import numpy as np
 from tqdm import tqdm
 
 from ..cluster import ClusterError, spread
+from ..files import PathLike
 from .annotation import files_of, truth_kind
 from .config import Job, MetricRule, announce_warnings, make_jobs, read_sources
 from .data import Annotation, Array, Frame, Meta, Sample
@@ -26,7 +27,7 @@ from .metrics import Score
 from .metrics.custom import UserFunction, as_npz
 from .metrics.distances import WithSpread
 from .model import Model, ModelFile
-from .options import Options, PathLike
+from .options import Options
 from .results import Measurement, Report, Run
 from .selection import asked_for, with_models
 from .text import write_whole

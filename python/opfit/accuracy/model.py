@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from ..runner import RUNTIMES, Missing, Runtime
+from ..samples import write_arrays
 from .binary import opfit
 from .data import Array
 from .errors import EvalError, blaming, shape_text
@@ -76,8 +77,8 @@ class _Builtin(Runtime):
 
     def run(self, inputs: Sequence[Array]) -> list[Array]:
         with tempfile.TemporaryDirectory(prefix="opfit-") as folder:
-            arrays: dict[str, Any] = {port.name: value for port, value in zip(self.file.inputs, inputs, strict=True)}
-            np.savez(Path(folder, "in.npz"), **arrays)
+            arrays = {port.name: value for port, value in zip(self.file.inputs, inputs, strict=True)}
+            write_arrays(Path(folder, "in.npz"), arrays)
             opfit("run", self.path, "--data", Path(folder, "in.npz"), "-o", Path(folder, "out.npz"))
             with np.load(Path(folder, "out.npz")) as outputs:
                 return [outputs[port.name] for port in self.file.outputs]

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-PathLike = str | os.PathLike[str]
+from ..files import PathLike
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import zipfile
 from pathlib import Path
 from typing import Any, Literal
 
@@ -10,6 +11,7 @@ import cv2
 import numpy as np
 from PIL import Image
 
+from ..files import check_expansion
 from .components import Kind
 from .data import Array, Frame
 from .errors import EvalError, described
@@ -39,6 +41,8 @@ def numpy_reader(path: Path, frame: Frame) -> Any:
     try:
         loaded = np.load(io.BytesIO(read_bytes(path)), allow_pickle=frame.allow_pickle)
         if isinstance(loaded, np.lib.npyio.NpzFile):
+            with zipfile.ZipFile(path) as archive:
+                check_expansion(path, sum(member.file_size for member in archive.infolist()))
             return dict(loaded)
     except ValueError as error:
         if "pickle" not in str(error):

@@ -88,5 +88,5 @@ def append_csv(path: Path, report: Report) -> None:
             row += ["higher-better" if metric.higher_is_better else "higher-worse", 100 if metric.unit == "%" else 1]
             row += [metric.unit.strip(), run.samples, metric.reference, metric.abs_threshold, metric.rel_threshold, ""]
             csv.writer(stream).writerow(map(_as_cell, row))
-    earlier = read_bytes(path) if path.exists() else b""
-    write_whole(path, (earlier or _CSV_COLUMNS.encode()) + stream.getvalue().encode())
+    earlier = (read_bytes(path) if path.exists() else b"") or _CSV_COLUMNS.encode()
+    write_whole(path, earlier + (b"" if earlier.endswith(b"\n") else b"\r\n") + stream.getvalue().encode())

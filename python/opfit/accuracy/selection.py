@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import glob
+import itertools
 from pathlib import Path
 
 from .components import portable_path
@@ -47,8 +48,8 @@ def _in_folder(source: Source, folder: Path) -> Path | None:
         return named if named.is_file() and named.suffix.lower() in FORMATS else None
     own = [suffix for suffix in FORMATS if source.framework in (*_FRAMEWORKS[suffix], "openvino", "any")]
     name = glob.escape(source.name)
-    for pattern in [f"{stem}{suffix}" for stem in (name, "*", f"**/{name}") for suffix in own]:
-        found = sorted(folder.glob(pattern))
+    for stem, suffix in itertools.product((name, "*", f"**/{name}"), own):
+        found = sorted(path for path in folder.glob(f"{stem}.{'?' * len(suffix[1:])}") if path.suffix.lower() == suffix)
         if len(found) > 1:
             raise EvalError(f"{folder} has several models ({found[0]}, {found[1]}); name one with -m")
         if found:

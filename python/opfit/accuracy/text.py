@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import csv
 import json
-import os
 import re
 from pathlib import Path
 from typing import Any
@@ -12,9 +11,8 @@ from xml.etree import ElementTree
 
 import yaml
 
+from ..files import staged
 from .errors import EvalError
-
-_YAML_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
 def read_bytes(path: Path) -> bytes:
@@ -25,14 +23,9 @@ def read_bytes(path: Path) -> bytes:
 
 
 def write_whole(path: Path, contents: bytes) -> None:
-    draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}")
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        try:
+        with staged(path) as draft:
             draft.write_bytes(contents)
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
     except OSError as error:
         raise EvalError(f"cannot write {path}: {error.strerror}") from error
 
@@ -99,7 +92,7 @@ def read_json(path: Path) -> Any:
 
 def read_yaml(path: Path) -> Any:
     try:
-        return yaml.load(read_bytes(path), _YAML_LOADER)
+        return yaml.load(read_bytes(path), yaml.CSafeLoader)
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark
         place = f", line {mark.line + 1}, column {mark.column + 1}" if mark else ""

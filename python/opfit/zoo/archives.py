@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import IO
 
 from ..errors import Refused
+from ..files import check_expansion, staged
 
 UNREADABLE = (tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError, ValueError)
 
@@ -39,15 +40,18 @@ def zip_members(archive: zipfile.ZipFile) -> list[Member]:
     ]
 
 
-def tar_members(archive: tarfile.TarFile, folder: Path, say: Callable[[str], None]) -> list[Member]:
+def tar_members(archive: tarfile.TarFile, path: Path, say: Callable[[str], None]) -> list[Member]:
     """A link to a file of the archive becomes a copy of it."""
-    by_name = {posixpath.normpath(entry.name): entry for entry in archive}
+    by_name = {}
+    for entry in archive:
+        check_expansion(path, entry.offset_data + entry.size)  # now, since finding the next entry unpacks this one
+        by_name[posixpath.normpath(entry.name)] = entry
     members = []
     for name, entry in by_name.items():
         content: tarfile.TarInfo | None = entry
         if entry.issym() or entry.islnk():
             target = posixpath.join(posixpath.dirname(name) if entry.issym() else "", entry.linkname)
-            inside(folder, target)
+            inside(path.parent, target)
             content = by_name.get(posixpath.normpath(target))
         if content is not None and content.isreg():
             members.append(Member(name, content.size, functools.partial(archive.extractfile, content)))
@@ -58,17 +62,18 @@ def tar_members(archive: tarfile.TarFile, folder: Path, say: Callable[[str], Non
     return members
 
 
-def write_members(members: list[Member], folder: Path) -> None:
-    paths = [inside(folder, member.name) for member in members]
-    size, free = sum(member.size for member in members), shutil.disk_usage(folder).free
+def write_members(members: list[Member], archive: Path) -> None:
+    paths = [inside(archive.parent, member.name) for member in members]
+    size, free = sum(member.size for member in members), shutil.disk_usage(archive.parent).free
+    check_expansion(archive, size)
     if size > free:
         raise Refused(f"it holds {size} bytes, but only {free} are free")
     for member, path in zip(members, paths, strict=True):
-        source = member.open and member.open()
-        (path.parent if source else path).mkdir(parents=True, exist_ok=True)
-        if source:
-            with source, path.open("wb") as target:
+        if source := member.open and member.open():
+            with source, staged(path) as draft, draft.open("wb") as target:
                 shutil.copyfileobj(source, target)
+        else:
+            path.mkdir(parents=True, exist_ok=True)
 
 
 def unpack(path: Path, archive_format: str, say: Callable[[str], None]) -> None:
@@ -76,9 +81,9 @@ def unpack(path: Path, archive_format: str, say: Callable[[str], None]) -> None:
     try:
         if archive_format == "zip":
             with zipfile.ZipFile(path) as zipped:
-                write_members(zip_members(zipped), path.parent)
+                write_members(zip_members(zipped), path)
         else:
             with tarfile.open(path) as tar:
-                write_members(tar_members(tar, path.parent, say), path.parent)
+                write_members(tar_members(tar, path, say), path)
     except (Refused, OSError, *UNREADABLE) as error:
         raise Refused(f"cannot unpack {path}: {error}") from error

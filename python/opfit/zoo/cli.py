@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from multiprocessing.pool import ThreadPool
 from pathlib import Path
 
-from ..cluster import ClusterError, spread
+from ..cluster import spread
 from ..errors import BadInput
 from .catalog import find_models, read_patterns, select
 from .convert import Convert
@@ -185,7 +185,7 @@ def main(arguments: list[str]) -> int:
             print(json.dumps({"names": names}) if flags.json else "\n".join(names))
             return 0
         return report(outcomes_of([make_job(flags, model) for model in chosen_models(flags, models)], flags), flags)
-    except (BadInput, ClusterError) as error:
+    except BadInput as error:
         if flags.json:
             print(json.dumps({"error": str(error), "status": BadInput.status}))
-        raise BadInput(str(error)) from error
+        raise

@@ -9,13 +9,14 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import BadInput, Refused
+from ..files import staged
 from . import export
 from .jobs import Job, Skipped, Unsupported
 
-FOREIGN_FRAMEWORKS = {
-    "tf": "it is a TensorFlow model, which opfit does not read. Export it with `python -m tf2onnx.convert`, and "
-    "give the result to `opfit mo` with the model_optimizer_args of its model.yml",
-}
+TENSORFLOW_ADVICE = (
+    "it is a TensorFlow model, which opfit does not read. Export it with `python -m tf2onnx.convert`, and "
+    "give the result to `opfit mo` with the model_optimizer_args of its model.yml"
+)
 
 
 def value_of(flag: str, arguments: Sequence[str]) -> str | None:
@@ -32,9 +33,8 @@ def add_model_info(path: Path, info: dict[str, Any]) -> None:
     )
     for key, value in info.items():
         xml.SubElement(section, key, value=" ".join(map(str, value)) if isinstance(value, list) else str(value))
-    staged = path.with_name(f".{path.name}")
-    tree.write(staged, encoding="utf-8", xml_declaration=True)
-    staged.replace(path)
+    with staged(path) as draft:
+        tree.write(draft, encoding="utf-8", xml_declaration=True)
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class Convert(Job):
             raise Skipped("it is downloaded as IR, so there is nothing to convert")
         if model.framework not in ("onnx", "pytorch", "tflite") and self.mo is None:
             other = f"it is a {model.framework} model, which opfit does not read. Export it to ONNX"
-            raise Unsupported(FOREIGN_FRAMEWORKS.get(model.framework, other))
+            raise Unsupported(TENSORFLOW_ADVICE if model.framework == "tf" else other)
         offered = [width + ("-INT8" if model.quantized else "") for width in ("FP16", "FP32")]
         precisions = [precision for precision in offered if precision in self.precisions]
         if not precisions:

@@ -2,12 +2,12 @@
 
 import re
 import shutil
-import tempfile
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
 from ..errors import Refused
+from ..files import staged
 from .archives import inside, unpack
 from .description import File, Replace, Unpack
 from .jobs import Job
@@ -21,9 +21,8 @@ def original_of(path: Path) -> Path:
 
 
 def copy_whole(source: Path, destination: Path) -> None:
-    destination.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=destination.parent, prefix=".opfit-") as folder:
-        shutil.copyfile(source, Path(folder, "copy")).replace(destination)
+    with staged(destination) as draft:
+        shutil.copyfile(source, draft)
 
 
 def replace_text(path: Path, step: Replace) -> None:
@@ -33,7 +32,8 @@ def replace_text(path: Path, step: Replace) -> None:
         raise Refused(f"cannot patch {path}: {error}") from error
     if count < max(step.count, 1):
         raise Refused(f"{path} has {count} matches for {step.pattern!r}, but needs {max(step.count, 1)}")
-    path.write_text(text, encoding="utf-8")
+    with staged(path) as draft:
+        draft.write_text(text, encoding="utf-8")
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,10 @@ def _pairs(path: Path) -> list[tuple[str, str]]:
     return [(fields[0], fields[1]) for _, fields in rows]
 
 
+def _files_in(folder: Path, extension: str) -> list[Path]:
+    return sorted(path for path in folder.iterdir() if path.suffix.lower() == extension)
+
+
 def _voc_color(label: int) -> list[int]:
     """VOC's palette deals a label's bits to red, green and blue in turn, from the top."""
     return [sum((label >> (3 * turn + channel) & 1) << (7 - turn) for turn in range(3)) for channel in range(3)]
@@ -50,7 +54,7 @@ def ade20k(
     labels = {0: "background"} | {
         label: name for label, name in names.items() if not num_classes or label < num_classes
     }
-    pictures = sorted(images_dir.glob("*.jpg"))
+    pictures = _files_in(images_dir, ".jpg")
     return Annotation([{"input": path.name, "mask": f"{path.stem}.png"} for path in pictures], Meta(labels, 0))
 
 
@@ -75,7 +79,7 @@ def nyu_depth_v2(
     images_dir: Path, depth_map_dir: Path, data_dir: str | None = None, allow_convert_data: Literal[False] = False
 ) -> Annotation:
     """images_dir has NAME.png, and depth_map_dir has NAME.npy"""
-    samples = [{"input": path.name, "depth": f"{path.stem}.npy"} for path in sorted(images_dir.glob("*.png"))]
+    samples = [{"input": path.name, "depth": f"{path.stem}.npy"} for path in _files_in(images_dir, ".png")]
     return Annotation(samples, Meta(truth_reader="nyu_depth"))
 
 

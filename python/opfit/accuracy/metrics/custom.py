@@ -106,4 +106,6 @@ class Command(Metric):
                 Path(folder, f"{index:06}.npz").write_bytes(contents)
             words = [word.replace("{}", folder) for word in shlex.split(self.command)]
             printed = subprocess.run(words, stdout=subprocess.PIPE, text=True, check=True).stdout.split()
-        return Score(float(printed[-1] if printed else "no output"))
+        if not printed:
+            raise EvalError(f"`{self.command}` printed no number")
+        return Score(float(printed[-1]))
