@@ -170,7 +170,10 @@ class OpenVino(Runtime):
         if reference:
             config["EXECUTION_MODE_HINT"] = "ACCURACY"
         supported = core.get_property("CPU", "SUPPORTED_PROPERTIES")
-        self.model = core.compile_model(str(path), "CPU", {key: config[key] for key in config if key in supported})
+        weights = path.with_suffix(".BIN")  # OpenVINO itself looks only for .bin
+        is_in_capitals = path.suffix.lower() == ".xml" and weights.exists() and not path.with_suffix(".bin").exists()
+        source = core.read_model(str(path), str(weights)) if is_in_capitals else str(path)
+        self.model = core.compile_model(source, "CPU", {key: config[key] for key in config if key in supported})
         self.request = self.model.create_infer_request()
         self._describe("OpenVINO", openvino.__version__.split("-")[0], "accuracy mode" if reference else "float32")
 

@@ -5,6 +5,7 @@
 #include "api/describe.h"
 #include "api/errors.h"
 #include "formats/formats.h"
+#include "formats/model_files.h"
 #include "passes/edit/real_port.h"
 #include "passes/passes.h"
 #include "verify/raised.h"
@@ -134,6 +135,8 @@ void write_and_verify(Conversion& conversion, StagedFiles& files) {
 
 ConvertResult convert(const ConvertOptions& options) try {
   auto conversion = std::make_unique<Conversion>(options);
+  protect_source(options.model, conversion->model, conversion->output);
+  if (!options.tail.empty()) protect_source(options.model, conversion->model, options.tail);
   if (options.make_folders)
     std::filesystem::create_directories(std::filesystem::absolute(options.output).parent_path());
   std::list<StagedFiles> staged;

@@ -8,6 +8,7 @@
 #include "api/layer_name.h"
 #include "data/npy.h"
 #include "formats/formats.h"
+#include "formats/model_files.h"
 #include "verify/command.h"
 #include "verify/layers/disguise.h"
 #include "verify/layers/shrink.h"
@@ -153,6 +154,7 @@ ReduceResult reduce(const ReduceOptions& options) try {
   if (format_for_extension(options.output) != &format) {
     bad_input("reduce keeps a model's format, so the output should end in {}", format.extension);
   }
+  protect_source(options.model, subject.raised, options.output);
   return names_runtimes ? reduce_for_runtimes(options, subject) : reduce_for_command(options, subject);
 } catch (...) {
   rethrow_as_error();

@@ -83,6 +83,16 @@ RunOutput summarize(const std::string& name, const Tensor& tensor, const Quantiz
   return output;
 }
 
+void protect_data(const RunOptions& options, const InputSpecs& inputs) {
+  std::error_code absent;
+  for (const std::string& source : options.data.sources) {
+    const auto named = split_at_name(source, inputs);
+    if (std::filesystem::equivalent(named ? named->second : source, options.output, absent)) {
+      bad_input("writing {} would replace the data; give the result another name or folder", options.output);
+    }
+  }
+}
+
 }  // namespace
 
 RunResult run(const RunOptions& options) try {
@@ -95,6 +105,7 @@ RunResult run(const RunOptions& options) try {
   if (extension == ".npy" && subject.outputs.size() != 1) {
     bad_input("a .npy file holds one array, but the model has {}; use .npz", counted(subject.outputs.size(), "output"));
   }
+  protect_data(options, subject.inputs);
   std::optional<Samples> samples;
   if (!options.data.sources.empty()) samples.emplace(subject.inputs, options.data.sources, options.data.prepare);
 

@@ -1,10 +1,10 @@
 #include <cstdlib>
 #include <cstring>
-#include <set>
 #include <utility>
 
 #include "data/npy.h"
 #include "formats/formats.h"
+#include "formats/model_files.h"
 #include "graph/words.h"
 #include "verify/process.h"
 #include "verify/python.h"
@@ -23,26 +23,6 @@ constexpr double kSecondsToStart = 60;
 
 // `python -c` would import from the current folder, which may hold anything.
 constexpr const char* kStarter = "import sys; sys.path[:] = filter(None, sys.path); exec(sys.argv[1])";
-
-// The files that a model's weights are in, relative to its folder.
-std::set<Path> companions_of(const MappedFile& model) {
-  std::set<Path> names = {Path(model.path().filename()).replace_extension(".bin")};
-  constexpr std::string_view kLocation = "\x0A\x08location\x12";  // an ONNX tensor's external_data entry
-  const std::string_view text = model.text();
-  for (size_t at = text.find(kLocation); at != std::string_view::npos; at = text.find(kLocation, at + 1)) {
-    const std::string_view entry = text.substr(at + kLocation.size());
-    if (entry.size() < 2) break;
-    const auto low = static_cast<uint8_t>(entry[0]);
-    const Path name =
-        low < 128 ? entry.substr(1, low) : entry.substr(2, low - 128 + 128 * static_cast<uint8_t>(entry[1]));
-    if (name.is_relative() && !name.lexically_normal().string().starts_with("..")) names.insert(name);
-  }
-  std::erase_if(names, [&](const Path& name) {
-    std::error_code ignored;
-    return !std::filesystem::is_regular_file(model.path().parent_path() / name, ignored);
-  });
-  return names;
-}
 
 }  // namespace
 
@@ -93,7 +73,7 @@ class Host::Connection {
       const MappedFile file(model.parent_path() / name);
       return ask({"file", (folder / name).string(), file.text()}, fmt::format("cannot send {}", name.string())).at(0);
     };
-    for (const Path& name : companions_of(MappedFile(model))) send(name);
+    for (const Path& name : weight_files(model, read_model(model))) send(name);
     return send(model.filename());
   }
 

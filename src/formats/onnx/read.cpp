@@ -2,6 +2,7 @@
 #include <tuple>
 #include <unordered_set>
 
+#include "formats/onnx/external_data.h"
 #include "formats/onnx/fields.h"
 #include "formats/onnx/messages.h"
 #include "formats/onnx/onnx.h"
@@ -103,6 +104,14 @@ void mark_nodes_out_of_order(Graph& graph) {
   }
 }
 
+void check_node_count(bool is_within) {
+  require(is_within, "it has too many nodes; at most {} are allowed", limits::kNodes);
+}
+
+void check_nesting(int depth) {
+  require(depth <= limits::kNesting, "subgraphs and functions are nested more than {} deep", limits::kNesting);
+}
+
 class ModelReader {
  public:
   explicit ModelReader(const MappedFile& file) : message_(file.text()), tensors_(file) {
@@ -112,6 +121,7 @@ class ModelReader {
   Model read();
 
  private:
+  int64_t count_inlined(const Views& nodes, int depth);
   void read_graph(std::string_view bytes, Scope& scope);
   void read_nodes(const Views& nodes, Scope& scope, std::unordered_map<std::string_view, Value> promised = {});
   void read_node(const NodeMessage& message, Values outputs, Scope& scope, int index);
@@ -122,6 +132,7 @@ class ModelReader {
   ModelMessage message_;
   TensorReader tensors_;
   std::map<std::tuple<std::string, std::string, std::string>, FunctionMessage> functions_;
+  std::map<const FunctionMessage*, int64_t> inlined_counts_;
   int64_t nodes_left_ = limits::kNodes;
   int64_t bytes_left_ = 0;
 };
@@ -136,6 +147,7 @@ Model ModelReader::read() {
     const FunctionMessage function(bytes);
     functions_.emplace(std::tuple(function.domain, function.name, function.overload), function);
   }
+  if (!functions_.empty()) count_inlined(GraphMessage(*message_.graph).nodes, 0);
 
   Model model;
   model.origin = Dialect::onnx;
@@ -144,6 +156,7 @@ Model ModelReader::read() {
   read_graph(*message_.graph, scope);
 
   model.extras = message_.extras;
+  if (const Strings files = tensors_.data_files(); !files.empty()) model.extras.set({kDataFiles, files});
   Strings domains;
   Ints versions;
   for (const auto& [domain, version] : message_.opsets) {
@@ -159,6 +172,27 @@ Model ModelReader::read() {
     model.extras.set({kOpsetVersions, versions});
   }
   return model;
+}
+
+// Calls can multiply a small file's nodes, so too many are refused before any is made.
+int64_t ModelReader::count_inlined(const Views& nodes, int depth) {
+  check_nesting(depth);
+  int64_t count = 0;
+  for (const std::string_view bytes : nodes) {
+    const NodeMessage node(bytes);
+    if (const auto called = functions_.find({node.domain, node.type, node.overload}); called != functions_.end()) {
+      const FunctionMessage* function = &called->second;
+      if (!inlined_counts_.contains(function)) inlined_counts_[function] = count_inlined(function->nodes, depth + 1);
+      count += inlined_counts_[function];
+    }
+    for (const std::string_view each : node.attributes) {
+      const AttributeMessage attribute(each);
+      if (attribute.type == AttributeType::graph)
+        count += count_inlined(GraphMessage(attribute.payload).nodes, depth + 1);
+    }
+    check_node_count(++count <= limits::kNodes);
+  }
+  return count;
 }
 
 void ModelReader::read_graph(std::string_view bytes, Scope& scope) {
@@ -214,8 +248,8 @@ void ModelReader::read_graph(std::string_view bytes, Scope& scope) {
 void ModelReader::read_nodes(const Views& nodes, Scope& scope, std::unordered_map<std::string_view, Value> promised) {
   nodes_left_ -= std::ssize(nodes);
   for (const std::string_view node : nodes) bytes_left_ -= std::ssize(node);
-  require(nodes_left_ >= 0 && bytes_left_ >= 0, "it has too many nodes; at most {} are allowed", limits::kNodes);
-  require(scope.depth <= limits::kNesting, "subgraphs and functions are nested more than {} deep", limits::kNesting);
+  check_node_count(nodes_left_ >= 0 && bytes_left_ >= 0);
+  check_nesting(scope.depth);
 
   // Every output is named first, because a file's nodes may be in any order.
   const std::vector<NodeMessage> messages(nodes.begin(), nodes.end());

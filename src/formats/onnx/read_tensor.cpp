@@ -167,6 +167,12 @@ const MappedFile& TensorReader::external_file(const std::string& location) {
   return external_.emplace(location, MappedFile(folder / relative)).first->second;
 }
 
+Strings TensorReader::data_files() const {
+  Strings locations;
+  for (const auto& [location, file] : external_) locations.push_back(location);
+  return locations;
+}
+
 void TensorReader::locate_external_data(Fields& fields) {
   fields.file = &external_file(fields.external["location"]);
   const Kind kind = kind_of_element(fields.code);

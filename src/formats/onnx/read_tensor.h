@@ -20,6 +20,7 @@ class TensorReader {
 
   StoredTensor dense(std::string_view message);
   StoredTensor sparse(std::string_view message);
+  Strings data_files() const;  // the external ones that were read, as the model names them
 
  private:
   struct Fields;

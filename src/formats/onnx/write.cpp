@@ -4,6 +4,7 @@
 #include <unordered_set>
 
 #include "formats/onnx/elements.h"
+#include "formats/onnx/external_data.h"
 #include "formats/onnx/fields.h"
 #include "formats/onnx/onnx.h"
 #include "formats/onnx/opset.h"
@@ -338,7 +339,7 @@ void write_within(const Model& model, StagedFiles& files, uint64_t most_bytes) {
   if (const WireWriter whole = ModelWriter(model, {}).model(); whole.size() <= most_bytes) {
     return whole.write_to(files.create());
   }
-  const std::string data_file = files.destination().filename().string() + ".data";
+  const std::string data_file = data_path(files.destination().filename());
   ModelWriter writer(model, data_file);
   const WireWriter structure = writer.model();
   require(structure.size() <= kProtobufLimit, "the model is above 2 GB even without its weights");

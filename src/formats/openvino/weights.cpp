@@ -33,6 +33,14 @@ std::string_view as_text(Bytes bytes) { return {reinterpret_cast<const char*>(by
 
 Path weights_path(const Path& xml) { return Path(xml).replace_extension(".bin"); }
 
+std::optional<Path> find_weights(const Path& xml) {
+  std::error_code ignored;
+  for (const Path& path : {weights_path(xml), Path(xml).replace_extension(".BIN")}) {
+    if (std::filesystem::exists(path, ignored)) return path;
+  }
+  return std::nullopt;
+}
+
 Tensor WeightReader::read(Kind kind, const Ints& shape, int64_t offset, int64_t size) {
   const int64_t count = element_count(shape);
   if (count == 0) return Tensor::zeros(kind, shape);
@@ -40,12 +48,12 @@ Tensor WeightReader::read(Kind kind, const Ints& shape, int64_t offset, int64_t 
   require((is_packed(kind) ? (count - 1) / 2 : count - 1) < size / byte_size(kind), "{}{} takes more than its {} bytes",
           kind, shape, size);
   if (!file_) {
-    const Path path = weights_path(xml_);
-    std::error_code ignored;
-    if (!std::filesystem::exists(path, ignored)) {
-      bad_input("{} needs its weights, but there is no {} beside it", xml_.string(), path.filename().string());
+    const std::optional<Path> path = find_weights(xml_);
+    if (!path) {
+      bad_input("{} needs its weights, but there is no {} beside it", xml_.string(),
+                weights_path(xml_).filename().string());
     }
-    file_.emplace(path);
+    file_.emplace(*path);
   }
   const int64_t needed = is_packed(kind) ? (count + 1) / 2 : count * byte_size(kind);
   const Bytes bytes = file_->range(offset, needed);

@@ -7,7 +7,8 @@
 // The .bin beside an .xml.
 namespace opfit::openvino {
 
-Path weights_path(const Path& xml);
+Path weights_path(const Path& xml);                 // where they are written
+std::optional<Path> find_weights(const Path& xml);  // there, or else as .BIN
 
 // Opens the file only once a Const asks for it, since a model with no Const needs none.
 class WeightReader {

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "graph/file.h"
+#include "graph/model.h"
+
+// A model on disk can be several files.
+namespace opfit {
+
+// Those beyond `path` itself that `model` was read from, relative to its folder.
+std::vector<Path> weight_files(const Path& path, const Model& model);
+
+// BadInput if a model written to `output` could replace any file of the one that was read from `path`.
+void protect_source(const Path& path, const Model& model, const Path& output);
+
+}  // namespace opfit
