@@ -37,6 +37,22 @@ class SignalsHeld {
   sigset_t before_{};
 };
 
+struct Move {
+  Path from;
+  Path to;
+};
+
+// All of them or none.
+void move_files(const std::vector<Move>& moves, const Path& name) {
+  for (size_t i = 0; i < moves.size(); ++i) {
+    if (std::rename(moves[i].from.c_str(), moves[i].to.c_str()) == 0) continue;
+    const int cause = errno;
+    while (i-- > 0) std::rename(moves[i].to.c_str(), moves[i].from.c_str());
+    errno = cause;
+    fail("write", name);
+  }
+}
+
 }  // namespace
 
 MappedFile::MappedFile(Path path) : path_(std::move(path)) {
@@ -137,13 +153,21 @@ Path StagedFiles::close() {
 std::vector<Path> StagedFiles::commit() {
   close();
   check_interrupt();
-  const SignalsHeld held;
   std::vector<Path> paths;
   for (const auto& [name, sink] : files_) {
-    const Path target = destination_.parent_path() / name;
-    if (std::rename((folder_ / name).c_str(), target.c_str()) != 0) fail("write", target);
-    paths.insert(name == destination_.filename() ? paths.begin() : paths.end(), target);
+    paths.insert(name == destination_.filename() ? paths.begin() : paths.end(), destination_.parent_path() / name);
   }
+  // Two files cannot be replaced at once. The main file is the first to go and the last to come, so that not even a
+  // SIGKILL leaves it beside another model's weights.
+  std::vector<Move> moves;
+  for (const Path& path : paths) {
+    if (paths.size() > 1 && std::filesystem::is_regular_file(path)) {
+      moves.push_back({path, folder_ / fmt::format("old{}", moves.size())});
+    }
+  }
+  for (auto path = paths.rbegin(); path != paths.rend(); ++path) moves.push_back({folder_ / path->filename(), *path});
+  const SignalsHeld held;
+  move_files(moves, destination_);
   return paths;
 }
 
