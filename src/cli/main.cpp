@@ -1,4 +1,8 @@
+#include <cstdio>
+
 #include "cli/commands.h"
+#include "cli/signals.h"
+#include "opfit/error.h"
 
 int main(int argc, char** argv) {
   using namespace opfit::cli;
@@ -6,5 +10,8 @@ int main(int argc, char** argv) {
       convert_command(), check_command(), targets_command(), inspect_command(), run_command(), compare_command(),
       reduce_command(),  probe_command(), eval_command(),    zoo_command(),     ovc_command(), mo_command(),
   };
-  return dispatch(commands, {argv + 1, argv + argc});
+  const int status = run_interruptibly([&] { return dispatch(commands, {argv + 1, argv + argc}); });
+  if (std::fflush(stdout) == 0 && std::ferror(stdout) == 0) return status;
+  std::perror("error: cannot write to standard output");
+  return static_cast<int>(opfit::Error::Cause::bad_input);
 }

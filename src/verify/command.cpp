@@ -13,6 +13,7 @@
 #include <thread>
 
 #include "graph/error.h"
+#include "graph/interrupt.h"
 #include "graph/words.h"
 
 namespace opfit {
@@ -48,9 +49,18 @@ bool ends_within(pid_t pid, double seconds) {
   for (const auto begun = Clock::now(); std::chrono::duration<double>(Clock::now() - begun).count() < seconds;) {
     siginfo_t ended{};
     if (waitid(P_PID, pid, &ended, WEXITED | WNOHANG | WNOWAIT) != 0 || ended.si_pid != 0) return true;
+    poll_interrupt();
     std::this_thread::sleep_for(std::chrono::milliseconds(2));
   }
   return false;
+}
+
+// Returns its status.
+int end_group(pid_t pid) {
+  kill(-pid, SIGKILL);
+  int status = 0;
+  waitpid(pid, &status, 0);
+  return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
 }
 
 std::string end_of(int log) {
@@ -91,11 +101,13 @@ CommandResult ModelCommand::run(const Path& model) const {
   if (!log) bad_input("cannot make a temporary file: {}", std::strerror(errno));
 
   const pid_t pid = start(std::move(words), path.parent_path(), fileno(log.get()));
-  const bool ended = ends_within(pid, seconds_);
-  kill(-pid, SIGKILL);
-  int status = 0;
-  waitpid(pid, &status, 0);
-  return {WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status), !ended, end_of(fileno(log.get()))};
+  try {
+    const bool ended = ends_within(pid, seconds_);
+    return {end_group(pid), !ended, end_of(fileno(log.get()))};
+  } catch (const Interrupted&) {
+    end_group(pid);
+    throw;
+  }
 }
 
 struct Pattern::Compiled : regex_t {};
