@@ -126,7 +126,6 @@ void write_npy(const Path& path, const Tensor& tensor) {
   Sink& sink = files.create();
   sink.write(npy_header(stored));
   sink.write(stored);
-  files.close();
   files.commit();
 }
 

@@ -5,7 +5,6 @@
 
 #include "data/npy.h"
 #include "graph/error.h"
-#include "graph/limits.h"
 
 namespace opfit {
 namespace {
@@ -21,18 +20,31 @@ Archive open_archive(const ZipSource& source, int flags) {
   return {archive, zip_discard};
 }
 
-// The buffer grows with what is really there, not with the size that the archive claims.
-Tensor read_member(zip_t* archive, zip_uint64_t index, const std::string& name) {
+// Masks compress a thousandfold, so a ratio alone would not do.
+constexpr uint64_t kFreeExpansion = uint64_t{1} << 30;
+constexpr uint64_t kExpansionRatio = 100;
+
+// Spends some of `bytes_left`, and unpacks no more than the size that the archive states.
+Tensor read_member(zip_t* archive, zip_uint64_t index, const std::string& name, uint64_t& bytes_left) {
   const std::unique_ptr<zip_file_t, decltype(&zip_fclose)> member(zip_fopen_index(archive, index, 0), zip_fclose);
-  if (!member) bad_input("cannot read {}: {}", name, zip_strerror(archive));
-  const auto bytes = std::make_shared<std::string>();
-  std::string chunk(kChunk, '\0');
-  while (const zip_int64_t size = zip_fread(member.get(), chunk.data(), chunk.size())) {
-    if (size < 0) bad_input("cannot read {}: {}", name, zip_file_strerror(member.get()));
-    if (std::ssize(*bytes) > limits::kTensorBytes) bad_input("cannot read {}: it is too large", name);
-    bytes->append(chunk, 0, size);
+  zip_stat_t stated{};
+  if (!member || zip_stat_index(archive, index, 0, &stated) != 0) {
+    bad_input("cannot read {}: {}", name, zip_strerror(archive));
   }
-  return parse_npy(std::as_bytes(std::span(*bytes)), name, bytes);
+  if (stated.size > bytes_left) {
+    bad_input("cannot read {}: an archive may expand to {} GB plus {} times its size; save it uncompressed", name,
+              kFreeExpansion >> 30, kExpansionRatio);
+  }
+  bytes_left -= stated.size;
+  const std::shared_ptr<std::byte[]> bytes = std::make_unique_for_overwrite<std::byte[]>(stated.size + 1);
+  uint64_t size = 0;
+  // Reading on to the end is what tests the checksum.
+  while (const zip_int64_t count = zip_fread(member.get(), bytes.get() + size, stated.size + 1 - size)) {
+    if (count < 0) bad_input("cannot read {}: {}", name, zip_file_strerror(member.get()));
+    size += count;
+  }
+  if (size != stated.size) bad_input("cannot read {}: it does not have the {} bytes that it states", name, stated.size);
+  return parse_npy({bytes.get(), size}, name, bytes);
 }
 
 // A fixed date, so that the same tensors give the same bytes. Zip files hold local time.
@@ -50,12 +62,14 @@ NamedTensors read_npz(const Path& path) {
   const Archive archive = open_archive(source, ZIP_RDONLY);
   if (!archive || file.bytes().empty()) bad_input("cannot read {}: it is cut short, or no .npz file", path.string());
 
+  uint64_t bytes_left = kFreeExpansion + kExpansionRatio * file.bytes().size();
   NamedTensors tensors;
   for (zip_int64_t i = 0; i < zip_get_num_entries(archive.get(), 0); ++i) {
     const char* entry = zip_get_name(archive.get(), i, ZIP_FL_ENC_RAW);
     std::string name = entry ? entry : "";
     if (name.ends_with(".npy")) name.resize(name.size() - 4);
-    tensors.push_back({name, read_member(archive.get(), i, fmt::format("\"{}\" in {}", name, path.string()))});
+    const std::string shown = fmt::format("\"{}\" in {}", name, path.string());
+    tensors.push_back({name, read_member(archive.get(), i, shown, bytes_left)});
   }
   return tensors;
 }
@@ -95,7 +109,6 @@ void write_npz(const Path& path, const NamedTensors& tensors) {
     sink.write(std::string_view(chunk).substr(0, size));
   }
   zip_source_close(memory.get());
-  files.close();
   files.commit();
 }
 

@@ -44,9 +44,16 @@ bool is_worth_folding(const Op& op, const Tensors& inputs, const Types& outputs)
   Shape symbols;
   op.collect_symbols(symbols);
   if (!symbols.empty()) return false;
-  int64_t allowed = limits::kFoldedGrowthBytes / byte_size(outputs[0].kind);
-  for (const Tensor& input : inputs) allowed += input.count();
-  return outputs[0].is_static() && outputs[0].count().value() <= allowed;
+  constexpr int64_t kMostJoinedBytes = int64_t{1} << 27;  // or a few Concats could double a constant to any size
+  const int size = byte_size(outputs[0].kind);
+  int64_t total = 0;
+  int64_t largest = 0;
+  for (const Tensor& input : inputs) {
+    total += input.count();
+    largest = std::max(largest, input.count());
+  }
+  const int64_t given = std::min(total, std::max(largest, kMostJoinedBytes / size));
+  return outputs[0].is_static() && outputs[0].count().value() <= given + limits::kFoldedGrowthBytes / size;
 }
 
 // Large weights are moved or cast only once they are needed. A rule that is merely tried then costs nothing, and a

@@ -82,6 +82,9 @@ class GraphReader {
   Graph read(Xml net) {
     require(depth_ <= limits::kNesting, "bodies are nested more than {} deep", limits::kNesting);
     require(static_cast<bool>(net.child("layers")), "<{}> has no <layers>", net.name());
+    const auto layers = net.child("layers").children("layer");
+    require(std::distance(layers.begin(), layers.end()) <= limits::kNodes,
+            "it has too many layers; at most {} are allowed", limits::kNodes);
     std::set<int64_t> ids;
     each_layer(net, [&](Xml layer) {
       require(ids.insert(integer_of(layer, "id")).second, "another layer has the same id");

@@ -145,7 +145,9 @@ class Reader {
       inputs.push_back({value.name(), value});
     }
     scope.graph.set_inputs(std::move(inputs));
-    for (const Table& op : table.tables(field::subgraph::operators)) {
+    const std::vector<Table> operators = table.tables(field::subgraph::operators);
+    require(std::ssize(operators) <= limits::kNodes, "it has too many nodes; at most {} are allowed", limits::kNodes);
+    for (const Table& op : operators) {
       scope.graph.append(node(op, scope, layer < 0 ? static_cast<int>(scope.graph.size()) : layer));
     }
     for (const int64_t tensor : table.integers(field::subgraph::outputs)) {
