@@ -10,6 +10,7 @@ struct Extremes {
   int64_t highest_at = 0;  // the first such flat index
 };
 
-Extremes extremes_of(const Tensor& tensor);  // of its stored values, of which there must be some
+// Of its stored values, of which there must be some. As in NumPy, a NaN is both the lowest and the highest.
+Extremes extremes_of(const Tensor& tensor);
 
 }  // namespace opfit

@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include "data/extremes.h"
 
 namespace opfit {
@@ -8,9 +10,10 @@ Extremes extremes_among(std::span<const T> values) {
   T lowest = values[0];
   T highest = values[0];
   size_t highest_at = 0;
-  for (size_t i = 1; i < values.size(); ++i) {
+  for (size_t i = 0; i < values.size(); ++i) {
     if (values[i] >= lowest && values[i] <= highest) [[likely]]
       continue;
+    if (std::isnan(values[i])) return {values[i], values[i], static_cast<int64_t>(i)};
     if (values[i] < lowest) lowest = values[i];
     if (values[i] > highest) highest = values[highest_at = i];
   }

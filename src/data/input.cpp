@@ -16,6 +16,10 @@ Ints without_ones(Ints shape) {
   return shape;
 }
 
+bool have_same_values(const Tensor& a, const Tensor& b) {
+  return std::ranges::equal(a.cast(Kind::float64).values<double>(), b.cast(Kind::float64).values<double>());
+}
+
 std::string layout_hint(const Ints& shape, const Type& type) {
   const int rank = type.rank();
   if (rank < 3 || std::ssize(shape) != rank) return "";
@@ -70,8 +74,7 @@ Tensor as_input(const Tensor& array, const InputSpec& input, const std::string& 
   const Tensor given = array.reshaped(*shape);
   if (type.is_quantized() && is_float(given.kind())) return given.converted(type.encoding());
   const Tensor stored = given.cast(type.kind);
-  if (!is_float(type.kind) && given.kind() != type.kind &&
-      stored.cast(Kind::float64).floats() != given.cast(Kind::float64).floats()) {
+  if (!is_float(type.kind) && given.kind() != type.kind && !have_same_values(stored, given)) {
     bad_input("{} holds values that are not {}, which the input \"{}\" takes", origin, type.kind, input.name);
   }
   return stored.with_quantization(type.quantization);

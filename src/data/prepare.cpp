@@ -146,6 +146,10 @@ Prepared prepare_sound(const Path& path, const InputSpec& input, const Preparati
   if (sound.channels > 1) steps.push_back(fmt::format("{} channels averaged", sound.channels));
 
   const bool is_pcm = input.type.kind == Kind::int16 && !input.type.is_quantized();
+  if (is_pcm && (how.standardize || !how.mean.empty() || !how.scale.empty())) {
+    bad_input("the input \"{}\" takes 16-bit sound as recorded, so mean, scale and standardize cannot apply",
+              input.name);
+  }
   if (how.standardize) standardize(sound.samples);
   const float mean = per_channel(how.mean, 0, 1, "mean")[0];
   const float scale = per_channel(how.scale, 1, 1, "scale")[0];
@@ -153,8 +157,8 @@ Prepared prepare_sound(const Path& path, const InputSpec& input, const Preparati
     sample = is_pcm ? std::clamp(std::round(sample * 32768), -32768.F, 32767.F) : (sample - mean) / scale;
   }
   steps.emplace_back(is_pcm ? "16-bit values" : how.standardize ? "zero mean and unit variance" : "-1 to 1");
-  if (!is_pcm && !how.mean.empty()) steps.push_back("minus " + list_text(how.mean));
-  if (!is_pcm && !how.scale.empty()) steps.push_back("divided by " + list_text(how.scale));
+  if (!how.mean.empty()) steps.push_back("minus " + list_text(how.mean));
+  if (!how.scale.empty()) steps.push_back("divided by " + list_text(how.scale));
 
   const Ints smallest = smallest_shape(input.type);
   if (std::count_if(smallest.begin(), smallest.end(), [](int64_t size) { return size != 1; }) > 1) {
