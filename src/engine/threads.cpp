@@ -1,5 +1,7 @@
 #include "engine/threads.h"
 
+#include <sched.h>
+
 #include <algorithm>
 #include <atomic>
 #include <condition_variable>
@@ -36,6 +38,13 @@ class Job {
   std::atomic<bool> has_failed_ = false;
   std::exception_ptr failure_;
 };
+
+// Fewer than the machine has, under taskset or in a container.
+int usable_cores() {
+  cpu_set_t cores{};
+  sched_getaffinity(0, sizeof cores, &cores);
+  return std::max(1, CPU_COUNT(&cores));
+}
 
 }  // namespace
 
@@ -92,9 +101,7 @@ class ThreadPool::Crew {
   bool is_closing_ = false;
 };
 
-ThreadPool::ThreadPool(int threads)
-    : size_(threads > 0 ? threads : std::max(1, static_cast<int>(std::thread::hardware_concurrency()))),
-      crew_(std::make_unique<Crew>()) {}
+ThreadPool::ThreadPool(int threads) : size_(threads > 0 ? threads : usable_cores()), crew_(std::make_unique<Crew>()) {}
 
 ThreadPool::~ThreadPool() = default;
 
