@@ -6,7 +6,7 @@
 #include "formats/formats.h"
 #include "graph/words.h"
 #include "verify/command.h"
-#include "verify/probe.h"
+#include "verify/probe/probe.h"
 
 namespace opfit {
 namespace {

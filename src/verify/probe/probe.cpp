@@ -1,10 +1,10 @@
-#include "verify/probe.h"
+#include "verify/probe/probe.h"
 
 #include <algorithm>
 #include <bit>
 
 #include "graph/words.h"
-#include "verify/probe_sample.h"
+#include "verify/probe/sample.h"
 
 namespace opfit::probing {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "fit/profile/aspect.h"
-#include "verify/probe_forms.h"
+#include "verify/probe/forms.h"
 #include "verify/process.h"
 
 namespace opfit::probing {

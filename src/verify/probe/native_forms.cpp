@@ -1,5 +1,5 @@
 #include "graph/words.h"
-#include "verify/probe_forms.h"
+#include "verify/probe/forms.h"
 
 namespace opfit::probing {
 namespace {

@@ -1,4 +1,4 @@
-#include "verify/probe_forms.h"
+#include "verify/probe/forms.h"
 
 #include <algorithm>
 

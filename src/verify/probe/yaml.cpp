@@ -3,7 +3,7 @@
 #include <array>
 
 #include "fit/profile/profile.h"
-#include "verify/probe.h"
+#include "verify/probe/probe.h"
 
 namespace opfit::probing {
 namespace {

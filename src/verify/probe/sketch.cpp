@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "verify/probe_forms.h"
+#include "verify/probe/forms.h"
 
 namespace opfit::probing {
 

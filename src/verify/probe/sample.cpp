@@ -1,4 +1,4 @@
-#include "verify/probe_sample.h"
+#include "verify/probe/sample.h"
 
 #include <algorithm>
 
