@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "passes/quantization_facts.h"
+
 namespace opfit {
 
 double Interval::magnitude() const { return std::max(std::abs(low), std::abs(high)); }
@@ -15,9 +17,8 @@ bool is_quantized_per_tensor(const Node& n) {
 }
 
 Interval bounds_of(Value x) {
-  const int64_t zero_point = x.quantization().zero_point();
-  return {step_of(x) * static_cast<double>(lowest(x.kind()) - zero_point),
-          step_of(x) * static_cast<double>(highest(x.kind()) - zero_point)};
+  const Clip range = real_range(x.encoding());
+  return {range.low, range.high};
 }
 
 double step_of(Value x) { return x.quantization().scale(); }

@@ -217,12 +217,8 @@ Outcome broadcast_operands(Builder& b, const Node& n) {
 Outcome clip_as_max_and_min(Builder& b, const Clip& op, const Node& n) {
   Value x = n.input(0);
   if (x.encoding() != n.output().encoding()) return Outcome::no_match();
-  // A bound in the input's own encoding keeps quantized values unrounded.
-  const auto bound = [&](double limit) {
-    return b.constant(Tensor::scalar(Kind::float64, limit).converted(x.encoding()));
-  };
-  if (op.low > -kInfinity) x = b.maximum(x, bound(op.low));
-  if (op.high < kInfinity) x = b.minimum(x, bound(op.high));
+  if (op.low > -kInfinity) x = b.maximum(x, stored_like(b, x, op.low));
+  if (op.high < kInfinity) x = b.minimum(x, stored_like(b, x, op.high));
   return x;
 }
 

@@ -18,10 +18,6 @@ bool is_broadcast(const Node& n) {
 
 bool can_be_added(Value x) { return x.kind() != Kind::boolean && !x.quantization().is_per_axis(); }
 
-Value stored_like(Builder& b, Value x, double number) {
-  return b.constant(Tensor::scalar(Kind::float64, number).converted(x.encoding()));
-}
-
 Outcome broadcast_implicitly(Builder& b, const Node& n) {
   Node* user = is_broadcast(n) ? n.output().only_user() : nullptr;
   if (!user || !user->as<Binary>()) return Outcome::no_match();
@@ -66,17 +62,48 @@ Outcome pad_by_shifting(Builder& b, const Pad& op, const Node& n) {
   return b.plus(b.pad(b.minus(x, op.value), op.before, op.after), op.value);
 }
 
-bool may_be_finite(Value x) {
-  const std::optional<Tensor> known = known_values(x);
-  if (!known || !x.is_float()) return true;
-  const std::vector<float> values = known->floats();
-  return std::all_of(values.begin(), values.end(), [](float value) { return std::isfinite(value); });
+bool has_singular_points(const Node& n) {
+  if (const auto* op = n.as<Unary>()) {
+    return op->fn == UnaryFn::log || op->fn == UnaryFn::sqrt || op->fn == UnaryFn::rsqrt || op->fn == UnaryFn::exp;
+  }
+  const auto* op = n.as<Binary>();
+  if (op == nullptr) return false;
+  const std::optional<double> second = known_scalar(n.input(1));
+  if (op->fn == BinaryFn::pow) return !second || *second < 0 || *second != std::floor(*second);
+  return op->fn == BinaryFn::div && !known_values(n.input(1));
+}
+
+// A Select often guards against just that, as in d > 0 ? a / d : 0, and on inputs that no verification tries.
+bool may_not_be_finite(Value x, int depth = 4) {
+  if (!x.is_float()) return false;
+  if (const std::optional<Tensor> known = known_values(x)) {
+    return !std::ranges::all_of(known->floats(), [](float value) { return std::isfinite(value); });
+  }
+  const Node* maker = x.producer();
+  if (maker == nullptr || !maker->is_core() || depth == 0) return false;
+  if (has_singular_points(*maker)) return true;
+  const bool passes_it_on = maker->as<Binary>() || maker->as<Cast>() || maker->op.traits().nature == Nature::movement;
+  return passes_it_on &&
+         std::ranges::any_of(maker->inputs, [&](Value input) { return may_not_be_finite(input, depth - 1); });
+}
+
+// Exporters write IsNaN also as x != x, and IsInf as a comparison with infinity.
+bool tests_for_non_finite(Value condition, int depth = 4) {
+  const Node* test = condition.producer();
+  if (condition.kind() != Kind::boolean || test == nullptr || !test->is_core() || depth == 0) return false;
+  if (const auto* op = test->as<Unary>(); op && op->fn == UnaryFn::is_nan) return true;
+  if (test->as<Binary>() && test->input(0) == test->input(1)) return true;
+  return std::ranges::any_of(test->inputs, [&](Value x) {
+    return x.is_constant() ? may_not_be_finite(x) : tests_for_non_finite(x, depth - 1);
+  });
 }
 
 Outcome select_as_arithmetic(Builder& b, const Select&, const Node& n) {
   const Value y = n.output();
   if (y.kind() == Kind::boolean || y.quantization().is_per_axis()) return Outcome::no_match();
-  if (!may_be_finite(n.input(1)) || !may_be_finite(n.input(2))) return refuse("one choice is not finite");
+  if (may_not_be_finite(n.input(1)) || may_not_be_finite(n.input(2)) || tests_for_non_finite(n.input(0))) {
+    return refuse("one choice may not be finite");
+  }
   const Encoding result = n.result_encoding();
   const Value mask = b.convert(n.input(0), y.is_quantized() ? spanning(y.kind(), {0, 1}) : y.encoding());
   const Value opposite = b.binary(BinaryFn::sub, 1, mask, mask.encoding());

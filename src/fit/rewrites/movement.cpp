@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "fit/rewrites/parts.h"
+#include "passes/shuffle.h"
 
 namespace opfit {
 namespace {
@@ -47,7 +48,7 @@ Outcome pad_as_gathers(Builder& b, const Pad& op, const Node& n) {
 Outcome pad_as_concat(Builder& b, const Pad& op, const Node& n) {
   if (op.mode != PadMode::constant) return Outcome::no_match();
   Value x = n.input(0);
-  const Value filler = b.constant(Tensor::scalar(Kind::float64, op.value).converted(x.encoding()));
+  const Value filler = stored_like(b, x, op.value);
   for (int axis = 0; axis < x.rank(); ++axis) {
     const auto block = [&](Dim amount) {
       Shape shape = x.shape();
@@ -81,34 +82,14 @@ Outcome tile_as_concat(Builder& b, const Tile& op, const Node& n) {
   return x;
 }
 
-// The deep tensor as six axes, and the order that makes the wide one of it.
-struct Blocks {
-  Shape deep;
-  Perm to_wide;
-};
-
-Blocks blocks_of(const Shape& deep, int64_t block, BlockOrder order, bool channels_last) {
-  const Shape sizes = spatial_part(deep, channels_last);
-  const Dim channels = floor_div(channel_count(deep, channels_last), block * block);
-  const bool is_dcr = order == BlockOrder::dcr;
-  const Shape parts = is_dcr ? Shape{block, block, channels} : Shape{channels, block, block};
-  if (channels_last) {
-    return {{deep[0], sizes[0], sizes[1], parts[0], parts[1], parts[2]},
-            is_dcr ? Perm{0, 1, 3, 2, 4, 5} : Perm{0, 1, 4, 2, 5, 3}};
-  }
-  return {{deep[0], parts[0], parts[1], parts[2], sizes[0], sizes[1]},
-          is_dcr ? Perm{0, 3, 4, 1, 5, 2} : Perm{0, 1, 4, 2, 5, 3}};
-}
-
 Outcome depth_to_space_as_transpose(Builder& b, const DepthToSpace& op, const Node& n) {
-  const Blocks blocks = blocks_of(n.input(0).shape(), op.block, op.order, op.channels_last);
-  return b.reshape(b.transpose(b.reshape(n.input(0), blocks.deep), blocks.to_wide), n.output().shape());
+  const Shuffle shuffle = depth_to_space_shuffle(n.input(0).shape(), op.block, op.order, op.channels_last);
+  return b.reshape(b.transpose(b.reshape(n.input(0), shuffle.shape), shuffle.perm), n.output().shape());
 }
 
 Outcome space_to_depth_as_transpose(Builder& b, const SpaceToDepth& op, const Node& n) {
-  const Blocks blocks = blocks_of(n.output().shape(), op.block, op.order, op.channels_last);
-  const Value wide = b.reshape(n.input(0), blocks.to_wide.apply(blocks.deep));
-  return b.reshape(b.transpose(wide, blocks.to_wide.inverse()), n.output().shape());
+  const Shuffle shuffle = depth_to_space_shuffle(n.output().shape(), op.block, op.order, op.channels_last).undone();
+  return b.reshape(b.transpose(b.reshape(n.input(0), shuffle.shape), shuffle.perm), n.output().shape());
 }
 
 // Channel i of a [rows, columns] arrangement, read by columns.

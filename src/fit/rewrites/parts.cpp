@@ -19,6 +19,10 @@ Outcome computed_as(Builder& b, const Node& n, Kind (*stand_in)(Value)) {
   return results;
 }
 
+Value stored_like(Builder& b, Value x, double number) {
+  return b.constant(Tensor::scalar(Kind::float64, number).converted(x.encoding()));
+}
+
 Value around_axis(Builder& b, Value x, int axis) {
   const Shape& shape = x.shape();
   const auto middle = shape.begin() + axis;

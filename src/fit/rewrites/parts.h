@@ -12,6 +12,9 @@ bool is_quantized(const Node& node);
 bool is_portable(const Node& n);
 Outcome computed_as(Builder& b, const Node& n, Kind (*stand_in)(Value));
 
+// A scalar in the encoding of `x`, beside which quantized values are not rounded again.
+Value stored_like(Builder& b, Value x, double number);
+
 // `x` as [everything before `axis`, that axis, everything after].
 Value around_axis(Builder& b, Value x, int axis);
 // Applies `change`, which works on axis 1 of such a tensor and may alter its size, to one axis of `x`.

@@ -61,14 +61,6 @@ Outcome reverse_as_concat(Builder& b, const Slice& op, const Node& n) {
   return b.concat(cells, axis);
 }
 
-Outcome arg_reduce_along_last(Builder& b, const ArgReduce& op, const Node& n) {
-  const Value x = n.input(0);
-  const int last = x.rank() - 1;
-  if (op.axis == last) return Outcome::no_match();
-  const Value turned = b.transpose(x, Perm::moving(x.rank(), op.axis, last));
-  return b.reshape(b.add(ArgReduce{last, op.largest, op.index}, turned), n.output().shape());
-}
-
 // A window with stride s * k gives every k-th cell of the one with stride s. The cells between are wasted work, so
 // s is as large as accelerators commonly allow.
 template <class Sliding>
@@ -98,7 +90,6 @@ Rewrites regrouping_rewrites() {
       rewrite<Reduce, reduce_along_width>("reduce-along-width", Fidelity::exact),
       rewrite<Slice, step_along_width>("step-along-width", Fidelity::bit_exact),
       rewrite<Slice, reverse_as_concat>("reverse-as-concat", Fidelity::bit_exact),
-      rewrite<ArgReduce, arg_reduce_along_last>("arg-reduce-along-last", Fidelity::bit_exact),
       rewrite<Conv, stride_by_slicing<Conv>>("conv-stride-by-slicing", Fidelity::bit_exact),
       rewrite<Pool, stride_by_slicing<Pool>>("pool-stride-by-slicing", Fidelity::bit_exact),
   };

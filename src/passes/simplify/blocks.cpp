@@ -1,18 +1,11 @@
 #include <algorithm>
 
 #include "passes/match.h"
+#include "passes/shuffle.h"
 #include "passes/simplify/families.h"
 
 namespace opfit {
 namespace {
-
-// Elements are seen as `shape`, and then transposed.
-struct Shuffle {
-  Shape shape;
-  Perm perm;
-
-  Shuffle undone() const { return {perm.apply(shape), perm.inverse()}; }
-};
 
 // What a shuffle does, however it is spelled: the size and the old stride of each run of axes that stay together.
 std::vector<std::pair<Dim, Dim>> runs_of(const Shuffle& shuffle) {
@@ -56,18 +49,6 @@ int64_t ratio(Dim whole, Dim part) {
     if (part * factor == whole) return factor;
   }
   return 0;
-}
-
-Shuffle depth_to_space_shuffle(const Shape& deep, int64_t block, BlockOrder order, bool channels_last) {
-  const Shape sizes = spatial_part(deep, channels_last);
-  const Dim n = deep[0];
-  const Dim c = floor_div(channel_count(deep, channels_last), block * block);
-  const Dim h = sizes[0];
-  const Dim w = sizes[1];
-  if (channels_last && order == BlockOrder::dcr) return {{n, h, w, block, block, c}, {0, 1, 3, 2, 4, 5}};
-  if (channels_last) return {{n, h, w, c, block, block}, {0, 1, 4, 2, 5, 3}};
-  if (order == BlockOrder::dcr) return {{n, block, block, c, h, w}, {0, 3, 4, 1, 5, 2}};
-  return {{n, c, block, block, h, w}, {0, 1, 4, 2, 5, 3}};
 }
 
 // The block by which `wide` is a DepthToSpace of `deep`, as far as their shapes tell, or 0.

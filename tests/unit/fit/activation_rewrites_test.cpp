@@ -94,6 +94,20 @@ TEST(ActivationRewrites, SelectAsArithmetic) {
   EXPECT_THROW(must_apply("select-as-arithmetic", masked), Refusal);
 }
 
+TEST(FillRewrites, ASelectThatGuardsAgainstNonFiniteValuesStays) {
+  using Guard = Value (*)(Builder&, Value);
+  for (const Guard guard : std::initializer_list<Guard>{
+           [](Builder& b, Value x) { return b.select(b.less(0.0, x), b.times(b.divide(1, x), 2), 0.0); },
+           [](Builder& b, Value x) { return b.select(b.less(0.0, x), b.unary(U::log, x), 0.0); },
+           [](Builder& b, Value x) { return b.select(b.unary(U::is_nan, x), 0.0, x); },
+           [](Builder& b, Value x) { return b.select(b.equal(x, kInfinity), 0.0, x); },
+           [](Builder& b, Value x) { return b.select(b.less(0.0, x), x, b.full(x.shape(), -kInfinity)); }}) {
+    const Graph graph = graph_of({{Kind::float32, {Dim::input_symbol()}}},
+                                 [&](Builder& b, const Values& x) { return Values{guard(b, x[0])}; });
+    EXPECT_THROW(must_apply("select-as-arithmetic", graph), Refusal);
+  }
+}
+
 TEST(RampRewrites, EveryInputStaysWithinOneStep) {
   for_random_cases(100, [](Random& r) {
     const Kind kind = r.one_of({Kind::int8, Kind::uint8});

@@ -34,13 +34,6 @@ TEST(RegroupingRewrites, SlicesKeepEveryValue) {
   });
 }
 
-TEST(RegroupingRewrites, ArgReduceAlongLast) {
-  for_random_cases(40, [](Random& r) {
-    const Type type = real_type(r, r.sizes(r.between(2, 4)));
-    expect_same("arg-reduce-along-last", single_op(ArgReduce{r.axis(type.rank() - 1), r.chance()}, {type}), r);
-  });
-}
-
 TEST(RegroupingRewrites, StrideBySlicing) {
   for_random_cases(40, [](Random& r) {
     WindowCase c = WindowCase::draw(r, 14);

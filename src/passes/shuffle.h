@@ -1,0 +1,18 @@
+#pragma once
+
+#include "ops/movement.h"
+
+namespace opfit {
+
+// Elements are seen as `shape`, and then transposed.
+struct Shuffle {
+  Shape shape;
+  Perm perm;
+
+  Shuffle undone() const { return {perm.apply(shape), perm.inverse()}; }
+};
+
+// What a DepthToSpace does to the elements of a tensor with the shape `deep`.
+Shuffle depth_to_space_shuffle(const Shape& deep, int64_t block, BlockOrder order, bool channels_last);
+
+}  // namespace opfit
