@@ -1,8 +1,12 @@
 #pragma once
 
+#include "fit/profile/profile.h"
 #include "opfit/convert.h"
 
 namespace opfit {
+
+// Makes the target object to the ops and layers that --avoid names.
+void add_avoided(const ConvertOptions& options, Profile& target);
 
 // Fills in `bad.avoid` if converting with these options, and without one of the fault's ops or layers, would work.
 void suggest_avoiding(BadLayer& bad, const ConvertOptions& options);

@@ -68,7 +68,7 @@ class Checker {
     result_.unsupported = obstacles_of(before);
     result_.downstream = describe(before.downstream);
     list_layers_on_cpu();
-    if (before.fits()) {
+    if (before.fits() && !has_unjudged_options()) {
       result_.verdict = Verdict::fits;
       result_.after = result_.before;
     } else {
@@ -78,15 +78,26 @@ class Checker {
   }
 
  private:
+  // The file as read shows only a cut, and a plain conversion only the edits.
+  bool has_unjudged_options() const {
+    if (!asked_.quantize.empty() || !asked_.avoid.empty()) return true;
+    return model_.origin == target_.format && (asks_for_new_layers(asked_) || fixes_sizes(asked_.edit));
+  }
+
+  bool needs_no_further_options(const DryRun& run) const {
+    ConvertOptions given = asked_;
+    given.calibration.blind = run.suggested.calibration.blind;
+    return command_for(given) == command_for(run.suggested);
+  }
+
   Standing judge_as_read() {
     Conversion edited(asked_);
     cut_and_fix_shapes(edited);
     const Model& model = edited.model;
     const std::vector<double> work = multiply_adds(model, model.origin);
-    Standing standing = standing_of(edited.target, model.graph);
+    Standing standing = standing_of(edited.target, model);
     result_.before = share_of(standing, work);
-    const EditOptions& edit = asked_.edit;
-    if (edited.edited_source || !edit.shapes.empty() || edit.batch != 0) result_.command = command_for(asked_);
+    if (edited.edited_source) result_.command = command_for(asked_);
     return standing;
   }
 
@@ -126,10 +137,14 @@ class Checker {
     const Standing& after = best.standing;
     result_.verdict = after.fits() ? Verdict::fixable : after.runs ? Verdict::partial : Verdict::blocked;
     result_.fault = advice.whole->standing.fits() && !best.suggested.approximate ? "conversion" : "architecture";
+    if (before.fits() && after.fits() && needs_no_further_options(best)) {
+      result_.verdict = Verdict::fits;
+      result_.fault.clear();
+    }
     result_.after = share_of(best);
     result_.remaining = obstacles_of(after);
     result_.needs_calibration = best.options.calibration.blind;
-    const bool helps = after.runs && (model_.origin != target_.format || after.is_better_than(before));
+    const bool helps = after.runs && (model_.origin != target_.format || before.fits() || after.is_better_than(before));
     result_.command = helps ? command_for(best.suggested) : Strings{};
     if (best.conversion && helps) {
       result_.rewrites = rewrites_of(*best.conversion);

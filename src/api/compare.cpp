@@ -36,14 +36,16 @@ std::vector<FixedShape> shapes_for(const Subject& reference, const Subject& test
 }  // namespace
 
 Comparison compare(const CompareOptions& options) try {
-  Subject reference = study(options.reference, parse_shapes(options.shapes));
+  std::vector<FixedShape> shapes = parse_shapes(options.shapes);
+  Subject reference = study(options.reference, shapes);
   const std::optional<Subject> other = options.model.empty() ? std::nullopt : std::optional(study(options.model));
   const Subject& tested = other ? *other : reference;
   check_options(options.verify, reference.format(), tested.format());
   const Bridge bridge = Bridge::between(reference, tested);
   if (other) {
-    const std::vector<FixedShape> shapes = shapes_for(reference, tested, bridge);
-    if (!shapes.empty()) reference = study(options.reference, shapes);
+    const std::vector<FixedShape> implied = shapes_for(reference, tested, bridge);
+    shapes.insert(shapes.end(), implied.begin(), implied.end());
+    if (!implied.empty()) reference = study(options.reference, shapes);
   }
 
   Comparer comparer(reference, tested, bridge, options.verify);

@@ -10,6 +10,7 @@
 namespace opfit {
 namespace {
 
+constexpr double kUnrelated = 1;  // the relative error of an output of zeros
 constexpr const char* kMeasures[] = {"largest", "norm", "unequal", "rows", "type"};
 
 std::string stand_in_note(const Subject& subject, const Refusal& cause) {
@@ -22,6 +23,20 @@ Strings trial_names(const Trials& trials) {
     if (names.empty() || names.back() != trial.name) names.push_back(trial.name);
   }
   return names;
+}
+
+void doubt_blank_outputs(const Trials& trials, const std::vector<OutputSpec>& outputs, Comparison& comparison) {
+  Strings names;
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    Tensors runs;
+    for (const Trial& trial : trials) runs.push_back(trial.expected.at(i));
+    if (is_blank(runs, outputs[i].quantization)) names.push_back(fmt::format("\"{}\"", outputs[i].name));
+  }
+  comparison.conclusive = comparison.conclusive && names.size() < outputs.size();
+  if (names.empty()) return;
+  comparison.warnings.push_back(
+      fmt::format("these inputs show nothing of {}, which they leave empty or constant; give real ones with --data",
+                  join(names, ", ")));
 }
 
 bool all_match(const Comparison& comparison) {
@@ -57,6 +72,9 @@ Comparer::Comparer(const Subject& reference, const Subject& tested, const Bridge
   recorded_.reference.model = reference.path.string();
   recorded_.tested.model = tested.path.string();
   recorded_.notes = bridge.notes;
+  for (const std::string& sibling : tested.siblings) {
+    recorded_.warnings.push_back(fmt::format("the further entry point \"{}\" was not run", sibling));
+  }
 }
 
 std::unique_ptr<Runner> Comparer::load(Host& host, const Subject& subject, const Runtime& runtime) {
@@ -140,6 +158,7 @@ void Comparer::record_from(Runner& runner, const std::string& name, const Trials
     outputs_ = tested_.outputs;
     identity_ = Bridge::identity(identity_.inputs.size(), outputs_.size());
   }
+  for (size_t i = 0; i < outputs_.size(); ++i) outputs_[i].quantization = tested_.outputs.at(i).quantization;
   bridge_ = &identity_;
   reference_runtime_.reset();
   recorded_.reference = {name, runner.description()};
@@ -189,6 +208,7 @@ Comparison Comparer::compare(bool with_optimisations) {
   }
   if (!all_match(comparison)) widen_to_runtime_noise(comparison);
   comparison.match = all_match(comparison);
+  if (comparison.match) doubt_blank_outputs(trials_, outputs_, comparison);
   return comparison;
 }
 
@@ -214,6 +234,7 @@ void Comparer::widen_to_runtime_noise(Comparison& comparison) {
     output.limit = 2 * noise;
     output.match = output.error <= output.limit;
     widened = true;
+    comparison.conclusive = comparison.conclusive && output.error < kUnrelated;
   }
   if (widened) {
     comparison.notes.push_back(fmt::format(

@@ -42,6 +42,10 @@ struct Conversion {
 Profile target_of(const ConvertOptions& options);
 std::string quantize_mode_of(const Conversion& conversion);
 VerifyOptions verify_options(const ConvertOptions& options);
+// Whether the options ask for more than a cut, fixed sizes or frozen inputs.
+bool asks_for_new_layers(const ConvertOptions& options);
+bool fixes_sizes(const EditOptions& edit);
+Kind io_kind_of(const Conversion& conversion);  // unknown: the ports stay as they are
 void aim_at_target(Conversion& conversion);
 
 // All the steps up to the writing. It may start again with a new Conversion, where that leaves less on the CPU.

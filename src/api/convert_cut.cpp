@@ -173,12 +173,20 @@ void cut_and_fix_shapes(Conversion& conversion) {
     conversion.edited_source = conversion.model.clone();
 }
 
+bool asks_for_new_layers(const ConvertOptions& options) {
+  const EditOptions& edit = options.edit;
+  const CalibrationOptions& calibration = options.calibration;
+  return !options.quantize.empty() || !calibration.sources.empty() || !calibration.cache.empty() || calibration.blind ||
+         options.opset != 0 || edit.channels_last || edit.reverse_channels || !edit.means.empty() ||
+         !edit.scales.empty() || !edit.layouts.empty() || !edit.io_type.empty();
+}
+
+bool fixes_sizes(const EditOptions& edit) { return !edit.shapes.empty() || edit.batch != 0; }
+
 bool is_written_as_read(Conversion& conversion) {
   const ConvertOptions& options = conversion.options;
   const EditOptions& edit = options.edit;
-  const bool asks_more = !options.target.empty() || !conversion.quantize_mode.empty() || options.opset != 0 ||
-                         edit.channels_last || edit.reverse_channels || !edit.means.empty() || !edit.scales.empty() ||
-                         !edit.layouts.empty() || !edit.io_type.empty();
+  const bool asks_more = !options.target.empty() || !options.avoid.empty() || asks_for_new_layers(options);
   const bool is_cut = !edit.start_at.empty() || !edit.stop_at.empty();
   if (!is_cut || asks_more || conversion.model.origin != conversion.format.dialect) return false;
   if (!conversion.fixed_shapes.empty() || !edit.frozen.empty()) {  // these need the passes, if those can be had

@@ -61,8 +61,7 @@ void write_tail(Conversion& head, StagedFiles& files) {
   for (size_t i = head.bridge.outputs.size(); i < tail.result.result.inputs.size(); ++i) {
     note += fmt::format(", and the source's own input \"{}\"", tail.result.result.inputs[i].name);
   }
-  const bool agrees = tail.result.verification && !tail.result.failed();
-  result.notes.push_back(note + (agrees ? ". It agrees with the same part of the source." : "."));
+  result.notes.push_back(note + (tail.result.verified() ? ". It agrees with the same part of the source." : "."));
   for (const std::string& warning : tail.result.warnings) result.warnings.push_back("of the tail, " + warning);
 }
 

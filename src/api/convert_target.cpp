@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "api/avoid.h"
 #include "api/dry_run.h"
 #include "api/errors.h"
 #include "formats/formats.h"
@@ -8,30 +9,6 @@
 
 namespace opfit {
 namespace {
-
-Strings avoided_names(const ConvertOptions& options) {
-  Strings names;
-  for (const std::string& list : options.avoid) {
-    for (const std::string& name : split_list(list)) names.push_back(name);
-  }
-  return names;
-}
-
-std::string op_as_spelled(const std::string& name, Dialect format) {
-  for (const std::string& op : format_of(format).raised_ops()) {
-    if (lowercase(op) == lowercase(name)) return op;
-  }
-  return {};
-}
-
-void add_avoided(const Strings& names, Profile& target) {
-  const Limit never{.bounds = {{Test::never}}, .evidence = {.source = "--avoid", .note = std::string(kAvoided)}};
-  for (const std::string& name : names) {
-    if (const std::string op = op_as_spelled(name, target.format); !op.empty()) target.ops[op] = {never};
-    target.every_op.push_back(never);
-    target.every_op.back().when = {{.key = "layer_name", .bounds = {{Test::one_of, {name}}}}};
-  }
-}
 
 Profile named_target(const ConvertOptions& options) {
   const Format* named = format_for_extension(options.output);
@@ -59,22 +36,11 @@ void check_tail(const Conversion& conversion) {
   }
 }
 
-// Unlike its other settings, these outlast a change of layout.
-std::string kind_of_op(const Node& node) {
-  return node.as<Unary>() || node.as<Binary>() ? to_string(node.op) : std::string(node.op_name());
-}
-
 // A file need not give the types of the values between its layers.
 bool has_float_inputs(const Graph& graph) {
   return std::ranges::any_of(graph.nodes(), [](const Node* node) {
     return std::ranges::any_of(node->inputs, [](Value x) { return x && x.is_float(); });
   });
-}
-
-bool changes_nothing(const ConvertOptions& options) {
-  const EditOptions& edit = options.edit;
-  return options.opset == 0 && !edit.channels_last && !edit.reverse_channels && edit.means.empty() &&
-         edit.scales.empty() && edit.layouts.empty() && edit.io_type.empty() && edit.shapes.empty() && edit.batch == 0;
 }
 
 // For each layer of the source, how many of its parts are refused, and how many more are lost downstream.
@@ -91,7 +57,7 @@ std::map<int, std::pair<int, int>> losses(const Conversion& conversion) {
 // Fitting must not leave more on the CPU than there was. So layers that fare worse in pieces are left as read and,
 // if that is not enough, all are.
 void keep_what_was_better(std::unique_ptr<Conversion>& conversion) {
-  const auto standing = [](const Conversion& each) { return standing_of(each.target, each.model.graph); };
+  const auto standing = [](const Conversion& each) { return standing_of(each.target, each.model); };
   if (standing(*conversion).fits()) return;
   const ConvertOptions& options = conversion->options;
   auto as_read = std::make_unique<Conversion>(options);
@@ -111,7 +77,8 @@ void keep_what_was_better(std::unique_ptr<Conversion>& conversion) {
   }
 
   const Standing unchanged = standing(*as_read);
-  if (!changes_nothing(options) || !unchanged.runs || !unchanged.is_better_than(standing(*conversion))) return;
+  const bool asks_more = asks_for_new_layers(options) || fixes_sizes(options.edit);
+  if (asks_more || !unchanged.runs || !unchanged.is_better_than(standing(*conversion))) return;
   as_read->model.notes.push_back(
       fmt::format("The layers are kept as they were: no other form suits {} better.", as_read->target.name));
   conversion = std::move(as_read);
@@ -121,7 +88,7 @@ void keep_what_was_better(std::unique_ptr<Conversion>& conversion) {
 
 Profile target_of(const ConvertOptions& options) {
   Profile target = named_target(options);
-  add_avoided(avoided_names(options), target);
+  add_avoided(options, target);
   return target;
 }
 
@@ -163,28 +130,6 @@ void aim_at_target(Conversion& conversion) {
       if (finding.evidence.effect != Effect::refused) return finding.reason;
     }
     return std::nullopt;
-  };
-}
-
-void mark_avoided_layers(Conversion& conversion) {
-  std::set<std::pair<const Source*, std::string>> marked;
-  for (const std::string& name : avoided_names(conversion.options)) {
-    // The target's profile speaks of the ops of its own format.
-    if (!op_as_spelled(name, conversion.target.format).empty()) continue;
-    bool is_known = !op_as_spelled(name, conversion.model.origin).empty();
-    for_each_node(conversion.model.graph, [&](const Node& node) {
-      for (const auto& layer : node.sources) {
-        if (layer->name != name && lowercase(layer->op) != lowercase(name)) continue;
-        is_known = true;
-        marked.emplace(layer.get(), kind_of_op(node));
-      }
-    });
-    if (!is_known) bad_input("--avoid \"{}\" names neither an op nor a layer", name);
-  }
-  if (marked.empty()) return;
-  conversion.fitting.avoid = [marked](const Node& node) {
-    return std::ranges::any_of(node.sources,
-                               [&](const auto& layer) { return marked.contains({layer.get(), kind_of_op(node)}); });
   };
 }
 

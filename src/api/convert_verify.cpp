@@ -1,19 +1,13 @@
+#include <algorithm>
+#include <cmath>
+
 #include "api/avoid.h"
 #include "api/comparer.h"
 #include "api/conversion.h"
-#include "formats/formats.h"
+#include "verify/layers/side.h"
 
 namespace opfit {
 namespace {
-
-Path write_reference(const Conversion& conversion, const ScratchFolder& folder) {
-  const Format& format = format_of(conversion.edited_source->origin);
-  StagedFiles files(folder.path() / Path(conversion.options.model).filename().replace_extension(format.extension));
-  format.write(*conversion.edited_source, files);
-  files.close();
-  files.commit();
-  return files.destination();
-}
 
 // A file that is right only with the runtime's optimisations off has met a fault of that runtime, or its rounding.
 Comparison compare_as_deployed(Comparer& comparer, const VerifyOptions& options) {
@@ -39,7 +33,49 @@ Comparison compare_with_engine(Conversion& conversion, Comparer& comparer, const
   return compare_as_deployed(comparer, conversion.options.verify);
 }
 
-void compare_lossy(Conversion& conversion, Comparer& comparer, const Subject& written) {
+// The quantizer measures its noise against opfit's own reading of the source, so a wrong reading would come on top.
+bool is_as_the_quantizer_found(const Comparison& loss, const QuantizationReport& report) {
+  constexpr double kSpread = 3;  // from one sample to another
+  return loss.failure.empty() && std::ranges::all_of(loss.outputs, [&](const OutputDifference& output) {
+           const auto noise = std::ranges::find(report.outputs, output.name, &NoiseLevel::name);
+           return output.match || (noise != report.outputs.end() && output.measure == "norm" &&
+                                   output.error <= kSpread * std::pow(10, -noise->decibels / 20));
+         });
+}
+
+// The same conversion in full precision, if that is far from the source as well.
+std::optional<Comparison> fault_without_rounding(const Conversion& lossy) try {
+  constexpr double kFar = 0.05;
+  const ScratchFolder folder;
+  ConvertOptions options{.model = lossy.options.model,
+                         .output = folder.path() / lossy.output.filename(),
+                         .target = lossy.options.target,
+                         .edit = lossy.options.edit,
+                         .avoid = lossy.options.avoid,
+                         .opset = lossy.options.opset,
+                         .verify = verify_options(lossy.options)};
+  options.edit.io_type.clear();
+  options.verify.tolerance = std::max(options.verify.tolerance.value_or(0), kFar);
+
+  Conversion control(options);
+  if (auto& objection = control.fitting.lowering.objection; objection && control.target.quantization.required) {
+    objection = [&](const Node& node) { return objection_once_quantized(control.target, node); };
+  }
+  run_steps(control);
+  StagedFiles files(control.output);
+  write_and_verify(control, files);
+  if (!control.result.failed() || !control.result.verification->failure.empty()) return std::nullopt;
+
+  Comparison fault = *control.result.verification;
+  if (fault.first_bad) fault.first_bad->avoid.clear();  // a command for the scratch file
+  fault.notes.emplace_back("This difference was found without the change of precision, so it is not rounding.");
+  return fault;
+} catch (const Refusal&) {
+  return std::nullopt;
+}
+
+// Returns false if the conversion is wrong even in full precision.
+bool compare_lossy(Conversion& conversion, Comparer& comparer, const Subject& source, const Subject& written) {
   ConvertResult& result = conversion.result;
   comparer.tolerance.precision = std::max(comparer.tolerance.precision, *conversion.lossy);
   const Comparison against_source = comparer.compare();
@@ -47,13 +83,23 @@ void compare_lossy(Conversion& conversion, Comparer& comparer, const Subject& wr
     result.verification = compare_with_engine(conversion, comparer, written);
   } catch (const Refusal&) {  // the engine lacks one of its ops, so the source must decide
     result.verification = against_source;
-    return;
+    return true;
   }
-  if (!against_source.failure.empty() || result.quantization) return;  // which has its own measure of the loss
+
+  const bool is_explained =
+      against_source.match || (result.quantization && is_as_the_quantizer_found(against_source, *result.quantization));
+  if (!is_explained && !result.failed() && source.precision == Precision::full) {
+    if (std::optional<Comparison> fault = fault_without_rounding(conversion)) {
+      result.verification = std::move(fault);
+      return false;
+    }
+  }
+  if (!against_source.failure.empty() || result.quantization) return true;  // which has its own measure of the loss
   result.loss = against_source;
   if (!against_source.match) {
     result.warnings.emplace_back("the change of precision moves the outputs far; check the accuracy on real data");
   }
+  return true;
 }
 
 void diagnose(Conversion& conversion, Comparer& comparer) {
@@ -73,7 +119,7 @@ void compare_with(Conversion& conversion, const Subject& reference, const Subjec
   Comparer comparer(reference, tested, conversion.bridge, checks);
   comparer.record();
   if (conversion.lossy) {
-    compare_lossy(conversion, comparer, tested);
+    if (!compare_lossy(conversion, comparer, reference, tested)) return;  // which comes with its diagnosis
   } else {
     conversion.result.verification = compare_as_deployed(comparer, checks);
   }
@@ -112,7 +158,8 @@ void verify(Conversion& conversion, const Path& written) {
   const ConvertOptions& options = conversion.options;
   ConvertResult& result = conversion.result;
   std::optional<ScratchFolder> folder;
-  const Path source = conversion.edited_source ? write_reference(conversion, folder.emplace()) : Path(options.model);
+  Path source = options.model;
+  if (conversion.edited_source) source = write_piece(*conversion.edited_source, folder.emplace().path(), source);
   const Subject reference = study(source, conversion.fixed_shapes);
   const Subject tested = study(written);
 

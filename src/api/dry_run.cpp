@@ -26,6 +26,16 @@ Cause cause_of(const PlacedLayer& layer) {
   return {Problem::at(*layer.node, join(reasons, ". "), fix), gravest(layer.findings)};
 }
 
+void add_entry_point(const Profile& target, const Body& entry, Standing& standing) {
+  const Placement placement = place_layers(target, *entry.graph);
+  standing.runs = standing.runs && placement.runs;
+  for (const PlacedLayer& layer : placement.layers) {
+    if (layer.findings.empty()) continue;
+    std::string& reason = standing.causes.emplace_back(cause_of(layer)).problem.reason;
+    reason = fmt::format("in the entry point \"{}\": {}", entry.name, reason);
+  }
+}
+
 }  // namespace
 
 int64_t Standing::layers_off_target() const { return std::count(on_target.begin(), on_target.end(), false); }
@@ -37,8 +47,8 @@ bool Standing::is_better_than(const Standing& other) const {
   return cost(*this) < cost(other);
 }
 
-Standing standing_of(const Profile& target, const Graph& graph) {
-  const Placement placement = place_layers(target, graph);
+Standing standing_of(const Profile& target, const Model& model) {
+  const Placement placement = place_layers(target, model.graph);
   Standing standing{.runs = placement.runs};
   std::set<std::pair<int, std::string>> named;  // one layer of the file may have become several
   const auto is_new = [&](const Problem& each) { return named.emplace(each.layer.index, each.layer.name).second; };
@@ -53,6 +63,7 @@ Standing standing_of(const Profile& target, const Graph& graph) {
     Problem problem = Problem::at(*layer.node, "it follows a layer that runs on the CPU");
     if (is_new(problem)) standing.downstream.push_back(std::move(problem));
   }
+  for (const Body& sibling : model.siblings) add_entry_point(target, sibling, standing);
   return standing;
 }
 
@@ -72,7 +83,7 @@ DryRun::DryRun(ConvertOptions given, const Profile& target) : options(std::move(
 }
 
 Standing result_standing(const Conversion& conversion, const Profile& target) {
-  Standing standing = standing_of(target, conversion.model.graph);
+  Standing standing = standing_of(target, conversion.model);
   std::map<int, Strings> tried;
   for (const Problem& problem : conversion.fitted.rejected) tried.emplace(problem.layer.index, problem.tried);
   std::set<int> named;
@@ -124,6 +135,7 @@ Strings command_for(const ConvertOptions& options) {
   values("--scale", edit.scales);
   value("--io-type", edit.io_type);
   value("--quantize", options.quantize);
+  value("--opset", options.opset == 0 ? "" : std::to_string(options.opset));
   values("--avoid", options.avoid);
   flag("--approximate", options.approximate);
   value("--calibrate", options.calibration.blind ? "DATA" : "");

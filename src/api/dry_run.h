@@ -24,7 +24,7 @@ struct Standing {
   bool is_better_than(const Standing& other) const;
 };
 
-Standing standing_of(const Profile& target, const Graph& graph);
+Standing standing_of(const Profile& target, const Model& model);
 
 Standing result_standing(const Conversion& conversion, const Profile& target);  // with the rewrites that were tried
 

@@ -3,6 +3,7 @@
 #include <unordered_set>
 
 #include "passes/boundary.h"
+#include "passes/edit/real_port.h"
 #include "passes/match.h"
 #include "passes/passes.h"
 #include "passes/quantization_facts.h"
@@ -96,32 +97,20 @@ void dequantize_within(Graph& graph, const ValueSet& unbounded) {
   }
 }
 
-// The encoding of an input: its own, or the one that all its users view it in.
-Encoding encoding_at_port(Value x) {
-  if (x.is_quantized() || x.users().empty() || x.is_output()) return x.encoding();
-  const Encoding first = x.users()[0]->result_encoding();
-  const bool is_shared = std::all_of(x.users().begin(), x.users().end(), [&](const Node* user) {
-    return user->as<Reinterpret>() && user->output().encoding() == first;
-  });
-  return is_shared ? first : x.encoding();
-}
-
 // Returns the inputs that have become float32.
 ValueSet make_boundary_float(Graph& graph) {
   ValueSet changed;
   for (size_t i = 0; i < graph.inputs().size(); ++i) {
-    const Type type = graph.inputs()[i].value.type();
-    const Encoding encoding = encoding_at_port(graph.inputs()[i].value);
+    const Value input = graph.inputs()[i].value;
+    const Type type = input.type();
+    const Encoding encoding = input.is_output() ? input.encoding() : encoding_of_input(input);
     if (encoding.quantization.empty()) continue;
     adapt_input(graph, i, type.with_kind(Kind::float32),
                 [&](Builder& b, Value x) { return b.add(Reinterpret{type.quantization}, b.convert(x, encoding)); });
     changed.insert(graph.inputs()[i].value);
   }
   for (size_t i = 0; i < graph.outputs().size(); ++i) {
-    adapt_output(graph, i, [](Builder& b, Value x) {
-      const bool is_plain_view = !x.is_quantized() && x.made_by<Reinterpret>();
-      return b.dequantize(is_plain_view ? source_of(x) : x);
-    });
+    adapt_output(graph, i, [](Builder& b, Value x) { return b.dequantize(with_its_scale(x)); });
   }
   for (Node* node : graph.nodes()) {
     if (node->erased || !node->as<Reinterpret>()) continue;

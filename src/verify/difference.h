@@ -24,16 +24,21 @@ struct Difference {
   double error = 0;
   double limit = 0;
   double largest = 0;  // the largest difference between two stored values
-  std::string detail;  // for a difference of types
+  std::string detail;  // a difference of types, or the one slice that was measured
 
   bool is_within() const { return error <= limit; }
 };
 
-Difference difference(const Tensor& expected, const Tensor& got, const Tolerance& tolerance);
+// `quantization` says what the stored values of both mean.
+Difference difference(const Tensor& expected, const Tensor& got, const Tolerance& tolerance,
+                      const Quantization& quantization = {});
 
 // One for each output. Ranked outputs that differ are compared as sets of rows, if their scores agree and tie.
 std::vector<Difference> differences(const std::vector<OutputSpec>& outputs, const Tensors& expected, const Tensors& got,
                                     const Tolerance& tolerance);
+
+// Whether an output was empty, zero or one value throughout in all of its runs, as a wrong model's may be too.
+bool is_blank(const Tensors& runs, const Quantization& quantization);
 
 bool has_nan(const Tensor& tensor);
 

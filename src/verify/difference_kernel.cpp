@@ -20,6 +20,16 @@ Numbers stored(const Tensor& tensor) {
   return {wide.values<double>().begin(), wide.values<double>().end()};
 }
 
+// Stored values, less their zero point: an int8 probability of 0 is stored as -128, and has no size.
+Numbers steps_from_zero(const Tensor& tensor, const Quantization& quantization) {
+  Numbers values = stored(tensor);
+  if (quantization.empty() || is_float(tensor.kind()) || quantization.axis >= tensor.rank()) return values;
+  const Ints& zeros = quantization.zero_points;
+  const auto run = static_cast<size_t>(quantization.is_per_axis() ? strides_of(tensor.shape())[quantization.axis] : 1);
+  for (size_t i = 0; i < values.size(); ++i) values[i] -= static_cast<double>(zeros[i / run % zeros.size()]);
+  return values;
+}
+
 double distance(double a, double b) {
   if (a == b || (std::isnan(a) && std::isnan(b))) return 0;
   return std::isfinite(a) && std::isfinite(b) ? std::abs(a - b) : kInfinite;
@@ -37,6 +47,54 @@ double limit_of(const Tolerance& tolerance) {
 }
 
 bool is_index(Kind kind) { return kind == Kind::boolean || (is_integer(kind) && byte_size(kind) >= 4); }
+
+// A mask or a few classes in a narrow integer, where one step is no rounding but another answer.
+bool holds_labels(Kind kind, const Numbers& values, const Tolerance& tolerance) {
+  constexpr double kMostLabels = 32;
+  return is_integer(kind) && tolerance.precision != Precision::quantized && largest_finite(values) < kMostLabels;
+}
+
+// Scores that a mask has set to -1e4 or less would dwarf the others. Those that agree are taken out.
+void drop_masked(Numbers& want, Numbers& have, double limit) {
+  constexpr double kMasked = -9e3;
+  double highest_masked = -kInfinite;
+  double largest_other = 0;
+  for (const double value : want) {
+    if (value <= kMasked) highest_masked = std::max(highest_masked, value);
+    if (value > kMasked) largest_other = std::max(largest_other, std::abs(value));
+  }
+  if (highest_masked == -kInfinite || largest_other == 0 || 100 * largest_other > -highest_masked) return;
+  for (size_t i = 0; i < want.size(); ++i) {
+    if (want[i] <= kMasked && std::isfinite(want[i]) && distance(want[i], have[i]) <= -limit * want[i]) {
+      want[i] = have[i] = 0;
+    }
+  }
+}
+
+// One output may join unlike things, such as pixels and probabilities. So each slice along each axis is also held to
+// its own size, though more loosely, since it may be what is left of larger terms.
+std::optional<Difference> wrong_slice(const Numbers& want, const Numbers& have, const Ints& shape, double limit) {
+  constexpr double kLooser = 30;
+  constexpr int64_t kFewestValues = 16;
+  const double rounding = limit / 100 * largest_finite(want);
+  const Ints strides = strides_of(shape);
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    if (shape[axis] < 2 || std::ssize(want) / shape[axis] < kFewestValues) continue;
+    Numbers sizes(shape[axis]);
+    Numbers gaps(shape[axis]);
+    for (int64_t i = 0; i < std::ssize(want); ++i) {
+      const int64_t index = i / strides[axis] % shape[axis];
+      if (std::isfinite(want[i])) sizes[index] = std::max({sizes[index], std::abs(want[i]), std::abs(have[i])});
+      gaps[index] = std::max(gaps[index], distance(want[i], have[i]));
+    }
+    for (int64_t index = 0; index < shape[axis]; ++index) {
+      if (gaps[index] <= std::max(kLooser * limit * sizes[index], rounding)) continue;
+      return Difference{Measure::largest, gaps[index] / sizes[index], kLooser * limit, gaps[index],
+                        fmt::format("at index {} of axis {}", index, axis)};
+    }
+  }
+  return std::nullopt;
+}
 
 double unequal_share(const Tensor& expected, const Tensor& got) {
   const Ints want = expected.ints();
@@ -66,6 +124,13 @@ struct Table {
     return distance(want[want_row * width + column], have[have_row * width + column]) <= slack[column];
   }
 
+  bool agree(int64_t want_row, int64_t have_row) const {
+    for (int64_t column = 0; column < width; ++column) {
+      if (!agree(want_row, have_row, column)) return false;
+    }
+    return true;
+  }
+
   // A column that agrees in place, and has neighbours that are all but equal.
   bool has_tied_scores() const {
     for (int64_t column = 0; column < width; ++column) {
@@ -81,35 +146,39 @@ struct Table {
     return false;
   }
 
-  double missing_share() const {
-    constexpr int64_t kMostRows = 300;
-    const int64_t checked = std::min(rows, kMostRows);
-    double missing = 0;
-    for (int64_t row = 0; row < checked; ++row) {
-      bool found = false;
-      for (int64_t other = 0; other < rows && !found; ++other) {
-        found = true;
-        for (int64_t column = 0; column < width && found; ++column) found = agree(row, other, column);
-      }
-      missing += !found;
-    }
-    return checked == 0 ? 0 : missing / static_cast<double>(checked);
-  }
-
   Numbers want, have, slack;
   int64_t width = 1;
   int64_t rows = 0;
 };
 
+// The share of the rows that have no match in any place, in all of these tables at once.
+double missing_share(const std::vector<const Table*>& tables) {
+  constexpr int64_t kMostRows = 300;
+  const int64_t rows = tables[0]->rows;
+  const int64_t checked = std::min(rows, kMostRows);
+  double missing = 0;
+  for (int64_t row = 0; row < checked; ++row) {
+    bool found = false;
+    for (int64_t other = 0; other < rows && !found; ++other) {
+      found = std::ranges::all_of(tables, [&](const Table* table) { return table->agree(row, other); });
+    }
+    missing += !found;
+  }
+  return checked == 0 ? 0 : missing / static_cast<double>(checked);
+}
+
 }  // namespace
 
-Difference difference(const Tensor& expected, const Tensor& got, const Tolerance& tolerance) {
+Difference difference(const Tensor& expected, const Tensor& got, const Tolerance& tolerance,
+                      const Quantization& quantization) {
   const Kind kind = expected.kind();
   if (expected.shape() != got.shape() || (kind != got.kind() && !(is_float(kind) && is_float(got.kind())))) {
     return {Measure::type, kInfinite, 0, 0, fmt::format("{} where {} is expected", got.type(), expected.type())};
   }
-  const Numbers want = stored(expected);
-  const Numbers have = stored(got);
+  const double limit = limit_of(tolerance);
+  Numbers want = steps_from_zero(expected, quantization);
+  Numbers have = steps_from_zero(got, quantization);
+  if (is_float(kind)) drop_masked(want, have, limit);
   const double step = is_float(kind) ? 0 : 1;
   double largest = 0;
   double squared_error = 0;
@@ -122,19 +191,20 @@ Difference difference(const Tensor& expected, const Tensor& got, const Tolerance
     if (std::isfinite(want[i])) squared_length += want[i] * want[i];
   }
 
-  if (is_index(kind) || (is_integer(kind) && !tolerance.has_real_numbers)) {
-    const double limit = tolerance.has_real_numbers ? kUnequalLimit : 0;
-    return {Measure::unequal, unequal_share(expected, got), tolerance.limit.value_or(limit), largest};
+  if (is_index(kind) || (is_integer(kind) && !tolerance.has_real_numbers) || holds_labels(kind, want, tolerance)) {
+    const double share = tolerance.has_real_numbers ? kUnequalLimit : 0;
+    return {Measure::unequal, unequal_share(expected, got), tolerance.limit.value_or(share), largest};
   }
-  const double limit = limit_of(tolerance);
   if (largest <= kNegligible && !tolerance.limit) {
     return {Measure::largest, std::min(limit, largest / (largest_finite(want) + kNegligible)), limit, largest};
   }
   if (tolerance.precision != Precision::full) {
     return {Measure::norm, std::sqrt(squared_error) / (std::sqrt(squared_length) + 1e-6), limit, largest};
   }
-  const double error = std::max(largest - step, 0.0);
-  return {Measure::largest, error == 0 ? 0 : error / largest_finite(want), limit, largest};
+  const double error = largest <= step ? 0 : (largest - step) / largest_finite(want);
+  const Difference whole{Measure::largest, error, limit, largest};
+  const bool may_hide_a_fault = is_float(kind) && whole.is_within() && error > limit / 100;
+  return may_hide_a_fault ? wrong_slice(want, have, expected.shape(), limit).value_or(whole) : whole;
 }
 
 std::vector<Difference> differences(const std::vector<OutputSpec>& outputs, const Tensors& expected, const Tensors& got,
@@ -143,21 +213,46 @@ std::vector<Difference> differences(const std::vector<OutputSpec>& outputs, cons
   std::vector<size_t> ranked;
   bool ranked_differ = false;
   for (size_t i = 0; i < expected.size(); ++i) {
-    found.push_back(difference(expected[i], got.at(i), tolerance));
+    found.push_back(difference(expected[i], got.at(i), tolerance, outputs.at(i).quantization));
     if (!outputs.at(i).is_ranked || found[i].measure == Measure::type) continue;
     ranked.push_back(i);
     ranked_differ = ranked_differ || !found[i].is_within();
   }
   if (!ranked_differ) return found;
 
-  const auto table = [&](size_t i) { return Table(expected[i], got[i], limit_of(tolerance)); };
-  if (std::none_of(ranked.begin(), ranked.end(), [&](size_t i) { return table(i).has_tied_scores(); })) return found;
+  std::vector<Table> tables;
+  for (const size_t i : ranked) tables.emplace_back(expected[i], got[i], limit_of(tolerance));
+  if (std::ranges::none_of(tables, &Table::has_tied_scores)) return found;
+
   // Rounding also decides which of the weakest rows make the list at all.
-  const double limit = tolerance.precision == Precision::full ? 0.1 : 0.7;
-  for (const size_t i : ranked) {
-    if (!found[i].is_within()) found[i] = {Measure::rows, table(i).missing_share(), limit, found[i].largest};
+  const bool is_precise = tolerance.precision == Precision::full;
+  for (size_t k = 0; k < ranked.size(); ++k) {
+    Difference& each = found[ranked[k]];
+    if (each.is_within()) continue;
+    std::vector<const Table*> together;  // a box takes its score and its label along
+    for (const Table& table : tables) {
+      if (&table == &tables[k] || (is_precise && table.rows == tables[k].rows)) together.push_back(&table);
+    }
+    each = {Measure::rows, missing_share(together), is_precise ? 0.1 : 0.7, each.largest};
   }
   return found;
+}
+
+bool is_blank(const Tensors& runs, const Quantization& quantization) {
+  double low = kInfinite;
+  double high = -kInfinite;
+  bool has_several = false;
+  const double slack = quantization.empty() ? kNegligible : 1;
+  for (const Tensor& run : runs) {
+    has_several = has_several || run.count() > 1;
+    for (const double value : steps_from_zero(run, quantization)) {
+      if (!std::isfinite(value)) continue;
+      low = std::min(low, value);
+      high = std::max(high, value);
+      if (high - low > slack) return false;
+    }
+  }
+  return has_several || low > high || std::abs(high) <= slack;
 }
 
 bool has_nan(const Tensor& tensor) {

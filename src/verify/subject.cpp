@@ -5,8 +5,8 @@
 
 #include "formats/formats.h"
 #include "graph/words.h"
-#include "ops/quantization.h"
 #include "passes/edit.h"
+#include "passes/edit/real_port.h"
 
 namespace opfit {
 namespace {
@@ -69,6 +69,7 @@ Subject study(const Path& path, const std::vector<FixedShape>& shapes) {
   for (const Port& port : graph.inputs()) subject.inputs.push_back({port.name, port.value.type()});
   subject.outputs = outputs_of(graph);
   mark_state(subject);
+  for (const Body& sibling : subject.raised.siblings) subject.siblings.push_back(sibling.name);
 
   bool quantized = false;
   for_each_node(graph, [&](const Node& node) { quantized = quantized || is_quantized_layer(node); });
@@ -76,6 +77,10 @@ Subject study(const Path& path, const std::vector<FixedShape>& shapes) {
     format_of(subject.format()).raise(subject.raised, {});
   } catch (const Refusal&) {  // its own runtime may still take it
   }
+  for (size_t i = 0; i < subject.outputs.size(); ++i) {
+    subject.outputs[i].quantization = encoding_of_output(graph.outputs().at(i).value).quantization;
+  }
+
   bool half = false;
   for_each_node(graph, [&](const Node& node) {
     for (const Values* values : {&node.inputs, &node.outputs}) {
@@ -95,11 +100,6 @@ bool is_quantized_layer(const Node& as_read) {
   if (op.starts_with("QLinear") || op.find("Integer") != std::string::npos) return true;
   if (op.find("Quantize") != std::string::npos || op == "DequantizeLinear" || op == "QGemm") return true;
   return std::any_of(as_read.inputs.begin(), as_read.inputs.end(), [](Value x) { return x && x.is_quantized(); });
-}
-
-Encoding encoding_of_output(Value output) {
-  const bool is_bare = output.made_by<Reinterpret>() && !output.is_quantized();
-  return (is_bare ? output.producer()->input(0) : output).encoding();
 }
 
 }  // namespace opfit

@@ -17,7 +17,8 @@ struct FixedShape {
 struct OutputSpec {
   std::string name;
   Type type;
-  bool is_ranked = false;  // it depends on a selection by score, so rows whose scores tie may swap places
+  bool is_ranked = false;     // it depends on a selection by score, so rows whose scores tie may swap places
+  Quantization quantization;  // also where the format keeps it in a node, and not in the type
 };
 
 // What running and comparing need to know of a model file.
@@ -27,7 +28,8 @@ struct Subject {
   std::vector<OutputSpec> outputs;
   Precision precision = Precision::full;
   bool has_real_numbers = false;
-  Model raised;  // as far as it can be
+  Strings siblings;  // the names of its further entry points, which are not run
+  Model raised;      // as far as it can be
 
   Dialect format() const { return raised.origin; }
   bool has_hidden_state() const { return raised.graph.inputs().size() > inputs.size(); }
@@ -38,8 +40,5 @@ struct Subject {
 Subject study(const Path& path, const std::vector<FixedShape>& shapes = {});
 
 bool is_quantized_layer(const Node& as_read);
-
-// What an output's stored values mean in a raised graph, even where its format keeps the scale in a node.
-Encoding encoding_of_output(Value output);
 
 }  // namespace opfit

@@ -72,8 +72,7 @@ class BoundaryEditor {
 
   void edit_output(size_t index) {
     const Port port = model_.graph.outputs()[index];
-    const bool is_bare = port.value.made_by<Reinterpret>() && !port.value.is_quantized();
-    const Value real = is_bare ? port.value.producer()->input(0) : port.value;
+    const Value real = with_its_scale(port.value);
     const std::optional<Encoding> wanted =
         choose(port, real.encoding(), real.is_float() ? encoding_before(real) : real.encoding());
     if (wanted) adapt_output(model_.graph, index, [&](Builder& b, Value) { return b.convert(real, *wanted); });
@@ -81,10 +80,14 @@ class BoundaryEditor {
 
   void finish() {
     if (!any_suits_ && !left_.empty()) {
-      bad_input("no input or output is next to a quantized layer, so none can be {}; quantize the model", kind_);
+      bad_input(
+          "no input or output can be {}: the layers next to each are float, or differ in scale. --calibrate quantizes "
+          "the model",
+          kind_);
     }
     for (const std::string& name : left_) {
-      model_.notes.push_back(fmt::format("\"{}\" stays float: the layer next to it is not quantized.", name));
+      model_.notes.push_back(
+          fmt::format("\"{}\" stays float: the layers next to it are float, or differ in scale.", name));
     }
     sweep(model_.graph,
           {{&Reinterpret::info, refold}, {&Quantize::info, merge_conversions}, {&Dequantize::info, merge_conversions}});

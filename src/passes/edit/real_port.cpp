@@ -12,6 +12,12 @@ Encoding encoding_of_input(Value input) {
   return all_agree ? first.output().encoding() : input.encoding();
 }
 
+Value with_its_scale(Value output) {
+  return output.made_by<Reinterpret>() && !output.is_quantized() ? output.producer()->input(0) : output;
+}
+
+Encoding encoding_of_output(Value output) { return with_its_scale(output).encoding(); }
+
 Value stored_as_input(Builder& b, Value x, Value input) {
   const Value stored = b.convert(x, encoding_of_input(input));
   return stored.encoding() == input.encoding() ? stored : b.add(Reinterpret{}, stored);

@@ -5,7 +5,7 @@
 #include "formats/formats.h"
 #include "graph/words.h"
 #include "passes/edit.h"
-#include "verify/subject.h"
+#include "passes/edit/real_port.h"
 
 namespace opfit {
 namespace {

@@ -51,6 +51,30 @@ def test_a_model_that_fits_needs_no_command(tmp_path):
     assert found["before"]["multiply_adds"] == found["before"]["multiply_adds_on_target"] == 48 * (4 * 27 + 2 * 4)
 
 
+@pytest.mark.parametrize("as_target_takes_it", [False, True])
+@pytest.mark.parametrize("flags", [["--quantize", "int8"], ["--avoid", "y_layer"]])
+def test_a_model_that_fits_is_judged_with_the_flags_given(tmp_path, as_target_takes_it, flags):
+    model = conv_then(tmp_path, "Sigmoid", shape=(1, 3, 1, 1))
+    model = as_tflite(model) if as_target_takes_it else model
+    target = profile(tmp_path, extra="tensors: {type: float32}")
+    if "--avoid" in flags and as_target_takes_it:
+        flags = ["--avoid", "LOGISTIC"]
+    assert check(model, target)["verdict"] == "fits"
+    assert check(model, target, *flags)["verdict"] != "fits"
+    found = check(model, target, "--mean", "0.5")
+    assert (found["verdict"], found["fault"], flags_of(found["command"])) == ("fits", None, {"--mean"})
+
+
+def test_every_signature_must_fit(tmp_path):
+    graphs = [tflite_models.Graph(), tflite_models.Graph()]
+    for graph, op in zip(graphs, ["RELU", "SIN"], strict=True):
+        graph.output(graph.op(op, [graph.input(np.float32, [4])], np.float32, [4]))
+    model = tflite_models.save(tmp_path / "m.tflite", *graphs, signatures=["encode", "decode"])
+    found = check(model, profile(tmp_path))
+    assert found["verdict"] == "blocked" and '"decode"' in found["unsupported"][0]["reason"]
+    opfit("convert", model, "-o", tmp_path / "out.tflite", "--target", profile(tmp_path), status=1)
+
+
 def test_a_rewrite_is_named_and_its_command_fits(tmp_path):
     model, target = as_tflite(conv_then(tmp_path, "HardSwish", "Sigmoid")), profile(tmp_path)
     found = check(model, target)
@@ -144,6 +168,12 @@ def test_avoid_takes_an_op_of_either_format_or_a_layer(tmp_path, name):
     result = convert(model, tmp_path / "out.tflite", "--avoid", name)
     assert "HARD_SWISH" not in tflite_models.op_names(result)
     vendors.assert_close(vendors.run(result, [noise(1, 3, 8, 8)]), vendors.run(model, [noise(1, 3, 8, 8)]))
+
+
+def test_avoid_also_rewrites_a_cut(tmp_path):
+    model = conv_then(tmp_path, "HardSwish", "Sin")
+    result = convert(model, tmp_path / "out.onnx", "--stop-at", "t1", "--avoid", "HardSwish")
+    assert "HardSwish" not in opfit_json("inspect", result)["ops"]
 
 
 def test_avoid_refuses_what_it_cannot_do(tmp_path):

@@ -44,6 +44,21 @@ TEST(Difference, RankedRowsMaySwapOnlyIfTheirScoresTie) {
   EXPECT_FALSE(labels_match({0.9F, 0.5F, 0.5F}, {1, 3, 2}, false));
   EXPECT_FALSE(labels_match({0.9F, 0.5F, 0.4F}, {1, 3, 2}));
   EXPECT_FALSE(labels_match({0.9F, 0.5F, 0.5F}, {4, 5, 6}));
+  EXPECT_FALSE(labels_match({0.9F, 0.5F, 0.5F}, {3, 2, 1}));
+}
+
+TEST(Difference, AStepOfAMaskIsNotRounding) {
+  EXPECT_FALSE(within(Tensor::of_ints({0, 1, 1}, Kind::uint8), Tensor::of_ints({1, 0, 0}, Kind::uint8)));
+  EXPECT_TRUE(within(Tensor::of_ints({0, 90, 200}, Kind::uint8), Tensor::of_ints({1, 89, 200}, Kind::uint8)));
+}
+
+TEST(Difference, MaskedScoresDoNotWidenTheLimit) {
+  for (const Tolerance& tolerance : {Tolerance{}, Tolerance{Precision::quantized}}) {
+    const Tensor expected = Tensor::of_floats({1, 2, -1e9F});
+    EXPECT_TRUE(within(expected, Tensor::of_floats({1, 2, -1.0001e9F}), tolerance));
+    EXPECT_FALSE(within(expected, Tensor::of_floats({2, 1, -1e9F}), tolerance));
+    EXPECT_FALSE(within(expected, Tensor::of_floats({1, 2, 0}), tolerance));
+  }
 }
 
 TEST(Bridge, BackwardIsThePreprocessingAndUndoesForward) {

@@ -79,6 +79,7 @@ struct NonFiniteOrigin {
 
 struct Comparison {
   bool match = false;
+  bool conclusive = true;  // false where a wrong model would match too, as when no input gives any detection
   RunSide reference;
   RunSide tested;
   std::vector<std::string> inputs;  // how they were made

@@ -67,6 +67,7 @@ struct ConvertResult {
   std::vector<std::string> warnings;
   std::vector<std::string> files;  // what was written: nothing, if verification failed without `force`
 
+  bool verified() const { return verification && verification->match && verification->conclusive; }
   bool failed() const { return verification && !verification->match; }
 };
 
