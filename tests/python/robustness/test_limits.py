@@ -226,3 +226,9 @@ def test_expansion_in_eval_and_zoo(tmp_path):
     with pytest.raises(Refused, match=r"x\.tar.*may expand to 1 GB"):
         unpack(tmp_path / "x.tar", "tar", print)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["x.npz", "x.tar"]
+
+
+def test_a_picture(tmp_path):
+    (tmp_path / "x.pgm").write_text("P5 20000 20000 255\n")
+    model = identity(tmp_path / "m.onnx", [1, 3, 8, 8])
+    assert "too large a picture" in capped("run", model, "--data", tmp_path / "x.pgm", status=2)
