@@ -25,6 +25,7 @@ Command check_command() {
           "  opfit check model.onnx --target my_npu.yaml --shape images=1,3,320,320",
       .run =
           [options, report](bool json) {
+            if (!report->empty()) check_report_path(*report);
             const CheckResult result = check(*options);
             if (!report->empty()) write_report(*report, result);
             print_result(result, json);

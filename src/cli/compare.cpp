@@ -28,6 +28,7 @@ Command compare_command() {
           "  opfit compare model.xml --on openvino --via 'ssh pi' --against openvino --data input.txt",
       .run =
           [options, lists_layers, report](bool json) {
+            if (!report->empty()) check_report_path(*report);
             options->verify.every_layer = *lists_layers || !report->empty();
             const Comparison comparison = compare(*options);
             if (!report->empty())

@@ -53,8 +53,9 @@ FlagGroup quantize_flags(ConvertOptions& options) {
 }
 
 ConvertResult convert_with_page(ConvertOptions options, const std::string& page) {
+  check_report_path(page);
   options.verify.every_layer = true;
-  const std::vector<LayerOutline> layers = outline(options.model);  // now, since the result may replace the source
+  const std::vector<LayerOutline> layers = outline(options.model);
   try {
     ConvertResult result = convert(options);
     write_report(page, result, layers);

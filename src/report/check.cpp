@@ -9,6 +9,7 @@
 
 namespace opfit {
 
+// Json::list would not find it in the unnamed namespace.
 static Json to_json(const Obstacle& obstacle) {
   Json json = to_json(obstacle.layer);
   json.set("effect", obstacle.effect);
@@ -26,14 +27,6 @@ constexpr size_t kNamesInGroup = 4;
 const char* name_of(Verdict verdict) {
   return std::array{"fits", "fixable", "partial", "blocked"}[static_cast<size_t>(verdict)];
 }
-
-std::string shell_line(const std::vector<std::string>& words) {
-  std::vector<std::string> quoted;
-  for (const std::string& word : words) quoted.push_back(shell_word(word));
-  return join(quoted, " ");
-}
-
-Json text_or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
 
 Json share_json(const std::optional<Share>& share) {
   if (!share) return {};
@@ -170,22 +163,18 @@ std::string to_text(const CheckResult& result) {
 }
 
 Json to_json(const CheckResult& result) {
-  Json unsupported = Json::array();
-  Json remaining = Json::array();
   Json downstream = Json::array();
-  for (const Obstacle& obstacle : result.unsupported) unsupported.push(to_json(obstacle));
-  for (const Obstacle& obstacle : result.remaining) remaining.push(to_json(obstacle));
   for (const LayerProblem& layer : result.downstream) downstream.push(layer.index);
   return Json::object({{"verdict", name_of(result.verdict)},
                        {"model", result.model.path},
                        {"target", result.target},
                        {"fault", text_or_null(result.fault)},
-                       {"unsupported", unsupported},
+                       {"unsupported", Json::list(result.unsupported)},
                        {"downstream", downstream},
                        {"on_cpu", Json::list(result.on_cpu)},
                        {"before", share_json(result.before)},
                        {"after", share_json(result.after)},
-                       {"remaining", remaining},
+                       {"remaining", Json::list(result.remaining)},
                        {"needs_calibration", result.needs_calibration},
                        {"rewrites", counts_to_json(result.rewrites)},
                        {"cut", Json::list(result.cut)},

@@ -78,7 +78,7 @@ Json to_json(const LayerProblem& layer) {
                        {"op", layer.op},
                        {"reason", layer.reason},
                        {"tried", Json::list(layer.tried)},
-                       {"fix", layer.fix.empty() ? Json() : Json(layer.fix)}});
+                       {"fix", text_or_null(layer.fix)}});
 }
 
 Json to_json(const Error& error) {
@@ -91,6 +91,8 @@ Json counts_to_json(const std::vector<NameCount>& counts) {
   for (const auto& [name, count] : counts) json.set(name, count);
   return json;
 }
+
+Json text_or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
 
 std::string to_text(const std::vector<LayerProblem>& layers) {
   std::multimap<int, const LayerProblem*> in_order;
@@ -117,13 +119,7 @@ std::string to_text(const std::vector<LayerProblem>& layers) {
 }
 
 std::string to_text(const Error& error) {
-  std::string text = "error: ";
-  std::string_view rest = error.what();
-  for (size_t end = rest.find('\n'); end != std::string_view::npos; end = rest.find('\n')) {
-    text += printable(rest.substr(0, end)) + "\n";
-    rest.remove_prefix(end + 1);
-  }
-  text += printable(rest) + "\n";
+  std::string text = fmt::format("error: {}\n", printable_lines(error.what()));
   if (error.layers.empty()) return text;
 
   text += "\n" + to_text(error.layers);
@@ -145,8 +141,24 @@ std::string printable(std::string_view text) {
   return result;
 }
 
-std::string type_text(const PortInfo& port) {
-  const std::string text = fmt::format("{}[{}]", port.type, port.ranked ? join(port.labels, ",") : "...");
+std::string printable_lines(std::string_view text) {
+  std::string result;
+  for (size_t end = text.find('\n'); end != std::string_view::npos; end = text.find('\n')) {
+    result += printable(text.substr(0, end)) + "\n";
+    text.remove_prefix(end + 1);
+  }
+  return result + printable(text);
+}
+
+std::string shell_line(const std::vector<std::string>& words) {
+  std::vector<std::string> quoted;
+  for (const std::string& word : words) quoted.push_back(shell_word(word));
+  return join(quoted, " ");
+}
+
+std::string port_text(const PortInfo& port) {
+  const std::string text =
+      fmt::format("{}  {}[{}]", port.name, port.type, port.ranked ? join(port.labels, ",") : "...");
   if (port.scales.empty()) return text;
   if (port.scales.size() > 1) return fmt::format("{}  {} scales", text, port.scales.size());
   return fmt::format("{}  scale {:.6g}, zero point {}", text, port.scales[0], port.zero_points.at(0));

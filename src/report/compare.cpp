@@ -26,8 +26,8 @@ std::string amount_text(const OutputDifference& output, bool with_limit) {
     return fmt::format("off by at most {:.2g}; relative error {:.2g}{}", output.largest_difference, output.error,
                        limit);
   }
-  return fmt::format("off by at most {:.2g}, which is {:.2g} of the largest value{}", output.largest_difference,
-                     output.error, limit);
+  return fmt::format("off by at most {:.2g}, which is {:.2g} of the largest value{}{}", output.largest_difference,
+                     output.error, output.detail.empty() ? "" : " " + output.detail, limit);
 }
 
 std::string side_text(const RunSide& side) {
@@ -70,7 +70,7 @@ std::string difference_rows(std::string_view label, const Comparison& comparison
 std::string to_text(const Comparison& comparison) {
   const auto bad =
       std::count_if(comparison.outputs.begin(), comparison.outputs.end(), [](const auto& each) { return !each.match; });
-  std::string text = "the outputs match\n";
+  std::string text = comparison.conclusive ? "the outputs match\n" : "the outputs match, which shows little\n";
   if (bad > 0) text = fmt::format("the outputs differ: {} of {}\n", bad, comparison.outputs.size());
   if (!comparison.failure.empty()) text = fmt::format("{} does not run\n", printable(comparison.tested.model));
   text += sides_rows(comparison) + difference_rows("outputs", comparison);
@@ -91,11 +91,12 @@ Json to_json(const Comparison& comparison) {
                                {"detail", output.detail}}));
   }
   return Json::object({{"match", comparison.match},
+                       {"conclusive", comparison.conclusive},
                        {"outputs", outputs},
                        {"first_bad", comparison.first_bad ? to_json(*comparison.first_bad) : Json()},
                        {"non_finite", Json::list(comparison.non_finite)},
                        {"layers", Json::list(comparison.layers)},
-                       {"failure", comparison.failure.empty() ? Json() : Json(comparison.failure)},
+                       {"failure", text_or_null(comparison.failure)},
                        {"tested", side_json(comparison.tested)},
                        {"reference", side_json(comparison.reference)},
                        {"samples", comparison.samples},

@@ -13,9 +13,7 @@ constexpr size_t kMostPortsShown = 6;
 std::string headline(const ConvertResult& result) {
   const std::string files = printable(join(result.files, " and "));
   if (result.files.empty()) return fmt::format("{} failed verification\n", printable(result.result.path));
-  const char* verdict = result.failed()       ? "which FAILED verification"
-                        : result.verification ? "verified"
-                                              : "not verified";
+  const char* verdict = result.failed() ? "which FAILED verification" : result.verified() ? "verified" : "not verified";
   return fmt::format("wrote {} ({}), {}\n", files, result.result.format, verdict);
 }
 
@@ -30,7 +28,7 @@ std::vector<std::string> port_lines(const std::vector<PortInfo>& ports) {
       lines.push_back(fmt::format("and {} more", ports.size() - kMostPortsShown));
       break;
     }
-    lines.push_back(fmt::format("{}  {}", port.name, type_text(port)));
+    lines.push_back(port_text(port));
   }
   return lines;
 }

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "graph/words.h"
+#include "graph/text.h"
 
 namespace opfit {
 namespace {
@@ -53,9 +53,8 @@ std::string diagnosis_rows(const Comparison& comparison) {
     text += row(origin.value, fmt::format("first appears in \"{}\", made by {}", origin.tensor, to_text(origin.layer)));
   }
   if (comparison.first_bad && !comparison.first_bad->avoid.empty()) {
-    std::vector<std::string> words;
-    for (const std::string& word : comparison.first_bad->avoid) words.push_back(shell_word(word));
-    text += row("next", "a rewrite does without it:") + fmt::format("    {}\n", printable(join(words, " ")));
+    text += row("next", "a rewrite does without it:");
+    text += fmt::format("    {}\n", printable(shell_line(comparison.first_bad->avoid)));
   }
   return text;
 }
@@ -83,8 +82,6 @@ Json to_json(const LayerError& error) {
 }
 
 Json to_json(const BadLayer& bad) {
-  std::vector<std::string> words;
-  for (const std::string& word : bad.avoid) words.push_back(shell_word(word));
   Json json = to_json(bad.layer);
   json.set("tensor", bad.tensor);
   json.set("cause", bad.cause);
@@ -92,7 +89,7 @@ Json to_json(const BadLayer& bad) {
   json.set("detail", bad.detail);
   json.set("layers", Json::list(bad.layers));
   json.set("reference_layers", Json::list(bad.reference_layers));
-  json.set("avoid", words.empty() ? Json() : Json(join(words, " ")));
+  json.set("avoid", text_or_null(shell_line(bad.avoid)));
   return json;
 }
 

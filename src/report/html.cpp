@@ -81,9 +81,6 @@ class Page {
   }
 
   void write(const std::string& path, const std::vector<LayerOutline>& layers) try {
-    if (!lowercase(Path(path).extension().string()).starts_with(".htm")) {  // so that no model is overwritten
-      bad_input("the name of the report, \"{}\", should end in .html", path);
-    }
     Json rows = Json::array();
     for (const LayerOutline& layer : layers) {
       const Mark& entry = marks_.try_emplace(layer.index, Mark{status_}).first->second;
@@ -118,6 +115,15 @@ class Page {
 
 }  // namespace
 
+void check_report_path(const std::string& path) try {
+  if (!lowercase(Path(path).extension().string()).starts_with(".htm")) {  // so that no model is overwritten
+    bad_input("the name of the report, \"{}\", should end in .html", path);
+  }
+  StagedFiles(path).create();
+} catch (const BadInput& fault) {
+  throw Error(Error::Cause::bad_input, fault.what());
+}
+
 void write_report(const std::string& path, const CheckResult& result) {
   const auto verdict = static_cast<size_t>(result.verdict);
   const char* phrase = std::array{"Fits", "Can be made to fit", "Runs only partly on", "Cannot run on"}[verdict];
@@ -145,12 +151,12 @@ void write_report(const std::string& path, const Comparison& comparison, const s
 
 void write_report(const std::string& path, const ConvertResult& result, const std::vector<LayerOutline>& source) {
   const bool is_partial = result.fit && result.fit->layers_on_cpu > 0;
-  std::string verdict = result.verification ? "Converted and verified" : "Converted, not verified";
+  std::string verdict = result.verified() ? "Converted and verified" : "Converted, not verified";
   if (is_partial) verdict += "; some layers stay on the CPU";
   Page page(result.source.path, result.failed() ? "The result failed verification" : verdict,
-            result.failed()                      ? "bad"
-            : is_partial || !result.verification ? "mixed"
-                                                 : "good",
+            result.failed()                    ? "bad"
+            : is_partial || !result.verified() ? "mixed"
+                                               : "good",
             to_text(result), "target");
   if (result.verification) page.plot(*result.verification);
   page.mark(result.rewritten);

@@ -7,7 +7,7 @@ namespace {
 
 std::vector<std::string> port_lines(const std::vector<PortInfo>& ports) {
   std::vector<std::string> lines;
-  for (const PortInfo& port : ports) lines.push_back(fmt::format("{}  {}", port.name, type_text(port)));
+  for (const PortInfo& port : ports) lines.push_back(port_text(port));
   return lines;
 }
 
@@ -28,7 +28,7 @@ std::string to_text(const InspectResult& result) {
   std::vector<std::string> details;
   for (const auto& [name, value] : result.details) details.push_back(fmt::format("{}: {}", name, value));
   text += rows("file", details);
-  if (!result.graph.empty()) text += "\n" + result.graph + "\n";
+  if (!result.graph.empty()) text += "\n" + printable_lines(result.graph) + "\n";
   if (!result.not_raised.empty()) text += "These layers stay as the file has them:\n\n" + to_text(result.not_raised);
   return text;
 }
