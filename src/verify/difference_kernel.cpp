@@ -20,7 +20,6 @@ Numbers stored(const Tensor& tensor) {
   return {wide.values<double>().begin(), wide.values<double>().end()};
 }
 
-// Stored values, less their zero point: an int8 probability of 0 is stored as -128, and has no size.
 Numbers steps_from_zero(const Tensor& tensor, const Quantization& quantization) {
   Numbers values = stored(tensor);
   if (quantization.empty() || is_float(tensor.kind()) || quantization.axis >= tensor.rank()) return values;
@@ -39,6 +38,21 @@ double largest_finite(const Numbers& values) {
   double largest = 0;
   for (const double value : values) largest = std::isfinite(value) ? std::max(largest, std::abs(value)) : largest;
   return largest;
+}
+
+double length_of(const Numbers& values) {
+  double squares = 0;
+  for (const double value : values) squares += std::isfinite(value) ? value * value : 0;
+  return std::sqrt(squares);
+}
+
+// A probability of 0 is stored in int8 as -128, and a thousand of those would dwarf a wrong winner. So the length from
+// the zero point caps that of the stored values, with room for the rounding that a softmax magnifies.
+double size_of(const Numbers& values, const Tensor& tensor, const Quantization& quantization) {
+  constexpr double kRoom = 5;
+  constexpr double kFewestSteps = 8;
+  if (quantization.empty()) return length_of(values);
+  return std::min(length_of(values), kRoom * std::max(length_of(steps_from_zero(tensor, quantization)), kFewestSteps));
 }
 
 double limit_of(const Tolerance& tolerance) {
@@ -176,19 +190,17 @@ Difference difference(const Tensor& expected, const Tensor& got, const Tolerance
     return {Measure::type, kInfinite, 0, 0, fmt::format("{} where {} is expected", got.type(), expected.type())};
   }
   const double limit = limit_of(tolerance);
-  Numbers want = steps_from_zero(expected, quantization);
-  Numbers have = steps_from_zero(got, quantization);
+  Numbers want = stored(expected);
+  Numbers have = stored(got);
   if (is_float(kind)) drop_masked(want, have, limit);
   const double step = is_float(kind) ? 0 : 1;
   double largest = 0;
   double squared_error = 0;
-  double squared_length = 0;
   for (size_t i = 0; i < want.size(); ++i) {
     const double gap = distance(want[i], have[i]);
     const double beyond_step = std::max(gap - step, 0.0);
     largest = std::max(largest, gap);
     squared_error += beyond_step * beyond_step;
-    if (std::isfinite(want[i])) squared_length += want[i] * want[i];
   }
 
   if (is_index(kind) || (is_integer(kind) && !tolerance.has_real_numbers) || holds_labels(kind, want, tolerance)) {
@@ -199,7 +211,7 @@ Difference difference(const Tensor& expected, const Tensor& got, const Tolerance
     return {Measure::largest, std::min(limit, largest / (largest_finite(want) + kNegligible)), limit, largest};
   }
   if (tolerance.precision != Precision::full) {
-    return {Measure::norm, std::sqrt(squared_error) / (std::sqrt(squared_length) + 1e-6), limit, largest};
+    return {Measure::norm, std::sqrt(squared_error) / (size_of(want, expected, quantization) + 1e-6), limit, largest};
   }
   const double error = largest <= step ? 0 : (largest - step) / largest_finite(want);
   const Difference whole{Measure::largest, error, limit, largest};
