@@ -46,3 +46,20 @@ ops:
     effect: wrong
     source: openvino_contrib pull request 470
     note: its kernel takes a negative axis for axis 0, and so normalizes over the batch
+
+imports:
+  onnx:
+    ops:
+      Slice:
+        unless: {any_of: [{input: {constant: true}}, {input: {computed_by: {none_of: [input]}}}]}
+        allowed: false
+        source: openvino_contrib pull request 473
+        note: OpenVINO's converter makes a Slice-8 of it, which the plugin lacks
+      ReduceMean:
+        when: {output: {used_by: Sub}}
+        axes: {min: 0}
+        input1: {min: 0}
+        effect: wrong
+        grade: observed
+        source: ovc 2026.5, and openvino_contrib pull request 470
+        note: OpenVINO's converter makes an MVN of a layer norm, and the plugin takes its negative axis for axis 0

@@ -64,7 +64,7 @@ class Checker {
                 .has_cpu_fallback = target_.fallback != Fallback::none} {}
 
   CheckResult run() && {
-    const Standing before = model_.origin == target_.format ? judge_as_read() : judge_plain_conversion();
+    const Standing before = model_.origin == target_.format ? judge_as_read(target_) : judge_other_format();
     result_.unsupported = obstacles_of(before);
     result_.downstream = describe(before.downstream);
     list_layers_on_cpu();
@@ -90,14 +90,25 @@ class Checker {
     return command_for(given) == command_for(run.suggested);
   }
 
-  Standing judge_as_read() {
+  Standing judge_as_read(const Profile& profile) {
     Conversion edited(asked_);
     cut_and_fix_shapes(edited);
     const Model& model = edited.model;
     const std::vector<double> work = multiply_adds(model, model.origin);
-    Standing standing = standing_of(edited.target, model);
+    Standing standing = standing_of(profile, model);
     result_.before = share_of(standing, work);
     if (edited.edited_source) result_.command = command_for(asked_);
+    return standing;
+  }
+
+  // That opfit's conversion avoids a fault does not help someone who converts with the vendor's tool.
+  Standing judge_other_format() {
+    const auto imported = std::ranges::find(target_.imports, model_.origin, &Profile::format);
+    if (imported == target_.imports.end()) return judge_plain_conversion();
+    Standing standing = judge_as_read(*imported);
+    if (standing.fits()) return judge_plain_conversion();
+    result_.notes.push_back(fmt::format("{} takes {} files, so this is what its vendor's converter would give.",
+                                        target_.name, target_.format));
     return standing;
   }
 

@@ -61,6 +61,8 @@ class Reader {
     }
     if (profile_.format == Dialect::core) fail(root, "a profile needs a format (onnx, tflite or openvino) or a base");
     read_limits(variant ? variant : root);
+    if (const YAML::Node imports = root["imports"]) read_imports(imports);
+    for (Profile& imported : profile_.imports) imported.name = profile_.name;
     return std::move(profile_);
   }
 
@@ -142,8 +144,9 @@ class Reader {
     for_each_entry(map, [&](const YAML::Node& key_node, const YAML::Node& value) {
       const std::string key = lowercase(text(key_node));
       if (read_evidence(key, value, profile_.evidence)) return;
-      choice(key_node, {"version", "name", "description", "extends", "format", "opset", "runtime", "fallback",
-                        "quantization", "other_ops", "tensors", "every_op", "ops", "other_formats", "shared"});
+      choice(key_node,
+             {"version", "name", "description", "extends", "format", "opset", "runtime", "fallback", "quantization",
+              "other_ops", "tensors", "every_op", "ops", "other_formats", "imports", "shared"});
       if (key == "name") profile_.name = text(value);
       if (key == "description") profile_.description = text(value);
       if (key == "format") profile_.format = static_cast<Dialect>(choice(value, kFormats));
@@ -173,6 +176,20 @@ class Reader {
           for (const std::string& name : split_list(text(names))) read_op(name, limits);
         });
       }
+    });
+  }
+
+  void read_imports(const YAML::Node& map) {
+    profile_.imports.clear();
+    for_each_entry(map, [&](const YAML::Node& format, const YAML::Node& limits) {
+      Reader reader(origin_, folder_);
+      reader.profile_ = {.format = static_cast<Dialect>(choice(format, kFormats)),
+                         .fallback = profile_.fallback,
+                         .evidence = profile_.evidence,
+                         .takes_other_ops = true};
+      reader.read_settings(limits);
+      reader.read_limits(limits);
+      profile_.imports.push_back(std::move(reader.profile_));
     });
   }
 

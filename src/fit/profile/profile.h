@@ -38,6 +38,8 @@ struct Profile {
   bool takes_other_ops = false;
   std::vector<Limit> every_op;
   std::map<std::string, std::vector<Limit>, std::less<>> ops;
+  // For files of other formats: the layers that the vendor's own converter turns into what the target gets wrong.
+  std::vector<Profile> imports;
 };
 
 Strings built_in_profiles();

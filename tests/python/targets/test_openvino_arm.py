@@ -1,4 +1,7 @@
+from collections import Counter
+
 import numpy as np
+import onnx
 import pytest
 from support import vendors, wav2vec2
 from support.cli import convert, needs_corpus, opfit_json
@@ -24,9 +27,25 @@ def test_check_reports_the_slice_and_the_wrong_axis(ir):
     assert "accepts this and computes it wrongly" in wrong[0]["reason"]
 
 
-def test_a_plain_conversion_from_onnx_fits_because_the_slice_folds_into_a_convolution(tmp_path):
-    assert opfit_json("check", wav2vec2.MODEL, *TARGET)["verdict"] == "fits"
-    assert not wav2vec2.layers(convert(wav2vec2.MODEL, tmp_path / "plain.xml"), "Slice")
+def test_check_names_the_onnx_layers_that_ovc_turns_into_those():
+    from openvino.tools.ovc import convert_model
+
+    made = convert_model(wav2vec2.MODEL).get_ordered_ops()
+    axes = [op.input_value(1).get_node().get_vector().min() for op in made if op.get_type_name() == "MVN"]
+    report = opfit_json("check", wav2vec2.MODEL, *TARGET, status=1)
+    assert (report["verdict"], report["fault"]) == ("fixable", "conversion")
+    assert Counter((layer["op"], layer["effect"]) for layer in report["unsupported"]) == {
+        ("Slice", "refused"): sum(op.get_type_name() == "Slice" for op in made),
+        ("ReduceMean", "wrong"): sum(axis < 0 for axis in axes),
+    }
+
+
+def test_a_slice_of_sizes_and_a_plain_mean_are_no_fault(tmp_path):
+    text = """<ir_version: 8, opset_import: ["": 18]> net (float[2,3,4] x) => (float[2,3] y) {
+        zero = Constant<value_ints=[0]>()  two = Constant<value_ints=[2]>()  last = Constant<value_ints=[-1]>()
+        sizes = Shape(x)  leading = Slice(sizes, zero, two)  mean = ReduceMean(x, last)  y = Reshape(mean, leading) }"""
+    onnx.save(onnx.parser.parse_model(text), tmp_path / "m.onnx")
+    assert opfit_json("check", tmp_path / "m.onnx", *TARGET)["verdict"] == "fits"
 
 
 @pytest.mark.parametrize("source", ["onnx", "ir"])
