@@ -82,7 +82,8 @@ std::string signature_of(const Node& node) {
     }
     return join(parts, ", ");
   };
-  return listed(node.inputs, false) + " -> " + listed(node.outputs, true);
+  const std::string signature = listed(node.inputs, false) + " -> " + listed(node.outputs, true);
+  return signature.find('[') == std::string::npos ? "" : signature;  // a file need not give the types
 }
 
 std::string to_string(const Node& node) {

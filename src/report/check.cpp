@@ -64,22 +64,32 @@ std::string group_text(const Group& group, bool has_cpu_fallback) {
   for (size_t i = 0; i < std::min(group.size(), kNamesInGroup); ++i) {
     const LayerProblem& layer = group[i]->layer;
     const std::string name = layer.index < 0 ? "at the boundary" : fmt::format("#{} \"{}\"", layer.index, layer.node);
-    text += printable(fmt::format("  {} {}   {}", layer.op, name, layer.signature)) + "\n";
+    text +=
+        printable(fmt::format("  {} {}{}{}", layer.op, name, layer.signature.empty() ? "" : "   ", layer.signature)) +
+        "\n";
   }
   if (group.size() > kNamesInGroup) text += fmt::format("  and {} more\n", group.size() - kNamesInGroup);
   const LayerProblem& first = group[0]->layer;
-  text += row("  found", first.reason) + row("  it", outcome_text(*group[0], has_cpu_fallback));
+  const bool is_one_reason =
+      std::ranges::all_of(group, [&](const Obstacle* each) { return each->layer.reason == first.reason; });
+  text += row("  found", (is_one_reason ? "" : "in the first, ") + first.reason) +
+          row("  it", outcome_text(*group[0], has_cpu_fallback));
   text += rows("  tried", first.tried);
   return first.fix.empty() ? text : text + row("  fix", first.fix);
 }
 
-// Layers that fail alike are listed together.
+// Layers that fail alike, though perhaps by other numbers, have the same key.
+std::string failure_key(const Obstacle& obstacle) {
+  std::string reason = obstacle.layer.reason;
+  std::erase_if(reason, [](char c) { return c >= '0' && c <= '9'; });
+  return join({obstacle.layer.op, reason, obstacle.layer.fix, obstacle.effect, obstacle.grade}, "\n");
+}
+
 std::string obstacles_text(const std::vector<Obstacle>& obstacles, bool has_cpu_fallback) {
   std::vector<Group> groups;
   std::map<std::string, size_t> places;
   for (const Obstacle& obstacle : obstacles) {
-    const LayerProblem& layer = obstacle.layer;
-    const auto [place, is_new] = places.emplace(join({layer.op, layer.reason, layer.fix}, "\n"), groups.size());
+    const auto [place, is_new] = places.emplace(failure_key(obstacle), groups.size());
     (is_new ? groups.emplace_back() : groups[place->second]).push_back(&obstacle);
   }
   // The first of each op comes before the second of any, so that a long list still shows every kind of cause.

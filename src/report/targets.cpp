@@ -30,8 +30,14 @@ std::string limit_text(const TargetLimit& limit, const TargetInfo& target) {
 
 std::string to_text(const std::vector<TargetInfo>& targets) {
   std::string text;
-  for (const TargetInfo& target : targets) {
-    text += fmt::format("{:<18} {:<12} {}\n", target.name, target.format, target.description);
+  const auto is_opset = [](const TargetInfo& target) { return target.name.starts_with("onnx-opset"); };
+  for (size_t i = 0; i < targets.size(); ++i) {
+    const TargetInfo& target = targets[i];
+    if (i > 0 && i + 1 < targets.size() && is_opset(targets[i - 1]) && is_opset(targets[i + 1])) {
+      if (!text.ends_with("...\n")) text += "...\n";
+    } else {
+      text += fmt::format("{:<18} {:<12} {}\n", target.name, target.format, target.description);
+    }
   }
   return text + "\n`opfit targets NAME` shows one's ops and limits. --target also takes a YAML file of your own.\n";
 }

@@ -23,6 +23,34 @@ Finding worded(const Profile& profile, const Breach& breach) {
   return {join(parts, "; "), evidence};
 }
 
+// "input is quantized" and "output is quantized", where the same is asked of both, make one sentence.
+std::vector<Breach> merged(const std::vector<Breach>& breaches) {
+  struct Sentence {
+    Breach breach;
+    std::string predicate;
+    Strings subjects;
+  };
+  constexpr std::string_view kIs = " is ";
+  std::vector<Sentence> sentences;
+  for (const Breach& breach : breaches) {
+    const size_t verb = breach.found.find(kIs);
+    const std::string predicate = verb == std::string::npos ? "" : breach.found.substr(verb + kIs.size());
+    auto same = std::ranges::find_if(sentences, [&](const Sentence& each) {
+      return !predicate.empty() && each.predicate == predicate && each.breach.allowed == breach.allowed &&
+             each.breach.evidence == breach.evidence;
+    });
+    Sentence& sentence = same == sentences.end() ? sentences.emplace_back(Sentence{breach, predicate}) : *same;
+    const std::string subject = breach.found.substr(0, verb);
+    if (std::ranges::count(sentence.subjects, subject) > 0) continue;
+    if (!sentence.subjects.empty())
+      sentence.breach.found = fmt::format("{} and {} are {}", join(sentence.subjects, ", "), subject, predicate);
+    sentence.subjects.push_back(subject);
+  }
+  std::vector<Breach> result;
+  for (Sentence& sentence : sentences) result.push_back(std::move(sentence.breach));
+  return result;
+}
+
 void add_own_findings(const Profile& profile, const Node& node, std::vector<Finding>& found) {
   const auto add = [&](Finding finding) {
     const auto is_same = [&](const Finding& other) { return other.reason == finding.reason; };
@@ -30,7 +58,7 @@ void add_own_findings(const Profile& profile, const Node& node, std::vector<Find
   };
   const auto check = [&](const std::vector<Limit>& limits) {
     for (const Limit& limit : limits) {
-      for (const Breach& breach : breaches(limit, node)) add(worded(profile, breach));
+      for (const Breach& breach : merged(breaches(limit, node))) add(worded(profile, breach));
     }
   };
   const auto entry = profile.ops.find(node.type);

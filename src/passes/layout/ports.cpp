@@ -33,7 +33,7 @@ void transpose_output(Graph& graph, size_t index, const Perm& perm) {
 void make_boundary_channels_last(Model& model) {
   Graph& graph = model.graph;
   const auto note = [&](std::string_view side, const Port& port) {
-    model.notes.push_back(fmt::format("The {} \"{}\" is now channels-last: {}.", side, port.name, port.value.type()));
+    model.notes.push_back(fmt::format("The {} \"{}\" is now channels-last.", side, port.name));
   };
   for (size_t i = 0; i < graph.inputs().size(); ++i) {
     const Value x = graph.inputs()[i].value;
