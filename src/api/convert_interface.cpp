@@ -134,14 +134,16 @@ void edit_interface(Conversion& conversion) {
   if (edit.channels_last) move_channels_last(conversion);
 }
 
-void set_io_type(const Conversion& conversion, Model& model) {
+Kind io_kind_of(const Conversion& conversion) {
   const std::string& asked = conversion.options.edit.io_type;
+  if (!asked.empty()) return boundary_kind(asked);
   const Kind needed = conversion.target.quantization.boundary;
-  if (!asked.empty()) {
-    set_boundary_kind(model, boundary_kind(asked));
-  } else if (needed != Kind::unknown && conversion.quantize_mode.starts_with("int")) {
-    set_boundary_kind(model, conversion.quantize_mode == "int16" ? Kind::int16 : needed);
-  }
+  if (needed == Kind::unknown || !conversion.quantize_mode.starts_with("int")) return Kind::unknown;
+  return conversion.quantize_mode == "int16" ? Kind::int16 : needed;
+}
+
+void set_io_type(const Conversion& conversion, Model& model) {
+  if (const Kind kind = io_kind_of(conversion); kind != Kind::unknown) set_boundary_kind(model, kind);
 }
 
 }  // namespace opfit
