@@ -21,7 +21,7 @@ Command check_command() {
                    report_flag(*report)}},
                  edit_flags(options->edit)},
       .examples =
-          "  opfit check model.tflite --target edgetpu\n"
+          "  opfit check model.tflite --target edgetpu --report fit.html\n"
           "  opfit check model.onnx --target my_npu.yaml --shape images=1,3,320,320",
       .run =
           [options, report](bool json) {

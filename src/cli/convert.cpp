@@ -108,7 +108,9 @@ Command convert_command() {
       .examples =
           "  opfit convert model.onnx -o model.tflite --channels-last\n"
           "  opfit convert model.onnx -o model.xml --shape images=1,3,640,640 --scale 255 --reverse-channels\n"
-          "  opfit convert ssd.tflite -o backbone.onnx --stop-at boxes,scores --data photos/",
+          "  opfit convert ssd.tflite -o backbone.onnx --stop-at boxes,scores --data photos/\n"
+          "  opfit convert model.onnx -o int8.onnx --calibrate photos/ --prepare crop=256,imagenet\n"
+          "  opfit convert model.onnx -o coral.tflite --target edgetpu --channels-last --calibrate photos/",
       .run =
           [arguments](bool json) {
             if (!arguments->input_shapes.empty()) add_input_shapes(arguments->input_shapes, arguments->options.edit);

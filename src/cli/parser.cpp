@@ -11,6 +11,10 @@ namespace {
 
 constexpr const char* kSummary = "opfit makes a neural network run on a target, and shows that it is the same model.";
 constexpr const char* kFooter =
+    "Examples:\n"
+    "  opfit convert model.onnx -o model.tflite --channels-last\n"
+    "  opfit check model.tflite --target edgetpu\n"
+    "  opfit compare model.onnx model.tflite\n\n"
     "`opfit COMMAND --help` shows a command's flags, with examples.\n"
     "Exit status: 0 fine; 1 the answer is no; 2 bad usage or unreadable input.";
 
@@ -137,6 +141,10 @@ int dispatch(const std::vector<Command>& commands, std::vector<std::string> argu
   if (arguments.empty()) {
     print_error(overview(commands));
     return static_cast<int>(Error::Cause::bad_input);
+  }
+  if (arguments.size() > 1 && arguments.front() == "help") {
+    arguments.erase(arguments.begin());
+    arguments.emplace_back("--help");
   }
   const std::string name = arguments.front();
   if (name == "--help" || name == "-h" || name == "help" || name == "--version") {

@@ -10,7 +10,7 @@ Command targets_command() {
       .name = "targets",
       .summary = "List the built-in targets, or show the ops and limits of one",
       .groups = {{"Options", {{"TARGET", "", name.get(), "A built-in name, or a YAML file"}}}},
-      .examples = "  opfit targets\n  opfit targets edgetpu",
+      .examples = "  opfit targets\n  opfit targets edgetpu\n  opfit targets my_npu.yaml",
       .run =
           [name](bool json) {
             if (name->empty()) {

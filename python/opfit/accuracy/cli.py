@@ -32,12 +32,20 @@ _IGNORED_FLAGS = (
     *("--inference_precision_hint", "--undefined_shapes_resolving_policy", "--model_type", "--store_only"),
 )
 
+_EXAMPLES = """Examples:
+  opfit eval -c accuracy-check.yml -d dataset_definitions.yml -m model.xml -s data/
+  opfit eval -c config.yml -m float.onnx int8.tflite --max_drop 0.01
+  opfit eval -c config.yml -m model.onnx --dry_run
+  opfit eval --template config > config.yml"""
+
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="opfit eval",
         description="Score a model on a data set, from an Accuracy Checker config. Flags take - or _.",
-        epilog="example: opfit eval -c accuracy-check.yml -d dataset_definitions.yml -m a.onnx b.tflite -s data",
+        usage="%(prog)s -c CONFIG -m MODEL [FLAGS]",
+        epilog=_EXAMPLES,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
         allow_abbrev=False,
     )
 

@@ -17,10 +17,11 @@ from .download import PRECISIONS, Download
 from .jobs import Job, Log, Outcome, perform
 from .quantize import Quantize
 
-EXAMPLES = """examples:
-  opfit zoo download --zoo open_model_zoo --name 'resnet-*-pytorch' -o models
-  opfit zoo convert  --zoo open_model_zoo --name resnet-18-pytorch -d models
-  opfit zoo quantize --zoo open_model_zoo --name resnet-18-pytorch --model_dir models --dataset_dir data"""
+EXAMPLES = {
+    "download": "--name 'resnet-*-pytorch' -o models",
+    "convert": "--name resnet-18-pytorch -d models",
+    "quantize": "--name resnet-18-pytorch --model_dir models --dataset_dir data",
+}
 
 
 def folder(text: str) -> Path:
@@ -60,12 +61,22 @@ def add_shared_flags(parser: argparse.ArgumentParser) -> None:
     parser.set_defaults(cluster=None, progress_format="text", dry_run=False)
 
 
+def examples_of(*commands: str) -> str:
+    return "\n  ".join(["Examples:", *(f"opfit zoo {each} --zoo open_model_zoo {EXAMPLES[each]}" for each in commands)])
+
+
 def make_parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser("opfit zoo", epilog=EXAMPLES, formatter_class=argparse.RawTextHelpFormatter)
+    keep_lines = argparse.RawDescriptionHelpFormatter
+    parser = argparse.ArgumentParser("opfit zoo", epilog=examples_of(*EXAMPLES), formatter_class=keep_lines)
     commands = parser.add_subparsers(dest="command", required=True)
-    download = commands.add_parser("download", help="fetch and check a model's files, as omz_downloader")
-    convert = commands.add_parser("convert", help="make verified OpenVINO IR of them, as omz_converter")
-    quantize = commands.add_parser("quantize", help="make int8 IR, as omz_quantizer")
+    download, convert, quantize = (
+        commands.add_parser(name, help=text, description=text, epilog=examples_of(name), formatter_class=keep_lines)
+        for name, text in (
+            ("download", "Fetch and check a model's files, as omz_downloader"),
+            ("convert", "Make verified OpenVINO IR, as omz_converter"),
+            ("quantize", "Make int8 IR, as omz_quantizer"),
+        )
+    )
     for command in (download, convert, quantize):
         add_shared_flags(command)
     for command in (convert, quantize):
