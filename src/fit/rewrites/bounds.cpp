@@ -36,15 +36,6 @@ Encoding spanning(Kind kind, Interval interval) {
   return {kind, Quantization::per_tensor(static_cast<float>(scale), lowest(kind) + below)};
 }
 
-Value scaled(Builder& b, Value x, double factor) {
-  if (factor == 1) return x;
-  if (!x.is_quantized() || factor == 0) return b.times(x, factor);
-  int64_t zero_point = x.quantization().zero_point();
-  if (factor < 0 && x.kind() != Kind::int16) zero_point = lowest(x.kind()) + highest(x.kind()) - zero_point;
-  const auto scale = static_cast<float>(step_of(x) * std::abs(factor));
-  return b.binary(BinaryFn::mul, x, factor, {x.kind(), Quantization::per_tensor(scale, zero_point)});
-}
-
 Value clipped(Builder& b, Value x, double low, double high) {
   if (!x.is_quantized()) return b.clip(x, low, high);
   const Interval held = bounds_of(x);

@@ -21,8 +21,7 @@ Interval bounds_of(Value x);  // the real values that its encoding can hold
 double step_of(Value x);
 Encoding spanning(Kind kind, Interval interval);  // the finest that holds the interval, and zero
 
-// These two also take floats.
-Value scaled(Builder& b, Value x, double factor);             // the scale follows, so nothing is rounded
+// This one also takes floats.
 Value clipped(Builder& b, Value x, double low, double high);  // without the bounds that saturation already keeps
 
 // Refuses if rounding that adds up to `error` could move the node's output by more than `steps`.

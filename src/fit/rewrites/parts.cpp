@@ -51,11 +51,6 @@ Outcome matmul_as_sum_of_products(Builder& b, const MatMul& op, const Node& n) {
   return b.reduce(ReduceFn::sum, b.times(b.unsqueeze(rows, {-2}), b.unsqueeze(columns, {-3})), {-1}, false);
 }
 
-Value pad_spatially(Builder& b, Value x, const Window& window, bool channels_last, double value) {
-  return b.pad(x, spatial_shape(0, 0, window.before, channels_last), spatial_shape(0, 0, window.after, channels_last),
-               PadMode::constant, value);
-}
-
 Values cubic_weights(Builder& b, Value fraction, double a) {
   const auto inner = [&](Value d) { return b.plus(b.times(b.minus(b.times(d, a + 2), a + 3), b.times(d, d)), 1); };
   const auto outer = [&](Value d) { return b.times(b.minus(b.times(b.plus(b.times(b.minus(d, 5), d), 8), d), 4), a); };

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "fit/rewrites/catalogue.h"
+#include "formats/common/arrays.h"
 
 // Pieces that several rewrites are built from.
 namespace opfit {
@@ -22,7 +23,6 @@ Value on_axis(Builder& b, Value x, int axis, const std::function<Value(Value)>& 
 
 int first_spatial_axis(bool channels_last);
 int channel_axis(int rank, bool channels_last);
-Value pad_spatially(Builder& b, Value x, const Window& window, bool channels_last, double value = 0);
 
 // Each row times each column, by broadcasting, and then a sum.
 Outcome matmul_as_sum_of_products(Builder& b, const MatMul& op, const Node& n);

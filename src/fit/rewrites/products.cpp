@@ -30,8 +30,6 @@ Outcome groups_as_block_diagonal(Builder& b, const Convolution& op, const Node& 
   return b.add(single, inputs, n.result_encoding());
 }
 
-Value swap_last_axes(Builder& b, Value x) { return b.transpose(x, Perm::swapping(x.rank(), -2, -1)); }
-
 Outcome matmul_as_conv(Builder& b, const MatMul& op, const Node& n) {
   const Value matrix = n.input(1);
   const Value stored = matrix.made_by<Dequantize>() ? matrix.producer()->input(0) : matrix;

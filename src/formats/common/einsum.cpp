@@ -4,14 +4,12 @@
 #include <cctype>
 
 #include "graph/limits.h"
+#include "ops/rules.h"
 
 namespace opfit {
 namespace {
 
-Shape joined(Shape front, const Shape& back) {
-  front.insert(front.end(), back.begin(), back.end());
-  return front;
-}
+using rules::joined;
 
 // One character names each axis. Those that an ellipsis stands for are numbered, below all the letters.
 using Labels = std::string;

@@ -19,6 +19,12 @@ class Measurer {
   }
 
   Value measure(Builder& b, const Dims& op) {
+    if (op.kind != kind_ && byte_size(kind_) < 8 &&
+        std::any_of(op.values.begin(), op.values.end(), [&](Dim size) { return may_overflow(size); })) {
+      Values parts;
+      for (const Dim size : op.values) parts.push_back(in_own_kind(b, size, op.kind));
+      return b.reshape(b.concat(parts, 0), to_shape(op.shape));
+    }
     return b.cast(b.reshape(vector_of(b, op.values), to_shape(op.shape)), op.kind);
   }
 
@@ -29,6 +35,26 @@ class Measurer {
   };
 
   static bool is_alive(Value value) { return value && !(value.producer() && value.producer()->erased); }
+
+  // What a model works out from sizes need not be the size of anything.
+  bool may_overflow(Dim size) const {
+    if (size.is_known()) return size.value() < lowest(kind_) || size.value() > highest(kind_);
+    if (holders_.contains(size)) return false;
+    if (size.form() != Dim::Form::sum) return size.form() == Dim::Form::product;
+    const Shape terms = size.operands();
+    return std::any_of(terms.begin(), terms.end(), [&](Dim term) { return may_overflow(term); });
+  }
+
+  Value in_own_kind(Builder& b, Dim size, Kind kind) {
+    if (size.is_known()) return b.ints({size.value()}, kind);
+    if (!may_overflow(size)) return b.cast(element(b, size), kind);
+    Value result;
+    for (const Dim operand : size.operands()) {
+      const Value next = in_own_kind(b, operand, kind);
+      result = result ? b.binary(function_for(size), result, next) : next;
+    }
+    return result;
+  }
 
   Value shape_of(Builder& b, Value x) {
     Value& shape = shapes_[x];

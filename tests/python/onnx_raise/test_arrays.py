@@ -73,6 +73,25 @@ def test_range_to_a_size(folder, kind, start, step, at_run_time):
     check(folder, nodes, inputs, {"step": kind(step), **({} if at_run_time else first)}, dynamic=[0])
 
 
+@pytest.mark.parametrize("step", [0.01, 0.1, 0.04])
+def test_the_length_of_a_float_range(folder, step):
+    constants = {"start": np.float32(0), "end": np.float32(1), "step": np.float32(step)}
+    check(folder, [node("Range", "start,end,step", "range"), node("Add", "x,range")], {"x": floats(1)}, constants)
+
+
+@pytest.mark.parametrize("end", [2**31 - 1, 2**63 - 1])
+def test_the_largest_end_is_open_going_backwards_too(folder, end):
+    constants = {"start": int64s(-2), "end": int64s(end), "axis": int64s(0), "step": int64s(-1)}
+    check(folder, [node("Slice", "x,start,end,axis,step")], {"x": floats(5)}, constants)
+
+
+@given(st.integers(1, 2), st.integers(1, 3), st.integers(0, 12))
+def test_suppression_with_a_limit_given_at_run_time(folder, batch, classes, most):
+    inputs = {"boxes": floats(batch, 10, 4), "scores": floats(batch, classes, 10), "most": int64s(most)}
+    nodes = [node("NonMaxSuppression", "boxes,scores,most,overlap")]
+    check(folder, nodes, inputs, {"overlap": np.float32([0.2])})
+
+
 @settings(max_examples=40)
 @given(st.lists(st.text("abcd", min_size=1, max_size=3), min_size=1, max_size=3), st.booleans(), st.data(), open_axes)
 def test_einsum(folder, terms, has_batch, data, dynamic):

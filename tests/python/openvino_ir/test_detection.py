@@ -62,6 +62,14 @@ def test_non_max_suppression(opset, encoding, sorts, most):
     check(build, corners(20).reshape(2, 10, 4), noise(2, 3, 10))
 
 
+@given(st.integers(1, 9))
+def test_suppression_with_a_limit_given_at_run_time(most):
+    def build(boxes, scores, limit):
+        return layer("NonMaxSuppression", 9, boxes, scores, limit, 0.3, 0.1)
+
+    check(build, corners(20).reshape(2, 10, 4), noise(2, 3, 10), np.int64([most]), to=["onnx"])
+
+
 @given(st.sampled_from(["asymmetric", "half_pixel_for_nn", "half_pixel"]), st.integers(0, 2))
 def test_roi_align(alignment, ratio):
     options = {"pooled_h": 2, "pooled_w": 3, "sampling_ratio": ratio, "spatial_scale": 0.5, "mode": "avg"}

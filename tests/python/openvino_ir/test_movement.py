@@ -56,6 +56,7 @@ def test_shapes_stay_dynamic():
             layer("Broadcast", 3, noise(3), shape, [1], mode="explicit"),
             layer("Broadcast", 3, x, [2, 1, 1, 1], mode="bidirectional"),
             layer("Range", 4, 1, layer("Squeeze", 1, batch, [0]), 2, output_type="f32"),
+            layer("Range", 4, 0.0, 1.0, 0.01, output_type="f32"),
             *layer("Split", 1, x, -1, num_splits=2).outputs(),
             *layer("VariadicSplit", 1, x, 0, [1, -1]).outputs(),
             shape,

@@ -22,14 +22,32 @@ def test_mat_mul(left, right, transposes):
 def test_attention_and_einsum():
     def build(q, k):
         kind = "ScaledDotProductAttention"
+        blind = layer(kind, 13, q, k, k, np.tri(3, k=-1, dtype=bool), causal=False)  # the first query sees no key
         return [
             layer(kind, 13, q, k, k, causal=True),
             layer(kind, 13, q, k, k, noise(3, 3), 0.3, causal=False),
             layer(kind, 13, q, k, k, np.tri(3, dtype=bool)[::-1], causal=False),
+            layer("Select", 1, layer("IsNaN", 10, blind), 0.0, blind),
             layer("Einsum", 7, q, k, equation="bhid,bhjd->bij"),
         ]
 
     check(build, noise(1, 2, 3, 4), noise(1, 2, 3, 4, seed=1))
+
+
+@given(st.sampled_from([[1], [-1], [2, 1], [-2, 2]]), st.sampled_from([None, 3, 4]))
+def test_fourier_transforms(axes, size):
+    sizes = [[size] * len(axes)] if size else []
+
+    def build(x):
+        complex_ones = [layer(kind, 9, x, axes, *sizes) for kind in ("DFT", "IDFT", "IRDFT")]
+        return [*complex_ones, layer("RDFT", 9, layer("Gather", 8, x, 0, 3), axes, *sizes)]
+
+    check(build, noise(2, 5, 6, 2), to=["onnx"])
+
+
+@given(st.sampled_from([(40,), (2, 40)]), st.sampled_from([5, 8]), st.booleans())
+def test_short_time_transform(shape, width, transposes):
+    check(lambda x: layer("STFT", 15, x, noise(width), 8, 3, transpose_frames=transposes), noise(*shape), to=["onnx"])
 
 
 @pytest.mark.parametrize("cell", CELLS)

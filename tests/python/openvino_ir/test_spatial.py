@@ -1,6 +1,9 @@
 import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from support import onnx_raising, vendors
+from support.cli import convert
 from support.ir_models import check, layer, noise
 
 
@@ -60,6 +63,28 @@ def test_pools(window, kernel, rounding, excludes, axes):
     check(build, noise(1, 2, 7, 8), open_axes=axes)
 
 
+@given(st.integers(0, 2), st.integers(0, 1), open_axes)
+def test_max_pool_indices(axis, pad, axes):
+    options = {"kernel": [2, 3], "strides": [2, 2], "dilations": [1, 1], "pads_begin": [pad, pad], "pads_end": [pad, 0]}
+    check(
+        lambda x: layer("MaxPool", 14, x, axis=axis, index_element_type="i32", **options),
+        noise(2, 3, 6, 7),
+        open_axes=axes,
+    )
+
+
+@given(st.integers(1, 2), st.integers(1, 2), st.booleans())
+def test_deformable_convolution(groups, offset_groups, is_masked):
+    options = {"strides": [1, 2], "dilations": [2, 1], "pads_begin": [1, 1], "pads_end": [1, 0], "group": groups}
+    options |= {"deformable_group": offset_groups, "bilinear_interpolation_pad": True}
+
+    def build(x, offsets):
+        masks = [noise(1, 4 * offset_groups, 5, 3)] if is_masked else []
+        return layer("DeformableConvolution", 8, x, offsets, noise(2, 4 // groups, 2, 2), *masks, **options)
+
+    check(build, noise(1, 4, 5, 6), noise(1, 8 * offset_groups, 5, 3), to=["onnx"])
+
+
 @given(pairs(1, 7))
 def test_adaptive_pools(sizes):
     def build(x):
@@ -100,6 +125,16 @@ def test_first_interpolate(mode, aligns, sizes):
 def test_antialiased_interpolate(mode, sizes):
     options = {"mode": mode, "shape_calculation_mode": "sizes", "cube_coeff": -0.5}
     check(lambda x: layer("Interpolate", 11, x, sizes, [2, 3], **options), noise(1, 2, 6, 7))
+
+
+@pytest.mark.parametrize("rounding", ["round_prefer_floor", "round_prefer_ceil"])
+def test_nearest_positions_on_the_boundary_of_two_cells(rounding, tmp_path):
+    x = noise(1, 1, 26, 28)
+    options = {"mode": "nearest", "nearest_mode": rounding}
+    check(lambda x: layer("Interpolate", 11, x, [7, 19], [2, 3], shape_calculation_mode="sizes", **options), x)
+    resize = onnx_raising.node("Resize", "x,,,sizes", **options)
+    source = onnx_raising.save(tmp_path, [resize], {"x": x}, {"sizes": onnx_raising.int64s(1, 1, 7, 19)})
+    vendors.assert_close(vendors.run(convert(source, tmp_path / "model.xml"), [x]), vendors.run(source, [x]))
 
 
 def test_interpolate_channels_last_and_dynamic():

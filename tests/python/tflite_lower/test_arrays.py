@@ -70,10 +70,40 @@ def test_suppression_breaks_ties_by_index(folder, classes, most, overlap, thresh
         "threshold": np.float32([threshold]),
     }
     source = save(folder, nodes, {"x": floats(2, 30, 4 + classes)}, constants, dynamic=(0, 1) if dynamic else ())
-    runtime = vendors.load(convert(source, folder / "model.tflite"))
-    for shape in [(2, 30), (3, 11)] if dynamic else [(2, 30)]:
-        feeds = [floats(*shape, 4 + classes)]
-        vendors.assert_close(runtime(feeds), vendors.run(source, feeds))
+    written = convert(source, folder / "model.tflite")
+    for runtime in map(vendors.load, [written, convert(written, folder / "onward.onnx")]):
+        for shape in [(2, 30), (3, 11)] if dynamic else [(2, 30)]:
+            feeds = [floats(*shape, 4 + classes)]
+            vendors.assert_close(runtime(feeds), vendors.run(source, feeds))
+
+
+def test_arithmetic_on_sizes_may_leave_32_bits(folder):
+    nodes = [
+        node("Shape", "x", "size"),
+        node("Mul", "size,rate", "product"),
+        node("Concat", "product,large", "whole", axis=0),
+        node("CastLike", "size,x", "real"),
+        node("Mul", "real,real", "square"),
+        node("Mul", "square,square", "power"),
+    ]
+    check(
+        folder,
+        nodes,
+        {"x": floats(500)},
+        {"rate": int64s(10**7), "large": int64s(2**40)},
+        outputs="whole,power",
+        dynamic=[0],
+    )
+
+
+def test_an_integer_to_a_whole_float_power_needs_no_float64(folder):
+    check(folder, [node("Pow", "x,power")], {"x": int64s(-3, 0, 1000)}, {"power": np.float32(3)})
+
+
+def test_a_scalar_of_a_dynamic_vector_converts_onward(folder):
+    check(folder, [node("Reshape", "x,shape")], {"x": floats(1)}, {"shape": int64s()}, dynamic=[0])
+    onward = convert(folder / "model.tflite", folder / "onward.onnx")
+    vendors.assert_close(vendors.run(onward, [floats(1)]), [floats(1)[0]])
 
 
 @pytest.mark.parametrize("ends_early", [False, True])

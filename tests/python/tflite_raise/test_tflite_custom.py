@@ -60,6 +60,22 @@ def test_non_max_suppression(most, overlap, random):
     check_op("NON_MAX_SUPPRESSION_V5", inputs, [most, overlap, 0.2, 0.0], [np.int32, np.float32, np.int32])
 
 
+@given(st.integers(1, 12), randoms)
+def test_suppression_with_a_limit_and_a_threshold_given_at_run_time(most, random):
+    corners = random.random([10, 2], np.float32)
+    inputs = [
+        np.concatenate([corners, corners + np.float32(0.6)], 1),
+        random.random(10, np.float32),
+        np.int32(most),
+        np.float32(0.2),
+    ]
+    graph = Graph()
+    boxes, scores, limit, threshold = (graph.input(x.dtype, x.shape) for x in inputs)
+    outputs = [graph.tensor(np.int32, [-1]), graph.tensor(np.int32)]
+    graph.output(*graph.add("NON_MAX_SUPPRESSION_V4", [boxes, scores, limit, graph.constant(0.4), threshold], outputs))
+    check(graph, inputs, to=["onnx"])
+
+
 @given(st.integers(2, 4), st.integers(2, 5), randoms)
 def test_transposed_convolution_with_bias(kernel, size, random):
     x, weights, bias = sample(random, [1, size, size, 2]), sample(random, [3, kernel, kernel, 2]), sample(random, [3])

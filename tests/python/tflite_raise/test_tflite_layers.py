@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support.tflite_models import SAME, VALID, Activation, Graph
+from support.cli import convert
+from support.tflite_models import SAME, VALID, Activation, Graph, op_names, save
 from support.tflite_raising import check, check_op, randoms, sample
 
 paddings = st.sampled_from([SAME, VALID])
@@ -108,6 +109,31 @@ def test_resize(new, old, random):
         for fields in ({}, {"alignCorners": True}, {"halfPixelCenters": True}):
             graph.output(graph.op(op, operands, np.float32, options=(table, fields)))
     check(graph, [sample(random, [1, *old, 2])])
+
+
+@pytest.mark.parametrize("fields", [{}, {"alignCorners": True}, {"halfPixelCenters": True}])
+def test_nearest_positions_on_the_boundary_of_two_cells(fields, tmp_path):
+    graph = Graph()
+    inputs = [
+        np.arange(rows * columns, dtype=np.float32).reshape(1, rows, columns, 1)
+        for rows, columns in [(26, 30), (4, 14)]
+    ]
+    for x, sizes in zip(inputs, [[[7, 9], [22, 30]], [[75, 46], [82, 28]]], strict=True):
+        image = graph.input(x.dtype, x.shape)
+        for size in sizes:
+            operands = [image, graph.constant(size)]
+            graph.output(
+                graph.op(
+                    "RESIZE_NEAREST_NEIGHBOR",
+                    operands,
+                    x.dtype,
+                    [1, *size, 1],
+                    options=("ResizeNearestNeighbor", fields),
+                )
+            )
+    check(graph, inputs, to=["onnx", "tflite", "xml"])
+    kept = convert(save(tmp_path / "model.tflite", graph), tmp_path / "kept.tflite")
+    assert op_names(kept) == ["RESIZE_NEAREST_NEIGHBOR"] * 4
 
 
 @given(pairs, randoms)

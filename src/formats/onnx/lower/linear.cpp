@@ -1,11 +1,11 @@
+#include "formats/common/arrays.h"
 #include "formats/onnx/lower/dynamic.h"
+#include "formats/onnx/lower/int8_movement.h"
 
 namespace opfit::onnx {
 namespace {
 
-Value transposed_if(Builder& b, bool transposes, Value x) {
-  return transposes ? b.transpose(x, Perm::swapping(x.rank(), x.rank() - 2, x.rank() - 1)) : x;
-}
+Value transposed_if(Builder& b, bool transposes, Value x) { return transposes ? swap_last_axes(b, x) : x; }
 
 Value with_bias(Builder& b, Value product, const Node& n) {
   return n.inputs.size() > 2 ? b.plus(product, n.input(2)) : product;
@@ -33,7 +33,7 @@ Outcome lower_gemm(Lowering& b, const MatMul& op, const Node& n) {
 
 // Only a Gemm is fused with its bias into one integer kernel.
 Outcome lower_quantized_batch_as_gemm(Lowering& b, const MatMul& op, const Node& n) {
-  if (n.inputs.size() < 3 || n.input(0).rank() == 2 || n.input(1).rank() != 2 || !n.input(0).made_by<Dequantize>() ||
+  if (n.inputs.size() < 3 || n.input(0).rank() == 2 || n.input(1).rank() != 2 || !is_dequantized(n.input(0)) ||
       !n.input(0).type().is_static()) {
     return Outcome::no_match();
   }

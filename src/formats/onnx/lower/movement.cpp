@@ -2,6 +2,7 @@
 #include <cstdlib>
 #include <limits>
 
+#include "formats/common/spelling.h"
 #include "formats/onnx/lower/emit.h"
 
 namespace opfit::onnx {
@@ -10,31 +11,15 @@ namespace {
 constexpr int64_t kToTheEnd = std::numeric_limits<int64_t>::max();
 constexpr int64_t kToTheStart = std::numeric_limits<int64_t>::min();
 
-// The axes of size 1 that `longer` has beyond `shorter`, if there is no other difference.
-std::optional<Ints> added_axes(const Shape& shorter, const Shape& longer) {
-  Ints axes;
-  size_t next = 0;
-  for (int64_t axis = 0; axis < std::ssize(longer); ++axis) {
-    if (next < shorter.size() && shorter[next] == longer[axis]) {
-      ++next;
-    } else if (longer[axis] == 1) {
-      axes.push_back(axis);
-    } else {
-      return std::nullopt;
-    }
-  }
-  return next == shorter.size() && !axes.empty() ? std::optional(axes) : std::nullopt;
-}
-
 Outcome lower_reshape_by_axes(Lowering& b, const Reshape& op, const Node& n) {
   const Value x = n.input(0);
   const Type& type = n.output().type();
   if (type.rank() == 2 && x.rank() > 2 && op.shape[0] == x.dim(0))
     return compute(b, "Flatten", {x}, type, {{"axis", 1}});
-  if (const auto axes = added_axes(x.shape(), op.shape)) {
+  if (const auto axes = extra_unit_axes(op.shape, x.shape())) {
     return compute_with_list(b, "Unsqueeze", x, type, {"axes", *axes}, 13);
   }
-  if (const auto axes = added_axes(op.shape, x.shape())) {
+  if (const auto axes = extra_unit_axes(x.shape(), op.shape)) {
     return compute_with_list(b, "Squeeze", x, type, {"axes", *axes}, 13);
   }
   return Outcome::no_match();
@@ -67,12 +52,6 @@ Outcome lower_reshape(Lowering& b, const Reshape& op, const Node& n) {
 
 Outcome lower_transpose(Lowering& b, const Transpose& op, const Node& n) {
   return compute(b, "Transpose", n.inputs, n.output().type(), {{"perm", op.perm.axes()}});
-}
-
-// Counted from the end, where that makes a place a constant.
-Dim place_on_axis(Dim place, Dim size) {
-  const Dim from_end = place - size;
-  return !place.is_known() && from_end.is_known() && from_end.value() < 0 ? from_end : place;
 }
 
 // Bounds such as 1:-1 that give the range at every size. They are read off at one large size, and then checked.

@@ -36,24 +36,29 @@ std::optional<Floats> scales_for(const Resize& op, const Shape& old_sizes) {
   return scales;
 }
 
+bool has_same_cells(const Resize& a, const Resize& b, const Shape& old_sizes) {
+  for (int axis = 0; axis < std::ssize(old_sizes); ++axis) {
+    if (!is_known({old_sizes[axis], a.sizes[axis]})) continue;
+    const Taps first = a.taps(axis, old_sizes[axis].value(), a.sizes[axis].value());
+    const Taps second = b.taps(axis, old_sizes[axis].value(), a.sizes[axis].value());
+    if (first.indices != second.indices || first.weights != second.weights) return false;
+  }
+  return true;
+}
+
 bool ignores_scales(const Resize& op, const Shape& old_sizes) {
   if (op.scales.empty()) return true;
   if (!is_known(old_sizes) || !is_known(op.sizes)) return false;
   Resize by_sizes = op;
   by_sizes.scales.clear();
-  for (int axis = 0; axis < std::ssize(old_sizes); ++axis) {
-    const Taps given = op.taps(axis, old_sizes[axis].value(), op.sizes[axis].value());
-    const Taps plain = by_sizes.taps(axis, old_sizes[axis].value(), op.sizes[axis].value());
-    if (given.indices != plain.indices || given.weights != plain.weights) return false;
-  }
-  return true;
+  return has_same_cells(op, by_sizes, old_sizes);
 }
 
 // Opset 13 dropped tf_half_pixel_for_nn, whose coordinates are those of half_pixel plus a half.
 Resize without_tf_coordinates(Resize op) {
   require(op.sampling == Sampling::nearest &&
               (op.rounding == Rounding::floor || op.rounding == Rounding::round_prefer_floor),
-          "only opsets 11 and 12 have tf_half_pixel_for_nn with this rounding");
+          "ONNX has no tf_half_pixel_for_nn with this rounding that every runtime computes alike");
   op.coordinates = Coordinates::half_pixel;
   op.rounding = op.rounding == Rounding::floor ? Rounding::round_prefer_ceil : Rounding::ceil;
   return op;
@@ -94,7 +99,9 @@ bool breaks_when_optimised(const Resize& op, Value x) {
 
 Outcome lower_resize(Lowering& b, const Resize& given, const Node& n) {
   if (given.channels_last) return refuse("ONNX needs channels first");
-  const bool is_outdated = given.coordinates == Coordinates::tf_half_pixel_for_nn && opset(b) >= 13;
+  // Rounding up, these coordinates shift even an axis that keeps its size, which ONNX Runtime leaves alone.
+  const bool rounds_up = given.rounding == Rounding::ceil || given.rounding == Rounding::round_prefer_ceil;
+  const bool is_outdated = given.coordinates == Coordinates::tf_half_pixel_for_nn && (opset(b) >= 13 || rounds_up);
   Resize op = is_outdated ? without_tf_coordinates(given) : given;
   const Value x = n.input(0);
   const Type& type = n.output().type();
@@ -108,6 +115,8 @@ Outcome lower_resize(Lowering& b, const Resize& given, const Node& n) {
   }
 
   const Shape old_sizes = spatial_part(x.shape(), false);
+  if (is_outdated && !has_same_cells(given, op, old_sizes))
+    return refuse("half_pixel rounds some positions to another cell");
   if (breaks_when_optimised(op, x)) return refuse("ONNX Runtime cannot run this Resize after a Transpose");
   const std::optional<Floats> scales = scales_for(op, old_sizes);
   if (!scales && !ignores_scales(op, old_sizes)) return refuse("ONNX's Resize takes sizes or scales, and it has both");

@@ -1,6 +1,8 @@
 #include <algorithm>
 
+#include "formats/common/arrays.h"
 #include "formats/onnx/lower/dynamic.h"
+#include "formats/onnx/lower/int8_movement.h"
 
 // Convolutions and pools.
 namespace opfit::onnx {
@@ -31,10 +33,6 @@ std::optional<Attribute> automatic_pads(const Window& window, const Shape& sizes
   return std::nullopt;
 }
 
-Value padded(Builder& b, Value x, const Shape& before, const Shape& after, double value = 0) {
-  return b.pad(x, spatial_shape(0, 0, before, false), spatial_shape(0, 0, after, false), PadMode::constant, value);
-}
-
 Value with_bias(Builder& b, Value y, const Node& n) {
   return n.inputs.size() > 2 ? b.plus(y, b.along_axis(n.input(2), 1, y.rank())) : y;
 }
@@ -51,7 +49,7 @@ Outcome lower_conv(Lowering& b, const Conv& op, const Node& n) {
   } else if (const auto automatic = automatic_pads(op.window, spatial_part(inputs[0].shape(), false), kernel)) {
     attributes.set(*automatic);
   } else {
-    inputs[0] = padded(b, inputs[0], op.window.before, op.window.after);
+    inputs[0] = pad_spatially(b, inputs[0], op.window, false);
   }
   if (op.dynamic) {
     const Value product = integer_product(b, "ConvInteger", inputs[0], inputs[1], 0, type, 1, attributes);
@@ -85,8 +83,7 @@ Outcome lower_conv_transpose(Lowering& b, const ConvTranspose& op, const Node& n
     window.before[axis] = -op.window.before[axis];
     window.after[axis] = -op.window.after[axis];
   }
-  return with_bias(b, padded(b, compute(b, "ConvTranspose", factors, whole, attributes), window.before, window.after),
-                   n);
+  return with_bias(b, pad_spatially(b, compute(b, "ConvTranspose", factors, whole, attributes), window, false), n);
 }
 
 // ONNX Runtime's pools take only padding that is narrower than the kernel.
@@ -146,7 +143,7 @@ Outcome lower_pool(Lowering& b, const Pool& op, const Node& n) {
   if (op.window.rank() > 3) return refuse("it pools over {} axes, and ONNX Runtime over at most 3", op.window.rank());
   const Value x = n.input(0);
   const Type& type = n.output().type();
-  if (op.fn == PoolFn::average && is_dilated(op.window) && x.made_by<Dequantize>()) {
+  if (op.fn == PoolFn::average && is_dilated(op.window) && is_dequantized(x)) {
     return refuse("ONNX Runtime's quantized AveragePool has no dilation");
   }
   const Shape sizes = spatial_part(x.shape(), false);
@@ -159,8 +156,7 @@ Outcome lower_pool(Lowering& b, const Pool& op, const Node& n) {
   }
 
   const auto pooled = [&](Value input, double filler) {
-    return b.add(Pool{op.fn, op.kernel, op.window.unpadded()},
-                 padded(b, input, op.window.before, op.window.after, filler));
+    return b.add(Pool{op.fn, op.kernel, op.window.unpadded()}, pad_spatially(b, input, op.window, false, filler));
   };
   if (op.fn == PoolFn::max) return pooled(x, -kInfinity);
   return b.divide(pooled(x, 0), pooled(b.full(spatial_shape(1, 1, sizes, false), 1, x.kind()), 0));

@@ -1,4 +1,5 @@
 
+#include "formats/common/windows.h"
 #include "formats/onnx/raise/mappings.h"
 #include "formats/onnx/raise/operands.h"
 #include "graph/limits.h"
@@ -93,49 +94,12 @@ Outcome raise_col2im(Builder& b, const Node& n) {
   return b.reshape(planes, joined({columns.dim(0), channels}, image));
 }
 
-// Where each tap of each window reads, as GridSample wants it: [N * offset groups, taps * rows, columns, 2].
-Value deformed_grid(Builder& b, Value offsets, const Shape& sizes, const Ints& kernel, const Window& window) {
-  const Dim batch = offsets.dim(0);
-  const Dim rows = offsets.dim(3);
-  const Dim columns = offsets.dim(4);
-  const Kind kind = offsets.kind();
-  Values coordinates;
-  for (const int axis : {1, 0}) {
-    const Value tap =
-        scaled(b, positions(b, kernel[axis], 1 + axis, 5, kind), static_cast<double>(window.dilations[axis]));
-    const Value start =
-        scaled(b, positions(b, offsets.dim(3 + axis), 3 + axis, 5, kind), static_cast<double>(window.strides[axis]));
-    const Value center = b.plus(b.plus(tap, start), 0.5 - static_cast<double>(window.before[axis].value()));
-    const Value offset = b.reshape(b.slice(offsets, 2, axis, 1), {batch, kernel[0], kernel[1], rows, columns});
-    const Value unit = b.times(b.plus(offset, center), b.divide(2, b.cast(b.dim(sizes[axis]), kind)));
-    coordinates.push_back(b.reshape(b.minus(unit, 1), {batch, offsets.dim(1) * rows, columns, 1}));
-  }
-  return b.concat(coordinates, 3);
-}
-
-// Samples every tap with GridSample, and then mixes the samples with a 1x1 convolution.
 Outcome raise_deform_conv(Builder& b, const Node& n) {
   const Value x = n.input(0);
   const Value weights = n.input(1);
-  if (x.rank() != 4) return refuse("the input has rank {}; only images, of rank 4, are allowed", x.rank());
-  require_rank(weights, 4);
-  const Shape sizes = spatial_part(x.shape(), false);
-  const Ints kernel = kernel_of(n, weights);
-  const Window window = window_of(n, sizes, kernel);
-  const Shape out = window.output_sizes(sizes, kernel);
-  const int64_t offset_groups = positive_attribute(n, "offset_group", 1);
-  const Dim taps = element_count(kernel);
-  const Dim batch = x.dim(0) * offset_groups;
-
-  const Value grid = deformed_grid(b, b.reshape(n.input(2), {batch, taps, 2, out[0], out[1]}), sizes, kernel, window);
-  Value samples =
-      b.add(GridSample{}, {b.reshape(x, {batch, floor_div(x.dim(1), offset_groups), sizes[0], sizes[1]}), grid});
-  if (const Value mask = n.optional_input(4))
-    samples = b.times(samples, b.reshape(mask, {batch, 1, taps * out[0], out[1]}));
-  Values inputs{b.reshape(samples, {x.dim(0), x.dim(1) * taps, out[0], out[1]}),
-                b.reshape(weights, {weights.dim(0), weights.dim(1) * taps, 1, 1})};
-  if (const Value bias = n.optional_input(3)) inputs.push_back(bias);
-  return b.add(Conv{.window = Window::unit(2), .groups = positive_attribute(n, "group", 1)}, inputs);
+  const Conv op{window_of(n, spatial_part(x.shape(), false), kernel_of(n, weights)), positive_attribute(n, "group", 1)};
+  return deformed_convolution(b, op, x, weights, n.optional_input(3),
+                              {n.input(2), n.optional_input(4), positive_attribute(n, "offset_group", 1)});
 }
 
 }  // namespace

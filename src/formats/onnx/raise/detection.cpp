@@ -1,29 +1,19 @@
 #include <algorithm>
 
+#include "formats/common/suppression.h"
 #include "formats/onnx/raise/mappings.h"
 #include "formats/onnx/raise/operands.h"
 
 namespace opfit::onnx::raising {
 namespace {
 
-Value corners_from_centers(Builder& b, Value boxes) {
-  const Value center = b.slice(boxes, 2, 0, 2);
-  const Value half = b.times(b.slice(boxes, 2, 2, 2), 0.5);
-  return b.concat({b.minus(center, half), b.plus(center, half)}, 2);
-}
-
 Outcome raise_non_max_suppression(Builder& b, const Node& n) {
-  require_rank(n.input(0), 3);
-  NonMaxSuppression op;
-  if (given_input(n, 2)) op.max_per_class = std::max<int64_t>(0, fixed_int(n.input(2), "max_output_boxes_per_class"));
-  if (given_input(n, 3)) op.iou_threshold = static_cast<float>(fixed_number(n.input(3), "iou_threshold"));
-
-  Value scores = n.input(1);
-  const Value threshold = given_input(n, 4);
-  const std::optional<double> least = threshold ? known_scalar(threshold) : std::nullopt;
-  op.score_threshold = static_cast<float>(least.value_or(-kInfinity));
-  if (threshold && !least) scores = b.select(b.less(b.reshape(threshold, {}), scores), scores, -kInfinity);
-  return b.add(op, {n.attributes.flag("center_point_box") ? corners_from_centers(b, n.input(0)) : n.input(0), scores});
+  Value boxes = n.input(0);
+  require_rank(boxes, 3);
+  if (n.attributes.flag("center_point_box")) boxes = corners_of(b, b.slice(boxes, 2, 0, 2), b.slice(boxes, 2, 2, 2));
+  const Dim most = given_input(n, 2) ? single_dim(b, n.input(2), false) : 0;
+  const double overlap = given_input(n, 3) ? fixed_number(n.input(3), "iou_threshold") : 0;
+  return suppress(b, boxes, n.input(1), most, static_cast<float>(overlap), given_input(n, 4));
 }
 
 Outcome raise_roi_align(Builder& b, const Node& n) {

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <array>
 #include <cctype>
+#include <cmath>
 #include <limits>
 
 #include "formats/onnx/raise/mappings.h"
@@ -80,7 +81,9 @@ Outcome raise_bit_cast(Builder& b, const Node& n) {
 Outcome raise_pow(Builder& b, const Node& n) {
   const Value base = n.input(0);
   const Value exponent = n.input(1);
-  if (base.is_float() || !exponent.is_float()) return b.binary(BinaryFn::pow, base, b.cast(exponent, base.kind()));
+  const double fixed = known_scalar(exponent).value_or(-1);
+  const bool is_whole = !exponent.is_float() || (fixed >= 0 && fixed < 64 && fixed == std::floor(fixed));
+  if (base.is_float() || is_whole) return b.binary(BinaryFn::pow, base, b.cast(exponent, base.kind()));
   return b.cast(b.binary(BinaryFn::pow, b.cast(base, Kind::float64), b.cast(exponent, Kind::float64)), base.kind());
 }
 
@@ -120,11 +123,8 @@ Outcome raise_clip(Builder& b, const Node& n) {
 }
 
 Outcome raise_is_inf(Builder& b, const Node& n) {
-  const Value x = n.input(0);
-  const bool negative = n.attributes.flag("detect_negative", true);
-  const bool positive = n.attributes.flag("detect_positive", true);
-  if (!negative && !positive) return b.full(x.shape(), 0, Kind::boolean);
-  return b.equal(negative && positive ? b.unary(UnaryFn::abs, x) : x, positive ? kInfinity : -kInfinity);
+  return is_infinite(b, n.input(0), n.attributes.flag("detect_positive", true),
+                     n.attributes.flag("detect_negative", true));
 }
 
 Outcome raise_reciprocal(Builder& b, const Node& n) { return b.divide(1, n.input(0)); }

@@ -61,10 +61,15 @@ Dim range_length(Builder& b, Value start, Value limit, Value delta) {
   if (first && end && step && step->is_known()) {
     return max(0, step->value() > 0 ? ceil_div(*end - *first, *step) : ceil_div(*first - *end, -*step));
   }
-  const Value count = start.is_float()
-                          ? b.unary(UnaryFn::ceil, b.divide(b.minus(limit, start), delta))
-                          : b.unary(UnaryFn::neg, b.binary(BinaryFn::floor_div, b.minus(start, limit), delta));
-  return single_dim(b, b.maximum(count, 0), true);
+  if (!start.is_float()) {
+    return single_dim(
+        b, b.maximum(b.unary(UnaryFn::neg, b.binary(BinaryFn::floor_div, b.minus(start, limit), delta)), 0), true);
+  }
+  // Runtimes divide in float64. Some targets lack that, so it is kept for constants.
+  const Value distance = b.minus(limit, start);
+  const Kind kind = distance.is_constant() && delta.is_constant() ? Kind::float64 : start.kind();
+  return single_dim(b, b.maximum(b.unary(UnaryFn::ceil, b.divide(b.cast(distance, kind), b.cast(delta, kind))), 0),
+                    true);
 }
 
 Outcome raise_range(Builder& b, const Node& n) {

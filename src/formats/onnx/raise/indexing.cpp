@@ -7,12 +7,6 @@
 namespace opfit::onnx::raising {
 namespace {
 
-bool may_be_negative(Value indices) {
-  if (!indices.is_constant()) return true;
-  const Ints values = indices.constant().ints();
-  return std::any_of(values.begin(), values.end(), [](int64_t index) { return index < 0; });
-}
-
 int batch_dims_of(const Node& n) { return resolve_axis(n.attributes.integer("batch_dims", 0), n.input(0).rank()); }
 
 Outcome raise_gather(Builder& b, const Node& n) {
@@ -79,24 +73,14 @@ Outcome raise_top_k(Builder& b, const Node& n) {
 }
 
 Outcome raise_one_hot(Builder& b, const Node& n) {
-  const Value given = n.input(0);
-  const int rank = given.rank() + 1;
-  const int axis = resolve_axis(n.attributes.integer("axis", -1), rank);
-  const Dim depth = single_dim(b, n.input(1), true);
-  Value indices = b.unsqueeze(given.kind() == Kind::int32 ? given : b.cast(given, Kind::int64), {axis});
-  indices = b.select(b.less(indices, 0), b.plus(indices, b.dim(depth, indices.kind())), indices);
-  const Value is_hot = b.equal(indices, positions(b, depth, axis, rank, indices.kind()));
+  const Value indices = n.input(0).kind() == Kind::int32 ? n.input(0) : b.cast(n.input(0), Kind::int64);
+  const Value is_hot = one_hot(b, indices, single_dim(b, n.input(1), true), n.attributes.integer("axis", -1), true);
   return b.select(is_hot, b.pick(n.input(2), 0, 1), b.pick(n.input(2), 0, 0));
 }
 
 Outcome raise_reverse_sequence(Builder& b, const Node& n) {
-  const Value x = n.input(0);
-  const int time = resolve_axis(n.attributes.integer("time_axis", 0), x.rank());
-  const Value lengths =
-      b.along_axis(n.input(1), resolve_axis(n.attributes.integer("batch_axis", 1), x.rank()), x.rank());
-  const Value step = positions(b, x.dim(time), time, x.rank());
-  const Value source = b.select(b.less(step, lengths), b.minus(b.minus(lengths, 1), step), step);
-  return b.add(GatherElements{.axis = time}, {x, b.broadcast_to(source, x.shape())});
+  return reverse_sequences(b, n.input(0), n.input(1), n.attributes.integer("batch_axis", 1),
+                           n.attributes.integer("time_axis", 0));
 }
 
 // -> (the values in rising order, where each came from)

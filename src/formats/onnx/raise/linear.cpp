@@ -6,9 +6,7 @@
 namespace opfit::onnx::raising {
 namespace {
 
-Value swapped(Builder& b, Value x, bool wanted) {
-  return wanted && x.rank() > 1 ? b.transpose(x, Perm::swapping(x.rank(), x.rank() - 2, x.rank() - 1)) : x;
-}
+Value swapped(Builder& b, Value x, bool wanted) { return wanted && x.rank() > 1 ? swap_last_axes(b, x) : x; }
 
 Outcome raise_matmul(Builder& b, const Node& n) {
   if (n.attributes.flag("#dynamic") && n.input(0).rank() > 1) return b.add(MatMul{.dynamic = true}, n.inputs);

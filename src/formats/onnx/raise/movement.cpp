@@ -10,15 +10,7 @@ namespace {
 
 // Any entry that only running can tell may turn out to be 0 or -1, so the graph itself must resolve them.
 Shape resolved_at_run_time(Builder& b, Value x, Value wanted, bool zero_copies) {
-  Value sizes = b.cast(wanted, Kind::int64);
-  if (zero_copies) {
-    Shape old = x.shape();
-    old.resize(wanted.dim(0).value(), 0);
-    sizes = b.select(b.equal(sizes, 0), b.dims(old), sizes);
-  }
-  const Value is_open = b.less(sizes, 0);
-  const Value others = b.reduce(ReduceFn::prod, b.select(is_open, 1, sizes), {0});
-  sizes = b.select(is_open, b.divide(b.dim(x.type().count()), b.maximum(others, 1)), sizes);
+  const Value sizes = resolved_pattern(b, x, wanted, zero_copies);
 
   Shape shape;
   for (const Value part : concatenated_parts(wanted)) {
@@ -113,7 +105,9 @@ Range slice_range(Dim start, Dim end, int64_t step, Dim size) {
   };
   // Going backwards, a start before the first element means that element; in NumPy it would mean none.
   if (step < 0 && start.is_known() && start.value() < -1) start = max(std::max(start.value(), -huge * huge) + size, 0);
-  return Range::resolve(bound(start, step < 0), bound(end, step > 0), step, size);
+  // ONNX Runtime takes the largest integers for an open end in either direction.
+  const bool is_open = end == huge || end == highest(Kind::int64);
+  return Range::resolve(bound(start, step < 0), is_open ? std::nullopt : bound(end, step > 0), step, size);
 }
 
 Outcome raise_slice(Builder& b, const Node& n) {
@@ -165,9 +159,7 @@ Outcome raise_pad(Builder& b, const Node& n) {
 
   const Value fill = mode == PadMode::constant ? given_input(n, 2) : Value();
   const std::optional<double> value = fill ? known_scalar(fill) : n.attributes.number("value", 0);
-  if (value) return b.pad(x, before, after, mode, *value);
-  const Value is_inside = b.less(0, b.pad(b.full(x.shape(), 1), before, after));
-  return b.select(is_inside, b.pad(x, before, after), b.reshape(fill, {}));
+  return value ? b.pad(x, before, after, mode, *value) : pad_with(b, x, before, after, fill);
 }
 
 Outcome raise_center_crop_pad(Builder& b, const Node& n) {

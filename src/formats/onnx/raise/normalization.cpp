@@ -42,9 +42,7 @@ Outcome raise_instance_norm(Builder& b, const Node& n) {
 Outcome raise_group_norm(Builder& b, const Node& n) {
   const Value x = n.input(0);
   require_least_rank(x, 2);
-  const int64_t groups = positive_attribute(n, "num_groups");
-  const Dim group_size = floor_div(x.dim(1), groups) * product(part_of(x.shape(), 2, x.rank()));
-  const Value normal = b.add(Normalize{{2}, epsilon_of(n)}, b.reshape(x, {x.dim(0), groups, group_size}));
+  const Value normal = normalized_groups(b, x, positive_attribute(n, "num_groups"), epsilon_of(n));
   if (n.version < 21) return b.reshape(per_channel(b, normal, n.input(1), n.input(2)), x.shape());
   return per_channel(b, b.reshape(normal, x.shape()), n.input(1), n.input(2));
 }

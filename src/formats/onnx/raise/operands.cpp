@@ -55,26 +55,12 @@ double fixed_number(Value x, std::string_view what) {
   return values->item();
 }
 
-int64_t positive_attribute(const Node& n, std::string_view name, std::optional<int64_t> fallback) {
-  const int64_t value = fallback ? n.attributes.integer(name, *fallback) : n.attributes.integer(name);
-  require(value > 0 && value <= highest(Kind::int32), "{} is {}; it must be a positive 32-bit number", name, value);
-  return value;
-}
-
 std::optional<Ints> listed(const Node& n, std::string_view attribute, size_t input) {
   if (n.attributes.has(attribute)) return n.attributes.integers(attribute);
   if (const Value list = n.optional_input(input)) {
     return list.type().count() == 0 ? Ints() : fixed_ints(list, attribute);
   }
   return std::nullopt;
-}
-
-Ints sorted_axes(const Ints& axes, int rank) {
-  Ints result;
-  for (const int64_t axis : axes) result.push_back(resolve_axis(axis, rank));
-  std::sort(result.begin(), result.end());
-  result.erase(std::unique(result.begin(), result.end()), result.end());
-  return result;
 }
 
 int axis_attribute(const Node& n, int64_t fallback) {
@@ -110,28 +96,13 @@ Shape part_of(const Shape& shape, int first, int end) {
   return {shape.begin() + first, shape.begin() + end};
 }
 
-Shape joined(Shape first, const Shape& second) {
-  first.insert(first.end(), second.begin(), second.end());
-  return first;
-}
-
 Value widened(Builder& b, Value x) { return x.is_float() && byte_size(x.kind()) == 2 ? b.cast(x, Kind::float32) : x; }
-
-Value unary_with(Builder& b, UnaryFn fn, Value x, double alpha, double beta) {
-  return b.add(Unary{fn, static_cast<float>(alpha), static_cast<float>(beta)}, x);
-}
-
-Value scaled(Builder& b, Value x, double factor) { return factor == 1 ? x : b.times(x, factor); }
 
 Value plus_bias(Builder& b, Value x, Value bias) { return bias ? b.plus(x, bias) : x; }
 
 Value both(Builder& b, Value first, Value second) {
   if (!first || !second) return first ? first : second;
   return b.binary(BinaryFn::logical_and, first, second);
-}
-
-Value positions(Builder& b, Dim count, int axis, int rank, Kind kind) {
-  return b.along_axis(is_float(kind) ? b.cast(b.iota(count), kind) : b.iota(count, kind), axis, rank);
 }
 
 Ints kernel_of(const Node& n, Value weights) {

@@ -1,6 +1,9 @@
 #pragma once
 
+#include "formats/common/arrays.h"
+#include "formats/common/operands.h"
 #include "ops/builder.h"
+#include "ops/rules.h"
 
 // Reading a node's inputs and attributes.
 namespace opfit::onnx::raising {
@@ -21,10 +24,8 @@ Kind element_kind(int64_t onnx_type);  // refuses one that core ops do not take
 Ints fixed_ints(Value x, std::string_view what);
 int64_t fixed_int(Value x, std::string_view what);
 double fixed_number(Value x, std::string_view what);
-int64_t positive_attribute(const Node& n, std::string_view name, std::optional<int64_t> fallback = {});
 // A list that older opsets keep in an attribute, and newer ones in an input.
 std::optional<Ints> listed(const Node& n, std::string_view attribute, size_t input);
-Ints sorted_axes(const Ints& axes, int rank);
 int axis_attribute(const Node& n, int64_t fallback);  // of the first input
 
 // The position of a text attribute's value among `choices`. The first is the default.
@@ -36,14 +37,11 @@ Shape sizes_in(Builder& b, Value vector);
 Dim single_dim(Builder& b, Value x, bool is_size);
 
 Shape part_of(const Shape& shape, int first, int end);
-Shape joined(Shape first, const Shape& second);
+using rules::joined;
 
-Value widened(Builder& b, Value x);  // a 16-bit float as float32; any other as it is
-Value unary_with(Builder& b, UnaryFn fn, Value x, double alpha, double beta = 0);
-Value scaled(Builder& b, Value x, double factor);
+Value widened(Builder& b, Value x);                 // a 16-bit float as float32; any other as it is
 Value plus_bias(Builder& b, Value x, Value bias);   // the bias may be null
 Value both(Builder& b, Value first, Value second);  // logical and; a null operand is true
-Value positions(Builder& b, Dim count, int axis, int rank, Kind kind = Kind::int64);
 
 Ints kernel_of(const Node& n, Value weights);
 Window explicit_window(const Node& n, int spatial_rank);

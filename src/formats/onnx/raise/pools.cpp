@@ -1,7 +1,7 @@
 
+#include "formats/common/windows.h"
 #include "formats/onnx/raise/mappings.h"
 #include "formats/onnx/raise/operands.h"
-#include "graph/limits.h"
 
 namespace opfit::onnx::raising {
 namespace {
@@ -21,55 +21,14 @@ Pooling pooling_of(const Node& n, Value x) {
   return {kernel, declared, n.attributes.flag("ceil_mode") && !is_same ? declared.ceiled(sizes, kernel) : declared};
 }
 
-Value padded(Builder& b, Value x, const Window& window, double value = 0) {
-  return b.pad(x, joined({0, 0}, window.before), joined({0, 0}, window.after), PadMode::constant, value);
-}
-
-// For each window, the flat index into `x` of its first largest element.
-Value max_indices(Builder& b, Value x, const Pooling& pooling, bool column_major) {
-  const Window& window = pooling.window;
-  const int rank = window.rank();
-  const Shape sizes = spatial_part(x.shape(), false);
-  const Shape out = window.output_sizes(sizes, pooling.kernel);
-  const int64_t cells = element_count(pooling.kernel);
-  require(cells <= limits::kUnrolledSteps, "indices of a window of {} cells; at most {} are allowed", cells,
-          limits::kUnrolledSteps);
-  Shape pitches;
-  for (int i = 0; i < rank; ++i)
-    pitches.push_back(product(column_major ? part_of(sizes, 0, i) : part_of(sizes, i + 1, rank)));
-
-  const Value source = padded(b, x.is_float() ? x : b.cast(x, Kind::float32), window, -kInfinity);
-  const Ints cell_strides = strides_of(pooling.kernel);
-  Values candidates;
-  Shape offsets;
-  for (int64_t cell = 0; cell < cells; ++cell) {
-    Slice slice{{Range::whole(x.dim(0)), Range::whole(x.dim(1))}};
-    Dim offset = 0;
-    for (int i = 0; i < rank; ++i) {
-      const int64_t start = cell / cell_strides[i] % pooling.kernel[i] * window.dilations[i];
-      slice.ranges.push_back({start, out[i], window.strides[i]});
-      offset = offset + (start - window.before[i]) * pitches[i];
-    }
-    candidates.push_back(b.add(slice, source));
-    offsets.push_back(offset);
-  }
-
-  const Value best = b.squeeze(b.add(ArgReduce{.axis = x.rank()}, b.stack(candidates, x.rank())), {x.rank()});
-  const Value plane = b.reshape(b.iota(x.dim(0) * x.dim(1)), joined({x.dim(0), x.dim(1)}, Shape(rank, 1)));
-  Value corner = b.times(plane, b.dim(product(sizes)));
-  for (int i = 0; i < rank; ++i) {
-    corner = b.plus(corner, b.times(positions(b, out[i], i + 2, x.rank()), b.dim(pitches[i] * window.strides[i])));
-  }
-  return b.plus(corner, b.gather(b.dims(offsets), best, 0));
-}
-
 Outcome raise_max_pool(Builder& b, const Node& n) {
   const Value x = n.input(0);
   const Pooling pooling = pooling_of(n, x);
   const Value real = x.is_float() ? x : b.cast(x, Kind::float32);
   const Value y = b.cast(b.add(Pool{PoolFn::max, pooling.kernel, pooling.window}, real), x.kind());
-  return outputs_of(n,
-                    {y, wants_output(n, 1) ? max_indices(b, x, pooling, n.attributes.flag("storage_order")) : Value()});
+  return outputs_of(n, {y, wants_output(n, 1) ? max_indices(b, x, pooling.kernel, pooling.window, 0,
+                                                            n.attributes.flag("storage_order"))
+                                              : Value()});
 }
 
 Outcome raise_average_pool(Builder& b, const Node& n) { return average_pool(b, n, n.input(0)); }
@@ -90,7 +49,7 @@ Outcome raise_lp_pool(Builder& b, const Node& n) {
   const int64_t p = positive_attribute(n, "p", 2);
   const Pooling pooling = pooling_of(n, x);
   const Value mean = b.add(Pool{PoolFn::average, pooling.kernel, pooling.window.unpadded()},
-                           padded(b, powered(b, x, p), pooling.window));
+                           pad_spatially(b, powered(b, x, p), pooling.window, false));
   return b.cast(root(b, scaled(b, mean, static_cast<double>(element_count(pooling.kernel))), p), n.input(0).kind());
 }
 
@@ -144,7 +103,7 @@ Value average_pool(Builder& b, const Node& n, Value x) {
     require(rest.dilations[i] == 1 || rest.after[i].low() <= 0,
             "runtimes disagree on the divisor where ceil mode lets a dilated window overhang; pad explicitly instead");
   }
-  return b.add(Pool{PoolFn::average, pooling.kernel, rest}, padded(b, x, declared));
+  return b.add(Pool{PoolFn::average, pooling.kernel, rest}, pad_spatially(b, x, declared, false));
 }
 
 OpMappings pool_ops() {

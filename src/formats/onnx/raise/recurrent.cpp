@@ -123,15 +123,6 @@ Values as_loop(Builder& b, const Direction& d) {
   return results;
 }
 
-// Exporters often pass the full length for every sequence.
-bool is_everywhere(Value lengths, Dim steps) {
-  if (lengths.made_by<Broadcast>() || lengths.made_by<Tile>() || lengths.made_by<Cast>()) {
-    return is_everywhere(lengths.producer()->input(0), steps);
-  }
-  const std::optional<Shape> known = known_dims(lengths);
-  return known && std::all_of(known->begin(), known->end(), [&](Dim length) { return length == steps; });
-}
-
 // DynamicQuantizeLSTM stores its weights transposed, and their scales and zero points after its other inputs.
 Value weights_of(Builder& b, const Node& n, size_t input, int64_t direction) {
   const auto own = [&](size_t index) { return b.pick(n.input(index), 0, direction); };
@@ -162,7 +153,7 @@ Direction direction_of(Builder& b, const Node& n, Cell cell, int64_t index, bool
     if (given) require_rank(given, 3);
     d.state.push_back(given ? b.pick(given, batch_first ? 1 : 0, index) : b.full({d.x.dim(1), hidden}, 0, d.x.kind()));
   }
-  if (given_input(n, 4) && !is_everywhere(n.input(4), d.x.dim(0))) d.lengths = n.input(4);
+  if (given_input(n, 4) && !holds_only(n.input(4), d.x.dim(0))) d.lengths = n.input(4);
   if (given_input(n, 7) && known_scalar(n.input(7)) != 0.0) d.peepholes = b.pick(n.input(7), 0, index);
   return d;
 }

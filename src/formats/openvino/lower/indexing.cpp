@@ -2,20 +2,15 @@
 #include <cmath>
 #include <limits>
 
+#include "formats/common/operands.h"
 #include "formats/openvino/lower/spellings.h"
 
 namespace opfit::openvino {
 namespace {
 
-bool may_be_negative(Value indices, bool wraps) {
-  if (!wraps || !indices.is_constant()) return wraps;
-  const Ints values = indices.constant().ints();
-  return std::any_of(values.begin(), values.end(), [](int64_t index) { return index < 0; });
-}
-
 // `sizes` are those of the one axis indexed, or of the axes that the last axis of the indices runs over.
 Value from_the_front(Lowering& b, Value indices, bool wraps, const Shape& sizes) {
-  if (!may_be_negative(indices, wraps)) return indices;
+  if (!wraps || !may_be_negative(indices)) return indices;
   const Value size = sizes.size() == 1 ? b.dim(sizes[0], indices.kind()) : b.dims(sizes, indices.kind());
   return b.select(b.less(indices, 0), b.plus(indices, size), indices);
 }
@@ -36,7 +31,7 @@ Outcome lower_gather(Lowering& b, const Gather& op, const Node& n) {
 }
 
 Outcome lower_wrapping_gather(Lowering& b, const Gather& op, const Node& n) {
-  return may_be_negative(n.input(1), op.wraps) ? lower_gather<8>(b, op, n) : Outcome::no_match();
+  return op.wraps && may_be_negative(n.input(1)) ? lower_gather<8>(b, op, n) : Outcome::no_match();
 }
 
 Outcome lower_gather_elements(Lowering& b, const GatherElements& op, const Node& n) {

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "formats/common/spelling.h"
 #include "formats/openvino/lower/spellings.h"
 
 namespace opfit::openvino {
@@ -24,29 +25,13 @@ std::optional<Ints> constant_pattern(const Shape& from, const Shape& to) {
   return open > (may_be_empty ? 0 : 1) ? std::nullopt : std::optional(pattern);
 }
 
-// The axes of size 1 that `longer` has beyond `shorter`, if that is all the difference.
-std::optional<Ints> extra_axes(const Shape& longer, const Shape& shorter) {
-  Ints axes;
-  size_t next = 0;
-  for (size_t axis = 0; axis < longer.size(); ++axis) {
-    if (next < shorter.size() && longer[axis] == shorter[next]) {
-      ++next;
-    } else if (longer[axis] == 1) {
-      axes.push_back(static_cast<int64_t>(axis));
-    } else {
-      return std::nullopt;
-    }
-  }
-  return next == shorter.size() && !axes.empty() ? std::optional(axes) : std::nullopt;
-}
-
 // These keep more of a dynamic shape known than a Reshape does.
 Outcome lower_unit_axes(Lowering& b, const Reshape& op, const Node& n) {
   const Value x = n.input(0);
   if (is_known(op.shape)) return Outcome::no_match();
-  if (const auto axes = extra_axes(op.shape, x.shape()))
+  if (const auto axes = extra_unit_axes(op.shape, x.shape()))
     return emit(b, {"Unsqueeze"}, {x, b.ints(*axes)}, n.output().type());
-  if (const auto axes = extra_axes(x.shape(), op.shape))
+  if (const auto axes = extra_unit_axes(x.shape(), op.shape))
     return emit(b, {"Squeeze"}, {x, b.ints(*axes)}, n.output().type());
   return Outcome::no_match();
 }
@@ -70,17 +55,14 @@ struct Bounds {
 Bounds bounds_of(const Range& range, Dim size) {
   if (range.count == 0) return {0, 0};
   const int64_t step = range.count == 1 ? 1 : range.step;
-  const auto constant_if_possible = [&](Dim index) {
-    return !index.is_known() && (index - size).is_known() && (index - size).value() < 0 ? index - size : index;
-  };
-  const Dim begin = constant_if_possible(range.start);
+  const Dim begin = place_on_axis(range.start, size);
   const Dim end = range.start + range.count * step;
   if (step > 0) {
     const bool is_open = !size.is_known() && (end == size || ceil_div(size - range.start, step) == range.count);
-    return {begin, is_open ? kFar : constant_if_possible(end), step};
+    return {begin, is_open ? kFar : place_on_axis(end, size), step};
   }
   if (end.high() < 0 || ceil_div(range.start + 1, -step) == range.count) return {begin, -kFar, step};
-  return {begin, end.low() >= 0 ? constant_if_possible(end) : end - size, step};
+  return {begin, end.low() >= 0 ? place_on_axis(end, size) : end - size, step};
 }
 
 Outcome lower_slice(Lowering& b, const Slice& op, const Node& n) {

@@ -1,17 +1,12 @@
 #include <algorithm>
 
+#include "formats/common/spelling.h"
 #include "formats/openvino/lower/spellings.h"
 
 // The forms that OpenVINO's low-precision passes look for: FakeQuantize on activations, and Convert, Subtract and
 // Multiply on whatever is stored as integers.
 namespace opfit::openvino {
 namespace {
-
-// One number for each scale, shaped to be broadcast over a tensor of `rank`.
-Value per_scale(Lowering& b, const Floats& numbers, const Quantization& grid, int rank) {
-  const Value list = b.constant(Tensor::of_floats(numbers));
-  return grid.is_per_axis() ? b.along_axis(list, grid.axis, rank) : b.reshape(list, {});
-}
 
 bool has_zero_points(const Quantization& grid) {
   return std::any_of(grid.zero_points.begin(), grid.zero_points.end(), [](int64_t zero) { return zero != 0; });
@@ -22,7 +17,7 @@ Value real_value_of(Lowering& b, int64_t stored, const Quantization& grid, int r
   for (size_t i = 0; i < grid.scales.size(); ++i) {
     values.push_back(static_cast<float>(stored - grid.zero_points[i]) * grid.scales[i]);
   }
-  return per_scale(b, values, grid, rank);
+  return per_scale(b, Tensor::of_floats(values), grid, rank);
 }
 
 // Rounds x to the grid of `from`, and gives what the stored integers mean under `to`.
@@ -73,12 +68,12 @@ Outcome lower_dequantize(Lowering& b, const Dequantize&, const Node& n) {
   const Type& type = n.output().type();
   Value x = emit_convert(b, stored, type);
   if (has_zero_points(grid)) {
-    const Value zero_points = per_scale(b, Tensor::of_ints(grid.zero_points).floats(), grid, x.rank());
+    const Value zero_points = per_scale(b, Tensor::of_ints(grid.zero_points).cast(Kind::float32), grid, x.rank());
     x = emit_broadcasting(b, {"Subtract"}, {x, emit_convert(b, b.cast(zero_points, stored.kind()), zero_points.type())},
                           type);
   }
   if (grid.scales == Floats{1}) return x;
-  return emit_broadcasting(b, {"Multiply"}, {x, per_scale(b, grid.scales, grid, x.rank())}, type);
+  return emit_broadcasting(b, {"Multiply"}, {x, per_scale(b, Tensor::of_floats(grid.scales), grid, x.rank())}, type);
 }
 
 // Not a FakeQuantize to the integers themselves: the low-precision passes can wrap those around in the Convert.
@@ -86,8 +81,9 @@ Outcome lower_quantize(Lowering& b, const Quantize& op, const Node& n) {
   const Quantization& grid = op.to.quantization;
   Value x = b.dequantize(n.input(0));
   if (byte_size(op.to.kind) <= 2) x = fake_quantize(b, x, op.to, grid);
-  x = b.unary(UnaryFn::round, b.divide(x, per_scale(b, grid.scales, grid, x.rank())));
-  if (has_zero_points(grid)) x = b.plus(x, per_scale(b, Tensor::of_ints(grid.zero_points).floats(), grid, x.rank()));
+  x = b.unary(UnaryFn::round, b.divide(x, per_scale(b, Tensor::of_floats(grid.scales), grid, x.rank())));
+  if (has_zero_points(grid))
+    x = b.plus(x, per_scale(b, Tensor::of_ints(grid.zero_points).cast(Kind::float32), grid, x.rank()));
   return emit_convert(b, x, n.output().type());
 }
 

@@ -2,7 +2,10 @@
 #include <cmath>
 #include <utility>
 
+#include "formats/common/arrays.h"
+#include "formats/common/nearest.h"
 #include "formats/openvino/lower/spellings.h"
+#include "formats/openvino/nearest_cell.h"
 
 namespace opfit::openvino {
 namespace {
@@ -32,10 +35,6 @@ std::optional<Attributes> padding_of(const Window& window, const Shape& sizes, c
   return std::nullopt;
 }
 
-Value pad_spatial(Lowering& b, Value x, const Shape& before, const Shape& after, double value = 0) {
-  return b.pad(x, spatial_shape(0, 0, before, false), spatial_shape(0, 0, after, false), PadMode::constant, value);
-}
-
 Value grouped(Lowering& b, Value weights, int64_t groups) {
   if (groups == 1) return weights;
   Shape shape = weights.shape();
@@ -52,7 +51,7 @@ Outcome lower_conv(Lowering& b, const Conv& op, const Node& n) {
   const Type& type = real_result(n);
   std::optional<Attributes> attributes = padding_of(op.window, sizes_of(x), to_ints(sizes_of(n.input(1))));
   if (!attributes) {
-    x = pad_spatial(b, x, op.window.before, op.window.after);
+    x = pad_spatially(b, x, op.window, false);
     attributes = padding(op.window.unpadded());
   }
   attributes->set({"dilations", op.window.dilations});
@@ -84,7 +83,7 @@ Outcome lower_conv_transpose(Lowering& b, const ConvTranspose& op, const Node& n
   const Value sums = emit(b, {op.groups == 1 ? "ConvolutionBackpropData" : "GroupConvolutionBackpropData"},
                           {x, grouped(b, n.input(1), op.groups)},
                           x.type().with_shape(spatial_shape(x.dim(0), n.output().dim(1), sizes, false)), attributes);
-  return with_bias(b, pad_spatial(b, sums, more_before, more_after), n.optional_input(2));
+  return with_bias(b, pad_spatially(b, sums, {.before = more_before, .after = more_after}, false), n.optional_input(2));
 }
 
 // The fixed padding that ceil mode has grown into this window's. IR's "ceil" keeps a window that starts in the
@@ -116,7 +115,7 @@ Outcome lower_pool(Lowering& b, const Pool& op, const Node& n) {
   if (fixed) attributes = padding(*fixed);
   if (!attributes) {
     if (!is_max) return refuse("the padding depends on the input's size in a way that OpenVINO IR cannot say");
-    x = pad_spatial(b, x, op.window.before, op.window.after, -kInfinity);
+    x = pad_spatially(b, x, op.window, false, -kInfinity);
     attributes = padding(op.window.unpadded());
   }
   attributes->set({"kernel", op.kernel});
@@ -174,6 +173,7 @@ Outcome lower_resize(Lowering& b, const Resize& op, const Node& n) {
   const bool is_centred = op.coordinates == Coordinates::half_pixel_symmetric;
   if (is_centred && !op.scales.empty()) return refuse("OpenVINO IR has no half_pixel_symmetric coordinates");
 
+  if (!reads_same_cells(op, x.shape(), nearest_cell)) return refuse("OpenVINO rounds some positions to another cell");
   const std::optional<Floats> scales = scales_of(op, sizes_of(x));
   const int count = x.rank() - 2;
   const Value sizes = scales && !is_known(op.sizes) ? b.ints(Ints(count, 1)) : b.dims(op.sizes);

@@ -2,6 +2,7 @@
 #include <cmath>
 #include <limits>
 
+#include "formats/common/suppression.h"
 #include "formats/openvino/raise/mappings.h"
 #include "graph/limits.h"
 
@@ -14,11 +15,6 @@ constexpr float kLowest = std::numeric_limits<float>::lowest();
 Value first_half(Builder& b, Value boxes) { return b.slice(boxes, -1, 0, 2); }
 
 Value second_half(Builder& b, Value boxes) { return b.slice(boxes, -1, 2, 2); }
-
-Value corners_of(Builder& b, Value centres, Value sizes) {
-  const Value reach = b.times(sizes, 0.5);
-  return b.concat({b.minus(centres, reach), b.plus(centres, reach)}, -1);
-}
 
 Value decode(Builder& b, const Node& n, Value offsets, Value priors) {
   const size_t code = choice(n, "code_type", {"caffe.PriorBoxParameter.CORNER", "caffe.PriorBoxParameter.CENTER_SIZE"});
@@ -141,20 +137,20 @@ Outcome raise_non_max_suppression(Builder& b, const Node& n) {
     boxes = corners_of(b, first_half(b, boxes), second_half(b, boxes));
   // OpenVINO also drops a box whose overlap equals the threshold, so that at 0 only the best is left.
   const auto overlap = static_cast<float>(number(3));
-  const int64_t most = n.optional_input(2) ? fixed_int(n.input(2)) : 0;
-  const NonMaxSuppression op{overlap > 0 ? most : std::min<int64_t>(most, 1), std::nextafter(overlap, 0.0F),
-                             static_cast<float>(number(4))};
-  Value found = b.add(op, {boxes, scores});
+  const Dim most = n.optional_input(2) ? single_size(b, n.input(2)) : 0;
+  const Value threshold = n.optional_input(4) ? n.input(4) : b.like(scores, 0);
+  Value found = suppress(b, boxes, scores, overlap > 0 ? most : min(most, 1), std::nextafter(overlap, 0.0F), threshold);
+  const Dim count = found.dim(0);
   Value confidence = b.add(GatherND{}, {scores, found});
   if (n.attributes.flag("sort_result_descending", true)) {
-    const Values ranked = b.add_all(TopK{0, op.count}, {confidence});
+    const Values ranked = b.add_all(TopK{0, count}, {confidence});
     confidence = ranked[0];
     found = b.gather(found, ranked[1], 0);
   }
   const Kind index = kind_attribute(n, "output_type");
   return Values{b.cast(found, index),
                 b.concat({b.cast(b.slice(found, 1, 0, 2), scores.kind()), b.unsqueeze(confidence, {1})}, 1),
-                b.dims({op.count}, index)};
+                b.dims({count}, index)};
 }
 
 Outcome raise_roi_align(Builder& b, const Node& n) {

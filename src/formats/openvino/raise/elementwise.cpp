@@ -35,16 +35,12 @@ Outcome raise_clamp(Builder& b, const Node& n) {
   return n.input(0).is_float() ? b.clip(n.input(0), low, high) : b.clip(n.input(0), std::ceil(low), std::floor(high));
 }
 
-Value with_factors(Builder& b, UnaryFn fn, Value x, double alpha, double beta = 0) {
-  return b.add(Unary{fn, static_cast<float>(alpha), static_cast<float>(beta)}, x);
-}
-
 Outcome raise_elu(Builder& b, const Node& n) {
-  return with_factors(b, UnaryFn::elu, n.input(0), n.attributes.number("alpha"));
+  return unary_with(b, UnaryFn::elu, n.input(0), n.attributes.number("alpha"));
 }
 
 Outcome raise_selu(Builder& b, const Node& n) {
-  return b.times(with_factors(b, UnaryFn::elu, n.input(0), fixed_number(n.input(1))), fixed_number(n.input(2)));
+  return b.times(unary_with(b, UnaryFn::elu, n.input(0), fixed_number(n.input(1))), fixed_number(n.input(2)));
 }
 
 Outcome raise_gelu(Builder& b, const Node& n) {
@@ -60,11 +56,11 @@ Outcome raise_swish(Builder& b, const Node& n) {
 }
 
 Outcome raise_hard_sigmoid(Builder& b, const Node& n) {
-  return with_factors(b, UnaryFn::hard_sigmoid, n.input(0), fixed_number(n.input(1)), fixed_number(n.input(2)));
+  return unary_with(b, UnaryFn::hard_sigmoid, n.input(0), fixed_number(n.input(1)), fixed_number(n.input(2)));
 }
 
 Outcome raise_h_sigmoid(Builder& b, const Node& n) {
-  return with_factors(b, UnaryFn::hard_sigmoid, n.input(0), 1.0 / 6, 0.5);
+  return unary_with(b, UnaryFn::hard_sigmoid, n.input(0), 1.0 / 6, 0.5);
 }
 
 Outcome raise_soft_sign(Builder& b, const Node& n) {
@@ -75,7 +71,7 @@ Outcome raise_prelu(Builder& b, const Node& n) {
   const Value x = n.input(0);
   Value slope = n.input(1);
   if (const std::optional<double> alpha = known_scalar(slope); alpha && x.is_float()) {
-    return with_factors(b, UnaryFn::leaky_relu, x, *alpha);
+    return unary_with(b, UnaryFn::leaky_relu, x, *alpha);
   }
   if (slope.rank() == 1 && x.rank() >= 2 && slope.dim(0) != 1 && may_equal(slope.dim(0), x.dim(1))) {
     require(x.rank() == 2 || x.dim(1).is_known() || slope.dim(0) != x.dim(-1),
@@ -88,11 +84,8 @@ Outcome raise_prelu(Builder& b, const Node& n) {
 Outcome raise_is_finite(Builder& b, const Node& n) { return b.less(b.unary(UnaryFn::abs, n.input(0)), kInfinity); }
 
 Outcome raise_is_inf(Builder& b, const Node& n) {
-  const Value x = n.input(0);
-  const bool positive = n.attributes.flag("detect_positive", true);
-  const bool negative = n.attributes.flag("detect_negative", true);
-  if (!positive && !negative) return b.full(x.shape(), 0, Kind::boolean);
-  return b.equal(positive && negative ? b.unary(UnaryFn::abs, x) : x, positive ? kInfinity : -kInfinity);
+  return is_infinite(b, n.input(0), n.attributes.flag("detect_positive", true),
+                     n.attributes.flag("detect_negative", true));
 }
 
 Outcome raise_bitwise_not(Builder& b, const Node& n) {

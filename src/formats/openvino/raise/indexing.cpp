@@ -73,14 +73,10 @@ Outcome raise_scatter_elements_update(Builder& b, const Node& n) {
 }
 
 Outcome raise_one_hot(Builder& b, const Node& n) {
-  Value indices = as_indices(b, n.input(0));
-  const int axis = resolve_axis(n.attributes.integer("axis"), indices.rank() + 1);
+  const bool wraps = choice(n, "negative_indices_mode", {"ignore_negative", "normalize"}) == 1;
   const Dim depth = single_size(b, n.input(1));
-  if (choice(n, "negative_indices_mode", {"ignore_negative", "normalize"}) == 1) {
-    indices = b.select(b.less(indices, 0), b.plus(indices, b.dim(depth, indices.kind())), indices);
-  }
-  const Value classes = b.along_axis(b.iota(depth, indices.kind()), axis, indices.rank() + 1);
-  return b.select(b.equal(b.unsqueeze(indices, {axis}), classes), n.input(2), n.input(3));
+  return b.select(one_hot(b, as_indices(b, n.input(0)), depth, n.attributes.integer("axis"), wraps), n.input(2),
+                  n.input(3));
 }
 
 Outcome raise_non_zero(Builder& b, const Node& n) {

@@ -32,13 +32,17 @@ Outcome raise_attention(Builder& b, const Node& n) {
   if (!scale) scale = b.unary(UnaryFn::rsqrt, b.cast(b.dim(query.dim(-1)), query.kind()));
   Value scores = product_of(b, b.times(query, b.reshape(scale, {})), n.input(1), false, true);
   Value mask = n.optional_input(3);
-  if (n.attributes.flag("causal"))
-    mask = b.less_equal(b.iota(scores.dim(-1)), b.unsqueeze(b.iota(scores.dim(-2)), {1}));
+  const bool is_causal = n.attributes.flag("causal");
+  if (is_causal) mask = b.less_equal(b.iota(scores.dim(-1)), b.unsqueeze(b.iota(scores.dim(-2)), {1}));
+  // For a query that sees no key OpenVINO gives NaN, which exporters replace by 0, and which some runtimes lose.
+  Value sees_a_key;
   if (mask && mask.kind() == Kind::boolean) {
+    if (!is_causal) sees_a_key = b.reduce(ReduceFn::max, b.cast(b.with_rank(mask, scores.rank()), scores.kind()), {-1});
     mask = b.select(mask, b.like(scores, 0), b.like(scores, std::numeric_limits<float>::lowest()));
   }
   if (mask) scores = b.plus(scores, mask);
-  return product_of(b, b.add(Softmax{scores.rank() - 1}, scores), n.input(2), false, false);
+  const Value y = product_of(b, b.add(Softmax{scores.rank() - 1}, scores), n.input(2), false, false);
+  return sees_a_key && known_scalar(sees_a_key) != 1 ? b.times(y, sees_a_key) : y;
 }
 
 void require_usual_cell(const Node& n, Cell cell) {
@@ -106,23 +110,13 @@ Outcome raise_cell(Builder& b, const Node& n) {
   return Values(results.begin() + 1, results.end());
 }
 
-bool are_all(Value lengths, Dim steps) {
-  while (lengths.made_by<Broadcast>() || lengths.made_by<Cast>() || lengths.made_by<Reshape>() ||
-         lengths.made_by<Tile>()) {
-    lengths = lengths.producer()->input(0);
-  }
-  if (const std::optional<double> length = known_scalar(lengths)) return steps == static_cast<int64_t>(*length);
-  const std::optional<Shape> sizes = known_dims(lengths);
-  return sizes && *sizes == Shape(sizes->size(), steps);
-}
-
 template <Cell kCell>
 Outcome raise_sequence(Builder& b, const Node& n) {
   const size_t lengths = kCell == Cell::lstm ? 3 : 2;
   require_rank(n.input(0), 3, 3);
   require_no_peepholes(n, lengths + 4);
   const Value x = b.transpose(n.input(0), {1, 0, 2});
-  if (!are_all(n.input(lengths), x.dim(0))) return refuse("its sequences may be shorter than its input");
+  if (!holds_only(n.input(lengths), x.dim(0))) return refuse("its sequences may be shorter than its input");
   const size_t direction = choice(n, "direction", {"forward", "reverse", "bidirectional"});
 
   std::vector<Values> parts(lengths);

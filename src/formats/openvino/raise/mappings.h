@@ -1,5 +1,7 @@
 #pragma once
 
+#include "formats/common/arrays.h"
+#include "formats/common/operands.h"
 #include "formats/common/raise.h"
 #include "formats/openvino/syntax.h"
 
@@ -19,10 +21,13 @@ Mappings quantization_mappings();
 Mappings rearranging_mappings();
 Mappings reduction_mappings();
 Mappings resize_mappings();
+Mappings signal_mappings();
 Mappings spatial_mappings();
 Mappings state_mappings();
 
 const Mapping* find_mapping(const Node& n);
+
+bool gives_pool_indices(const Node& n);
 
 // Whether a FakeQuantize can be said with int8, scales and zero points.
 bool rounds_to_8_bits(const Node& fake_quantize);
@@ -37,7 +42,6 @@ void expose_state(Model& model);
 // The position of a text attribute's value among `choices`. The first is the default.
 size_t choice(const Node& n, std::string_view attribute, std::initializer_list<std::string_view> choices);
 Kind kind_attribute(const Node& n, std::string_view attribute, std::string_view fallback = "i64");
-int64_t positive_attribute(const Node& n, std::string_view attribute, std::optional<int64_t> fallback = {});
 
 Ints fixed_ints(Value x);
 int64_t fixed_int(Value x);

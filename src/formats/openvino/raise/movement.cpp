@@ -9,25 +9,13 @@ Outcome raise_shape_of(Builder& b, const Node& n) {
   return b.dims(n.input(0).shape(), kind_attribute(n, "output_type"));
 }
 
-// Where only running can tell whether a size is 0 or -1, those are resolved at run time too.
-Shape resolved_when_run(Builder& b, Value x, Value pattern, bool copies_zeros) {
-  pattern = b.cast(pattern, Kind::int64);
-  if (copies_zeros) {
-    Shape old_sizes = x.shape();
-    old_sizes.resize(pattern.dim(0).value(), 0);
-    pattern = b.select(b.equal(pattern, 0), b.dims(old_sizes), pattern);
-  }
-  const Value given = b.maximum(b.unary(UnaryFn::abs, b.reduce(ReduceFn::prod, pattern, {0})), 1);
-  return b.to_dims(b.select(b.less(pattern, 0), b.divide(b.dims({x.type().count()}), given), pattern), true);
-}
-
 Outcome raise_reshape(Builder& b, const Node& n) {
   const Value x = n.input(0);
   const bool copies_zeros = n.attributes.flag("special_zero");
   if (n.input(1).rank() == 0) return b.reshape(x, {});
   Shape shape = b.to_dims(n.input(1));
   if (std::any_of(shape.begin(), shape.end(), [](Dim size) { return size.is_symbol() && size.low() < 0; })) {
-    return b.reshape(x, resolved_when_run(b, x, n.input(1), copies_zeros));
+    return b.reshape(x, b.to_dims(resolved_pattern(b, x, n.input(1), copies_zeros), true));
   }
   for (size_t axis = 0; copies_zeros && axis < shape.size(); ++axis) {
     if (shape[axis] == 0) shape[axis] = x.shape().at(axis);
@@ -160,10 +148,7 @@ Outcome raise_pad(Builder& b, const Node& n) {
   const Shape before = b.to_dims(n.input(1));
   const Shape after = b.to_dims(n.input(2));
   const Value filler = mode == PadMode::constant ? n.optional_input(3) : Value();
-  if (filler && !known_scalar(filler)) {
-    const Value is_inside = b.equal(b.pad(b.full(x.shape(), 1), before, after), 1);
-    return b.select(is_inside, b.pad(x, before, after), filler);
-  }
+  if (filler && !known_scalar(filler)) return pad_with(b, x, before, after, filler);
   // It pads first and crops afterwards, which matters to what is mirrored.
   const auto part = [](Shape amounts, Dim (*bound)(Dim, Dim)) {
     for (Dim& amount : amounts) amount = bound(amount, 0);
@@ -204,7 +189,11 @@ Outcome raise_range(Builder& b, const Node& n) {
     const Dim distance = b.to_dims(operand(1, kind))[0] - b.to_dims(start)[0];
     count = max(ceil_div(fixed_int(step) > 0 ? distance : -distance, std::abs(fixed_int(step))), 0);
   } else {
-    const auto real = [&](size_t index) { return b.cast(operand(index, kind), Kind::float32); };
+    // OpenVINO counts in float64. Some targets lack that, so it is kept for constants.
+    const bool is_fixed = std::all_of(n.inputs.begin(), n.inputs.end(), [](Value x) { return x.is_constant(); });
+    const auto real = [&](size_t index) {
+      return b.cast(operand(index, kind), is_fixed ? Kind::float64 : Kind::float32);
+    };
     const Value steps = b.unary(UnaryFn::ceil, b.divide(b.minus(real(1), real(0)), real(2)));
     count = single_size(b, b.maximum(b.cast(steps, Kind::int64), 0));
   }

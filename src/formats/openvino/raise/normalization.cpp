@@ -23,10 +23,8 @@ Outcome raise_batch_norm(Builder& b, const Node& n) {
 Outcome raise_group_normalization(Builder& b, const Node& n) {
   const Value x = n.input(0);
   require_rank(x, 2, limits::kRank);
-  const int64_t groups = positive_attribute(n, "num_groups");
-  const Dim group_size = floor_div(x.dim(1), groups) * product({x.shape().begin() + 2, x.shape().end()});
-  const Normalize op{{2}, static_cast<float>(n.attributes.number("epsilon"))};
-  const Value normal = b.add(op, b.reshape(x, {x.dim(0), groups, group_size}));
+  const auto epsilon = static_cast<float>(n.attributes.number("epsilon"));
+  const Value normal = normalized_groups(b, x, positive_attribute(n, "num_groups"), epsilon);
   return scaled_and_shifted(b, b.reshape(normal, x.shape()), n.input(1), n.input(2));
 }
 

@@ -20,13 +20,6 @@ Kind kind_attribute(const Node& n, std::string_view attribute, std::string_view 
   return kind;
 }
 
-int64_t positive_attribute(const Node& n, std::string_view attribute, std::optional<int64_t> fallback) {
-  const int64_t value = fallback ? n.attributes.integer(attribute, *fallback) : n.attributes.integer(attribute);
-  require(value > 0 && value <= highest(Kind::int32), "{} is {}, but must be a positive 32-bit number", attribute,
-          value);
-  return value;
-}
-
 Ints fixed_ints(Value x) { return x.constant().ints(); }
 
 int64_t fixed_int(Value x) {
@@ -42,12 +35,7 @@ double fixed_number(Value x) {
 
 int axis_input(const Node& n, size_t index) { return resolve_axis(fixed_int(n.input(index)), n.input(0).rank()); }
 
-Ints axes_input(const Node& n, size_t index) {
-  Ints axes = resolve_axes(fixed_ints(n.input(index)), n.input(0).rank());
-  std::sort(axes.begin(), axes.end());
-  axes.erase(std::unique(axes.begin(), axes.end()), axes.end());
-  return axes;
-}
+Ints axes_input(const Node& n, size_t index) { return sorted_axes(fixed_ints(n.input(index)), n.input(0).rank()); }
 
 Dim single_size(Builder& b, Value x) { return b.to_dims(b.reshape(x, {1}), true).at(0); }
 

@@ -13,7 +13,8 @@ const std::map<std::string, Mapping>& catalogue() {
     for (const Mappings& family :
          {control_mappings(), detection_mappings(), elementwise_mappings(), indexing_mappings(), linear_mappings(),
           movement_mappings(), normalization_mappings(), prior_box_mappings(), quantization_mappings(),
-          rearranging_mappings(), reduction_mappings(), resize_mappings(), spatial_mappings(), state_mappings()}) {
+          rearranging_mappings(), reduction_mappings(), resize_mappings(), signal_mappings(), spatial_mappings(),
+          state_mappings()}) {
       for (const Mapping& mapping : family) by_name.emplace(lowercase(mapping.op), mapping);
     }
     return by_name;
@@ -94,6 +95,8 @@ void restore_outputs(Graph& graph, const std::vector<Kind>& kinds, bool is_legac
 const Mapping* find_mapping(const Node& n) {
   const auto found = catalogue().find(lowercase(n.type));
   if (found == catalogue().end() || !n.domain.empty()) return nullptr;
+  static const Mapping kIndexedPool{"MaxPool", catalogue().at("maxpool").raise, true};
+  if (gives_pool_indices(n)) return &kIndexedPool;
   // Any other FakeQuantize would come back in a form that OpenVINO runs differently.
   static const Mapping kOffGrid{"FakeQuantize", catalogue().at("fakequantize").raise, true};
   return found->second.op == kOffGrid.op && !rounds_to_8_bits(n) ? &kOffGrid : &found->second;

@@ -17,17 +17,8 @@ Outcome raise_reverse(Builder& b, const Node& n) {
 }
 
 Outcome raise_reverse_sequence(Builder& b, const Node& n) {
-  const Value x = n.input(0);
-  const int batch_axis = resolve_axis(n.attributes.integer("batch_axis", 0), x.rank());
-  const int axis = resolve_axis(n.attributes.integer("seq_axis", 1), x.rank());
-  const Value lengths = b.along_axis(b.cast(n.input(1), Kind::int64), batch_axis, x.rank());
-  if (const std::optional<double> length = known_scalar(lengths);
-      length && x.dim(axis) == static_cast<int64_t>(*length)) {
-    return b.reverse(x, axis);
-  }
-  const Value steps = b.along_axis(b.iota(x.dim(axis)), axis, x.rank());
-  const Value sources = b.select(b.less(steps, lengths), b.minus(b.minus(lengths, 1), steps), steps);
-  return b.add(GatherElements{axis}, {x, b.broadcast_to(sources, x.shape())});
+  return reverse_sequences(b, n.input(0), as_indices(b, n.input(1)), n.attributes.integer("batch_axis", 0),
+                           n.attributes.integer("seq_axis", 1));
 }
 
 Outcome raise_roll(Builder& b, const Node& n) {
@@ -58,46 +49,14 @@ Outcome raise_blocks(Builder& b, const Node& n) {
   return b.add(Blocks{positive_attribute(n, "block_size", 1), order}, n.input(0));
 }
 
-// From [batch, size, block, size, block...] to [blocks..., batch, sizes...].
-Perm blocks_before_batch(int rank) {
-  Ints order;
-  for (int axis = 1; axis < rank; ++axis) order.push_back(2 * axis);
-  order.push_back(0);
-  for (int axis = 1; axis < rank; ++axis) order.push_back(2 * axis - 1);
-  return Perm(order);
-}
-
 Outcome raise_space_to_batch(Builder& b, const Node& n) {
-  require_rank(n.input(0), 2, limits::kRank / 2);
-  const Ints blocks = fixed_ints(n.input(1));
   const Value x = b.pad(n.input(0), b.to_dims(n.input(2), true), b.to_dims(n.input(3), true));
-  Shape split{x.dim(0)};
-  Shape result{x.dim(0) * element_count(blocks)};
-  for (int axis = 1; axis < x.rank(); ++axis) {
-    result.push_back(floor_div(x.dim(axis), blocks.at(axis)));
-    split.insert(split.end(), {result.back(), blocks[axis]});
-  }
-  return b.reshape(b.transpose(b.reshape(x, split), blocks_before_batch(x.rank())), result);
+  return space_to_batch(b, x, fixed_ints(n.input(1)));
 }
 
 Outcome raise_batch_to_space(Builder& b, const Node& n) {
-  const Value x = n.input(0);
-  require_rank(x, 2, limits::kRank / 2);
-  const Ints blocks = fixed_ints(n.input(1));
-  Shape result{floor_div(x.dim(0), element_count(blocks))};
-  Shape split = result;
-  for (int axis = 1; axis < x.rank(); ++axis) {
-    result.push_back(x.dim(axis) * blocks.at(axis));
-    split.insert(split.end(), {x.dim(axis), blocks[axis]});
-  }
-  const Perm order = blocks_before_batch(x.rank());
-  const Value joined = b.reshape(b.transpose(b.reshape(x, order.apply(split)), order.inverse()), result);
-  const auto negated = [&](Value crops) {
-    Shape amounts = b.to_dims(crops, true);
-    for (Dim& amount : amounts) amount = -amount;
-    return amounts;
-  };
-  return b.pad(joined, negated(n.input(2)), negated(n.input(3)));
+  return batch_to_space(b, n.input(0), fixed_ints(n.input(1)), b.to_dims(n.input(2), true),
+                        b.to_dims(n.input(3), true));
 }
 
 // Darknet reads its input as if it had fewer channels and larger planes.
@@ -122,7 +81,7 @@ Outcome raise_extract_image_patches(Builder& b, const Node& n) {
   const size_t padding = choice(n, "auto_pad", {"valid", "same_upper", "same_lower"});
   if (padding != 0) window = window.same(sizes, kernel, padding == 2);
   const Shape counts = window.output_sizes(sizes, kernel);
-  x = b.pad(x, spatial_shape(0, 0, window.before, false), spatial_shape(0, 0, window.after, false));
+  x = pad_spatially(b, x, window, false);
   Values patches;
   for (int64_t row = 0; row < kernel[0]; ++row) {
     const Value rows = b.slice(x, 2, Range{Dim(row) * window.dilations[0], counts[0], window.strides[0]});

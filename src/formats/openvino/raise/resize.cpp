@@ -1,6 +1,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "formats/common/nearest.h"
+#include "formats/openvino/nearest_cell.h"
 #include "formats/openvino/raise/mappings.h"
 
 namespace opfit::openvino {
@@ -59,7 +61,7 @@ Value resize(Builder& b, Resize op, Value x, const std::vector<Change>& changes)
     if (changes[0].scale) op.scales.push_back(change == changes.end() ? 1 : *change->scale);
   }
   const Perm perm(order);
-  return b.transpose(b.add(op, b.transpose(x, perm)), perm.inverse());
+  return b.transpose(resize_as(b, op, b.transpose(x, perm), nearest_cell), perm.inverse());
 }
 
 bool shrinks(const Change& change, Value x) {

@@ -1,3 +1,4 @@
+#include "formats/common/windows.h"
 #include "formats/openvino/raise/mappings.h"
 #include "graph/limits.h"
 
@@ -36,10 +37,6 @@ Window window_of(const Node& n, const Shape& sizes, const Ints& kernel) {
   return mode >= AutoPad::same_upper ? window.same(sizes, kernel, mode == AutoPad::same_lower) : window;
 }
 
-Value pad_spatial(Builder& b, Value x, const Window& window) {
-  return b.pad(x, spatial_shape(0, 0, window.before, false), spatial_shape(0, 0, window.after, false));
-}
-
 struct Filter {
   Value weights;
   int64_t groups;
@@ -67,7 +64,7 @@ Outcome raise_convolution(Builder& b, const Node& n) {
   Window window = window_of(n, sizes_of(x), filter.kernel);
   for (int i = 0; i < window.rank(); ++i) {
     if (window.before[i].high() >= 0 && window.after[i].high() >= 0) continue;
-    x = pad_spatial(b, x, window);  // negative padding crops
+    x = pad_spatially(b, x, window, false);  // negative padding crops
     window = window.unpadded();
   }
   return b.add(Conv{window, filter.groups}, {x, filter.weights});
@@ -96,6 +93,15 @@ Outcome raise_backprop(Builder& b, const Node& n) {
   return b.add(ConvTranspose{window, filter.groups}, {n.input(0), filter.weights});
 }
 
+Outcome raise_deformable_convolution(Builder& b, const Node& n) {
+  if (!n.attributes.flag("bilinear_interpolation_pad")) return refuse("opfit supports only bilinear_interpolation_pad");
+  const Value x = n.input(0);
+  const Value weights = n.input(2);
+  const Conv op{window_of(n, sizes_of(x), to_ints(sizes_of(weights))), positive_attribute(n, "group", 1)};
+  return deformed_convolution(b, op, x, weights, {},
+                              {n.input(1), n.optional_input(3), positive_attribute(n, "deformable_group", 1)});
+}
+
 Window rounded(const Node& n, const Window& window, const Shape& sizes, const Ints& kernel) {
   const size_t rounding = choice(n, "rounding_type", {"floor", "ceil", "ceil_torch"});
   if (rounding == 0 || auto_pad_of(n) >= AutoPad::same_upper) return window;
@@ -117,13 +123,17 @@ Outcome raise_pool(Builder& b, const Node& n) {
   const Window given = window_of(n, sizes_of(x), kernel);
   Window window = rounded(n, given, sizes_of(x), kernel);
   if (kFn == PoolFn::average && !n.attributes.flag("exclude-pad", n.attributes.flag("exclude_pad", true))) {
-    x = pad_spatial(b, x, given);
+    x = pad_spatially(b, x, given, false);
     for (int i = 0; i < window.rank(); ++i) {
       window.before[i] = 0;
       window.after[i] = max(window.after[i] - given.after[i], 0);
     }
   }
-  return b.add(Pool{kFn, kernel, window}, x);
+  const Value y = b.add(Pool{kFn, kernel, window}, x);
+  if (!gives_pool_indices(n)) return y;
+  const int axis = resolve_axis(n.attributes.integer("axis", 0), x.rank());
+  if (axis > 2) return refuse("its indices count from axis {}; opfit supports 0 to 2", axis);
+  return Values{y, b.cast(max_indices(b, x, kernel, window, axis), kind_attribute(n, "index_element_type"))};
 }
 
 template <PoolFn kFn>
@@ -163,12 +173,17 @@ Outcome raise_grid_sample(Builder& b, const Node& n) {
 
 }  // namespace
 
+bool gives_pool_indices(const Node& n) {
+  return same_letters(n.type, "MaxPool") && n.outputs.size() > 1 && n.outputs[1].is_used();
+}
+
 Mappings spatial_mappings() {
   return {{"AdaptiveAvgPool", raise_adaptive_pool<PoolFn::average>},
           {"AdaptiveMaxPool", raise_adaptive_pool<PoolFn::max>},
           {"AvgPool", raise_pool<PoolFn::average>},
           {"Convolution", raise_convolution<false>},
           {"ConvolutionBackpropData", raise_backprop<false>},
+          {"DeformableConvolution", raise_deformable_convolution, true},
           {"GridSample", raise_grid_sample},
           {"GroupConvolution", raise_convolution<true>},
           {"GroupConvolutionBackpropData", raise_backprop<true>},

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "formats/common/arrays.h"
 #include "formats/tflite/lower/families.h"
 #include "formats/tflite/lower/weights.h"
 
@@ -22,10 +23,6 @@ const char* padding_name(const Window& window, const Shape& sizes, const Ints& k
   const Window same = window.same(sizes, kernel);
   if (window == same || (window.before == same.before && counts == same.output_sizes(sizes, kernel))) return "SAME";
   return nullptr;
-}
-
-Value pad_spatially(Builder& b, Value x, const Shape& before, const Shape& after) {
-  return b.pad(x, spatial_shape(0, 0, before, true), spatial_shape(0, 0, after, true));
 }
 
 Attributes window_options(const Window& window, const char* padding) {
@@ -66,7 +63,7 @@ Outcome emit_conv(Lowering& b, const Conv& op, const Node& n, const char* activa
 
   const char* padding = padding_name(op.window, sizes_of(x), kernel);
   Layer layer = prepare_layer(b, n, x, weights, rules);
-  if (!padding) layer.x = pad_spatially(b, layer.x, op.window.before, op.window.after);
+  if (!padding) layer.x = pad_spatially(b, layer.x, op.window, true);
   Attributes options = window_options(op.window, padding ? padding : "VALID");
   options.set({"fused_activation_function", activation});
   if (depthwise) options.set({"depth_multiplier", weights.dim(3).value() / op.groups});
@@ -119,7 +116,8 @@ Outcome lower_conv_transpose(Lowering& b, const ConvTranspose& op, const Node& n
     crop.ranges[axis + 1] = {op.window.before[axis] + zeros_before.back() * stride, whole[axis + 1]};
     whole[axis + 1] = (layer.x.dim(axis + 1) + zeros_before.back() - 1) * stride + kernel[axis] + added;
   }
-  return b.add(crop, emit(pad_spatially(b, layer.x, zeros_before, zeros_after), whole, "VALID"));
+  return b.add(crop,
+               emit(pad_spatially(b, layer.x, {.before = zeros_before, .after = zeros_after}, true), whole, "VALID"));
 }
 
 Outcome lower_pool(Lowering& b, const Pool& op, const Node& n) { return spell_pool(b, op, n, kNoActivation); }

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "formats/common/arrays.h"
 #include "formats/tflite/lower/families.h"
 #include "formats/tflite/lower/weights.h"
 
@@ -10,10 +11,6 @@ bool is_fixed(Value x) { return x.is_constant() || (x.made_by<Dequantize>() && x
 
 bool is_one_matrix(Value x) {
   return std::all_of(x.shape().begin(), x.shape().end() - 2, [](Dim size) { return size == 1; });
-}
-
-Value swap_last_axes(Builder& b, Value x) {
-  return b.transpose(x, Perm::swapping(x.rank(), x.rank() - 2, x.rank() - 1));
 }
 
 struct DenseForm {

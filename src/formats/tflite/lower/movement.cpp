@@ -1,26 +1,10 @@
 #include <algorithm>
 
+#include "formats/common/spelling.h"
 #include "formats/tflite/lower/families.h"
 
 namespace opfit::tflite::spell {
 namespace {
-
-// The axes of size 1 that must be dropped from `longer` to leave `shorter`, if that is all that tells them apart.
-std::optional<Ints> extra_unit_axes(const Shape& longer, const Shape& shorter) {
-  Ints axes;
-  size_t matched = 0;
-  for (size_t axis = 0; axis < longer.size(); ++axis) {
-    if (matched < shorter.size() && longer[axis] == shorter[matched]) {
-      ++matched;
-    } else if (longer[axis] == 1) {
-      axes.push_back(static_cast<int64_t>(axis));
-    } else {
-      return std::nullopt;
-    }
-  }
-  if (matched < shorter.size() || axes.empty()) return std::nullopt;
-  return axes;
-}
 
 // Leaves one size for RESHAPE to work out, which it can unless the others multiply to 0.
 Shape with_inferred_size(Shape shape) {
@@ -40,7 +24,7 @@ Shape with_inferred_size(Shape shape) {
 Outcome lower_unit_axes(Lowering& b, const Reshape& op, const Node& n) {
   Value x = n.input(0);
   if (!op.shape.empty() && is_known(with_inferred_size(op.shape))) return Outcome::no_match();
-  if (op.shape.empty()) return b.emit("SQUEEZE", {x}, n.output().type());
+  if (op.shape.empty()) return b.emit("SQUEEZE", {x}, n.output().type(), {{"squeeze_dims", axis_range(0, x.rank())}});
   if (const std::optional<Ints> axes = extra_unit_axes(x.shape(), op.shape)) {
     expect_rank("SQUEEZE", x.rank(), 8);
     return b.emit("SQUEEZE", {x}, n.output().type(), {{"squeeze_dims", *axes}});

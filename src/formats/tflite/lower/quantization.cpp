@@ -1,13 +1,8 @@
+#include "formats/common/spelling.h"
 #include "formats/tflite/lower/families.h"
 
 namespace opfit::tflite::spell {
 namespace {
-
-// One entry for each scale, shaped to broadcast against a tensor of this rank.
-Value per_scale(Builder& b, const Tensor& entries, const Quantization& quantization, int rank) {
-  if (!quantization.is_per_axis()) return b.constant(entries.reshaped({}));
-  return b.along_axis(b.constant(entries), quantization.axis, rank);
-}
 
 Value scales_of(Builder& b, const Quantization& quantization, int rank) {
   return per_scale(b, Tensor::of_floats(quantization.scales), quantization, rank);

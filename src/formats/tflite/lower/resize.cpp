@@ -4,6 +4,7 @@
 #include <map>
 
 #include "formats/tflite/lower/families.h"
+#include "formats/tflite/source_position.h"
 
 namespace opfit::tflite::spell {
 namespace {
@@ -31,10 +32,9 @@ using Blend = std::map<int64_t, float>;
 // In float32, as the kernels compute it: that decides the cell where a position falls on a boundary.
 Blend blend_in(const Mode& mode, int64_t cell, int64_t old_size, int64_t new_size) {
   const bool corners = mode.coordinates == Coordinates::align_corners;
-  const int64_t ends = corners && new_size > 1 ? 1 : 0;
-  const float ratio = static_cast<float>(old_size - ends) / static_cast<float>(new_size - ends);
   const float centre = mode.coordinates == Coordinates::half_pixel ? 0.5F : 0;
-  const float position = (static_cast<float>(cell) + centre) * ratio;
+  const float position = source_position(corners, centre, static_cast<float>(cell), static_cast<float>(old_size),
+                                         static_cast<float>(new_size));
   const auto inside = [&](float index) { return std::clamp<int64_t>(static_cast<int64_t>(index), 0, old_size - 1); };
   if (mode.sampling == Sampling::nearest) return {{inside(corners ? std::round(position) : position), 1.0F}};
   const float left = std::floor(position - centre);

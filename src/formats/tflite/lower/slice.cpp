@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "formats/common/spelling.h"
 #include "formats/tflite/lower/families.h"
 
 namespace opfit::tflite::spell {
@@ -34,13 +35,9 @@ Bounds bounds_of(const Range& range, Dim size) {
     }
   }
   // Going backwards, the end may lie before the first element, which only an index from the end can say.
-  const auto relative = [&](Dim position) {
-    const Dim from_end = position - size;
-    return from_end.is_known() && from_end.value() < 0 ? from_end : position;
-  };
-  if (range.step < 0) return {relative(range.start), stop - size};
-  if ((stop - size).low() >= 0) return {relative(range.start), std::nullopt};
-  return {relative(range.start), relative(stop)};
+  if (range.step < 0) return {place_on_axis(range.start, size), stop - size};
+  if ((stop - size).low() >= 0) return {place_on_axis(range.start, size), std::nullopt};
+  return {place_on_axis(range.start, size), place_on_axis(stop, size)};
 }
 
 Outcome lower_strided_slice(Lowering& b, const Slice& op, const Node& n) {

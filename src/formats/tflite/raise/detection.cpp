@@ -2,6 +2,7 @@
 #include <cmath>
 #include <limits>
 
+#include "formats/common/suppression.h"
 #include "formats/tflite/custom_options.h"
 #include "formats/tflite/raise/operands.h"
 
@@ -46,13 +47,18 @@ Value decoded_boxes(Builder& b, const Node& n, const Attributes& options) {
   return b.concat({b.minus(centres, halves), b.plus(centres, halves)}, 1);
 }
 
-// For boxes [N, 4] and scores [C, N]: `length` entries of class * N + box, the unused ones -1.
-Value survivors(Builder& b, const NonMaxSuppression& op, Value boxes, Value scores, int64_t length) {
-  const Value found = b.cast(b.add(op, {b.unsqueeze(boxes, {0}), b.unsqueeze(scores, {0})}), Kind::int32);
+// The rows that were found among scores [C, N], as `length` entries of class * N + box, the unused ones -1.
+Value as_list(Builder& b, Value found, Value scores, Dim length) {
+  found = b.cast(found, Kind::int32);
   const Value rows = b.slice(b.concat({found, b.full({length, 3}, -1, Kind::int32)}, 0), 0, 0, length);
   const Value box = b.pick(rows, 1, 2);
   if (scores.dim(0) == 1) return box;
   return b.maximum(b.plus(b.times(b.pick(rows, 1, 1), b.dim(scores.dim(1), Kind::int32)), box), -1.0);
+}
+
+// Boxes are [N, 4].
+Value survivors(Builder& b, const NonMaxSuppression& op, Value boxes, Value scores, int64_t length) {
+  return as_list(b, b.add(op, {b.unsqueeze(boxes, {0}), b.unsqueeze(scores, {0})}), scores, length);
 }
 
 struct Detections {
@@ -131,14 +137,14 @@ template <bool GivesScores>
 Outcome raise_non_max_suppression(Builder& b, const Node& n) {
   if (GivesScores && n.input(5).constant().item() != 0)
     return refuse("soft suppression (sigma above 0) is not supported");
-  const int64_t most = constant_ints(n, 2).at(0);
-  if (most < 1 || most > kMostDetections) return refuse("it asks for {} boxes", most);
+  const Dim most = b.to_dims(n.input(2), true).at(0);
+  if (most.high() < 0 || most.low() > kMostDetections) return refuse("it asks for {} boxes", most);
   // Here an overlap that equals the threshold suppresses a box, so with 0 only the best is left.
   const auto overlap = static_cast<float>(n.input(3).constant().item());
-  const NonMaxSuppression op{.max_per_class = overlap > 0 ? most : 1,
-                             .iou_threshold = std::max(just_below(overlap), 0.0F),
-                             .score_threshold = static_cast<float>(n.input(4).constant().item())};
-  const Value list = survivors(b, op, n.input(0), b.unsqueeze(n.input(1), {0}), most);
+  const Value scores = b.unsqueeze(n.input(1), {0});
+  const Value found = suppress(b, b.unsqueeze(n.input(0), {0}), b.unsqueeze(scores, {0}), overlap > 0 ? most : 1,
+                               std::max(just_below(overlap), 0.0F), n.input(4));
+  const Value list = as_list(b, found, scores, most);
   const Value chosen = b.maximum(list, 0.0);
   const Value count = b.reduce(ReduceFn::sum, b.cast(b.less(-1.0, list), Kind::int32), {0}, false);
   if (!GivesScores) return Values{chosen, count};

@@ -24,6 +24,9 @@ constexpr bool kStays = true;  // for Mapping::stays_in_own_format
 
 const Mapping* find_mapping(const Node& n);
 
+// Whether the node reads cells that no core Resize does.
+bool resizes_by_gather(const Node& n);
+
 // Core has no complex numbers. They become float32 with a last axis for the two parts.
 bool is_complex(Value x);
 Outcome raise_on_complex(Builder& b, const Node& n, const Mapping& real);

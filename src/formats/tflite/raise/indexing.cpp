@@ -1,5 +1,6 @@
 #include <limits>
 
+#include "formats/common/arrays.h"
 #include "formats/tflite/raise/operands.h"
 
 namespace opfit::tflite::raising {
@@ -73,12 +74,9 @@ Outcome raise_unsorted_segments(Builder& b, const Node& n) {
 }
 
 Outcome raise_one_hot(Builder& b, const Node& n) {
-  const Value indices = indices_of(b, n, 0);
-  const int rank = indices.rank() + 1;
-  const int axis = resolve_axis(n.attributes.integer("axis"), rank);
-  const Value classes = b.along_axis(b.iota(b.to_dims(n.input(1), true).at(0), indices.kind()), axis, rank);
-  return b.select(b.equal(b.unsqueeze(indices, {axis}), classes), b.reshape(stored_input(b, n, 2), {}),
-                  b.reshape(stored_input(b, n, 3), {}));
+  const Dim depth = b.to_dims(n.input(1), true).at(0);
+  const Value is_hot = one_hot(b, indices_of(b, n, 0), depth, n.attributes.integer("axis"), false);
+  return b.select(is_hot, b.reshape(stored_input(b, n, 2), {}), b.reshape(stored_input(b, n, 3), {}));
 }
 
 Outcome raise_where(Builder& b, const Node& n) {
@@ -104,18 +102,8 @@ Outcome raise_matrix_set_diag(Builder& b, const Node& n) {
 }
 
 Outcome raise_reverse_sequence(Builder& b, const Node& n) {
-  const Value x = n.input(0);
-  const int time = resolve_axis(n.attributes.integer("seq_dim"), x.rank());
-  const int batch = resolve_axis(n.attributes.integer("batch_dim"), x.rank());
-  Ints order{batch, time};
-  for (int axis = 0; axis < x.rank(); ++axis) {
-    if (axis != batch && axis != time) order.push_back(axis);
-  }
-  const Value lengths = b.unsqueeze(indices_of(b, n, 1), {1});
-  const Value steps = b.iota(x.dim(time), lengths.kind());
-  const Value sources = b.select(b.less(steps, lengths), b.minus(b.minus(lengths, 1.0), steps), steps);
-  const Perm perm(order);
-  return b.transpose(b.add(Gather{.axis = 1, .batch_dims = 1}, {b.transpose(x, perm), sources}), perm.inverse());
+  return reverse_sequences(b, n.input(0), indices_of(b, n, 1), n.attributes.integer("batch_dim"),
+                           n.attributes.integer("seq_dim"));
 }
 
 // The start is moved so that the update fits.

@@ -1,5 +1,6 @@
 #include <limits>
 
+#include "formats/common/arrays.h"
 #include "formats/tflite/extras.h"
 #include "formats/tflite/raise/operands.h"
 
@@ -60,8 +61,7 @@ Outcome raise_max_pooling_with_argmax(Builder& b, const Node& n) {
   const Value x = n.input(0);
   const Window window = padded(options.window, options.padding, x, options.kernel);
   const Value largest = b.add(Pool{PoolFn::max, options.kernel, window, true}, x);
-  const Value wide = b.pad(x, spatial_shape(0, 0, window.before, true), spatial_shape(0, 0, window.after, true),
-                           PadMode::constant, std::numeric_limits<float>::lowest());
+  const Value wide = pad_spatially(b, x, window, true, std::numeric_limits<float>::lowest());
   const int64_t width = options.kernel[1];
   int64_t cell = options.kernel[0] * width - 1;
   Value where = b.full(largest.shape(), static_cast<double>(cell) + kIndexOffset);

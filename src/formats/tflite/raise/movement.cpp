@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "formats/common/arrays.h"
 #include "formats/tflite/raise/operands.h"
 
 namespace opfit::tflite::raising {
@@ -146,12 +147,7 @@ Outcome raise_strided_slice(Builder& b, const Node& n) {
 Outcome raise_pad(Builder& b, const Node& n) {
   const auto [before, after] = paired_dims(b, n.input(1));
   const Value x = stored_input(b, n, 0);
-  if (!n.optional_input(2)) return b.pad(x, before, after);
-  const Value filler = b.reshape(stored_input(b, n, 2), {});
-  if (const std::optional<double> value = known_scalar(filler))
-    return b.pad(x, before, after, PadMode::constant, *value);
-  const Value is_outside = b.equal(b.pad(b.full(x.shape(), 1), before, after), 0.0);
-  return b.select(is_outside, filler, b.pad(x, before, after));
+  return n.optional_input(2) ? pad_with(b, x, before, after, stored_input(b, n, 2)) : b.pad(x, before, after);
 }
 
 Outcome raise_mirror_pad(Builder& b, const Node& n) {

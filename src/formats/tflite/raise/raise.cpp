@@ -139,7 +139,8 @@ const Mapping* find_mapping(const Node& n) {
   if (is_custom && n.type.starts_with(kFlexPrefix)) return &kFlex;
   const auto found = all_mappings().find(n.type);
   if (found == all_mappings().end() || (is_custom && builtin_code(n.type))) return nullptr;
-  return found->second.stays_in_own_format || any_input(n, is_packed) ? &kKept : &kRaised;
+  const bool stays = found->second.stays_in_own_format || any_input(n, is_packed) || resizes_by_gather(n);
+  return stays ? &kKept : &kRaised;
 }
 
 }  // namespace raising

@@ -1,4 +1,9 @@
+#include <cmath>
+
+#include "formats/common/arrays.h"
+#include "formats/common/nearest.h"
 #include "formats/tflite/raise/operands.h"
+#include "formats/tflite/source_position.h"
 
 namespace opfit::tflite::raising {
 namespace {
@@ -20,16 +25,28 @@ Outcome raise_l2_pool(Builder& b, const Node& n) {
   return fused(b, n, b.unary(UnaryFn::sqrt, pooled(b, n, PoolFn::average, b.times(n.input(0), n.input(0)))));
 }
 
-template <Sampling How>
-Outcome raise_resize(Builder& b, const Node& n) {
+float nearest_cell(const Resize& op, int, float cell, float old_size, float new_size) {
+  const bool aligns = op.coordinates == Coordinates::align_corners;
+  const float centre = op.coordinates == Coordinates::tf_half_pixel_for_nn ? 0.5F : 0;
+  const float position = source_position(aligns, centre, cell, old_size, new_size);
+  return aligns ? std::round(position) : std::floor(position);
+}
+
+Resize resize_of(const Node& n, Sampling sampling, const Shape& sizes) {
   const bool aligns = n.attributes.flag("align_corners");
   const bool centres = n.attributes.flag("half_pixel_centers");
-  if (aligns && centres) return refuse("align_corners and half_pixel_centers are both set");
-  Resize op{.sizes = b.to_dims(n.input(1), true), .sampling = How, .channels_last = true};
-  const Coordinates centred = How == Sampling::nearest ? Coordinates::tf_half_pixel_for_nn : Coordinates::half_pixel;
+  require(!aligns || !centres, "align_corners and half_pixel_centers are both set");
+  Resize op{.sizes = sizes, .sampling = sampling, .channels_last = true};
+  const Coordinates centred =
+      sampling == Sampling::nearest ? Coordinates::tf_half_pixel_for_nn : Coordinates::half_pixel;
   op.coordinates = aligns ? Coordinates::align_corners : centres ? centred : Coordinates::asymmetric;
-  if (How == Sampling::nearest) op.rounding = aligns ? Rounding::round_prefer_ceil : Rounding::floor;
-  return b.add(op, stored_input(b, n, 0));
+  if (sampling == Sampling::nearest) op.rounding = aligns ? Rounding::round_prefer_ceil : Rounding::floor;
+  return op;
+}
+
+template <Sampling How>
+Outcome raise_resize(Builder& b, const Node& n) {
+  return resize_as(b, resize_of(n, How, b.to_dims(n.input(1), true)), stored_input(b, n, 0), nearest_cell);
 }
 
 template <class T>
@@ -48,56 +65,37 @@ Outcome raise_lrn(Builder& b, const Node& n) {
                n.input(0));
 }
 
+// One entry for each axis, the batch and the channels included.
 struct Blocks {
-  Shape sizes;
-  Shape before, after;  // for every axis
-  Perm to_batch;        // from [N, rows, block height, columns, block width, C] to [block height, block width, N, ...]
+  Ints sizes;
+  Shape before, after;
 };
 
 Blocks blocks_of(Builder& b, const Node& n) {
-  const Shape sizes = to_shape(constant_ints(n, 1));
-  auto [before, after] = paired_dims(b, n.input(2));
-  const auto count = std::ssize(sizes);
-  require(count + 2 == n.input(0).rank() && before.size() == sizes.size(), "its blocks {} do not suit {}", sizes,
-          n.input(0).type());
-  for (const Dim size : sizes) require(size.low() > 0, "its blocks are {}", sizes);
-  Ints order;
-  for (int64_t i = 0; i < count; ++i) order.push_back(2 * i + 2);
-  order.push_back(0);
-  for (int64_t i = 0; i <= count; ++i) order.push_back(2 * i + 1);
-  return {sizes, spatial_shape(0, 0, before, true), spatial_shape(0, 0, after, true), Perm(order)};
+  const auto [before, after] = paired_dims(b, n.input(2));
+  return {to_ints(spatial_shape(1, 1, to_shape(constant_ints(n, 1)), true)), spatial_shape(0, 0, before, true),
+          spatial_shape(0, 0, after, true)};
 }
 
 Outcome raise_space_to_batch(Builder& b, const Node& n) {
   const Blocks blocks = blocks_of(b, n);
-  const Value x = b.pad(stored_input(b, n, 0), blocks.before, blocks.after);
-  Shape split{x.dim(0)};
-  Shape rows;
-  for (size_t i = 0; i < blocks.sizes.size(); ++i) {
-    rows.push_back(floor_div(x.shape()[i + 1], blocks.sizes[i]));
-    split.insert(split.end(), {rows.back(), blocks.sizes[i]});
-  }
-  split.push_back(x.dim(-1));
-  return b.reshape(b.transpose(b.reshape(x, split), blocks.to_batch),
-                   spatial_shape(x.dim(0) * product(blocks.sizes), x.dim(-1), rows, true));
+  return space_to_batch(b, b.pad(stored_input(b, n, 0), blocks.before, blocks.after), blocks.sizes);
 }
 
 Outcome raise_batch_to_space(Builder& b, const Node& n) {
-  Blocks blocks = blocks_of(b, n);
-  const Value x = n.input(0);
-  Shape joined = x.shape();
-  joined[0] = floor_div(x.dim(0), product(blocks.sizes));
-  Shape split = blocks.sizes;
-  split.insert(split.end(), joined.begin(), joined.end());
-  for (size_t i = 0; i < blocks.sizes.size(); ++i) joined[i + 1] = joined[i + 1] * blocks.sizes[i];
-  Slice crop;
-  for (int axis = 0; axis < x.rank(); ++axis) {
-    crop.ranges.push_back({blocks.before[axis], joined[axis] - blocks.before[axis] - blocks.after[axis]});
-  }
-  return b.add(crop, b.reshape(b.transpose(b.reshape(x, split), blocks.to_batch.inverse()), joined));
+  const Blocks blocks = blocks_of(b, n);
+  return batch_to_space(b, n.input(0), blocks.sizes, blocks.before, blocks.after);
 }
 
 }  // namespace
+
+bool resizes_by_gather(const Node& n) {
+  return n.type == "RESIZE_NEAREST_NEIGHBOR" &&
+         !attempt([&] {
+            const Resize op = resize_of(n, Sampling::nearest, to_shape(constant_ints(n, 1)));
+            return reads_same_cells(op, n.input(0).shape(), nearest_cell) ? Outcome::no_match() : Outcome(Values{});
+          }).refused;
+}
 
 Mappings spatial_mappings() {
   return {

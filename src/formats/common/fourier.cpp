@@ -1,0 +1,94 @@
+#include "formats/common/fourier.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+
+#include "ops/rules.h"
+
+namespace opfit {
+namespace {
+
+using rules::joined;
+
+constexpr int64_t kLongestTransform = 8192;  // its basis grows with the square
+constexpr double kTurn = 2 * std::numbers::pi;
+
+struct Transform {
+  int64_t length = 1;
+  int64_t inputs = 1;       // how many points go in; the rest are zeros
+  int64_t input_parts = 1;  // 2 if they are complex
+  bool inverse = false;
+  bool onesided = false;
+
+  bool gives_real() const { return inverse && onesided; }
+  int64_t outputs() const { return onesided && !inverse ? length / 2 + 1 : length; }
+  int64_t output_parts() const { return gives_real() ? 1 : 2; }
+};
+
+// [outputs * output parts, inputs * input parts]
+Value basis(Builder& b, const Transform& t, Kind kind) {
+  std::vector<double> cosines;
+  std::vector<double> sines;
+  for (int64_t i = 0; i < t.length; ++i) {
+    const double angle = kTurn * static_cast<double>(i) / static_cast<double>(t.length);
+    cosines.push_back(4 * i % t.length == 0 ? std::round(std::cos(angle)) : std::cos(angle));
+    sines.push_back((4 * i % t.length == 0 ? std::round(std::sin(angle)) : std::sin(angle)) * (t.inverse ? 1 : -1));
+  }
+  const int64_t width = t.inputs * t.input_parts;
+  Tensor matrix = Tensor::uninitialized(Kind::float64, {t.outputs() * t.output_parts(), width});
+  double* cell = matrix.writable<double>().data();
+  for (int64_t row = 0; row < t.outputs() * t.output_parts(); ++row) {
+    const bool is_imaginary = row % t.output_parts() == 1;
+    for (int64_t k = 0; k < t.inputs; ++k) {
+      // Half a spectrum stands for its mirror image too.
+      const double copies = t.gives_real() && k != 0 && 2 * k != t.length ? 2 : 1;
+      const double gain = t.inverse ? copies / static_cast<double>(t.length) : 1;
+      const int64_t phase = row / t.output_parts() * k % t.length;
+      *cell++ = gain * (is_imaginary ? sines[phase] : cosines[phase]);
+      if (t.input_parts == 2) *cell++ = gain * (is_imaginary ? cosines[phase] : -sines[phase]);
+    }
+  }
+  return b.constant(matrix.cast(kind));
+}
+
+int64_t complex_parts(Value x) {
+  require(x.dim(-1) == 1 || x.dim(-1) == 2, "the last axis has size {}; it must be 1 or 2", x.dim(-1));
+  return x.dim(-1).value();
+}
+
+}  // namespace
+
+int64_t transform_length(Dim length) {
+  require(length.low() >= 1 && length.high() <= kLongestTransform && length.is_known(),
+          "the length is {}; it must be fixed, from 1 to {}", length, kLongestTransform);
+  return length.value();
+}
+
+Value fourier_transform(Builder& b, Value x, const Fourier& how) {
+  const int rank = x.rank();
+  require(how.axis < rank - 1, "the last axis holds the real and imaginary parts, and cannot be transformed");
+  const Perm perm = Perm::moving(rank, how.axis, rank - 2);
+  x = b.transpose(x, perm);
+  Transform t{.input_parts = complex_parts(x), .inverse = how.inverse, .onesided = how.onesided};
+  t.length = transform_length(how.length.value_or(t.gives_real() ? (x.dim(-2) - 1) * 2 : x.dim(-2)));
+  t.inputs = std::min(x.dim(-2).value(), t.gives_real() ? t.length / 2 + 1 : t.length);
+  const Shape batch = rules::part_of(x.shape(), 0, rank - 2);
+  const Value rows = b.reshape(b.slice(x, -2, 0, t.inputs), {product(batch), t.inputs * t.input_parts});
+  const Value y = b.add(MatMul{.transpose_b = true}, {rows, basis(b, t, x.kind())});
+  return b.transpose(b.reshape(y, joined(batch, {t.outputs(), t.output_parts()})), perm.inverse());
+}
+
+// A strided convolution whose kernels are the windowed basis.
+Value short_time_transform(Builder& b, Value x, Value window, Dim length, int64_t step, bool onesided) {
+  Transform t{.input_parts = complex_parts(x), .onesided = onesided};
+  t.length = t.inputs = transform_length(length);
+  Value kernels = b.transpose(b.reshape(basis(b, t, x.kind()), {t.outputs() * 2, t.length, t.input_parts}), {0, 2, 1});
+  if (window) kernels = b.times(kernels, window);
+  Window frames = Window::unit(1);
+  frames.strides = {step};
+  const Value y = b.add(Conv{.window = frames}, {b.transpose(x, {0, 2, 1}), kernels});
+  return b.reshape(b.transpose(y, {0, 2, 1}), {y.dim(0), y.dim(2), t.outputs(), 2});
+}
+
+}  // namespace opfit

@@ -1,0 +1,37 @@
+#include "formats/common/operands.h"
+
+#include <algorithm>
+
+namespace opfit {
+
+int64_t positive_attribute(const Node& n, std::string_view name, std::optional<int64_t> fallback) {
+  const int64_t value = fallback ? n.attributes.integer(name, *fallback) : n.attributes.integer(name);
+  require(value > 0 && value <= highest(Kind::int32), "{} is {}; it must be a positive 32-bit number", name, value);
+  return value;
+}
+
+Ints sorted_axes(const Ints& axes, int rank) {
+  Ints result;
+  for (const int64_t axis : axes) result.push_back(resolve_axis(axis, rank));
+  std::sort(result.begin(), result.end());
+  result.erase(std::unique(result.begin(), result.end()), result.end());
+  return result;
+}
+
+bool may_be_negative(Value indices) {
+  if (!indices.is_constant()) return true;
+  const Ints values = indices.constant().ints();
+  return std::any_of(values.begin(), values.end(), [](int64_t index) { return index < 0; });
+}
+
+bool holds_only(Value integers, Dim size) {
+  while (integers.made_by<Broadcast>() || integers.made_by<Cast>() || integers.made_by<Reshape>() ||
+         integers.made_by<Tile>()) {
+    integers = integers.producer()->input(0);
+  }
+  if (const std::optional<double> number = known_scalar(integers)) return size == static_cast<int64_t>(*number);
+  const std::optional<Shape> sizes = known_dims(integers);
+  return sizes && *sizes == Shape(sizes->size(), size);
+}
+
+}  // namespace opfit

@@ -1,0 +1,66 @@
+#include "formats/common/fourier.h"
+#include "formats/openvino/raise/mappings.h"
+
+namespace opfit::openvino {
+namespace {
+
+// One for each axis that the layer names, in its order. `x` has its axis of parts.
+std::vector<Fourier> passes_of(const Node& n, Value x, bool inverse) {
+  const Ints axes = resolve_axes(fixed_ints(n.input(1)), x.rank() - 1);
+  const Ints lengths = n.optional_input(2) ? fixed_ints(n.input(2)) : Ints(axes.size(), -1);
+  require(!axes.empty() && lengths.size() == axes.size(), "it has {} sizes for {} axes", lengths.size(), axes.size());
+  std::vector<Fourier> passes;
+  for (size_t i = 0; i < axes.size(); ++i) {
+    passes.push_back(
+        {static_cast<int>(axes[i]), lengths[i] == -1 ? std::nullopt : std::optional<Dim>(lengths[i]), inverse});
+  }
+  return passes;
+}
+
+Value transformed(Builder& b, Value x, const std::vector<Fourier>& passes) {
+  for (const Fourier& pass : passes) x = fourier_transform(b, x, pass);
+  return x;
+}
+
+template <bool kInverse>
+Outcome raise_dft(Builder& b, const Node& n) {
+  return transformed(b, n.input(0), passes_of(n, n.input(0), kInverse));
+}
+
+// In these two, the last axis named is the one that has half a spectrum.
+Outcome raise_real_dft(Builder& b, const Node& n) {
+  const Value x = b.unsqueeze(n.input(0), {-1});
+  std::vector<Fourier> passes = passes_of(n, x, false);
+  passes.back().onesided = true;
+  return transformed(b, x, {passes.rbegin(), passes.rend()});
+}
+
+Outcome raise_inverse_real_dft(Builder& b, const Node& n) {
+  std::vector<Fourier> passes = passes_of(n, n.input(0), true);
+  passes.back().onesided = true;
+  return b.squeeze(transformed(b, n.input(0), passes), {-1});
+}
+
+Outcome raise_stft(Builder& b, const Node& n) {
+  const Value signal = n.input(0);
+  require_rank(signal, 1, 2);
+  const int64_t length = fixed_int(n.input(2));
+  const Dim spare = length - n.input(1).dim(0);
+  const Value window = b.pad(n.input(1), {floor_div(spare, 2)}, {ceil_div(spare, 2)});
+  Value y =
+      short_time_transform(b, b.unsqueeze(b.with_rank(signal, 2), {-1}), window, length, fixed_int(n.input(3)), true);
+  if (n.attributes.flag("transpose_frames")) y = b.transpose(y, {0, 2, 1, 3});
+  return signal.rank() == 1 ? b.squeeze(y, {0}) : y;
+}
+
+}  // namespace
+
+Mappings signal_mappings() {
+  return {{"DFT", raise_dft<false>, true},
+          {"IDFT", raise_dft<true>, true},
+          {"IRDFT", raise_inverse_real_dft, true},
+          {"RDFT", raise_real_dft, true},
+          {"STFT", raise_stft, true}};
+}
+
+}  // namespace opfit::openvino
