@@ -137,6 +137,13 @@ def test_nearest_positions_on_the_boundary_of_two_cells(rounding, tmp_path):
     vendors.assert_close(vendors.run(convert(source, tmp_path / "model.xml"), [x]), vendors.run(source, [x]))
 
 
+@pytest.mark.parametrize("mode", ["linear", "cubic"])
+def test_interpolated_bytes_are_rounded_and_saturate(mode):
+    pixels = np.random.default_rng(0).integers(0, 255, (1, 6, 8, 3), np.uint8, endpoint=True)
+    options = {"mode": mode, "shape_calculation_mode": "sizes"}
+    check(lambda x: layer("Interpolate", 11, x, [12, 4], [1, 2], **options), pixels)
+
+
 def test_interpolate_channels_last_and_dynamic():
     options = {"mode": "nearest", "shape_calculation_mode": "scales", "nearest_mode": "floor"}
     check(lambda x: layer("Interpolate", 11, x, [2.0, 3.0], [1, 2], **options), noise(1, 4, 5, 3), open_axes=[1, 2])

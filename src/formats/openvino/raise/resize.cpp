@@ -97,7 +97,10 @@ Outcome raise_interpolate(Builder& b, const Node& n) {
                       {"half_pixel", "pytorch_half_pixel", "asymmetric", "tf_half_pixel_for_nn", "align_corners"})];
   }
   if (mode != nearest) {
-    if (!x.is_float()) return refuse("it interpolates {}; opfit supports only floats, or the nearest cell", x.kind());
+    if (!x.is_float() && (byte_size(x.kind()) > 1 || mode >= bilinear_pillow)) {
+      return refuse("it interpolates {}; opfit supports floats, bytes outside the pillow modes, or the nearest cell",
+                    x.kind());
+    }
     const bool may_filter =
         mode >= bilinear_pillow || (mode == linear && n.version >= 4 && n.attributes.flag("antialias"));
     op.antialias = may_filter && std::any_of(changes.begin(), changes.end(), [&](const Change& c) {
@@ -105,7 +108,10 @@ Outcome raise_interpolate(Builder& b, const Node& n) {
                    });
     if (op.antialias && mode == linear) return refuse("antialias is supported only in the two pillow modes");
     op.exclude_outside = op.antialias || mode == bicubic_pillow;
-    return resize(b, op, x, changes);
+    if (x.is_float()) return resize(b, op, x, changes);
+    const Value whole = b.unary(UnaryFn::round, resize(b, op, b.cast(x, Kind::float32), changes));
+    return b.cast(b.clip(whole, static_cast<double>(lowest(x.kind())), static_cast<double>(highest(x.kind()))),
+                  x.kind());
   }
 
   op.sampling = Sampling::nearest;
