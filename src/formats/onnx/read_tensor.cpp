@@ -5,6 +5,7 @@
 #include <cstring>
 #include <protozero/pbf_writer.hpp>
 
+#include "formats/common/nibbles.h"
 #include "formats/onnx/elements.h"
 #include "formats/onnx/fields.h"
 #include "formats/onnx/wire_reader.h"
@@ -38,20 +39,6 @@ std::string narrowed(const Ints& values, size_t width) {
   std::string raw(values.size() * width, '\0');
   for (size_t i = 0; i < values.size(); ++i) std::memcpy(&raw[i * width], &values[i], std::min(width, sizeof(int64_t)));
   return raw;
-}
-
-Tensor unpacked_nibbles(const Tensor& packed, Kind kind, const Ints& shape) {
-  return Tensor::deferred({kind, to_shape(shape)}, [=] {
-    Tensor result = Tensor::uninitialized(kind, shape);
-    const uint8_t* pairs = packed.values<uint8_t>().data();
-    size_t index = 0;
-    for (int8_t& value : result.writable<int8_t>()) {
-      const int nibble = pairs[index / 2] >> (index % 2 * 4) & 15;
-      value = static_cast<int8_t>(kind == Kind::int4 && nibble > 7 ? nibble - 16 : nibble);
-      ++index;
-    }
-    return result;
-  });
 }
 
 // Row-major places, from a list of those or of coordinates.
@@ -212,7 +199,7 @@ StoredTensor TensorReader::dense(std::string_view message) {
             needed);
     const Tensor tensor = fields.view ? (fields.file ? *fields.file : model_).tensor(stored, shape, bytes)
                                       : Tensor::copy_of(stored, shape, bytes);
-    if (nibbles) return {fields.name, unpacked_nibbles(tensor, kind, fields.shape)};
+    if (nibbles) return {fields.name, unpacked_nibbles({kind, to_shape(fields.shape)}, tensor)};
     return {fields.name, kind == Kind::boolean ? tensor.cast(kind) : tensor};
   } catch (const Refusal& refusal) {
     decline("tensor \"{}\": {}", fields.name, refusal.what());

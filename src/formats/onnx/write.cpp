@@ -3,6 +3,8 @@
 #include <map>
 #include <unordered_set>
 
+#include "formats/common/nibbles.h"
+#include "formats/common/unique_names.h"
 #include "formats/onnx/elements.h"
 #include "formats/onnx/external_data.h"
 #include "formats/onnx/fields.h"
@@ -17,21 +19,6 @@ constexpr uint64_t kProtobufLimit = (uint64_t{1} << 31) - (1U << 20);
 constexpr int64_t kSmallestExternal = 1024;  // shape inference reads smaller ones
 constexpr uint64_t kPage = 4096;             // so that a runtime can map external data
 
-class UniqueNames {
- public:
-  bool reserve(const std::string& name) { return taken_.insert(name).second; }
-
-  std::string like(const std::string& wanted) {
-    std::string name = wanted;
-    while (!reserve(name)) name = fmt::format("{}_{}", wanted, ++repeats_[wanted]);
-    return name;
-  }
-
- private:
-  std::unordered_set<std::string> taken_;
-  std::unordered_map<std::string, int> repeats_;
-};
-
 WireWriter entry(std::string_view key, std::string_view value) {
   WireWriter out;
   out.bytes(EntryField::key, key);
@@ -41,20 +28,6 @@ WireWriter entry(std::string_view key, std::string_view value) {
 
 void write_text(WireWriter& out, uint32_t field, const Attributes& extras, std::string_view name) {
   if (extras.has(name)) out.bytes(field, extras.text(name));
-}
-
-Tensor packed_nibbles(const Tensor& tensor) {
-  const Ints shape{(tensor.count() + 1) / 2};
-  return Tensor::deferred({Kind::uint8, to_shape(shape)}, [=] {
-    Tensor packed = Tensor::zeros(Kind::uint8, shape);
-    uint8_t* pairs = packed.writable<uint8_t>().data();
-    size_t index = 0;
-    for (const uint8_t value : tensor.values<uint8_t>()) {
-      pairs[index / 2] |= (value & 15) << (index % 2 * 4);
-      ++index;
-    }
-    return packed;
-  });
 }
 
 // Labels go on the model's ports only: a runtime takes equal labels for equal sizes, and reuses buffers by them.
@@ -149,7 +122,7 @@ WireWriter ModelWriter::main_graph() {
   std::unordered_map<std::string, Value> owners;
   for (const std::vector<Port>* ports : {&main.inputs(), &main.outputs()}) {
     for (const Port& port : *ports) {
-      if (!port.name.empty() && value_names_.reserve(port.name)) owners[port.name] = port.value;
+      if (!port.name.empty() && value_names_.claim(port.name)) owners[port.name] = port.value;
     }
   }
   const auto name_of = [&](const Port& port, const char* fallback) {

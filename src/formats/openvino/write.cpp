@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <pugixml.hpp>
-#include <unordered_set>
 
+#include "formats/common/unique_names.h"
 #include "formats/openvino/openvino.h"
 #include "formats/openvino/syntax.h"
 #include "formats/openvino/weights.h"
@@ -19,21 +19,6 @@ void append_runtime_info(Xml parent, const Attributes& holder) {
   const std::string text = holder.text(kRuntimeInfo, "");
   if (!text.empty()) parent.append_buffer(text.data(), text.size());
 }
-
-class Names {
- public:
-  bool claim(const std::string& name) { return !name.empty() && taken_.insert(name).second; }
-
-  std::string unique(const std::string& wanted) {
-    std::string name = wanted;
-    while (!claim(name)) name = fmt::format("{}_{}", wanted, ++suffixes_[wanted]);
-    return name;
-  }
-
- private:
-  std::unordered_set<std::string> taken_;
-  std::unordered_map<std::string, int> suffixes_;
-};
 
 class GraphWriter {
  public:
@@ -83,7 +68,7 @@ class GraphWriter {
   Layer add_layer(const std::string& name, const std::string& type, const std::string& version = "opset1") {
     const Layer layer{layers_.append_child("layer"), next_id_++};
     set(layer.xml, "id", layer.id);
-    set(layer.xml, "name", layer_names_.unique(name.empty() ? fmt::format("{}_{}", type, layer.id) : name));
+    set(layer.xml, "name", layer_names_.like(name.empty() ? fmt::format("{}_{}", type, layer.id) : name));
     set(layer.xml, "type", type);
     set(layer.xml, "version", version);
     return layer;
@@ -226,8 +211,8 @@ class GraphWriter {
   Xml layers_;
   Xml edges_;
   int64_t next_id_ = 0;
-  Names layer_names_;
-  Names tensor_names_;
+  UniqueNames layer_names_;
+  UniqueNames tensor_names_;
   ValueMap<Strings> port_names_;
   ValueMap<Outlet> outlets_;
   Ints input_ids_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "formats/common/nibbles.h"
 #include "formats/tflite/extras.h"
 #include "formats/tflite/schema.h"
 #include "formats/tflite/sparse.h"
@@ -72,20 +73,6 @@ void describe_opaque(const Table& tensor, int code, Attributes& extras) {
   variant.insert(variant.begin(), {variants[0].scalar<int8_t>(field::variant::type),
                                    variants[0].flag(field::variant::has_rank) ? 1 : 0});
   extras.set({extra::kVariant, variant});
-}
-
-// Two to a byte, the first in the low half.
-Tensor unpacked_nibbles(const Type& type, const Tensor& packed) {
-  require(packed.count() == (type.count().value() + 1) / 2, "{} does not take {} bytes", type, packed.count());
-  return Tensor::deferred(type, [type, packed] {
-    Tensor result = Tensor::uninitialized(type);
-    const std::span<int8_t> to = result.writable<int8_t>();
-    const std::span<const uint8_t> from = packed.values<uint8_t>();
-    const int sign = type.kind == Kind::int4 ? 8 : 0;
-    for (size_t i = 0; i < to.size(); ++i)
-      to[i] = static_cast<int8_t>((((from[i / 2] >> (i % 2 * 4)) & 15) ^ sign) - sign);
-    return result;
-  });
 }
 
 // LiteRT starts int8 state at its zero point, and any other with all bytes zero.

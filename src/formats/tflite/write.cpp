@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <map>
-#include <set>
 #include <tuple>
 
+#include "formats/common/unique_names.h"
 #include "formats/tflite/archive.h"
 #include "formats/tflite/extras.h"
 #include "formats/tflite/placeholders.h"
@@ -15,19 +15,7 @@ namespace {
 
 constexpr const char* kDefaultSignature = "serving_default";
 
-class UniqueNames {
- public:
-  std::string claim(const std::string& wanted) {
-    const std::string stem = wanted.empty() ? "tensor" : wanted;
-    std::string name = stem;
-    while (!taken_.insert(name).second) name = fmt::format("{}_{}", stem, ++suffixes_[stem]);
-    return name;
-  }
-
- private:
-  std::set<std::string> taken_;
-  std::map<std::string, int> suffixes_;
-};
+std::string name_or_default(const std::string& name) { return name.empty() ? "tensor" : name; }
 
 // One subgraph's tensors, numbered as they are first mentioned.
 class TensorList {
@@ -36,7 +24,7 @@ class TensorList {
       : tables_(tables), buffers_(buffers), sizes_(sizes), heeds_extras_(heeds_extras) {
     for (const std::vector<Port>* ports : {&graph.inputs(), &graph.outputs()}) {
       for (const Port& port : *ports) {
-        if (!port_names_.contains(port.value)) port_names_[port.value] = names_.claim(port.name);
+        if (!port_names_.contains(port.value)) port_names_[port.value] = names_.like(name_or_default(port.name));
       }
     }
   }
@@ -53,7 +41,7 @@ class TensorList {
     Ints indices;
     for (const int64_t code : node.attributes.integers(extra::kIntermediateTypes, {})) {
       const size_t i = indices.size();
-      ValueData value{.type = {kind_of_tensor_type(static_cast<int>(code)), {0}}, .name = names_.claim("intermediate")};
+      ValueData value{.type = {kind_of_tensor_type(static_cast<int>(code)), {0}}, .name = names_.like("intermediate")};
       if (scales.at(i) != 0) value.type.quantization = Quantization::per_tensor(scales[i], zero_points.at(i));
       indices.push_back(add(value, {0}));
     }
@@ -67,7 +55,7 @@ class TensorList {
     if (const auto known = indices_.find(value); known != indices_.end()) return known->second;
     const auto port = port_names_.find(value);
     const ValueData data{.type = value.type(),
-                         .name = port != port_names_.end() ? port->second : names_.claim(value.name()),
+                         .name = port != port_names_.end() ? port->second : names_.like(name_or_default(value.name())),
                          .constant = value.data().constant,
                          .extras = heeds_extras_ ? value.data().extras : Attributes()};
     return indices_[value] = add(data, sizes_.shape_of(value));
@@ -231,7 +219,8 @@ class Writer {
     for (size_t i = 0; i < ports.size(); ++i) {
       const Strings kept = heeds_extras_ ? ports[i].extras.texts(extra::kSignatureNames) : Strings();
       if (signature < kept.size() && kept[signature].empty()) continue;
-      entries.push_back(entry(names.claim(signature < kept.size() ? kept[signature] : ports[i].name), tensors[i]));
+      entries.push_back(
+          entry(names.like(name_or_default(signature < kept.size() ? kept[signature] : ports[i].name)), tensors[i]));
     }
     return tables_.tables(entries);
   }

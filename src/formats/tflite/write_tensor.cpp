@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "formats/common/nibbles.h"
 #include "formats/tflite/extras.h"
 #include "formats/tflite/schema.h"
 #include "formats/tflite/sparse.h"
@@ -17,17 +18,6 @@ int64_t type_code(const ValueData& value) {
   const std::optional<int> code = tensor_type_of(value.type.kind);
   if (!code) decline("tensor \"{}\" has the type {}, which TFLite lacks", value.name, value.type.kind);
   return *code;
-}
-
-Tensor packed_nibbles(const Tensor& tensor) {
-  const Type type{Kind::uint8, {(tensor.count() + 1) / 2}};
-  return Tensor::deferred(type, [tensor, type] {
-    Tensor result = Tensor::zeros(type.kind, to_ints(type.shape));
-    const std::span<uint8_t> to = result.writable<uint8_t>();
-    const std::span<const uint8_t> from = tensor.values<uint8_t>();
-    for (size_t i = 0; i < from.size(); ++i) to[i / 2] |= (from[i] & 15) << (i % 2 * 4);
-    return result;
-  });
 }
 
 int64_t buffer_of(const ValueData& value, Buffers& buffers) {
