@@ -61,5 +61,5 @@ ops:
     allowed: false
     effect: wrong
     grade: observed
-    source: ONNX Runtime 1.32, run with and without its optimiser
+    source: ONNX Runtime 1.26, run with and without its optimiser; 1.32 is right
     note: the optimiser folds a zero Pad into the MaxPool after it, which changes the border where the data is negative

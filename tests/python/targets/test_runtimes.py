@@ -1,4 +1,4 @@
-"""Holds the profiles of tflite-micro and TVM to those runtimes. OPFIT_SWEEP=1 adds the corpus and many more graphs."""
+"""Holds the profiles of tflite-micro and TVM to those runtimes. OPFIT_FULL_SWEEP=1 adds the corpus and more graphs."""
 
 import os
 
@@ -7,7 +7,7 @@ import pytest
 from support import importers, random_graphs
 from support.cli import CORPUS, needs_corpus, opfit, opfit_json
 
-SWEEP = bool(os.environ.get("OPFIT_SWEEP"))
+SWEEP = bool(os.environ.get("OPFIT_FULL_SWEEP"))
 PACKAGES = {"tflite-micro": "tflite_micro", "tvm": "tvm"}
 
 
@@ -65,7 +65,7 @@ def test_what_is_said_to_fit_computes_the_right_values(bench, tmp_path, target, 
 
 
 @needs_corpus
-@pytest.mark.skipif(not SWEEP, reason="takes about 15 minutes; set OPFIT_SWEEP=1")
+@pytest.mark.skipif(not SWEEP, reason="takes about 15 minutes; set OPFIT_FULL_SWEEP=1")
 @pytest.mark.parametrize(("target", "suffixes"), [("tflite-micro", {".tflite"}), ("tvm", {".tflite", ".onnx"})])
 def test_the_corpus_runs_where_check_says_so(bench, target, suffixes):
     pytest.importorskip(PACKAGES[target])
