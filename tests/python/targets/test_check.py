@@ -75,6 +75,15 @@ def test_every_signature_must_fit(tmp_path):
     opfit("convert", model, "-o", tmp_path / "out.tflite", "--target", profile(tmp_path), status=1)
 
 
+def test_a_cause_is_said_once(tmp_path):
+    nodes = [node("Add", "x x", "a"), node("Concat", "a a", "b", axis=0), node("Add", "b b", "y")]
+    model = convert(save(tmp_path / "m.onnx", nodes, [port("x", [8])], [port("y", [16])]), tmp_path / "m.xml")
+    target = profile(tmp_path, "Add, Concat", "tensors: {elements: {max: 4}}", "openvino")
+    printed = " ".join(opfit("check", model, "--target", target, status=1).stdout.split())
+    assert "in the first, input 0 elements, input 1 elements and output elements are 8; npu allows at most 4" in printed
+    assert printed.count("found") == 2
+
+
 def test_a_rewrite_is_named_and_its_command_fits(tmp_path):
     model, target = as_tflite(conv_then(tmp_path, "HardSwish", "Sigmoid")), profile(tmp_path)
     found = check(model, target)
