@@ -46,9 +46,11 @@ Scheme scheme_for(const Conversion& conversion) {
       .byte_kind = format == Dialect::tflite ? Kind::int8 : Kind::uint8,  // what x86 kernels take
       .per_channel_conv = needs.per_channel_conv,
       .per_channel_dense = needs.per_channel_dense,
+      .int16_allowed = needs.int16,
       .float_allowed = !needs.required,
       .split_outputs = options.split_outputs,
       .refine = !options.plain,
+      .integer_inputs = is_integer(io_kind_of(conversion)),
       .keep_float =
           [patterns = options.keep_float](const Node& node) {
             return std::any_of(patterns.begin(), patterns.end(),

@@ -33,14 +33,32 @@ Comparison compare_with_engine(Conversion& conversion, Comparer& comparer, const
   return compare_as_deployed(comparer, conversion.options.verify);
 }
 
+// `loss`, where each output may also be off by `spread` times the noise that the quantizer measured, up to `most`.
+Comparison allowing_for_noise(Comparison loss, const QuantizationReport& report, double spread, double most) {
+  for (OutputDifference& output : loss.outputs) {
+    const auto noise = std::ranges::find(report.outputs, output.name, &NoiseLevel::name);
+    if (output.match || noise == report.outputs.end() || output.measure != "norm") continue;
+    output.limit = std::max(output.limit, std::min(spread * std::pow(10, -noise->decibels / 20), most));
+    output.match = output.error <= output.limit;
+  }
+  loss.match = loss.failure.empty() && std::ranges::all_of(loss.outputs, &OutputDifference::match);
+  return loss;
+}
+
 // The quantizer measures its noise against opfit's own reading of the source, so a wrong reading would come on top.
 bool is_as_the_quantizer_found(const Comparison& loss, const QuantizationReport& report) {
   constexpr double kSpread = 3;  // from one sample to another
-  return loss.failure.empty() && std::ranges::all_of(loss.outputs, [&](const OutputDifference& output) {
-           const auto noise = std::ranges::find(report.outputs, output.name, &NoiseLevel::name);
-           return output.match || (noise != report.outputs.end() && output.measure == "norm" &&
-                                   output.error <= kSpread * std::pow(10, -noise->decibels / 20));
-         });
+  return allowing_for_noise(loss, report, kSpread, kInfinity).match;
+}
+
+// Where a model amplifies rounding, the engine and the runtime end as far from each other as each does from the source.
+std::optional<Comparison> as_near_as_reported(const Comparison& loss, const QuantizationReport& report) {
+  constexpr double kSpread = 1.5;
+  constexpr double kMost = 1.0 / 3;
+  Comparison judged = allowing_for_noise(loss, report, kSpread, kMost);
+  if (!judged.match) return std::nullopt;
+  judged.notes.emplace_back("The runtime rounds otherwise than the built-in engine, but ends as near to the source.");
+  return judged;
 }
 
 // The same conversion in full precision, if that is far from the source as well.
@@ -86,6 +104,10 @@ bool compare_lossy(Conversion& conversion, Comparer& comparer, const Subject& so
     return true;
   }
 
+  if (result.failed() && result.quantization) {
+    if (std::optional<Comparison> near = as_near_as_reported(against_source, *result.quantization))
+      result.verification = std::move(near);
+  }
   const bool is_explained =
       against_source.match || (result.quantization && is_as_the_quantizer_found(against_source, *result.quantization));
   if (!is_explained && !result.failed() && source.precision == Precision::full) {

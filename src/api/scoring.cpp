@@ -75,13 +75,7 @@ Quantizer::Lifted lift_until_accurate(Conversion& conversion, const Quantizer& q
   if (holds({})) return {};
 
   const std::vector<LayerCost> layers = quantizer.costliest_layers(kLayersMeasured, true);
-  // Only TFLite's runtimes have kernels for 16 bits; elsewhere they would cost as much as float.
-  std::vector<Width> widths;
-  if (scheme.width == Width::int8 && scheme.coverage == Coverage::all && conversion.target.quantization.int16) {
-    widths.push_back(Width::int16);
-  }
-  if (scheme.float_allowed) widths.push_back(Width::float32);
-  for (const Width width : widths) {
+  for (const Width width : scheme.wider_widths()) {
     const auto first = [&](size_t count) {
       Quantizer::Lifted lifted;
       for (const LayerCost& layer : std::span(layers).first(count)) lifted[layer.node] = width;

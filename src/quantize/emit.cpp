@@ -36,10 +36,16 @@ class Emitter {
   Values translate(Builder& b, const Node& node, Values inputs) {
     const Width width = plan_.width(&node);
     const Kind kind = kind_for(width == Width::float32 ? scheme_.width : width);
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      if (is_integer_port(node.inputs[i]))
+        inputs[i] = rounded(b, inputs[i], encoding_of(node.inputs[i], kind_for(scheme_.width)));
+    }
     std::optional<Encoding> result;
     if (width != Width::float32) {
       result = passes_values(node) ? shared_encoding(node, inputs, kind) : fixed_encoding(node.op, kind);
       inputs = operands(b, node, inputs, kind, passes_values(node) ? result : std::nullopt);
+      if (is_uneven_and_read_as_float(node)) return {with_even_channels(b, node, inputs[0], kind)};
+      if (Weights::belong_to(node)) inputs = with_weights(b, node, inputs[0], Weights(node));
     }
 
     Values outputs;
@@ -59,6 +65,21 @@ class Emitter {
 
  private:
   Kind kind_for(Width width) const { return width == Width::int16 ? Kind::int16 : scheme_.byte_kind; }
+
+  bool is_integer_port(Value x) const {
+    return scheme_.integer_inputs && is_activation(x) && x.producer() == nullptr && ranges_.contains(x) &&
+           reaches_integers(x);
+  }
+
+  // Perhaps through a change of layout, built-in preprocessing or SmoothQuant's factors.
+  bool reaches_integers(Value x) const {
+    return std::ranges::any_of(x.users(), [&](const Node* user) {
+      if (plan_.widths.contains(user)) return true;
+      const bool only_adjusts =
+          (passes_values(*user) || user->as<Binary>()) && std::ranges::count_if(user->inputs, is_activation) == 1;
+      return only_adjusts && reaches_integers(user->output());
+    });
+  }
 
   // Sixteen bits leave room for more than calibration saw.
   Encoding encoding_of(Value original, Kind kind) const {
@@ -113,15 +134,47 @@ class Emitter {
         inputs[i] = rounded(b, inputs[i], encoding_of(original, kind));
       }
     }
-    if (!has_weights) return inputs;
+    return inputs;
+  }
 
-    const Weights weights(node);
+  Values with_weights(Builder& b, const Node& node, Value x, const Weights& weights) const {
     const auto seen = seen_.find(node.input(0));
-    const Weights::Rounded stored = weights.rounded(scheme_, encoding_behind(inputs[0])->quantization.scale(),
+    const Weights::Rounded stored = weights.rounded(scheme_, encoding_behind(x)->quantization.scale(),
                                                     scheme_.refine && seen != seen_.end() ? &seen->second : nullptr);
-    inputs = {inputs[0], b.dequantize(b.constant(stored.weights, node.input(1).name()))};
+    Values inputs{x, b.dequantize(b.constant(stored.weights, node.input(1).name()))};
     if (stored.bias) inputs.push_back(b.dequantize(b.constant(stored.bias)));
     return inputs;
+  }
+
+  // Such as a transformer's dense layer that adds a few huge channels to a residual stream in float.
+  bool is_uneven_and_read_as_float(const Node& node) const {
+    constexpr float kUneven = 4;
+    if (!scheme_.refine || !scheme_.per_channel_dense || !node.as<MatMul>() || !Weights::belong_to(node)) return false;
+    const Value y = node.output();
+    const Node* user = y.only_user();
+    if (!plan_.rounded.contains(y) || !user || !user->as<Binary>() || plan_.widths.contains(user)) return false;
+    const Statistics& seen = seen_.at(y);
+    size_t weak = 0;
+    for (size_t c = 0; c < seen.channels(); ++c)
+      weak += kUneven * seen.reach(c) < std::max(-seen.low, seen.high) ? 1 : 0;
+    return 2 * weak > seen.channels();
+  }
+
+  // Each channel is grown to fill the range, and shrunk again in float.
+  Value with_even_channels(Builder& b, const Node& node, Value x, Kind kind) {
+    constexpr float kMostGrowth = 256;
+    const Statistics& seen = seen_.at(node.output());
+    const float top = std::max(-seen.low, seen.high);
+    Floats growth;
+    Floats inverses;
+    for (size_t c = 0; c < seen.channels(); ++c) {
+      inverses.push_back(std::max(seen.reach(c) / top, 1 / kMostGrowth));
+      growth.push_back(1 / inverses.back());
+    }
+    Weights weights(node);
+    weights.scale_outputs(growth);
+    const Value grown = b.copy(node, with_weights(b, node, x, weights))[0];
+    return b.times(rounded(b, grown, encoding_for({-top, top}, kind)), b.constant(Tensor::of_floats(inverses)));
   }
 
   static Encoding symmetric(const Tensor& values) {

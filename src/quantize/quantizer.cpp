@@ -9,6 +9,7 @@
 #include "quantize/emit.h"
 #include "quantize/equalize.h"
 #include "quantize/joined_outputs.h"
+#include "quantize/normalizations.h"
 
 namespace opfit {
 namespace {
@@ -17,6 +18,8 @@ constexpr size_t kChannelSamples = 32;  // enough to tell strong channels from w
 constexpr size_t kTrialSamples = 2;
 constexpr size_t kGatesTried = 8;
 constexpr double kGateShare = 0.1;  // of the whole output error, for a layer to be worth a second copy
+constexpr double kHarmless = 0.01;  // 20 dB
+constexpr double kWorthFloat = 2;   // times less error than in 16 bits
 
 // The error's power relative to the signal's, averaged over the outputs.
 double relative_error(const std::vector<Noise>& outputs) {
@@ -38,6 +41,12 @@ double estimated_damage(Value x, const Observations& seen, const ValueMap<RealRa
   return sum / static_cast<double>(s.channels());
 }
 
+Quantizer::Lifted all_at(const std::vector<const Node*>& layers, Width width) {
+  Quantizer::Lifted lifted;
+  for (const Node* layer : layers) lifted[layer] = width;
+  return lifted;
+}
+
 }  // namespace
 
 struct Quantizer::State {
@@ -45,7 +54,7 @@ struct Quantizer::State {
       : graph(std::move(given)), scheme(std::move(chosen)), calibrator(graph, std::move(data)) {}
 
   Plan plan(Lifted lifted = {}) const {
-    lifted.insert(at_boundary.begin(), at_boundary.end());
+    lifted.insert(exempt.begin(), exempt.end());
     return make_plan(graph, seen, scheme, lifted);
   }
 
@@ -91,6 +100,30 @@ struct Quantizer::State {
     graph.prune();
   }
 
+  // Kernels of MEAN and RSQRT are a step off in ways that the engine does not show, so 8 bits must be clearly good.
+  // Otherwise it is the narrowest of the wider ones whose error at the outputs is near that of the widest.
+  Width width_for(const std::vector<const Node*>& layers) const {
+    if (error_of(plan()) < kHarmless) return scheme.width;
+    const std::vector<Width> widths = scheme.wider_widths();
+    const auto error_at = [&](Width width) { return error_of(plan(all_at(layers, width))); };
+    const bool first_serves = widths.size() == 1 || error_at(widths.front()) <= kWorthFloat * error_at(widths.back());
+    return first_serves ? widths.front() : widths.back();
+  }
+
+  void widen_normalizations() {
+    const std::vector<const Node*> layers = normalization_arithmetic(graph);
+    if (layers.empty() || scheme.width != Width::int8 || scheme.wider_widths().empty()) return;
+    const Ints chosen =
+        calibrator.decide("normalizations", [&] { return Ints{static_cast<int64_t>(width_for(layers))}; });
+    for (const Width width : scheme.wider_widths()) {
+      if (chosen != Ints{static_cast<int64_t>(width)}) continue;
+      exempt.merge(all_at(layers, width));
+      ranges = choose_ranges(graph, seen, plan());
+      notes.push_back(
+          fmt::format("The normalizations, and the sums between them, run in {}, since 8 bits lost too much.", width));
+    }
+  }
+
   void handle_joined_outputs() {
     joined = find_joined_outputs(graph, seen);
     for (const JoinedOutput& output : joined) {
@@ -105,13 +138,13 @@ struct Quantizer::State {
         continue;
       }
       keep_apart(*output.concat);
-      for (const Node* mover : output.after) at_boundary[mover] = Width::float32;
+      for (const Node* mover : output.after) exempt[mover] = Width::float32;
     }
     ranges = choose_ranges(graph, seen, plan());
   }
 
   void keep_apart(const Node& concat) {
-    at_boundary[&concat] = Width::float32;
+    exempt[&concat] = Width::float32;
     for (const Value part : concat.inputs) {
       const Node* maker = part.producer();
       const bool only_joins = maker && (maker->as<Concat>() || maker->as<Reshape>() || maker->as<Transpose>());
@@ -125,7 +158,7 @@ struct Quantizer::State {
   Observations seen;
   ValueMap<RealRange> ranges;
   std::vector<JoinedOutput> joined;
-  Lifted at_boundary;
+  Lifted exempt;
   Strings notes;
   Strings warnings;
 };
@@ -134,11 +167,20 @@ std::string to_string(Width width) {
   return width == Width::int8 ? "int8" : width == Width::int16 ? "int16" : "float32";
 }
 
+std::vector<Width> Scheme::wider_widths() const {
+  std::vector<Width> widths;
+  // Only TFLite's runtimes have kernels for 16 bits; elsewhere they would cost as much as float.
+  if (width == Width::int8 && coverage == Coverage::all && int16_allowed) widths.push_back(Width::int16);
+  if (float_allowed) widths.push_back(Width::float32);
+  return widths;
+}
+
 Quantizer::Quantizer(Graph graph, Scheme scheme, CalibrationData data)
     : state_(std::make_unique<State>(std::move(graph), std::move(scheme), std::move(data))) {
   State& s = *state_;
   if (s.scheme.refine && !s.calibrator.is_blind()) s.refine();
   s.observe(SIZE_MAX, "ranges");
+  if (s.scheme.refine && !s.calibrator.is_blind() && s.scheme.coverage == Coverage::all) s.widen_normalizations();
   s.calibrator.check_data(s.graph, s.seen, s.warnings);
   s.calibrator.save();
   if (s.scheme.width == Width::int8 && s.scheme.coverage != Coverage::products) s.handle_joined_outputs();

@@ -21,10 +21,14 @@ struct Scheme {
   Kind byte_kind = Kind::int8;  // of 8-bit activations
   bool per_channel_conv = true;
   bool per_channel_dense = true;
-  bool float_allowed = true;   // false on a target that runs integers only
-  bool split_outputs = false;  // an output whose parts cannot share a scale becomes one output for each
-  bool refine = true;          // false: plain least-error ranges, with no equalization or bias correction
+  bool int16_allowed = true;
+  bool float_allowed = true;    // false on a target that runs integers only
+  bool split_outputs = false;   // an output whose parts cannot share a scale becomes one output for each
+  bool refine = true;           // false: plain least-error ranges, with no equalization or bias correction
+  bool integer_inputs = false;  // each input gets one encoding, however many its readers need
   std::function<bool(const Node&)> keep_float;
+
+  std::vector<Width> wider_widths() const;  // to which a layer can be lifted, the narrowest first
 };
 
 struct CalibrationData {

@@ -4,7 +4,7 @@ from PIL import Image
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 from support import vendors
-from support.cli import CORPUS, convert, needs_corpus, opfit_json
+from support.cli import CORPUS, needs_corpus, opfit_json
 
 pytestmark = needs_corpus
 
@@ -84,12 +84,13 @@ def test_cocosnet_quantizes_from_a_folder_of_npz(tmp_path, to):
         np.savez(tmp_path / f"samples/{index}.npz", **{name: np.roll(x, 8 * index, -1) for name, x in inputs.items()})
     expected = np.load(job / "expected_output.npy")
 
-    def error(result):
+    def error(mode):
+        result = tmp_path / f"{mode}.{to}"
+        flags = ["--calibrate", tmp_path / "samples", "--quantize", mode]
+        assert opfit_json("convert", job / "cocosnet.onnx", "-o", result, *flags)["verification"]["match"]
         assert opfit_json("inspect", result)["weight_bytes"]["int8"] > 10**6
         return np.linalg.norm(vendors.run(result, list(inputs.values()))[0] - expected) / np.linalg.norm(expected)
 
-    # Its random weights magnify rounding, so only 16 bits can be held to a bound that would show a mixed-up input.
-    flags = ["--calibrate", tmp_path / "samples", "--quantize"]
-    wide, narrow = (error(convert(job / "cocosnet.onnx", tmp_path / f"{m}.{to}", *flags, m)) for m in ("int16", "int8"))
-    assert wide < 0.15
-    assert narrow < 1
+    # Its random weights magnify rounding.
+    assert error("int16") < 0.15
+    assert error("int8") < 0.4

@@ -54,6 +54,16 @@ def test_tflite_is_integer_throughout(network, tmp_path, kind):
     assert all(tensor["dtype"] != np.float32 for tensor in runtime.interpreter.get_tensor_details())
 
 
+@pytest.mark.parametrize("to", FORMATS)
+@pytest.mark.parametrize("reader", ["y = Concat<axis=1>(x, c)", "e = Erf(x)  y = Add(e, c)"])
+def test_an_input_takes_its_own_scale_whatever_its_readers_need(network, tmp_path, to, reader):
+    text = f"net (float[1,8,12,12] x) => (float[1,?,12,12] y) {{ c = Conv(x, w)  {reader} }}"
+    source, samples = network(text, {"w": np.random.default_rng(3).normal(0, 3, (8, 8, 1, 1))}, IMAGE)
+    result = opfit_json("convert", source, "-o", tmp_path / f"q.{to}", "--calibrate", samples, "--io-type", "int8")
+    assert result["result"]["inputs"][0]["type"] == "int8"
+    assert result["verification"]["match"] and result["quantization"]["outputs"][0]["decibels"] > 30
+
+
 def test_onnx_runtime_fuses_the_convolutions(network, tmp_path):
     source, samples = network(RESIDUAL, RESIDUAL_WEIGHTS, IMAGE)
     options = onnxruntime.SessionOptions()
@@ -229,3 +239,17 @@ class TestJoinedOutput:
         flags = ["--calibrate", samples, "--target", tmp_path / "npu.yaml", "--no-verify"]
         warnings = opfit_json("convert", source, "-o", tmp_path / "q.tflite", *flags)["warnings"]
         assert any("--split-outputs" in text for text in warnings)
+
+
+@pytest.mark.parametrize(("outlier", "is_widened"), [(1, False), (100, True)])
+def test_normalizations_leave_8_bits_only_where_outliers_demand_it(network, tmp_path, outlier, is_widened):
+    text = """net (float[1,12,32] x) => (float[1,12,8] y) {
+        a = MatMul(x, w1)  s = Add(x, a)  n = LayerNormalization(s, g, b)  y = MatMul(n, w2) }"""
+    random = np.random.default_rng(4)
+    loud = np.where(np.arange(32) == 0, outlier, 1)
+    first, last = random.normal(size=(32, 32)) / 6 * loud, random.normal(size=(32, 8)) / loud[:, None]
+    source, samples = network(text, {"w1": first, "g": np.ones(32), "b": np.zeros(32), "w2": last}, (1, 12, 32))
+    result = opfit_json("convert", source, "-o", tmp_path / "q.tflite", "--calibrate", samples)
+    assert any("normalizations" in note for note in result["notes"]) == is_widened
+    plain = convert(source, tmp_path / "plain.tflite", "--calibrate", samples, "--plain-ranges")
+    assert noise(source, tmp_path / "q.tflite", samples) > noise(source, plain, samples) + (10 if is_widened else -1)
