@@ -93,8 +93,7 @@ Outcome resize_as_gathers(Builder& b, const Resize& op, const Node& n) {
   for (int i = 0; i < std::ssize(op.sizes); ++i) {
     const int axis = first_spatial_axis(op.channels_last) + i;
     const Dim size = op.sizes[i];
-    const bool is_kept = size == x.dim(axis) && (op.scales.empty() || op.scales[i] == 1);
-    if (is_kept && op.coordinates != Coordinates::tf_half_pixel_for_nn) continue;
+    if (size == x.dim(axis) && (op.scales.empty() || op.scales[i] == 1)) continue;
     x = size.is_known() && x.dim(axis).is_known()
             ? resize_fixed_axis(b, x, axis, op.taps(i, x.dim(axis).value(), size.value()), size.value())
             : resize_dynamic_axis(b, op, x, i);

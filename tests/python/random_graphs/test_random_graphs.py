@@ -18,6 +18,13 @@ def test_runtime_agrees_with_engine(tmp_path, extension, ops):
 
 
 # Graphs in whose plainest form ONNX Runtime's optimiser or ONNX's shape inference goes wrong.
-@pytest.mark.parametrize("seed", [398, 538, 700, 714, 760, 1078, 2992, 3736, 3744, 4906, 4918])
+@pytest.mark.parametrize("seed", [398, 538, 700, 714, 760, 1078, 2992, 3736, 3744, 4439, 4906, 4918])
 def test_forms_to_avoid_in_onnx(tmp_path, seed):
     assert judge(tmp_path, range(seed, seed + 1), "many", "onnx") == ({}, {})
+
+
+@pytest.mark.parametrize(
+    ("extension", "ops", "seed"), [("onnx", "many", 1465), ("onnx", "many", 1490), ("onnx", "one", 905)]
+)
+def test_graphs_that_were_once_written_wrongly(tmp_path, extension, ops, seed):
+    assert judge(tmp_path, range(seed, seed + 1), ops, extension)[0] == {}

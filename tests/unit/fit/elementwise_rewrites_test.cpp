@@ -51,6 +51,12 @@ TEST(ElementwiseRewrites, ExpandFloatOperators) {
   }
 }
 
+TEST(ElementwiseRewrites, AnAngleHeedsTheSignOfZero) {
+  const Tensors inputs{Tensor::of_floats({-0.0F, 0, 1, -1, -0.0F, 0}),
+                       Tensor::of_floats({-1, -1, -0.0F, -0.0F, -0.0F, 0})};
+  expect_same("expand-operator", single_op(Binary{B::atan2}, Types(2, floats({6}))), inputs, 1e-6);
+}
+
 TEST(ElementwiseRewrites, IntegerDivisionKeepsItsSigns) {
   for_random_cases(60, [](Random& r) {
     const Type type{r.one_of({Kind::int32, Kind::int64}), {40}};

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "graph/patch.h"
+#include "ops/all.h"
 
 namespace opfit::onnx {
 namespace {
@@ -33,6 +34,11 @@ std::vector<Node*> swap_with_producer(Graph& graph, Node& second, const Shape& s
 }
 
 }  // namespace
+
+bool is_dequantized(Value x) {
+  while (x.made_by<Transpose>() || x.made_by<Reshape>()) x = x.producer()->input(0);
+  return x.made_by<Dequantize>() != nullptr;
+}
 
 void move_in_int8(Graph& graph) {
   for (Node* node : graph.nodes()) {

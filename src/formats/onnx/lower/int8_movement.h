@@ -9,4 +9,7 @@ namespace opfit::onnx {
 // Left to do this itself, ONNX Runtime's optimiser breaks some models.
 void move_in_int8(Graph& graph);
 
+// Whether a core value will come straight from a DequantizeLinear, once that has been done.
+bool is_dequantized(Value x);
+
 }  // namespace opfit::onnx

@@ -58,7 +58,7 @@ bool ignores_scales(const Resize& op, const Shape& old_sizes) {
 Resize without_tf_coordinates(Resize op) {
   require(op.sampling == Sampling::nearest &&
               (op.rounding == Rounding::floor || op.rounding == Rounding::round_prefer_floor),
-          "ONNX has no tf_half_pixel_for_nn with this rounding that every runtime computes alike");
+          "only opsets 11 and 12 have tf_half_pixel_for_nn with this rounding");
   op.coordinates = Coordinates::half_pixel;
   op.rounding = op.rounding == Rounding::floor ? Rounding::round_prefer_ceil : Rounding::ceil;
   return op;
@@ -99,9 +99,7 @@ bool breaks_when_optimised(const Resize& op, Value x) {
 
 Outcome lower_resize(Lowering& b, const Resize& given, const Node& n) {
   if (given.channels_last) return refuse("ONNX needs channels first");
-  // Rounding up, these coordinates shift even an axis that keeps its size, which ONNX Runtime leaves alone.
-  const bool rounds_up = given.rounding == Rounding::ceil || given.rounding == Rounding::round_prefer_ceil;
-  const bool is_outdated = given.coordinates == Coordinates::tf_half_pixel_for_nn && (opset(b) >= 13 || rounds_up);
+  const bool is_outdated = given.coordinates == Coordinates::tf_half_pixel_for_nn && opset(b) >= 13;
   Resize op = is_outdated ? without_tf_coordinates(given) : given;
   const Value x = n.input(0);
   const Type& type = n.output().type();
