@@ -29,6 +29,16 @@ Tensor packed(const Tensor& tensor) {
 
 std::string_view as_text(Bytes bytes) { return {reinterpret_cast<const char*>(bytes.data()), bytes.size()}; }
 
+// Of a few stretches only, since reading all of a large model's weights twice takes as long as copying them.
+size_t hash_of(std::string_view bytes) {
+  constexpr size_t kStretch = 1024;
+  constexpr size_t kStretches = 4;
+  size_t hash = bytes.size();
+  for (size_t start = 0; start < bytes.size(); start += std::max(kStretch, bytes.size() / kStretches))
+    hash = hash * 31 + std::hash<std::string_view>()(bytes.substr(start, kStretch));
+  return hash;
+}
+
 }  // namespace
 
 Path weights_path(const Path& xml) { return Path(xml).replace_extension(".bin"); }
@@ -67,7 +77,7 @@ WeightWriter::Place WeightWriter::write(const Tensor& tensor) {
   const Tensor stored = is_packed(tensor.kind()) ? packed(tensor) : tensor;
   std::optional<Place> place;
   stored.stream([&](Bytes bytes) {
-    const size_t hash = std::hash<std::string_view>()(as_text(bytes));
+    const size_t hash = hash_of(as_text(bytes));
     const uint64_t alignment = byte_size(stored.kind());
     for (auto [entry, end] = written_.equal_range(hash); entry != end; ++entry) {
       const Place known = entry->second.second;
