@@ -1,21 +1,19 @@
 """Measures the BEVFusion lidar backbone: the engine, spconv's CPU build, and the converted files on stock runtimes.
 
-    bench/sparse.py [--threads N | --cpu] [--spconv PYTHON] [engine] [scaling] [runtimes]
+    python -m bench.sparse [--work DIR] [--threads N] [engine] [scaling] [runtimes]
 
-Each figure is the best of --runs, and is set against numpy's float32 matrix product in the same run. With --cpu, times
-are CPU time on one thread, which suits a busy machine and needs the test tools to be built. The model and the frames
-are in OPFIT_CORPUS.
+Each figure is wall time, the best of --runs, and is set against numpy's float32 matrix product in the same run. DIR
+gets an environment with spconv.
 """
 
 import argparse
 import json
 import os
-import subprocess
 import sys
 import tempfile
-import time
+import timeit
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -23,20 +21,12 @@ import numpy as np
 import onnx
 from numpy.typing import NDArray
 
-ROOT = Path(__file__).resolve().parents[1]
-OPFIT = ROOT / "build" / "opfit"
-TIMER = ROOT / "build" / "tests" / "time_engine"
-JOB = ROOT / os.environ.get("OPFIT_CORPUS", "../shared") / "jobs" / "bevfusion"
+from bench.processes import CORPUS, OPFIT, Cost, call, environment
+
+JOB = CORPUS / "jobs/bevfusion"
 MODEL = JOB / "lidar.backbone.xyz.onnx"
 GFLOP = {"infer": 31.6, "full": 50.9}  # of the pairs that exist
 MATRIX_SIDE = 2048
-
-
-@dataclass
-class Finished:
-    printed: str
-    seconds: float
-    megabytes: float
 
 
 def frame(name: str) -> dict[str, NDArray[Any]]:
@@ -69,14 +59,7 @@ def load_subject(subject: str, inputs: str, threads: int) -> Callable[[], object
 
 
 def time_in_this_process(subject: str, inputs: str, threads: str, runs: str) -> None:
-    call = load_subject(subject, inputs, int(threads))
-    walls, cpus = [], []
-    for _ in range(int(runs)):
-        wall, cpu = time.perf_counter(), time.process_time()
-        call()
-        walls.append(time.perf_counter() - wall)
-        cpus.append(time.process_time() - cpu)
-    print(min(walls), min(cpus))
+    print(min(timeit.repeat(load_subject(subject, inputs, int(threads)), number=1, repeat=int(runs))))
 
 
 class Bench:
@@ -87,34 +70,16 @@ class Bench:
         self.rate = 2e-9 * MATRIX_SIDE**3 / self.warm("numpy", "full").seconds
         print(f"numpy: {self.rate:.0f} GFLOP/s on {options.threads} thread(s)")
 
-    def child(self, *command: object) -> Finished:
-        # Settings that hold OpenBLAS to older kernels would flatter every ratio.
-        environment = {name: value for name, value in os.environ.items() if not name.startswith("OPENBLAS_")}
-        environment["OMP_NUM_THREADS"] = str(self.options.threads)
-        start = time.perf_counter()
-        with subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, text=True, env=environment) as process:
-            printed = process.stdout.read() if process.stdout else ""
-            _, status, usage = os.wait4(process.pid, 0)
-        if status != 0:
-            sys.exit(f"failed: {command}")
-        seconds = usage.ru_utime + usage.ru_stime if self.options.cpu else time.perf_counter() - start
-        return Finished(printed, seconds, usage.ru_maxrss / 1024)
+    def self_timed(self, *command: object) -> Cost:
+        done = call(*command, self.options.threads, self.options.runs)
+        return replace(done, seconds=float(done.printed.split()[-1]))
 
-    def self_timed(self, *command: object) -> Finished:
-        done = self.child(*command, self.options.threads, self.options.runs)
-        return Finished("", float(done.printed.split()[-1 if self.options.cpu else -2]), done.megabytes)
+    def warm(self, subject: object, name: str) -> Cost:
+        return self.self_timed(sys.executable, "-m", "bench.sparse", "--time", subject, self.folder / f"{name}.npz")
 
-    def warm(self, subject: object, name: str) -> Finished:
-        return self.self_timed(sys.executable, __file__, "--time", subject, self.folder / f"{name}.npz")
-
-    def whole_run(self, model: Path, name: str, *flags: object) -> Finished:
+    def whole_run(self, model: Path, name: str, *flags: object) -> Cost:
         command = [OPFIT, "run", model, "--data", self.folder / f"{name}.npz", "--threads", self.options.threads]
-        runs = [self.child(*command, "--json", *flags) for _ in range(self.options.runs)]
-        return min(runs, key=lambda done: done.seconds)
-
-    def engine_cpu_time(self, name: str) -> float:
-        done = self.child(TIMER, MODEL, self.folder / f"{name}.npz", self.folder / "timed.npz", self.options.runs)
-        return float(done.printed.split()[0]) / 1000
+        return min(call(*command, "--json", *flags) for _ in range(self.options.runs))
 
     def engine(self) -> None:
         ours, theirs = self.folder / "opfit.npy", self.folder / "spconv.npy"
@@ -122,11 +87,10 @@ class Bench:
             whole = self.whole_run(MODEL, name, "-o", ours)
             share = gflop / whole.seconds / self.rate
             print(f"{name}: opfit run {whole.seconds:.2f} s, {whole.megabytes:.0f} MB, {share:.0%} of numpy's rate")
-            if not self.options.spconv:
-                continue
+            python = environment(self.options.work.resolve(), "torch") / "python"
             script = Path(__file__).with_name("spconv_network.py")
-            peer = self.self_timed(self.options.spconv, script, MODEL, self.folder / f"{name}.npz", theirs).seconds
-            own = self.engine_cpu_time(name) if self.options.cpu else json.loads(whole.printed)["seconds"]
+            peer = self.self_timed(python, script, MODEL, self.folder / f"{name}.npz", theirs).seconds
+            own = json.loads(whole.printed)["seconds"]
             error = np.abs(np.load(ours) - np.load(theirs)).max() / np.load(theirs).max()
             print(f"{name}: spconv {peer:.2f} s, opfit {own:.2f} s, {peer / own:.1f} times as fast, off by {error:.0e}")
 
@@ -148,8 +112,8 @@ class Bench:
         print(f"ten times the voxels: {large.seconds / small.seconds:.1f} times the time, {large.megabytes:.0f} MB")
 
     def runtimes(self) -> None:
-        self.child(OPFIT, "convert", MODEL, "-o", self.folder / "m.onnx", "--no-verify")
-        self.child(OPFIT, "convert", MODEL, "-o", self.folder / "m.xml", "--no-verify")
+        call(OPFIT, "convert", MODEL, "-o", self.folder / "m.onnx", "--no-verify")
+        call(OPFIT, "convert", MODEL, "-o", self.folder / "m.xml", "--no-verify")
         for runtime, file in (("ONNX Runtime", "m.onnx"), ("OpenVINO", "m.xml")):
             for name, gflop in GFLOP.items():
                 done = self.warm(self.folder / file, name)
@@ -164,15 +128,15 @@ def main() -> None:
     parser.add_argument("parts", nargs="*", default=["engine", "scaling", "runtimes"])
     parser.add_argument("--threads", type=int, default=os.cpu_count())
     parser.add_argument("--runs", type=int, default=5)
-    parser.add_argument("--cpu", action="store_true")
-    parser.add_argument("--spconv", metavar="PYTHON", help="an interpreter that has torch, spconv and onnx")
+    parser.add_argument("--work", type=Path, default=Path("build/bench"))
     parser.add_argument("--time", nargs=4, help=argparse.SUPPRESS)
     options = parser.parse_args()
-    if options.cpu:
-        options.threads = 1
     if options.time:
         time_in_this_process(*options.time)
         return
+    for name in [name for name in os.environ if name.startswith("OPENBLAS_")]:
+        del os.environ[name]  # holding OpenBLAS to older kernels would flatter every ratio
+    os.environ["OMP_NUM_THREADS"] = str(options.threads)
     with tempfile.TemporaryDirectory() as folder:
         bench = Bench(options, Path(folder))
         for part in options.parts:

@@ -2,7 +2,7 @@
 
     spconv_network.py MODEL INPUTS.npz OUTPUT.npy [THREADS [RUNS]]
 
-Prints the least wall time and the least CPU time of a run, in seconds. Needs torch, spconv and onnx.
+Prints the least time of a run, in seconds. Needs torch, spconv and onnx.
 """
 
 import importlib
@@ -71,16 +71,15 @@ def main(model: str, inputs: str, output: str, threads: str = "1", runs: str = "
     features, indices = torch.tensor(arrays[graph.input[0].name]).float(), torch.tensor(arrays["indices"])
     frames = [sizes for name, sizes in lists if name == "output_shape"][-1][0]
 
-    walls, cpus = [], []
+    times = []
     for _ in range(int(runs)):
-        wall, cpu = time.perf_counter(), time.process_time()
+        start = time.perf_counter()
         values = {graph.input[0].name: spconv.SparseConvTensor(features, indices, grid, frames)}
         for node, layer in layers:
             values[node.output[0]] = layer(*(values[name] for name in node.input if name not in constants))
-        walls.append(time.perf_counter() - wall)
-        cpus.append(time.process_time() - cpu)
+        times.append(time.perf_counter() - start)
     np.save(output, values[graph.output[0].name].numpy())
-    print(min(walls), min(cpus))
+    print(min(times))
 
 
 if __name__ == "__main__":

@@ -12,6 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from bench.processes import CORPUS, exported
+
 Array = NDArray[np.float32]
 
 SENTENCE_PARTS = (
@@ -59,42 +61,42 @@ def spoken(seed: int) -> Array:
 
 @dataclass
 class Case:
-    file: Path
+    model: str  # a file of the corpus, or a name of export_models.py
     prepare: Callable[[Path], Array] | None  # None: speech
     label_offset: int | None = None  # of an ImageNet classifier
     photos: str = "imagenet"
 
-
-def cases(corpus: Path, exported: Path) -> dict[str, Case]:
-    return {
-        "YOLOX-Nano": Case(corpus / "jobs/yolox/yolox_nano.onnx", letterboxed, photos="coco"),
-        "MobileNetV1-0.25": Case(
-            corpus / "models/tflite/mobilenet_v1_025_float.tflite", lambda p: cropped(p) / 127.5 - 1, 1
-        ),
-        "ResNet-18": Case(exported / "resnet18.onnx", for_resnet, 0),
-        "ResNet-50": Case(exported / "resnet50.onnx", for_resnet, 0),
-        "ViT-base": Case(exported / "vit_base.onnx", lambda p: (cropped(p) / 127.5 - 1).transpose(2, 0, 1), 0),
-        "wav2vec2-base": Case(exported / "wav2vec2_base.onnx", None),
-    }
+    def file(self, work: Path) -> Path:
+        return CORPUS / self.model if "/" in self.model else exported(work, self.model)
 
 
-def labelled_photos(corpus: Path) -> list[tuple[Path, int]]:
-    folder = corpus / "data/imagenet-sample"
+CASES = {
+    "YOLOX-Nano": Case("jobs/yolox/yolox_nano.onnx", letterboxed, photos="coco"),
+    "MobileNetV1-0.25": Case("models/tflite/mobilenet_v1_025_float.tflite", lambda p: cropped(p) / 127.5 - 1, 1),
+    "ResNet-18": Case("resnet18", for_resnet, 0),
+    "ResNet-50": Case("resnet50", for_resnet, 0),
+    "ViT-base": Case("vit_base", lambda p: (cropped(p) / 127.5 - 1).transpose(2, 0, 1), 0),
+    "wav2vec2-base": Case("wav2vec2_base", None),
+}
+
+
+def labelled_photos() -> list[tuple[Path, int]]:
+    folder = CORPUS / "data/imagenet-sample"
     lines = [line.split() for line in (folder / "val.txt").read_text().splitlines()]
     return [(folder / "images" / name, int(label)) for name, label in lines]
 
 
-def held_out_labels(corpus: Path) -> list[int]:
-    return [label for index, (_, label) in enumerate(labelled_photos(corpus)) if index % 4]
+def held_out_labels() -> list[int]:
+    return [label for index, (_, label) in enumerate(labelled_photos()) if index % 4]
 
 
-def samples(case: Case, corpus: Path) -> tuple[Array, Array]:
+def samples(case: Case) -> tuple[Array, Array]:
     """Those to calibrate on and those to score on, each a stack of batches of one."""
     if case.prepare is None:
         clips = np.stack([spoken(seed) for seed in range(150)])[:, None]
         return clips[:100], clips[100:]
-    photos = [path for path, _ in labelled_photos(corpus)]
-    first = sorted((corpus / "data/coco-sample").glob("*2017/*.jpg")) if case.photos == "coco" else photos[::4]
+    photos = [path for path, _ in labelled_photos()]
+    first = sorted((CORPUS / "data/coco-sample").glob("*2017/*.jpg")) if case.photos == "coco" else photos[::4]
     rest = [path for index, path in enumerate(photos) if index % 4]
     calibration, scoring = (np.stack([case.prepare(path) for path in paths])[:, None] for paths in (first, rest))
     return calibration, scoring

@@ -1,6 +1,5 @@
 // time_engine MODEL INPUTS.npz OUTPUTS.npz RUNS
-// Runs a model on one thread of the built-in engine, and prints the least CPU time of a run in milliseconds: first
-// plain, then observed, as in calibration.
+// Runs a model on one thread of the built-in engine, and prints the least CPU time of a run in milliseconds.
 #include <algorithm>
 #include <ctime>
 
@@ -36,9 +35,7 @@ void time_engine(const Path& model_path, const Path& inputs_path, const Path& ou
     outputs.push_back({model.graph.outputs()[outputs.size()].name, tensor});
   write_npz(outputs_path, outputs);
 
-  const double plain = least_time(runs, [&] { engine.run(inputs); });
-  const double observed = least_time(runs, [&] { engine.run(inputs, [](Value, const Tensor&) {}); });
-  fmt::print("{} {}\n", plain, observed);
+  fmt::print("{}\n", least_time(runs, [&] { engine.run(inputs); }));
 }
 
 }  // namespace

@@ -1,0 +1,78 @@
+"""Runs opfit and its peers as whole processes, and says what each cost."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+BUILD = ROOT / os.environ.get("OPFIT_BUILD", "build")
+OPFIT = BUILD / "opfit"
+CORPUS = (ROOT / os.environ.get("OPFIT_CORPUS", "../shared")).resolve()
+
+PACKAGES = {
+    "ai-edge-quantizer": ["ai-edge-quantizer"],
+    "nncf": ["nncf", "openvino"],
+    "onnx2tf": ["onnx2tf"],
+    "onnxruntime": ["onnxruntime", "onnx"],
+    "onnxslim": ["onnxslim", "onnxruntime"],
+    "ovc": ["openvino"],
+    "torch": ["torch", "onnx", "onnxruntime", "onnxscript", "spconv", "timm", "transformers"],
+}
+
+
+@dataclass(order=True)
+class Cost:
+    seconds: float
+    megabytes: float  # at the peak, mapped files included
+    printed: str
+
+
+def call(*command: object, cwd: Path | None = None) -> Cost:
+    """Raises RuntimeError if it fails. GNU time measures it, since a child of Python inherits Python's peak memory."""
+    with tempfile.NamedTemporaryFile("r") as usage:
+        words = ["time", "--format=%M", f"--output={usage.name}", *map(str, command)]
+        start = time.perf_counter()
+        done = subprocess.run(words, capture_output=True, text=True, errors="replace", cwd=cwd)
+        seconds = time.perf_counter() - start
+        if done.returncode:
+            raise RuntimeError(" ".join((done.stderr or done.stdout).split())[-300:])
+        return Cost(seconds, float(usage.read()) * 1024 / 1e6, done.stdout)
+
+
+def best_of(measure: Callable[..., Cost], *arguments: object) -> Cost:
+    """The quickest of five runs, or of as many as begin within five seconds."""
+    costs = [measure(*arguments)]
+    while len(costs) < 5 and sum(cost.seconds for cost in costs) < 5:
+        costs.append(measure(*arguments))
+    return min(costs)
+
+
+def remove(model: Path) -> None:
+    """With its weights. Replacing a large file takes time, which would count against whoever writes it."""
+    weights = model.with_suffix(".bin") if model.suffix == ".xml" else model.with_name(f"{model.name}.data")
+    for path in (model, weights):
+        path.unlink(missing_ok=True)
+
+
+def environment(work: Path, tool: str) -> Path:
+    """The bin folder of the tool's own virtual environment, which is made on first use."""
+    folder = work / "environments" / tool
+    if not (folder / "ready").exists():
+        call("python3.12" if tool == "onnx2tf" else sys.executable, "-m", "venv", folder)
+        call(folder / "bin/pip", "install", *PACKAGES[tool])
+        call(folder / "bin/pip", "uninstall", "--yes", "openvino-telemetry")  # without it, no usage is reported
+        (folder / "ready").touch()
+    return folder / "bin"
+
+
+def exported(work: Path, name: str) -> Path:
+    """A model of export_models.py, which is downloaded and exported on first use."""
+    path = work / "models" / f"{name}.onnx"
+    if not path.exists():
+        call(environment(work, "torch") / "python", ROOT / "bench/export_models.py", path.parent, name)
+    return path
