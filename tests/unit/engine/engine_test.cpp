@@ -4,12 +4,16 @@
 #include <thread>
 
 #include "engine/threads.h"
+#include "instruction_sets.h"
 #include "support/graphs.h"
 
 namespace opfit::testing {
 namespace {
 
-TEST(Engine, BindsSymbolsAfreshOnEachRun) {
+using Running = OnInstructionSet;
+INSTANTIATE_TEST_SUITE_P(On, Running, ::testing::ValuesIn(instruction_sets()), name_of_instruction_set);
+
+TEST_P(Running, BindsSymbolsAfreshOnEachRun) {
   const Dim size = Dim::input_symbol("n");
   const Graph graph = graph_of({{Kind::float32, {size}}}, [&](Builder& b, const Values& in) -> Values {
     const Value found = b.add(NonZero{}, b.less(0.0, in[0]));
@@ -20,14 +24,14 @@ TEST(Engine, BindsSymbolsAfreshOnEachRun) {
   EXPECT_EQ(engine.run({Tensor::of_floats({-1})}), (Tensors{Tensor::of_floats({}), Tensor::of_ints({1})}));
 }
 
-TEST(Engine, TakesSizesFromValues) {
+TEST_P(Running, TakesSizesFromValues) {
   const Graph graph = graph_of(
       {{Kind::int64, {1}}}, [](Builder& b, const Values& in) -> Values { return {b.iota(b.to_dims(in[0], true)[0])}; });
   EXPECT_EQ(Engine(graph).run({Tensor::of_ints({3})})[0].ints(), (Ints{0, 1, 2}));
   EXPECT_THROW(Engine(graph).run({Tensor::of_ints({-3})}), Refusal);
 }
 
-TEST(Engine, ChecksItsInputs) {
+TEST_P(Running, ChecksItsInputs) {
   const Type type{Kind::float32, {Dim::input_symbol(), 1}};
   const Graph graph = single_op(Binary{}, {type, type});
   const Engine engine(graph);
@@ -39,12 +43,12 @@ TEST(Engine, ChecksItsInputs) {
   }
 }
 
-TEST(Engine, GivesAnInputItsPortsQuantization) {
+TEST_P(Running, GivesAnInputItsPortsQuantization) {
   const Graph graph = single_op(Dequantize{}, {{Kind::int8, {1}, Quantization::per_tensor(0.5, 1)}});
   EXPECT_EQ(Engine(graph).run({Tensor::of_ints({7}, Kind::int8)})[0].item(), 3);
 }
 
-TEST(Engine, NamesTheLayerThatFails) {
+TEST_P(Running, NamesTheLayerThatFails) {
   const Graph graph = single_op(Gather{}, {{Kind::float32, {1}}}, {Tensor::of_ints({4})});
   graph.nodes()[0]->sources = {std::make_shared<Source>(Source{0, "GATHER", "lookup"})};
   try {
@@ -55,7 +59,7 @@ TEST(Engine, NamesTheLayerThatFails) {
   }
 }
 
-TEST(Engine, RunsTheChosenBranch) {
+TEST_P(Running, RunsTheChosenBranch) {
   const Graph graph = graph_of({{Kind::boolean}, {Kind::float32, {2}}}, [](Builder& b, const Values& in) {
     return b.branch(
         in[0], {in[1]}, [](Builder& body, const Values& x) { return Values{body.concat({x[0], x[0]}, 0)}; },
@@ -66,7 +70,7 @@ TEST(Engine, RunsTheChosenBranch) {
   EXPECT_EQ(Engine(graph).run({Tensor::scalar(Kind::boolean, 0), x})[0], Tensor::of_floats({2, 4}));
 }
 
-TEST(Engine, LoopsUntilEitherLimit) {
+TEST_P(Running, LoopsUntilEitherLimit) {
   const Graph graph = graph_of({{Kind::int64}, {Kind::int64, {1}}}, [](Builder& b, const Values& in) {
     return b.loop(in[0], {}, {in[1]}, {}, [](Builder& body, const Values& x) -> Values {
       return {body.less(x[0], 2), body.concat({x[1], x[1]}, 0), body.times(x[0], 10)};
@@ -87,7 +91,7 @@ Graph residual_layer(Random& r) {
   });
 }
 
-TEST(Engine, ShowsEveryTensorAndNeverReusesOneThatIsKept) {
+TEST_P(Running, ShowsEveryTensorAndNeverReusesOneThatIsKept) {
   Random r(0);
   const Graph graph = residual_layer(r);
   const Tensor x = r.floats({300, 64});
@@ -103,7 +107,7 @@ TEST(Engine, ShowsEveryTensorAndNeverReusesOneThatIsKept) {
   EXPECT_TRUE(are_close(kept, observed(Engine(graph, {.tuned = false}), x)));
 }
 
-TEST(Engine, RunsFromSeveralThreadsAtOnce) {
+TEST_P(Running, RunsFromSeveralThreadsAtOnce) {
   Random r(0);
   const Graph graph = residual_layer(r);
   const Engine engine(graph, {.threads = 3});

@@ -1,10 +1,9 @@
-#define HWY_COMPILE_ALL_ATTAINABLE
-#include <hwy/targets.h>
-
 #include <cmath>
 
 #include "engine/engine.h"
 #include "engine/gemm.h"
+#include "instruction_sets.h"
+#include "ops/sparse.h"
 #include "support/graphs.h"
 #include "support/spatial.h"
 
@@ -12,14 +11,8 @@ namespace opfit::testing {
 namespace {
 
 // The tuned kernels, on each instruction set of this CPU, against the reference ones.
-class Tuned : public ::testing::TestWithParam<int64_t> {
- protected:
-  void SetUp() override { hwy::SetSupportedTargetsForTest(GetParam()); }
-  void TearDown() override { hwy::SetSupportedTargetsForTest(0); }
-};
-
-INSTANTIATE_TEST_SUITE_P(Targets, Tuned, ::testing::ValuesIn(hwy::SupportedAndGeneratedTargets()),
-                         [](const auto& target) { return std::string(hwy::TargetName(target.param)); });
+using Tuned = OnInstructionSet;
+INSTANTIATE_TEST_SUITE_P(On, Tuned, ::testing::ValuesIn(instruction_sets()), name_of_instruction_set);
 
 void expect_as_reference(const Graph& graph, const Tensors& inputs, int steps = 0) {
   const Tensors alone = Engine(graph, {.threads = 1}).run(inputs);
@@ -82,6 +75,21 @@ TEST_P(Tuned, ConvTranspose) {
     Tensors operands{r.floats(c.image_shape(r.between(1, 2), inputs)), r.floats(c.weight_shape(inputs, outputs))};
     if (r.chance()) operands.push_back(r.floats({outputs}));
     expect_op_as_reference(r, ConvTranspose{c.window, 1, c.channels_last}, operands);
+  });
+}
+
+TEST_P(Tuned, SparseConv) {
+  for_random_cases(20, [](Random& r) {
+    const int64_t rows = r.between(1, 40);
+    const int64_t taps = r.between(1, 9);
+    const int64_t channels = r.one_of({1, 5, 16, 70});
+    const int64_t outputs = r.one_of({1, 7, 32, 130});
+    Tensor features = r.floats({rows, channels});
+    if (r.chance()) features = Op(Clip{0, kInfinity}).run({features})[0];  // zeros are skipped where there are many
+    const Ints book = r.sizes(r.between(1, 20) * taps, 0, rows);
+    const Tensor rulebook = Tensor::of_ints(book, Kind::int32).reshaped({std::ssize(book) / taps, taps});
+    expect_op_as_reference(r, SparseConv{},
+                           {features, rulebook, r.floats({outputs, taps, channels}, -0.3, 0.3), r.floats({outputs})});
   });
 }
 
