@@ -3,6 +3,7 @@
 #include <yaml-cpp/yaml.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "graph/error.h"
 #include "graph/file.h"
@@ -78,7 +79,7 @@ class Reader {
 
   double number(const YAML::Node& node) const {
     const std::optional<double> value = parse_number(text(node));
-    if (!value) fail(node, fmt::format("\"{}\" is not a number", node.Scalar()));
+    if (!value || std::isnan(*value)) fail(node, fmt::format("\"{}\" is not a number", node.Scalar()));
     return *value;
   }
 
@@ -311,6 +312,10 @@ Profile load_profile(const std::string& name_or_path, Dialect preferred) {
   return load(name_or_path, {}, preferred, 0);
 }
 
-Profile plain_profile(Dialect format) { return load_profile(std::string(kFormats.begin()[static_cast<int>(format)])); }
+Profile plain_profile(Dialect format) {
+  thread_local std::map<Dialect, Profile> parsed;  // parsing takes longer than converting a small model
+  if (!parsed.contains(format)) parsed[format] = load_profile(std::string(kFormats.begin()[static_cast<int>(format)]));
+  return parsed[format];
+}
 
 }  // namespace opfit

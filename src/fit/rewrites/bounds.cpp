@@ -26,6 +26,7 @@ double step_of(Value x) { return x.quantization().scale(); }
 Encoding spanning(Kind kind, Interval interval) {
   interval = {std::min(interval.low, 0.0), std::max(interval.high, 0.0)};
   if (interval.width() == 0) interval.high = 1;
+  require(std::isfinite(interval.width()), "values from {} to {} cannot be quantized", interval.low, interval.high);
   if (kind == Kind::int16) {  // its kernels take no zero point
     return {kind, Quantization::per_tensor(static_cast<float>(interval.magnitude() / 32767), 0)};
   }

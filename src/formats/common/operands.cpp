@@ -29,7 +29,9 @@ bool holds_only(Value integers, Dim size) {
          integers.made_by<Tile>()) {
     integers = integers.producer()->input(0);
   }
-  if (const std::optional<double> number = known_scalar(integers)) return size == static_cast<int64_t>(*number);
+  if (const std::optional<double> number = known_scalar(integers)) {
+    return size.is_known() && static_cast<double>(size.value()) == *number;
+  }
   const std::optional<Shape> sizes = known_dims(integers);
   return sizes && *sizes == Shape(sizes->size(), size);
 }

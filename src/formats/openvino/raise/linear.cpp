@@ -74,6 +74,8 @@ Values recur(Builder& b, const Node& n, Cell cell, bool reverse, Value x, const 
   require_usual_cell(n, cell);
   require_rank(weights.at(1), 2, 2);
   const int64_t hidden = weights[1].dim(1).value();
+  constexpr int64_t kMostUnits = 1 << 16;
+  require(hidden <= kMostUnits, "it has {} hidden units; at most {} are allowed", hidden, kMostUnits);
   const int64_t rows = gate_count(cell) * hidden;
   require(weights[1].dim(0) == rows, "the recurrent weights are {}, not [{},{}]", weights[1].shape(), rows, hidden);
   const Recurrent op{cell, reverse, cell == Cell::gru && n.attributes.flag("linear_before_reset")};

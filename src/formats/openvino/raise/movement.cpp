@@ -187,7 +187,8 @@ Outcome raise_range(Builder& b, const Node& n) {
   Dim count;
   if (is_integer(kind) && step.is_constant()) {
     const Dim distance = b.to_dims(operand(1, kind))[0] - b.to_dims(start)[0];
-    count = max(ceil_div(fixed_int(step) > 0 ? distance : -distance, std::abs(fixed_int(step))), 0);
+    const Dim stride = fixed_int(step);
+    count = max(stride.low() > 0 ? ceil_div(distance, stride) : ceil_div(-distance, -stride), 0);
   } else {
     // OpenVINO counts in float64. Some targets lack that, so it is kept for constants.
     const bool is_fixed = std::all_of(n.inputs.begin(), n.inputs.end(), [](Value x) { return x.is_constant(); });

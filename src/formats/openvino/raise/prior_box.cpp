@@ -31,7 +31,8 @@ Plane plane_of(const Node& n) {
 // [2, 4 * boxes]: corners as fractions of the image, and their variances.
 Value lay_out(Builder& b, const Node& n, const Plane& plane, const std::vector<Anchor>& anchors, float step_x,
               float step_y, float offset) {
-  constexpr int64_t kMostBoxes = 1 << 24;
+  constexpr int64_t kMostBoxes = 1 << 20;
+  require(!anchors.empty(), "it gives no size of a box");
   require(element_count({plane.rows, plane.columns, std::ssize(anchors)}) <= kMostBoxes, "it has more than {} boxes",
           kMostBoxes);
   Floats variances = n.attributes.numbers("variance", {});

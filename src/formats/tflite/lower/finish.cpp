@@ -64,7 +64,7 @@ void give_outputs_own_nodes(Graph& graph, bool inputs_may_pass, const LowerOptio
   std::unordered_set<Value, ValueHash> taken;
   for (size_t i = 0; i < ports.size(); ++i) {
     Value& x = ports[i].value;
-    if (inputs_may_pass && x == graph.inputs().at(i).value) continue;
+    if (inputs_may_pass && i < graph.inputs().size() && x == graph.inputs()[i].value) continue;
     if (!x.producer() || !taken.insert(x).second) x = spell::emit_copy(b, x);
   }
   b.append_to(graph);

@@ -1,0 +1,71 @@
+"""Readable files whose values once caused a crash, a hang or undefined arithmetic."""
+
+import numpy as np
+import pytest
+from support import tflite_models
+from support.cli import opfit
+from support.small_models import convnet
+
+LOWEST = -(2**63)
+
+
+def ir_layer(path, kind, operands, **attributes):
+    """An operand is an int64 array, or the shape of a float input. OpenVINO's own API would refuse these layers."""
+    layers, edges, weights = [], [], b""
+    output = '<output><port id="99" precision="FP32"/></output>'
+    for index, operand in enumerate(operands):
+        is_constant = isinstance(operand, np.ndarray)
+        shape = ",".join(map(str, operand.shape if is_constant else operand))
+        data = (
+            f'element_type="i64" offset="{len(weights)}" size="{operand.nbytes}"'
+            if is_constant
+            else 'element_type="f32"'
+        )
+        layers.append(("Const" if is_constant else "Parameter", f'<data shape="{shape}" {data}/>{output}'))
+        weights += operand.tobytes() if is_constant else b""
+        edges.append((index, len(operands), index))
+    data = " ".join(f'{name}="{value}"' for name, value in attributes.items())
+    ports = "".join(f'<port id="{index}"/>' for index in range(len(operands)))
+    layers += [(kind, f"<data {data}/><input>{ports}</input>{output}"), ("Result", '<input><port id="0"/></input>')]
+    edges.append((len(operands), len(operands) + 1, 0))
+    layer = '<layer id="{0}" name="n{0}" type="{1}" version="opset4">{2}</layer>'
+    edge = '<edge from-layer="{}" from-port="99" to-layer="{}" to-port="{}"/>'
+    listed = "".join(layer.format(index, *each) for index, each in enumerate(layers))
+    joined = "".join(edge.format(*each) for each in edges)
+    path.write_text(f'<net version="11"><layers>{listed}</layers><edges>{joined}</edges></net>')
+    path.with_suffix(".bin").write_bytes(weights)
+    return path
+
+
+def answer(model, *flags, to="onnx", status=1):
+    done = opfit("convert", model, "-o", model.with_name(f"result.{to}"), "--no-verify", *flags, status=status)
+    assert "internal error" not in done.stderr
+    return done.stderr
+
+
+@pytest.mark.parametrize(
+    ("kind", "operands", "attributes", "reason"),
+    [
+        ("PriorBox", [np.array([2**30, 2**30]), np.array([8, 8])], {}, "no size of a box"),
+        ("PriorBox", [np.array([2**12, 2**12]), np.array([8, 8])], {"min_size": 2}, "boxes"),
+        ("LSTMCell", [[1, 2], [1, 2**31], [1, 2**31], [2**33, 2], [2**33, 2**31]], {}, "hidden units"),
+        ("Range", [np.array(0), np.array(5), np.array(LOWEST)], {"output_type": "i64"}, "overflows"),
+    ],
+)
+def test_an_ir_layer_is_refused(tmp_path, kind, operands, attributes, reason):
+    assert reason in answer(ir_layer(tmp_path / "odd.xml", kind, operands, **attributes))
+
+
+def test_a_loop_body_with_more_outputs_than_inputs(tmp_path):
+    main, condition, body = (tflite_models.Graph() for _ in range(3))
+    options = ("While", {"condSubgraphIndex": 1, "bodySubgraphIndex": 2})
+    main.output(main.op("WHILE", [main.input(np.bool_, [])], np.bool_, options=options))
+    condition.output(condition.input(np.bool_, []))
+    result = body.op("UNKNOWN", [body.input(np.bool_, [])], np.bool_, custom=b"")
+    body.output(result, result)
+    answer(tflite_models.save(tmp_path / "odd.tflite", main, condition, body), to="tflite", status=0)
+
+
+def test_a_profile_with_a_limit_that_is_no_number(tmp_path):
+    (tmp_path / "odd.yaml").write_text("format: onnx\nopset: nan\n")
+    assert "line 2" in answer(convnet(tmp_path / "net.onnx"), "--target", tmp_path / "odd.yaml", status=2)
