@@ -1,31 +1,12 @@
 #include "formats/openvino/weights.h"
 
+#include "formats/common/nibbles.h"
 #include "graph/error.h"
 
 namespace opfit::openvino {
 namespace {
 
 bool is_packed(Kind kind) { return kind == Kind::int4 || kind == Kind::uint4; }
-
-// Two values to a byte, the low half first.
-Tensor unpacked(const Tensor& pairs, Kind kind, const Ints& shape) {
-  Tensor result = Tensor::uninitialized(kind, shape);
-  const uint8_t* from = pairs.values<uint8_t>().data();
-  int8_t* to = result.writable<int8_t>().data();
-  const int sign = kind == Kind::int4 ? 8 : 0;
-  for (int64_t i = 0, count = result.count(); i < count; ++i) {
-    to[i] = static_cast<int8_t>(((from[i / 2] >> (i % 2 * 4) & 15) ^ sign) - sign);
-  }
-  return result;
-}
-
-Tensor packed(const Tensor& tensor) {
-  Tensor pairs = Tensor::zeros(Kind::uint8, {(tensor.count() + 1) / 2});
-  const uint8_t* from = tensor.values<uint8_t>().data();
-  uint8_t* to = pairs.writable<uint8_t>().data();
-  for (int64_t i = 0, count = tensor.count(); i < count; ++i) to[i / 2] |= (from[i] & 15) << (i % 2 * 4);
-  return pairs;
-}
 
 std::string_view as_text(Bytes bytes) { return {reinterpret_cast<const char*>(bytes.data()), bytes.size()}; }
 
@@ -69,12 +50,11 @@ Tensor WeightReader::read(Kind kind, const Ints& shape, int64_t offset, int64_t 
   const Bytes bytes = file_->range(offset, needed);
   if (kind == Kind::boolean) return file_->tensor(Kind::uint8, shape, bytes).cast(Kind::boolean);
   if (!is_packed(kind)) return file_->tensor(kind, shape, bytes);
-  const Tensor pairs = file_->tensor(Kind::uint8, {needed}, bytes);
-  return Tensor::deferred({kind, to_shape(shape)}, [=] { return unpacked(pairs, kind, shape); });
+  return unpacked_nibbles({kind, to_shape(shape)}, file_->tensor(Kind::uint8, {needed}, bytes));
 }
 
 WeightWriter::Place WeightWriter::write(const Tensor& tensor) {
-  const Tensor stored = is_packed(tensor.kind()) ? packed(tensor) : tensor;
+  const Tensor stored = is_packed(tensor.kind()) ? packed_nibbles(tensor) : tensor;
   std::optional<Place> place;
   stored.stream([&](Bytes bytes) {
     const size_t hash = hash_of(as_text(bytes));
