@@ -144,9 +144,13 @@ bool equalize_across_layers(Graph& graph, Value x, const Statistics& seen, const
 
 bool smooth(Graph& graph, Value x, const Statistics& seen, const Scheme& scheme) {
   std::vector<Node*> readers = x.users();
+  // Between ONNX Runtime's integer convolutions, the Mul would itself need a rounded input. On a residual path, it
+  // would keep OpenVINO from fusing the sum into a convolution.
+  const bool is_residual = std::ranges::any_of(
+      readers, [](const Node* user) { return user->as<Binary>() && user->as<Binary>()->fn == BinaryFn::add; });
+  const bool suits_convolutions = scheme.coverage == Coverage::products && !is_residual;
   std::erase_if(readers, [&](const Node* user) {
-    // Between ONNX Runtime's integer convolutions, the Mul would itself need a rounded input.
-    return !reads_with_weights(*user, x) || (!user->as<MatMul>() && scheme.coverage != Coverage::products);
+    return !reads_with_weights(*user, x) || (!user->as<MatMul>() && !suits_convolutions);
   });
   if (readers.empty()) return false;
   const Balance balance = best_balance(reaches(seen), seen, readers, scheme);

@@ -115,6 +115,7 @@ class Planner {
     }
     for (const Node* node : nodes_) {
       if (possible_.contains(node) && passes_values(*node) && is_fed_integers(*node)) choose(*node, true);
+      if (possible_.contains(node) && is_residual_sum(*node)) choose(*node, false);
       for (const Value output : node->outputs) {
         if (is_activation(output) && !output.is_output() && is_feature_map(output)) plan_.rounded.insert(output);
       }
@@ -150,6 +151,13 @@ class Planner {
                                if (is_product(*user)) return true;
                                return is_cheap_in_integers(*user) && leads_to_integers(user->output(), depth + 1);
                              });
+  }
+
+  // OpenVINO fuses one into its convolution only if both terms are rounded.
+  bool is_residual_sum(const Node& node) const {
+    const auto is_convolved = [&](Value x) { return x.made_by<Conv>() && plan_.widths.contains(x.producer()); };
+    return binary_node(node.output(), BinaryFn::add) && std::ranges::any_of(node.inputs, is_convolved) &&
+           std::ranges::all_of(node.inputs, [&](Value x) { return is_convolved(x) || plan_.rounded.contains(x); });
   }
 
   bool is_feature_map(Value x, int depth = 0) const {

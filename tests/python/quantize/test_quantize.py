@@ -84,6 +84,17 @@ def test_openvino_runs_the_convolutions_in_int8(network, tmp_path):
     assert all(kernel.lower().endswith(("i8", "u8")) for kernel in kernels), kernels
 
 
+def test_openvino_fuses_a_residual_sum_into_its_convolution(network, tmp_path):
+    text = """net (float[1,8,12,12] x) => (float[1,8,12,12] y) {
+        a = Conv(x, w1)  r = Relu(a)  b = Conv(r, w2)  t = Relu(b)  c = Conv(t, w3)  s = Add(c, r)  u = Relu(s)
+        y = Conv(u, w4) }"""
+    source, samples = network(text, dict.fromkeys(["w1", "w2", "w3", "w4"], (8, 8, 1, 1)), IMAGE)
+    runtime = vendors.load(convert(source, tmp_path / "q.xml", "--calibrate", samples), PERF_COUNT=True)
+    runtime([np.load(samples)[0]])
+    ran = [layer.node_type for layer in runtime.request.profiling_info if layer.exec_type != "undef"]
+    assert [op for op in ran[ran.index("Convolution") :] if op not in ("Reorder", "Result")] == 4 * ["Convolution"]
+
+
 @pytest.mark.parametrize("to", FORMATS)
 @pytest.mark.parametrize("activation", ["r = Relu(a)", "g = Sigmoid(a)  r = Mul(a, g)"])
 def test_uneven_channels_are_equalized(network, tmp_path, to, activation):
