@@ -3,7 +3,7 @@
     python -m bench.speed --work DIR [PART ...]
 
 Needs GNU time, python3.12 (for onnx2tf), 20 GB of disk and an idle machine. DIR gets the models, and an environment for
-each peer.
+each peer, and the README's chart, speed.svg.
 """
 
 import argparse

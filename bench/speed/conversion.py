@@ -9,6 +9,7 @@ import numpy as np
 
 from bench import runtimes
 from bench.processes import OPFIT, Cost, best_of, call, environment, remove
+from bench.speed.chart import chart
 from bench.speed.models import NAMES, model_file
 
 PEERS = {"onnx2tf": ".tflite", "ovc": ".xml", "onnxslim": ".onnx"}
@@ -47,8 +48,8 @@ def results(work: Path, name: str, peer: str) -> list[Path]:
 def conversion(work: Path) -> Iterator[str]:
     yield "| Model | Peer | opfit, s | Peer, s | Times faster | opfit, MB | Peer, MB |"
     yield "|---|---|---:|---:|---:|---:|---:|"
-    for peer in PEERS:
-        ratios = []
+    ratios: dict[str, dict[str, float]] = {peer: {} for peer in PEERS}
+    for peer, faster in ratios.items():
         for name in NAMES:
             source, (ours, theirs) = model_file(work, name), results(work, name, peer)
             own = best_of(with_opfit, source, ours)
@@ -57,11 +58,12 @@ def conversion(work: Path) -> Iterator[str]:
             except RuntimeError as failure:
                 yield f"| {name} | {peer} | {own.seconds:.3f} | failed: {failure} | | {own.megabytes:.0f} | |"
                 continue
-            ratios.append(other.seconds / own.seconds)
-            times = f"{own.seconds:.3f} | {other.seconds:.2f} | {ratios[-1]:.1f}"
+            faster[name] = other.seconds / own.seconds
+            times = f"{own.seconds:.3f} | {other.seconds:.2f} | {faster[name]:.1f}"
             yield f"| {name} | {peer} | {times} | {own.megabytes:.0f} | {other.megabytes:.0f} |"
-        if ratios:
-            yield f"| Geometric mean | {peer} | | | {geometric_mean(ratios):.1f} | | |"
+        if faster:
+            yield f"| Geometric mean | {peer} | | | {geometric_mean(faster.values()):.1f} | | |"
+    (work / "speed.svg").write_text(chart(ratios))
 
 
 def latency(work: Path) -> Iterator[str]:
