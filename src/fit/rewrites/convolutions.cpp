@@ -105,6 +105,8 @@ Outcome transposed_conv_as_conv(Builder& b, const ConvTranspose& op, const Node&
 // Each layer of the kernel along the first spatial axis is a convolution of one rank less, with that axis as batch.
 Outcome conv_by_layers(Builder& b, const Conv& op, const Node& n) {
   if (op.window.rank() < 3 || !op.channels_last || is_quantized(n)) return Outcome::no_match();
+  constexpr int64_t kMostLayers = 256;
+  if (n.input(1).dim(1).value() > kMostLayers) return refuse("the kernel is more than {} deep", kMostLayers);
   const auto rest = [](auto list) { return decltype(list)(list.begin() + 1, list.end()); };
   Conv flat = op;
   flat.window = {rest(op.window.strides), rest(op.window.dilations), rest(op.window.before), rest(op.window.after)};

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "fit/rewrites/parts.h"
+#include "formats/common/tables.h"
 
 // Every resize works on one axis at a time, and takes each cell from a few others with fixed weights.
 namespace opfit {
@@ -95,7 +96,7 @@ Outcome resize_as_gathers(Builder& b, const Resize& op, const Node& n) {
     const Dim size = op.sizes[i];
     if (size == x.dim(axis) && (op.scales.empty() || op.scales[i] == 1)) continue;
     x = size.is_known() && x.dim(axis).is_known()
-            ? resize_fixed_axis(b, x, axis, op.taps(i, x.dim(axis).value(), size.value()), size.value())
+            ? resize_fixed_axis(b, x, axis, op.taps(i, table_length(x.dim(axis)), table_length(size)), size.value())
             : resize_dynamic_axis(b, op, x, i);
   }
   return b.convert(x, n.output().encoding());

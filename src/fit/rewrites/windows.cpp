@@ -2,6 +2,7 @@
 
 #include "fit/rewrites/bounds.h"
 #include "fit/rewrites/weights.h"
+#include "formats/common/tables.h"
 
 // Pools from smaller or plainer pools, and reductions from pools and convolutions.
 namespace opfit {
@@ -102,8 +103,9 @@ Outcome pool_by_regions(Builder& b, const Pool& op, const Node& n) {
   if (op.fn != PoolFn::average || !is_quantized(n)) return Outcome::no_match();  // the others pad first
   const Value x = n.input(0);
   const int top = first_spatial_axis(op.channels_last);
-  const std::vector<Region> rows = regions_along(op, 0, x.dim(top).value(), n.output().dim(top).value());
-  const std::vector<Region> columns = regions_along(op, 1, x.dim(top + 1).value(), n.output().dim(top + 1).value());
+  const std::vector<Region> rows = regions_along(op, 0, x.dim(top).value(), table_length(n.output().dim(top)));
+  const std::vector<Region> columns =
+      regions_along(op, 1, x.dim(top + 1).value(), table_length(n.output().dim(top + 1)));
   if (rows.size() * columns.size() > kMostRegions) {
     return refuse("there are {} kinds of window, more than {}", rows.size() * columns.size(), kMostRegions);
   }

@@ -2,9 +2,10 @@
 
 import numpy as np
 import pytest
+from onnx import helper
 from support import tflite_models
 from support.cli import opfit
-from support.small_models import convnet
+from support.small_models import convnet, node, port, save
 
 LOWEST = -(2**63)
 
@@ -48,12 +49,36 @@ def answer(model, *flags, to="onnx", status=1):
     [
         ("PriorBox", [np.array([2**30, 2**30]), np.array([8, 8])], {}, "no size of a box"),
         ("PriorBox", [np.array([2**12, 2**12]), np.array([8, 8])], {"min_size": 2}, "boxes"),
-        ("LSTMCell", [[1, 2], [1, 2**31], [1, 2**31], [2**33, 2], [2**33, 2**31]], {}, "hidden units"),
+        ("LSTMCell", [[1, 2], [1, 2**31], [1, 2**31], [2**33, 2], [2**33, 2**31]], {}, "a table"),
         ("Range", [np.array(0), np.array(5), np.array(LOWEST)], {"output_type": "i64"}, "overflows"),
     ],
 )
 def test_an_ir_layer_is_refused(tmp_path, kind, operands, attributes, reason):
     assert reason in answer(ir_layer(tmp_path / "odd.xml", kind, operands, **attributes))
+
+
+@pytest.mark.parametrize(
+    ("layer", "inputs", "constants", "to", "reason"),
+    [
+        (
+            helper.make_node("Resize", ["x", "", "", "sizes"], ["y"], mode="cubic"),
+            {"x": [1, 2, 4, 4]},
+            {"sizes": np.array([1, 2, 1, 2**24])},
+            "tflite",
+            "a table",
+        ),
+        (node("Conv", "x w", "y"), {"x": [1, 1, 2**24, 2, 2, 2], "w": [1, 1, 2**24, 1, 1, 1]}, {}, "tflite", "deep"),
+    ],
+)
+def test_nothing_is_listed_for_each_cell_of_a_huge_axis(tmp_path, layer, inputs, constants, to, reason):
+    ports = [port(name, shape) for name, shape in inputs.items()]
+    assert reason in answer(save(tmp_path / "odd.onnx", [layer], ports, [port("y", None)], **constants), to=to)
+
+
+def test_a_huge_lstm_is_spelled_without_a_table_of_its_rows(tmp_path):
+    ports = [port("x", [1, 1, 2]), port("w", [1, 2**28, 2]), port("r", [1, 2**28, 2**26])]
+    answer(save(tmp_path / "odd.onnx", [node("LSTM", "x w r", "y")], ports, [port("y", None)]), to="xml", status=0)
+    assert (tmp_path / "result.bin").stat().st_size < 4096
 
 
 def test_a_loop_body_with_more_outputs_than_inputs(tmp_path):

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "formats/common/tables.h"
 #include "formats/onnx/lower/emit.h"
 
 // Resizing, grid sampling and the ops of detectors.
@@ -39,6 +40,7 @@ std::optional<Floats> scales_for(const Resize& op, const Shape& old_sizes) {
 bool has_same_cells(const Resize& a, const Resize& b, const Shape& old_sizes) {
   for (int axis = 0; axis < std::ssize(old_sizes); ++axis) {
     if (!is_known({old_sizes[axis], a.sizes[axis]})) continue;
+    if (max(old_sizes[axis], a.sizes[axis]).value() > kLongestTable) return false;
     const Taps first = a.taps(axis, old_sizes[axis].value(), a.sizes[axis].value());
     const Taps second = b.taps(axis, old_sizes[axis].value(), a.sizes[axis].value());
     if (first.indices != second.indices || first.weights != second.weights) return false;

@@ -1,3 +1,4 @@
+#include "formats/common/tables.h"
 #include "formats/openvino/lower/spellings.h"
 
 namespace opfit::openvino {
@@ -14,7 +15,7 @@ Value gates_for_openvino(Lowering& b, Value x, Cell cell, int64_t hidden) {
   if (cell == Cell::lstm) {
     Ints rows;
     for (const int64_t gate : {2, 0, 3, 1}) {
-      for (int64_t row = 0; row < hidden; ++row) rows.push_back(gate * hidden + row);
+      for (int64_t row = 0; row < table_length(hidden); ++row) rows.push_back(gate * hidden + row);
     }
     x = b.gather(x, b.ints(rows), 0);
   }

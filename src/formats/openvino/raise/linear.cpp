@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "formats/common/einsum.h"
+#include "formats/common/tables.h"
 #include "formats/openvino/raise/mappings.h"
 #include "graph/limits.h"
 
@@ -73,9 +74,7 @@ Value in_core_order(Builder& b, const Node& n, Value gates, Cell cell, int64_t h
 Values recur(Builder& b, const Node& n, Cell cell, bool reverse, Value x, const Values& states, const Values& weights) {
   require_usual_cell(n, cell);
   require_rank(weights.at(1), 2, 2);
-  const int64_t hidden = weights[1].dim(1).value();
-  constexpr int64_t kMostUnits = 1 << 16;
-  require(hidden <= kMostUnits, "it has {} hidden units; at most {} are allowed", hidden, kMostUnits);
+  const int64_t hidden = table_length(weights[1].dim(1));
   const int64_t rows = gate_count(cell) * hidden;
   require(weights[1].dim(0) == rows, "the recurrent weights are {}, not [{},{}]", weights[1].shape(), rows, hidden);
   const Recurrent op{cell, reverse, cell == Cell::gru && n.attributes.flag("linear_before_reset")};

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "formats/common/tables.h"
+
 namespace opfit::tflite::spell {
 namespace {
 
@@ -53,7 +55,7 @@ std::optional<Value> hybrid_weights(Builder& b, Value weights, const WeightRules
   if (!has_scales_along(stored, rules.channel_axis)) return std::nullopt;
   const std::optional<Value> symmetric = centred(b, stored);
   if (!symmetric || !rules.hybrid_per_channel || stored.quantization().is_per_axis()) return symmetric;
-  const auto channels = static_cast<size_t>(stored.dim(rules.channel_axis).value());
+  const auto channels = static_cast<size_t>(table_length(stored.dim(rules.channel_axis)));
   const std::vector<float> scales(channels, stored.quantization().scale());
   const Quantization each = Quantization::per_axis(scales, Ints(channels, 0), rules.channel_axis);
   return b.constant(symmetric->constant().with_quantization(each), stored.name());
@@ -78,7 +80,7 @@ Value quantized_bias(Builder& b, Value bias, Value x, Value weights, const Weigh
   const Encoding encoding{kind, Quantization::per_axis(scales, Ints(scales.size(), 0), 0)};
   if (bias && !bias.is_constant()) return b.convert(bias, encoding);
 
-  Ints steps(weights.dim(rules.channel_axis).value(), 0);
+  Ints steps(table_length(weights.dim(rules.channel_axis)), 0);
   if (bias) {
     require(bias.is_quantized(), "the bias is {}; a quantized {} needs a quantized one", bias.kind(), rules.op);
     const Quantization& given = bias.quantization();
