@@ -130,11 +130,20 @@ class Emitter {
         const Tensor values = *known_values(original);
         inputs[i] =
             rounded(b, b.constant(values), is_product(node) ? symmetric(values) : constant_encoding(values, kind));
+      } else if (needs_symmetric(node, i, kind)) {
+        const RealRange range = ranges_.at(original);
+        inputs[i] = rounded(b, inputs[i], symmetric(Tensor::of_floats({range.low, range.high})));
       } else if (!given || given->kind != kind) {
         inputs[i] = rounded(b, inputs[i], encoding_of(original, kind));
       }
     }
     return inputs;
+  }
+
+  // OpenVINO multiplies two activations in integers only if the second is signed, and neither has a zero point.
+  bool needs_symmetric(const Node& node, size_t operand, Kind kind) const {
+    return scheme_.coverage == Coverage::products && kind == Kind::uint8 && node.as<MatMul>() &&
+           is_activation(node.input(1)) && (operand == 1 || ranges_.at(node.input(0)).low < 0);
   }
 
   Values with_weights(Builder& b, const Node& node, Value x, const Weights& weights) const {
