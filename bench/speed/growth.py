@@ -27,7 +27,7 @@ def residual_blocks(path: Path, node_count: int) -> Path:
     random = np.random.default_rng(0)
     nodes, weights = [], []
     for i in range(node_count // 4):
-        for name, shape in {"w": (4, 4, 3, 3), "scale": 4, "shift": 4, "mean": 4, "variance": 4}.items():
+        for name, shape in {"w": [4, 4, 3, 3], "scale": [4], "shift": [4], "mean": [4], "variance": [4]}.items():
             weights.append(numpy_helper.from_array(random.random(shape, np.float32), f"{name}{i}"))
         statistics = [f"{name}{i}" for name in ("scale", "shift", "mean", "variance")]
         nodes += [
