@@ -102,11 +102,11 @@ ValueSet make_boundary_float(Graph& graph) {
   ValueSet changed;
   for (size_t i = 0; i < graph.inputs().size(); ++i) {
     const Value input = graph.inputs()[i].value;
-    const Type type = input.type();
+    const Reinterpret as_before{input.quantization()};
     const Encoding encoding = input.is_output() ? input.encoding() : encoding_of_input(input);
     if (encoding.quantization.empty()) continue;
-    adapt_input(graph, i, type.with_kind(Kind::float32),
-                [&](Builder& b, Value x) { return b.add(Reinterpret{type.quantization}, b.convert(x, encoding)); });
+    adapt_input(graph, i, input.type().with_kind(Kind::float32),
+                [&](Builder& b, Value x) { return b.add(as_before, b.convert(x, encoding)); });
     changed.insert(graph.inputs()[i].value);
   }
   for (size_t i = 0; i < graph.outputs().size(); ++i) {
