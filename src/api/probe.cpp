@@ -86,7 +86,7 @@ ProbeResult probe(const ProbeOptions& options) try {
   const Strings fallbacks = subject.format->dialect == Dialect::tflite ? Strings{"cpu", "none", "one-segment"}
                                                                        : Strings{"none", "cpu", "one-segment"};
   const std::string fallback = one_of("--fallback", options.fallback, fallbacks);
-  const std::string extension = lowercase(Path(options.output).extension().string());
+  const std::string extension = extension_of(options.output);
   if (extension != ".yaml" && extension != ".yml")
     bad_input("the profile's name should end in .yaml: {}", options.output);
   Compiler compiler(options);

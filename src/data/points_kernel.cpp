@@ -15,7 +15,7 @@ constexpr float kLongestAxis = 1 << 16;
 constexpr int64_t kLagColumn = 4;
 
 Tensor read_points(const Path& path, int64_t channels, const Voxelizing& how) {
-  if (lowercase(path.extension().string()) == ".npy") return read_npy(path);
+  if (extension_of(path) == ".npy") return read_npy(path);
   if (is_vendor_tensor(path)) return read_vendor_tensor(path);
   const MappedFile file(path);
   const Kind kind = how.is_float16 ? Kind::float16 : Kind::float32;

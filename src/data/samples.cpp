@@ -17,7 +17,7 @@ namespace fs = std::filesystem;
 enum class Content : uint8_t { npy, npz, vendor_tensor, picture, sound, text, other };
 
 Content content_of(const Path& path) {
-  const std::string extension = lowercase(path.extension().string());
+  const std::string extension = extension_of(path);
   const auto among = [&](std::initializer_list<std::string_view> extensions) {
     return std::find(extensions.begin(), extensions.end(), extension) != extensions.end();
   };
@@ -29,9 +29,7 @@ Content content_of(const Path& path) {
   return among({".txt", ".csv", ".tsv"}) ? Content::text : Content::other;
 }
 
-bool is_headerless(const Path& path) {
-  return lowercase(path.extension().string()) == ".bin" && content_of(path) == Content::other;
-}
+bool is_headerless(const Path& path) { return extension_of(path) == ".bin" && content_of(path) == Content::other; }
 
 // In subfolders too. Beside other data, text files are taken to be labels or notes.
 std::vector<Path> files_in(const Path& folder, bool of_points = false) {

@@ -50,7 +50,7 @@ bool is_present(const Path& path) {
   std::vector<std::string> models;
   std::error_code ignored;
   for (const auto& entry : std::filesystem::directory_iterator(path, ignored)) {
-    const std::string extension = lowercase(entry.path().extension().string());
+    const std::string extension = extension_of(entry.path());
     if (extension == ".onnx" || extension == ".tflite" || extension == ".xml") models.push_back(entry.path().string());
   }
   if (!models.empty()) {
@@ -100,7 +100,7 @@ void reject_foreign_path(const Path& path) {
   std::error_code ignored;
   if (std::filesystem::is_directory(path, ignored)) reject_folder(path);
 
-  const std::string extension = lowercase(path.extension().string());
+  const std::string extension = extension_of(path);
   const bool is_part = extension == ".meta" || extension == ".index" || extension.starts_with(".data-0");
   if (is_present(path) ? is_part : is_present(path.string() + ".index")) {
     const Path prefix = is_part ? Path(path).replace_extension() : path;

@@ -43,7 +43,7 @@ const Format& format_of(Dialect dialect) {
 }
 
 const Format* format_for_extension(const Path& path) {
-  const std::string extension = lowercase(path.extension().string());
+  const std::string extension = extension_of(path);
   for (const Format& format : kFormats) {
     if (format.extension == extension) return &format;
   }

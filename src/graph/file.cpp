@@ -11,6 +11,7 @@
 
 #include "graph/error.h"
 #include "graph/interrupt.h"
+#include "graph/words.h"
 
 namespace opfit {
 namespace {
@@ -54,6 +55,8 @@ void move_files(const std::vector<Move>& moves, const Path& name) {
 }
 
 }  // namespace
+
+std::string extension_of(const Path& path) { return lowercase(path.extension().string()); }
 
 MappedFile::MappedFile(Path path) : path_(std::move(path)) {
   struct stat status{};

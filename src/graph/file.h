@@ -8,6 +8,8 @@ namespace opfit {
 
 using Path = std::filesystem::path;
 
+std::string extension_of(const Path& path);  // with its dot, in lower case
+
 // A file mapped into memory, read-only. Copies share the mapping.
 class MappedFile {
  public:

@@ -42,6 +42,7 @@ class Value {
   Encoding encoding() const { return type().encoding(); }
   bool is_quantized() const { return type().is_quantized(); }
   bool is_float() const { return opfit::is_float(kind()); }
+  bool is_half() const { return opfit::is_half(kind()); }
   const std::string& name() const { return data().name; }
 
   bool is_constant() const { return static_cast<bool>(data().constant); }

@@ -8,9 +8,7 @@
 namespace opfit {
 namespace {
 
-bool is_computed_in_float32(const Type& type) {
-  return type.is_quantized() || type.kind == Kind::float16 || type.kind == Kind::bfloat16;
-}
+bool is_computed_in_float32(const Type& type) { return type.is_quantized() || is_half(type.kind); }
 
 void check_inputs(const Traits& traits, const Types& inputs) {
   require(std::ssize(inputs) >= traits.min_inputs && std::ssize(inputs) <= traits.max_inputs,

@@ -72,6 +72,13 @@ Ints resolve_axes(const Ints& axes, int rank) {
   return resolved;
 }
 
+Ints sorted_axes(const Ints& axes, int rank) {
+  Ints sorted = resolve_axes(axes, rank);
+  std::sort(sorted.begin(), sorted.end());
+  sorted.erase(std::unique(sorted.begin(), sorted.end()), sorted.end());
+  return sorted;
+}
+
 Ints axis_range(int64_t first, int64_t end) {
   Ints axes(std::max<int64_t>(end - first, 0));
   std::iota(axes.begin(), axes.end(), first);

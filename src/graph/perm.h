@@ -47,6 +47,7 @@ std::string to_string(const Perm& perm);
 // Turns an axis that may count from the end into one that does not; refuses one that is out of range.
 int resolve_axis(int64_t axis, int rank);
 Ints resolve_axes(const Ints& axes, int rank);  // in the order given
+Ints sorted_axes(const Ints& axes, int rank);   // resolved, and each once
 Ints axis_range(int64_t first, int64_t end);    // first, first + 1, ..., end - 1
 
 }  // namespace opfit

@@ -40,6 +40,8 @@ int byte_size(Kind kind) { return (facts(kind).bits + 7) / 8; }
 
 bool is_float(Kind kind) { return facts(kind).family == Family::floating; }
 
+bool is_half(Kind kind) { return kind == Kind::float16 || kind == Kind::bfloat16; }
+
 bool is_integer(Kind kind) {
   return facts(kind).family == Family::signed_integer || facts(kind).family == Family::unsigned_integer;
 }

@@ -29,6 +29,7 @@ enum class Kind : uint8_t {
 
 int byte_size(Kind kind);
 bool is_float(Kind kind);
+bool is_half(Kind kind);     // float16 or bfloat16
 bool is_integer(Kind kind);  // not boolean
 bool is_signed(Kind kind);
 bool is_computable(Kind kind);  // boolean to float64

@@ -7,13 +7,6 @@
 namespace opfit {
 namespace {
 
-Ints sorted_axes(const Ints& axes, int rank) {
-  Ints sorted = resolve_axes(axes, rank);
-  std::sort(sorted.begin(), sorted.end());
-  sorted.erase(std::unique(sorted.begin(), sorted.end()), sorted.end());
-  return sorted;
-}
-
 Values with_one_rank(Builder& b, Values values) {
   int rank = 0;
   for (const Value value : values) rank = std::max(rank, value.rank());

@@ -8,24 +8,22 @@
 namespace opfit {
 namespace {
 
-bool is_half(Value x) { return x.kind() == Kind::float16 || x.kind() == Kind::bfloat16; }
+Type wide_type(Value x) { return x.is_half() ? x.type().with_kind(Kind::float32) : x.type(); }
 
-Type wide_type(Value x) { return is_half(x) ? x.type().with_kind(Kind::float32) : x.type(); }
-
-bool is_narrowed_float32(Value x) { return is_half(x) && x.made_by<Cast>() && is_float32(source_of(x)); }
+bool is_narrowed_float32(Value x) { return x.is_half() && x.made_by<Cast>() && is_float32(source_of(x)); }
 
 Value widened(Builder& b, Value x) {
   if (is_narrowed_float32(x)) return source_of(x);
-  return is_half(x) ? b.cast(x, Kind::float32) : x;
+  return x.is_half() ? b.cast(x, Kind::float32) : x;
 }
 
 void widen_boundary(Graph& body) {
   for (size_t i = 0; i < body.inputs().size(); ++i) {
     const Value old = body.inputs()[i].value;
-    if (is_half(old)) adapt_input(body, i, wide_type(old), [&](Builder& b, Value x) { return b.cast(x, old.kind()); });
+    if (old.is_half()) adapt_input(body, i, wide_type(old), [&](Builder& b, Value x) { return b.cast(x, old.kind()); });
   }
   for (size_t i = 0; i < body.outputs().size(); ++i) {
-    if (is_half(body.outputs()[i].value))
+    if (body.outputs()[i].value.is_half())
       adapt_output(body, i, [](Builder& b, Value x) { return b.cast(x, Kind::float32); });
   }
 }
@@ -52,7 +50,8 @@ Values add_wide(Builder& b, const Node& n, const Values& inputs) {
 
 // Puts the node between Casts. Those of neighbouring nodes cancel.
 Outcome compute_in_float32(Builder& b, const Node& n) {
-  if (std::ranges::none_of(n.inputs, is_half) && std::ranges::none_of(n.outputs, is_half)) return Outcome::no_match();
+  if (std::ranges::none_of(n.inputs, &Value::is_half) && std::ranges::none_of(n.outputs, &Value::is_half))
+    return Outcome::no_match();
   if (n.as<Cast>()) {
     const bool widens = is_float32(n.output()) && !is_narrowed_float32(n.input(0));
     if (widens || is_float32(n.input(0))) return Outcome::no_match();
@@ -62,7 +61,7 @@ Outcome compute_in_float32(Builder& b, const Node& n) {
   for (const Value input : n.inputs) inputs.push_back(widened(b, input));
   Values results = add_wide(b, n, inputs);
   for (size_t i = 0; i < results.size(); ++i) {
-    if (is_half(n.output(i))) results[i] = b.cast(results[i], n.output(i).kind());
+    if (n.output(i).is_half()) results[i] = b.cast(results[i], n.output(i).kind());
   }
   return results;
 }

@@ -7,7 +7,6 @@
 
 #include "graph/error.h"
 #include "graph/file.h"
-#include "graph/words.h"
 #include "report/check.h"
 #include "report/compare.h"
 #include "report/convert.h"
@@ -116,7 +115,7 @@ class Page {
 }  // namespace
 
 void check_report_path(const std::string& path) try {
-  if (!lowercase(Path(path).extension().string()).starts_with(".htm")) {  // so that no model is overwritten
+  if (!extension_of(path).starts_with(".htm")) {  // so that no model is overwritten
     bad_input("the name of the report, \"{}\", should end in .html", path);
   }
   StagedFiles(path).create();

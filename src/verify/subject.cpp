@@ -11,7 +11,6 @@
 namespace opfit {
 namespace {
 
-bool is_half(Value x) { return x && (x.kind() == Kind::float16 || x.kind() == Kind::bfloat16); }
 bool is_real(Value x) { return x && (x.is_float() || x.is_quantized()); }
 
 bool selects_by_score(const Node& node) {
@@ -85,7 +84,7 @@ Subject study(const Path& path, const std::vector<FixedShape>& shapes) {
   for_each_node(graph, [&](const Node& node) {
     for (const Values* values : {&node.inputs, &node.outputs}) {
       for (const Value x : *values) {
-        half = half || (is_half(x) && node.is_core() && !x.is_constant());
+        half = half || (x && x.is_half() && node.is_core() && !x.is_constant());
         subject.has_real_numbers = subject.has_real_numbers || is_real(x);
       }
     }

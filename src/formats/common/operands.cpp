@@ -10,14 +10,6 @@ int64_t positive_attribute(const Node& n, std::string_view name, std::optional<i
   return value;
 }
 
-Ints sorted_axes(const Ints& axes, int rank) {
-  Ints result;
-  for (const int64_t axis : axes) result.push_back(resolve_axis(axis, rank));
-  std::sort(result.begin(), result.end());
-  result.erase(std::unique(result.begin(), result.end()), result.end());
-  return result;
-}
-
 bool may_be_negative(Value indices) {
   if (!indices.is_constant()) return true;
   const Ints values = indices.constant().ints();

@@ -6,7 +6,6 @@
 namespace opfit {
 
 int64_t positive_attribute(const Node& n, std::string_view name, std::optional<int64_t> fallback = {});
-Ints sorted_axes(const Ints& axes, int rank);  // each once, and none negative
 bool may_be_negative(Value indices);
 bool holds_only(Value integers, Dim size);  // whether each element is known to be that size
 

@@ -22,8 +22,6 @@ const std::map<std::string, Mapping>& catalogue() {
   return all;
 }
 
-bool is_half(Kind kind) { return kind == Kind::float16 || kind == Kind::bfloat16; }
-
 void widen(Value value, Model& model) {
   if (!is_half(value.kind())) return;
   ValueData& data = value.data();

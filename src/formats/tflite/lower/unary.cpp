@@ -100,8 +100,6 @@ Outcome lower_coarse_squashing(Lowering& b, const Unary& op, const Node& n) {
   return lower_squashing(b, op, n, Rescale::always);
 }
 
-bool is_half(Kind kind) { return kind == Kind::float16 || kind == Kind::bfloat16; }
-
 Outcome lower_cast(Lowering& b, const Cast& op, const Node& n) {
   const Value x = n.input(0);
   if (x.kind() == Kind::uint64 || op.to == Kind::uint64) return refuse("the type is uint64, which CAST does not take");
