@@ -2,6 +2,7 @@
 #include <array>
 #include <bit>
 #include <cmath>
+#include <numeric>
 #include <utility>
 
 #include "quantize/statistics.h"
@@ -13,29 +14,53 @@ constexpr int kHalf = Histogram::kBins / 2;
 constexpr int kDroppedBits = 23 - 5;
 constexpr int kFirstCode = (127 - 24) << 5;
 
-void add_rows(const float* __restrict values, int64_t rows, int64_t width, Statistics& into) {
+// Several rows at once, so that the four totals are loaded and stored less often.
+template <int kRows>
+void add_some_rows(const float* __restrict values, int64_t width, float* __restrict lows, float* __restrict highs,
+                   float* __restrict sums, float* __restrict squares) {
+  for (int64_t c = 0; c < width; ++c) {
+    float low = lows[c], high = highs[c], sum = sums[c], square = squares[c];
+#pragma GCC unroll 8
+    for (int row = 0; row < kRows; ++row) {
+      const float x = values[row * width + c];
+      low = x < low ? x : low;
+      high = x > high ? x : high;
+      sum += x;
+      square += x * x;
+    }
+    lows[c] = low;
+    highs[c] = high;
+    sums[c] = sum;
+    squares[c] = square;
+  }
+}
+
+void add_rows(const float* values, int64_t rows, int64_t width, Statistics& into) {
   constexpr int64_t kBlock = 256;  // rows that are summed in float32
+  constexpr int kAtOnce = 4;
   Floats sums(width);
   Floats squares(width);
-  for (int64_t first = 0; first < rows; first += kBlock) {
-    float* __restrict low = into.channel_low.data();
-    float* __restrict high = into.channel_high.data();
-    float* __restrict sum = sums.data();
-    float* __restrict square = squares.data();
-    for (int64_t row = first; row < std::min(first + kBlock, rows); ++row) {
-      for (int64_t c = 0; c < width; ++c) {
-        const float x = values[row * width + c];
-        low[c] = x < low[c] ? x : low[c];
-        high[c] = x > high[c] ? x : high[c];
-        sum[c] += x;
-        square[c] += x * x;
-      }
-    }
+  float* lows = into.channel_low.data();
+  float* highs = into.channel_high.data();
+  for (int64_t row = 0; row < rows;) {
+    const int64_t end = std::min(row + kBlock, rows);
+    for (; row + kAtOnce <= end; row += kAtOnce)
+      add_some_rows<kAtOnce>(values + row * width, width, lows, highs, sums.data(), squares.data());
+    for (; row < end; ++row) add_some_rows<1>(values + row * width, width, lows, highs, sums.data(), squares.data());
     for (int64_t c = 0; c < width; ++c) {
-      into.channel_sum[c] += std::exchange(sum[c], 0);
-      into.channel_squares[c] += std::exchange(square[c], 0);
+      into.channel_sum[c] += std::exchange(sums[c], 0);
+      into.channel_squares[c] += std::exchange(squares[c], 0);
     }
   }
+}
+
+// In 16 bits, for which even SSE2 has a vector minimum and maximum.
+int16_t bin_of(float value) {
+  const auto code = static_cast<int16_t>(std::bit_cast<int32_t>(value) >> kDroppedBits);
+  const auto magnitude = static_cast<int16_t>((code & (0x7FFFFFFF >> kDroppedBits)) - kFirstCode);
+  const int16_t above_zero = magnitude < 0 ? int16_t{0} : magnitude;
+  const int16_t bin = above_zero < kHalf - 1 ? above_zero : int16_t{kHalf - 1};
+  return static_cast<int16_t>(bin + ((code >> 15) & kHalf));
 }
 
 }  // namespace
@@ -43,18 +68,21 @@ void add_rows(const float* __restrict values, int64_t rows, int64_t width, Stati
 void Histogram::add(std::span<const float> values) {
   // Runs of one value, such as a Relu's zeros, would wait on a single counter.
   constexpr size_t kLanes = 4;
-  constexpr size_t kBlock = 1024;
-  std::vector<uint32_t> lanes(kLanes * kBins);
-  std::array<int32_t, kBlock> codes{};
-  for (size_t first = 0; first < values.size(); first += kBlock) {
-    const size_t count = std::min(kBlock, values.size() - first);
-    for (size_t i = 0; i < count; ++i) {
-      const auto bits = std::bit_cast<int32_t>(values[first + i]);
-      codes[i] = std::clamp(((bits & 0x7FFFFFFF) >> kDroppedBits) - kFirstCode, 0, kHalf - 1) + (bits < 0 ? kHalf : 0);
+  constexpr size_t kBlock = 256;
+  std::vector<uint32_t> counters(kLanes * kBins);
+  std::array<uint16_t, kBlock> firsts{};
+  for (; values.size() >= kBlock; values = values.subspan(kBlock)) {
+    for (size_t i = 0; i < kBlock; ++i) firsts[i] = bin_of(values[i]) * kLanes;
+    for (size_t i = 0; i < kBlock; i += kLanes) {
+#pragma GCC unroll 4
+      for (size_t lane = 0; lane < kLanes; ++lane) ++counters[firsts[i + lane] + lane];
     }
-    for (size_t i = 0; i < count; ++i) ++lanes[codes[i] * kLanes + i % kLanes];
   }
-  for (size_t i = 0; i < lanes.size(); ++i) counts[i / kLanes] += lanes[i];
+  for (const float value : values) ++counters[bin_of(value) * kLanes];
+  for (int bin = 0; bin < kBins; ++bin) {
+    const uint32_t* first = counters.data() + bin * kLanes;
+    counts[bin] += std::accumulate(first, first + kLanes, 0U);
+  }
 }
 
 void Histogram::merge(const Histogram& other) {
