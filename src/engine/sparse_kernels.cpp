@@ -120,13 +120,15 @@ Tensor nonzeros_of(const Tensor& features, ThreadPool& threads) {
 
 Tensors convolve(const Call& call, const PackedWeights& weights) {
   constexpr int64_t kCachedSums = int64_t{1} << 15;  // in floats
+  constexpr int64_t kWidestPanelToSkip = 16;         // with AVX-512, multiplying zeros is quicker than skipping them
   const int64_t columns = weights.columns();
   const int64_t panel = weights.simd().panel_width;
   const int64_t padded = (columns + panel - 1) / panel * panel;
   const int64_t height = std::clamp<int64_t>(kCachedSums / padded, 96, SparseBlock::kMostRows);
   const int64_t taps = call.in[1].shape()[1];
   const int32_t* book = call.in[1].values<int32_t>().data();
-  const Tensor nonzeros = columns >= kStripPanels * panel ? nonzeros_of(call.in[0], call.workspace.threads) : Tensor();
+  const bool may_skip = panel <= kWidestPanelToSkip && columns >= kStripPanels * panel;
+  const Tensor nonzeros = may_skip ? nonzeros_of(call.in[0], call.workspace.threads) : Tensor();
   Tensor result = call.allocate(call.shape);
   float* y = result.writable<float>().data();
   call.workspace.threads.for_each(call.shape[0], height, [&](int64_t first, int64_t end) {

@@ -30,30 +30,42 @@ HWY_INLINE int64_t list_pairs(const SparseBlock& block, int64_t tap, Pair* pairs
   return count;
 }
 
-HWY_INLINE void add_tile(const Pair* pairs, const float* features, int64_t channels, const float* w, float* panel) {
-  const float* x[kTileRows];
-  V sums[kTileRows][2];
-#pragma GCC unroll 8
-  for (int r = 0; r < kTileRows; ++r) {
-    x[r] = features + (pairs[r].input - 1) * channels;
-    sums[r][0] = load(panel + pairs[r].output * kPanelWidth);
-    sums[r][1] = load(panel + pairs[r].output * kPanelWidth + kLanes);
-  }
-#pragma GCC unroll 4
-  for (int64_t k = 0; k < channels; ++k, w += kPanelWidth) {
-    const V left = load(w);
-    const V right = load(w + kLanes);
+// Where a row's vector lies, in panels that are `pitch` apart.
+HWY_INLINE int64_t place_of(int vector, int64_t pitch) { return vector / 2 * pitch + vector % 2 * kLanes; }
+
+template <int kVectors>
+HWY_NOINLINE void add_tiles(const SparseBlock& block, const Pair* pairs, int64_t count, const float* w, float* strip) {
+  const int64_t channels = block.channels;
+  const int64_t weight_pitch = kPanelWidth * block.taps * channels;
+  const int64_t sum_pitch = kPanelWidth * (block.rows + 1);
+  for (const Pair* tile = pairs; tile < pairs + count; tile += kTileRows) {
+    const float* x[kTileRows];
+    V sums[kTileRows][kVectors];
 #pragma GCC unroll 8
     for (int r = 0; r < kTileRows; ++r) {
-      const V value = all(x[r][k]);
-      sums[r][0] = hn::MulAdd(value, left, sums[r][0]);
-      sums[r][1] = hn::MulAdd(value, right, sums[r][1]);
+      x[r] = block.features + (tile[r].input - 1) * channels;
+#pragma GCC unroll 4
+      for (int i = 0; i < kVectors; ++i)
+        sums[r][i] = load(strip + tile[r].output * kPanelWidth + place_of(i, sum_pitch));
     }
-  }
+#pragma GCC unroll 4
+    for (int64_t k = 0; k < channels; ++k) {
+      V weights[kVectors];
+#pragma GCC unroll 4
+      for (int i = 0; i < kVectors; ++i) weights[i] = load(w + k * kPanelWidth + place_of(i, weight_pitch));
 #pragma GCC unroll 8
-  for (int r = 0; r < kTileRows; ++r) {
-    store(sums[r][0], panel + pairs[r].output * kPanelWidth);
-    store(sums[r][1], panel + pairs[r].output * kPanelWidth + kLanes);
+      for (int r = 0; r < kTileRows; ++r) {
+        const V value = all(x[r][k]);
+#pragma GCC unroll 4
+        for (int i = 0; i < kVectors; ++i) sums[r][i] = hn::MulAdd(value, weights[i], sums[r][i]);
+      }
+    }
+#pragma GCC unroll 8
+    for (int r = 0; r < kTileRows; ++r) {
+#pragma GCC unroll 4
+      for (int i = 0; i < kVectors; ++i)
+        store(sums[r][i], strip + tile[r].output * kPanelWidth + place_of(i, sum_pitch));
+    }
   }
 }
 
@@ -75,6 +87,7 @@ inline int64_t mark_nonzeros(const float* features, int64_t rows, int64_t channe
 }
 
 constexpr int64_t kStripWidth = kStripPanels * kPanelWidth;
+constexpr int kStripVectors = kStripWidth / kLanes;
 
 // One pair at a time, across a strip of columns, and only for the channels that are not zero. Each product needs a
 // load of its own, so the channels are taken a word of marks at a time, whose weights fit the first-level cache.
@@ -90,19 +103,19 @@ inline HWY_NOINLINE void add_nonzeros(const SparseBlock& block, const Pair* pair
     for (const Pair* pair = pairs; pair != pairs + count; ++pair) {
       const float* x = features + (pair->input - 1) * channels;
       float* y = strip + pair->output * kPanelWidth;
-      V sums[2 * kStripPanels];
+      V sums[kStripVectors];
 #pragma GCC unroll 8
-      for (int i = 0; i < 2 * kStripPanels; ++i) sums[i] = load(y + i / 2 * sum_pitch + i % 2 * kLanes);
+      for (int i = 0; i < kStripVectors; ++i) sums[i] = load(y + place_of(i, sum_pitch));
       for (uint64_t left = marks[(pair->input - 1) * words]; left != 0; left &= left - 1) {
         const size_t k = hwy::Num0BitsBelowLS1Bit_Nonzero64(left);
         const V value = all(x[k]);
 #pragma GCC unroll 8
-        for (int i = 0; i < 2 * kStripPanels; ++i) {
-          sums[i] = hn::MulAdd(value, load(w + i / 2 * weight_pitch + i % 2 * kLanes + k * kPanelWidth), sums[i]);
+        for (int i = 0; i < kStripVectors; ++i) {
+          sums[i] = hn::MulAdd(value, load(w + place_of(i, weight_pitch) + k * kPanelWidth), sums[i]);
         }
       }
 #pragma GCC unroll 8
-      for (int i = 0; i < 2 * kStripPanels; ++i) store(sums[i], y + i / 2 * sum_pitch + i % 2 * kLanes);
+      for (int i = 0; i < kStripVectors; ++i) store(sums[i], y + place_of(i, sum_pitch));
     }
   }
 }
@@ -127,7 +140,6 @@ HWY_INLINE void store_sums(const SparseBlock& block) {
 inline void convolve_sparse_block(const SparseBlock& block) {
   Pair pairs[SparseBlock::kMostRows + kTileRows];
   const int64_t channels = block.channels;
-  const float* features = block.features;
   for (int64_t tap = 0; tap < block.taps; ++tap) {
     const int64_t count = list_pairs(block, tap, pairs);
     for (int64_t left = 0; left < block.columns;) {
@@ -136,9 +148,11 @@ inline void convolve_sparse_block(const SparseBlock& block) {
       if (block.nonzeros != nullptr && left + kStripWidth <= block.columns) {
         add_nonzeros(block, pairs, count, w, panel);
         left += kStripWidth;
+      } else if (kLanes >= 16 && left + 2 * kPanelWidth <= block.columns) {  // AVX-512 has the registers for two panels
+        add_tiles<4>(block, pairs, count, w, panel);
+        left += 2 * kPanelWidth;
       } else {
-        for (int64_t first = 0; first < count; first += kTileRows)
-          add_tile(pairs + first, features, channels, w, panel);
+        (block.columns - left <= kLanes ? add_tiles<1> : add_tiles<2>)(block, pairs, count, w, panel);
         left += kPanelWidth;
       }
     }
