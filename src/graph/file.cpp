@@ -54,6 +54,14 @@ void move_files(const std::vector<Move>& moves, const Path& name) {
   }
 }
 
+// Inside write(), the pages of a mapped file would come in a few at a time, each time ending the copy early.
+void map_pages([[maybe_unused]] Bytes bytes) {
+#ifdef MADV_POPULATE_READ
+  const size_t into_page = reinterpret_cast<uintptr_t>(bytes.data()) % getpagesize();
+  madvise(const_cast<std::byte*>(bytes.data() - into_page), into_page + bytes.size(), MADV_POPULATE_READ);
+#endif
+}
+
 }  // namespace
 
 std::string extension_of(const Path& path) { return lowercase(path.extension().string()); }
@@ -121,6 +129,7 @@ void Sink::flush() {
 }
 
 void Sink::write_through(Bytes bytes) {
+  if (bytes.size() > kBufferSize) map_pages(bytes);
   while (!bytes.empty()) {
     const ssize_t written = ::write(descriptor_, bytes.data(), bytes.size());
     if (written < 0 && errno != EINTR) fail("write", name_);
