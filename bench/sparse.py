@@ -89,7 +89,9 @@ class Bench:
             print(f"{name}: opfit run {whole.seconds:.2f} s, {whole.megabytes:.0f} MB, {share:.0%} of numpy's rate")
             python = environment(self.options.work.resolve(), "torch") / "python"
             script = Path(__file__).with_name("spconv_network.py")
-            peer = self.self_timed(python, script, MODEL, self.folder / f"{name}.npz", theirs).seconds
+            command = (python, script, MODEL, self.folder / f"{name}.npz", theirs)
+            peer = self.self_timed(*command).seconds
+            call(*command)  # on several threads, spconv's results are wrong
             own = json.loads(whole.printed)["seconds"]
             error = np.abs(np.load(ours) - np.load(theirs)).max() / np.load(theirs).max()
             print(f"{name}: spconv {peer:.2f} s, opfit {own:.2f} s, {peer / own:.1f} times as fast, off by {error:.0e}")

@@ -9,7 +9,7 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from bench.processes import OPFIT, Cost, best_of, call, remove
+from bench.processes import OPFIT, Cost, call, remove
 
 SUFFIXES = (".onnx", ".tflite", ".xml")
 
@@ -67,7 +67,8 @@ def growth(work: Path) -> Iterator[str]:
     yield "|---|---|---|---:|---:|"
     sources = [residual_blocks(work / f"chain{count}.onnx", count) for count in (10_000, 100_000)]
     for suffix in SUFFIXES:
-        small, large = (best_of(converted, source, work / f"chain{suffix}") for source in sources)
+        turns = [[converted(source, work / f"chain{suffix}") for source in sources] for _ in range(3)]
+        small, large = map(min, zip(*turns, strict=True))
         costs = " | ".join(f"{cost.seconds:.2f} s, {cost.megabytes:.0f} MB" for cost in (small, large))
         yield f"| {suffix} | {costs} | {large.seconds / small.seconds:.1f} | {large.megabytes / small.megabytes:.1f} |"
 
