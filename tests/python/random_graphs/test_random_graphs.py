@@ -23,6 +23,14 @@ def test_forms_to_avoid_in_onnx(tmp_path, seed):
     assert judge(tmp_path, range(seed, seed + 1), "many", "onnx") == ({}, {})
 
 
+# Graphs whose plainest form OpenVINO rejects or gets wrong.
+@pytest.mark.parametrize(
+    ("ops", "seed"), [("one", 709), *(("many", seed) for seed in (472, 591, 705, 756, 906, 999, 1204))]
+)
+def test_forms_to_avoid_in_ir(tmp_path, ops, seed):
+    assert judge(tmp_path, range(seed, seed + 1), ops, "xml") == ({}, {})
+
+
 @pytest.mark.parametrize(
     ("extension", "ops", "seed"), [("onnx", "many", 1465), ("onnx", "many", 1490), ("onnx", "one", 905)]
 )

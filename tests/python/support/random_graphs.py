@@ -45,8 +45,8 @@ def fault_of(path):
 
             onnx.checker.check_model(path, full_check=True)
             variants.append({"optimize": True})
-        if path.suffix == ".xml":  # OpenVINO's int8 kernels must take the file, but they saturate without VNNI
-            vendors.load(path)
+        if path.suffix == ".xml" and b"FakeQuantize" in path.read_bytes():
+            vendors.load(path)  # OpenVINO's int8 kernels must take the file, but they saturate without VNNI
             variants = [{"LP_TRANSFORMS_MODE": False}]
         for options in variants:
             model = vendors.load(path, **options)

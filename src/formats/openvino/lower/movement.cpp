@@ -120,7 +120,14 @@ Outcome lower_broadcast(Lowering& b, const Broadcast& op, const Node& n) {
 }
 
 Outcome lower_tile(Lowering& b, const Tile& op, const Node& n) {
-  return emit(b, {"Tile"}, {n.input(0), b.dims(op.repeats)}, n.output().type());
+  const Value x = n.input(0);
+  // The CPU device may take one channel for channels last, and then repeats the wrong axes. Rank 6 has no such layout.
+  if ((x.rank() == 4 || x.rank() == 5) && x.dim(1) == 1) {
+    Shape repeats = op.repeats;
+    repeats.insert(repeats.begin(), 6 - x.rank(), 1);
+    return b.squeeze(b.add(Tile{repeats}, b.with_rank(x, 6)), axis_range(0, 6 - x.rank()));
+  }
+  return emit(b, {"Tile"}, {x, b.dims(op.repeats)}, n.output().type());
 }
 
 template <class Blocks>

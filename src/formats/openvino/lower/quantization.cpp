@@ -20,8 +20,28 @@ Value real_value_of(Lowering& b, int64_t stored, const Quantization& grid, int r
   return per_scale(b, Tensor::of_floats(values), grid, rank);
 }
 
+Value scales_of(Lowering& b, const Quantization& grid, int rank) {
+  return per_scale(b, Tensor::of_floats(grid.scales), grid, rank);
+}
+
+Value zero_points_of(Lowering& b, const Quantization& grid, int rank) {
+  return per_scale(b, Tensor::of_ints(grid.zero_points).cast(Kind::float32), grid, rank);
+}
+
+// The stored integers as floats, before they are clipped.
+Value steps_of(Lowering& b, Value x, const Quantization& grid) {
+  x = b.unary(UnaryFn::round, b.divide(x, scales_of(b, grid, x.rank())));
+  return has_zero_points(grid) ? b.plus(x, zero_points_of(b, grid, x.rank())) : x;
+}
+
 // Rounds x to the grid of `from`, and gives what the stored integers mean under `to`.
 Value fake_quantize(Lowering& b, Value x, const Encoding& from, const Quantization& to) {
+  const auto is_past_channels = [](const Quantization& grid) { return grid.is_per_axis() && grid.axis > 1; };
+  if (!is_known(x.shape()) && (is_past_channels(from.quantization) || is_past_channels(to))) {  // the CPU rejects it
+    x = b.clip(steps_of(b, x, from.quantization), static_cast<double>(lowest(from.kind)),
+               static_cast<double>(highest(from.kind)));
+    return b.times(b.minus(x, zero_points_of(b, to, x.rank())), scales_of(b, to, x.rank()));
+  }
   if (byte_size(from.kind) > 1) {  // the CPU device leaves out a 16-bit FakeQuantize, and its bounds with it
     x = b.maximum(x, real_value_of(b, lowest(from.kind), from.quantization, x.rank()));
     x = b.minimum(x, real_value_of(b, highest(from.kind), from.quantization, x.rank()));
@@ -68,12 +88,12 @@ Outcome lower_dequantize(Lowering& b, const Dequantize&, const Node& n) {
   const Type& type = n.output().type();
   Value x = emit_convert(b, stored, type);
   if (has_zero_points(grid)) {
-    const Value zero_points = per_scale(b, Tensor::of_ints(grid.zero_points).cast(Kind::float32), grid, x.rank());
+    const Value zero_points = zero_points_of(b, grid, x.rank());
     x = emit_broadcasting(b, {"Subtract"}, {x, emit_convert(b, b.cast(zero_points, stored.kind()), zero_points.type())},
                           type);
   }
   if (grid.scales == Floats{1}) return x;
-  return emit_broadcasting(b, {"Multiply"}, {x, per_scale(b, Tensor::of_floats(grid.scales), grid, x.rank())}, type);
+  return emit_broadcasting(b, {"Multiply"}, {x, scales_of(b, grid, x.rank())}, type);
 }
 
 // Not a FakeQuantize to the integers themselves: the low-precision passes can wrap those around in the Convert.
@@ -81,10 +101,7 @@ Outcome lower_quantize(Lowering& b, const Quantize& op, const Node& n) {
   const Quantization& grid = op.to.quantization;
   Value x = b.dequantize(n.input(0));
   if (byte_size(op.to.kind) <= 2) x = fake_quantize(b, x, op.to, grid);
-  x = b.unary(UnaryFn::round, b.divide(x, per_scale(b, Tensor::of_floats(grid.scales), grid, x.rank())));
-  if (has_zero_points(grid))
-    x = b.plus(x, per_scale(b, Tensor::of_ints(grid.zero_points).cast(Kind::float32), grid, x.rank()));
-  return emit_convert(b, x, n.output().type());
+  return emit_convert(b, steps_of(b, x, grid), n.output().type());
 }
 
 // A Convert that changes nothing, and that `finish` removes.

@@ -45,6 +45,25 @@ Value grouped(Lowering& b, Value weights, int64_t groups) {
 
 Value with_bias(Lowering& b, Value x, Value bias) { return bias ? b.plus(x, b.along_axis(bias, 1, x.rank())) : x; }
 
+// OpenVINO moves a 1x1 convolution's stride to the layers before it, and loses it among one filter's computed weights.
+Outcome lower_stride_as_slice(Lowering& b, const Conv& op, const Node& n) {
+  const Value weights = n.input(1);
+  const Window unit = Window::unit(op.window.rank());
+  if (op.channels_last || op.window.strides == unit.strides || weights.is_constant() || weights.dim(0) != 1 ||
+      sizes_of(weights) != Shape(unit.rank(), 1)) {
+    return Outcome::no_match();
+  }
+  real_result(n);
+  Values inputs = n.inputs;
+  inputs[0] = pad_spatially(b, inputs[0], op.window, false);
+  for (int i = 0; i < unit.rank(); ++i) {
+    inputs[0] = b.slice(inputs[0], i + 2, Range{0, n.output().dim(i + 2), op.window.strides[i]});
+  }
+  Conv dense = op;
+  dense.window = unit;
+  return b.add(dense, inputs);
+}
+
 Outcome lower_conv(Lowering& b, const Conv& op, const Node& n) {
   Value x = n.input(0);
   require_channels_first(op.channels_last, x);
@@ -102,6 +121,13 @@ std::optional<Window> before_ceiling(const Window& window, const Shape& sizes, c
   return fixed;
 }
 
+bool is_smaller_than_window(const Shape& sizes, const Pool& op) {
+  for (int i = 0; i < op.window.rank(); ++i) {
+    if (sizes[i].is_known() && sizes[i].value() <= (op.kernel[i] - 1) * op.window.dilations[i]) return true;
+  }
+  return false;
+}
+
 template <bool kIsNewer>
 Outcome lower_pool(Lowering& b, const Pool& op, const Node& n) {
   Value x = n.input(0);
@@ -111,6 +137,8 @@ Outcome lower_pool(Lowering& b, const Pool& op, const Node& n) {
   if (!kIsNewer && op.window.dilations != Ints(op.window.rank(), 1)) return Outcome::no_match();
 
   std::optional<Attributes> attributes = padding_of(op.window, sizes_of(x), op.kernel);
+  // With a dynamic shape, OpenVINO checks that the window fits before it has worked out "same" padding.
+  if (is_max && !has_fixed_padding(op.window) && is_smaller_than_window(sizes_of(x), op)) attributes.reset();
   const std::optional<Window> fixed = attributes ? std::nullopt : before_ceiling(op.window, sizes_of(x), op.kernel);
   if (fixed) attributes = padding(*fixed);
   if (!attributes) {
@@ -217,7 +245,8 @@ Outcome lower_lrn(Lowering& b, const Lrn& op, const Node& n) {
 }  // namespace
 
 Spellings spatial_spellings() {
-  return {spelling<Conv, lower_conv>(),
+  return {spelling<Conv, lower_stride_as_slice>(),
+          spelling<Conv, lower_conv>(),
           spelling<ConvTranspose, lower_conv_transpose>(),
           spelling<Pool, lower_pool<false>>(),
           spelling<Pool, lower_pool<true>>(),
