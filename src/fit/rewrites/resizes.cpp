@@ -62,10 +62,11 @@ Value source_positions(Builder& b, const Resize& op, int spatial_axis, Dim old_s
 }
 
 Value rounded(Builder& b, Value positions, Rounding rounding) {
+  constexpr double kHalf = 0.5 + 1e-6;  // as in the engine: a tie stays one though the scale was rounded
   if (rounding == Rounding::floor) return b.unary(UnaryFn::floor, positions);
   if (rounding == Rounding::ceil) return b.unary(UnaryFn::ceil, positions);
-  if (rounding == Rounding::round_prefer_ceil) return b.unary(UnaryFn::floor, b.plus(positions, 0.5));
-  return b.unary(UnaryFn::ceil, b.minus(positions, 0.5));
+  if (rounding == Rounding::round_prefer_ceil) return b.unary(UnaryFn::floor, b.plus(positions, kHalf));
+  return b.unary(UnaryFn::ceil, b.minus(positions, kHalf));
 }
 
 Value resize_dynamic_axis(Builder& b, const Resize& op, Value x, int spatial_axis) {

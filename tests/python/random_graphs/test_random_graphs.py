@@ -24,9 +24,10 @@ def test_forms_to_avoid_in_onnx(tmp_path, seed):
 
 
 # Graphs whose plainest form OpenVINO rejects or gets wrong.
-@pytest.mark.parametrize(
-    ("ops", "seed"), [("one", 709), *(("many", seed) for seed in (472, 591, 705, 756, 906, 999, 1204))]
-)
+IR_SEEDS = [472, 591, 705, 756, 906, 999, 1204, 1735, 1902, 2635, 3101, 3448, 3878]
+
+
+@pytest.mark.parametrize(("ops", "seed"), [("one", 709), *(("many", seed) for seed in IR_SEEDS)])
 def test_forms_to_avoid_in_ir(tmp_path, ops, seed):
     assert judge(tmp_path, range(seed, seed + 1), ops, "xml") == ({}, {})
 

@@ -59,6 +59,7 @@ class OpenVino:
         import openvino
 
         config = {"INFERENCE_PRECISION_HINT": "f32", "INFERENCE_NUM_THREADS": 1, **config}
+        config["DYNAMIC_QUANTIZATION_GROUP_SIZE"] = 0  # or it rounds to int8 unasked
         self.model = openvino.Core().compile_model(str(path), "CPU", config)
         self.request = self.model.create_infer_request()
 

@@ -3,6 +3,12 @@
 namespace opfit::openvino {
 namespace {
 
+// The CPU device lets later layers overwrite an If's result of dynamic shape, unless they read a copy.
+Value copied(Lowering& b, Value x) {
+  const Value shape = emit(b, {"ShapeOf", 3}, {x}, {Kind::int64, {x.rank()}}, {{"output_type", "i64"}});
+  return emit(b, {"Broadcast", 3}, {x, shape}, x.type(), {{"mode", "numpy"}});
+}
+
 Outcome lower_if(Lowering& b, const If&, const Node& n) {
   Node& layer = emit_node(b, {"If", 8}, n.inputs, n.output_types());
   PortMap map;
@@ -12,7 +18,11 @@ Outcome lower_if(Lowering& b, const If&, const Node& n) {
     layer.bodies.push_back({role + "_body", std::make_shared<Graph>(n.body(role).clone())});
     map.attach_to(layer, role + "_body");
   }
-  return layer.outputs;
+  Values results = layer.outputs;
+  for (Value& result : results) {
+    if (!is_known(result.shape())) result = copied(b, result);
+  }
+  return results;
 }
 
 // A Loop joins what it scans along an axis that the body's results must already have.

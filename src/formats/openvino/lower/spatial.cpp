@@ -45,14 +45,19 @@ Value grouped(Lowering& b, Value weights, int64_t groups) {
 
 Value with_bias(Lowering& b, Value x, Value bias) { return bias ? b.plus(x, b.along_axis(bias, 1, x.rank())) : x; }
 
-// OpenVINO moves a 1x1 convolution's stride to the layers before it, and loses it among one filter's computed weights.
-Outcome lower_stride_as_slice(Lowering& b, const Conv& op, const Node& n) {
+// With computed weights, OpenVINO loses a 1x1 convolution's stride in two ways: as it moves one filter's stride to the
+// layers before, and as it turns a convolution of transposed or reshaped values into a MatMul.
+bool may_lose_stride(const Node& n) {
   const Value weights = n.input(1);
+  if (weights.is_constant() || sizes_of(weights) != Shape(weights.rank() - 2, 1)) return false;
+  Value x = n.input(0);
+  while (x.made_by<Dequantize>() || x.made_by<Reinterpret>()) x = x.producer()->input(0);
+  return weights.dim(0) == 1 || x.made_by<Transpose>() || x.made_by<Reshape>();
+}
+
+Outcome lower_stride_as_slice(Lowering& b, const Conv& op, const Node& n) {
   const Window unit = Window::unit(op.window.rank());
-  if (op.channels_last || op.window.strides == unit.strides || weights.is_constant() || weights.dim(0) != 1 ||
-      sizes_of(weights) != Shape(unit.rank(), 1)) {
-    return Outcome::no_match();
-  }
+  if (op.channels_last || op.window.strides == unit.strides || !may_lose_stride(n)) return Outcome::no_match();
   real_result(n);
   Values inputs = n.inputs;
   inputs[0] = pad_spatially(b, inputs[0], op.window, false);
@@ -138,8 +143,10 @@ Outcome lower_pool(Lowering& b, const Pool& op, const Node& n) {
 
   std::optional<Attributes> attributes = padding_of(op.window, sizes_of(x), op.kernel);
   // With a dynamic shape, OpenVINO checks that the window fits before it has worked out "same" padding.
-  if (is_max && !has_fixed_padding(op.window) && is_smaller_than_window(sizes_of(x), op)) attributes.reset();
-  const std::optional<Window> fixed = attributes ? std::nullopt : before_ceiling(op.window, sizes_of(x), op.kernel);
+  const bool needs_pad = is_max && !has_fixed_padding(op.window) && is_smaller_than_window(sizes_of(x), op);
+  if (needs_pad) attributes.reset();
+  const std::optional<Window> fixed =
+      attributes || needs_pad ? std::nullopt : before_ceiling(op.window, sizes_of(x), op.kernel);
   if (fixed) attributes = padding(*fixed);
   if (!attributes) {
     if (!is_max) return refuse("the padding depends on the input's size in a way that OpenVINO IR cannot say");
