@@ -24,10 +24,13 @@ def test_forms_to_avoid_in_onnx(tmp_path, seed):
 
 
 # Graphs whose plainest form OpenVINO rejects or gets wrong.
-IR_SEEDS = [472, 591, 705, 756, 906, 999, 1204, 1735, 1902, 2635, 3101, 3448, 3878]
+IR_SEEDS = {
+    "one": [709, 2319],
+    "many": [472, 591, 705, 756, 906, 999, 1204, 1735, 1902, 2635, 2663, 3101, 3338, 3448, 3544, 3878, 4514],
+}
 
 
-@pytest.mark.parametrize(("ops", "seed"), [("one", 709), *(("many", seed) for seed in IR_SEEDS)])
+@pytest.mark.parametrize(("ops", "seed"), [(ops, seed) for ops, seeds in IR_SEEDS.items() for seed in seeds])
 def test_forms_to_avoid_in_ir(tmp_path, ops, seed):
     assert judge(tmp_path, range(seed, seed + 1), ops, "xml") == ({}, {})
 

@@ -4,8 +4,18 @@
 namespace opfit::openvino {
 namespace {
 
+// The CPU device cannot load quantized weights that are a batch of single rows or columns.
+Value loadable_weights(Lowering& b, Value weights) {
+  const int rank = weights.rank();
+  if (rank < 3 || !weights.made_by<Dequantize>() || (weights.dim(rank - 2) != 1 && weights.dim(rank - 1) != 1)) {
+    return weights;
+  }
+  const Value stored = weights.producer()->input(0);
+  return stored.is_constant() ? b.constant(stored.constant().real()) : weights;
+}
+
 Outcome lower_mat_mul(Lowering& b, const MatMul& op, const Node& n) {
-  const Value product = emit(b, {"MatMul"}, {n.input(0), n.input(1)}, real_result(n),
+  const Value product = emit(b, {"MatMul"}, {n.input(0), loadable_weights(b, n.input(1))}, real_result(n),
                              {{"transpose_a", op.transpose_a}, {"transpose_b", op.transpose_b}});
   return n.optional_input(2) ? b.plus(product, n.input(2)) : product;
 }

@@ -69,6 +69,21 @@ Outcome lower_stride_as_slice(Lowering& b, const Conv& op, const Node& n) {
   return b.add(dense, inputs);
 }
 
+// With AVX-512, a stride goes wrong on one channel that is narrower than the kernel. A single window needs no stride.
+Outcome lower_single_window(Lowering& b, const Conv& op, const Node& n) {
+  const Value x = n.input(0);
+  if (op.channels_last || x.dim(1) != 1 || op.window.strides.back() == 1 || n.output().shape().back() != 1) {
+    return Outcome::no_match();
+  }
+  const Dim reach = (n.input(1).shape().back() - 1) * op.window.dilations.back() + 1;
+  const Dim after = reach - op.window.before.back() - x.shape().back();
+  if (!after.is_known() || after.value() < 0) return Outcome::no_match();
+  Conv single = op;
+  single.window.strides.back() = 1;
+  single.window.after.back() = after;
+  return b.add(single, n.inputs);
+}
+
 Outcome lower_conv(Lowering& b, const Conv& op, const Node& n) {
   Value x = n.input(0);
   require_channels_first(op.channels_last, x);
@@ -253,6 +268,7 @@ Outcome lower_lrn(Lowering& b, const Lrn& op, const Node& n) {
 
 Spellings spatial_spellings() {
   return {spelling<Conv, lower_stride_as_slice>(),
+          spelling<Conv, lower_single_window>(),
           spelling<Conv, lower_conv>(),
           spelling<ConvTranspose, lower_conv_transpose>(),
           spelling<Pool, lower_pool<false>>(),
