@@ -42,8 +42,8 @@ float source_position(Coordinates coordinates, float cell, float scale, float ol
 double rounded(Rounding rounding, double position) {
   if (rounding == Rounding::floor) return std::floor(position);
   if (rounding == Rounding::ceil) return std::ceil(position);
-  constexpr double kHalf = 0.5 + 1e-6;  // a tie stays one though the scale was rounded
-  return rounding == Rounding::round_prefer_floor ? std::ceil(position - kHalf) : std::floor(position + kHalf);
+  if (rounding == Rounding::round_prefer_floor) return std::ceil(position - kRoundingHalf);
+  return std::floor(position + kRoundingHalf);
 }
 
 // Appends the taps of one output cell. `squeeze` is below 1 where antialiasing widens the filter.

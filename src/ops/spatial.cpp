@@ -43,10 +43,6 @@ void require_sound(const Window& window, const Shape& sizes, const Ints& kernel)
   }
 }
 
-Dim span_of(const Window& window, const Ints& kernel, size_t axis) {
-  return Dim(kernel[axis] - 1) * window.dilations[axis] + 1;
-}
-
 // What both convolutions ask of their inputs. Returns the kernel's sizes.
 Ints checked_kernel(const Types& in, const Window& window, int64_t groups, bool channels_last) {
   require_number(in[0]);
@@ -98,11 +94,13 @@ bool Window::is_padded() const { return before != Shape(before.size()) || after 
 
 Window Window::unpadded() const { return {strides, dilations, Shape(strides.size()), Shape(strides.size())}; }
 
+Dim Window::span_of(const Ints& kernel, size_t axis) const { return (Dim(kernel.at(axis)) - 1) * dilations[axis] + 1; }
+
 Window Window::same(const Shape& sizes, const Ints& kernel, bool odd_cell_first) const {
   Window result = unpadded();
   require_sound(result, sizes, kernel);
   for (size_t axis = 0; axis < sizes.size(); ++axis) {
-    const Dim span = span_of(*this, kernel, axis);
+    const Dim span = span_of(kernel, axis);
     if (span == 1) continue;
     Dim total = (ceil_div(sizes[axis], strides[axis]) - 1) * strides[axis] + span - sizes[axis];
     if (span.value() < strides[axis]) total = max(total, 0);
@@ -119,7 +117,7 @@ Window Window::ceiled(const Shape& sizes, const Ints& kernel) const {
   for (size_t axis = 0; axis < sizes.size(); ++axis) {
     const int64_t stride = strides[axis];
     if (stride == 1) continue;
-    const Dim span = span_of(*this, kernel, axis);
+    const Dim span = span_of(kernel, axis);
     const Dim filled = sizes[axis] + before[axis];
     Dim last_start = ceil_div(filled + after[axis] - span, stride) * stride;
     const bool may_start_outside = !is_surely_less(after[axis] + stride - 1, span);
@@ -135,7 +133,7 @@ Shape Window::output_sizes(const Shape& sizes, const Ints& kernel) const {
   require_not_negative(joined(before, after), "the padding");
   Shape result;
   for (size_t axis = 0; axis < sizes.size(); ++axis) {
-    const Dim slack = sizes[axis] + before[axis] + after[axis] - span_of(*this, kernel, axis);
+    const Dim slack = sizes[axis] + before[axis] + after[axis] - span_of(kernel, axis);
     result.push_back(floor_div(slack, strides[axis]) + 1);
     require(!is_surely_less(result.back(), sizes[axis] == 0 ? 0 : 1),
             "the window ({}; kernel {}) is larger than the padded input {}", *this, kernel, sizes);
@@ -181,7 +179,7 @@ Type ConvTranspose::infer(const Types& in) const {
   Shape sizes = spatial_part(in[0].shape, channels_last);
   require_sound(window, sizes, kernel);
   for (size_t axis = 0; axis < sizes.size(); ++axis) {
-    const Dim uncropped = (sizes[axis] - 1) * window.strides[axis] + span_of(window, kernel, axis);
+    const Dim uncropped = (sizes[axis] - 1) * window.strides[axis] + window.span_of(kernel, axis);
     sizes[axis] = uncropped - window.before[axis] - window.after[axis];
   }
   require_not_negative(sizes, "the output's size");

@@ -21,6 +21,7 @@ struct Window {
   int rank() const { return static_cast<int>(strides.size()); }
   bool is_padded() const;
   Window unpadded() const;
+  Dim span_of(const Ints& kernel, size_t axis) const;  // the dilated kernel's size
   // Padded so that the output is ceil(size / stride). The odd cell goes last (TensorFlow), or first.
   Window same(const Shape& sizes, const Ints& kernel, bool odd_cell_first = false) const;
   // With `after` grown for ceil mode. A window that would start beyond the input and its `before` is left out.
@@ -83,7 +84,8 @@ enum class Coordinates : uint8_t {
   tf_half_pixel_for_nn,
 };
 enum class Rounding : uint8_t { floor, ceil, round_prefer_floor, round_prefer_ceil };
-std::string to_string(Sampling sampling);  // these three as ONNX spells them
+inline constexpr double kRoundingHalf = 0.5 + 1e-6;  // a tie stays one though the scale was rounded
+std::string to_string(Sampling sampling);            // these three as ONNX spells them
 std::string to_string(Coordinates coordinates);
 std::string to_string(Rounding rounding);
 

@@ -62,11 +62,10 @@ Value source_positions(Builder& b, const Resize& op, int spatial_axis, Dim old_s
 }
 
 Value rounded(Builder& b, Value positions, Rounding rounding) {
-  constexpr double kHalf = 0.5 + 1e-6;  // as in the engine: a tie stays one though the scale was rounded
   if (rounding == Rounding::floor) return b.unary(UnaryFn::floor, positions);
   if (rounding == Rounding::ceil) return b.unary(UnaryFn::ceil, positions);
-  if (rounding == Rounding::round_prefer_ceil) return b.unary(UnaryFn::floor, b.plus(positions, kHalf));
-  return b.unary(UnaryFn::ceil, b.minus(positions, kHalf));
+  if (rounding == Rounding::round_prefer_ceil) return b.unary(UnaryFn::floor, b.plus(positions, kRoundingHalf));
+  return b.unary(UnaryFn::ceil, b.minus(positions, kRoundingHalf));
 }
 
 Value resize_dynamic_axis(Builder& b, const Resize& op, Value x, int spatial_axis) {

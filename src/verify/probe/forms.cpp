@@ -76,7 +76,7 @@ struct Sliding {
     window.dilations = {s.set.dilation_h, s.set.dilation_w};
     Ints sizes;
     for (const int axis : {0, 1}) {
-      const int64_t extent = (kernel[axis] - 1) * window.dilations[axis] + 1;
+      const int64_t extent = window.span_of(kernel, axis).value();
       const int64_t stride = window.strides[axis];
       sizes.push_back(padded ? (extent / stride + 1) * stride + 1 : extent + stride);
     }

@@ -105,7 +105,7 @@ std::optional<Attribute> pads_before_ceiling(const Window& window, const Shape& 
     }
     if (after == kernel[axis]) return std::nullopt;
     // Before opset 22, ONNX's shape inference also counts a window that starts beyond the input.
-    const Dim reach = (kernel[axis] - 1) * window.dilations[axis] + 1;
+    const Dim reach = window.span_of(kernel, axis);
     const Dim inferred = ceil_div(sizes[axis] + base.before[axis] + after - reach, window.strides[axis]) + 1;
     if (!may_equal(inferred, window.output_sizes(sizes, kernel)[axis])) return std::nullopt;
   }

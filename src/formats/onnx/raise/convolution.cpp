@@ -41,7 +41,7 @@ Outcome raise_conv_transpose(Builder& b, const Node& n) {
       window.after[i] = window.after[i] - extra[i];
       continue;
     }
-    const Dim full = (x.dim(i + 2) - 1) * window.strides[i] + Dim(kernel.at(i) - 1) * window.dilations[i] + 1;
+    const Dim full = (x.dim(i + 2) - 1) * window.strides[i] + window.span_of(kernel, i);
     const Dim size = wanted.empty() ? x.dim(i + 2) * window.strides[i] : Dim(wanted[i]);
     const Dim total = full + extra[i] - size;
     if (wanted.empty() && total.high() < 0) {
@@ -82,7 +82,7 @@ Outcome raise_col2im(Builder& b, const Node& n) {
           limits::kUnrolledSteps);
   const Shape blocks = window.output_sizes(image, block);
   for (size_t i = 0; i < image.size(); ++i) {
-    const Dim full = (blocks[i] - 1) * window.strides[i] + Dim(block[i] - 1) * window.dilations[i] + 1;
+    const Dim full = (blocks[i] - 1) * window.strides[i] + window.span_of(block, i);
     window.after[i] = full - window.before[i] - image[i];
   }
 

@@ -10,8 +10,8 @@ Value loadable_weights(Lowering& b, Value weights) {
   if (rank < 3 || !weights.made_by<Dequantize>() || (weights.dim(rank - 2) != 1 && weights.dim(rank - 1) != 1)) {
     return weights;
   }
-  const Value stored = weights.producer()->input(0);
-  return stored.is_constant() ? b.constant(stored.constant().real()) : weights;
+  const std::optional<Tensor> values = known_values(weights);
+  return values ? b.constant(*values) : weights;
 }
 
 Outcome lower_mat_mul(Lowering& b, const MatMul& op, const Node& n) {

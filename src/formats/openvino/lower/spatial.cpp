@@ -75,7 +75,7 @@ Outcome lower_single_window(Lowering& b, const Conv& op, const Node& n) {
   if (op.channels_last || x.dim(1) != 1 || op.window.strides.back() == 1 || n.output().shape().back() != 1) {
     return Outcome::no_match();
   }
-  const Dim reach = (n.input(1).shape().back() - 1) * op.window.dilations.back() + 1;
+  const Dim reach = op.window.span_of(to_ints(sizes_of(n.input(1))), op.window.rank() - 1);
   const Dim after = reach - op.window.before.back() - x.shape().back();
   if (!after.is_known() || after.value() < 0) return Outcome::no_match();
   Conv single = op;
@@ -132,7 +132,7 @@ std::optional<Window> before_ceiling(const Window& window, const Shape& sizes, c
   Window fixed = window.unpadded();
   fixed.before = window.before;
   for (int i = 0; i < window.rank(); ++i) {
-    const int64_t most = (kernel[i] - 1) * window.dilations[i] + 1 - window.strides[i];
+    const int64_t most = window.span_of(kernel, i).value() - window.strides[i];
     while (fixed.after[i].value() <= most && fixed.ceiled(sizes, kernel).after[i] != window.after[i]) {
       fixed.after[i] = fixed.after[i] + 1;
     }
@@ -143,7 +143,7 @@ std::optional<Window> before_ceiling(const Window& window, const Shape& sizes, c
 
 bool is_smaller_than_window(const Shape& sizes, const Pool& op) {
   for (int i = 0; i < op.window.rank(); ++i) {
-    if (sizes[i].is_known() && sizes[i].value() <= (op.kernel[i] - 1) * op.window.dilations[i]) return true;
+    if (sizes[i].is_known() && sizes[i].value() < op.window.span_of(op.kernel, i).value()) return true;
   }
   return false;
 }
@@ -156,12 +156,14 @@ Outcome lower_pool(Lowering& b, const Pool& op, const Node& n) {
   const bool is_max = op.fn == PoolFn::max;
   if (!kIsNewer && op.window.dilations != Ints(op.window.rank(), 1)) return Outcome::no_match();
 
-  std::optional<Attributes> attributes = padding_of(op.window, sizes_of(x), op.kernel);
   // With a dynamic shape, OpenVINO checks that the window fits before it has worked out "same" padding.
   const bool needs_pad = is_max && !has_fixed_padding(op.window) && is_smaller_than_window(sizes_of(x), op);
-  if (needs_pad) attributes.reset();
-  const std::optional<Window> fixed =
-      attributes || needs_pad ? std::nullopt : before_ceiling(op.window, sizes_of(x), op.kernel);
+  std::optional<Attributes> attributes;
+  std::optional<Window> fixed;
+  if (!needs_pad) {
+    attributes = padding_of(op.window, sizes_of(x), op.kernel);
+    if (!attributes) fixed = before_ceiling(op.window, sizes_of(x), op.kernel);
+  }
   if (fixed) attributes = padding(*fixed);
   if (!attributes) {
     if (!is_max) return refuse("the padding depends on the input's size in a way that OpenVINO IR cannot say");

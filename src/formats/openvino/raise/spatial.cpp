@@ -83,7 +83,7 @@ Outcome raise_backprop(Builder& b, const Node& n) {
       window.after[i] = window.after[i] - extra[i];
       continue;
     }
-    const Dim full = (sizes[i] - 1) * window.strides[i] + (Dim(filter.kernel[i]) - 1) * window.dilations[i] + 1;
+    const Dim full = (sizes[i] - 1) * window.strides[i] + window.span_of(filter.kernel, i);
     if (mode >= AutoPad::same_upper) {
       const Dim total = max(full + extra[i] - wanted.at(i), 0);
       window.before[i] = mode == AutoPad::same_upper ? ceil_div(total, 2) : floor_div(total, 2);
@@ -108,7 +108,7 @@ Window rounded(const Node& n, const Window& window, const Shape& sizes, const In
   const Window ceiled = window.ceiled(sizes, kernel);
   const Shape counts = ceiled.output_sizes(sizes, kernel);
   for (int i = 0; rounding == 1 && i < window.rank(); ++i) {
-    const Dim span = (Dim(kernel[i]) - 1) * window.dilations[i] + 1;
+    const Dim span = window.span_of(kernel, i);
     const Dim count = ceil_div(sizes[i] + window.before[i] + window.after[i] - span, window.strides[i]) + 1;
     require(count == counts[i] || (window.after[i] + window.strides[i] - span).high() <= 0,
             "with rounding_type ceil, its last window may hold only padding");

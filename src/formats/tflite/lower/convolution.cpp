@@ -16,7 +16,7 @@ const char* padding_name(const Window& window, const Shape& sizes, const Ints& k
   const Shape counts = window.output_sizes(sizes, kernel);
   bool valid = true;
   for (int axis = 0; axis < window.rank(); ++axis) {
-    const Dim slack = sizes[axis] - ((kernel[axis] - 1) * window.dilations[axis] + 1);
+    const Dim slack = sizes[axis] - window.span_of(kernel, axis);
     valid = valid && window.before[axis] == 0 && counts[axis] == floor_div(slack, window.strides[axis]) + 1;
   }
   if (valid) return "VALID";

@@ -81,7 +81,7 @@ Value deconvolve(Builder& b, const Node& n, Value weights, Window window) {
   window = padded(window, "VALID", x, kernel);
   if (n.attributes.text("padding") == "SAME") window = window.same(sizes, kernel);
   for (int i = 0; i < window.rank(); ++i) {
-    const Dim full = (x.dim(i + 1) - 1) * window.strides[i] + Dim(kernel[i] - 1) * window.dilations[i] + 1;
+    const Dim full = (x.dim(i + 1) - 1) * window.strides[i] + window.span_of(kernel, i);
     window.after[i] = full - window.before[i] - sizes[i];
   }
   return add_layer(b, n, ConvTranspose{.window = window, .channels_last = true}, x, weights, n.optional_input(3));
