@@ -132,6 +132,10 @@ std::vector<Node*> Builder::apply(Graph& graph, Node& node, const Outcome& outco
   return replace(graph, replaced, outcome.values);
 }
 
+bool is_weights(Value x) {
+  return x.is_constant() || (x.made_by<Dequantize>() && x.producer()->input(0).is_constant());
+}
+
 Graph rebuilt(const Graph& graph, const Translator& translate) {
   Builder builder;
   std::vector<Port> inputs = graph.inputs();

@@ -108,6 +108,8 @@ class Builder : public Patch {
               const BodyMaker& make_body);
 };
 
+bool is_weights(Value x);  // a constant or the Dequantize of one; reads no elements
+
 // The real values of a constant, or of the Dequantize of one.
 std::optional<Tensor> known_values(Value x);
 std::optional<double> known_scalar(Value x);  // where all its elements are one known number

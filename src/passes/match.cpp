@@ -9,8 +9,6 @@ bool is_float32(Value x) { return x.kind() == Kind::float32; }
 
 bool is_used_once(Value x) { return !x.is_output() && x.users().size() == 1; }
 
-bool is_weights(Value x) { return x.is_constant() || (x.made_by<Dequantize>() && source_of(x).is_constant()); }
-
 std::optional<double> scalar_of(Value x) {
   if (!x.is_constant() || x.is_quantized()) return std::nullopt;
   return x.constant().uniform();

@@ -7,7 +7,6 @@ namespace opfit {
 
 bool is_float32(Value x);
 bool is_used_once(Value x);
-bool is_weights(Value x);                  // a constant or the Dequantize of one; reads no elements
 std::optional<double> scalar_of(Value x);  // of a constant that is not quantized and holds one number throughout
 bool is_near(double value, double expected, double tolerance = 1e-6);  // relative
 

@@ -5,8 +5,7 @@
 
 #include "engine/engine.h"
 #include "engine/threads.h"
-#include "ops/all.h"
-#include "passes/match.h"
+#include "ops/builder.h"
 
 namespace opfit {
 namespace {

@@ -32,9 +32,8 @@ Outcome groups_as_block_diagonal(Builder& b, const Convolution& op, const Node& 
 
 Outcome matmul_as_conv(Builder& b, const MatMul& op, const Node& n) {
   const Value matrix = n.input(1);
-  const Value stored = matrix.made_by<Dequantize>() ? matrix.producer()->input(0) : matrix;
   const bool is_one_matrix = matrix.type().count() == matrix.dim(-2) * matrix.dim(-1);
-  if (!stored.is_constant() || !is_one_matrix || !can_be_convolved(n.input(0))) return Outcome::no_match();
+  if (!is_weights(matrix) || !is_one_matrix || !can_be_convolved(n.input(0))) return Outcome::no_match();
   const Value rows = op.transpose_b ? matrix : swap_last_axes(b, matrix);
   Values inputs = n.inputs;
   inputs[0] = as_image(b, op.transpose_a ? swap_last_axes(b, inputs[0]) : inputs[0]);

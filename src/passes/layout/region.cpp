@@ -3,7 +3,6 @@
 #include <unordered_set>
 
 #include "passes/layout/axes.h"
-#include "passes/match.h"
 
 namespace opfit {
 
