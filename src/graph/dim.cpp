@@ -71,7 +71,7 @@ Dim Dim::input_symbol(std::string label) {
 }
 
 Dim Dim::signed_symbol(std::string label) {
-  constexpr Interval kAnything{-Algebra::kHuge, Algebra::kHuge};
+  constexpr DimBounds kAnything{-Algebra::kHuge, Algebra::kHuge};
   return Algebra::symbol(std::move(label), kAnything, kAnything);
 }
 

@@ -164,7 +164,7 @@ std::optional<bool> is_less(Dim a, Dim b) {
   if (Algebra::certain(a).high < Algebra::certain(b).low) return true;
   if (Algebra::certain(a).low >= Algebra::certain(b).high) return false;
   if (is_huge(a) || is_huge(b)) return std::nullopt;
-  const Interval gap = Algebra::certain(b - a);
+  const DimBounds gap = Algebra::certain(b - a);
   if (gap.low > 0) return true;
   if (gap.high <= 0) return false;
   return std::nullopt;

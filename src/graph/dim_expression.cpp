@@ -10,7 +10,7 @@ namespace opfit {
 namespace {
 
 using Form = Dim::Form;
-using Bound = Interval Dim::Expression::*;
+using Bound = DimBounds Dim::Expression::*;
 
 constexpr size_t kMostTerms = 1024;
 constexpr int kDeepest = 500;
@@ -19,7 +19,7 @@ int64_t saturated(long double value) {
   return static_cast<int64_t>(std::clamp<long double>(value, -Algebra::kHuge, Algebra::kHuge));
 }
 
-Interval multiplied(Interval a, Interval b) {
+DimBounds multiplied(DimBounds a, DimBounds b) {
   const auto corner = [](int64_t x, int64_t y) { return saturated(static_cast<long double>(x) * y); };
   const auto [low, high] =
       std::minmax({corner(a.low, b.low), corner(a.low, b.high), corner(a.high, b.low), corner(a.high, b.high)});
@@ -31,22 +31,22 @@ int64_t added(int64_t a, int64_t b, int64_t unbounded) {
   return a == unbounded || b == unbounded ? unbounded : saturated(static_cast<long double>(a) + b);
 }
 
-Interval bounds_of(Dim dim, Bound bound) {
+DimBounds bounds_of(Dim dim, Bound bound) {
   if (!dim.is_known()) return Algebra::expression(dim)->*bound;
   return {saturated(dim.value()), saturated(dim.value())};
 }
 
-Interval polynomial_bounds(const Polynomial& terms, Bound bound) {
-  Interval sum;
+DimBounds polynomial_bounds(const Polynomial& terms, Bound bound) {
+  DimBounds sum;
   for (const Term& term : terms) {
-    Interval part = bounds_of(term.coefficient, bound);
+    DimBounds part = bounds_of(term.coefficient, bound);
     for (const Atom factor : term.factors) part = multiplied(part, factor->*bound);
     sum = {added(sum.low, part.low, -Algebra::kHuge), added(sum.high, part.high, Algebra::kHuge)};
   }
   return sum;
 }
 
-Interval quotient_bounds(Interval a, Interval b) {
+DimBounds quotient_bounds(DimBounds a, DimBounds b) {
   if (b.low < 0) return {-Algebra::kHuge, Algebra::kHuge};
   const int64_t least = std::max<int64_t>(b.low, 1);
   const int64_t most = std::max(b.high, least);
@@ -54,12 +54,12 @@ Interval quotient_bounds(Interval a, Interval b) {
           a.high == Algebra::kHuge ? a.high : floor_quotient(a.high, a.high < 0 ? most : least)};
 }
 
-Interval computed_bounds(const Dim::Expression& e, Bound bound) {
+DimBounds computed_bounds(const Dim::Expression& e, Bound bound) {
   if (e.form == Form::sum) return polynomial_bounds(e.terms, bound);
-  Interval result = bounds_of(e.operands[0], bound);
+  DimBounds result = bounds_of(e.operands[0], bound);
   if (e.form == Form::floor_div) return quotient_bounds(result, bounds_of(e.operands[1], bound));
   for (const Dim operand : e.operands) {
-    const Interval next = bounds_of(operand, bound);
+    const DimBounds next = bounds_of(operand, bound);
     result.low = e.form == Form::max ? std::max(result.low, next.low) : std::min(result.low, next.low);
     result.high = e.form == Form::min ? std::min(result.high, next.high) : std::max(result.high, next.high);
   }
@@ -143,7 +143,7 @@ Dim Algebra::of(Atom expression) {
   return dim;
 }
 
-Dim Algebra::symbol(std::string label, Interval assumed, Interval certain) {
+Dim Algebra::symbol(std::string label, DimBounds assumed, DimBounds certain) {
   const std::lock_guard lock(table().mutex);
   Dim::Expression& e = table().expressions.emplace_back();
   e.form = Form::symbol;
@@ -184,8 +184,8 @@ Polynomial Algebra::terms(Dim dim) {
   return dim.expression_->form == Form::sum ? dim.expression_->terms : Polynomial{Term{{dim.expression_}, 1}};
 }
 
-Interval Algebra::certain(Dim dim) {
-  return dim.is_known() ? Interval{dim.number_, dim.number_} : dim.expression_->certain;
+DimBounds Algebra::certain(Dim dim) {
+  return dim.is_known() ? DimBounds{dim.number_, dim.number_} : dim.expression_->certain;
 }
 
 // Higher degrees first, then by factors: a monomial order, as long division needs.

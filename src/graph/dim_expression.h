@@ -7,7 +7,7 @@ namespace opfit {
 
 using Atom = const Dim::Expression*;  // a symbol, floor_div, min, max or broadcast
 
-struct Interval {
+struct DimBounds {
   int64_t low = 0;
   int64_t high = 0;
 };
@@ -32,8 +32,8 @@ struct Dim::Expression {
   size_t hash = 0;
   int depth = 0;
   std::vector<Atom> symbols;
-  Interval assumed;  // with input sizes of at least 1
-  Interval certain;
+  DimBounds assumed;  // with input sizes of at least 1
+  DimBounds certain;
 };
 
 struct Algebra {
@@ -41,11 +41,11 @@ struct Algebra {
 
   static Atom expression(Dim dim) { return dim.expression_; }
   static Dim of(Atom expression);
-  static Dim symbol(std::string label, Interval assumed, Interval certain);
+  static Dim symbol(std::string label, DimBounds assumed, DimBounds certain);
   static Dim atom(Dim::Form form, std::vector<Dim> operands);
   static Dim of(Polynomial terms);  // in any order
   static Polynomial terms(Dim dim);
-  static Interval certain(Dim dim);
+  static DimBounds certain(Dim dim);
 
   // A total order that does not depend on addresses, nor on how many symbols were made before.
   static int compare(Dim a, Dim b);
