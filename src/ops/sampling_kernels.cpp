@@ -182,7 +182,7 @@ Tensor Resize::run(const Tensors& in, const Type& out) const {
   if (Tensor empty = Tensor::uninitialized(out); empty.count() == 0) return empty;
   Tensor y = in[0];
   for (int spatial_axis = static_cast<int>(sizes.size()) - 1; spatial_axis >= 0; --spatial_axis) {
-    const int axis = spatial_axis + (channels_last ? 1 : 2);
+    const int axis = first_spatial_axis(channels_last) + spatial_axis;
     const int64_t size = sizes[spatial_axis].value();
     if (size == y.shape()[axis] && (scales.empty() || scales[spatial_axis] == 1)) continue;
     const Taps along = taps(spatial_axis, y.shape()[axis], size);

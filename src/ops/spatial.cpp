@@ -69,6 +69,10 @@ Type with_spatial_sizes(const Type& x, const Shape& sizes, bool channels_last) {
 
 }  // namespace
 
+int first_spatial_axis(bool channels_last) { return channels_last ? 1 : 2; }
+
+int channel_axis(int rank, bool channels_last) { return channels_last ? rank - 1 : 1; }
+
 Shape spatial_part(const Shape& shape, bool channels_last) {
   require(shape.size() >= 2, "the shape {} lacks a batch and a channel axis", shape);
   return channels_last ? part_of(shape, 1, std::ssize(shape) - 1) : part_of(shape, 2, std::ssize(shape));

@@ -6,6 +6,8 @@
 // Lists have one entry for each spatial axis.
 namespace opfit {
 
+int first_spatial_axis(bool channels_last);
+int channel_axis(int rank, bool channels_last);
 Shape spatial_part(const Shape& shape, bool channels_last);
 Dim channel_count(const Shape& shape, bool channels_last);
 Shape spatial_shape(Dim batch, Dim channels, const Shape& sizes, bool channels_last);

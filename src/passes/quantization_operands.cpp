@@ -72,14 +72,14 @@ struct Product {
 };
 
 std::optional<Product> product_of(const Node& node) {
-  const int last = node.output().rank() - 1;
-  if (const auto* conv = node.as<Conv>()) return Product{0, conv->channels_last ? last : 1};
+  const int rank = node.output().rank();
+  if (const auto* conv = node.as<Conv>()) return Product{0, channel_axis(rank, conv->channels_last)};
   if (const auto* conv = node.as<ConvTranspose>()) {
-    const int axis = conv->channels_last ? last : 1;
+    const int axis = channel_axis(rank, conv->channels_last);
     return Product{axis, axis, conv->groups};
   }
   if (const auto* matmul = node.as<MatMul>())
-    return Product{node.input(1).rank() - (matmul->transpose_b ? 2 : 1), last};
+    return Product{node.input(1).rank() - (matmul->transpose_b ? 2 : 1), rank - 1};
   return std::nullopt;
 }
 

@@ -36,10 +36,6 @@ Value on_axis(Builder& b, Value x, int axis, const std::function<Value(Value)>& 
   return b.reshape(changed, shape);
 }
 
-int first_spatial_axis(bool channels_last) { return channels_last ? 1 : 2; }
-
-int channel_axis(int rank, bool channels_last) { return channels_last ? rank - 1 : 1; }
-
 Outcome matmul_as_sum_of_products(Builder& b, const MatMul& op, const Node& n) {
   if (is_quantized(n) || n.optional_input(2)) return Outcome::no_match();
   const int rank = n.output().rank();

@@ -21,9 +21,6 @@ Value around_axis(Builder& b, Value x, int axis);
 // Applies `change`, which works on axis 1 of such a tensor and may alter its size, to one axis of `x`.
 Value on_axis(Builder& b, Value x, int axis, const std::function<Value(Value)>& change);
 
-int first_spatial_axis(bool channels_last);
-int channel_axis(int rank, bool channels_last);
-
 // Each row times each column, by broadcasting, and then a sum.
 Outcome matmul_as_sum_of_products(Builder& b, const MatMul& op, const Node& n);
 

@@ -13,14 +13,12 @@ struct Channels {
   int64_t groups = 1;  // above 1 where the weights' first axis tells the group, and `weights_axis` the rest
 };
 
-int channel_axis(bool channels_last, int rank) { return channels_last ? rank - 1 : 1; }
-
 std::optional<Channels> channels_of(const Node& layer) {
   if (!layer.is_core() || layer.inputs.size() < 2 || !is_weights(layer.input(1))) return std::nullopt;
   const int rank = layer.output().rank();
-  if (const auto* op = layer.as<Conv>()) return Channels{channel_axis(op->channels_last, rank), 0};
+  if (const auto* op = layer.as<Conv>()) return Channels{channel_axis(rank, op->channels_last), 0};
   if (const auto* op = layer.as<ConvTranspose>()) {
-    return Channels{channel_axis(op->channels_last, rank), channel_axis(op->channels_last, rank), op->groups};
+    return Channels{channel_axis(rank, op->channels_last), channel_axis(rank, op->channels_last), op->groups};
   }
   const auto* op = layer.as<MatMul>();
   if (op == nullptr || layer.input(1).rank() != 2) return std::nullopt;
@@ -95,7 +93,7 @@ Outcome absorb_step_before_conv(Builder& b, const Conv& op, const Node& n) {
   if (!step || !weights.is_constant() || !is_used_once(weights) || !is_moderate(*step)) return Outcome::no_match();
   const Value bias = n.optional_input(2);
   if (step->is_shift() && (op.window.is_padded() || (bias && !bias.is_constant()))) return Outcome::no_match();
-  const int axis = channel_axis(op.channels_last, weights.rank());
+  const int axis = channel_axis(weights.rank(), op.channels_last);
   const Value vector = per_channel(b, step->constant, axis, step->x.dim(axis));
   if (!vector) return Outcome::no_match();
 
@@ -117,7 +115,7 @@ Outcome absorb_reversed_channels(Builder& b, const Conv& op, const Node& n) {
   const Slice* slice = only_use_of<Slice>(n.input(0));
   if (slice == nullptr || op.groups != 1 || !is_weights(n.input(1))) return Outcome::no_match();
   const Value x = source_of(n.input(0));
-  const int channels = channel_axis(op.channels_last, x.rank());
+  const int channels = channel_axis(x.rank(), op.channels_last);
   if (x.shape() != n.input(0).shape()) return Outcome::no_match();
   for (int axis = 0; axis < x.rank(); ++axis) {
     if (slice->ranges[axis].step != (axis == channels ? -1 : 1)) return Outcome::no_match();
@@ -136,7 +134,7 @@ Outcome absorb_padding(Builder& b, const Conv& op, const Node& n) {
   if (found == nullptr || found->mode != PadMode::constant || found->value != 0) return Outcome::no_match();
   const Perm perm = transpose ? transpose->perm : Perm::identity(padded.rank());
   const Pad pad = found->permuted(perm);
-  for (const int axis : {0, channel_axis(op.channels_last, padded.rank())}) {
+  for (const int axis : {0, channel_axis(padded.rank(), op.channels_last)}) {
     if (pad.before[axis] != 0 || pad.after[axis] != 0) return Outcome::no_match();
   }
 
@@ -165,11 +163,10 @@ Outcome absorb_cropping(Builder& b, const Slice& op, const Node& n) {
   const Conv* found = only_use_of<Conv>(result);
   if (found == nullptr) return Outcome::no_match();
   Conv conv = *found;
-  const int first_spatial = conv.channels_last ? 1 : 2;
   for (int axis = 0; axis < result.rank(); ++axis) {
     const Range& range = op.ranges[axis];
     if (range.covers(result.dim(axis))) continue;
-    const int i = axis - first_spatial;
+    const int i = axis - first_spatial_axis(conv.channels_last);
     if (i < 0 || i >= conv.window.rank() || range.step != 1 || range.count == 0) return Outcome::no_match();
     Dim& before = conv.window.before[i];
     Dim& after = conv.window.after[i];
