@@ -116,8 +116,7 @@ Value Builder::along_axis(Value vector, int axis, int rank) {
 Value Builder::transpose(Value x, const Perm& perm) { return add(Transpose{perm}, x); }
 
 Value Builder::slice(Value x, int axis, Range range) {
-  Slice op;
-  for (const Dim size : x.shape()) op.ranges.push_back(Range::whole(size));
+  Slice op = Slice::whole(x.shape());
   op.ranges[resolve_axis(axis, x.rank())] = range;
   return add(op, x);
 }

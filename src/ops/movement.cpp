@@ -140,6 +140,12 @@ Type Transpose::infer(const Types& in) const {
 
 Transpose Transpose::permuted(const Perm& p) const { return {p.inverse().then(perm).then(p)}; }
 
+Slice Slice::whole(const Shape& shape) {
+  Slice all;
+  for (const Dim size : shape) all.ranges.push_back(Range::whole(size));
+  return all;
+}
+
 Type Slice::infer(const Types& in) const {
   Type y = in[0];
   require_one_per_axis(ranges.size(), y, "ranges");

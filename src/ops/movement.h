@@ -41,6 +41,8 @@ struct Slice {
   static const OpInfo info;
   std::vector<Range> ranges;  // one for each axis
 
+  static Slice whole(const Shape& shape);
+
   Type infer(const Types& in) const;
   Slice permuted(const Perm& p) const { return {p.apply(ranges)}; }
   Tensor run(const Tensors& in, const Type& out) const;

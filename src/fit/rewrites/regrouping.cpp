@@ -75,8 +75,7 @@ Outcome stride_by_slicing(Builder& b, const Sliding& op, const Node& n) {
   if (finer.window.strides == op.window.strides) return Outcome::no_match();
 
   const Value all = b.add(finer, n.inputs, n.result_encoding());
-  Slice kept;
-  for (const Dim& size : n.output().shape()) kept.ranges.push_back(Range::whole(size));
+  Slice kept = Slice::whole(n.output().shape());
   for (int i = 0; i < op.window.rank(); ++i) {
     kept.ranges[first_spatial_axis(op.channels_last) + i].step = op.window.strides[i] / finer.window.strides[i];
   }

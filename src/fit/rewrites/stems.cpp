@@ -40,8 +40,7 @@ Blocks blocks_of(const SpaceToDepth& op, const Node& n) {
 
 // What a chain of slices takes from the tensor that it starts at.
 std::pair<Value, std::vector<Range>> traced(Value x) {
-  std::vector<Range> ranges;
-  for (const Dim size : x.shape()) ranges.push_back(Range::whole(size));
+  std::vector<Range> ranges = Slice::whole(x.shape()).ranges;
   for (; const auto* slice = x.made_by<Slice>(); x = x.producer()->input(0)) {
     for (size_t axis = 0; axis < ranges.size(); ++axis) {
       const Range& outer = slice->ranges[axis];

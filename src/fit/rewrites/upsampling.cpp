@@ -32,8 +32,7 @@ Outcome transposed_conv_as_depth_to_space(Builder& b, const ConvTranspose& op, c
   }
 
   Conv conv = pointwise_conv(op.channels_last);
-  Slice crop;
-  for (const Dim size : n.output().shape()) crop.ranges.push_back(Range::whole(size));
+  Slice crop = Slice::whole(n.output().shape());
   for (int i = 0; i < 2; ++i) {
     const Dim skipped = min(floor_div(op.window.before[i], s), shape[i + 1] - 1);
     conv.window.before[i] = shape[i + 1] - 1 - skipped;

@@ -113,8 +113,7 @@ Outcome pool_by_regions(Builder& b, const Pool& op, const Node& n) {
   for (const Region& row : rows) {
     Values parts;
     for (const Region& column : columns) {
-      Slice region;
-      for (const Dim size : x.shape()) region.ranges.push_back(Range::whole(size));
+      Slice region = Slice::whole(x.shape());
       region.ranges[top] = row.cells;
       region.ranges[top + 1] = column.cells;
       const Pool inside{op.fn, {row.kernel, column.kernel}, op.window.unpadded(), op.channels_last};
