@@ -44,15 +44,7 @@ class Finder {
     return found == nodes_.end() || name.empty() ? nullptr : *found;
   }
 
-  const Port* tensor(std::string_view name) const {
-    auto found = std::ranges::find(tensors_, name, &Port::name);
-    if (found == tensors_.end()) {
-      found = std::ranges::find_if(tensors_, [&](const Port& each) {
-        return has_further_name(each.extras, name) || has_further_name(each.value.data().extras, name);
-      });
-    }
-    return found == tensors_.end() || name.empty() ? nullptr : &*found;
-  }
+  const Port* tensor(std::string_view name) const { return name.empty() ? nullptr : find_port(tensors_, name); }
 
   // "layer:1" or "1:layer"
   Value numbered(std::string_view name) const {

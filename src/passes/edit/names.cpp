@@ -38,14 +38,9 @@ size_t port_index(const std::vector<Port>& ports, std::string_view what, std::st
     if (ports.size() == 1) return 0;
     bad_input("the model has {}, so name one: {}", counted(std::ssize(ports), what), join(names, ", "));
   }
-  auto found = std::ranges::find(ports, name, &Port::name);
-  if (found == ports.end()) {
-    found = std::ranges::find_if(ports, [&](const Port& port) {
-      return has_further_name(port.extras, name) || has_further_name(port.value.data().extras, name);
-    });
-  }
-  if (found == ports.end()) no_such_name(what, name, names);
-  return found - ports.begin();
+  const Port* found = find_port(ports, name);
+  if (found == nullptr) no_such_name(what, name, names);
+  return found - ports.data();
 }
 
 }  // namespace
@@ -65,6 +60,16 @@ void no_such_name(std::string_view what, std::string_view name, const Strings& k
 
 bool has_further_name(const Attributes& extras, std::string_view name) {
   return std::ranges::count(extras.texts("names"), name) > 0;
+}
+
+const Port* find_port(const std::vector<Port>& ports, std::string_view name) {
+  auto found = std::ranges::find(ports, name, &Port::name);
+  if (found == ports.end()) {
+    found = std::ranges::find_if(ports, [&](const Port& port) {
+      return has_further_name(port.extras, name) || has_further_name(port.value.data().extras, name);
+    });
+  }
+  return found == ports.end() ? nullptr : &*found;
 }
 
 size_t input_index(const Graph& graph, std::string_view name) { return port_index(graph.inputs(), "input", name); }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "graph/attributes.h"
+#include "graph/graph.h"
 
 namespace opfit {
 
@@ -9,5 +9,8 @@ namespace opfit {
 
 // Whether a value or a port with these extras also goes by `name`.
 bool has_further_name(const Attributes& extras, std::string_view name);
+
+// The first port with this name or, failing that, with it as a further name; null if there is none.
+const Port* find_port(const std::vector<Port>& ports, std::string_view name);
 
 }  // namespace opfit
