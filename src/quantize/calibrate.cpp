@@ -15,13 +15,6 @@ constexpr size_t kComparedSamples = 8;
 constexpr size_t kFewSamples = 10;
 constexpr int64_t kMostChannels = 1 << 14;
 
-Values activations(const Graph& graph) {
-  Values values = graph.input_values();
-  for (const Node* node : graph.nodes()) values.insert(values.end(), node->outputs.begin(), node->outputs.end());
-  std::erase_if(values, [](Value x) { return !is_activation(x); });
-  return values;
-}
-
 // A softmax's input needs the peaks of its rows instead.
 bool has_channels(Value x) {
   const bool feeds_softmax = x.only_user() && x.only_user()->as<Softmax>();
@@ -82,6 +75,13 @@ size_t spread_index(size_t place, size_t taken, size_t count) { return place * c
 }  // namespace
 
 bool is_activation(Value x) { return x && x.kind() == Kind::float32 && !is_weights(x); }
+
+Values activations(const Graph& graph) {
+  Values values = graph.input_values();
+  for (const Node* node : graph.nodes()) values.insert(values.end(), node->outputs.begin(), node->outputs.end());
+  std::erase_if(values, [](Value x) { return !is_activation(x); });
+  return values;
+}
 
 Calibrator::Calibrator(const Graph& graph, CalibrationData data) : data_(std::move(data)), original_(graph.clone()) {
   if (data_.cache.empty()) return;

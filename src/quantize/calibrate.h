@@ -6,7 +6,8 @@
 
 namespace opfit {
 
-bool is_activation(Value x);  // float32, and not known in advance
+bool is_activation(Value x);             // float32, and not known in advance
+Values activations(const Graph& graph);  // in the order in which they are made
 
 // Runs samples through graphs, on all cores. Memory does not grow with their number, nor do results depend on that of
 // the cores. What it finds can be kept in a cache, from which a later run reads it instead.

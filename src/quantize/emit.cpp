@@ -102,9 +102,7 @@ class Emitter {
   }
 
   static Encoding constant_encoding(const Tensor& values, Kind kind) {
-    Statistics all;
-    all.add(values.reshaped({values.count(), 1}), true);
-    return encoding_for(full_range(all), kind);
+    return encoding_for(full_range(Statistics::of_all(values)), kind);
   }
 
   Value rounded(Builder& b, Value x, const Encoding& encoding) {

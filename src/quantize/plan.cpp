@@ -43,9 +43,7 @@ bool has_usable_ranges(const Node& n, const Observations& seen) {
     if (is_activation(x)) return is_quantizable(seen.at(x));
     if (x.kind() != Kind::float32) return false;
     if (is_product(n)) return x.is_constant();
-    Statistics constant;
-    constant.add(known_values(x)->reshaped({x.type().count().value(), 1}), true);
-    return is_quantizable(constant);
+    return is_quantizable(Statistics::of_all(*known_values(x)));
   };
   const auto is_real = [](Value x) { return x.kind() == Kind::float32; };
   return std::any_of(n.inputs.begin(), n.inputs.end(), is_real) &&
@@ -219,14 +217,13 @@ Plan plan_for_one(const Plan& whole, const Node& node) {
 }
 
 ValueMap<RealRange> choose_ranges(const Graph& graph, const Observations& seen, const Plan& plan) {
-  Values values = graph.input_values();
-  for (const Node* node : graph.nodes()) values.insert(values.end(), node->outputs.begin(), node->outputs.end());
+  const Values values = activations(graph);
 
   ValueMap<RealRange> ranges;
   std::unordered_set<Value, ValueHash> shown;  // what the user gets to see of these must not be clipped
   for (auto next = values.rbegin(); next != values.rend(); ++next) {
     const Value x = *next;
-    if (!is_activation(x) || !is_quantizable(seen.at(x))) continue;
+    if (!is_quantizable(seen.at(x))) continue;
     const bool is_shown =
         x.is_output() || std::any_of(x.users().begin(), x.users().end(), [&](const Node* user) {
           return user->as<ArgReduce>() || user->as<TopK>() || (passes_values(*user) && shown.contains(user->output()));

@@ -29,6 +29,8 @@ class Histogram {
 struct Statistics {
   static constexpr float kNothing = std::numeric_limits<float>::infinity();
 
+  static Statistics of_all(const Tensor& values);  // as one channel
+
   void add(const Tensor& tensor, bool by_channel);
   void merge(const Statistics& other);
 

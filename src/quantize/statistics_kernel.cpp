@@ -99,6 +99,12 @@ std::vector<Histogram::Bin> Histogram::filled_bins() const {
   return bins;
 }
 
+Statistics Statistics::of_all(const Tensor& values) {
+  Statistics all;
+  all.add(values.reshaped({values.count(), 1}), true);
+  return all;
+}
+
 void Statistics::add(const Tensor& tensor, bool by_channel) {
   if (tensor.count() == 0) return;
   const std::span<const float> values = tensor.values<float>();

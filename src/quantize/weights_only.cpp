@@ -19,8 +19,7 @@ Op as_dynamic(Product op) {
 
 // Looking up integers, and dequantizing only the rows that were asked for.
 Value quantized_lookup(Builder& b, const Node& node) {
-  Statistics all;
-  all.add(node.input(0).constant().reshaped({node.input(0).constant().count(), 1}), true);
+  const Statistics all = Statistics::of_all(node.input(0).constant());
   if (!all.is_finite()) return {};
   const float scale = std::max({-all.low, all.high, 1e-9F}) / 127;
   const Value table = b.convert(node.input(0), {Kind::int8, Quantization::per_tensor(scale, 0)});
