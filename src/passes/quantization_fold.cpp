@@ -112,8 +112,6 @@ Outcome fold_into_quantize(Builder& b, const Quantize& op, const Node& n) {
   return folded ? folded : Outcome::no_match();
 }
 
-Outcome merge_views(Builder& b, const Reinterpret& /*op*/, const Node& n) { return refold(b, n); }
-
 bool has_quantization(const Graph& graph) {
   const std::vector<Node*> nodes = graph.nodes();
   return std::any_of(nodes.begin(), nodes.end(), [](const Node* node) {
@@ -125,7 +123,7 @@ bool has_quantization(const Graph& graph) {
 
 void merge_quantized_views(Graph& graph) {
   const Rules views{
-      rule<Reinterpret, merge_views>(), rule<Reinterpret, raise_quantized_view>(), {nullptr, sink_plain_view}};
+      {&Reinterpret::info, refold}, rule<Reinterpret, raise_quantized_view>(), {nullptr, sink_plain_view}};
   for_each_graph(graph, [&](Graph& each) {
     if (has_quantization(each) && sweep(each, views)) each.prune();
   });

@@ -50,7 +50,7 @@ struct Breach {
 std::vector<Breach> breaches(const Limit& limit, const Node& node);  // every one, not just the first
 
 struct LimitLine {
-  std::string text;  // "strides: only 1"
+  std::string text;  // "strides only 1"
   const Evidence* evidence;
 };
 std::vector<LimitLine> describe(const Limit& limit);

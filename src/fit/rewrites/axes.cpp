@@ -1,3 +1,5 @@
+#include "passes/layout/axes.h"
+
 #include <algorithm>
 
 #include "fit/rewrites/parts.h"
@@ -114,10 +116,7 @@ Outcome move_axis_by_axis(Builder& b, const Node& n) {
 // Axes that stay neighbours move as one, and those of size 1 need not move.
 Outcome merge_transposed_axes(Builder& b, const Transpose& op, const Node& n) {
   const Value x = n.input(0);
-  Ints moving;
-  for (const int64_t axis : op.perm.axes()) {
-    if (x.shape()[axis] != 1) moving.push_back(axis);
-  }
+  const Ints moving = order_of_elements(x.shape(), op.perm);
   Ints in_order = moving;
   std::sort(in_order.begin(), in_order.end());
 

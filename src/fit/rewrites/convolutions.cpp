@@ -129,13 +129,10 @@ Outcome conv_by_layers(Builder& b, const Conv& op, const Node& n) {
   return b.reshape(sum, n.output().shape());
 }
 
-template <class Linear>
-Outcome add_bias_after(Builder& b, const Linear& op, const Node& n) {
+Outcome add_bias_after(Builder& b, const MatMul& op, const Node& n) {
   if (!n.optional_input(2) || is_quantized(n)) return Outcome::no_match();
   const Value y = b.add(op, {n.input(0), n.input(1)});
-  int axis = -1;
-  if constexpr (requires { op.channels_last; }) axis = channel_axis(y.rank(), op.channels_last);
-  return b.plus(y, b.along_axis(n.input(2), axis, y.rank()));
+  return b.plus(y, b.along_axis(n.input(2), -1, y.rank()));
 }
 
 Outcome integer_matmul_as_sum_of_products(Builder& b, const MatMul& op, const Node& n) {
@@ -154,7 +151,7 @@ Rewrites convolution_rewrites() {
       rewrite<ConvTranspose, dilate_kernel<ConvTranspose>>("dilate-transposed-kernel", kExact),
       rewrite<ConvTranspose, transposed_conv_as_conv>("transposed-conv-as-conv", kExact),
       rewrite<ConvTranspose, split_groups<ConvTranspose>>("split-transposed-groups", kExact),
-      rewrite<MatMul, add_bias_after<MatMul>>("add-bias-after", kExact),
+      rewrite<MatMul, add_bias_after>("add-bias-after", kExact),
       rewrite<MatMul, integer_matmul_as_sum_of_products>("integer-matmul-as-sum-of-products", Fidelity::bit_exact),
   };
 }
