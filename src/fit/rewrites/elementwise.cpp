@@ -125,6 +125,8 @@ Value signs_differ(Builder& b, Value remainder, Value other) {
 }
 
 Outcome division(Builder& b, BinaryFn fn, Value x, Value y) {
+  const bool could_wrap = is_narrow_integer(x) && is_signed(x.kind());  // near its lowest value
+  if (could_wrap && (fn == B::floor_div || fn == B::trunc_mod)) return Outcome::no_match();
   switch (fn) {
     case B::floor_div:
       if (x.is_float()) return b.unary(U::floor, b.divide(x, y));

@@ -34,7 +34,7 @@ Outcome widen_integers(Builder& b, const Node& n) {
   }
   return computed_as(b, n, [](Value x) {
     if (x.kind() == Kind::uint32) return Kind::int64;
-    return is_integer(x.kind()) && byte_size(x.kind()) < 4 ? Kind::int32 : x.kind();
+    return is_narrow_integer(x) ? Kind::int32 : x.kind();
   });
 }
 

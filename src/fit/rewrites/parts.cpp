@@ -8,6 +8,8 @@ bool is_quantized(const Node& node) {
   return std::any_of(node.inputs.begin(), node.inputs.end(), [](Value x) { return x.is_quantized(); });
 }
 
+bool is_narrow_integer(Value x) { return is_integer(x.kind()) && byte_size(x.kind()) < 4; }
+
 bool is_portable(const Node& n) { return n.op.traits().nature != Nature::special; }
 
 Outcome computed_as(Builder& b, const Node& n, Kind (*stand_in)(Value)) {

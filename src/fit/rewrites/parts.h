@@ -9,6 +9,9 @@ namespace opfit {
 // A rewrite that makes new intermediate values has no scales for them, so it leaves quantized nodes to others.
 bool is_quantized(const Node& node);
 
+// Of 8 or 16 bits. A rewrite whose intermediate values could wrap leaves such a node to widen-integers first.
+bool is_narrow_integer(Value x);
+
 // Whether the op means the same on another kind of element, and the node on inputs converted to one.
 bool is_portable(const Node& n);
 Outcome computed_as(Builder& b, const Node& n, Kind (*stand_in)(Value));

@@ -36,7 +36,7 @@ Outcome logic_as_extremes(Builder& b, const Reduce& op, const Node& n) {
 }
 
 Outcome mean_as_sum(Builder& b, const Reduce& op, const Node& n) {
-  if (op.fn != ReduceFn::mean || is_quantized(n)) return Outcome::no_match();
+  if (op.fn != ReduceFn::mean || is_quantized(n) || is_narrow_integer(n.input(0))) return Outcome::no_match();
   const Value x = n.input(0);
   Dim count = 1;
   for (const int64_t axis : op.axes) count = count * x.shape()[axis];
