@@ -132,7 +132,7 @@ Value without_leading_ones(Builder& b, Value x) {
     padded.insert(padded.end(), original.shape().begin(), original.shape().end());
     if (padded == x.shape()) return original;
   }
-  if (!x.is_constant() && !(x.made_by<Dequantize>() && x.producer()->input(0).is_constant())) return x;
+  if (!is_weights(x)) return x;
   int ones = 0;
   while (ones < x.rank() && x.dim(ones) == 1) ++ones;
   const Value trimmed = b.squeeze(x, axis_range(0, ones));

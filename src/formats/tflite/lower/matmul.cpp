@@ -7,8 +7,6 @@
 namespace opfit::tflite::spell {
 namespace {
 
-bool is_fixed(Value x) { return x.is_constant() || (x.made_by<Dequantize>() && x.producer()->input(0).is_constant()); }
-
 bool is_one_matrix(Value x) {
   return std::all_of(x.shape().begin(), x.shape().end() - 2, [](Dim size) { return size == 1; });
 }
@@ -45,7 +43,7 @@ Outcome lower_fully_connected(Lowering& b, const MatMul& op, const Node& n) {
 }
 
 Outcome lower_flat_fully_connected(Lowering& b, const MatMul& op, const Node& n) {
-  if (n.output().rank() == 2 || !is_fixed(n.input(1))) return Outcome::no_match();
+  if (n.output().rank() == 2 || !is_weights(n.input(1))) return Outcome::no_match();
   return emit_fully_connected(b, op, n, {.keeps_rank = false});
 }
 
@@ -59,7 +57,7 @@ Outcome lower_batch_matmul(Lowering& b, const MatMul& op, const Node& n) {
 }
 
 Outcome lower_with_computed_weights(Lowering& b, const MatMul& op, const Node& n) {
-  if (is_fixed(n.input(1))) return Outcome::no_match();
+  if (is_weights(n.input(1))) return Outcome::no_match();
   return emit_fully_connected(b, op, n, {.keeps_rank = false});
 }
 
@@ -87,7 +85,7 @@ Outcome lower_integer_matmul(Lowering& b, const MatMul& op, const Node& n) {
 }  // namespace
 
 Outcome spell_fully_connected(Lowering& b, const MatMul& op, const Node& n, const char* activation) {
-  if (!is_fixed(n.input(1))) return Outcome::no_match();
+  if (!is_weights(n.input(1))) return Outcome::no_match();
   return emit_fully_connected(b, op, n, {.activation = activation});
 }
 
