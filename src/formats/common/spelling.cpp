@@ -1,5 +1,7 @@
 #include "formats/common/spelling.h"
 
+#include <algorithm>
+
 namespace opfit {
 
 std::optional<Ints> extra_unit_axes(const Shape& longer, const Shape& shorter) {
@@ -18,6 +20,21 @@ std::optional<Ints> extra_unit_axes(const Shape& longer, const Shape& shorter) {
   return axes;
 }
 
+Shape without_axes(const Shape& shape, const Ints& axes) {
+  Shape kept;
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    if (std::count(axes.begin(), axes.end(), static_cast<int64_t>(axis)) == 0) kept.push_back(shape[axis]);
+  }
+  return kept;
+}
+
+Shape broadcast_pattern(const Shape& from, Shape to) {
+  for (size_t axis = 0; axis < from.size(); ++axis) {
+    if (!to[axis].is_known() && to[axis] == from[axis]) to[axis] = 1;
+  }
+  return to;
+}
+
 Dim place_on_axis(Dim place, Dim size) {
   const Dim from_end = place - size;
   return !place.is_known() && from_end.is_known() && from_end.value() < 0 ? from_end : place;
@@ -26,6 +43,18 @@ Dim place_on_axis(Dim place, Dim size) {
 Value per_scale(Builder& b, const Tensor& entries, const Quantization& quantization, int rank) {
   if (!quantization.is_per_axis()) return b.constant(entries.reshaped({}));
   return b.along_axis(b.constant(entries), quantization.axis, rank);
+}
+
+Value scales_of(Builder& b, const Quantization& quantization, int rank) {
+  return per_scale(b, Tensor::of_floats(quantization.scales), quantization, rank);
+}
+
+Value zero_points_of(Builder& b, const Quantization& quantization, int rank, Kind kind) {
+  return per_scale(b, Tensor::of_ints(quantization.zero_points, kind), quantization, rank);
+}
+
+bool has_zero_points(const Quantization& quantization) {
+  return quantization.zero_points != Ints(quantization.zero_points.size(), 0);
 }
 
 }  // namespace opfit

@@ -1,36 +1,31 @@
+#include "formats/common/spelling.h"
 #include "formats/onnx/elements.h"
 #include "formats/onnx/lower/dynamic.h"
 
 namespace opfit::onnx {
 namespace {
 
-Value scales_of(Builder& b, const Quantization& q) {
+Value scale_input(Builder& b, const Quantization& q) {
   const Tensor scales = Tensor::of_floats(q.scales);
   return b.constant(q.is_per_axis() ? scales : scales.reshaped({}));
 }
 
-Value zero_points_of(Builder& b, const Quantization& q, Kind kind) {
+Value zero_point_input(Builder& b, const Quantization& q, Kind kind) {
   const Tensor zero_points = Tensor::of_ints(q.zero_points, kind);
   return b.constant(q.is_per_axis() ? zero_points : zero_points.reshaped({}));
 }
-
-Value beside(Builder& b, Value parameters, const Quantization& q, int rank) {
-  return q.is_per_axis() ? b.along_axis(parameters, q.axis, rank) : parameters;
-}
-
-bool is_symmetric(const Quantization& q) { return q.zero_points == Ints(q.zero_points.size(), 0); }
 
 // The opset from which QuantizeLinear and DequantizeLinear take an encoding; nothing if they never do.
 std::optional<int> first_opset_for(const Encoding& encoding) {
   const int for_axis = encoding.quantization.is_per_axis() ? 13 : 10;
   if (encoding.kind == Kind::int8 || encoding.kind == Kind::uint8) return for_axis;
-  if (encoding.kind == Kind::int32 && is_symmetric(encoding.quantization)) return for_axis;
+  if (encoding.kind == Kind::int32 && !has_zero_points(encoding.quantization)) return for_axis;
   return byte_size(encoding.kind) <= 2 ? std::optional(21) : std::nullopt;
 }
 
 Value linear(Lowering& b, std::string_view type, Value x, const Encoding& encoding, const Type& output) {
   const Quantization& q = encoding.quantization;
-  const Value result = emit(b, type, {x, scales_of(b, q), zero_points_of(b, q, encoding.kind)}, output,
+  const Value result = emit(b, type, {x, scale_input(b, q), zero_point_input(b, q, encoding.kind)}, output,
                             q.is_per_axis() ? Attributes{{"axis", q.axis}} : Attributes{});
   return needing(b, first_opset_for(encoding).value_or(0), type, result);
 }
@@ -42,8 +37,8 @@ Value quantize(Lowering& b, Value x, const Encoding& to, const Type& output) {
 
   const Quantization& q = to.quantization;
   const Kind kind = byte_size(to.kind) > 2 ? Kind::float64 : Kind::float32;
-  Value steps = b.cast(b.unary(UnaryFn::round, b.divide(x, beside(b, scales_of(b, q), q, x.rank()))), kind);
-  if (!is_symmetric(q)) steps = b.plus(steps, beside(b, zero_points_of(b, q, kind), q, x.rank()));
+  Value steps = b.cast(b.unary(UnaryFn::round, b.divide(x, scales_of(b, q, x.rank()))), kind);
+  if (has_zero_points(q)) steps = b.plus(steps, zero_points_of(b, q, x.rank(), kind));
   steps = b.clip(steps, static_cast<double>(lowest(to.kind)), static_cast<double>(highest(to.kind)));
   return stored_as(b, steps, output.encoding());
 }
@@ -70,8 +65,8 @@ Outcome lower_dequantize(Lowering& b, const Dequantize& /*op*/, const Node& n) {
   const Quantization& q = encoding.quantization;
   if (!is_computable(x.kind())) x = stored_as(b, x, {Kind::int8});
   Value steps = emit(b, "Cast", {x}, n.output().type(), {{"to", element_code(Kind::float32)}});
-  if (!is_symmetric(q)) steps = b.minus(steps, beside(b, zero_points_of(b, q, Kind::float32), q, x.rank()));
-  return b.times(steps, beside(b, scales_of(b, q), q, x.rank()));
+  if (has_zero_points(q)) steps = b.minus(steps, zero_points_of(b, q, x.rank()));
+  return b.times(steps, scales_of(b, q, x.rank()));
 }
 
 Outcome lower_reinterpret(Lowering& b, const Reinterpret& /*op*/, const Node& n) {
@@ -102,7 +97,7 @@ Value integer_product(Lowering& b, std::string_view type, Value x, Value weights
   const Value zero_point = b.scalar(static_cast<double>(q.zero_points[0]), stored.kind());
   const Value sums = emit(b, type, {input.output(0), stored, input.output(2), zero_point},
                           output.with_kind(Kind::int32), std::move(attributes));
-  Value scales = scales_of(b, q);
+  Value scales = scale_input(b, q);
   if (q.is_per_axis()) scales = b.along_axis(scales, 0, output.rank() - output_axis);
   const Value factor = emit(b, "Mul", {input.output(1), scales}, scales.type());
   return emit(b, "Mul", {stored_as(b, sums, {Kind::float32}), factor}, output);

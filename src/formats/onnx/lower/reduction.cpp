@@ -1,3 +1,4 @@
+#include "formats/common/spelling.h"
 #include "formats/onnx/lower/emit.h"
 
 namespace opfit::onnx {
@@ -56,11 +57,7 @@ Outcome lower_arg_reduce(Lowering& b, const ArgReduce& op, const Node& n) {
 // A Reshape that drops the reduced axes is keepdims=0.
 Outcome lower_dropping_reduction(Lowering& b, const Reshape& op, const Node& n) {
   const Value kept = n.input(0);
-  const auto drops = [&](const Ints& axes) {
-    Shape shape = kept.shape();
-    for (auto axis = axes.rbegin(); axis != axes.rend(); ++axis) shape.erase(shape.begin() + *axis);
-    return shape == op.shape;
-  };
+  const auto drops = [&](const Ints& axes) { return without_axes(kept.shape(), axes) == op.shape; };
   if (const auto* reduction = made_only_for_user<Reduce>(kept); reduction && drops(reduction->axes)) {
     const Value x = kept.producer()->input(0);
     if (!is_global_pool(*reduction, x)) return reduce(b, *reduction, x, n.output().type());

@@ -111,10 +111,7 @@ Outcome lower_pad(Lowering& b, const Pad& op, const Node& n) {
 
 Outcome lower_broadcast(Lowering& b, const Broadcast& op, const Node& n) {
   const Value x = n.input(0);
-  Shape sizes = op.shape;
-  for (int axis = 0; axis < x.rank(); ++axis) {
-    if (!sizes[axis].is_known() && sizes[axis] == x.dim(axis)) sizes[axis] = 1;
-  }
+  const Shape sizes = broadcast_pattern(x.shape(), op.shape);
   return emit(b, {"Broadcast", 3}, {x, b.dims(sizes)}, n.output().type(),
               {{"mode", sizes == op.shape ? "numpy" : "bidirectional"}});
 }

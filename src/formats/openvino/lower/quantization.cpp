@@ -8,24 +8,12 @@
 namespace opfit::openvino {
 namespace {
 
-bool has_zero_points(const Quantization& grid) {
-  return std::any_of(grid.zero_points.begin(), grid.zero_points.end(), [](int64_t zero) { return zero != 0; });
-}
-
 Value real_value_of(Lowering& b, int64_t stored, const Quantization& grid, int rank) {
   Floats values;
   for (size_t i = 0; i < grid.scales.size(); ++i) {
     values.push_back(static_cast<float>(stored - grid.zero_points[i]) * grid.scales[i]);
   }
   return per_scale(b, Tensor::of_floats(values), grid, rank);
-}
-
-Value scales_of(Lowering& b, const Quantization& grid, int rank) {
-  return per_scale(b, Tensor::of_floats(grid.scales), grid, rank);
-}
-
-Value zero_points_of(Lowering& b, const Quantization& grid, int rank) {
-  return per_scale(b, Tensor::of_ints(grid.zero_points).cast(Kind::float32), grid, rank);
 }
 
 // The stored integers as floats, before they are clipped.

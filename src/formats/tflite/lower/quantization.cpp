@@ -4,14 +4,6 @@
 namespace opfit::tflite::spell {
 namespace {
 
-Value scales_of(Builder& b, const Quantization& quantization, int rank) {
-  return per_scale(b, Tensor::of_floats(quantization.scales), quantization, rank);
-}
-
-Value zero_points_of(Builder& b, const Quantization& quantization, int rank) {
-  return per_scale(b, Tensor::of_ints(quantization.zero_points).cast(Kind::float32), quantization, rank);
-}
-
 Outcome lower_quantize(Lowering& b, const Quantize& op, const Node& n) {
   const Value x = n.input(0);
   const Type& result = n.output().type();

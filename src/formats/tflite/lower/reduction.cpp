@@ -1,6 +1,6 @@
-#include <algorithm>
 #include <cmath>
 
+#include "formats/common/spelling.h"
 #include "formats/tflite/lower/families.h"
 
 namespace opfit::tflite::spell {
@@ -30,14 +30,6 @@ ReduceKernel kernel_for(ReduceFn fn) {
       break;
   }
   return {"REDUCE_ALL", kBool};
-}
-
-Shape without_axes(const Shape& shape, const Ints& axes) {
-  Shape kept;
-  for (size_t axis = 0; axis < shape.size(); ++axis) {
-    if (std::count(axes.begin(), axes.end(), static_cast<int64_t>(axis)) == 0) kept.push_back(shape[axis]);
-  }
-  return kept;
 }
 
 Value emit_reduce(Lowering& b, const Reduce& op, const Node& n, bool keep_dims) {
