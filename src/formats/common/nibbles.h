@@ -2,9 +2,12 @@
 
 #include "graph/tensor.h"
 
-// Files hold 4-bit values two to a byte, the first in the low half. Neither function copies until its result is read.
+// Files hold 4-bit values two to a byte, the first in the low half.
 namespace opfit {
 
+inline bool is_four_bit(Kind kind) { return kind == Kind::int4 || kind == Kind::uint4; }
+
+// Neither copies until its result is read.
 Tensor packed_nibbles(const Tensor& tensor);
 Tensor unpacked_nibbles(const Type& type, const Tensor& packed);
 

@@ -169,7 +169,7 @@ void TensorReader::locate_external_data(Fields& fields) {
   if (length == 0 && kind == Kind::opaque) {
     length = fields.file->bytes().size() - std::min<uint64_t>(offset, fields.file->bytes().size());
   } else if (length == 0) {
-    length = kind == Kind::int4 || kind == Kind::uint4 ? (count + 1) / 2 : count * byte_size(kind);
+    length = is_four_bit(kind) ? (count + 1) / 2 : count * byte_size(kind);
   }
   fields.view = fields.file->range(offset, length);
 }
@@ -189,7 +189,7 @@ StoredTensor TensorReader::dense(std::string_view message) {
           {{kElement, element_name(fields.code)}, {kElementCode, fields.code}, {kTensorMessage, fields.as_message()}}};
     }
 
-    const bool nibbles = kind == Kind::int4 || kind == Kind::uint4;
+    const bool nibbles = is_four_bit(kind);
     const Kind stored = nibbles || kind == Kind::boolean ? Kind::uint8 : kind;
     const Ints shape = nibbles ? Ints{(count + 1) / 2} : fields.shape;
     if (!fields.view && !fields.integers.empty()) fields.gathered = narrowed(fields.integers, byte_size(stored));

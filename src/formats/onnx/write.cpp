@@ -284,7 +284,7 @@ WireWriter ModelWriter::tensor(const Tensor& tensor, const std::string& name, co
   }
   for (const int64_t size : tensor.shape()) out.integer(TensorField::dims, size);
   out.integer(TensorField::data_type, element_code(tensor.kind()));
-  const Tensor stored = tensor.kind() == Kind::int4 || tensor.kind() == Kind::uint4 ? packed_nibbles(tensor) : tensor;
+  const Tensor stored = is_four_bit(tensor.kind()) ? packed_nibbles(tensor) : tensor;
   if (data_file_.empty() || stored.byte_count() < kSmallestExternal) {
     out.elements(TensorField::raw_data, stored);
     return out;

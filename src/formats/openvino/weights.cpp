@@ -6,8 +6,6 @@
 namespace opfit::openvino {
 namespace {
 
-bool is_packed(Kind kind) { return kind == Kind::int4 || kind == Kind::uint4; }
-
 std::string_view as_text(Bytes bytes) { return {reinterpret_cast<const char*>(bytes.data()), bytes.size()}; }
 
 // Of a few stretches only, since reading all of a large model's weights twice takes as long as copying them.
@@ -36,8 +34,8 @@ Tensor WeightReader::read(Kind kind, const Ints& shape, int64_t offset, int64_t 
   const int64_t count = element_count(shape);
   if (count == 0) return Tensor::zeros(kind, shape);
   require(offset >= 0 && size >= 0, "its offset or size is negative");
-  require((is_packed(kind) ? (count - 1) / 2 : count - 1) < size / byte_size(kind), "{}{} takes more than its {} bytes",
-          kind, shape, size);
+  require((is_four_bit(kind) ? (count - 1) / 2 : count - 1) < size / byte_size(kind),
+          "{}{} takes more than its {} bytes", kind, shape, size);
   if (!file_) {
     const std::optional<Path> path = find_weights(xml_);
     if (!path) {
@@ -46,15 +44,15 @@ Tensor WeightReader::read(Kind kind, const Ints& shape, int64_t offset, int64_t 
     }
     file_.emplace(*path);
   }
-  const int64_t needed = is_packed(kind) ? (count + 1) / 2 : count * byte_size(kind);
+  const int64_t needed = is_four_bit(kind) ? (count + 1) / 2 : count * byte_size(kind);
   const Bytes bytes = file_->range(offset, needed);
   if (kind == Kind::boolean) return file_->tensor(Kind::uint8, shape, bytes).cast(Kind::boolean);
-  if (!is_packed(kind)) return file_->tensor(kind, shape, bytes);
+  if (!is_four_bit(kind)) return file_->tensor(kind, shape, bytes);
   return unpacked_nibbles({kind, to_shape(shape)}, file_->tensor(Kind::uint8, {needed}, bytes));
 }
 
 WeightWriter::Place WeightWriter::write(const Tensor& tensor) {
-  const Tensor stored = is_packed(tensor.kind()) ? packed_nibbles(tensor) : tensor;
+  const Tensor stored = is_four_bit(tensor.kind()) ? packed_nibbles(tensor) : tensor;
   std::optional<Place> place;
   stored.stream([&](Bytes bytes) {
     const size_t hash = hash_of(as_text(bytes));

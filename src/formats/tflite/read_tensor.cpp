@@ -128,7 +128,7 @@ Tensor TensorReader::stored(const Table& tensor, const Type& type, Attributes& e
   }
   if (const Table sparsity = tensor.table(field::tensor::sparsity)) return sparse(sparsity, type, data, extras);
   require(!data.empty() || type.count() == 0, "it has no data, and no earlier op computes it");
-  if (type.kind == Kind::int4 || type.kind == Kind::uint4) return unpacked_nibbles(type, bytes(data));
+  if (is_four_bit(type.kind)) return unpacked_nibbles(type, bytes(data));
 
   // The runtime accepts a buffer that is longer than its tensor.
   const int64_t count = std::min(type.count().value(), std::ssize(data));

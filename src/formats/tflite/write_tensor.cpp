@@ -24,8 +24,7 @@ int64_t buffer_of(const ValueData& value, Buffers& buffers) {
   if (!value.constant || value.extras.has(extra::kVariable)) return 0;
   if (SparseTensor::is_stored(value.extras)) return buffers.add(SparseTensor::load(value.extras).values);
   if (value.type.kind == Kind::opaque) return buffers.add(value.extras.tensor(extra::kBytes));
-  const bool is_packed = value.type.kind == Kind::int4 || value.type.kind == Kind::uint4;
-  return buffers.add(is_packed ? packed_nibbles(value.constant) : value.constant);
+  return buffers.add(is_four_bit(value.type.kind) ? packed_nibbles(value.constant) : value.constant);
 }
 
 Reference write_quantization(TableWriter& tables, const ValueData& value) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "formats/common/nibbles.h"
 #include "formats/onnx/raise/operands.h"
 
 namespace opfit::onnx::raising {
@@ -11,7 +12,7 @@ namespace {
 // Core ops take no 4-bit kinds, but their values already fill a byte each.
 Value as_computable(Builder& b, Value x) {
   if (!x || is_computable(x.kind())) return x;
-  require(x.is_constant() && (x.kind() == Kind::int4 || x.kind() == Kind::uint4),
+  require(x.is_constant() && is_four_bit(x.kind()),
           "the stored type is {}; allowed are integers of 8 bits or more, and constants of 4", x.kind());
   const Tensor& narrow = x.constant();
   return b.constant(Tensor::copy_of(x.kind() == Kind::int4 ? Kind::int8 : Kind::uint8, narrow.shape(), narrow.bytes()),

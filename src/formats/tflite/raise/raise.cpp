@@ -2,6 +2,7 @@
 #include <map>
 #include <set>
 
+#include "formats/common/nibbles.h"
 #include "formats/tflite/custom_options.h"
 #include "formats/tflite/extras.h"
 #include "formats/tflite/raise/operands.h"
@@ -33,11 +34,9 @@ bool any_input(const Node& n, Test test) {
   return std::any_of(n.inputs.begin(), n.inputs.end(), [&](Value x) { return x && test(x); });
 }
 
-bool is_four_bit(Value x) { return x.kind() == Kind::int4 || x.kind() == Kind::uint4; }
-
 // Raising would unpack these, and the file would grow.
 bool is_packed(Value x) {
-  return is_four_bit(x) || SparseTensor::is_stored(x.data().extras) ||
+  return is_four_bit(x.kind()) || SparseTensor::is_stored(x.data().extras) ||
          (x.producer() && x.producer()->type == "DENSIFY");
 }
 
@@ -67,7 +66,7 @@ Outcome raise_node(Builder& b, const Node& n) {
 
   Node prepared = n;
   for (Value& x : prepared.inputs) {
-    if (x && is_four_bit(x)) x = widened(b, x);
+    if (x && is_four_bit(x.kind())) x = widened(b, x);
   }
   Outcome outcome = mapping.raise(b, prepared);
   for (size_t i = 0; i < std::min(outcome.values.size(), n.outputs.size()); ++i) {
