@@ -4,6 +4,11 @@
 
 namespace opfit {
 
+Value given_input(const Node& n, size_t index) {
+  const Value input = n.optional_input(index);
+  return input && input.type().count() != 0 ? input : Value();
+}
+
 int64_t positive_attribute(const Node& n, std::string_view name, std::optional<int64_t> fallback) {
   const int64_t value = fallback ? n.attributes.integer(name, *fallback) : n.attributes.integer(name);
   require(value > 0 && value <= highest(Kind::int32), "{} is {}; it must be a positive 32-bit number", name, value);

@@ -9,6 +9,7 @@
 #include "formats/tflite/sparse.h"
 #include "graph/error.h"
 #include "graph/limits.h"
+#include "graph/words.h"
 
 namespace opfit::tflite {
 namespace {
@@ -61,8 +62,7 @@ Quantization read_quantization(const Table& record, const Type& type, Attributes
 
 void describe_opaque(const Table& tensor, int code, Attributes& extras) {
   const bool is_named = code >= 0 && code < std::ssize(tensor_type_names());
-  std::string name = is_named ? std::string(tensor_type_names()[code]) : fmt::format("type {}", code);
-  std::transform(name.begin(), name.end(), name.begin(), [](char c) { return static_cast<char>(std::tolower(c)); });
+  const std::string name = is_named ? lowercase(tensor_type_names()[code]) : fmt::format("type {}", code);
   extras.set({extra::kElement, name});
   extras.set({extra::kTensorType, code});
 

@@ -1,11 +1,11 @@
 #include <algorithm>
 #include <array>
-#include <cctype>
 #include <cmath>
 #include <limits>
 
 #include "formats/onnx/raise/mappings.h"
 #include "formats/onnx/raise/operands.h"
+#include "graph/words.h"
 
 namespace opfit::onnx::raising {
 namespace {
@@ -182,9 +182,8 @@ constexpr std::array<Activation, 12> kActivations{{
 }};
 
 const Activation& activation_named(std::string_view name) {
-  const auto same_letter = [](unsigned char a, unsigned char b) { return std::tolower(a) == std::tolower(b); };
   for (const Activation& known : kActivations) {
-    if (std::equal(name.begin(), name.end(), known.name.begin(), known.name.end(), same_letter)) return known;
+    if (lowercase(name) == lowercase(known.name)) return known;
   }
   decline("the activation \"{}\" is not known", name);
 }

@@ -14,11 +14,6 @@ void require_least_rank(Value x, int rank) {
   require(x.rank() >= rank, "{}: it takes rank {} or more, and is given {}", kInvalid, rank, x.type());
 }
 
-Value given_input(const Node& n, size_t index) {
-  const Value input = n.optional_input(index);
-  return input && input.type().count() != 0 ? input : Value();
-}
-
 bool wants_output(const Node& n, size_t index) {
   return index < n.outputs.size() && n.outputs[index] &&
          (n.outputs[index].is_used() || !n.outputs[index].name().empty());
@@ -96,7 +91,7 @@ Shape part_of(const Shape& shape, int first, int end) {
   return {shape.begin() + first, shape.begin() + end};
 }
 
-Value widened(Builder& b, Value x) { return x.is_float() && byte_size(x.kind()) == 2 ? b.cast(x, Kind::float32) : x; }
+Value widened(Builder& b, Value x) { return x.is_half() ? b.cast(x, Kind::float32) : x; }
 
 Value plus_bias(Builder& b, Value x, Value bias) { return bias ? b.plus(x, bias) : x; }
 

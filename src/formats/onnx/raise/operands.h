@@ -14,8 +14,6 @@ constexpr std::string_view kInvalid = "the layer is not valid";
 void require_rank(Value x, int rank);
 void require_least_rank(Value x, int rank);
 
-// Null for an input that is omitted, or stands for that by having no elements.
-Value given_input(const Node& n, size_t index);
 bool wants_output(const Node& n, size_t index);
 Outcome outputs_of(const Node& n, Values values);  // as many as the node has
 

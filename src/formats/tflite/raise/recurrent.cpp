@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "formats/common/operands.h"
 #include "formats/tflite/extras.h"
 #include "formats/tflite/raise/operands.h"
 
@@ -15,12 +16,6 @@ constexpr float kLayerNormEpsilon = 1e-8F;
 using Fetch = std::function<Value(Value weights)>;
 // From one step's share of the input and the state, to the new state, whose first entry is also the output.
 using Step = std::function<Values(Builder& b, const Fetch& fetch, Value input, const Values& state)>;
-
-// Omitted inputs are -1, or in old files empty.
-Value operand(const Node& n, size_t index) {
-  const Value x = n.optional_input(index);
-  return x && x.type().count() != 0 ? x : Value();
-}
 
 // Matrices stay 8-bit; vectors become float.
 Value real(Builder& b, Value weights) {
@@ -131,9 +126,9 @@ class Lstm {
   };
   static constexpr size_t kNorms = 20;
 
-  Value at(size_t offset) const { return operand(n_, direction_.weights + offset); }
+  Value at(size_t offset) const { return given_input(n_, direction_.weights + offset); }
   Value norm(size_t gate) const {
-    return n_.type == "BIDIRECTIONAL_SEQUENCE_LSTM" ? Value() : operand(n_, kNorms + gate);
+    return n_.type == "BIDIRECTIONAL_SEQUENCE_LSTM" ? Value() : given_input(n_, kNorms + gate);
   }
   Value peephole(size_t gate) const { return gate == kCell ? Value() : at(kPeepholes + std::min<size_t>(gate, 2)); }
 
@@ -234,12 +229,12 @@ Outcome raise_lstm(Builder& b, const Node& n) { return run_layer(b, n, {{1, 18}}
 Outcome raise_rnn(Builder& b, const Node& n) { return run_layer(b, n, {{1, 4}}, run_rnn); }
 
 Outcome raise_bidirectional_lstm(Builder& b, const Node& n) {
-  if (operand(n, 39)) return refuse("an auxiliary input is not supported");
+  if (given_input(n, 39)) return refuse("an auxiliary input is not supported");
   return run_layer(b, n, {{1, 35}, {18, 37, true}}, run_lstm);
 }
 
 Outcome raise_bidirectional_rnn(Builder& b, const Node& n) {
-  if (operand(n, 9)) return refuse("an auxiliary input is not supported");
+  if (given_input(n, 9)) return refuse("an auxiliary input is not supported");
   return run_layer(b, n, {{1, 4}, {5, 8, true}}, run_rnn);
 }
 
@@ -254,7 +249,7 @@ Outcome raise_svdf(Builder& b, const Node& n) {
   const Value history = b.concat({older, b.unsqueeze(newest, {2})}, 2);
   const Value weighted = b.reshape(b.times(history, over_time), {x.dim(0), -1, memory * n.attributes.integer("rank")});
   Value y = b.reduce(ReduceFn::sum, weighted, {2}, false);
-  if (operand(n, 3)) y = b.plus(y, real(b, n.input(3)));
+  if (given_input(n, 3)) y = b.plus(y, real(b, n.input(3)));
   if (!n.output().is_quantized()) y = activated(b, y, n.attributes.text(kActivation));  // the int8 kernel applies none
   return Values{b.convert(y, n.output().encoding()), b.convert(b.reshape(history, state.shape()), state.encoding())};
 }
