@@ -290,6 +290,8 @@ void ModelReader::read_node(const NodeMessage& message, Values outputs, Scope& s
       const auto given = scope.call.attributes.find(attribute.reference);
       if (given == scope.call.attributes.end()) continue;
       require(given->second.type != AttributeType::graph, "\"{}\" takes a graph from its function's caller", shown);
+      bytes_left_ -= std::ssize(given->second.whole);
+      check_node_count(bytes_left_ >= 0);
       const std::string name = attribute.name;
       attribute = given->second;
       attribute.name = name;
@@ -346,6 +348,7 @@ void ModelReader::inline_call(const FunctionMessage& function, const Node& node,
   call.prefix = source.name + "/";
   call.opsets = &function.opsets;
   for (const std::string_view bytes : function.defaults) {
+    bytes_left_ -= std::ssize(bytes);
     const AttributeMessage fallback(bytes);
     call.attributes.emplace(fallback.name, fallback);
   }
