@@ -28,13 +28,17 @@ Plane plane_of(const Node& n) {
   return {cells[0], cells[1], static_cast<float>(image[0]), static_cast<float>(image[1])};
 }
 
+void require_few_boxes(const Plane& plane, const std::vector<Anchor>& anchors) {
+  constexpr int64_t kMostBoxes = 1 << 20;
+  require(element_count({plane.rows, plane.columns, std::ssize(anchors)}) <= kMostBoxes, "it has more than {} boxes",
+          kMostBoxes);
+}
+
 // [2, 4 * boxes]: corners as fractions of the image, and their variances.
 Value lay_out(Builder& b, const Node& n, const Plane& plane, const std::vector<Anchor>& anchors, float step_x,
               float step_y, float offset) {
-  constexpr int64_t kMostBoxes = 1 << 20;
   require(!anchors.empty(), "it gives no size of a box");
-  require(element_count({plane.rows, plane.columns, std::ssize(anchors)}) <= kMostBoxes, "it has more than {} boxes",
-          kMostBoxes);
+  require_few_boxes(plane, anchors);
   Floats variances = n.attributes.numbers("variance", {});
   if (variances.size() <= 1) variances.assign(4, variances.empty() ? 0.1F : variances[0]);
   require(variances.size() == 4, "it has {} variances, not 1 or 4", variances.size());
@@ -121,6 +125,7 @@ Outcome raise_prior_box(Builder& b, const Node& n) {
     if (scales_all || i + 1 == smallest.size()) {
       for (const float ratio : ratios) anchors.push_back(stretched(smallest[scales_all ? i : 0], ratio));
     }
+    require_few_boxes(plane, anchors);
     if (i >= largest.size()) continue;
     const bool comes_second = n.attributes.flag("min_max_aspect_ratios_order", true);
     anchors.insert(comes_second ? anchors.begin() + second : anchors.end(),
