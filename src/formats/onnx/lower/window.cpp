@@ -3,6 +3,7 @@
 #include "formats/common/arrays.h"
 #include "formats/onnx/lower/dynamic.h"
 #include "formats/onnx/lower/int8_movement.h"
+#include "graph/limits.h"
 
 // Convolutions and pools.
 namespace opfit::onnx {
@@ -98,12 +99,13 @@ std::optional<Attribute> narrow_pads(const Window& window, const Ints& kernel) {
 std::optional<Attribute> pads_before_ceiling(const Window& window, const Shape& sizes, const Ints& kernel) {
   Window base = window;
   for (int axis = 0; axis < window.rank(); ++axis) {
+    const int64_t end = std::min(kernel[axis], limits::kUnrolledSteps);
     int64_t after = 0;
-    for (; after < kernel[axis]; ++after) {
+    for (; after < end; ++after) {
       base.after[axis] = after;
       if (base.ceiled(sizes, kernel).after[axis] == window.after[axis]) break;
     }
-    if (after == kernel[axis]) return std::nullopt;
+    if (after == end) return std::nullopt;
     // Before opset 22, ONNX's shape inference also counts a window that starts beyond the input.
     const Dim reach = window.span_of(kernel, axis);
     const Dim inferred = ceil_div(sizes[axis] + base.before[axis] + after - reach, window.strides[axis]) + 1;

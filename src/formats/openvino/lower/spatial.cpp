@@ -6,6 +6,7 @@
 #include "formats/common/nearest.h"
 #include "formats/openvino/lower/spellings.h"
 #include "formats/openvino/nearest_cell.h"
+#include "graph/limits.h"
 
 namespace opfit::openvino {
 namespace {
@@ -132,7 +133,7 @@ std::optional<Window> before_ceiling(const Window& window, const Shape& sizes, c
   Window fixed = window.unpadded();
   fixed.before = window.before;
   for (int i = 0; i < window.rank(); ++i) {
-    const int64_t most = window.span_of(kernel, i).value() - window.strides[i];
+    const int64_t most = std::min(window.span_of(kernel, i).value() - window.strides[i], limits::kUnrolledSteps);
     while (fixed.after[i].value() <= most && fixed.ceiled(sizes, kernel).after[i] != window.after[i]) {
       fixed.after[i] = fixed.after[i] + 1;
     }
