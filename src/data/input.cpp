@@ -11,11 +11,6 @@ bool suits(const Ints& shape, const Shape& wanted) {
   return std::equal(shape.begin(), shape.end(), wanted.begin(), wanted.end(), may_equal);
 }
 
-Ints without_ones(Ints shape) {
-  std::erase(shape, 1);
-  return shape;
-}
-
 bool have_same_values(const Tensor& a, const Tensor& b) {
   return std::ranges::equal(a.cast(Kind::float64).values<double>(), b.cast(Kind::float64).values<double>());
 }
@@ -28,6 +23,11 @@ std::string layout_hint(const Ints& shape, const Type& type) {
 }
 
 }  // namespace
+
+Ints without_ones(Ints shape) {
+  std::erase(shape, 1);
+  return shape;
+}
 
 Ints smallest_shape(const Type& type) {
   Ints shape;

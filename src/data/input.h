@@ -22,5 +22,6 @@ std::optional<Ints> shape_as_input(const Ints& shape, const Type& type);
 Tensor as_input(const Tensor& array, const InputSpec& input, const std::string& origin);
 
 Ints smallest_shape(const Type& type);  // 1 for each dynamic size
+Ints without_ones(Ints shape);
 
 }  // namespace opfit

@@ -73,8 +73,7 @@ Tensor read_array(const Path& path, const InputSpec& input) {
   }
   // Lines may break anywhere in the text of one sample, but a table that is the input's transpose is a mistake.
   Tensor numbers = read_numbers(path);
-  Ints sizes = smallest_shape(input.type);
-  std::erase(sizes, 1);
+  const Ints sizes = without_ones(smallest_shape(input.type));
   const bool is_transposed = Ints(sizes.rbegin(), sizes.rend()) == numbers.shape();
   if (numbers.count() == element_count(sizes) && !is_transposed) numbers = numbers.reshaped({numbers.count()});
   // Text does not say its type: whole numbers that a quantized input can store are stored values.

@@ -121,8 +121,7 @@ double unequal_share(const Tensor& expected, const Tensor& got) {
 // A ranked output, as rows that move together: [1, 100, 4] has rows of 4, and [1, 100] rows of 1.
 struct Table {
   Table(const Tensor& expected, const Tensor& got, double limit) : want(stored(expected)), have(stored(got)) {
-    Ints shape = expected.shape();
-    std::erase(shape, 1);
+    const Ints shape = without_ones(expected.shape());
     width = shape.size() > 1 ? shape.back() : 1;
     rows = expected.count() / std::max<int64_t>(width, 1);
     for (int64_t column = 0; column < width; ++column) {

@@ -5,7 +5,6 @@
 
 #include "verify/difference.h"
 #include "verify/layers/likeness.h"
-#include "verify/process.h"
 
 namespace opfit {
 namespace {
@@ -38,15 +37,8 @@ std::optional<Value> origin_of(const Side& side, const Values& among, bool (*sho
     const Kind kind = side.model.type(x).kind;
     return kind != Kind::unknown && !is_float(kind);
   });
-  return earliest_bad(side.model, *first, floats, [&](Value x) -> std::optional<bool> {
-    try {
-      return shows(side.compute({x}).at(x));
-    } catch (const Hang&) {
-      throw;
-    } catch (const Refusal&) {
-      return std::nullopt;
-    }
-  });
+  return earliest_bad(side.model, *first, floats,
+                      [&](Value x) { return if_it_runs([&] { return shows(side.compute({x}).at(x)); }); });
 }
 
 }  // namespace

@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "verify/layers/descent.h"
-#include "verify/process.h"
 
 namespace opfit {
 namespace {
@@ -13,18 +12,6 @@ namespace {
 constexpr size_t kMostFused = 16;
 constexpr double kCancellation = 1e-3;  // a result this much smaller than its inputs is mostly their rounding
 constexpr double kLargestInput = 10;    // above this an input may be a mask, which says nothing of rounding
-
-// Nothing where a runtime cannot take the piece.
-template <class Work>
-auto if_it_runs(const Work& work) -> std::optional<decltype(work())> {
-  try {
-    return work();
-  } catch (const Hang&) {
-    throw;
-  } catch (const Refusal&) {
-    return std::nullopt;
-  }
-}
 
 Layers working_layers(const Anatomy& model, Value x, const ValueSet& given) {
   ValueSet inside = model.upstream(x, given);

@@ -3,6 +3,7 @@
 #include <limits>
 #include <random>
 
+#include "data/input.h"
 #include "graph/error.h"
 #include "verify/layers/likeness.h"
 
@@ -24,11 +25,6 @@ bool is_index(const Tensor& tensor) {
 }
 
 double finite_or_zero(float value) { return std::isfinite(value) ? value : 0; }
-
-Ints without_ones(Ints shape) {
-  std::erase(shape, 1);
-  return shape;
-}
 
 }  // namespace
 

@@ -1,7 +1,6 @@
 #include "verify/layers/side.h"
 
 #include "formats/formats.h"
-#include "verify/process.h"
 
 namespace opfit {
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "verify/layers/anatomy.h"
+#include "verify/process.h"
 #include "verify/runner.h"
 
 namespace opfit {
@@ -18,6 +19,18 @@ struct Side {
 
 Path write_piece(const Model& piece, const Path& folder, const Path& name_like);
 Tensors run_piece(const Piece& piece, const Path& name_like, Host& host, const Runtime& runtime);
+
+// Nothing where a runtime cannot take the piece.
+template <class Work>
+auto if_it_runs(const Work& work) -> std::optional<decltype(work())> {
+  try {
+    return work();
+  } catch (const Hang&) {
+    throw;
+  } catch (const Refusal&) {
+    return std::nullopt;
+  }
+}
 
 // Calls `work` on the tensors, and on halves of them where it refuses, to get past layers that do not run in pieces.
 void in_parts_that_run(const Values& tensors, const std::function<void(const Values&)>& work);
