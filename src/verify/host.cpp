@@ -79,7 +79,7 @@ class Host::Connection {
 
  private:
   void start() {
-    const std::string python = via_.empty() ? find_python() : "python3";
+    const std::string python = find_python();
     const std::string source = kScripts[0].second;
     try {
       // Some commands hand their arguments to a shell and some do not, so the far side gets the plain word "sh".

@@ -46,10 +46,6 @@ class Files:
 def _root(job: Job, options: Options) -> Path:
     if options.source:
         return Path(options.source).absolute()
-    return Path.cwd() if job.source.findings.folder == Path.cwd() else _first_with_data(job)
-
-
-def _first_with_data(job: Job) -> Path:
     dataset = job.source.dataset
     named = (job.converter and job.converter.options.get("annotation_file")) or dataset.get("annotation")
     return (

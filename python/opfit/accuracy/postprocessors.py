@@ -99,8 +99,10 @@ def shift_labels(truth: Any, prediction: Boxes, offset: int) -> Pair:
 
 
 def _outside(values: Array, limits: Numbers | None) -> Array:
-    low, high = (*limits, np.inf)[:2] if limits else (-np.inf, np.inf)
-    return (values < low) | (values >= high) if limits else np.zeros(len(values), bool)
+    if not limits:
+        return np.zeros(len(values), bool)
+    low, high = (*limits, np.inf)[:2]
+    return (values < low) | (values >= high)
 
 
 @POSTPROCESSORS.add("filter")
