@@ -164,20 +164,25 @@ struct Table {
   int64_t rows = 0;
 };
 
-// The share of the rows that have no match in any place, in all of these tables at once.
+// The share of the rows that have no match in any place, in all of these tables at once. Of a long table, the
+// first rows are one sample and rows spread over all of it another, and the worse counts.
 double missing_share(const std::vector<const Table*>& tables) {
   constexpr int64_t kMostRows = 300;
   const int64_t rows = tables[0]->rows;
   const int64_t checked = std::min(rows, kMostRows);
-  double missing = 0;
-  for (int64_t row = 0; row < checked; ++row) {
-    bool found = false;
-    for (int64_t other = 0; other < rows && !found; ++other) {
-      found = std::ranges::all_of(tables, [&](const Table* table) { return table->agree(row, other); });
+  const auto is_missing = [&](int64_t row) {
+    for (int64_t other = 0; other < rows; ++other) {
+      if (std::ranges::all_of(tables, [&](const Table* table) { return table->agree(row, other); })) return false;
     }
-    missing += !found;
+    return true;
+  };
+  double among_first = 0;
+  double among_spread = 0;
+  for (int64_t i = 0; i < checked; ++i) {
+    among_first += is_missing(i);
+    if (rows > checked) among_spread += is_missing(i * rows / checked);
   }
-  return checked == 0 ? 0 : missing / static_cast<double>(checked);
+  return checked == 0 ? 0 : std::max(among_first, among_spread) / static_cast<double>(checked);
 }
 
 }  // namespace
