@@ -26,13 +26,14 @@ Strings trial_names(const Trials& trials) {
 }
 
 void doubt_blank_outputs(const Trials& trials, const std::vector<OutputSpec>& outputs, Comparison& comparison) {
+  const size_t count = comparison.outputs.size();  // without those that are state
   Strings names;
-  for (size_t i = 0; i < outputs.size(); ++i) {
+  for (size_t i = 0; i < count; ++i) {
     Tensors runs;
     for (const Trial& trial : trials) runs.push_back(trial.expected.at(i));
     if (is_blank(runs, outputs[i].quantization)) names.push_back(fmt::format("\"{}\"", outputs[i].name));
   }
-  comparison.conclusive = comparison.conclusive && names.size() < outputs.size();
+  comparison.conclusive = comparison.conclusive && names.size() < count;
   if (names.empty()) return;
   comparison.warnings.push_back(
       fmt::format("these inputs show nothing of {}, which they leave empty or constant; give real ones with --data",

@@ -121,7 +121,8 @@ Bridge Bridge::between(const Subject& reference, const Subject& other) {
   const bool extra_is_state =
       std::all_of(larger.inputs.end() - std::abs(extra), larger.inputs.end(),
                   [](const auto& input) { return input.type.kind == Kind::float32 && input.type.is_static(); });
-  if (!extra_is_state || extra != std::ssize(other.outputs) - std::ssize(reference.outputs)) {
+  const bool lacks_ports = extra < 0 && !other.has_hidden_state();
+  if (!extra_is_state || lacks_ports || extra != std::ssize(other.outputs) - std::ssize(reference.outputs)) {
     decline("{} has {} and {}, but {} has {} and {}", reference.path.string(),
             counted(reference.inputs.size(), "input"), counted(reference.outputs.size(), "output"), other.path.string(),
             counted(other.inputs.size(), "input"), counted(other.outputs.size(), "output"));

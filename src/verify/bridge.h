@@ -27,7 +27,8 @@ struct Bridge {
 
   static Bridge identity(size_t input_count, size_t output_count);
   // For two files that nothing more is known of: ports are paired by name, else by place, and may differ in element
-  // type or in where their channels are. Further ports of either one must be state. Refuses what cannot be paired.
+  // type or in where their channels are. Further ports of either one must be state, and those of the reference must
+  // be hidden in the other. Refuses what cannot be paired.
   static Bridge between(const Subject& reference, const Subject& other);
 
   Tensors to_changed_inputs(const Tensors& reference_inputs) const;
