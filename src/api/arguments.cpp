@@ -12,7 +12,9 @@ Assignment parse_assignment(std::string_view text) {
 
 Ints parse_sizes(std::string_view text) {
   std::string list(trimmed(text));
-  if (list.size() >= 2 && (list.front() == '[' || list.front() == '(')) list = list.substr(1, list.size() - 2);
+  const bool is_enclosed =
+      (list.starts_with('[') && list.ends_with(']')) || (list.starts_with('(') && list.ends_with(')'));
+  if (is_enclosed) list = list.substr(1, list.size() - 2);
   const bool has_commas = list.find(',') != std::string::npos;
   const char separator = has_commas ? ',' : list.find('x') != std::string::npos ? 'x' : ' ';
   Strings words = split_list(list, separator);
