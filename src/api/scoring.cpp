@@ -18,6 +18,7 @@ double last_number(std::string_view printed, const std::string& command) {
     const size_t start = printed.find_last_of(kSeparators, end - 1) + 1;
     const std::optional<double> number = parse_number(printed.substr(start, end - start));
     if (number && std::isfinite(*number)) return *number;
+    if (number) break;  // the score is NaN or infinite, and a number before it is no score
     end = start == 0 ? 0 : start - 1;
   }
   bad_input("the --score command printed no number: {}", command);
