@@ -97,7 +97,8 @@ void protect_data(const RunOptions& options, const InputSpecs& inputs) {
 
 RunResult run(const RunOptions& options) try {
   const Subject subject = study(options.model, parse_shapes(options.shapes));
-  check_options({.on = options.runtime, .data = options.data}, subject.format(), subject.format());
+  check_options({.on = options.runtime, .data = options.data, .host = options.host}, subject.format(),
+                subject.format());
   const std::string extension = extension_of(options.output);
   if (!options.output.empty() && extension != ".npz" && extension != ".npy") {
     bad_input("cannot tell a format from {}: end the name in .npz or .npy", options.output);
