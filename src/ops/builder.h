@@ -57,6 +57,7 @@ class Builder : public Patch {
   // Elementwise. Operands are broadcast as in NumPy.
   Value unary(UnaryFn fn, Value x, const Encoding& result = {});
   Value binary(BinaryFn fn, Operand a, Operand b, const Encoding& result = {});
+  Value floor_of_quotient(Value x, Value y);  // floor_div, spelled with div
   Value plus(Operand a, Operand b) { return binary(BinaryFn::add, a, b); }
   Value minus(Operand a, Operand b) { return binary(BinaryFn::sub, a, b); }
   Value times(Operand a, Operand b) { return binary(BinaryFn::mul, a, b); }

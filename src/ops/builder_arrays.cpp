@@ -50,6 +50,14 @@ Value Builder::dim(Dim value, Kind kind) {
 
 Value Builder::iota(Dim count, Kind kind) { return add(Iota{count, kind}, Values{}); }
 
+// For integers, (x - x mod y) / y would wrap near the ends of the range. The two remainders differ by 0 or by y.
+Value Builder::floor_of_quotient(Value x, Value y) {
+  const Value quotient = divide(x, y);
+  if (x.is_float()) return unary(UnaryFn::floor, quotient);
+  const Value rest = minus(x, times(quotient, y));
+  return minus(quotient, divide(minus(binary(BinaryFn::floor_mod, x, y), rest), y));
+}
+
 Value Builder::unary(UnaryFn fn, Value x, const Encoding& result) { return add(Unary{fn}, x, result); }
 
 Value Builder::binary(BinaryFn fn, Operand a, Operand b, const Encoding& result) {

@@ -125,12 +125,9 @@ Value signs_differ(Builder& b, Value remainder, Value other) {
 }
 
 Outcome division(Builder& b, BinaryFn fn, Value x, Value y) {
-  const bool could_wrap = is_narrow_integer(x) && is_signed(x.kind());  // near its lowest value
-  if (could_wrap && (fn == B::floor_div || fn == B::trunc_mod)) return Outcome::no_match();
   switch (fn) {
     case B::floor_div:
-      if (x.is_float()) return b.unary(U::floor, b.divide(x, y));
-      return b.divide(b.minus(x, b.binary(B::floor_mod, x, y)), y);
+      return b.floor_of_quotient(x, y);
     case B::div:
       if (x.is_float()) return Outcome::no_match();
       return b.binary(B::floor_div, b.minus(x, b.binary(B::trunc_mod, x, y)), y);
@@ -140,6 +137,10 @@ Outcome division(Builder& b, BinaryFn fn, Value x, Value y) {
     }
     case B::trunc_mod: {
       if (!is_signed(x.kind())) return b.binary(B::floor_mod, x, y);
+      if (!x.is_float()) {  // the lowest integer has no absolute value
+        const Value remainder = b.binary(B::floor_mod, x, y);
+        return b.select(signs_differ(b, remainder, x), b.minus(remainder, y), remainder);
+      }
       const Value remainder = b.binary(B::floor_mod, b.unary(U::abs, x), b.unary(U::abs, y));
       return b.select(b.less(x, 0.0), b.unary(U::neg, remainder), remainder);
     }

@@ -68,6 +68,18 @@ TEST(ElementwiseRewrites, IntegerDivisionKeepsItsSigns) {
   });
 }
 
+TEST(ElementwiseRewrites, IntegerDivisionAtTheEndsOfTheRange) {
+  for (const Kind kind : {Kind::int8, Kind::int16, Kind::int32, Kind::int64}) {
+    const int64_t low = lowest(kind);
+    const int64_t high = highest(kind);
+    const Tensors inputs{Tensor::of_ints({low, low + 1, low, high, high, 1, -1, low}, kind),
+                         Tensor::of_ints({3, 5, -3, -3, low, low, high, high}, kind)};
+    for (const B fn : {B::div, B::floor_div, B::floor_mod, B::trunc_mod}) {
+      expect_same("expand-operator", single_op(Binary{fn}, Types(2, Type{kind, {8}})), inputs);
+    }
+  }
+}
+
 TEST(ElementwiseRewrites, PowerAsProducts) {
   for_random_cases(30, [](Random& r) {
     const Tensor exponent = Tensor::full(Kind::float32, {1}, static_cast<double>(r.between(1, 9)));

@@ -215,11 +215,10 @@ Outcome lower_binary(Lowering& b, const Binary& op, const Node& n) {
       if ((opset(b) >= 12 || x.is_float()) && opset(b) >= 8) return plain(op.fn == BinaryFn::min ? "Min" : "Max");
       return op.fn == BinaryFn::min ? b.select(b.less(x, y), x, y) : b.select(b.less(x, y), y, x);
     case BinaryFn::floor_div:
-      if (x.is_float()) return b.unary(UnaryFn::floor, b.divide(x, y));
-      if (byte_size(x.kind()) < 4) {
+      if (!x.is_float() && byte_size(x.kind()) < 4) {
         return b.cast(b.binary(op.fn, b.cast(x, Kind::int32), b.cast(y, Kind::int32)), x.kind());
       }
-      return b.divide(b.minus(x, b.binary(BinaryFn::floor_mod, x, y)), y);
+      return b.floor_of_quotient(x, y);
     case BinaryFn::floor_mod:
       return x.is_float() ? float_floor_mod(b, x, y) : plain("Mod");
     case BinaryFn::trunc_mod:  // ONNX Runtime takes large integers through double

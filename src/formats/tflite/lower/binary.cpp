@@ -150,7 +150,11 @@ Outcome lower_int64_division(Lowering& b, const Binary& op, const Node& n) {
   if (narrow_dividend && narrow_divisor) return b.cast(b.binary(op.fn, *narrow_dividend, *narrow_divisor), Kind::int64);
 
   const Value remainder = b.binary(BinaryFn::floor_mod, dividend, divisor);
-  const Value floored = exact_quotient(b, b.minus(dividend, remainder), divisor);
+  // Where the signs differ, the multiple lies beyond the dividend and could wrap, so the one before it is divided.
+  const Value spared =
+      b.cast(b.binary(BinaryFn::logical_xor, b.less(dividend, 0.0), b.less(divisor, 0.0)), Kind::int64);
+  const Value multiple = b.minus(b.plus(dividend, b.times(spared, divisor)), remainder);
+  const Value floored = b.minus(exact_quotient(b, multiple, divisor), spared);
   if (op.fn == BinaryFn::floor_div) return floored;
   const Value inexact = b.binary(BinaryFn::not_equal, remainder, 0.0);
   return b.plus(floored, b.cast(b.binary(BinaryFn::logical_and, inexact, b.less(floored, 0.0)), Kind::int64));
