@@ -38,6 +38,7 @@ Outcome logic_as_extremes(Builder& b, const Reduce& op, const Node& n) {
 Outcome mean_as_sum(Builder& b, const Reduce& op, const Node& n) {
   if (op.fn != ReduceFn::mean || is_quantized(n) || is_narrow_integer(n.input(0))) return Outcome::no_match();
   const Value x = n.input(0);
+  if (x.kind() == Kind::float16) return refuse("the sum could overflow float16");
   Dim count = 1;
   for (const int64_t axis : op.axes) count = count * x.shape()[axis];
   return b.divide(b.reduce(ReduceFn::sum, x, op.axes), b.cast(b.dim(count), x.kind()));

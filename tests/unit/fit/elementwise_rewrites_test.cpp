@@ -136,5 +136,11 @@ TEST(ReductionRewrites, KeepEveryValue) {
   });
 }
 
+TEST(ReductionRewrites, AMeanIsNotSummedInAKindThatCouldOverflow) {
+  for (const Kind kind : {Kind::uint8, Kind::int16, Kind::float16}) {
+    EXPECT_THROW(must_apply("mean-as-sum", single_op(Reduce{ReduceFn::mean, {0}}, {Type{kind, {70000}}})), Refusal);
+  }
+}
+
 }  // namespace
 }  // namespace opfit::testing
