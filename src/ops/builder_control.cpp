@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "graph/limits.h"
 #include "ops/builder.h"
 
 namespace opfit {
@@ -99,6 +100,26 @@ bool widen(Type& carried, std::vector<bool>& varies, const Type& before, const T
   return changed;
 }
 
+// Building a body again builds the loops within it again, so a nest costs twice as much with each level.
+class Nest {
+ public:
+  Nest() {
+    if (depth++ == 0) rebuilt_bodies = 0;
+  }
+  Nest(const Nest&) = delete;
+  Nest& operator=(const Nest&) = delete;
+  ~Nest() { --depth; }
+
+  static void count_rebuilt_body() {
+    require(++rebuilt_bodies <= limits::kUnrolledSteps, "the shapes in its nested loops do not settle in {} passes",
+            limits::kUnrolledSteps);
+  }
+
+ private:
+  static inline thread_local int depth = 0;
+  static inline thread_local int64_t rebuilt_bodies = 0;
+};
+
 bool is_always_true(Value condition) { return known_scalar(condition).value_or(0) != 0; }
 
 }  // namespace
@@ -142,7 +163,7 @@ Values Builder::loop(Value most_trips, Value go_on, const Values& carried, const
   std::vector<std::vector<bool>> varies;
   for (const Value value : carried) varies.emplace_back(value.rank(), false);
 
-  for (;;) {
+  for (const Nest nest;; Nest::count_rebuilt_body()) {
     Scope scope;
     Values given{scope.b.input({Kind::int64})};
     for (const Type& type : op.results) given.push_back(scope.input(type));

@@ -68,8 +68,10 @@ Outcome resize_as_broadcast(Builder& b, const Resize& op, const Node& n) {
   return b.add(Broadcast{n.output().shape()}, b.convert(x, n.output().encoding()));
 }
 
+// The number itself if it has no small one.
 int64_t smallest_factor(int64_t number) {
-  for (int64_t factor = 2; factor * factor <= number; ++factor) {
+  constexpr int64_t kLargest = 4096;
+  for (int64_t factor = 2; factor <= kLargest && factor * factor <= number; ++factor) {
     if (number % factor == 0) return factor;
   }
   return number;

@@ -109,6 +109,29 @@ def test_functions_that_double_at_each_call(tmp_path):
     assert "too many nodes" in refusal(onnx_text(tmp_path / "doubling.onnx", text))
 
 
+def test_an_attribute_that_a_function_copies_to_each_node(tmp_path):
+    copies = [helper.make_node("Constant", [], [f"c{i}"]) for i in range(30_000)]
+    for copy in copies:
+        copy.attribute.add(name="value_floats", ref_attr_name="v", type=onnx.AttributeProto.FLOATS)
+    model = onnx.load(onnx_text(tmp_path / "copies.onnx", "main () => (float[?] y) { y = my.F () }"))
+    model.graph.node[0].attribute.append(helper.make_attribute("v", [0.5] * 1_000_000))
+    model.functions.append(helper.make_function("my", "F", [], ["c0"], copies, model.opset_import, ["v"]))
+    onnx.save(model, tmp_path / "copies.onnx")
+    assert "too many nodes" in refusal(tmp_path / "copies.onnx")
+
+
+def test_nested_loops_that_each_change_a_shape(tmp_path):
+    def loop(level, start):
+        inner = loop(level + 1, f"one{level}") if level < 30 else f"r{level + 1} = Identity(one{level})"
+        return f"""r{level} = Loop (n, yes, {start}) <body = step (int64 i{level}, bool c{level}, float[?] a{level})
+            => (bool d{level}, float[?] b{level}) {{ d{level} = Identity(c{level})
+                one{level} = Constant <value_floats = [1.0]> ()  {inner}
+                b{level} = Concat <axis = 0> (a{level}, r{level + 1}) }}>"""
+
+    source = onnx_text(tmp_path / "nest.onnx", f"main (float[1] x, int64 n, bool yes) => (float[?] r1) {{ {loop(1, 'x')} }}")
+    assert "do not settle" in capped("convert", source, "-o", tmp_path / "y.xml", status=1)
+
+
 def test_node_count_in_tflite(tmp_path):
     builder = flatbuffers.Builder()
 

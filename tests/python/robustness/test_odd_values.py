@@ -8,6 +8,11 @@ from support.cli import opfit
 from support.small_models import convnet, node, port, save
 
 LOWEST = -(2**63)
+PLANE = [np.array([1, 1]), np.array([8, 8])]
+
+
+def listed(count):
+    return ",".join(str(2 + i) for i in range(count))
 
 
 def ir_layer(path, kind, operands, **attributes):
@@ -49,6 +54,9 @@ def answer(model, *flags, to="onnx", status=1):
     [
         ("PriorBox", [np.array([2**30, 2**30]), np.array([8, 8])], {}, "no size of a box"),
         ("PriorBox", [np.array([2**12, 2**12]), np.array([8, 8])], {"min_size": 2}, "boxes"),
+        ("PriorBox", PLANE, {"min_size": listed(500_000), "aspect_ratio": listed(1000)}, "boxes"),
+        ("PriorBox", PLANE, {"min_size": 2, "aspect_ratio": listed(500_000)}, "aspect ratios"),
+        ("DetectionOutput", [[4096, 4], [4096, 2**23], [1, 2, 4]], {"keep_top_k": 1, "normalized": "true"}, "large"),
         ("LSTMCell", [[1, 2], [1, 2**31], [1, 2**31], [2**33, 2], [2**33, 2**31]], {}, "a table"),
         ("Range", [np.array(0), np.array(5), np.array(LOWEST)], {"output_type": "i64"}, "overflows"),
     ],
@@ -79,6 +87,12 @@ def test_a_huge_lstm_is_spelled_without_a_table_of_its_rows(tmp_path):
     ports = [port("x", [1, 1, 2]), port("w", [1, 2**28, 2]), port("r", [1, 2**28, 2**26])]
     answer(save(tmp_path / "odd.onnx", [node("LSTM", "x w r", "y")], ports, [port("y", None)]), to="xml", status=0)
     assert (tmp_path / "result.bin").stat().st_size < 4096
+
+
+@pytest.mark.parametrize("to", ["onnx", "xml"])
+def test_the_padding_of_a_huge_pool_is_not_searched_for(tmp_path, to):
+    pool = node("MaxPool", "x", "y", kernel_shape=[2 * 10**9], pads=[0, 10**9], strides=[2], ceil_mode=1)
+    answer(save(tmp_path / "odd.onnx", [pool], [port("x", [1, 1, "n"])], [port("y", None)]), to=to, status=0)
 
 
 def test_a_loop_body_with_more_outputs_than_inputs(tmp_path):

@@ -106,6 +106,8 @@ Outcome raise_detection_output(Builder& b, const Node& n) {
   const int64_t rows = keep > 0 ? keep : element_count({top_k > 0 ? top_k : priors, classes});
   constexpr int64_t kExactInFloat = 1 << 24;
   require(images > 0 && images <= limits::kUnrolledSteps && element_count({priors, classes}) < kExactInFloat &&
+              element_count({images, classes}) < kExactInFloat &&
+              element_count({images, priors, classes}) < 8 * kExactInFloat &&
               element_count({images, rows}) < kExactInFloat / 2,
           "it is too large to be written out");
 

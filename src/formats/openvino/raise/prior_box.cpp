@@ -66,8 +66,10 @@ Value lay_out(Builder& b, const Node& n, const Plane& plane, const std::vector<A
 
 // Those other than 1, each once.
 Floats aspect_ratios(const Node& n) {
+  const Floats listed = n.attributes.numbers("aspect_ratio", {});
+  require(listed.size() <= 1024, "it has too many aspect ratios");
   Floats ratios{1};
-  for (const float ratio : n.attributes.numbers("aspect_ratio", {})) {
+  for (const float ratio : listed) {
     if (std::any_of(ratios.begin(), ratios.end(), [&](float seen) { return std::abs(seen - ratio) < 1e-6F; })) continue;
     ratios.push_back(ratio);
     if (n.attributes.flag("flip")) ratios.push_back(1 / ratio);
