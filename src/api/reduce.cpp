@@ -81,7 +81,7 @@ ReduceResult reduce_for_command(const ReduceOptions& options, const Subject& sub
   const Anatomy model(subject.path, first_inputs(subject, options.verify.data));
   const auto run_on = [&](const Piece& piece) {
     const ScratchFolder folder;
-    const Path path = write_piece(piece.model, folder.path(), subject.path);
+    const Path path = write_piece(piece.model, folder.path(), "model");  // plain, for a {} within a shell's text
     write_inputs(path, piece.inputs, path.string() + kInputsSuffix);
     return command.run(path);
   };

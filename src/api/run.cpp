@@ -84,10 +84,9 @@ RunOutput summarize(const std::string& name, const Tensor& tensor, const Quantiz
 }
 
 void protect_data(const RunOptions& options, const InputSpecs& inputs) {
-  std::error_code absent;
   for (const std::string& source : options.data.sources) {
     const auto named = split_at_name(source, inputs);
-    if (std::filesystem::equivalent(named ? named->second : source, options.output, absent)) {
+    if (lies_within(options.output, named ? named->second : source)) {
       bad_input("writing {} would replace the data; give the result another name or folder", options.output);
     }
   }

@@ -66,6 +66,18 @@ void map_pages([[maybe_unused]] Bytes bytes) {
 
 std::string extension_of(const Path& path) { return lowercase(path.extension().string()); }
 
+bool lies_within(const Path& path, const Path& folder) {
+  std::error_code absent;
+  const Path real_folder = std::filesystem::canonical(folder, absent);
+  const Path relative = std::filesystem::canonical(path, absent).lexically_relative(real_folder);
+  return !real_folder.empty() && !relative.empty() && *relative.begin() != "..";
+}
+
+bool belongs_with(const Path& file, const Path& model) {
+  return lies_within(file, std::filesystem::absolute(model).parent_path()) ||
+         std::filesystem::canonical(file).parent_path() == std::filesystem::canonical(model).parent_path();
+}
+
 MappedFile::MappedFile(Path path) : path_(std::move(path)) {
   struct stat status{};
   if (stat(path_.c_str(), &status) != 0) fail("read", path_);

@@ -10,6 +10,12 @@ using Path = std::filesystem::path;
 
 std::string extension_of(const Path& path);  // with its dot, in lower case
 
+bool lies_within(const Path& path, const Path& folder);  // with links followed; false if either does not exist
+
+// Whether a model may read this file. A download cache keeps both as symbolic links into one folder, so the folder that
+// the model's own link leads to counts as well as the one in which it stands.
+bool belongs_with(const Path& file, const Path& model);
+
 // A file mapped into memory, read-only. Copies share the mapping.
 class MappedFile {
  public:

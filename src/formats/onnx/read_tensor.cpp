@@ -22,11 +22,6 @@ uint64_t parse_size(const std::string& text) {
   return value;
 }
 
-bool lies_within(const Path& path, const Path& folder) {
-  const Path relative = path.lexically_relative(folder);
-  return !relative.empty() && *relative.begin() != "..";
-}
-
 int64_t checked_count(const Ints& shape, Kind kind) {
   require(std::ssize(shape) <= limits::kRank, "the rank is {}, and at most {} is allowed", shape.size(), limits::kRank);
   const int64_t count = element_count(shape);
@@ -136,8 +131,7 @@ std::string TensorReader::Fields::as_message() const {
   return message;
 }
 
-// A model names its data relative to itself, and may not reach other files by that. A download cache keeps both as
-// symbolic links into one folder, so the folder that the model's own link leads to also counts as the model's.
+// A model names its data relative to itself, and may not reach other files by that.
 const MappedFile& TensorReader::external_file(const std::string& location) {
   if (const auto found = external_.find(location); found != external_.end()) return found->second;
   const Path folder = std::filesystem::absolute(model_.path()).parent_path();
@@ -148,9 +142,7 @@ const MappedFile& TensorReader::external_file(const std::string& location) {
   std::error_code error;
   const Path real = std::filesystem::canonical(folder / relative, error);
   require(!error, "its data file \"{}\" must be beside the model: {}", location, error.message());
-  require(lies_within(real, std::filesystem::canonical(folder)) ||
-              real.parent_path() == std::filesystem::canonical(model_.path()).parent_path(),
-          "its data, \"{}\", is a link to outside the model's folder", location);
+  require(belongs_with(real, model_.path()), "its data, \"{}\", is a link to outside the model's folder", location);
   return external_.emplace(location, MappedFile(folder / relative)).first->second;
 }
 

@@ -42,6 +42,9 @@ Tensor WeightReader::read(Kind kind, const Ints& shape, int64_t offset, int64_t 
       bad_input("{} needs its weights, but there is no {} beside it", xml_.string(),
                 weights_path(xml_).filename().string());
     }
+    if (!belongs_with(*path, xml_)) {
+      bad_input("{} is a link to outside the model's folder; copy the weights there", path->string());
+    }
     file_.emplace(*path);
   }
   const int64_t needed = is_four_bit(kind) ? (count + 1) / 2 : count * byte_size(kind);

@@ -76,6 +76,26 @@ def test_external_data_behind_a_linked_folder_is_refused(tmp_path):
     assert "outside the model's folder" in opfit("inspect", source, status=2).stderr
 
 
+def test_an_irs_weights_behind_a_link_are_refused(tmp_path):
+    (tmp_path / "model").mkdir()
+    source = convert(convnet(tmp_path / "m.onnx"), tmp_path / "model/m.xml")
+    source.with_suffix(".bin").symlink_to(source.with_suffix(".bin").rename(tmp_path / "private"))
+    assert "outside the model's folder" in opfit("convert", source, "-o", tmp_path / "y.onnx", status=2).stderr
+
+
+def test_run_replaces_no_sample_of_a_folder(tmp_path):
+    (tmp_path / "data").mkdir()
+    np.save(sample := tmp_path / "data/a.npy", noise(1, 3, 8, 6))
+    done = opfit("run", convnet(tmp_path / "m.onnx"), "--data", sample.parent, "-o", sample, status=2)
+    assert "would replace the data" in done.stderr and np.load(sample).shape == (1, 3, 8, 6)
+
+
+def test_a_space_in_a_models_name_is_no_failure_to_reduce(tmp_path):
+    command = ["--", "sh", "-c", "test -f {}"]
+    done = opfit("reduce", convnet(tmp_path / "my model.onnx"), "-o", tmp_path / "small.onnx", *command, status=1)
+    assert "does not fail" in done.stderr
+
+
 def test_commands_that_are_given_a_path(folder):
     source = convnet(folder / f"{ODD}.onnx")
     environment = os.environ | {"TMPDIR": str(folder)}
