@@ -54,40 +54,59 @@ bool is_title(const std::vector<std::string_view>& words) {
   return !parse_number(words[0]) && 2 * numbers <= std::ssize(words);
 }
 
+struct Line {
+  size_t number;
+  std::string text;
+};
+
+// Without comments, blank lines and titles.
+std::vector<Line> data_lines(std::string_view text) {
+  std::vector<Line> lines;
+  for (size_t start = 0, number = 1; start < text.size(); ++number) {
+    const size_t end = std::min(text.find_first_of("\r\n", start), text.size());
+    const std::string_view line = without_comment(text.substr(start, end - start));
+    start = end + (text.compare(end, 2, "\r\n") == 0 ? 2 : 1);
+    const std::vector<std::string_view> words = words_of(line);
+    if (!words.empty() && !(lines.empty() && is_title(words))) lines.push_back({number, std::string(line)});
+  }
+  return lines;
+}
+
+bool any_has(const std::vector<Line>& lines, char letter) {
+  return std::ranges::any_of(lines, [&](const Line& line) { return line.text.find(letter) != std::string::npos; });
+}
+
 // Spreadsheets that write 0,5 separate their cells with semicolons.
-bool has_decimal_commas(std::string_view text) {
-  if (text.find('.') != std::string_view::npos) return false;
-  return text.find(';') != std::string_view::npos && text.find('[') == std::string_view::npos;
+bool has_decimal_commas(const std::vector<Line>& lines) {
+  return any_has(lines, ';') && !any_has(lines, '.') && !any_has(lines, '[');
 }
 
 }  // namespace
 
 Tensor read_numbers(const Path& path) {
   const MappedFile file(path);
-  std::string text(without_bom(file.text()));
+  const std::string_view text = without_bom(file.text());
   if (text.find('\0') != std::string::npos) {
     bad_input("{} is not UTF-8 text, nor a .npy, .npz, picture or sound file", path.string());
   }
-  if (has_decimal_commas(text)) std::replace(text.begin(), text.end(), ',', '.');
+  std::vector<Line> lines = data_lines(text);
+  if (has_decimal_commas(lines)) {
+    for (Line& line : lines) std::ranges::replace(line.text, ',', '.');
+  }
 
   std::vector<double> numbers;
   int64_t rows = 0;
   size_t columns = 0;
   bool is_table = true;
   size_t line_with_gap = 0;
-  for (size_t start = 0, line_number = 1; start < text.size(); ++line_number) {
-    const size_t end = std::min(text.find_first_of("\r\n", start), text.size());
-    const std::string_view line = std::string_view(text).substr(start, end - start);
-    start = end + (text.compare(end, 2, "\r\n") == 0 ? 2 : 1);
-
-    const std::vector<std::string_view> words = words_of(without_comment(line));
-    if (words.empty() || (numbers.empty() && is_title(words))) continue;
+  for (const auto& [line_number, line] : lines) {
+    const std::vector<std::string_view> words = words_of(line);
     for (const std::string_view word : words) {
       const std::optional<double> number = parse_number(word);
       if (!number) bad_input("{}, line {}: \"{}\" is not a number", path.string(), line_number, word.substr(0, 40));
       numbers.push_back(*number);
     }
-    is_table = is_table && (rows == 0 || words.size() == columns) && line.find('[') == std::string_view::npos;
+    is_table = is_table && (rows == 0 || words.size() == columns) && line.find('[') == std::string::npos;
     if (line_with_gap == 0 && has_empty_cell(words)) line_with_gap = line_number;
     columns = words.size();
     ++rows;

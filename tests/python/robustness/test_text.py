@@ -25,6 +25,13 @@ def test_numbers(tmp_path, text):
     assert result["outputs"][0]["first_values"] == [1, 2, 3, 4]
 
 
+@pytest.mark.parametrize("text, numbers", [("# a; b\n1,2,3", [1, 2, 3]), ("No.;v\n0,5;1,5", [0.5, 1.5])])
+def test_comments_and_titles_say_nothing_of_decimal_commas(tmp_path, text, numbers):
+    (tmp_path / "x.csv").write_text(text)
+    result = opfit_json("run", identity(tmp_path / "m.onnx", ["n"]), "--data", tmp_path / "x.csv")
+    assert result["outputs"][0]["first_values"] == numbers
+
+
 @pytest.mark.parametrize(
     "text, cause",
     [
