@@ -78,6 +78,7 @@ void change_precision(Conversion& conversion) {
     widen_half_precision(model.graph);
     for (const Body& sibling : model.siblings) remove_quantization(*sibling.graph);
     conversion.fitting.lowering.half_weights = HalfWeights::none;
+    model.half_weights = false;
     if (conversion.result.source.quantized_layers > 0) conversion.lossy = Precision::quantized;
   }
 }

@@ -129,6 +129,11 @@ Bridge Bridge::between(const Subject& reference, const Subject& other) {
   }
 
   Bridge bridge;
+  if (extra != 0) {
+    bridge.notes.push_back(
+        fmt::format("{} has {} more, taken to be state that starts at zero and that its last outputs feed",
+                    larger.path.string(), counted(std::abs(extra), "input")));
+  }
   bridge.inputs = paired(reference.inputs, other.inputs, bridge.notes);
   bridge.outputs = paired(reference.outputs, other.outputs, bridge.notes);
   for (size_t i = 0; i < bridge.inputs.size(); ++i) {

@@ -8,12 +8,23 @@
 #include "formats/onnx/elements.h"
 #include "formats/onnx/external_data.h"
 #include "formats/onnx/fields.h"
+#include "formats/onnx/messages.h"
 #include "formats/onnx/onnx.h"
 #include "formats/onnx/opset.h"
 #include "formats/onnx/wire_writer.h"
 
 namespace opfit::onnx {
 namespace {
+
+// One that a function took from its caller still has the caller's name for it. Of two names, the last counts.
+WireWriter verbatim(const Attribute& attribute) {
+  const auto& message = std::get<std::string>(attribute.value);
+  const std::string name = attribute.name.substr(kVerbatim.size());
+  WireWriter out;
+  out.fields(message);
+  if (AttributeMessage(message).name != name) out.bytes(AttributeField::name, name);
+  return out;
+}
 
 constexpr uint64_t kProtobufLimit = (uint64_t{1} << 31) - (1U << 20);
 constexpr int64_t kSmallestExternal = 1024;  // shape inference reads smaller ones
@@ -230,7 +241,7 @@ WireWriter ModelWriter::node(const Node& node, const Names& names) {
   if (!node.name.empty()) out.bytes(NodeField::name, node_names_.like(node.name));
   out.bytes(NodeField::op_type, node.type);
   for (const Attribute& each : node.attributes) {
-    if (each.name.starts_with(kVerbatim)) out.bytes(NodeField::attribute, node.attributes.text(each.name));
+    if (each.name.starts_with(kVerbatim)) out.message(NodeField::attribute, verbatim(each));
     if (!each.name.starts_with('#')) out.message(NodeField::attribute, attribute(each));
   }
   for (const Body& each : node.bodies) {

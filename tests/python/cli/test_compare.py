@@ -61,3 +61,29 @@ def test_a_runtime_that_crashes_or_hangs_is_a_finding(tmp_path, code, finding):
     environment = os.environ | {"PYTHONPATH": str(tmp_path)}
     result = opfit_json("compare", convnet(tmp_path / "m.onnx"), *flags, env=environment, status=1)
     assert not result["match"] and finding in result["failure"]
+
+
+def test_further_ports_are_state_only_of_the_tested_model(tmp_path):
+    nodes, names = [node("Identity", "x", "y"), node("Neg", "h", "next")], ["x", "h", "y", "next"]
+    ports = [port(name, [4]) for name in names]
+    one, two = identity(tmp_path / "a.onnx", [4]), save(tmp_path / "b.onnx", nodes, ports[:2], ports[2:])
+    engine = ["--on", "builtin", "--against", "builtin"]
+    assert "state" in opfit("compare", one, two, *engine).stdout
+    assert "has 2 inputs" in opfit("compare", two, one, *engine, status=1).stderr
+
+
+def test_tied_rows_beyond_the_first_are_compared(tmp_path):
+    def ranking(name, kept):
+        nodes = [node("Mul", "x zero", "tied"), node("TopK", "tied k", "scores all"), node("Mul", "all kept", "places")]
+        outputs = [port("scores", [1000]), port("places", [1000], np.int64)]
+        constants = {"zero": np.float32(0), "k": np.array([1000]), "kept": (np.arange(1000) < kept).astype(np.int64)}
+        return save(tmp_path / name, nodes, [port("x", [1000])], outputs, **constants)
+
+    files = ranking("a.onnx", 1000), ranking("b.onnx", 300)
+    assert not opfit_json("compare", *files, "--on", "builtin", "--against", "builtin", status=1)["match"]
+
+
+def test_run_refuses_what_it_would_misread(tmp_path):
+    model = identity(tmp_path / "m.onnx", ["a", "b"])
+    assert "[1,224" in opfit("run", model, "--shape", "x=[1,224", status=2).stderr
+    assert "--via" in opfit("run", model, "--via", "false", status=2).stderr

@@ -8,7 +8,7 @@ from opfit.accuracy.converters.dense import nyu_depth_v2
 from opfit.accuracy.converters.lists import imagenet
 from opfit.accuracy.text import read_yaml
 from support.cli import opfit, opfit_json
-from support.small_models import identity, node, port, save
+from support.small_models import convnet, identity, node, noise, port, save
 
 PROFILE = "name: mine\nformat: onnx\nops:\n  Conv:\n    strides: {each: {one_of: [1, 2]}}\n  Relu: {}\n"
 
@@ -81,3 +81,10 @@ def test_run_does_not_hide_a_nan(tmp_path):
     (tmp_path / "x.txt").write_text("1 nan 3")
     output = opfit_json("run", identity(tmp_path / "m.onnx", [3]), "--data", tmp_path / "x.txt")["outputs"][0]
     assert (output["min"], output["max"], output["argmax"]) == (None, None, 1)
+
+
+def test_a_score_that_is_no_number_does_not_give_way_to_one_before_it(tmp_path):
+    np.save(tmp_path / "x.npy", noise(2, 3, 8, 6))
+    flags = ["--calibrate", tmp_path / "x.npy", "--max-drop", "0", "--score", "echo top1 of 500: nan # {}"]
+    done = opfit("convert", convnet(tmp_path / "m.onnx"), "-o", tmp_path / "y.onnx", *flags, status=2)
+    assert "printed no number" in done.stderr
