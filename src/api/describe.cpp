@@ -1,7 +1,6 @@
 #include "api/describe.h"
 
 #include <algorithm>
-#include <unordered_set>
 
 #include "graph/words.h"
 #include "verify/subject.h"
@@ -38,7 +37,7 @@ ModelInfo describe(const Model& as_read, const std::string& path) {
 
   std::map<std::string, int64_t> ops;
   std::map<std::string, int64_t> bytes;
-  std::unordered_set<Value, ValueHash> seen;
+  ValueSet seen;
   for_each_node(as_read.graph, [&](const Node& node) {
     ++info.layers;
     ++ops[std::string(node.op_name())];

@@ -8,12 +8,12 @@ namespace opfit {
 
 TailCut cut_before(const Graph& graph, const std::set<int>& layers) {
   TailCut cut;
-  std::unordered_set<Value, ValueHash> from_inputs;  // what is computed from constants alone goes with its users
+  ValueSet from_inputs;  // what is computed from constants alone goes with its users
   std::unordered_set<const Node*> tail;
   for (const Value input : graph.input_values()) from_inputs.insert(input);
 
   Values given;
-  std::unordered_set<Value, ValueHash> seen;
+  ValueSet seen;
   const auto hand_over = [&](Value x) {
     if (x && x.producer() && from_inputs.contains(x) && !tail.contains(x.producer()) && seen.insert(x).second) {
       given.push_back(x);

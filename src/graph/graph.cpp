@@ -239,7 +239,7 @@ void Graph::prune() {
   }
 
   const Values inputs = input_values();
-  const std::unordered_set<Value, ValueHash> kept(inputs.begin(), inputs.end());
+  const ValueSet kept(inputs.begin(), inputs.end());
   for (const Value input : inputs) {
     if (input.producer() && input.producer()->erased) input.data().producer = nullptr;
   }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <list>
+#include <unordered_set>
 
 #include "graph/attributes.h"
 #include "graph/op.h"
@@ -72,6 +73,7 @@ struct ValueHash {
 
 template <class T>
 using ValueMap = std::unordered_map<Value, T, ValueHash>;
+using ValueSet = std::unordered_set<Value, ValueHash>;
 
 // A layer of the file that the user gave.
 struct Source {

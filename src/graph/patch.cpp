@@ -135,7 +135,7 @@ Value Patch::input(Type type, std::string name) {
 }
 
 Graph Patch::finish(const std::vector<Port>& outputs) {
-  std::unordered_set<Value, ValueHash> own{Value()};
+  ValueSet own{Value()};
   for (ValueData& data : values_) own.emplace(&data);
   ValueMap<Value> copies;
   const auto adopt = [&](Value& value) {

@@ -1,6 +1,5 @@
 #include <algorithm>
 #include <cmath>
-#include <unordered_set>
 
 #include "passes/boundary.h"
 #include "passes/edit/real_port.h"
@@ -13,8 +12,6 @@
 // models that were trained quantized depend on the ends of their ranges.
 namespace opfit {
 namespace {
-
-using ValueSet = std::unordered_set<Value, ValueHash>;
 
 Value real_form(Builder& b, Value x) {
   if (!x || !x.is_quantized()) return x;

@@ -220,7 +220,7 @@ ValueMap<RealRange> choose_ranges(const Graph& graph, const Observations& seen, 
   const Values values = activations(graph);
 
   ValueMap<RealRange> ranges;
-  std::unordered_set<Value, ValueHash> shown;  // what the user gets to see of these must not be clipped
+  ValueSet shown;  // what the user gets to see of these must not be clipped
   for (auto next = values.rbegin(); next != values.rend(); ++next) {
     const Value x = *next;
     if (!is_quantizable(seen.at(x))) continue;

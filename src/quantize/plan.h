@@ -1,7 +1,5 @@
 #pragma once
 
-#include <unordered_set>
-
 #include "quantize/quantizer.h"
 #include "quantize/ranges.h"
 
@@ -14,7 +12,7 @@ bool passes_values(const Node& node);
 // Which layers compute on integers, and which values are rounded as they are made.
 struct Plan {
   std::unordered_map<const Node*, Width> widths;  // without the float ones
-  std::unordered_set<Value, ValueHash> rounded;
+  ValueSet rounded;
 
   Width width(const Node* node) const;
 };

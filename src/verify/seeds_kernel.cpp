@@ -1,6 +1,5 @@
 #include <algorithm>
 #include <cmath>
-#include <unordered_set>
 
 #include "graph/error.h"
 #include "ops/all.h"
@@ -62,7 +61,7 @@ void note_arithmetic_use(Demands& demands, const Node& node, size_t operand) {
 
 Demands demands_on(Value input, const Bindings& sizes) {
   Demands demands;
-  std::unordered_set<Value, ValueHash> seen = {input};
+  ValueSet seen = {input};
   for (Values pending = {input}; !pending.empty();) {
     const Value x = pending.back();
     pending.pop_back();

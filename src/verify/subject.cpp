@@ -1,7 +1,6 @@
 #include "verify/subject.h"
 
 #include <algorithm>
-#include <unordered_set>
 
 #include "formats/formats.h"
 #include "graph/words.h"
@@ -27,7 +26,7 @@ bool selects_by_score(const Node& node) {
 }
 
 std::vector<OutputSpec> outputs_of(const Graph& graph) {
-  std::unordered_set<Value, ValueHash> ranked;
+  ValueSet ranked;
   for (const Node* node : graph.nodes()) {
     const bool follows =
         std::any_of(node->inputs.begin(), node->inputs.end(), [&](Value x) { return ranked.contains(x); });

@@ -1,7 +1,6 @@
 #include "fit/profile/lineage.h"
 
 #include <algorithm>
-#include <unordered_set>
 
 namespace opfit {
 namespace {
@@ -59,7 +58,7 @@ Data ancestors_of(Value x) {
 }
 
 bool comes_from_dynamic_input(Value x) {
-  std::unordered_set<Value, ValueHash> seen;
+  ValueSet seen;
   for (Values waiting{x}; !waiting.empty();) {
     const Value next = waiting.back();
     waiting.pop_back();

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <unordered_set>
 
 #include "fit/rewrites/parts.h"
 
@@ -21,7 +20,7 @@ struct Side {
 Side walk(Values pending, const std::function<void(Value, Side&, Values&)>& step) {
   constexpr size_t kMostValues = 512;
   Side side;
-  std::unordered_set<Value, ValueHash> seen;
+  ValueSet seen;
   while (!pending.empty() && side.ends_in_float32) {
     const Value x = pending.back();
     pending.pop_back();

@@ -174,7 +174,7 @@ WireWriter ModelWriter::graph(const Graph& graph, const std::string& fallback_na
 
   // Values with names of their own go first, so that a made-up name never displaces one.
   Values constants;
-  std::unordered_set<Value, ValueHash> listed;
+  ValueSet listed;
   std::vector<std::pair<Value, std::string>> unnamed;
   const auto name = [&](Value value, std::string fallback) {
     if (!value || !listed.insert(value).second) return;

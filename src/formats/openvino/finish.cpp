@@ -1,6 +1,5 @@
 #include <algorithm>
 #include <cmath>
-#include <unordered_set>
 
 #include "formats/common/lower.h"
 #include "formats/openvino/openvino.h"
@@ -79,7 +78,7 @@ bool is_worth_halving(Value value, HalfWeights mode) {
 
 void halve_weights(Graph& graph, HalfWeights mode) {
   Patch patch;
-  std::unordered_set<Value, ValueHash> seen;
+  ValueSet seen;
   std::vector<std::pair<Value, Value>> replacements;
   for (const Node* node : graph.nodes()) {
     for (const Value input : node->inputs) {

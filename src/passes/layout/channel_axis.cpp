@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <set>
-#include <unordered_set>
 
 #include "passes/layout/axes.h"
 #include "passes/layout/turn.h"
@@ -89,7 +88,7 @@ class Walk {
 
   bool forwards_;
   std::vector<std::pair<Value, Origins>> queue_;
-  std::unordered_set<Value, ValueHash> reached_;
+  ValueSet reached_;
   std::set<int64_t> of_convolutions_, of_others_;
 };
 

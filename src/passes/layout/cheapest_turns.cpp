@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <unordered_set>
 
 #include "passes/layout/axes.h"
 #include "passes/layout/min_cut.h"
@@ -103,7 +102,7 @@ std::vector<Demand> demands_on(Value root, const Region& region) {
 
 std::vector<Demand> demands_around(const Region& region) {
   std::vector<Demand> demands;
-  std::unordered_set<Value, ValueHash> seen;
+  ValueSet seen;
   for (const Region::Member& member : region.members()) {
     for (const Value root : roots_around(*member.node)) {
       if (!seen.insert(root).second) continue;

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <unordered_set>
 
 #include "passes/layout/axes.h"
 #include "passes/layout/region.h"
@@ -86,7 +85,7 @@ class Round {
 
   std::unordered_map<const Node*, Turn> turns_;
   std::unordered_map<const Node*, std::vector<Perm>> tried_;
-  std::unordered_set<Value, ValueHash> touched_;
+  ValueSet touched_;
 };
 
 // A group norm is written on [N, groups, rest]. With the channels apart from the cells, a layout can pass through it.

@@ -1,14 +1,12 @@
 #include "passes/layout/region.h"
 
-#include <unordered_set>
-
 #include "passes/layout/axes.h"
 
 namespace opfit {
 
 Region::Region(Value start, const Perm& perm, const Admit& admit) {
   std::vector<std::pair<Value, Perm>> queue;
-  std::unordered_set<Value, ValueHash> reached;
+  ValueSet reached;
   const auto reach = [&](Value x, const Perm& by) {
     if (!by.is_identity() && !is_weights(x) && reached.insert(x).second) queue.emplace_back(x, by);
   };

@@ -1,13 +1,10 @@
 #pragma once
 
-#include <unordered_set>
-
 #include "graph/file.h"
 #include "graph/model.h"
 
 namespace opfit {
 
-using ValueSet = std::unordered_set<Value, ValueHash>;
 using Layers = std::vector<const Node*>;
 using Feed = ValueMap<Tensor>;
 

@@ -1,6 +1,5 @@
 #include <algorithm>
 #include <cmath>
-#include <unordered_set>
 
 #include "formats/tflite/lower/tidy.h"
 #include "formats/tflite/tflite.h"
@@ -61,7 +60,7 @@ void give_outputs_own_nodes(Graph& graph, bool inputs_may_pass, const LowerOptio
   const Format format{.dialect = Dialect::tflite};
   Lowering b(format, options);
   std::vector<Port> ports = graph.outputs();
-  std::unordered_set<Value, ValueHash> taken;
+  ValueSet taken;
   for (size_t i = 0; i < ports.size(); ++i) {
     Value& x = ports[i].value;
     if (inputs_may_pass && i < graph.inputs().size() && x == graph.inputs()[i].value) continue;

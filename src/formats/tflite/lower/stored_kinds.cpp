@@ -111,7 +111,7 @@ struct Region {
   bool is_pinned = false;          // by a port, or by a kernel that needs uint8
 };
 
-Region region_of(Value start, std::unordered_set<Value, ValueHash>& seen) {
+Region region_of(Value start, ValueSet& seen) {
   Region region{{start}};
   std::unordered_set<const Node*> visited;
   const auto visit = [&](Node* node) {
@@ -172,7 +172,7 @@ void spread_int8(Graph& graph) {
   const auto meets_int8 = [](const Node* node) {
     return node->input(0).kind() == Kind::int8 || node->output().kind() == Kind::int8;
   };
-  std::unordered_set<Value, ValueHash> seen;
+  ValueSet seen;
   std::vector<Region> regions;
   for (const Node* node : graph.nodes()) {
     for (const Value x : node->outputs) {
