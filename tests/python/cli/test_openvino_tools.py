@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from support import vendors
-from support.cli import CORPUS, needs_corpus, opfit, opfit_json
+from support.cli import CORPUS, convert, needs_corpus, opfit, opfit_json
 from support.small_models import convnet, node, noise, port, save
 
 
@@ -66,3 +66,11 @@ def test_cocosnet_takes_bgr_bytes(tmp_path, data_type, limit):
     inputs["ref_image"] = inputs["ref_image"][:, ::-1] * 127.5 + 127.5
     (output,) = vendors.run(tmp_path / "cocosnet.xml", inputs.values())
     assert np.abs(output - np.load(job / "expected_output.npy")).max() <= limit
+
+
+@pytest.mark.parametrize("suffix", ["onnx", "tflite", "xml"])
+def test_float16_weights_are_widened_on_request(tmp_path, suffix):
+    half = convert(convnet(tmp_path / "m.onnx"), tmp_path / "half.xml", "--quantize", "fp16")
+    for flags in ([], ["--quantize", "none"]):
+        result = opfit_json("convert", half, "-o", tmp_path / f"result.{suffix}", "--no-verify", *flags)["result"]
+        assert ("float16" in result["weight_bytes"]) == (not flags)

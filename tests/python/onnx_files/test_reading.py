@@ -33,6 +33,15 @@ def test_local_functions_with_references_defaults_and_nesting(tmp_path):
     assert not same_after_converting(tmp_path, model_of(text, '"": 17, "my": 1')).functions
 
 
+def test_a_string_tensor_from_a_functions_caller(tmp_path):
+    text = """
+    main (float[2, 3] x) => (float[2, 3] y) { y = my.Shift <by = string[1] {"1.5"}> (x) }
+    <domain: "my", opset_import: ["": 17]>
+    Shift <by> (a) => (b) { s = Constant <value: tensor = @by> ()  t = Cast <to = 1> (s)  b = Add(a, t) }
+    """
+    same_after_converting(tmp_path, model_of(text, '"": 17, "my": 1'))
+
+
 def test_a_function_that_calls_itself_is_bad_input(tmp_path):
     text = """
     main (float[2, 3] x) => (float[2, 3] y) { y = my.Again (x) }

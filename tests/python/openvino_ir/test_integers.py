@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from onnx import TensorProto, helper, save
-from support import vendors
+from support import ir_models, vendors
 from support.cli import convert
 
 
@@ -28,3 +28,20 @@ def test_division_is_exact_over_all_of_int32(tmp_path, kind):
     a, b = ((x * random.choice([-1, 1], x.size)).astype(helper.tensor_dtype_to_np_dtype(kind)) for x in (a, b))
     got = vendors.run(convert(tmp_path / "source.onnx", tmp_path / "result.xml"), [a, b])
     vendors.assert_close(got, [(a - np.fmod(a, b)) // b, a % b, np.fmod(a, b)])
+
+
+@pytest.mark.parametrize("suffix", ["onnx", "tflite"])
+@pytest.mark.parametrize("dtype", [np.int8, np.int16, np.int32, np.int64])
+def test_floor_division_at_the_ends_of_the_range(tmp_path, dtype, suffix):
+    low, high = np.iinfo(dtype).min, np.iinfo(dtype).max
+    a = np.array([low, low + 1, low, high, high, 1, -1, 0, -7, 7], dtype)
+    b = np.array([3, 5, -3, -3, low, low, high, -2, 7, -2], dtype)
+    source = ir_models.save(tmp_path / "m.xml", lambda *x: ir_models.layer("Divide", 1, *x, m_pythondiv=True), [a, b])
+    vendors.assert_close(vendors.run(convert(source, tmp_path / f"result.{suffix}"), [a, b]), [a // b])
+
+
+@pytest.mark.parametrize("suffix", ["onnx", "tflite"])
+def test_a_mean_of_bytes_does_not_wrap(tmp_path, suffix):
+    x = np.array([[200, 204, 196, 200]], np.uint8)
+    source = ir_models.save(tmp_path / "m.xml", lambda x: ir_models.layer("ReduceMean", 1, x, [1]), [x])
+    vendors.assert_close(vendors.run(convert(source, tmp_path / f"result.{suffix}"), [x]), [np.uint8([200])])

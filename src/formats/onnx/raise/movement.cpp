@@ -133,8 +133,7 @@ Outcome raise_slice(Builder& b, const Node& n) {
   require(ends.size() == starts.size() && axes.size() == starts.size() && steps.size() == starts.size(),
           "starts, ends, axes and steps differ in length");
 
-  Slice slice;
-  for (const Dim size : x.shape()) slice.ranges.push_back(Range::whole(size));
+  Slice slice = Slice::whole(x.shape());
   for (size_t i = 0; i < axes.size(); ++i) {
     const int axis = resolve_axis(axes[i], x.rank());
     slice.ranges[axis] = slice_range(starts[i], ends[i], steps[i], x.dim(axis));

@@ -71,12 +71,6 @@ Outcome raise_variadic_split(Builder& b, const Node& n) {
   return b.split(n.input(0), axis, sizes);
 }
 
-Slice whole(Value x) {
-  Slice op;
-  for (const Dim size : x.shape()) op.ranges.push_back(Range::whole(size));
-  return op;
-}
-
 // `first` is the input that holds the starts; the stops, steps and axes follow it.
 Slice slice_of(Builder& b, const Node& n, size_t first) {
   const Value x = n.input(0);
@@ -84,7 +78,7 @@ Slice slice_of(Builder& b, const Node& n, size_t first) {
   const Shape stops = b.to_dims(n.input(first + 1));
   const Ints steps = fixed_ints(n.input(first + 2));
   const Ints axes = n.optional_input(first + 3) ? fixed_ints(n.input(first + 3)) : axis_range(0, std::ssize(starts));
-  Slice op = whole(x);
+  Slice op = Slice::whole(x.shape());
   for (size_t i = 0; i < axes.size(); ++i) {
     const int axis = resolve_axis(axes[i], x.rank());
     // The largest int32 also means "to the end".
@@ -118,7 +112,7 @@ Outcome raise_strided_slice(Builder& b, const Node& n) {
   for (size_t i = 0; i < begins.size(); ++i)
     named_axes += is_set("ellipsis_mask", i) || is_set("new_axis_mask", i) ? 0 : 1;
 
-  Slice op = whole(x);
+  Slice op = Slice::whole(x.shape());
   Shape shape;
   int axis = 0;
   for (size_t i = 0; i < begins.size(); ++i) {
