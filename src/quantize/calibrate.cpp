@@ -10,7 +10,7 @@
 namespace opfit {
 namespace {
 
-constexpr int64_t kCacheVersion = 1;
+constexpr int64_t kCacheVersion = 2;
 constexpr size_t kComparedSamples = 8;
 constexpr size_t kFewSamples = 10;
 constexpr int64_t kMostChannels = 1 << 14;
@@ -92,7 +92,13 @@ Calibrator::Calibrator(const Graph& graph, CalibrationData data) : data_(std::mo
     return;
   }
   cache_ = read_npz(data_.cache);
-  if (cached("version").ints() != Ints{kCacheVersion}) {
+  if (cached("version").ints() == Ints{1}) {
+    // It differs only where a gate was equalized: its ranges are then those of a second copy of the layer.
+    const auto lists_gates = [](const NamedTensor& entry) { return entry.name == "gates" && entry.tensor.count() > 0; };
+    if (std::ranges::any_of(cache_, lists_gates)) {
+      bad_input("{} holds ranges for gates in an older form; delete it to calibrate again", data_.cache.string());
+    }
+  } else if (cached("version").ints() != Ints{kCacheVersion}) {
     bad_input("{} is a range cache of a newer opfit; this one reads version {}", data_.cache.string(), kCacheVersion);
   }
   if (cached("graph") != fingerprint(graph)) {

@@ -1,6 +1,7 @@
 #include "quantize/equalize.h"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 
 #include "passes/match.h"
@@ -13,6 +14,7 @@ namespace {
 
 constexpr double kWorthwhile = 1.1;  // a smaller gain is within the error of the estimate
 constexpr double kWorthAnOp = 1.5;
+constexpr float kByteSteps = 255;
 constexpr float kClosedGate = -6.5F;  // below this, an 8-bit sigmoid is 0
 
 // Whether each channel of the result comes from the same channel of the input, and scales with it.
@@ -222,26 +224,23 @@ std::vector<GatedLayer> gated_layers(const Graph& graph, const Observations& see
 void equalize_gated(Graph& graph, Node& activation, const Observations& seen, const Scheme& scheme) {
   const std::optional<Gate> gate = gate_of(activation, seen, scheme);
   if (!gate) return;
-  const Floats& factors = gate->balance.factors;
+  Floats factors = gate->balance.factors;
+  for (float& factor : factors)
+    factor = kByteSteps / std::ceil(kByteSteps / factor);  // 8 bits hold the inverse exactly
   const Value x = activation.input(0);
-  const Node& maker = *x.producer();
   divide_readers(graph, gate->readers, factors);
+  multiply_maker(graph, *x.producer(), factors);
 
-  Builder b;
-  Values operands{maker.input(0)};
-  Weights weights(maker);
-  weights.scale_outputs(factors);
-  for (const Tensor& tensor : {weights.tensor(), weights.bias()}) {
-    if (tensor) operands.push_back(b.constant(tensor));
-  }
-  // Where the gate is closed the copy does not count, so its range need not reach further down.
+  // Where the gate is closed the value does not count, so its range need not reach further down.
   double floor = 0;
   for (size_t c = 0; c < factors.size(); ++c) {
     floor = std::min<double>(floor, std::max(seen.at(x).channel_low[c], kClosedGate) * factors[c]);
   }
-  const Value grown = b.clip(b.add(maker.op, operands), floor, kInfinity);
-  const Value opening = activation.as<Unary>()->fn == UnaryFn::silu ? b.unary(UnaryFn::sigmoid, x)
-                                                                    : b.times(b.clip(b.plus(x, 3), 0, 6), 1.0 / 6);
+  Builder b;
+  const Value grown = b.clip(x, floor, kInfinity);
+  const Value plain = b.times(grown, b.constant(Tensor::of_floats(inverses(factors))));
+  const Value opening = activation.as<Unary>()->fn == UnaryFn::silu ? b.unary(UnaryFn::sigmoid, plain)
+                                                                    : b.times(b.clip(b.plus(plain, 3), 0, 6), 1.0 / 6);
   b.apply(graph, activation, b.times(grown, opening));
 }
 

@@ -15,8 +15,8 @@ struct Equalized {
 // Values keep their identity, but their statistics are stale afterwards.
 Equalized equalize(Graph& graph, const Observations& seen, const Scheme& scheme);
 
-// A gated activation, x * gate(x), does not let a factor through. But (x * s) * gate(x) does, at the cost of a second
-// copy of the layer that makes x.
+// A gated activation, x * gate(x), does not let a factor through. But with y = x * s, y * gate(y / s) does, at the
+// cost of one more product.
 struct GatedLayer {
   Node* activation;
   double estimated_gain;

@@ -17,7 +17,7 @@ namespace {
 constexpr size_t kChannelSamples = 32;  // enough to tell strong channels from weak ones
 constexpr size_t kTrialSamples = 2;
 constexpr size_t kGatesTried = 8;
-constexpr double kGateShare = 0.1;  // of the whole output error, for a layer to be worth a second copy
+constexpr double kGateShare = 0.1;  // of the whole output error, for a layer to be worth a further product
 constexpr double kHarmless = 0.01;  // 20 dB
 constexpr double kWorthFloat = 2;   // times less error than in 16 bits
 
@@ -88,7 +88,7 @@ struct Quantizer::State {
       if (index < 0 || index >= std::ssize(gates) || gates[index].activation->erased) continue;
       Node& activation = *gates[index].activation;
       notes.push_back(
-          fmt::format("The channels of \"{}\" differ so much that its convolution was doubled to equalize them.",
+          fmt::format("The channels of \"{}\" differ so much that its activation got a further Mul to equalize them.",
                       Problem::at(*activation.input(0).producer(), {}).layer.name));
       equalize_gated(graph, activation, seen, scheme);
     }

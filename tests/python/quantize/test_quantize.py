@@ -115,11 +115,17 @@ def test_uneven_channels_are_equalized(network, tmp_path, to, activation):
     assert noise(source, refined, samples) > noise(source, plain, samples) + 10
 
 
-def test_a_gate_that_costs_little_is_not_doubled(network, tmp_path):
+def test_a_gate_is_equalized_without_another_convolution(network, tmp_path):
+    source, samples = uneven_pair(network, "g = Sigmoid(a)  r = Mul(a, g)")
+    ops = vendors.load(convert(source, tmp_path / "q.tflite", "--calibrate", samples)).ops()
+    assert (ops.count("CONV_2D"), ops.count("MUL")) == (2, 2)
+
+
+def test_a_gate_that_costs_little_is_left_as_it_is(network, tmp_path):
     text = """net (float[1,8,12,12] x) => (float[1,8,12,12] y) {
         a = Conv(x, w1)  g = Sigmoid(a)  r = Mul(a, g)  y = Conv(r, w2) }"""
     source, samples = network(text, {"w1": (8, 8, 1, 1), "w2": (8, 8, 1, 1)}, IMAGE)
-    assert vendors.load(convert(source, tmp_path / "q.tflite", "--calibrate", samples)).ops().count("CONV_2D") == 2
+    assert vendors.load(convert(source, tmp_path / "q.tflite", "--calibrate", samples)).ops().count("MUL") == 1
 
 
 @pytest.mark.parametrize("to", ["onnx", "xml"])
@@ -204,10 +210,20 @@ def test_a_range_cache_gives_the_same_file_without_the_data(network, tmp_path):
     cache = ["--range-cache", tmp_path / "ranges.npz"]
     first = convert(source, tmp_path / "a.tflite", "--calibrate", samples, *cache).read_bytes()
     assert convert(source, tmp_path / "a.tflite", *cache).read_bytes() == first
-    assert np.load(tmp_path / "ranges.npz")["version"] == 1
+    assert np.load(tmp_path / "ranges.npz")["version"] == 2
 
     other, _ = network(RESIDUAL, RESIDUAL_WEIGHTS, IMAGE)
     assert "another model" in opfit("convert", other, "-o", tmp_path / "b.tflite", *cache, status=2).stderr
+
+
+@pytest.mark.parametrize("activation, status", [("r = Relu(a)", 0), ("g = Sigmoid(a)  r = Mul(a, g)", 2)])
+def test_a_range_cache_of_version_1_serves_unless_it_has_gates(network, tmp_path, activation, status):
+    source, samples = uneven_pair(network, activation)
+    cache = tmp_path / "ranges.npz"
+    first = convert(source, tmp_path / "a.tflite", "--calibrate", samples, "--range-cache", cache).read_bytes()
+    np.savez(cache, **dict(np.load(cache)) | {"version": np.array([1])})
+    done = opfit("convert", source, "-o", tmp_path / "a.tflite", "--range-cache", cache, status=status)
+    assert (tmp_path / "a.tflite").read_bytes() == first and ("older form" in done.stderr) == bool(status)
 
 
 @pytest.mark.parametrize(
