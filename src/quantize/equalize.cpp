@@ -231,13 +231,9 @@ void equalize_gated(Graph& graph, Node& activation, const Observations& seen, co
   divide_readers(graph, gate->readers, factors);
   multiply_maker(graph, *x.producer(), factors);
 
-  // Where the gate is closed the value does not count, so its range need not reach further down.
-  double floor = 0;
-  for (size_t c = 0; c < factors.size(); ++c) {
-    floor = std::min<double>(floor, std::max(seen.at(x).channel_low[c], kClosedGate) * factors[c]);
-  }
+  // Where every channel's gate is closed the value does not count, so its range need not reach further down.
   Builder b;
-  const Value grown = b.clip(x, floor, kInfinity);
+  const Value grown = b.clip(x, kClosedGate * std::ranges::max(factors), kInfinity);
   const Value plain = b.times(grown, b.constant(Tensor::of_floats(inverses(factors))));
   const Value opening = activation.as<Unary>()->fn == UnaryFn::silu ? b.unary(UnaryFn::sigmoid, plain)
                                                                     : b.times(b.clip(b.plus(plain, 3), 0, 6), 1.0 / 6);

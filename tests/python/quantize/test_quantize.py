@@ -118,7 +118,21 @@ def test_uneven_channels_are_equalized(network, tmp_path, to, activation):
 def test_a_gate_is_equalized_without_another_convolution(network, tmp_path):
     source, samples = uneven_pair(network, "g = Sigmoid(a)  r = Mul(a, g)")
     ops = vendors.load(convert(source, tmp_path / "q.tflite", "--calibrate", samples)).ops()
-    assert (ops.count("CONV_2D"), ops.count("MUL")) == (2, 2)
+    assert [ops.count(op) for op in ("CONV_2D", "DEPTHWISE_CONV_2D", "MUL")] == [1, 1, 2]
+
+
+def test_a_gate_closes_on_values_that_few_samples_reach(network, tmp_path):
+    text = """net (float[1,8,12,12] x) => (float[1,8,12,12] y) {
+        a = Conv<group=8>(x, w1)  g = Sigmoid(a)  r = Mul(a, g)  y = Conv<group=8>(r, w2) }"""
+    scales = UNEVEN[:, None, None, None]
+    source, samples = network(text, {"w1": scales, "w2": 1 / scales}, IMAGE, samples=200)
+    x = np.abs(np.load(samples))
+    x[101] *= -1  # not among the few samples that the factors come from
+    np.save(samples, x)
+    result = convert(source, tmp_path / "q.tflite", "--calibrate", samples)
+    assert vendors.load(result).ops().count("MUL") == 2
+    np.save(samples, x[101:102])
+    assert noise(source, result, samples) > 20
 
 
 def test_a_gate_that_costs_little_is_left_as_it_is(network, tmp_path):
