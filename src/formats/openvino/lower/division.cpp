@@ -8,9 +8,10 @@
 namespace opfit::openvino {
 namespace {
 
-// Sizes, positions and what is worked out from them are taken to stay below 2^24. `budget` bounds the search.
-bool fits_in_float(Value x, int& budget) {
-  if (byte_size(x.kind()) <= 2 && !x.is_float()) return true;
+// Sizes, positions and what is worked out from them are taken to stay below 2^24. So do sums of narrow integers,
+// but not their products. `budget` bounds the search.
+bool fits_in_float(Value x, int& budget, bool is_factor = false) {
+  if (byte_size(x.kind()) <= 2 && !x.is_float() && !x.is_constant()) return !is_factor || x.kind() == Kind::boolean;
   if (x.is_constant()) {
     const Ints values = x.constant().ints();
     return std::all_of(values.begin(), values.end(),
@@ -24,8 +25,9 @@ bool fits_in_float(Value x, int& budget) {
   const bool follows_inputs = producer->op.traits().nature == Nature::movement || x.made_by<Cast>() ||
                               x.made_by<Select>() ||
                               (binary && binary->fn != BinaryFn::pow && binary->fn != BinaryFn::shift_left);
-  return follows_inputs && std::all_of(producer->inputs.begin(), producer->inputs.end(),
-                                       [&](Value input) { return fits_in_float(input, budget); });
+  is_factor = is_factor || (binary && binary->fn == BinaryFn::mul);
+  return follows_inputs &&
+         std::ranges::all_of(producer->inputs, [&](Value input) { return fits_in_float(input, budget, is_factor); });
 }
 
 Value directly(Lowering& b, BinaryFn fn, Value top, Value bottom, const Type& result) {
@@ -39,16 +41,30 @@ Value directly(Lowering& b, BinaryFn fn, Value top, Value bottom, const Type& re
 
 Value sign_of(Lowering& b, Value x) { return b.cast(b.unary(UnaryFn::sign, b.cast(x, Kind::float32)), x.kind()); }
 
-// Of numbers that are not negative. Each estimate errs on the low side, and after two at most 1 is missing.
+// Of numbers that are not positive, since the lowest has no opposite. Each estimate errs on the low side and gains 19
+// bits; after the last, at most 1 is missing.
 Value long_division(Lowering& b, Value top, Value bottom) {
   const Value inverse = b.divide(1 - 0x1p-20, b.cast(bottom, Kind::float32));
   const auto estimate = [&](Value rest) {
     return b.cast(b.unary(UnaryFn::floor, b.times(b.cast(rest, Kind::float32), inverse)), top.kind());
   };
   Value quotient = estimate(top);
-  quotient = b.plus(quotient, estimate(b.minus(top, b.times(quotient, bottom))));
-  const Value excess = b.minus(b.minus(top, b.times(quotient, bottom)), bottom);
-  return b.plus(quotient, b.cast(b.less_equal(0, excess), top.kind()));
+  const auto rest = [&] { return b.minus(top, b.times(quotient, bottom)); };
+  for (int more = top.kind() == Kind::int64 ? 3 : 1; more > 0; --more) quotient = b.plus(quotient, estimate(rest()));
+  return b.plus(quotient, b.cast(b.less(b.minus(rest(), b.plus(bottom, 1)), 0), top.kind()));
+}
+
+Value exactly(Lowering& b, BinaryFn fn, Value top, Value bottom) {
+  const Value top_sign = sign_of(b, top);
+  const Value bottom_sign = sign_of(b, bottom);
+  const auto below_zero = [&](Value x, Value sign) { return b.times(x, b.times(sign, -1)); };
+  const Value size = long_division(b, below_zero(top, top_sign), below_zero(bottom, bottom_sign));
+  Value quotient = b.times(size, b.times(top_sign, bottom_sign));
+  if (fn == BinaryFn::floor_div || fn == BinaryFn::floor_mod) {
+    const Value rest = b.minus(top, b.times(quotient, bottom));
+    quotient = b.minus(quotient, b.cast(b.less(b.times(rest, bottom_sign), 0), top.kind()));
+  }
+  return fn == BinaryFn::div || fn == BinaryFn::floor_div ? quotient : b.minus(top, b.times(quotient, bottom));
 }
 
 }  // namespace
@@ -58,19 +74,16 @@ bool is_division(BinaryFn fn) {
 }
 
 Value divide(Lowering& b, BinaryFn fn, Value top, Value bottom, const Type& result) {
+  if (top.is_float()) return directly(b, fn, top, bottom, result);
+  if (byte_size(top.kind()) == 1) {  // a quotient that is stored as a byte is rounded
+    const Value wide =
+        directly(b, fn, b.cast(top, Kind::int32), b.cast(bottom, Kind::int32), result.with_kind(Kind::int32));
+    return b.cast(wide, top.kind());
+  }
   int budget = 200;
-  if (top.is_float() || (fits_in_float(top, budget) && fits_in_float(bottom, budget))) {
-    return directly(b, fn, top, bottom, result);
-  }
-  const Value top_sign = sign_of(b, top);
-  const Value bottom_sign = sign_of(b, bottom);
-  const Value sign = b.times(top_sign, bottom_sign);
-  Value quotient = b.times(long_division(b, b.times(top, top_sign), b.times(bottom, bottom_sign)), sign);
-  if (is_signed(top.kind()) && (fn == BinaryFn::floor_div || fn == BinaryFn::floor_mod)) {
-    const Value rest = b.minus(top, b.times(quotient, bottom));
-    quotient = b.minus(quotient, b.cast(b.less(b.times(rest, bottom_sign), 0), top.kind()));
-  }
-  return fn == BinaryFn::div || fn == BinaryFn::floor_div ? quotient : b.minus(top, b.times(quotient, bottom));
+  if (fits_in_float(top, budget) && fits_in_float(bottom, budget)) return directly(b, fn, top, bottom, result);
+  const Kind kind = is_signed(top.kind()) ? top.kind() : Kind::int64;
+  return b.cast(exactly(b, fn, b.cast(top, kind), b.cast(bottom, kind)), top.kind());
 }
 
 }  // namespace opfit::openvino
