@@ -83,15 +83,6 @@ RunOutput summarize(const std::string& name, const Tensor& tensor, const Quantiz
   return output;
 }
 
-void protect_data(const RunOptions& options, const InputSpecs& inputs) {
-  for (const std::string& source : options.data.sources) {
-    const auto named = split_at_name(source, inputs);
-    if (lies_within(options.output, named ? named->second : source)) {
-      bad_input("writing {} would replace the data; give the result another name or folder", options.output);
-    }
-  }
-}
-
 }  // namespace
 
 RunResult run(const RunOptions& options) try {
@@ -105,9 +96,11 @@ RunResult run(const RunOptions& options) try {
   if (extension == ".npy" && subject.outputs.size() != 1) {
     bad_input("a .npy file holds one array, but the model has {}; use .npz", counted(subject.outputs.size(), "output"));
   }
-  protect_data(options, subject.inputs);
   std::optional<Samples> samples;
   if (!options.data.sources.empty()) samples.emplace(subject.inputs, options.data.sources, options.data.prepare);
+  if (samples && samples->come_from(options.output)) {
+    bad_input("writing {} would replace the data; give the result another name or folder", options.output);
+  }
 
   RunResult result;
   Host host = make_host(options.host);

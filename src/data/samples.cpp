@@ -299,6 +299,12 @@ Tensors Samples::at(size_t index) const {
   return tensors;
 }
 
+bool Samples::come_from(const Path& file) const {
+  const auto holds_it = [&](const Path& source) { return lies_within(file, source); };
+  return std::ranges::any_of(
+      feeds_, [&](const Feed& feed) { return holds_it(feed.origin) || std::ranges::any_of(feed.files, holds_it); });
+}
+
 std::string Samples::name(size_t index) const {
   for (const Feed& feed : feeds_) {
     if (feed.size() != size_) continue;

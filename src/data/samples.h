@@ -21,6 +21,7 @@ class Samples {
   size_t size() const { return size_; }
   Tensors at(size_t index) const;  // one for each input, with its element type and quantization
   std::string name(size_t index) const;
+  bool come_from(const Path& file) const;                           // with links followed
   const std::vector<std::string>& notes() const { return notes_; }  // for each input, what it is fed and how
 
  private:

@@ -90,6 +90,14 @@ def test_run_replaces_no_sample_of_a_folder(tmp_path):
     assert "would replace the data" in done.stderr and np.load(sample).shape == (1, 3, 8, 6)
 
 
+def test_run_replaces_no_sample_behind_a_link(tmp_path):
+    (tmp_path / "data").mkdir()
+    np.save(sample := tmp_path / "a.npy", noise(1, 3, 8, 6))
+    (tmp_path / "data/a.npy").symlink_to(sample)
+    done = opfit("run", convnet(tmp_path / "m.onnx"), "--data", tmp_path / "data", "-o", sample, status=2)
+    assert "would replace the data" in done.stderr and np.load(sample).shape == (1, 3, 8, 6)
+
+
 def test_a_space_in_a_models_name_is_no_failure_to_reduce(tmp_path):
     command = ["--", "sh", "-c", "test -f {}"]
     done = opfit("reduce", convnet(tmp_path / "my model.onnx"), "-o", tmp_path / "small.onnx", *command, status=1)
