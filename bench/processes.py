@@ -45,9 +45,9 @@ def call(*command: object, cwd: Path | None = None) -> Cost:
 
 
 def best_of(measure: Callable[..., Cost], *arguments: object) -> Cost:
-    """The quickest of five runs, or of as many as begin within five seconds."""
+    """The quickest of five runs, or of as many as begin within 20 seconds, so that a cold start does not count."""
     costs = [measure(*arguments)]
-    while len(costs) < 5 and sum(cost.seconds for cost in costs) < 5:
+    while len(costs) < 5 and sum(cost.seconds for cost in costs) < 20:
         costs.append(measure(*arguments))
     return min(costs)
 
