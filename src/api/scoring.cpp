@@ -5,6 +5,7 @@
 #include <array>
 #include <cmath>
 
+#include "data/numbers.h"
 #include "graph/words.h"
 
 namespace opfit {
@@ -13,13 +14,20 @@ namespace {
 constexpr size_t kLayersMeasured = 48;
 
 double last_number(std::string_view printed, const std::string& command) {
-  constexpr std::string_view kSeparators = " \t\r\n=:,;%()[]";
+  constexpr std::string_view kSeparators = " \t\r\n=:,;%()[]{}\"'";
   for (size_t end = printed.size(); end > 0;) {
     const size_t start = printed.find_last_of(kSeparators, end - 1) + 1;
-    const std::optional<double> number = parse_number(printed.substr(start, end - start));
-    if (number && std::isfinite(*number)) return *number;
-    if (number) break;  // the score is NaN or infinite, and a number before it is no score
+    std::string_view word = printed.substr(start, end - start);
+    word = word.substr(0, word.find_last_not_of(".!") + 1);
     end = start == 0 ? 0 : start - 1;
+    if (!stands_for_number(word)) continue;
+    const bool follows_comma = start > 1 && printed[start - 1] == ',' && parse_integer(printed.substr(start - 2, 1));
+    if (follows_comma && parse_integer(word)) {
+      bad_input("the --score command printed digits after a comma; print the score as in 0.75: {}", command);
+    }
+    const std::optional<double> number = parse_number(word);
+    if (number && std::isfinite(*number)) return *number;
+    bad_input("the --score command printed no number as its score, but \"{}\": {}", word.substr(0, 40), command);
   }
   bad_input("the --score command printed no number: {}", command);
 }

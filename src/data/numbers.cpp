@@ -12,6 +12,7 @@ namespace {
 constexpr std::string_view kSeparators = " \t,;|[](){}\"'";
 // What spreadsheets write for a failed formula.
 constexpr std::string_view kCellErrors[] = {"#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!"};
+constexpr std::string_view kMissingValues[] = {"na", "n/a", "none", "null", "-", "?"};
 
 std::vector<std::string_view> words_of(std::string_view line) {
   std::vector<std::string_view> words;
@@ -41,47 +42,101 @@ bool has_empty_cell(const std::vector<std::string_view>& words) {
          }) != words.end();
 }
 
-bool is_damaged_number(std::string_view word) {
-  const bool has_digit = word.find_first_of("0123456789") != std::string_view::npos;
-  return word.starts_with('#') || (has_digit && !std::isalpha(static_cast<unsigned char>(word[0])));
-}
-
 // A row of numbers whose first cell is bad is no title.
 bool is_title(const std::vector<std::string_view>& words) {
-  if (words.size() == 1 && is_damaged_number(words[0])) return false;
-  const auto numbers =
-      std::count_if(words.begin(), words.end(), [](auto word) { return parse_number(word).has_value(); });
-  return !parse_number(words[0]) && 2 * numbers <= std::ssize(words);
+  const auto numbers = std::ranges::count_if(words, [](auto word) { return parse_number(word).has_value(); });
+  return !std::ranges::all_of(words, stands_for_number) && !parse_number(words[0]) && 2 * numbers <= std::ssize(words);
 }
 
 struct Line {
   size_t number;
   std::string text;
 };
+using Lines = std::vector<Line>;
 
-// Without comments, blank lines and titles.
-std::vector<Line> data_lines(std::string_view text) {
-  std::vector<Line> lines;
+Lines lines_without_comments(std::string_view text) {
+  Lines lines;
   for (size_t start = 0, number = 1; start < text.size(); ++number) {
     const size_t end = std::min(text.find_first_of("\r\n", start), text.size());
-    const std::string_view line = without_comment(text.substr(start, end - start));
+    if (end > start) lines.push_back({number, std::string(without_comment(text.substr(start, end - start)))});
     start = end + (text.compare(end, 2, "\r\n") == 0 ? 2 : 1);
-    const std::vector<std::string_view> words = words_of(line);
-    if (!words.empty() && !(lines.empty() && is_title(words))) lines.push_back({number, std::string(line)});
   }
   return lines;
 }
 
-bool any_has(const std::vector<Line>& lines, char letter) {
-  return std::ranges::any_of(lines, [&](const Line& line) { return line.text.find(letter) != std::string::npos; });
+std::string with_decimal_points(std::string text) {
+  std::ranges::replace(text, ',', '.');
+  return text;
 }
 
-// Spreadsheets that write 0,5 separate their cells with semicolons.
-bool has_decimal_commas(const std::vector<Line>& lines) {
-  return any_has(lines, ';') && !any_has(lines, '.') && !any_has(lines, '[');
+bool begins_the_data(std::string_view line) {
+  const std::vector<std::string_view> words = words_of(line);
+  return !words.empty() && !is_title(words);
+}
+
+// Spreadsheets that write 0,5 separate their cells with semicolons. In a title's prose, a blank follows one.
+bool has_decimal_commas(const Lines& lines) {
+  bool has_semicolon = false;
+  bool is_data = false;
+  for (const auto& [number, line] : lines) {
+    is_data = is_data || begins_the_data(with_decimal_points(line));
+    if (is_data && line.find_first_of(".[") != std::string::npos) return false;
+    const size_t mark = line.find(';');
+    has_semicolon = has_semicolon || (mark != std::string::npos && (is_data || line[mark + 1] != ' '));
+  }
+  return has_semicolon;
+}
+
+// Without comments, blank lines and titles.
+Lines data_lines(std::string_view text) {
+  Lines lines = lines_without_comments(text);
+  if (has_decimal_commas(lines)) {
+    for (Line& line : lines) line.text = with_decimal_points(std::move(line.text));
+  }
+  lines.erase(lines.begin(), std::ranges::find_if(lines, begins_the_data, &Line::text));
+  std::erase_if(lines, [](const Line& line) { return words_of(line.text).empty(); });
+  return lines;
+}
+
+size_t cells_of(const Line& line) {
+  return 1 + std::ranges::count_if(line.text, [](char letter) { return letter == ',' || letter == ';'; });
+}
+
+// For lines that differ in how many numbers they hold. An empty cell at a line's end is a gap only in a table: in a
+// list, it is where the line was broken.
+const Line* line_with_gap(const Lines& lines) {
+  const bool is_grid = lines.size() > 1 && std::ranges::all_of(lines, [&](const Line& line) {
+                         return cells_of(line) == cells_of(lines[0]) && line.text.find('[') == std::string::npos;
+                       });
+  const auto found = std::ranges::find_if(lines, [&](const Line& line) {
+    const std::vector<std::string_view> words = words_of(line.text);
+    return has_empty_cell(words) || (is_grid && words.size() < cells_of(line));
+  });
+  return found == lines.end() ? nullptr : &*found;
+}
+
+// "1,234" in quotes is one cell, and its comma may mark thousands or decimals.
+bool has_comma_in_cell(std::string_view line) {
+  for (size_t open = line.find('"'); open != std::string_view::npos;) {
+    const size_t close = line.find('"', open + 1);
+    if (close == std::string_view::npos) break;
+    const std::string_view cell = line.substr(open + 1, close - open - 1);
+    if (std::ranges::count(cell, ',') == 1 && cell.find_first_of(" [") == std::string_view::npos) return true;
+    open = line.find('"', close + 1);
+  }
+  return false;
 }
 
 }  // namespace
+
+bool stands_for_number(std::string_view word) {
+  if (parse_number(word) || word.starts_with('#') || std::ranges::count(kMissingValues, lowercase(word)) > 0)
+    return true;
+  constexpr size_t kLongestSign = 3;  // in bytes: a typeset minus, or a currency
+  const size_t digit = word.find_first_of("0123456789");
+  return digit <= kLongestSign &&
+         std::ranges::none_of(word.substr(0, digit), [](unsigned char letter) { return std::isalpha(letter); });
+}
 
 Tensor read_numbers(const Path& path) {
   const MappedFile file(path);
@@ -89,34 +144,31 @@ Tensor read_numbers(const Path& path) {
   if (text.find('\0') != std::string::npos) {
     bad_input("{} is not UTF-8 text, nor a .npy, .npz, picture or sound file", path.string());
   }
-  std::vector<Line> lines = data_lines(text);
-  if (has_decimal_commas(lines)) {
-    for (Line& line : lines) std::ranges::replace(line.text, ',', '.');
-  }
+  const Lines lines = data_lines(text);
+  if (lines.empty()) bad_input("{} holds no numbers", path.string());
 
   std::vector<double> numbers;
-  int64_t rows = 0;
-  size_t columns = 0;
-  bool is_table = true;
-  size_t line_with_gap = 0;
+  const size_t columns = words_of(lines[0].text).size();
+  bool is_table = lines.size() > 1;
   for (const auto& [line_number, line] : lines) {
+    if (has_comma_in_cell(line)) {
+      bad_input("{}, line {}: a comma in a quoted number may mark thousands or decimals", path.string(), line_number);
+    }
     const std::vector<std::string_view> words = words_of(line);
     for (const std::string_view word : words) {
       const std::optional<double> number = parse_number(word);
       if (!number) bad_input("{}, line {}: \"{}\" is not a number", path.string(), line_number, word.substr(0, 40));
       numbers.push_back(*number);
     }
-    is_table = is_table && (rows == 0 || words.size() == columns) && line.find('[') == std::string::npos;
-    if (line_with_gap == 0 && has_empty_cell(words)) line_with_gap = line_number;
-    columns = words.size();
-    ++rows;
+    is_table = is_table && words.size() == columns && line.find('[') == std::string::npos;
   }
-  if (numbers.empty()) bad_input("{} holds no numbers", path.string());
   // A column that is empty throughout shifts nothing.
-  if (line_with_gap > 0 && (!is_table || rows == 1))
-    bad_input("{}, line {}: a cell is empty", path.string(), line_with_gap);
+  if (const Line* gap = is_table ? nullptr : line_with_gap(lines)) {
+    bad_input("{}, line {}: a cell is empty", path.string(), gap->number);
+  }
   const int64_t count = std::ssize(numbers);
-  return Tensor::of(is_table && rows > 1 && columns > 1 ? Ints{rows, count / rows} : Ints{count}, numbers);
+  return Tensor::of(is_table && columns > 1 ? Ints{std::ssize(lines), count / std::ssize(lines)} : Ints{count},
+                    numbers);
 }
 
 }  // namespace opfit

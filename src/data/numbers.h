@@ -8,4 +8,7 @@ namespace opfit {
 // blanks, brackets and quotes separate numbers. Title lines at the top, blank lines and # comments are passed over.
 Tensor read_numbers(const Path& path);
 
+// A number, a damaged one such as "3.2s", or a mark for a missing one such as "N/A". Such a word is never passed over.
+bool stands_for_number(std::string_view word);
+
 }  // namespace opfit

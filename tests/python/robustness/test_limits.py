@@ -128,7 +128,9 @@ def test_nested_loops_that_each_change_a_shape(tmp_path):
                 one{level} = Constant <value_floats = [1.0]> ()  {inner}
                 b{level} = Concat <axis = 0> (a{level}, r{level + 1}) }}>"""
 
-    source = onnx_text(tmp_path / "nest.onnx", f"main (float[1] x, int64 n, bool yes) => (float[?] r1) {{ {loop(1, 'x')} }}")
+    source = onnx_text(
+        tmp_path / "nest.onnx", f"main (float[1] x, int64 n, bool yes) => (float[?] r1) {{ {loop(1, 'x')} }}"
+    )
     assert "do not settle" in capped("convert", source, "-o", tmp_path / "y.xml", status=1)
 
 

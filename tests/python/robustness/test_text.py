@@ -25,9 +25,24 @@ def test_numbers(tmp_path, text):
     assert result["outputs"][0]["first_values"] == [1, 2, 3, 4]
 
 
-@pytest.mark.parametrize("text, numbers", [("# a; b\n1,2,3", [1, 2, 3]), ("No.;v\n0,5;1,5", [0.5, 1.5])])
-def test_comments_and_titles_say_nothing_of_decimal_commas(tmp_path, text, numbers):
-    (tmp_path / "x.csv").write_text(text)
+@pytest.mark.parametrize(
+    "text, numbers",
+    [
+        ("# a; b\n1,2,3", [1, 2, 3]),
+        ("Run 3; scaled\n1,2,3", [1, 2, 3]),
+        ("1,2,\n3,4,\n5", [1, 2, 3, 4, 5]),
+        ('"1,2,3"', [1, 2, 3]),
+        ("\u00e9tage1\n1\n2", [1, 2]),
+        ("No.;v\n0,5;1,5", [0.5, 1.5]),
+        ("sep=;\n0,5\n1,5", [0.5, 1.5]),
+        ("Wert;\n0,5\n1,5", [0.5, 1.5]),
+        (";;\n0,5\n1,5", [0.5, 1.5]),
+        ("-,5;-,25", [-0.5, -0.25]),
+        ("Schwelle;0,5\n1,5;2,5", [1.5, 2.5]),
+    ],
+)
+def test_what_a_comma_means(tmp_path, text, numbers):
+    (tmp_path / "x.csv").write_bytes(text.encode())
     result = opfit_json("run", identity(tmp_path / "m.onnx", ["n"]), "--data", tmp_path / "x.csv")
     assert result["outputs"][0]["first_values"] == numbers
 
@@ -40,6 +55,11 @@ def test_comments_and_titles_say_nothing_of_decimal_commas(tmp_path, text, numbe
         ("\u22121\n2\n3\n", "line 1"),
         ("1,2,3\n4,,6\n", "line 2: a cell is empty"),
         ("1,,3\n", "line 1: a cell is empty"),
+        (",2,3\n4,5,6\n", "line 1: a cell is empty"),
+        ("1,2,3\n4,5,\n", "line 2: a cell is empty"),
+        ("\u22121.5,2\n3,4\n", "line 1"),
+        ("N/A,2\n3,4\n", 'line 1: "N/A"'),
+        ('"1,234",5\n', "thousands or decimals"),
         ("100000000.5\n", "not int32"),
         ("2147483648\n", "not int32"),
     ],
@@ -83,8 +103,17 @@ def test_run_does_not_hide_a_nan(tmp_path):
     assert (output["min"], output["max"], output["argmax"]) == (None, None, 1)
 
 
-def test_a_score_that_is_no_number_does_not_give_way_to_one_before_it(tmp_path):
-    np.save(tmp_path / "x.npy", noise(2, 3, 8, 6))
-    flags = ["--calibrate", tmp_path / "x.npy", "--max-drop", "0", "--score", "echo top1 of 500: nan # {}"]
-    done = opfit("convert", convnet(tmp_path / "m.onnx"), "-o", tmp_path / "y.onnx", *flags, status=2)
-    assert "printed no number" in done.stderr
+def scoring(folder, printed):
+    np.save(folder / "x.npy", noise(2, 3, 8, 6))
+    flags = ["--calibrate", folder / "x.npy", "--no-verify", "--max-drop", "0", "--score", f"echo '{printed}' # {{}}"]
+    return ["convert", convnet(folder / "m.onnx"), "-o", folder / "y.onnx", *flags]
+
+
+@pytest.mark.parametrize("printed", ['{"n": 500, "top1": 0.75}', "top1 of 500 is 0.75.", "500,0.75", "0.75 (top1)"])
+def test_a_score_is_the_last_number_printed(tmp_path, printed):
+    assert opfit_json(*scoring(tmp_path, printed))["quantization"]["score"] == 0.75
+
+
+@pytest.mark.parametrize("printed", ["nan", "nan.", "NaN}", "None", "3/4", "0,75"])
+def test_a_score_that_is_no_number_does_not_give_way_to_one_before_it(tmp_path, printed):
+    assert "the --score command printed" in opfit(*scoring(tmp_path, f"top1 of 500: {printed}"), status=2).stderr
