@@ -221,9 +221,10 @@ std::vector<GatedLayer> gated_layers(const Graph& graph, const Observations& see
   return layers;
 }
 
-void equalize_gated(Graph& graph, Node& activation, const Observations& seen, const Scheme& scheme) {
+std::optional<GrownGate> equalize_gated(Graph& graph, Node& activation, const Observations& seen,
+                                        const Scheme& scheme) {
   const std::optional<Gate> gate = gate_of(activation, seen, scheme);
-  if (!gate) return;
+  if (!gate) return std::nullopt;
   Floats factors = gate->balance.factors;
   for (float& factor : factors)
     factor = kByteSteps / std::ceil(kByteSteps / factor);  // 8 bits hold the inverse exactly
@@ -231,13 +232,23 @@ void equalize_gated(Graph& graph, Node& activation, const Observations& seen, co
   divide_readers(graph, gate->readers, factors);
   multiply_maker(graph, *x.producer(), factors);
 
-  // Where every channel's gate is closed the value does not count, so its range need not reach further down.
   Builder b;
   const Value grown = b.clip(x, kClosedGate * std::ranges::max(factors), kInfinity);
   const Value plain = b.times(grown, b.constant(Tensor::of_floats(inverses(factors))));
   const Value opening = activation.as<Unary>()->fn == UnaryFn::silu ? b.unary(UnaryFn::sigmoid, plain)
                                                                     : b.times(b.clip(b.plus(plain, 3), 0, 6), 1.0 / 6);
   b.apply(graph, activation, b.times(grown, opening));
+  return GrownGate{grown, factors};
+}
+
+void GrownGate::drop_closed_values(Observations& seen) const {
+  Statistics& grown = seen.at(value);
+  if (grown.channels() != factors.size()) return;
+  float floor = 0;
+  for (size_t c = 0; c < factors.size(); ++c)
+    floor = std::min(floor, std::max(grown.channel_low[c], kClosedGate * factors[c]));
+  grown.low = std::max(grown.low, floor);
+  grown.histogram.raise_to(floor);
 }
 
 }  // namespace opfit

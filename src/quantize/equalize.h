@@ -22,6 +22,15 @@ struct GatedLayer {
   double estimated_gain;
 };
 std::vector<GatedLayer> gated_layers(const Graph& graph, const Observations& seen, const Scheme& scheme);  // best first
-void equalize_gated(Graph& graph, Node& activation, const Observations& seen, const Scheme& scheme);
+
+struct GrownGate {
+  // A channel's values do not count where its gate is closed, so the range need not reach further down than the
+  // lowest that do. `seen` must be of all samples, and from after the equalization.
+  void drop_closed_values(Observations& seen) const;
+
+  Value value;
+  Floats factors;
+};
+std::optional<GrownGate> equalize_gated(Graph& graph, Node& activation, const Observations& seen, const Scheme& scheme);
 
 }  // namespace opfit

@@ -64,6 +64,7 @@ struct Quantizer::State {
 
   void observe(size_t most, std::string_view stage) {
     seen = calibrator.observe(graph, most, stage);
+    for (const GrownGate& gate : grown_gates) gate.drop_closed_values(seen);
     ranges = choose_ranges(graph, seen, plan());
   }
 
@@ -90,7 +91,7 @@ struct Quantizer::State {
       notes.push_back(
           fmt::format("The channels of \"{}\" differ so much that its activation got a further Mul to equalize them.",
                       Problem::at(*activation.input(0).producer(), {}).layer.name));
-      equalize_gated(graph, activation, seen, scheme);
+      if (auto gate = equalize_gated(graph, activation, seen, scheme)) grown_gates.push_back(std::move(*gate));
     }
     const Equalized done = equalize(graph, seen, scheme);
     if (done.across_layers + done.smoothed > 0) {
@@ -157,6 +158,7 @@ struct Quantizer::State {
   Calibrator calibrator;
   Observations seen;
   ValueMap<RealRange> ranges;
+  std::vector<GrownGate> grown_gates;
   std::vector<JoinedOutput> joined;
   Lifted exempt;
   Strings notes;

@@ -85,6 +85,11 @@ void Histogram::add(std::span<const float> values) {
   }
 }
 
+void Histogram::raise_to(float floor) {
+  const int last = bin_of(-std::abs(floor));
+  for (int bin = last + 1; bin < kBins; ++bin) counts[last] += std::exchange(counts[bin], 0);
+}
+
 void Histogram::merge(const Histogram& other) {
   for (int bin = 0; bin < kBins; ++bin) counts[bin] += other.counts[bin];
 }
