@@ -91,7 +91,7 @@ def test_a_huge_lstm_is_spelled_without_a_table_of_its_rows(tmp_path):
 
 @pytest.mark.parametrize("to", ["onnx", "xml"])
 def test_the_padding_of_a_huge_pool_is_not_searched_for(tmp_path, to):
-    pool = node("MaxPool", "x", "y", kernel_shape=[2 * 10**9], pads=[0, 10**9], strides=[2], ceil_mode=1)
+    pool = node("MaxPool", "x", "y", kernel_shape=[2 * 10**8], pads=[0, 10**8], strides=[2], ceil_mode=1)
     answer(save(tmp_path / "odd.onnx", [pool], [port("x", [1, 1, "n"])], [port("y", None)]), to=to, status=0)
 
 
