@@ -45,6 +45,7 @@ bool has_empty_cell(const std::vector<std::string_view>& words) {
 // A row of numbers whose first cell is bad is no title.
 bool is_title(const std::vector<std::string_view>& words) {
   const auto numbers = std::ranges::count_if(words, [](auto word) { return parse_number(word).has_value(); });
+  if (std::ranges::count(words, "-") == std::ssize(words)) return true;  // a row of units, of which there are none
   return !std::ranges::all_of(words, stands_for_number) && !parse_number(words[0]) && 2 * numbers <= std::ssize(words);
 }
 
@@ -127,12 +128,19 @@ bool has_comma_in_cell(std::string_view line) {
   return false;
 }
 
+// As in 1.500,5;2, where the points kept the commas from being taken for decimal ones.
+bool has_comma_between_semicolons(std::string_view line) {
+  const std::string_view cells = line.substr(0, line.find_last_of("0123456789"));
+  return cells.find(';') != std::string_view::npos && cells.find(',') != std::string_view::npos;
+}
+
 }  // namespace
 
 bool stands_for_number(std::string_view word) {
   if (parse_number(word) || word.starts_with('#') || std::ranges::count(kMissingValues, lowercase(word)) > 0)
     return true;
-  constexpr size_t kLongestSign = 3;  // in bytes: a typeset minus, or a currency
+  if (word >= "０" && word < "：") return true;  // it starts with a full-width digit
+  constexpr size_t kLongestSign = 3;             // in bytes: a typeset minus, or a currency
   const size_t digit = word.find_first_of("0123456789");
   return digit <= kLongestSign &&
          std::ranges::none_of(word.substr(0, digit), [](unsigned char letter) { return std::isalpha(letter); });
@@ -149,10 +157,12 @@ Tensor read_numbers(const Path& path) {
 
   std::vector<double> numbers;
   const size_t columns = words_of(lines[0].text).size();
-  bool is_table = lines.size() > 1;
+  const bool has_brackets =
+      std::ranges::any_of(lines, [](const Line& line) { return line.text.find('[') != std::string::npos; });
+  bool is_table = lines.size() > 1 && !has_brackets;
   for (const auto& [line_number, line] : lines) {
-    if (has_comma_in_cell(line)) {
-      bad_input("{}, line {}: a comma in a quoted number may mark thousands or decimals", path.string(), line_number);
+    if (has_comma_in_cell(line) || (!has_brackets && has_comma_between_semicolons(line))) {
+      bad_input("{}, line {}: a comma in a cell may mark thousands or decimals", path.string(), line_number);
     }
     const std::vector<std::string_view> words = words_of(line);
     for (const std::string_view word : words) {
@@ -160,7 +170,7 @@ Tensor read_numbers(const Path& path) {
       if (!number) bad_input("{}, line {}: \"{}\" is not a number", path.string(), line_number, word.substr(0, 40));
       numbers.push_back(*number);
     }
-    is_table = is_table && words.size() == columns && line.find('[') == std::string::npos;
+    is_table = is_table && words.size() == columns;
   }
   // A column that is empty throughout shifts nothing.
   if (const Line* gap = is_table ? nullptr : line_with_gap(lines)) {
