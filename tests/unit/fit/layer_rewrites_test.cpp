@@ -32,16 +32,12 @@ Value conv(Random& r, Builder& b, Value x, int64_t outputs, bool channels_last, 
   return layer(r, b, Conv{window, groups, channels_last}, x, shape, 0, outputs);
 }
 
-Graph graph_from(const Type& x, const std::function<Value(Builder&, Value)>& make) {
-  return graph_of({x}, [&](Builder& b, const Values& in) { return Values{make(b, in[0])}; });
-}
-
 Graph transposed_conv(Random& r, int64_t groups, int64_t size) {
   const bool last = r.chance();
   const int64_t stride = r.between(2, 3);
   const Window window{{stride, stride}, {1, 1}, to_shape(r.sizes(2, -1, 3)), to_shape(r.sizes(2, -2, 3))};
   const Shape shape = spatial_shape(2 * groups, 3, to_shape(r.sizes(2, 1, 5)), last);
-  return graph_from(image(r, 2 * groups, {size, size}, last), [&](Builder& b, Value x) {
+  return graph_on(image(r, 2 * groups, {size, size}, last), [&](Builder& b, Value x) {
     return layer(r, b, ConvTranspose{window, groups, last}, x, shape, last ? 3 : 1, 3 * groups);
   });
 }
@@ -50,7 +46,7 @@ TEST(ProductRewrites, GroupedAndDilatedConvolutions) {
   for_random_cases(40, [](Random& r) {
     const bool last = r.chance();
     const int64_t groups = r.between(2, 3);
-    const Graph before = graph_from(image(r, groups * r.between(1, 2), {5, 6}, last), [&](Builder& b, Value x) {
+    const Graph before = graph_on(image(r, groups * r.between(1, 2), {5, 6}, last), [&](Builder& b, Value x) {
       return conv(r, b, x, groups * r.between(1, 3), last, groups);
     });
     for (const char* name : {"groups-as-block-diagonal", "split-groups", "pad-before-conv"}) {
@@ -77,7 +73,7 @@ TEST(ProductRewrites, MatrixProducts) {
     const MatMul op{r.chance(), r.chance()};
     Ints sizes = r.sizes(r.between(0, 3), 1, 3);
     sizes.insert(sizes.end(), {4, 4});
-    const Graph dense = graph_from(real_type(r, sizes), [&](Builder& b, Value x) {
+    const Graph dense = graph_on(real_type(r, sizes), [&](Builder& b, Value x) {
       return layer(r, b, op, x, op.transpose_b ? Shape{3, 4} : Shape{4, 3}, op.transpose_b ? 0 : 1, 3);
     });
     EXPECT_EQ(count_ops(expect_same("matmul-as-conv", dense, r, kRounding, 1), "MatMul"), 0);
@@ -105,15 +101,15 @@ TEST(SelectionRewrites, KeepEveryValue) {
     const bool last = r.chance();
     const int axis = last ? 3 : 1;
     const Type type = image(r, 6, {4, 5}, last);
-    const Graph alone = graph_from(type, [&](Builder& b, Value x) { return selected(r, b, x, axis); });
+    const Graph alone = graph_on(type, [&](Builder& b, Value x) { return selected(r, b, x, axis); });
     EXPECT_EQ(expect_same("select-by-conv", alone, r).size(), 1);
     EXPECT_EQ(count_ops(expect_same("select-by-slices", alone, r), "Gather"), 0);
 
     const Graph after_conv =
-        graph_from(type, [&](Builder& b, Value x) { return selected(r, b, b.relu(conv(r, b, x, 6, last)), axis); });
+        graph_on(type, [&](Builder& b, Value x) { return selected(r, b, b.relu(conv(r, b, x, 6, last)), axis); });
     EXPECT_EQ(expect_same("select-in-weights-before", after_conv, r).size(), 2);
     const Graph before_conv =
-        graph_from(type, [&](Builder& b, Value x) { return conv(r, b, selected(r, b, x, axis), 2, last); });
+        graph_on(type, [&](Builder& b, Value x) { return conv(r, b, selected(r, b, x, axis), 2, last); });
     EXPECT_EQ(expect_same("select-in-weights-after", before_conv, r, kRounding, 1).size(), 1);
 
     const DepthToSpace op{r.between(2, 3), r.one_of({BlockOrder::dcr, BlockOrder::crd}), last};
@@ -164,7 +160,7 @@ TEST(WindowRewrites, Pools) {
     expect_same("pool-by-regions", single_op(op, {x.with_encoding(r.quantized())}, {}, r.quantized()), r);
     op.fn = PoolFn::max;
     const auto pooled = [&](Builder& b, Value y) { return b.add(op, r.chance() ? b.relu(y) : y); };
-    expect_same("pad-max-pool-finitely", graph_from(x.dequantized(), pooled), r);
+    expect_same("pad-max-pool-finitely", graph_on(x.dequantized(), pooled), r);
   });
 }
 
@@ -204,7 +200,7 @@ TEST(UpsamplingRewrites, Resizes) {
 TEST(HalvingRewrites, KeepEveryValue) {
   for_random_cases(30, [](Random& r) {
     const bool last = r.chance();
-    const Graph before = graph_from(image(r, 9, {26, 26}, last), [&](Builder& b, Value x) {
+    const Graph before = graph_on(image(r, 9, {26, 26}, last), [&](Builder& b, Value x) {
       const int64_t form = r.between(0, 3);
       if (form == 0) return b.times(x, b.slice(x, r.axis(4), 0, 1));
       if (form == 1) return b.add(Pool{PoolFn::max, {2, 2}, Window::unit(2), last}, x);

@@ -85,10 +85,6 @@ Value random_step(Builder& b, Random& r, Value x, const Values& earlier) {
 
 Type floats(const Shape& shape) { return {Kind::float32, shape}; }
 
-Graph graph_on(const Type& input, const std::function<Value(Builder&, Value)>& make) {
-  return graph_of({input}, [&](Builder& b, const Values& in) { return Values{make(b, in[0])}; });
-}
-
 Strings op_names(const Graph& graph) {
   Strings names;
   for (const Node* node : graph.nodes()) names.emplace_back(node->op_name());

@@ -6,7 +6,6 @@
 namespace opfit::testing {
 
 Type floats(const Shape& shape);
-Graph graph_on(const Type& input, const std::function<Value(Builder&, Value)>& make);
 Strings op_names(const Graph& graph);
 
 // A convolution with random weights and a bias, whose result has the size of its input.

@@ -37,6 +37,10 @@ Graph graph_of(const Types& inputs, const std::function<Values(Builder&, const V
   return b.finish(make(b, values));
 }
 
+Graph graph_on(const Type& input, const std::function<Value(Builder&, Value)>& make) {
+  return graph_of({input}, [&](Builder& b, const Values& in) { return Values{make(b, in[0])}; });
+}
+
 Graph single_op(const Op& op, const Types& inputs, const Tensors& constants, const Encoding& result) {
   return graph_of(inputs, [&](Builder& b, Values values) {
     for (const Tensor& tensor : constants) values.push_back(b.constant(tensor));

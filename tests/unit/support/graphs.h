@@ -9,6 +9,8 @@ namespace opfit::testing {
 
 // A graph of whatever `make` builds from inputs of these types.
 Graph graph_of(const Types& inputs, const std::function<Values(Builder&, const Values&)>& make);
+// The same, with one input and one output.
+Graph graph_on(const Type& input, const std::function<Value(Builder&, Value)>& make);
 // A graph of exactly one node. `constants` are its last inputs.
 Graph single_op(const Op& op, const Types& inputs, const Tensors& constants = {}, const Encoding& result = {});
 
