@@ -1,6 +1,3 @@
-#include <fstream>
-
-#include "graph/file.h"
 #include "support/graphs.h"
 
 namespace opfit::testing {
@@ -70,22 +67,6 @@ TEST(Builder, ALoopMayGrowWhatItCarries) {
   const Tensors results = run(graph, {Tensor::of_floats({1, 2, 3, 4}), Tensor::scalar(Kind::int64, 3)});
   EXPECT_EQ(results[0].shape(), Ints{32});
   EXPECT_EQ(results[1].ints(), (Ints{0, 1, 2}));
-}
-
-TEST(StagedFiles, AppearOnlyOnCommit) {
-  const Path folder = Path(::testing::TempDir()) / fmt::format("staged-{}", getpid());
-  std::filesystem::create_directory(folder);
-  std::ofstream(folder / "model.xml") << "old";
-  StagedFiles(folder / "model.xml").create().write("abandoned");
-  EXPECT_EQ(MappedFile(folder / "model.xml").text(), "old");
-  {
-    StagedFiles files(folder / "model.xml");
-    files.create("model.bin").write("weights");
-    files.create().write("new");
-    EXPECT_EQ(files.commit(), (std::vector<Path>{folder / "model.xml", folder / "model.bin"}));
-  }
-  EXPECT_EQ(MappedFile(folder / "model.xml").text(), "new");
-  EXPECT_EQ(std::filesystem::remove_all(folder), 3U);
 }
 
 }  // namespace

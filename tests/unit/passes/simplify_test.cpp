@@ -148,6 +148,14 @@ TEST(Simplify, KeepsArithmeticWhoseRoundingIsThePoint) {
   EXPECT_EQ(checked(r, floors, simplify, 0).size(), 3U);
 }
 
+TEST(Simplify, AnEpsilonIsNotLostInALargerShift) {
+  Graph graph = graph_of({{Kind::float32, {1}}}, [](Builder& b, const Values& in) {
+    return Values{b.unary(UnaryFn::log, b.plus(b.plus(in[0], 1), 1e-8))};
+  });
+  simplify(graph);
+  EXPECT_NEAR(run(graph, {Tensor::of_floats({-1})})[0].item(), -18.42, 0.01);
+}
+
 TEST(Simplify, PutsTransposesIntoMatMulFlags) {
   Random r(0);
   const Graph before = graph_of({floats({2, 4, 3}), floats({2, 5, 4})}, [](Builder& b, const Values& in) {
