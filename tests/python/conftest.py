@@ -1,5 +1,6 @@
 import sys
 
+import pytest
 from hypothesis import HealthCheck, settings
 from hypothesis.internal.conjecture import providers
 
@@ -12,3 +13,9 @@ settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=8, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    """Unlike tmp_path, it may be shared by the examples of a property test."""
+    return tmp_path_factory.mktemp("models")
