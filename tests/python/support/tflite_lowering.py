@@ -1,20 +1,18 @@
 """Small ONNX models, converted to TFLite and run on LiteRT."""
 
 import numpy as np
-from ai_edge_litert import schema_py_generated as schema
 
 from support import vendors
 from support.cli import convert
 from support.onnx_raising import node, save
-
-OP_NAMES = {code: name for name, code in vars(schema.BuiltinOperator).items() if name.isupper()}
+from support.tflite_models import OP_NAMES, load
 
 
 class Written:
     """What a TFLite file's main graph holds, by the vendor's own schema."""
 
     def __init__(self, path):
-        model = schema.ModelT.InitFromPackedBuf(path.read_bytes(), 0)
+        model = load(path)
         self.graph = model.subgraphs[0]
         codes = [model.operatorCodes[op.opcodeIndex] for op in self.graph.operators]
         self.ops = [OP_NAMES[code.builtinCode] for code in codes]

@@ -14,6 +14,7 @@ from ai_edge_litert import schema_py_generated as schema
 
 SAME, VALID = schema.Padding.SAME, schema.Padding.VALID
 Activation = schema.ActivationFunctionType
+OP_NAMES = {code: name for name, code in vars(schema.BuiltinOperator).items() if isinstance(code, int)}
 
 
 def tensor_type(dtype):
@@ -125,8 +126,7 @@ def load(path):
 def op_names(path):
     """Those of the main graph, in order."""
     model = load(path)
-    names = {code: name for name, code in vars(schema.BuiltinOperator).items() if isinstance(code, int)}
     codes = [model.operatorCodes[operator.opcodeIndex] for operator in model.subgraphs[0].operators]
     return [
-        c.customCode.decode() if c.customCode else names[max(c.builtinCode, c.deprecatedBuiltinCode)] for c in codes
+        c.customCode.decode() if c.customCode else OP_NAMES[max(c.builtinCode, c.deprecatedBuiltinCode)] for c in codes
     ]

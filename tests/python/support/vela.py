@@ -11,10 +11,9 @@ import pytest
 from ai_edge_litert import schema_py_generated as schema
 
 from support.cli import CORPUS
+from support.tflite_models import OP_NAMES
 
 needs_vela = pytest.mark.skipif(importlib.util.find_spec("ethosu") is None, reason="ethos-u-vela is not installed")
-
-NAMES = {code: name for name, code in vars(schema.BuiltinOperator).items() if isinstance(code, int)}
 
 
 class Aborted(Exception):
@@ -33,7 +32,7 @@ def layers(path):
     found = []
     for operator in map(graph.Operators, range(graph.OperatorsLength())):
         code = model.OperatorCodes(operator.OpcodeIndex())
-        op = (code.CustomCode() or b"").decode() or NAMES[max(code.BuiltinCode(), code.DeprecatedBuiltinCode())]
+        op = (code.CustomCode() or b"").decode() or OP_NAMES[max(code.BuiltinCode(), code.DeprecatedBuiltinCode())]
         found.append((op, *(graph.Tensors(operator.Outputs(i)).Name() for i in range(operator.OutputsLength()))))
     return found
 
