@@ -3,8 +3,10 @@
 import numpy as np
 import onnx
 import pytest
+from support import vendors
 from support.cli import CORPUS, convert, needs_corpus
-from support.vendors import LiteRt
+from support.onnx_raising import floats
+from support.tflite_models import load, op_names, tensor_type
 
 pytestmark = needs_corpus
 
@@ -13,17 +15,28 @@ YOLOX = CORPUS / "jobs/yolox"
 
 @pytest.mark.parametrize(("flags", "transposes"), [(["--channels-last"], 0), ([], 1)])
 def test_yolox_is_transposed_only_at_its_input(tmp_path, flags, transposes):
-    result = convert(YOLOX / "yolox_nano.onnx", tmp_path / "out.tflite", *flags)
-    assert LiteRt(result).ops().count("TRANSPOSE") == transposes
+    source = YOLOX / "yolox_nano.onnx"
+    result = convert(source, tmp_path / "out.tflite", *flags)
+    assert op_names(result).count("TRANSPOSE") == transposes
+    image = np.abs(floats(1, 3, 416, 416)) * 60
+    got = vendors.run(result, [image.transpose(0, 2, 3, 1) if flags else image])
+    vendors.assert_close(got, vendors.run(source, [image]), 1e-3)
+
+
+def int8_scales(path):
+    tensors = [tensor for tensor in load(path).subgraphs[0].tensors if tensor.type == tensor_type(np.int8)]
+    return {float(scale) for tensor in tensors for scale in tensor.quantization.scale}
 
 
 def test_a_quantized_file_loses_its_transposes_and_keeps_its_values(tmp_path):
     source = YOLOX / "yolox_nano_nchw_int8.tflite"
-    repaired = LiteRt(convert(source, tmp_path / "out.tflite"), reference=True)
-    assert repaired.ops().count("TRANSPOSE") <= 1
+    result = convert(source, tmp_path / "out.tflite")
+    assert op_names(result).count("TRANSPOSE") <= 1
+    assert int8_scales(result) <= int8_scales(source)
 
     image = np.random.default_rng(0).integers(-128, 128, (1, 3, 416, 416), dtype=np.int8)
-    np.testing.assert_array_equal(repaired([image])[0], LiteRt(source, reference=True)([image])[0])
+    got, expected = (vendors.run(path, [image], reference=True)[0] for path in (result, source))
+    np.testing.assert_array_equal(got, expected)
 
 
 @pytest.mark.parametrize("name", ["mobilenet_v1_025_float", "resnet8_cifar10", "kws_dscnn_int8"])

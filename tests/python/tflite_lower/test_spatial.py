@@ -4,10 +4,8 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import vendors
-from support.cli import CORPUS, convert, needs_corpus
 from support.onnx_raising import floats, node
-from support.tflite_lowering import Written, check
+from support.tflite_lowering import check
 
 
 def pairs(least, most):
@@ -62,14 +60,3 @@ def test_pool(folder, op, kernel, strides, before, after, dynamic):
 def test_upsampling_is_one_op(folder, mode, coordinates, rounding, op, dynamic):
     resize = node("Resize", "x,,s", mode=mode, coordinate_transformation_mode=coordinates, nearest_mode=rounding)
     assert op in check_image(folder, [resize], 3, {"s": np.float32([1, 1, 2, 3])}, dynamic).ops
-
-
-@needs_corpus
-@pytest.mark.parametrize(("flags", "transposes"), [((), 1), (("--channels-last",), 0)])
-def test_yolox_keeps_one_layout(tmp_path, flags, transposes):
-    source = CORPUS / "jobs/yolox/yolox_nano.onnx"
-    target = convert(source, tmp_path / "yolox.tflite", *flags)
-    image = np.abs(floats(1, 3, 416, 416)) * 60
-    got = vendors.run(target, [image.transpose(0, 2, 3, 1) if flags else image])
-    vendors.assert_close(got, vendors.run(source, [image]), 1e-3)
-    assert Written(target).ops.count("TRANSPOSE") == transposes

@@ -108,15 +108,3 @@ def test_whole_ssd_finds_the_expected_detections(tmp_path):
         found = vendors.run(convert(source, tmp_path / f"ssd.{suffix}"), [picture])
         for have, want in zip(found[:3], expected[:3], strict=True):
             np.testing.assert_allclose(have[0, :3], want[0, :3], atol=0.05)
-
-
-@needs_corpus
-def test_channels_first_model_loses_its_transposes(tmp_path):
-    def scales(path):
-        tensors = [tensor for tensor in load(path).subgraphs[0].tensors if tensor.type == schema.TensorType.INT8]
-        return {float(scale) for tensor in tensors for scale in tensor.quantization.scale}
-
-    source = CORPUS / "jobs/yolox/yolox_nano_nchw_int8.tflite"
-    result = convert(source, tmp_path / "out.tflite")
-    assert op_names(result).count("TRANSPOSE") <= 1
-    assert scales(result) <= scales(source)
