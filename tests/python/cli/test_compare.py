@@ -4,7 +4,7 @@ import sys
 import numpy as np
 import onnx
 import pytest
-from support.cli import convert, opfit, opfit_json
+from support.cli import ENGINE, convert, opfit, opfit_json
 from support.small_models import convnet, identity, node, port, save
 
 
@@ -14,7 +14,7 @@ def test_tells_equal_from_different(tmp_path):
     assert same["match"] and same["first_bad"] is None
     other = opfit_json("compare", a, b, "--on", "builtin", status=1)
     assert not other["match"] and other["outputs"][0]["name"] == "y" and other["outputs"][0]["error"] > 0.1
-    opfit("compare", a, b, "--on", "builtin", "--against", "builtin", "--tolerance", "10")
+    opfit("compare", a, b, *ENGINE, "--tolerance", "10")
 
 
 def test_refuses_what_cannot_be_compared(tmp_path):
@@ -31,9 +31,8 @@ def test_state_that_drifts_shows_on_a_later_call(tmp_path):
         return save(tmp_path / name, nodes, inputs, outputs, decay=np.float32(decay))
 
     stateless = identity(tmp_path / "a.onnx", [4])
-    engine = ["--on", "builtin", "--against", "builtin"]
-    opfit("compare", stateless, accumulator("b.onnx", 0), *engine)
-    opfit("compare", stateless, accumulator("c.onnx", 0.5), *engine, status=1)
+    opfit("compare", stateless, accumulator("b.onnx", 0), *ENGINE)
+    opfit("compare", stateless, accumulator("c.onnx", 0.5), *ENGINE, status=1)
 
 
 def test_via_sends_the_files_over_the_stream(tmp_path):
@@ -67,9 +66,8 @@ def test_further_ports_are_state_only_of_the_tested_model(tmp_path):
     nodes, names = [node("Identity", "x", "y"), node("Neg", "h", "next")], ["x", "h", "y", "next"]
     ports = [port(name, [4]) for name in names]
     one, two = identity(tmp_path / "a.onnx", [4]), save(tmp_path / "b.onnx", nodes, ports[:2], ports[2:])
-    engine = ["--on", "builtin", "--against", "builtin"]
-    assert "state" in opfit("compare", one, two, *engine).stdout
-    assert "has 2 inputs" in opfit("compare", two, one, *engine, status=1).stderr
+    assert "state" in opfit("compare", one, two, *ENGINE).stdout
+    assert "has 2 inputs" in opfit("compare", two, one, *ENGINE, status=1).stderr
 
 
 def test_tied_rows_beyond_the_first_are_compared(tmp_path):
@@ -80,7 +78,7 @@ def test_tied_rows_beyond_the_first_are_compared(tmp_path):
         return save(tmp_path / name, nodes, [port("x", [1000])], outputs, **constants)
 
     files = ranking("a.onnx", 1000), ranking("b.onnx", 300)
-    assert not opfit_json("compare", *files, "--on", "builtin", "--against", "builtin", status=1)["match"]
+    assert not opfit_json("compare", *files, *ENGINE, status=1)["match"]
 
 
 def test_run_refuses_what_it_would_misread(tmp_path):

@@ -1,11 +1,10 @@
 import os
 
 import numpy as np
-import onnx
 import pytest
 from support import vendors
 from support.cli import CORPUS, needs_corpus, opfit, opfit_json
-from support.small_models import convnet, node, noise, port, quantized_convnet, save, with_unknown_ops
+from support.small_models import convnet, node, noise, op_types, port, quantized_convnet, save, with_unknown_ops
 
 NHWC = (0, 2, 3, 1)
 
@@ -73,7 +72,7 @@ def test_cut_and_shape(tmp_path):
 def test_cuts_around_and_keeps_unknown_ops(tmp_path):
     source, target = with_unknown_ops(tmp_path / "m.onnx", 2), tmp_path / "out.onnx"
     assert "not verified" in opfit("convert", source, "-o", target, "--start-at", "t0").stdout
-    assert [layer.op_type for layer in onnx.load(target).graph.node] == ["Mystery", "Mystery", "Neg"]
+    assert op_types(target) == ["Mystery", "Mystery", "Neg"]
     opfit("convert", source, "-o", tmp_path / "head.tflite", "--stop-at", "t0")
     tail = opfit_json("convert", source, "-o", tmp_path / "tail.tflite", "--start-at", "t2", "--shape", "t2=2,3")
     assert tail["verification"]["match"] and tail["result"]["ops"] == {"NEG": 1}

@@ -5,10 +5,8 @@ import os
 import numpy as np
 import pytest
 from support import tflite_models
-from support.cli import opfit, opfit_json
+from support.cli import ENGINE, opfit, opfit_json
 from support.small_models import convnet, node, noise, port, save
-
-ENGINE = ["--on", "builtin", "--against", "builtin"]
 
 
 def compare(a, b, status):

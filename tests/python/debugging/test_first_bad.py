@@ -4,10 +4,8 @@ import sys
 
 import numpy as np
 import pytest
-from support.cli import BUILD, CORPUS, convert, needs_corpus, opfit, opfit_json
+from support.cli import BUILD, CORPUS, ENGINE, convert, needs_corpus, opfit, opfit_json
 from support.small_models import convnet, node, noise, port, save
-
-ENGINE = ["--on", "builtin", "--against", "builtin"]
 
 
 def chain(path, *nodes, shape=(4, 8), **constants):
@@ -86,7 +84,7 @@ def test_a_conversion_that_fails_verification_is_searched(tmp_path):
 def test_one_layer_can_be_avoided_by_name(tmp_path):
     nodes = [node("Softmax", "x", "a"), node("MatMul", "a w", "b"), node("Softmax", "b", "y")]
     model = chain(tmp_path / "m.onnx", *nodes, w=noise(8, 8))
-    assert opfit("convert", model, "-o", tmp_path / "out.onnx", "--avoid", "a_layer", *ENGINE)
+    opfit("convert", model, "-o", tmp_path / "out.onnx", "--avoid", "a_layer", *ENGINE)
     assert opfit_json("inspect", tmp_path / "out.onnx")["ops"]["Softmax"] == 1
 
 

@@ -5,8 +5,8 @@ import onnx
 import pytest
 from onnx import numpy_helper
 from support import vendors
-from support.cli import BUILD, convert, opfit, opfit_json
-from support.small_models import convnet, node, noise, port, save, with_unknown_ops
+from support.cli import BUILD, ENGINE, convert, opfit, opfit_json
+from support.small_models import convnet, node, noise, op_types, port, save, with_unknown_ops
 
 
 def failing_on(*ops):
@@ -41,7 +41,7 @@ def test_keeps_layers_that_are_far_apart_past_an_op_that_nothing_runs(tmp_path):
     model.graph.value_info.append(port("t3", [2, 3]))
     onnx.save(model, tmp_path / "m.onnx")
     opfit("reduce", tmp_path / "m.onnx", "-o", small, "--match", "brok.n", *failing_on("relu", "neg"))
-    assert [each.op_type for each in onnx.load(small).graph.node] == ["Relu", "Neg"]
+    assert op_types(small) == ["Relu", "Neg"]
 
 
 def test_replaces_the_weights(tmp_path):
@@ -54,7 +54,7 @@ def test_replaces_the_weights(tmp_path):
 def test_refuses_where_there_is_no_fault(tmp_path):
     model, small = convnet(tmp_path / "m.onnx"), tmp_path / "small.onnx"
     assert "does not fail" in opfit("reduce", model, "-o", small, "--", "true", "{}", status=1).stderr
-    assert "agree" in opfit("reduce", model, "-o", small, "--on", "builtin", "--against", "builtin", status=1).stderr
+    assert "agree" in opfit("reduce", model, "-o", small, *ENGINE, status=1).stderr
     assert "give either" in opfit("reduce", model, "-o", small, status=2).stderr
     assert ".onnx" in opfit("reduce", model, "-o", tmp_path / "s.xml", "--", sys.executable, "{}", status=2).stderr
     assert [each.name for each in tmp_path.iterdir()] == ["m.onnx"]

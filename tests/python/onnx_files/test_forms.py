@@ -7,6 +7,7 @@ import pytest
 from onnx import numpy_helper, parser
 from support import vendors
 from support.cli import convert
+from support.small_models import op_types
 
 RANDOM = np.random.default_rng(0)
 
@@ -23,10 +24,6 @@ def written(tmp_path, text, x, *flags, source_opset=20, tolerance=1e-4, **consta
     onnx.checker.check_model(result, full_check=True)
     vendors.assert_close(vendors.run(result, [x]), vendors.run(tmp_path / "source.onnx", [x]), tolerance)
     return result
-
-
-def ops(path):
-    return [node.op_type for node in onnx.load(path).graph.node]
 
 
 @pytest.mark.parametrize(
@@ -48,13 +45,13 @@ def test_familiar_ops_stay_and_need_no_shape_arithmetic(tmp_path, nodes, result,
     text = f"main (float[n, 4, h, 6] x) => (float[{result}] y) {{ {nodes} }}"
     lists = {"one": [1], "two": [2], "last": [-1], "rows": [0, 2, -1]}
     given = {name: floats(*shape) for name, shape in constants.items()} | {k: v for k, v in lists.items() if k in nodes}
-    assert ops(written(tmp_path, text, floats(2, 4, 8, 6), **given)) == ops(tmp_path / "source.onnx")
+    assert op_types(written(tmp_path, text, floats(2, 4, 8, 6), **given)) == op_types(tmp_path / "source.onnx")
 
 
 @pytest.mark.parametrize(("flags", "opset", "has_gelu"), [((), 17, False), (("--opset", 20), 20, True)])
 def test_opset_is_the_one_asked_for(tmp_path, flags, opset, has_gelu):
     result = written(tmp_path, "main (float[4] x) => (float[4] y) { y = Gelu(x) }", floats(4), *flags)
-    assert (onnx.load(result).opset_import[0].version, "Gelu" in ops(result)) == (opset, has_gelu)
+    assert (onnx.load(result).opset_import[0].version, "Gelu" in op_types(result)) == (opset, has_gelu)
 
 
 def test_opset_rises_for_an_op_that_needs_it(tmp_path):
@@ -76,7 +73,7 @@ def test_onnx_runtime_fuses_quantized_convolutions(tmp_path, kind):
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
     options.optimized_model_filepath = str(tmp_path / "optimized.onnx")
     onnxruntime.InferenceSession(str(result), options, providers=["CPUExecutionProvider"])
-    assert "QLinearConv" in ops(tmp_path / "optimized.onnx")
+    assert "QLinearConv" in op_types(tmp_path / "optimized.onnx")
 
 
 @pytest.mark.parametrize(
@@ -87,7 +84,7 @@ def test_dynamic_quantization_stays_dynamic(tmp_path, op, weights, result):
         q, s, z = DynamicQuantizeLinear(x)  i = {op}(q, w, z, wz)
         f = Cast <to = 1> (i)  both = Mul(s, ws)  y = Mul(f, both) }}"""
     constants = {"w": (floats(*weights) * 60).astype(np.int8), "wz": np.int8(0), "ws": np.float32(0.01)}
-    assert op in ops(written(tmp_path, text, floats(1, 4, 6, 6), **constants))
+    assert op in op_types(written(tmp_path, text, floats(1, 4, 6, 6), **constants))
 
 
 @pytest.mark.parametrize("opset", [11, 17, 21])

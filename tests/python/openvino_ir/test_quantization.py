@@ -1,5 +1,4 @@
 import numpy as np
-import onnx
 import openvino as ov
 import pytest
 from hypothesis import given, settings
@@ -7,6 +6,7 @@ from hypothesis import strategies as st
 from support import vendors
 from support.cli import convert
 from support.ir_models import check, layer, layer_types, noise, save
+from support.small_models import op_types
 
 UNPADDED = {"strides": [1, 1], "dilations": [1, 1], "pads_begin": [0, 0], "pads_end": [0, 0]}
 
@@ -23,10 +23,6 @@ def widened(stored):
     return layer("Convert", 1, stored, destination_type="f32")
 
 
-def onnx_ops(path):
-    return [node.op_type for node in onnx.load(path).graph.node]
-
-
 @settings(max_examples=14)
 @given(st.sampled_from([2, 16, 255, 256, 1024]), st.floats(0, 1), st.booleans(), st.booleans(), st.booleans())
 def test_fake_quantize(levels, place, is_on_grid, per_channel, ranges_differ):
@@ -36,7 +32,7 @@ def test_fake_quantize(levels, place, is_on_grid, per_channel, ranges_differ):
 
     def inspect(path):
         if path.suffix == ".onnx":
-            assert ("QuantizeLinear" in onnx_ops(path)) == (is_on_grid and levels > 2)
+            assert ("QuantizeLinear" in op_types(path)) == (is_on_grid and levels > 2)
         else:
             assert "FakeQuantize" in layer_types(path)
 
@@ -93,7 +89,7 @@ def test_integers_between_fake_quantize_and_dequantization_are_one_round_trip():
         return layer("Multiply", 1, layer("Subtract", 1, widened(stored), widened(np.uint8(77))), 0.02)
 
     def inspect(path):
-        assert onnx_ops(path) == ["QuantizeLinear", "DequantizeLinear"]
+        assert op_types(path) == ["QuantizeLinear", "DequantizeLinear"]
 
     check(build, noise(3, 7), to=["onnx"], inspect=inspect)
 

@@ -1,13 +1,12 @@
 """`opfit probe` on mock compilers with known limits. OPFIT_FULL_SWEEP=1 also probes the real Vela."""
 
 import json
-import os
 import time
 
 import numpy as np
 import pytest
 from support import vela
-from support.cli import BUILD, needs_corpus, opfit, opfit_json
+from support.cli import BUILD, needs_corpus, needs_full_sweep, opfit, opfit_json
 from support.tflite_models import VALID, Graph, save
 
 # The mock compiler is `opfit check` with this profile, so what the probe should find is known.
@@ -112,7 +111,7 @@ def test_bad_usage(arguments, message, tmp_path):
 
 @needs_corpus
 @vela.needs_vela
-@pytest.mark.skipif(not os.environ.get("OPFIT_FULL_SWEEP"), reason="takes minutes; set OPFIT_FULL_SWEEP=1")
+@needs_full_sweep
 def test_a_profile_probed_from_vela_predicts_its_placement(tmp_path):
     profile = tmp_path / "probed.yaml"
     opfit("probe", "-o", profile, "--accept", "CPU operators = 0 ", "--", *vela.command("ethos-u55"), "{}")

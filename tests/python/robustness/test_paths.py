@@ -9,7 +9,7 @@ import onnx
 import pytest
 from support.cli import convert, opfit, opfit_json
 from support.evaluating import color_job
-from support.small_models import convnet, noise
+from support.small_models import convnet, noise, op_types
 
 ODD = "l'été à Köln $HOME (1)"
 HERE = f"env OPFIT_PYTHON={shlex.quote(sys.executable)}"  # a --via that stays on this machine
@@ -109,7 +109,7 @@ def test_commands_that_are_given_a_path(folder):
     environment = os.environ | {"TMPDIR": str(folder)}
     small = folder / "petit modèle.onnx"
     opfit("reduce", source, "-o", small, "--match", "Relu", "--", "grep", "-ao", "Relu", "{}", env=environment)
-    assert [layer.op_type for layer in onnx.load(small).graph.node] == ["Relu"]
+    assert op_types(small) == ["Relu"]
 
     np.save(folder / "x.npy", noise(2, 3, 8, 6))
     flags = ["--calibrate", folder / "x.npy", "--range-cache", folder / f"{ODD}.npz", "--no-verify"]

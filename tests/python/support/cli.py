@@ -10,8 +10,11 @@ import pytest
 ROOT = Path(__file__).resolve().parents[3]
 BUILD = ROOT / os.environ.get("OPFIT_BUILD", "build")
 CORPUS = (ROOT / os.environ.get("OPFIT_CORPUS", "../shared")).resolve()
+FULL_SWEEP = bool(os.environ.get("OPFIT_FULL_SWEEP"))
+ENGINE = ["--on", "builtin", "--against", "builtin"]  # both sides of a comparison
 
 needs_corpus = pytest.mark.skipif(not (CORPUS / "models").is_dir(), reason="no reference models at OPFIT_CORPUS")
+needs_full_sweep = pytest.mark.skipif(not FULL_SWEEP, reason="takes minutes; set OPFIT_FULL_SWEEP=1")
 
 
 def opfit(*arguments, status=0, **options):

@@ -21,6 +21,10 @@ def save(path, nodes, inputs, outputs, **constants):
     return path
 
 
+def op_types(path):
+    return [layer.op_type for layer in onnx.load(path).graph.node]
+
+
 def noise(*shape, seed=0):
     return np.random.default_rng(seed).standard_normal(shape).astype(np.float32)
 

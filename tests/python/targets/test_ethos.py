@@ -1,11 +1,9 @@
 """The Ethos-U profiles against the real Vela. OPFIT_FULL_SWEEP=1 takes every 8-bit model to every NPU."""
 
-import os
-
 import numpy as np
 import pytest
-from support import vela
-from support.cli import CORPUS, convert, needs_corpus, opfit_json
+from support import vela, vendors
+from support.cli import CORPUS, FULL_SWEEP, convert, needs_corpus, needs_full_sweep, opfit_json
 from support.ethos_layers import ABORTING, CASES, FIXABLE, describe
 from support.tflite_models import Graph, save
 
@@ -31,13 +29,13 @@ def model_of(path, cases):
 
 
 def corpus_runs():
-    if os.environ.get("OPFIT_FULL_SWEEP"):
+    if FULL_SWEEP:
         return [(target, path) for target in TARGETS for path in vela.eight_bit_models()]
     found = {path.stem: path for path in CORPUS.glob("models/*/*.tflite")}
     return [(target, found[name]) for target, names in QUICK.items() for name in names if name in found]
 
 
-@pytest.mark.skipif(not os.environ.get("OPFIT_FULL_SWEEP"), reason="takes minutes; set OPFIT_FULL_SWEEP=1")
+@needs_full_sweep
 @pytest.mark.parametrize("target", ["ethos-u55", "ethos-u85"])
 def test_single_layers_are_placed_as_vela_places_them(target, tmp_path):
     path = model_of(tmp_path / "layers.tflite", CASES)
@@ -59,20 +57,10 @@ def test_refused_layers_are_rewritten_for_the_npu(tmp_path):
     assert len(vela.on_cpu(source, "ethos-u55")) == len(FIXABLE)
     fitted = convert(source, tmp_path / "fitted.tflite", "--target", "ethos-u55")
     assert vela.on_cpu(fitted, "ethos-u55") == set()
-    for got, expected in zip(outputs_of(fitted), outputs_of(source), strict=True):
-        assert np.abs(got - expected).max() <= 1
-
-
-def outputs_of(path):
-    from ai_edge_litert.interpreter import Interpreter, OpResolverType
-
-    interpreter = Interpreter(str(path), experimental_op_resolver_type=OpResolverType.BUILTIN_REF)
-    interpreter.allocate_tensors()
-    random = np.random.default_rng(0)
-    for port in interpreter.get_input_details():
-        interpreter.set_tensor(port["index"], random.integers(-128, 128, port["shape"]).astype(port["dtype"]))
-    interpreter.invoke()
-    return [interpreter.get_tensor(port["index"]).astype(int) for port in interpreter.get_output_details()]
+    original, random = vendors.load(source, reference=True), np.random.default_rng(0)
+    ports = original.interpreter.get_input_details()
+    inputs = [random.integers(-128, 128, port["shape"]).astype(port["dtype"]) for port in ports]
+    vendors.assert_close(vendors.run(fitted, inputs, reference=True), original(inputs), steps=1)
 
 
 @needs_corpus

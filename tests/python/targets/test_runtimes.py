@@ -1,13 +1,10 @@
 """Holds the profiles of tflite-micro and TVM to those runtimes. OPFIT_FULL_SWEEP=1 adds the corpus and more graphs."""
 
-import os
-
 import numpy as np
 import pytest
 from support import importers, random_graphs
-from support.cli import CORPUS, needs_corpus, opfit, opfit_json
+from support.cli import CORPUS, FULL_SWEEP, needs_corpus, opfit, opfit_json
 
-SWEEP = bool(os.environ.get("OPFIT_FULL_SWEEP"))
 PACKAGES = {"tflite-micro": "tflite_micro", "tvm": "tvm"}
 
 
@@ -58,14 +55,14 @@ def faults_in_random_graphs(bench, folder, target, extension, seeds):
 )
 def test_what_is_said_to_fit_computes_the_right_values(bench, tmp_path, target, extension, count):
     pytest.importorskip(PACKAGES[target])
-    count *= 10 if SWEEP else 1
+    count *= 10 if FULL_SWEEP else 1
     faults, tried = faults_in_random_graphs(bench, tmp_path, target, extension, range(count))
     assert not faults
     assert tried >= count // 3
 
 
 @needs_corpus
-@pytest.mark.skipif(not SWEEP, reason="takes about 15 minutes; set OPFIT_FULL_SWEEP=1")
+@pytest.mark.skipif(not FULL_SWEEP, reason="takes about 15 minutes; set OPFIT_FULL_SWEEP=1")
 @pytest.mark.parametrize(("target", "suffixes"), [("tflite-micro", {".tflite"}), ("tvm", {".tflite", ".onnx"})])
 def test_the_corpus_runs_where_check_says_so(bench, target, suffixes):
     pytest.importorskip(PACKAGES[target])
