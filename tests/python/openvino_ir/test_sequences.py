@@ -124,10 +124,8 @@ def test_state_stays_in_ir_and_becomes_ports_elsewhere(tmp_path):
 
     source = save(tmp_path / "source.xml", build, [noise(1, 4)])
     kept = convert(source, tmp_path / "kept.xml")
-    assert "memory_out to memory_in" in "".join(
-        vars(opfit("convert", source, "-o", tmp_path / "open.onnx", "--no-verify"))[stream]
-        for stream in ("stdout", "stderr")
-    )
+    done = opfit("convert", source, "-o", tmp_path / "open.onnx", "--no-verify")
+    assert "memory_out to memory_in" in done.stdout + done.stderr
     assert {"ReadValue", "Assign"} <= set(layer_types(kept))
     original, same, explicit = map(vendors.load, (source, kept, tmp_path / "open.onnx"))
     state = np.zeros((1, 4), np.float32)

@@ -168,7 +168,7 @@ def test_a_layer_that_would_fare_worse_in_pieces_is_kept(tmp_path):
     model = tflite_models.save(tmp_path / "m.tflite", graph)
     result = convert(model, tmp_path / "out.tflite", "--target", profile(tmp_path, extra="fallback: cpu"))
     ops = tflite_models.op_names(result)
-    assert "HARD_SWISH" not in ops and [op for op in ops if op not in CONVS] == ["L2_NORMALIZATION"]
+    assert "HARD_SWISH" not in ops and [op for op in ops if op not in CONVS.split(", ")] == ["L2_NORMALIZATION"]
 
 
 @pytest.mark.parametrize("name", ["HARD_SWISH", "HardSwish", "y_layer"])

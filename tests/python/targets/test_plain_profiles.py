@@ -96,5 +96,5 @@ def test_half_weights_are_widened_for_tflite_micro_and_verified_on_it(tmp_path):
     half = convert(small_models.convnet(tmp_path / "m.onnx"), tmp_path / "half.tflite", "--quantize", "fp16")
     assert set(causes(half, "tflite-micro")) == {"DEQUANTIZE"}
     report = opfit("convert", half, "-o", tmp_path / "result.tflite", "--target", "tflite-micro").stdout
-    assert "verified" in report
+    assert "), verified" in report
     assert "on tflite-micro" in report
