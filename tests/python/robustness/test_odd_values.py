@@ -1,4 +1,4 @@
-"""Readable files whose values once caused a crash, a hang or undefined arithmetic."""
+"""Readable files whose values invite a crash, a hang or undefined arithmetic."""
 
 import numpy as np
 import pytest

@@ -1,4 +1,4 @@
-"""The keyword-spotting job: its clips, and an IR like the one that failed on the Arm plugin."""
+"""The keyword-spotting job: its clips, and an IR with the forms that fail on the Arm plugin."""
 
 import numpy as np
 
