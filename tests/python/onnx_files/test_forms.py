@@ -12,6 +12,11 @@ from support.small_models import op_types
 RANDOM = np.random.default_rng(0)
 
 
+@pytest.fixture(autouse=True)
+def same_numbers_in_any_order_of_tests():
+    RANDOM.bit_generator.state = np.random.default_rng(0).bit_generator.state
+
+
 def floats(*shape):
     return RANDOM.uniform(-1, 1, shape).astype(np.float32)
 
