@@ -1,8 +1,10 @@
 #include "ops/spatial.h"
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 
+#include "graph/limits.h"
 #include "ops/define.h"
 #include "ops/rules.h"
 
@@ -208,6 +210,8 @@ Type Resize::infer(const Types& in) const {
   const Shape old_sizes = spatial_part(x.shape, channels_last);
   for (size_t axis = 0; axis < sizes.size(); ++axis) {
     require(old_sizes[axis] != 0 || may_equal(sizes[axis], 0), "the empty {} cannot be resized to {}", x, sizes);
+    const int64_t length = std::max(old_sizes[axis].low(), sizes[axis].low());
+    require(length <= limits::kTensorBytes, "an axis of {} cells is too long to resize", length);
   }
   return with_spatial_sizes(x, sizes, channels_last);
 }

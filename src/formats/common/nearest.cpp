@@ -24,6 +24,12 @@ std::optional<Ints> other_cells(const Resize& op, int axis, Dim old_size, Neares
 
 }  // namespace
 
+int64_t scaled_length(int64_t size, float scale) {
+  const float length = static_cast<float>(size) * scale;
+  require(std::abs(length) < 0x1p63F, "an axis of {} cells is too long to resize by {}", size, scale);
+  return static_cast<int64_t>(length);
+}
+
 bool reads_same_cells(const Resize& op, const Shape& input, NearestCell nearest) {
   const Shape sizes = spatial_part(input, op.channels_last);
   for (int axis = 0; axis < std::ssize(sizes); ++axis) {

@@ -83,6 +83,17 @@ def test_nothing_is_listed_for_each_cell_of_a_huge_axis(tmp_path, layer, inputs,
     assert reason in answer(save(tmp_path / "odd.onnx", [layer], ports, [port("y", None)], **constants), to=to)
 
 
+@pytest.mark.parametrize("to", ["onnx", "tflite", "xml"])
+@pytest.mark.parametrize("length", [2**40, 2**62, 2**63 - 1])
+@pytest.mark.parametrize(
+    ("inputs", "operand"), [(["x", "", "to"], np.float32([1, 1, 4, 4])), (["x", "", "", "to"], np.array([1, 2, 4, 4]))]
+)
+def test_a_resize_of_a_huge_axis_is_refused(tmp_path, inputs, operand, length, to):
+    layer = helper.make_node("Resize", inputs, ["y"])
+    model = save(tmp_path / "odd.onnx", [layer], [port("x", ["n", 2, "h", length])], [port("y", None)], to=operand)
+    assert "too long to resize" in answer(model, to=to)
+
+
 def test_a_huge_lstm_is_spelled_without_a_table_of_its_rows(tmp_path):
     ports = [port("x", [1, 1, 2]), port("w", [1, 2**28, 2]), port("r", [1, 2**28, 2**26])]
     answer(save(tmp_path / "odd.onnx", [node("LSTM", "x w r", "y")], ports, [port("y", None)]), to="xml", status=0)

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "formats/common/nearest.h"
 #include "formats/common/tables.h"
 #include "formats/onnx/lower/emit.h"
 
@@ -15,7 +16,7 @@ bool scale_gives_size(float scale, Dim old_size, Dim new_size) {
   for (int64_t trial = 0; trial < (symbols.empty() ? 1 : 97); ++trial) {
     Bindings bindings;
     for (const Dim symbol : symbols) bindings[symbol] = 512 + trial * 33;
-    const auto size = static_cast<int64_t>(scale * static_cast<float>(old_size.substituted(bindings).value()));
+    const int64_t size = scaled_length(old_size.substituted(bindings).value(), scale);
     if (new_size.substituted(bindings) != size) return false;
   }
   return true;

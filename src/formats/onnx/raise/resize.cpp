@@ -2,6 +2,7 @@
 #include <array>
 #include <cmath>
 
+#include "formats/common/nearest.h"
 #include "formats/onnx/raise/mappings.h"
 #include "formats/onnx/raise/operands.h"
 #include "formats/onnx/raise/resample.h"
@@ -61,12 +62,11 @@ std::optional<Dim> scaled_exactly(Dim size, float scale) {
   constexpr int64_t kLargestDenominator = 64;
   constexpr int64_t kLargestChecked = 8192;
   require(scale > 0 && scale < 1e6F, "a scale is {}", scale);
-  const auto apply = [&](int64_t old) { return static_cast<int64_t>(static_cast<float>(old) * scale); };
-  if (size.is_known()) return scale == 1 ? size : apply(std::min(size.value(), limits::kTensorBytes));
+  if (size.is_known()) return scale == 1 ? size : scaled_length(size.value(), scale);
   for (int64_t denominator = 1; denominator <= kLargestDenominator; ++denominator) {
-    const int64_t numerator = apply(denominator);
+    const int64_t numerator = scaled_length(denominator, scale);
     int64_t old = 1;
-    while (old <= kLargestChecked && apply(old) == old * numerator / denominator) ++old;
+    while (old <= kLargestChecked && scaled_length(old, scale) == old * numerator / denominator) ++old;
     if (old > kLargestChecked) return floor_div(size * numerator, denominator);
   }
   return std::nullopt;

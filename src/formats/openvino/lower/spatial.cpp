@@ -194,7 +194,7 @@ std::optional<Floats> scales_of(const Resize& op, const Shape& from) {
       scales.push_back(static_cast<float>(factor.value()));
     } else if (from[i].is_known()) {
       constexpr float kSlack = 1e-6F;  // OpenVINO's own
-      const auto size = static_cast<int64_t>(static_cast<float>(from[i].value()) * (scales[i] + kSlack));
+      const int64_t size = scaled_length(from[i].value(), scales[i] + kSlack);
       require(op.sizes[i] == size && (from[i] != size || scales[i] == 1),
               "OpenVINO cannot resize {} cells to {} with the scale {}", from[i], op.sizes[i], scales[i]);
     }
