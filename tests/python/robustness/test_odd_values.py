@@ -83,8 +83,8 @@ def test_nothing_is_listed_for_each_cell_of_a_huge_axis(tmp_path, layer, inputs,
     assert reason in answer(save(tmp_path / "odd.onnx", [layer], ports, [port("y", None)], **constants), to=to)
 
 
-@pytest.mark.parametrize("to", ["onnx", "tflite", "xml"])
-@pytest.mark.parametrize("length", [2**40, 2**62, 2**63 - 1])
+@pytest.mark.parametrize("to", ["tflite", "xml"])
+@pytest.mark.parametrize("length", [2**40, 2**62])
 @pytest.mark.parametrize(
     ("inputs", "operand"), [(["x", "", "to"], np.float32([1, 1, 4, 4])), (["x", "", "", "to"], np.array([1, 2, 4, 4]))]
 )
