@@ -86,11 +86,11 @@ def test_nothing_is_listed_for_each_cell_of_a_huge_axis(tmp_path, layer, inputs,
 @pytest.mark.parametrize("to", ["tflite", "xml"])
 @pytest.mark.parametrize("length", [2**40, 2**62])
 @pytest.mark.parametrize(
-    ("inputs", "operand"), [(["x", "", "to"], np.float32([1, 1, 4, 4])), (["x", "", "", "to"], np.array([1, 2, 4, 4]))]
+    ("inputs", "operand"), [(["x", "", "to"], np.float32([1, 1, 4, 4])), (["x", "", "", "to"], np.array([1, 1, 4, 4]))]
 )
 def test_a_resize_of_a_huge_axis_is_refused(tmp_path, inputs, operand, length, to):
     layer = helper.make_node("Resize", inputs, ["y"])
-    model = save(tmp_path / "odd.onnx", [layer], [port("x", ["n", 2, "h", length])], [port("y", None)], to=operand)
+    model = save(tmp_path / "odd.onnx", [layer], [port("x", ["n", 1, "h", length])], [port("y", None)], to=operand)
     assert "too long to resize" in answer(model, to=to)
 
 
