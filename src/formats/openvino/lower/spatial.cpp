@@ -193,8 +193,7 @@ std::optional<Floats> scales_of(const Resize& op, const Shape& from) {
       if (is_known(op.sizes) || !factor.is_known() || factor * from[i] != op.sizes[i]) return std::nullopt;
       scales.push_back(static_cast<float>(factor.value()));
     } else if (from[i].is_known()) {
-      constexpr float kSlack = 1e-6F;  // OpenVINO's own
-      const int64_t size = scaled_length(from[i].value(), scales[i] + kSlack);
+      const int64_t size = scaled_length(from[i].value(), scales[i] + kScaleSlack);
       require(op.sizes[i] == size && (from[i] != size || scales[i] == 1),
               "OpenVINO cannot resize {} cells to {} with the scale {}", from[i], op.sizes[i], scales[i]);
     }

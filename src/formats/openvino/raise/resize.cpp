@@ -15,13 +15,12 @@ struct Change {
 };
 
 Dim scaled_size(Builder& b, Dim size, float scale) {
-  constexpr float kSlack = 1e-6F;  // OpenVINO's own
   constexpr float kFractions = 256;
   require(scale > 0 && scale < 1e6F, "the scale {} is not supported", scale);
   if (!size.is_known() && scale * kFractions == std::floor(scale * kFractions)) {
     return floor_div(size * static_cast<int64_t>(scale * kFractions), static_cast<int64_t>(kFractions));
   }
-  return single_size(b, b.cast(b.times(b.cast(b.dim(size), Kind::float32), scale + kSlack), Kind::int64));
+  return single_size(b, b.cast(b.times(b.cast(b.dim(size), Kind::float32), scale + kScaleSlack), Kind::int64));
 }
 
 std::vector<Change> changes_of(Builder& b, const Node& n, Value x) {
