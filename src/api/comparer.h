@@ -2,7 +2,7 @@
 
 #include "opfit/compare.h"
 #include "verify/layers/pairing.h"
-#include "verify/trials.h"
+#include "verify/replay.h"
 
 namespace opfit {
 

@@ -32,9 +32,4 @@ std::optional<Trial> negated_trial(const Trial& trial, Runner& runner, const Bri
 // `for_reference` says whose inputs the samples suit.
 Trials trials_on(const Samples& samples, size_t count, bool for_reference, Runner& runner, const Bridge& bridge);
 
-// Runs the changed model through the trials, and gives the worst difference of each output, with its trial's place.
-std::vector<std::pair<Difference, size_t>> worst_differences(const Trials& trials, Runner& runner, const Bridge& bridge,
-                                                             const std::vector<OutputSpec>& outputs,
-                                                             const Tolerance& tolerance);
-
 }  // namespace opfit
