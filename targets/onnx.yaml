@@ -4,6 +4,7 @@ description: ONNX, as ONNX Runtime runs it on a CPU
 format: onnx
 source: the CPU kernels and function ops of ONNX Runtime 1.32
 grade: documented
+quantization: {saturates: true}
 ops:
   ? Abs, Acos, Acosh, Add, Affine, AffineGrid, And, ArgMax, ArgMin, Asin, Asinh, Atan, Atanh, AveragePool,
     BatchNormalization, Bernoulli, BitCast, BitShift, BitwiseAnd, BitwiseNot, BitwiseOr, BitwiseXor, BlackmanWindow,

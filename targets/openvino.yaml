@@ -4,6 +4,7 @@ description: OpenVINO IR v11, as the CPU plugin runs it
 format: openvino
 source: the operation sets of OpenVINO 2026.5
 grade: documented
+quantization: {saturates: true}
 ops:
   ? Abs, Acos, Acosh, AdaptiveAvgPool, AdaptiveMaxPool, Add, Asin, Asinh, Assign, Atan, Atanh, AvgPool, BGRtoNV12,
     BatchNormInference, BatchToSpace, BinaryConvolution, BitwiseAnd, BitwiseLeftShift, BitwiseNot, BitwiseOr,

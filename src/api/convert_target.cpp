@@ -117,6 +117,7 @@ void aim_at_target(Conversion& conversion) {
   if (target.opset != 0 && opset > target.opset) bad_input("{} stops at opset {}", target.name, target.opset);
   LowerOptions& lowering = conversion.fitting.lowering;
   lowering.opset = opset != 0 ? opset : target.opset;
+  lowering.kernels_saturate = target.quantization.saturates;
   // A plain profile that only lists ops has all that its format's writer makes, so there is nothing to fit to.
   const auto is_free = [](const auto& op) { return op.second.empty(); };
   const bool is_plain = (conversion.options.target.empty() || conversion.options.target == "tflite") &&

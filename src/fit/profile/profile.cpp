@@ -130,10 +130,11 @@ class Reader {
   void read_quantization(const YAML::Node& map) {
     QuantizationNeeds& needs = profile_.quantization;
     for_each_entry(map, [&](const YAML::Node& key, const YAML::Node& value) {
-      const int index = choice(key, {"required", "per_channel_conv", "per_channel_dense", "int16", "boundary"});
-      if (index < 4) {
-        *std::array{&needs.required, &needs.per_channel_conv, &needs.per_channel_dense, &needs.int16}[index] =
-            flag(value);
+      const int index =
+          choice(key, {"required", "per_channel_conv", "per_channel_dense", "int16", "saturates", "boundary"});
+      if (index < 5) {
+        *std::array{&needs.required, &needs.per_channel_conv, &needs.per_channel_dense, &needs.int16,
+                    &needs.saturates}[index] = flag(value);
       } else {
         needs.boundary =
             std::array{Kind::int8, Kind::uint8, Kind::float32}[choice(value, {"int8", "uint8", "float32"})];
@@ -300,7 +301,7 @@ Strings built_in_profiles() {
   Strings names;
   for (const Embedded& profile : kBuiltIn) {
     names.push_back(Path(profile.file).stem().string());
-    for (int opset = kOldestOpset; names.back().starts_with("onnx") && opset <= kNewestOpset; ++opset) {
+    for (int opset = kOldestOpset; profile.file == "onnx.yaml" && opset <= kNewestOpset; ++opset) {
       names.push_back(fmt::format("{}{}", kOpsetPrefix, opset));
     }
   }

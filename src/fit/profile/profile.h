@@ -21,6 +21,7 @@ struct QuantizationNeeds {
   bool per_channel_conv = true;
   bool per_channel_dense = true;
   bool int16 = true;
+  bool saturates = false;         // its 8-bit kernels may add products in 16 bits, as x86 CPUs without VNNI do
   Kind boundary = Kind::unknown;  // the type that inputs and outputs should have; unknown: as the source's
 };
 

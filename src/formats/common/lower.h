@@ -14,6 +14,7 @@ enum class HalfWeights : uint8_t {
 struct LowerOptions {
   int opset = 0;  // ONNX only; 0 lets the format choose
   HalfWeights half_weights = HalfWeights::none;
+  bool kernels_saturate = false;  // the file may run on an x86 CPU without VNNI
   // Why the target would not take one of the format's nodes, or nothing if it would. Unset: it takes them all.
   std::function<std::optional<std::string>(const Node&)> objection;
 };
