@@ -1,5 +1,7 @@
 # Shared by ./opfit, ./test and the other scripts, which set $root. Progress goes to standard error.
 
+export ORT_DISABLE_TELEMETRY=1 # or ONNX Runtime reports usage
+
 # Runs a command, and shows its output only if it fails.
 quietly() {
   local output

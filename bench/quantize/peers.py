@@ -1,5 +1,6 @@
 """Quantizes with another tool's defaults, in that tool's environment: peers.py TOOL MODEL SAMPLES.npy OUTPUT"""
 
+import os
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Any
 import numpy as np
 
 sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]  # without it, no usage is reported
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 
 def with_nncf(model: Path, samples: Any, output: Path, transformer: bool = False) -> None:

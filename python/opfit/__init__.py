@@ -1,5 +1,6 @@
 """Makes a neural network run on a target, and shows that it is the same model."""
 
+import os
 import pkgutil
 
 # In a checkout, the extension module is in the build folder.
@@ -26,3 +27,6 @@ __all__ = [
     "inspect",
     "run",
 ]
+
+# ONNX Runtime reports usage unless this is set when it loads. Exporters and the zoo's scripts may load it too.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"

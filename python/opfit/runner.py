@@ -1,7 +1,7 @@
 """Runs models on the vendors' runtimes.
 
 The classes can be imported. Run as a program, this file serves the opfit binary, which has it built in; it then needs
-only numpy and the runtime that is asked for, so it also works on a small device at the far end of `--via`.
+only Python 3.7, numpy and the runtime that is asked for, so it also works on a small device at the far end of `--via`.
 
 A message, in either direction, is a count and then that many parts, each a length and its bytes. Counts and lengths
 are 64-bit little-endian. Tensors are .npy files. A reply starts with "ok", "missing", "error" or, if the runtime
@@ -9,6 +9,8 @@ took its process down, "ended".
 
     file NAME BYTES           keeps a file; replies with its path
     load RUNTIME MODE PATH    MODE is "deployed" or "reference"; replies with a handle and a description
+    signature HANDLE KEY INPUT_COUNT PORT...
+                              later runs call this signature; the ports are its inputs' names, then its outputs'
     run HANDLE TENSOR...      replies with the outputs
     reset HANDLE              forgets the model's state
     close HANDLE              drops the model, and the files that were sent in its folder
@@ -28,9 +30,9 @@ import struct
 import sys
 import tempfile
 from collections.abc import Sequence
-from importlib import metadata
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
+from urllib.parse import quote
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -58,19 +60,16 @@ def _numpy() -> Any:
     return _import("numpy", package="numpy")
 
 
-def _version(*packages: str) -> str:
-    for package in packages:
-        try:
-            return metadata.version(package)
-        except metadata.PackageNotFoundError:
-            continue
-    return "(version unknown)"
+def _version(module: Any) -> str:
+    """That of the package which the module belongs to."""
+    return str(getattr(sys.modules[module.__name__.split(".")[0]], "__version__", "(version unknown)"))
 
 
 class Runtime:
     """A loaded model. With `reference`, the runtime's optimisations are off. Either way it computes in float32."""
 
     description: str
+    links: tempfile.TemporaryDirectory[str] | None = None  # lasts as long as the model that was loaded through it
 
     def __init__(self, path: Path, reference: bool = False) -> None:
         raise NotImplementedError
@@ -82,12 +81,17 @@ class Runtime:
     def reset(self) -> None:
         """Forgets the state."""
 
+    def choose_signature(self, key: str, inputs: Sequence[str], outputs: Sequence[str]) -> None:
+        """Later runs call this signature, with its ports in the given order."""
+        raise ValueError("it runs only a file's first graph")
+
     def _describe(self, name: str, version: str, mode: str) -> None:
         self.description = f"{name} {version} ({platform.machine()} CPU, {mode})"
 
 
 class OnnxRuntime(Runtime):
     def __init__(self, path: Path, reference: bool = False) -> None:
+        os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read on import
         ort = _import("onnxruntime", package="onnxruntime")
         options = ort.SessionOptions()
         options.log_severity_level = 4
@@ -112,6 +116,7 @@ class LiteRt(Runtime):
         module = _import("ai_edge_litert.interpreter", "tflite_runtime.interpreter", package="ai-edge-litert")
         self.path = path
         self.module = module
+        self.signature: tuple[str, Sequence[str], Sequence[str]] | None = None
         kinds = module.OpResolverType
         plain = (kinds.BUILTIN_WITHOUT_DEFAULT_DELEGATES, "builtin kernels")
         resolver, mode = plain if reference else (kinds.AUTO, "default delegates")
@@ -123,7 +128,7 @@ class LiteRt(Runtime):
                 mode = "reference kernels"
             except (RuntimeError, ValueError):  # some ops have none
                 self._open(resolver)
-        self._describe("LiteRT", _version("ai-edge-litert", "tflite-runtime"), mode)
+        self._describe("LiteRT", _version(module), mode)
 
     def _open(self, resolver: Any) -> None:
         self.resolver = resolver
@@ -138,7 +143,15 @@ class LiteRt(Runtime):
         computed = {int(index) for operator in operators for index in operator["outputs"]}
         return any(t["index"] in computed and t["quantization"][0] for t in self.interpreter.get_tensor_details())
 
+    def choose_signature(self, key: str, inputs: Sequence[str], outputs: Sequence[str]) -> None:
+        self.signature = (key, inputs, outputs)
+
     def run(self, inputs: Sequence[Array]) -> list[Array]:
+        if self.signature:
+            key, input_names, output_names = self.signature
+            feeds = {name: inputs[index] for index, name in enumerate(input_names)}
+            results = self.interpreter.get_signature_runner(key)(**feeds)
+            return [results[name] for name in output_names]
         ports = self.interpreter.get_input_details()
         for index, port in enumerate(ports):
             if tuple(port["shape"]) != inputs[index].shape:
@@ -165,6 +178,8 @@ class OpenVino(Runtime):
     def __init__(self, path: Path, reference: bool = False) -> None:
         sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]  # without it, no usage is reported
         openvino = _import("openvino", package="openvino")
+        if not hasattr(openvino, "Core"):  # before 2023.1
+            openvino = _import("openvino.runtime", package="openvino")
         config = {"INFERENCE_PRECISION_HINT": "f32", "DYNAMIC_QUANTIZATION_GROUP_SIZE": "0"}
         core = openvino.Core()
         if reference:
@@ -175,11 +190,11 @@ class OpenVino(Runtime):
         source = core.read_model(str(path), str(weights)) if is_in_capitals else str(path)
         self.model = core.compile_model(source, "CPU", {key: config[key] for key in config if key in supported})
         self.request = self.model.create_infer_request()
-        self._describe("OpenVINO", openvino.__version__.split("-")[0], "accuracy mode" if reference else "float32")
+        self._describe("OpenVINO", openvino.get_version().split("-")[0], "accuracy mode" if reference else "float32")
 
     def run(self, inputs: Sequence[Array]) -> list[Array]:
         results = self.request.infer(list(inputs))
-        return [_numpy().array(results[index]) for index in range(len(self.model.outputs))]
+        return [_numpy().array(results[port]) for port in self.model.outputs]
 
     def reset(self) -> None:
         for state in self.request.query_state():
@@ -215,7 +230,7 @@ class TfliteMicro(Runtime):
         module = _import("tflite_micro.python.tflite_micro.runtime", package="tflite-micro")
         self.interpreter = module.Interpreter.from_file(str(path), arena_size=2**28 + 4 * path.stat().st_size)
         self.output_count = _tflite_output_count(path.read_bytes())
-        self._describe("tflite-micro", _version("tflite-micro"), "reference kernels")
+        self._describe("tflite-micro", _version(module), "reference kernels")
 
     def run(self, inputs: Sequence[Array]) -> list[Array]:
         for index, value in enumerate(inputs):
@@ -251,6 +266,25 @@ RUNTIMES: dict[str, type[Runtime]] = {
 }
 
 
+def load_model(runtime: str, path: Path, reference: bool = False) -> Runtime:
+    """The runtimes take only UTF-8 paths, so any other is reached through a folder of links to the model's files."""
+    if _is_utf8(str(path)):
+        return RUNTIMES[runtime](path, reference)
+    links = tempfile.TemporaryDirectory(prefix="opfit-")
+    for entry in path.absolute().parent.iterdir():
+        Path(links.name, entry.name).symlink_to(entry)  # external data is found by its own name
+        if entry.stem == path.stem and not _is_utf8(path.name):
+            Path(links.name, quote(os.fsencode(entry.name))).symlink_to(entry)
+    name = path.name if _is_utf8(path.name) else quote(os.fsencode(path.name))
+    model = RUNTIMES[runtime](Path(links.name, name), reference)
+    model.links = links
+    return model
+
+
+def _is_utf8(path: str) -> bool:
+    return os.fsencode(path) == path.encode(errors="replace")
+
+
 class Server:
     """Answers requests. Each public method is one."""
 
@@ -273,11 +307,16 @@ class Server:
         handle = str(next(self.handles)).encode()
         self.paths[handle] = Path(os.fsdecode(path))
         try:
-            model = self.models[handle] = RUNTIMES[runtime.decode()](self.paths[handle], mode == b"reference")
+            model = self.models[handle] = load_model(runtime.decode(), self.paths[handle], mode == b"reference")
         except Exception:
             self.close(handle)
             raise
         return [handle, model.description.encode()]
+
+    def signature(self, handle: bytes, key: bytes, input_count: bytes, *ports: bytes) -> list[bytes]:
+        names = [port.decode() for port in ports]
+        self.models[handle].choose_signature(key.decode(), names[: int(input_count)], names[int(input_count) :])
+        return []
 
     def run(self, handle: bytes, *tensors: bytes) -> list[bytes]:
         numpy = _numpy()
@@ -326,7 +365,7 @@ def _send(stream: BinaryIO, parts: list[bytes]) -> None:
 def _work(folder: Path, requests: BinaryIO, replies: BinaryIO) -> None:
     try:
         server = Server(folder)
-        while request := _receive(requests):
+        for request in iter(lambda: _receive(requests), []):
             _send(replies, server._answer(request))
     finally:
         os._exit(0)  # some runtimes take long to shut down
@@ -342,7 +381,8 @@ def _watch(worker: int, requests: BinaryIO) -> str | None:
     while not stops and not link.poll(50):
         ended, status = os.waitpid(worker, os.WNOHANG)
         if ended and os.WIFSIGNALED(status):
-            return f"crashed ({signal.strsignal(os.WTERMSIG(status))})"
+            describe = getattr(signal, "strsignal", lambda number: signal.Signals(number).name)  # new in Python 3.8
+            return f"crashed ({describe(os.WTERMSIG(status))})"
         if ended:
             return f"ended with status {os.WEXITSTATUS(status)}"
     os.kill(worker, signal.SIGKILL)

@@ -5,6 +5,7 @@
 #include "data/npy.h"
 #include "formats/formats.h"
 #include "formats/model_files.h"
+#include "formats/tflite/extras.h"
 #include "graph/words.h"
 #include "verify/process.h"
 #include "verify/python.h"
@@ -23,6 +24,21 @@ constexpr double kSecondsToStart = 60;
 
 // `python -c` would import from the current folder, which may hold anything.
 constexpr const char* kStarter = "import sys; sys.path[:] = filter(None, sys.path); exec(sys.argv[1])";
+
+// The arguments of the "signature" request that selects this graph.
+Strings signature_of(const Body& sibling) {
+  const Graph& graph = *sibling.graph;
+  require(graph.extras.has(tflite::extra::kSignatureKeys), "the graph \"{}\" has no signature to call it by",
+          sibling.name);
+  Strings arguments = {sibling.name, std::to_string(graph.inputs().size())};
+  for (const std::vector<Port>* ports : {&graph.inputs(), &graph.outputs()}) {
+    for (const Port& port : *ports) {
+      arguments.push_back(port.extras.texts(tflite::extra::kSignatureNames).at(0));
+      require(!arguments.back().empty(), "the signature \"{}\" leaves out \"{}\"", sibling.name, port.name);
+    }
+  }
+  return arguments;
+}
 
 }  // namespace
 
@@ -116,8 +132,11 @@ class Host::Connection {
 
 class Host::VendorRunner : public Runner {
  public:
-  VendorRunner(Connection& connection, Path model, Runtime runtime)
-      : connection_(connection), model_(std::move(model)), runtime_(std::move(runtime)) {
+  VendorRunner(Connection& connection, Path model, Runtime runtime, Strings signature)
+      : connection_(connection),
+        model_(std::move(model)),
+        runtime_(std::move(runtime)),
+        signature_(std::move(signature)) {
     load();
   }
 
@@ -168,11 +187,16 @@ class Host::VendorRunner : public Runner {
     handle_ = reply.at(0);
     description_ = reply.at(1) + connection_.whereabouts();
     generation_ = connection_.generation();
+    if (signature_.empty()) return;
+    std::vector<std::string_view> request = {"signature", handle_};
+    request.insert(request.end(), signature_.begin(), signature_.end());
+    connection_.ask(request, failure(fmt::format("cannot call the signature \"{}\" of", signature_[0])));
   }
 
   Connection& connection_;
   Path model_;
   Runtime runtime_;
+  Strings signature_;  // empty for the first graph
   std::string handle_;
   std::string description_;
   int generation_ = 0;
@@ -182,9 +206,11 @@ Host::Host(std::string via, double seconds) : connection_(std::make_unique<Conne
 
 Host::~Host() = default;
 
-std::unique_ptr<Runner> Host::load(const Path& model, const Runtime& runtime) {
-  if (!runtime.is_builtin()) return std::make_unique<VendorRunner>(*connection_, model, runtime);
-  return load_on_engine(read_model(model), model, !runtime.reference);
+std::unique_ptr<Runner> Host::load(const Path& model, const Runtime& runtime, size_t entry_point) {
+  if (runtime.is_builtin())
+    return load_on_engine(at_entry_point(read_model(model), entry_point), model, !runtime.reference);
+  Strings signature = entry_point == 0 ? Strings() : signature_of(read_model(model).siblings.at(entry_point - 1));
+  return std::make_unique<VendorRunner>(*connection_, model, runtime, std::move(signature));
 }
 
 }  // namespace opfit

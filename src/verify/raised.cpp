@@ -16,6 +16,13 @@ void block_on(Problems problems, std::string_view failure, size_t layer_count) {
                 std::move(problems));
 }
 
+Model at_entry_point(Model model, size_t entry_point) {
+  if (entry_point == 0) return model;
+  model.graph = model.siblings.at(entry_point - 1).graph->clone();
+  model.siblings.clear();
+  return model;
+}
+
 std::unique_ptr<Runner> load_on_engine(Model model, const Path& path, bool tuned, int threads) {
   complete_interface(model);
   const size_t own_inputs = model.graph.inputs().size();

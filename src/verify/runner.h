@@ -43,7 +43,9 @@ class Host {
   explicit Host(std::string via = {}, double seconds = kDefaultSeconds);
   ~Host();
 
-  std::unique_ptr<Runner> load(const Path& model, const Runtime& runtime);  // on the built-in engine too
+  // On the built-in engine too. Entry point k > 0 is the model's `siblings[k - 1]`, whose ports give the order of
+  // inputs and outputs. Only the engine and LiteRT run those, and LiteRT only if they have a signature.
+  std::unique_ptr<Runner> load(const Path& model, const Runtime& runtime, size_t entry_point = 0);
 
  private:
   class Connection;

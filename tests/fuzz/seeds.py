@@ -45,6 +45,7 @@ def keep_models_of_tests(scratch):
     os.environ["OPFIT_CORPUS"] = str(scratch / "none")
     sys.path.insert(0, str(ROOT / "tests/python"))
     sys.modules["openvino_telemetry"] = None
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     from support import cli, ir_models, onnx_raising, tflite_raising, vendors
 
     def stop(*words):

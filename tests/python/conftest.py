@@ -1,3 +1,4 @@
+import os
 import sys
 
 import pytest
@@ -5,6 +6,7 @@ from hypothesis import HealthCheck, settings
 from hypothesis.internal.conjecture import providers
 
 sys.modules["openvino_telemetry"] = None  # without this package, openvino reports no usage
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # nor does ONNX Runtime, here or in a child process
 
 # Hypothesis draws literals from the modules imported so far, which would make examples depend on the order of tests.
 providers.is_local_module_file = lambda path: False

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from ..runner import RUNTIMES, Missing, Runtime
+from ..runner import RUNTIMES, Missing, Runtime, load_model
 from ..samples import write_arrays
 from .binary import opfit
 from .data import Array
@@ -93,9 +93,8 @@ class Model:
     def _load(self, path: Path) -> Runtime:
         with blaming(f"cannot load {self.file.path} on {self.file.runtime}"):
             try:
-                return (
-                    _Builtin(path, self.file) if self.file.runtime == "builtin" else RUNTIMES[self.file.runtime](path)
-                )
+                runtime = self.file.runtime
+                return _Builtin(path, self.file) if runtime == "builtin" else load_model(runtime, path)
             except Missing as error:
                 raise EvalError(str(error)) from error
 
