@@ -2,6 +2,7 @@
 
 #include "graph/file.h"
 #include "graph/model.h"
+#include "quantize/calibration_data.h"
 
 namespace opfit {
 
@@ -29,13 +30,6 @@ struct Scheme {
   std::function<bool(const Node&)> keep_float;
 
   std::vector<Width> wider_widths() const;  // to which a layer can be lifted, the narrowest first
-};
-
-struct CalibrationData {
-  size_t count = 0;  // 0: ranges are made up, which shows what the result would look like but not what it computes
-  std::function<Tensors(size_t index)> sample;  // called from several threads
-  std::function<void(std::string_view stage, size_t done, size_t total)> progress;
-  Path cache;  // read if it exists, else written; may be empty
 };
 
 struct LayerCost {

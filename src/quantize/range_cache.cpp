@@ -1,0 +1,176 @@
+#include "quantize/range_cache.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "quantize/calibrate.h"
+
+namespace opfit {
+namespace {
+
+constexpr int64_t kVersion = 3;  // the first with "weights", "data" and "preparation"
+
+// 64-bit FNV-1a, which is the same on every machine.
+class Digest {
+ public:
+  void add(Bytes bytes) {
+    for (const std::byte byte : bytes) hash_ = (hash_ ^ static_cast<uint64_t>(byte)) * 0x100000001B3U;
+  }
+  void add(std::string_view text) { add(std::as_bytes(std::span(text))); }
+  Tensor tensor() const { return Tensor::of<uint64_t>({}, {hash_}); }
+
+ private:
+  uint64_t hash_ = 0xCBF29CE484222325U;
+};
+
+// Of the ops, the shapes, and the first `most_bytes` of each constant.
+Tensor digest_of(const Graph& graph, size_t most_bytes) {
+  Digest digest;
+  for_each_node(graph, [&](const Node& node) {
+    digest.add(to_string(node) + signature_of(node));
+    for (const Value input : node.inputs) {
+      if (!input || !input.is_constant()) continue;
+      const Bytes bytes = input.constant().bytes();
+      digest.add(bytes.first(std::min(bytes.size(), most_bytes)));
+    }
+  });
+  return digest.tensor();
+}
+
+// Of the samples as the model gets them, so it covers their preparation, and not where their files lie.
+Tensor digest_of(const CalibrationData& data) {
+  Digest digest;
+  for (size_t index = 0; index < data.count; ++index) {
+    for (const Tensor& tensor : data.sample(index)) {
+      digest.add(std::as_bytes(std::span(tensor.shape())));
+      digest.add(tensor.bytes());
+    }
+  }
+  return digest.tensor();
+}
+
+// The entries that say what ranges come from. Without samples, only a preparation that was asked for is known.
+NamedTensors origin_of(const Graph& graph, const CalibrationData& data) {
+  NamedTensors origin{{"graph", digest_of(graph, 256)}, {"weights", digest_of(graph, SIZE_MAX)}};
+  if (data.count > 0 || !data.preparation.empty()) {
+    const std::string& text = data.preparation;
+    origin.push_back({"preparation", Tensor::copy_of(Kind::uint8, {std::ssize(text)}, std::as_bytes(std::span(text)))});
+  }
+  if (data.count > 0) origin.push_back({"data", digest_of(data)});
+  return origin;
+}
+
+// A record is: low, high, least peak, has NaN, rows, channels; the four lists by channel; the histogram.
+void append_record(const Statistics& s, std::vector<double>& numbers) {
+  numbers.insert(numbers.end(),
+                 {s.low, s.high, s.least_peak, s.has_nan ? 1.0 : 0.0, s.rows, static_cast<double>(s.channels())});
+  for (size_t c = 0; c < s.channels(); ++c) {
+    numbers.insert(numbers.end(), {s.channel_low[c], s.channel_high[c], s.channel_sum[c], s.channel_squares[c]});
+  }
+  numbers.insert(numbers.end(), s.histogram.counts.begin(), s.histogram.counts.end());
+}
+
+Statistics take_record(std::span<const double>& numbers, Value of, const Path& file) {
+  const auto next = [&] {
+    if (numbers.empty()) bad_input("{} is damaged: its statistics end early", file.string());
+    return std::exchange(numbers, numbers.subspan(1))[0];
+  };
+  const auto next_float = [&] { return static_cast<float>(next()); };
+  Statistics s{next_float(), next_float(), next_float(), next() != 0, next()};
+  const double channels = next();
+  if (channels != 0 && (!has_channels(of) || channels != static_cast<double>(of.dim(-1).value()))) {
+    bad_input("{} is damaged: its channels do not suit the model", file.string());
+  }
+  while (static_cast<double>(s.channels()) < channels) {
+    s.channel_low.push_back(next_float());
+    s.channel_high.push_back(next_float());
+    s.channel_sum.push_back(next());
+    s.channel_squares.push_back(next());
+  }
+  for (double& count : s.histogram.counts) count = next();
+  return s;
+}
+
+}  // namespace
+
+RangeCache::RangeCache(const Graph& graph, const CalibrationData& data) : path_(data.cache) {
+  if (path_.empty()) return;
+  const bool exists = std::filesystem::exists(path_);
+  if (!exists && data.count == 0) bad_input("{} does not exist, and there is no data to make it from", path_.string());
+  NamedTensors origin = origin_of(graph, data);
+  if (exists) {
+    entries_ = read_npz(path_);
+    const std::optional<std::string> reason = mismatch(origin);
+    is_read_ = !reason;
+    if (reason && data.count == 0) bad_input("{} {}; add --calibrate to make it again", path_.string(), *reason);
+    if (data.note) {
+      data.note(reason ? fmt::format("{} {}, so it was made again", path_.string(), *reason)
+                       : fmt::format("the ranges are from {}", path_.string()));
+    }
+    if (is_read_) return;
+  }
+  entries_ = std::move(origin);
+  entries_.push_back({"version", Tensor::of_ints({kVersion})});
+}
+
+// Why the file that was read cannot serve.
+std::optional<std::string> RangeCache::mismatch(const NamedTensors& origin) const {
+  const Ints version = entry("version").ints();
+  if (version.size() != 1 || version[0] < 1 || version[0] > kVersion) {
+    bad_input("{} is a range cache of a newer opfit; this one reads up to version {}", path_.string(), kVersion);
+  }
+  entry("graph");  // a file that is no range cache must not be replaced
+  // Version 1 differs only where a gate was equalized: its ranges are then those of a second copy of the layer.
+  if (version[0] == 1 && !choice("gates").empty()) return "holds ranges for gates in an older form";
+
+  for (const auto& [key, wanted] : origin) {
+    const Tensor* stored = find(key);
+    if (stored ? *stored == wanted : key != "data") continue;
+    if (key == "data") return stored ? "was made from other data" : "does not say which data it was made from";
+    if (key != "preparation") return "was made for another model, target or layout";
+    const std::string_view steps(reinterpret_cast<const char*>(stored->bytes().data()), stored->byte_count());
+    return steps.empty() ? "was made without --prepare" : fmt::format("was made with --prepare {}", steps);
+  }
+  return std::nullopt;
+}
+
+const Tensor* RangeCache::find(std::string_view key) const {
+  const auto found = std::ranges::find(entries_, key, &NamedTensor::name);
+  return found == entries_.end() ? nullptr : &found->tensor;
+}
+
+const Tensor& RangeCache::entry(std::string_view key) const {
+  if (const Tensor* found = find(key)) return *found;
+  bad_input("{} is not a range cache for these options: it lacks \"{}\"", path_.string(), key);
+}
+
+Observations RangeCache::observations(std::string_view stage, const Values& values) const {
+  const Tensor records = entry(stage).cast(Kind::float64);
+  std::span<const double> numbers = records.values<double>();
+  Observations seen;
+  for (const Value value : values) seen[value] = take_record(numbers, value, path_);
+  if (!numbers.empty()) bad_input("{} was made with other options; delete it to calibrate again", path_.string());
+  return seen;
+}
+
+Ints RangeCache::choice(std::string_view stage) const {
+  const Tensor* found = find(stage);
+  return found ? found->ints() : Ints{};
+}
+
+void RangeCache::keep_observations(std::string_view stage, const Values& values, const Observations& seen) {
+  if (!is_written()) return;
+  std::vector<double> numbers;
+  for (const Value value : values) append_record(seen.at(value), numbers);
+  entries_.push_back({std::string(stage), Tensor::of({std::ssize(numbers)}, numbers)});
+}
+
+void RangeCache::keep_choice(std::string_view stage, const Ints& choice) {
+  if (is_written()) entries_.push_back({std::string(stage), Tensor::of_ints(choice)});
+}
+
+void RangeCache::save() const {
+  if (is_written()) write_npz(path_, entries_);
+}
+
+}  // namespace opfit

@@ -1,0 +1,36 @@
+#pragma once
+
+#include "data/npy.h"
+#include "graph/model.h"
+#include "quantize/calibration_data.h"
+#include "quantize/statistics.h"
+
+namespace opfit {
+
+// The file of --range-cache: what each stage of calibration found, and the model and data that it was found on.
+// A file that was made from anything else is replaced if there are samples to calibrate on, and refused if not.
+class RangeCache {
+ public:
+  RangeCache(const Graph& graph, const CalibrationData& data);
+
+  bool is_read() const { return is_read_; }  // the file stands in for the samples
+  Observations observations(std::string_view stage, const Values& values) const;
+  Ints choice(std::string_view stage) const;  // empty if the file has no such stage
+
+  // These do nothing where there is no file to write.
+  void keep_observations(std::string_view stage, const Values& values, const Observations& seen);
+  void keep_choice(std::string_view stage, const Ints& choice);
+  void save() const;
+
+ private:
+  bool is_written() const { return !path_.empty() && !is_read_; }
+  const Tensor* find(std::string_view key) const;
+  const Tensor& entry(std::string_view key) const;
+  std::optional<std::string> mismatch(const NamedTensors& origin) const;
+
+  Path path_;
+  bool is_read_ = false;
+  NamedTensors entries_;
+};
+
+}  // namespace opfit
