@@ -20,7 +20,9 @@ opfit_library(fit USES opfit_passes opfit_formats PkgConfig::YAML)
 file(GLOB profiles CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/targets/*.yaml)
 opfit_embed(opfit_fit targets ${profiles})
 
-opfit_library(data HOT *_kernel*.cpp USES opfit_graph JPEG::JPEG PkgConfig::STB PkgConfig::SNDFILE PkgConfig::ZIP)
+opfit_library(data HOT *_kernel*.cpp
+              USES opfit_graph JPEG::JPEG PkgConfig::EXIF PkgConfig::STB PkgConfig::TIFF PkgConfig::WEBP
+                   PkgConfig::SNDFILE PkgConfig::SOXR PkgConfig::ZIP)
 
 opfit_library(quantize HOT *_kernel*.cpp USES opfit_passes opfit_data)
 
