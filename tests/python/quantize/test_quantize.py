@@ -224,7 +224,7 @@ def test_a_range_cache_gives_the_same_file_without_the_data(network, tmp_path):
     cache = ["--range-cache", tmp_path / "ranges.npz"]
     first = convert(source, tmp_path / "a.tflite", "--calibrate", samples, *cache).read_bytes()
     assert convert(source, tmp_path / "a.tflite", *cache).read_bytes() == first
-    assert np.load(tmp_path / "ranges.npz")["version"] == 2
+    assert np.load(tmp_path / "ranges.npz")["version"] == 3
 
     other, _ = network(RESIDUAL, RESIDUAL_WEIGHTS, IMAGE)
     assert "another model" in opfit("convert", other, "-o", tmp_path / "b.tflite", *cache, status=2).stderr
