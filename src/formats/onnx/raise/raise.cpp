@@ -64,9 +64,19 @@ bool widens_half_weights(const Node& n) {
   return x.is_constant() && x.kind() == Kind::float16 && x.rank() > 1 && type && *type == kFloat;
 }
 
+// Of a DFT, whose first axis is the batch.
+bool has_dynamic_length(const Node& n) {
+  const Value x = n.optional_input(0);
+  if (const Value length = n.optional_input(1); length && !length.is_constant()) return true;
+  return x && x.shape().size() > 1 && !is_known(Shape(x.shape().begin() + 1, x.shape().end()));
+}
+
 }  // namespace
 
 const Mapping* find_mapping(const Node& n) {
+  // As a matrix product, a DFT of dynamic length would compute its basis on each run.
+  static constexpr Mapping kKeptTransform{"DFT", raise_checked, true};
+  if (full_name(n) == kKeptTransform.op && has_dynamic_length(n)) return &kKeptTransform;
   const auto found = entries().find(full_name(n));
   return found == entries().end() ? nullptr : &found->second.checked;
 }
