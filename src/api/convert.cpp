@@ -2,6 +2,7 @@
 
 #include "api/comparer.h"
 #include "api/conversion.h"
+#include "api/convert_metadata.h"
 #include "api/describe.h"
 #include "api/errors.h"
 #include "formats/formats.h"
@@ -128,6 +129,7 @@ void run_steps(Conversion& conversion) {
 }
 
 void write_and_verify(Conversion& conversion, StagedFiles& files) {
+  carry_metadata(conversion);
   conversion.format.write(conversion.model, files);
   const Path written = files.close();
   describe_result(conversion, written);

@@ -107,7 +107,7 @@ std::map<std::string, int> ModelWriter::opsets() const {
 
 WireWriter ModelWriter::model() {
   const std::map<std::string, int> imports = opsets();
-  const Attributes extras = model_.origin == Dialect::onnx ? model_.extras : Attributes{};
+  const Attributes& extras = model_.extras;
   WireWriter out;
   out.integer(ModelField::ir_version, lowest_ir_version(imports.at("")));
   out.bytes(ModelField::producer_name, "opfit");

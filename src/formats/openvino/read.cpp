@@ -190,6 +190,8 @@ class GraphReader {
       names.insert(names.begin(), value.name());
     }
     Port port = port_for(value, ranked_names(std::move(names), value.name()));
+    // OpenVINO writes an output's layout on the tensor before the Result, or on the Result itself.
+    if (const Attribute* info = value.data().extras.find(kRuntimeInfo)) port.extras.set(*info);
     keep_runtime_info(layer.child("input").child("port"), port.extras);
     output_indices_[integer_of(layer, "id")] = std::ssize(outputs_);
     outputs_.push_back(std::move(port));

@@ -52,6 +52,7 @@ class GraphWriter {
   }
 
   void reserve_names(const Port& port) {
+    port_extras_.emplace(port.value, &port.extras);
     Strings& names = port_names_[port.value];
     for (const std::string& name : all_names(port.name, port.extras)) {
       if (tensor_names_.claim(name)) names.push_back(name);
@@ -118,11 +119,12 @@ class GraphWriter {
     }
   }
 
-  void add_outputs(Layer layer, const Values& values, int64_t first_id, const Attributes* extras = nullptr) {
+  void add_outputs(Layer layer, const Values& values, int64_t first_id) {
     const Xml side = values.empty() ? Xml() : layer.xml.append_child("output");
     for (const Value value : values) {
       const Xml port = add_port(side, first_id, value, names_of(value));
-      if (heeds_extras_) append_runtime_info(port, extras ? *extras : value.data().extras);
+      const auto own = port_extras_.find(value);
+      append_runtime_info(port, own != port_extras_.end() ? *own->second : value.data().extras);
       outlets_[value] = {layer.id, first_id++};
     }
   }
@@ -144,7 +146,7 @@ class GraphWriter {
     const Kind kind = port.value.kind();
     set(data, "shape", shape_text(port));
     set(data, "element_type", kind == Kind::opaque ? opaque_element(port.value) : element_type_of(kind));
-    add_outputs(layer, {port.value}, 0, &port.extras);
+    add_outputs(layer, {port.value}, 0);
     input_ids_.push_back(layer.id);
   }
 
@@ -153,7 +155,7 @@ class GraphWriter {
     const Layer layer = add_layer(port.name + "/sink_port_0", "Result");
     if (!port.name.empty()) set(layer.xml, "output_names", names_text(all_names(port.name, port.extras)));
     add_inputs(layer, {port.value});
-    if (heeds_extras_) append_runtime_info(layer.xml.child("input").child("port"), port.extras);
+    append_runtime_info(layer.xml.child("input").child("port"), port.extras);
     output_ids_.push_back(layer.id);
   }
 
@@ -214,6 +216,7 @@ class GraphWriter {
   UniqueNames layer_names_;
   UniqueNames tensor_names_;
   ValueMap<Strings> port_names_;
+  ValueMap<const Attributes*> port_extras_;
   ValueMap<Outlet> outlets_;
   Ints input_ids_;
   Ints output_ids_;
@@ -241,7 +244,7 @@ void write(const Model& model, StagedFiles& files) {
   // A v10 model that was never raised still relies on that version's types at its boundary.
   set(net, "version", heeds_extras ? model.extras.integer(kVersion, 11) : 11);
   GraphWriter(model.graph, weights, heeds_extras).write(net);
-  if (heeds_extras) append_runtime_info(net, model.extras);
+  append_runtime_info(net, model.extras);
   document.save(text);
 }
 

@@ -1,7 +1,10 @@
 #include "formats/tflite/archive.h"
 
+#include <zip.h>
+
 #include <algorithm>
 #include <cstring>
+#include <ctime>
 #include <limits>
 
 #include "graph/error.h"
@@ -64,6 +67,35 @@ Tensor shifted(Bytes archive, int64_t distance) {
   return result;
 }
 
+// A zip archive in memory.
+class Zip {
+ public:
+  Zip(Bytes bytes, int flags)
+      : source_(zip_source_buffer_create(bytes.data(), bytes.size(), 0, nullptr), zip_source_free),
+        zip_(zip_open_from_source(source_.get(), flags, nullptr), zip_discard) {
+    require(zip_ != nullptr, "the zip archive at its end cannot be opened");
+    zip_source_keep(source_.get());  // the archive frees it too
+  }
+
+  zip_t* get() const { return zip_.get(); }
+  void check(bool succeeded) const { require(succeeded, "the zip archive at its end: {}", zip_strerror(get())); }
+
+  Tensor close() {
+    check(zip_close(get()) == 0);
+    static_cast<void>(zip_.release());  // closing freed it
+    zip_stat_t stated{};
+    require(zip_source_stat(source_.get(), &stated) == 0 && zip_source_open(source_.get()) == 0, "no zip was made");
+    Tensor bytes = Tensor::uninitialized(Kind::uint8, {static_cast<int64_t>(stated.size)});
+    zip_source_read(source_.get(), bytes.writable_bytes().data(), stated.size);
+    zip_source_close(source_.get());
+    return bytes;
+  }
+
+ private:
+  std::unique_ptr<zip_source_t, decltype(&zip_source_free)> source_;
+  std::unique_ptr<zip_t, decltype(&zip_discard)> zip_;
+};
+
 }  // namespace
 
 Tensor find_archive(Bytes file) {
@@ -79,6 +111,39 @@ Tensor find_archive(Bytes file) {
 
 Tensor archive_at(const Tensor& archive, uint64_t position) {
   return shifted(archive.bytes(), static_cast<int64_t>(position));
+}
+
+ArchivedFiles unpack_archive(const Tensor& archive) {
+  constexpr uint64_t kMostExpansion = uint64_t{1} << 26;
+  const Zip zip(archive.bytes(), ZIP_RDONLY);
+  uint64_t bytes_left = archive.byte_count() + kMostExpansion;
+  ArchivedFiles files;
+  for (zip_int64_t i = 0; i < zip_get_num_entries(zip.get(), 0); ++i) {
+    const std::unique_ptr<zip_file_t, decltype(&zip_fclose)> member(zip_fopen_index(zip.get(), i, 0), zip_fclose);
+    zip_stat_t stated{};
+    zip.check(member && zip_stat_index(zip.get(), i, 0, &stated) == 0);
+    require(stated.size <= bytes_left, "the zip archive at its end expands by more than {} MB", kMostExpansion >> 20);
+    bytes_left -= stated.size;
+    std::string contents(stated.size, '\0');
+    const zip_int64_t size = zip_fread(member.get(), contents.data(), contents.size());
+    require(size == std::ssize(contents), "{} in the zip archive at its end is cut short", stated.name);
+    files.push_back({stated.name, std::move(contents)});
+  }
+  return files;
+}
+
+Tensor pack_archive(const ArchivedFiles& files) {
+  std::tm date{.tm_hour = 12, .tm_mday = 1, .tm_year = 80, .tm_isdst = -1};  // fixed, so that results are repeatable
+  Zip zip({}, ZIP_TRUNCATE);
+  for (const auto& [name, contents] : files) {
+    zip_source_t* source = zip_source_buffer(zip.get(), contents.data(), contents.size(), 0);
+    const zip_int64_t index = zip_file_add(zip.get(), name.c_str(), source, ZIP_FL_ENC_GUESS);
+    if (index < 0) zip_source_free(source);
+    zip.check(index >= 0);
+    zip_set_file_compression(zip.get(), index, ZIP_CM_STORE, 0);
+    zip_file_set_mtime(zip.get(), index, std::mktime(&date), 0);
+  }
+  return zip.close();
 }
 
 }  // namespace opfit::tflite

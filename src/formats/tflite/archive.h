@@ -9,4 +9,13 @@ namespace opfit::tflite {
 Tensor find_archive(Bytes file);  // as a zip file of its own; no tensor if there is none
 Tensor archive_at(const Tensor& archive, uint64_t position);
 
+struct ArchivedFile {
+  std::string name;
+  std::string contents;
+};
+using ArchivedFiles = std::vector<ArchivedFile>;
+
+ArchivedFiles unpack_archive(const Tensor& archive);  // refuses a damaged one
+Tensor pack_archive(const ArchivedFiles& files);      // uncompressed, since TFLite's libraries read files in place
+
 }  // namespace opfit::tflite

@@ -1,5 +1,6 @@
 #include "formats/tflite/table.h"
 
+#include <flatbuffers/string.h>
 #include <flatbuffers/table.h>
 
 #include <algorithm>
@@ -95,6 +96,19 @@ std::string Table::text(int field) const {
   const Bytes bytes = elements(field);
   spend(std::ssize(bytes));
   return bytes.empty() ? std::string() : std::string(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+}
+
+std::vector<std::string> Table::texts(int field) const {
+  const Bytes offsets = elements(field, sizeof(flatbuffers::uoffset_t));
+  std::vector<std::string> all;
+  for (size_t at = 0; at < offsets.size(); at += sizeof(flatbuffers::uoffset_t)) {
+    const uint8_t* text = followed(file_->verifier, file_->start, reinterpret_cast<const uint8_t*>(&offsets[at]));
+    verify(file_->verifier.VerifyVectorOrString(text, 1));
+    const auto* string = reinterpret_cast<const flatbuffers::String*>(text);
+    spend(int64_t{string->size()} + int64_t{sizeof(std::string)});
+    all.push_back(string->str());
+  }
+  return all;
 }
 
 Table Table::table(int field) const {

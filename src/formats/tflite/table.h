@@ -32,6 +32,7 @@ class Table {
   Ints integers(int field, Kind kind = Kind::int32) const;
   std::vector<float> floats(int field) const;
   std::string text(int field) const;
+  std::vector<std::string> texts(int field) const;
   Table table(int field) const;
   std::vector<Table> tables(int field) const;
 

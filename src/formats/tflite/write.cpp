@@ -103,7 +103,7 @@ class Writer {
   void write(Sink& sink) const {
     sink.write(header_);
     buffers_.write(sink);
-    if (heeds_extras_ && model_.extras.has(extra::kArchive)) {
+    if (model_.extras.has(extra::kArchive)) {
       sink.write(archive_at(model_.extras.tensor(extra::kArchive), sink.position()));
     }
   }
@@ -115,7 +115,6 @@ class Writer {
   };
 
   Reference write_metadata() {
-    if (!heeds_extras_) return {};
     std::vector<Reference> entries;
     for (const Attribute& attribute : model_.extras) {
       if (!attribute.name.starts_with(extra::kMetadata)) continue;

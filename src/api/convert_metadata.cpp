@@ -1,0 +1,79 @@
+#include "api/convert_metadata.h"
+
+#include <algorithm>
+
+#include "api/describe.h"
+#include "formats/metadata.h"
+
+namespace opfit {
+namespace {
+
+using PortInfos = std::vector<PortInfo>;
+
+PortInfos described(const std::vector<Port>& ports) {
+  PortInfos infos;
+  for (const Port& port : ports) infos.push_back(describe(port));
+  return infos;
+}
+
+PortShapes shapes_of(const PortInfos& inputs, const PortInfos& outputs) {
+  PortShapes shapes{.first_input_is_float = !inputs.empty() && inputs[0].type.starts_with("float")};
+  for (const PortInfo& port : inputs) shapes.inputs.push_back(port.shape);
+  for (const PortInfo& port : outputs) shapes.outputs.push_back(port.shape);
+  return shapes;
+}
+
+std::optional<size_t> index_of(const PortInfos& ports, const std::string& name) {
+  const auto found = std::ranges::find(ports, name, &PortInfo::name);
+  return found == ports.end() ? std::nullopt : std::optional<size_t>(found - ports.begin());
+}
+
+// `changes` has one entry for each of the ports that the cut left, which are `after_cut`.
+std::vector<PortEdit> edits_of(const PortInfos& source, const PortInfos& after_cut,
+                               const std::vector<PortChange>& changes, const PortInfos& result) {
+  std::vector<PortEdit> edits;
+  for (const PortInfo& port : result) {
+    PortEdit& edit = edits.emplace_back(PortEdit{port.name, index_of(source, port.name), port.shape});
+    const size_t index = index_of(after_cut, port.name).value_or(changes.size());
+    if (index >= changes.size()) continue;
+    const PortChange& change = changes[index];
+    edit.perm = change.perm;
+    edit.reverses_channels = change.preprocessing.reverse_channels;
+    edit.mean = change.preprocessing.mean;
+    edit.scale = change.preprocessing.scale;
+    const bool are_known = change.before.kind != Kind::unknown && change.after.kind != Kind::unknown;
+    if (are_known && (change.before.kind != change.after.kind || !change.after.quantization.empty())) {
+      edit.before = change.before;
+      edit.after = change.after;
+    }
+  }
+  return edits;
+}
+
+void mark_resized_inputs(const Conversion& conversion, ModelEdit& edit) {
+  for (PortEdit& input : edit.inputs) {
+    const auto fixed = std::ranges::find(conversion.fixed_shapes, input.name, &FixedShape::input);
+    input.is_resized = input.source_index && fixed != conversion.fixed_shapes.end() &&
+                       fixed->sizes != edit.source.inputs[*input.source_index];
+  }
+}
+
+}  // namespace
+
+void carry_metadata(Conversion& conversion) {
+  const ModelInfo& source = conversion.result.source;
+  const std::optional<Model>& cut = conversion.edited_source;
+  const PortInfos inputs = described(conversion.model.graph.inputs());
+  const PortInfos outputs = described(conversion.model.graph.outputs());
+  ModelEdit edit{.source = shapes_of(source.inputs, source.outputs),
+                 .result = shapes_of(inputs, outputs),
+                 .inputs = edits_of(source.inputs, cut ? described(cut->graph.inputs()) : source.inputs,
+                                    conversion.bridge.inputs, inputs),
+                 .outputs = edits_of(source.outputs, cut ? described(cut->graph.outputs()) : source.outputs,
+                                     conversion.bridge.outputs, outputs),
+                 .changes_precision = !conversion.quantize_mode.empty()};
+  mark_resized_inputs(conversion, edit);
+  carry_metadata(conversion.model, conversion.format.dialect, edit);
+}
+
+}  // namespace opfit
