@@ -4,11 +4,11 @@ opfit_library(ops HOT *_kernel*.cpp USES opfit_graph)
 
 opfit_library(engine HOT *_kernel*.cpp USES opfit_ops PkgConfig::HIGHWAY)
 
-opfit_library(formats/common USES opfit_ops)
+opfit_library(formats/common USES opfit_ops PkgConfig::YAML $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 
 opfit_library(formats/onnx USES opfit_formats_common)
 
-opfit_library(formats/tflite USES opfit_formats_common PkgConfig::FLATBUFFERS)
+opfit_library(formats/tflite USES opfit_formats_common PkgConfig::FLATBUFFERS PkgConfig::ZIP)
 
 opfit_library(formats/openvino USES opfit_formats_common pugixml::pugixml)
 
