@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "graph/limits.h"
+#include "ops/random.h"
 
 namespace opfit {
 namespace {
@@ -85,7 +86,7 @@ std::optional<Value> skip_or_merge(Builder& b, const Op& op, const Values& input
 }
 
 std::optional<Values> fold_constants(Builder& b, const Op& op, const Values& inputs, const Types& outputs) {
-  if (op.info()->run == nullptr || op.as<Dequantize>() || op.as<AsDim>()) return std::nullopt;
+  if (op.info()->run == nullptr || op.as<Dequantize>() || op.as<AsDim>() || op.as<Random>()) return std::nullopt;
   Tensors tensors;
   for (const Value input : inputs) {
     if (!input.is_constant()) return std::nullopt;

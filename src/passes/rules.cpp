@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "ops/random.h"
+
 namespace opfit {
 namespace {
 
@@ -41,7 +43,7 @@ class SeenNodes {
  private:
   // Each layer keeps its own Dequantize of weights.
   static bool may_have_twin(const Node& node) {
-    if (!node.bodies.empty() || node.has_effects || node.op.traits().defines_symbols) return false;
+    if (!node.bodies.empty() || node.has_effects || node.as<Random>() || node.op.traits().defines_symbols) return false;
     return node.inputs.empty() || !std::ranges::all_of(node.inputs, &Value::is_constant);
   }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "formats/common/raise_observer.h"
 #include "graph/limits.h"
 
 namespace opfit {
@@ -14,6 +15,7 @@ bool has_typed_inputs(const Node& node) {
 }
 
 Outcome raised(Builder& b, const Mapping& mapping, const Node& node) {
+  RaiseObserver::show(node);
   Outcome outcome = attempt([&] { return mapping.raise(b, node); });
   if (!outcome) return outcome.reason.empty() ? refuse("this form of the op is not supported") : outcome;
   for (size_t i = 0; i < node.outputs.size(); ++i) {

@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "formats/common/lower.h"
+#include "formats/openvino/lower/random.h"
 #include "formats/openvino/openvino.h"
 #include "formats/openvino/syntax.h"
 
@@ -107,6 +108,7 @@ void finish(Model& model, const LowerOptions& options) {
   }
   for_each_graph(model.graph, [&](Graph& graph) {
     drop_idle_converts(graph);
+    keep_noise_apart(graph);
     if (options.half_weights != HalfWeights::none) halve_weights(graph, options.half_weights);
   });
   separate_outputs(model.graph);

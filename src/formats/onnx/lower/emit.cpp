@@ -4,6 +4,7 @@
 #include <map>
 
 #include "formats/onnx/elements.h"
+#include "formats/onnx/lower/random.h"
 #include "formats/onnx/onnx.h"
 #include "formats/onnx/opset.h"
 
@@ -175,9 +176,9 @@ Value compute_with_list(Lowering& b, std::string_view type, Value x, const Type&
 const std::vector<Spelling>& spellings() {
   static const Spellings all = [] {
     Spellings joined;
-    for (const auto family :
-         {normalization_spellings, reduction_spellings, elementwise_spellings, movement_spellings, indexing_spellings,
-          quantization_spellings, linear_spellings, window_spellings, sampling_spellings, control_spellings}) {
+    for (const auto family : {normalization_spellings, reduction_spellings, elementwise_spellings, movement_spellings,
+                              indexing_spellings, quantization_spellings, linear_spellings, window_spellings,
+                              sampling_spellings, control_spellings, random_spellings}) {
       for (const Spelling& each : family()) joined.push_back(each);
     }
     return joined;

@@ -5,6 +5,7 @@
 
 #include "formats/onnx/raise/mappings.h"
 #include "formats/onnx/raise/operands.h"
+#include "formats/onnx/raise/sequence_holder.h"
 
 namespace opfit::onnx::raising {
 namespace {
@@ -59,10 +60,16 @@ Outcome raise_if(Builder& b, const Node& n) {
   const Values captures(n.inputs.begin() + 1, n.inputs.end());
   if (n.attributes.has(kTaken)) return raise_body(b, n.body(n.attributes.text(kTaken)), captures, find_mapping);
 
+  if (condition.is_constant()) {
+    return raise_body(b, n.body(condition.constant().item() != 0 ? kThen : kElse), captures, find_mapping);
+  }
+
+  const Packing arguments(captures);
+  std::optional<Packing> packing;  // of the results
   std::optional<Ints> first_ranks;
   const auto maker = [&](const char* role) {
     return [&, role](Builder& body, const Values& inputs) {
-      Values results = raise_body(body, n.body(role), inputs, find_mapping);
+      const Values results = raise_body(body, n.body(role), arguments.unpack(body, n, inputs), find_mapping);
       Ints ranks;
       for (const Value result : results) ranks.push_back(result.rank());
       if (first_ranks && *first_ranks != ranks) {
@@ -71,10 +78,21 @@ Outcome raise_if(Builder& b, const Node& n) {
                 ranks);
       }
       first_ranks = ranks;
-      return results;
+      if (!packing) {
+        packing.emplace(results);
+      } else if (packing->widen(results)) {
+        throw Repacked();
+      }
+      return packing->pack(body, results);
     };
   };
-  return b.branch(condition, captures, maker(kThen), maker(kElse));
+  for (;;) {
+    try {
+      const Values results = b.branch(condition, arguments.pack(b, captures), maker(kThen), maker(kElse));
+      return packing->unpack(b, n, results);
+    } catch (const Repacked&) {  // the first branch must give its sequences in the wider form too
+    }
+  }
 }
 
 Strings settle_uneven_branches(Graph& graph) {

@@ -1,8 +1,10 @@
+#include <algorithm>
+
 #include "formats/onnx/fields.h"
 #include "formats/onnx/raise/branches.h"
 #include "formats/onnx/raise/mappings.h"
 #include "formats/onnx/raise/operands.h"
-#include "formats/onnx/raise/sequences.h"
+#include "formats/onnx/raise/sequence_holder.h"
 
 namespace opfit::onnx::raising {
 namespace {
@@ -19,60 +21,137 @@ Value as_declared(Builder& b, Value scalar, const Port& port) {
   return port.value.type().ranked ? b.with_rank(scalar, port.value.rank()) : scalar;
 }
 
-// A list that starts empty, and that each trip only appends to, is a scanned value by another name.
-void require_appended_to(const Node& n, size_t index) {
-  const Graph& graph = n.body("body");
-  const Value result = graph.outputs().at(index - 1).value;
-  const Node* user = graph.inputs()[index].value.only_user();
-  require(elements_of(n.input(index)).empty() && user != nullptr && user->type == "SequenceInsert" &&
-              !user->optional_input(2) && user == result.producer() && result.users().empty(),
-          "a sequence that it carries must start empty, and only be appended to, once in each trip");
+void append(Values& values, const Values& more) { values.insert(values.end(), more.begin(), more.end()); }
+
+// Whether each size of the stacked items is told by the loop's operands, and so is the same in every trip.
+bool has_steady_items(Value stack) {
+  Shape available;
+  for (const Value operand : stack.producer()->inputs) {
+    for (const Dim size : operand.shape()) size.collect_symbols(available);
+    if (const auto* dims = operand.made_by<Dims>()) Op(*dims).collect_symbols(available);
+  }
+  Shape needed;
+  for (const Dim size : part_of(stack.shape(), 1, stack.rank())) size.collect_symbols(needed);
+  return std::ranges::all_of(needed, [&](Dim symbol) { return std::ranges::count(available, symbol) > 0; });
 }
 
-// (trip, carried tensors..., captured...) -> (go on, carried tensors..., list elements..., scanned...)
-Values loop_body(Builder& body, const Node& n, const Values& in, const Ints& lists) {
-  const Graph& graph = n.body("body");
-  Values inputs{as_declared(body, in[0], graph.inputs()[0]),
-                as_declared(body, body.scalar(1, Kind::boolean), graph.inputs()[1])};
-  inputs.insert(inputs.end(), in.begin() + 1, in.end());
-  for (const int64_t list : lists) inputs.insert(inputs.begin() + 2 + list, sequence_of(body, n, {}));
-  const Values results = raise_body(body, graph, inputs, find_mapping);
+// Raises a Loop, whose carried and captured values may be sequences.
+class LoopRaiser {
+ public:
+  LoopRaiser(Builder& b, const Node& n)
+      : b_(b),
+        n_(n),
+        graph_(n.body("body")),
+        initial_(part(n.inputs, 2, own_input_count(n))),
+        captured_(part(n.inputs, own_input_count(n), std::ssize(n.inputs))) {
+    require(graph_.inputs().size() == n.inputs.size() && graph_.outputs().size() > initial_.size(),
+            "its inputs and outputs do not fit its body's");
+    for (size_t i = 0; i < initial_.size(); ++i) is_scanned_.push_back(is_only_appended_to(i));
+  }
 
-  const int64_t end = own_input_count(n) - 1;
-  Values outputs = part(results, 0, end);
-  std::erase_if(outputs, [](Value x) { return x.kind() == Kind::opaque; });
-  for (const int64_t list : lists) outputs.push_back(elements_of(results[1 + list]).at(0));
-  outputs.insert(outputs.end(), results.begin() + end, results.end());
-  return outputs;
-}
-
-Outcome raise_loop(Builder& b, const Node& n) {
-  const int64_t own = own_input_count(n);
-  const Graph& graph = n.body("body");
-  require(graph.inputs().size() == n.inputs.size() && std::ssize(graph.outputs()) >= own - 1,
-          "its inputs and outputs do not fit its body's");
-  Values carried;
-  Ints lists;
-  for (const Value value : part(n.inputs, 2, own)) {
-    const int64_t place = std::ssize(carried) + std::ssize(lists);
-    if (value.kind() == Kind::opaque) {
-      require_appended_to(n, place + 2);
-      lists.push_back(place);
-    } else {
-      carried.push_back(value);
+  // First with as many sequences scanned as may be, which keeps the body's sizes fixed.
+  Values raise() {
+    for (;;) {
+      Packing packing(carried_among(initial_));
+      learn_element_types(packing);
+      std::optional<Values> results;
+      while (!results) results = try_with(packing);
+      if (std::optional<Values> outputs = with_scanned_sequences(*results)) return *std::move(outputs);
     }
   }
 
-  const Values results =
-      b.loop(n.optional_input(0), n.optional_input(1), carried, part(n.inputs, own, std::ssize(n.inputs)),
-             [&](Builder& body, const Values& in) { return loop_body(body, n, in, lists); });
-  Values outputs = part(results, 0, std::ssize(carried));
-  const Values stacks = part(results, std::ssize(carried), own - 2);
-  for (size_t i = 0; i < lists.size(); ++i)
-    outputs.insert(outputs.begin() + lists[i], sequence_of_rows(b, n, stacks[i]));
-  outputs.insert(outputs.end(), results.begin() + own - 2, results.end());
-  return outputs_of(n, outputs);
-}
+ private:
+  bool starts_empty(size_t i) const {
+    return holding_of(initial_[i]) == Holding::elements && tensors_of(initial_[i]).empty();
+  }
+
+  // A sequence that starts empty, and that each trip only appends to, is a scanned value if its elements have one
+  // shape.
+  bool is_only_appended_to(size_t i) const {
+    const Value result = graph_.outputs()[i + 1].value;
+    const Node* user = graph_.inputs()[i + 2].value.only_user();
+    return starts_empty(i) && user != nullptr && user->type == "SequenceInsert" && !user->optional_input(2) &&
+           user == result.producer() && result.users().empty() && result.data().output_uses == 1;
+  }
+
+  Values carried_among(const Values& state) const {
+    Values carried;
+    for (size_t i = 0; i < initial_.size(); ++i) {
+      if (!is_scanned_[i]) carried.push_back(state[i]);
+    }
+    return carried;
+  }
+
+  // (go on, state..., scanned...)
+  Values trip(Builder& body, Value number, const Values& state, const Values& captured) const {
+    Values inputs{as_declared(body, number, graph_.inputs()[0]),
+                  as_declared(body, body.scalar(1, Kind::boolean), graph_.inputs()[1])};
+    append(inputs, state);
+    append(inputs, captured);
+    return raise_body(body, graph_, inputs, find_mapping);
+  }
+
+  // Later trips may read from a sequence that starts empty. The first trip shows what it will hold.
+  void learn_element_types(Packing& packing) const {
+    bool is_needed = false;
+    for (size_t i = 0; i < initial_.size(); ++i) is_needed = is_needed || (starts_empty(i) && !is_scanned_[i]);
+    if (!is_needed) return;
+    Builder scratch;
+    const Outcome first = attempt([&] { return trip(scratch, scratch.dim(0), initial_, captured_); });
+    if (first) packing.widen(carried_among(part(first.values, 1, std::ssize(first.values))));
+  }
+
+  // (carried..., stacks of the scanned sequences..., scanned...). Nothing if the packing had to be widened.
+  std::optional<Values> try_with(Packing& packing) const try {
+    const Values carried = packing.pack(b_, carried_among(initial_));
+    const Packing captures(captured_);
+    const auto make_body = [&](Builder& body, const Values& in) {
+      const int64_t first_captured = 1 + std::ssize(carried);
+      Values state = packing.unpack(body, n_, part(in, 1, first_captured));
+      for (int64_t i = 0; i < std::ssize(initial_); ++i) {
+        if (is_scanned_[i]) state.insert(state.begin() + i, sequence_of(body, n_, Values{}));
+      }
+      const Values results =
+          trip(body, in[0], state, captures.unpack(body, n_, part(in, first_captured, std::ssize(in))));
+      const Values next = part(results, 1, 1 + std::ssize(initial_));
+      if (packing.widen(carried_among(next))) throw Repacked();
+      Values outputs{results[0]};
+      append(outputs, packing.pack(body, carried_among(next)));
+      for (size_t i = 0; i < next.size(); ++i) {
+        if (is_scanned_[i]) outputs.push_back(tensors_of(next[i]).at(0));
+      }
+      append(outputs, part(results, 1 + std::ssize(next), std::ssize(results)));
+      return outputs;
+    };
+    return packing.unpack(
+        b_, n_, b_.loop(n_.optional_input(0), n_.optional_input(1), carried, captures.pack(b_, captured_), make_body));
+  } catch (const Repacked&) {
+    return std::nullopt;
+  }
+
+  // The Loop's outputs. Nothing if a sequence has elements of different shapes, and must be carried after all.
+  std::optional<Values> with_scanned_sequences(const Values& results) {
+    auto carried = results.begin();
+    auto stack = carried + std::ranges::count(is_scanned_, false);
+    const std::vector<bool> was_scanned = is_scanned_;
+    Values outputs;
+    for (size_t i = 0; i < initial_.size(); ++i) {
+      if (was_scanned[i]) is_scanned_[i] = has_steady_items(*stack);
+      outputs.push_back(was_scanned[i] ? sequence_of_rows(b_, n_, *stack++) : *carried++);
+    }
+    outputs.insert(outputs.end(), stack, results.end());
+    return is_scanned_ == was_scanned ? std::optional(outputs) : std::nullopt;
+  }
+
+  Builder& b_;
+  const Node& n_;
+  const Graph& graph_;
+  Values initial_;
+  Values captured_;
+  std::vector<bool> is_scanned_;  // for each value of the state
+};
+
+Outcome raise_loop(Builder& b, const Node& n) { return outputs_of(n, LoopRaiser(b, n).raise()); }
 
 int64_t entry(const Node& n, std::string_view attribute, size_t index) {
   const Ints list = n.attributes.integers(attribute, {});
@@ -93,8 +172,11 @@ Values scan(Builder& b, const Node& n, const Values& inputs) {
   }
 
   const Dim steps = fixed[0].dim(0);
-  Values outputs = b.loop(b.dim(steps), {}, part(inputs, 0, states), fixed, [&](Builder& body, const Values& in) {
-    Values arguments = part(in, 1, std::ssize(in));
+  const Values initial = part(inputs, 0, states);
+  const Packing packing(fixed);
+  Values outputs = b.loop(b.dim(steps), {}, initial, packing.pack(b, fixed), [&](Builder& body, const Values& in) {
+    Values arguments = part(in, 1, 1 + states);
+    append(arguments, packing.unpack(body, n, part(in, 1 + states, std::ssize(in))));
     for (int64_t i = states; i < states + sequences; ++i) arguments[i] = body.gather(arguments[i], in[0], 0);
     Values results = raise_body(body, n.body("body"), arguments, find_mapping);
     results.insert(results.begin(), body.scalar(1, Kind::boolean));

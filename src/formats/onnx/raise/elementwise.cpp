@@ -5,6 +5,7 @@
 
 #include "formats/onnx/raise/mappings.h"
 #include "formats/onnx/raise/operands.h"
+#include "formats/onnx/raise/random.h"
 #include "graph/words.h"
 
 namespace opfit::onnx::raising {
@@ -48,9 +49,9 @@ Outcome raise_identity(Builder&, const Node& n) { return n.input(0); }
 Outcome raise_dropout(Builder& b, const Node& n) {
   const Value x = n.input(0);
   const Value training = n.optional_input(2);
-  if (training && fixed_number(training, "training_mode") != 0) {
-    const Value ratio = n.optional_input(1);
-    if (!ratio || known_scalar(ratio) != 0.0) return refuse("in training mode it is random; export for inference");
+  const Value ratio = n.optional_input(1);
+  if (training && known_scalar(training) != 0.0 && (!ratio || known_scalar(ratio) != 0.0)) {
+    return outputs_of(n, random_dropout(b, n));
   }
   return outputs_of(
       n, {x, wants_output(n, 1) ? b.full(x.shape(), 1, n.version < 10 ? x.kind() : Kind::boolean) : Value()});

@@ -4,7 +4,8 @@
 #include "formats/onnx/onnx.h"
 #include "formats/onnx/raise/branches.h"
 #include "formats/onnx/raise/mappings.h"
-#include "formats/onnx/raise/sequences.h"
+#include "formats/onnx/raise/random.h"
+#include "formats/onnx/raise/sequence_holder.h"
 #include "formats/onnx/raise/sparse.h"
 
 namespace opfit::onnx {
@@ -24,9 +25,10 @@ const std::map<std::string_view, Entry>& entries() {
   static const std::map<std::string_view, Entry> all = [] {
     std::map<std::string_view, Entry> result;
     for (const auto family :
-         {attention_ops, control_ops, convolution_ops, detection_ops, elementwise_ops, generator_ops, indexing_ops,
-          linear_ops, loss_ops, movement_ops, normalization_ops, pool_ops, quantized_ops, recurrent_ops, reduction_ops,
-          resize_ops, sequence_ops, signal_ops, transformer_fusion_ops}) {
+         {attention_ops,     control_ops,  convolution_ops, detection_ops, elementwise_ops,
+          generator_ops,     indexing_ops, linear_ops,      loss_ops,      movement_ops,
+          normalization_ops, pool_ops,     quantized_ops,   random_ops,    recurrent_ops,
+          reduction_ops,     resize_ops,   sequence_ops,    signal_ops,    transformer_fusion_ops}) {
       for (const OpMapping& mapping : family()) result.emplace(mapping.op, Entry{mapping, {mapping.op, raise_checked}});
     }
     return result;
@@ -74,11 +76,12 @@ bool has_dynamic_length(const Node& n) {
 }  // namespace
 
 const Mapping* find_mapping(const Node& n) {
-  // As a matrix product, a DFT of dynamic length would compute its basis on each run.
-  static constexpr Mapping kKeptTransform{"DFT", raise_checked, true};
-  if (full_name(n) == kKeptTransform.op && has_dynamic_length(n)) return &kKeptTransform;
+  static constexpr Mapping kKept{"", raise_checked, true};
   const auto found = entries().find(full_name(n));
-  return found == entries().end() ? nullptr : &found->second.checked;
+  if (found == entries().end()) return nullptr;
+  // As a matrix product, a DFT of dynamic length would compute its basis on each run.
+  const bool stays = (full_name(n) == "DFT" && has_dynamic_length(n)) || has_own_random_sequence(n);
+  return stays ? &kKept : &found->second.checked;
 }
 
 }  // namespace raising
@@ -89,8 +92,7 @@ Problems raise(Model& model, const RaiseOptions& options) {
   for_each_graph(model.graph, [&](Graph& graph) { raising::fuse_dynamic_quantization(graph, options.same_format); });
   for (std::string& note : raising::settle_uneven_branches(model.graph)) model.notes.push_back(std::move(note));
 
-  Problems problems = raise_graph(model.graph, raising::find_mapping, options);
-  return problems.empty() && !options.same_format ? raising::remaining_sequences(model.graph) : problems;
+  return raising::raise_with_sequences(model.graph, options);
 }
 
 Strings raised_ops() {

@@ -1,60 +1,80 @@
-#include "formats/onnx/raise/sequences.h"
+#include <algorithm>
 
 #include "formats/onnx/raise/mappings.h"
 #include "formats/onnx/raise/operands.h"
+#include "formats/onnx/raise/sequence_holder.h"
 
 namespace opfit::onnx::raising {
 namespace {
 
-constexpr std::string_view kElements = "SequenceConstruct";
-constexpr std::string_view kNoElements = "SequenceEmpty";
-constexpr std::string_view kRows = "SplitToSequence";
-constexpr const char* kHolds = "#holds";
-
-bool is_holder(const Node* n) { return n != nullptr && n->attributes.has(kHolds); }
-
-Value held(Builder& b, const Node& n, std::string_view type, const Values& inputs, Attributes attributes) {
-  Node holder;
-  holder.dialect = Dialect::onnx;
-  holder.type = type;
-  holder.version = n.version;
-  holder.inputs = inputs;
-  holder.attributes = std::move(attributes);
-  holder.attributes.set({kHolds, 1});
-  const Value sequence = b.append(std::move(holder), {Type{Kind::opaque}}).output();
-  if (n.outputs.size() == 1) sequence.data().extras = n.output().data().extras;
-  return sequence;
+Dim length_of(Value sequence) {
+  const Values tensors = tensors_of(sequence);
+  const Holding holding = holding_of(sequence);
+  return holding == Holding::elements ? std::ssize(tensors)
+         : holding == Holding::rows   ? tensors[0].dim(0)
+                                      : tensors[1].dim(0) - 1;
 }
 
-// Null unless the sequence is held as one tensor.
-Value stack_of(Value sequence) {
-  const Node* holder = sequence.producer();
-  return is_holder(holder) && holder->type == kRows ? holder->input(0) : Value();
+// A position counted from the start. With `beyond` at 1, the place after the last element is one too.
+Dim position_in(Builder& b, Value position, Dim length, int64_t beyond = 0) {
+  const Value scalar = b.cast(b.reshape(position, {}), Kind::int64);
+  if (!scalar.is_constant()) {
+    return single_dim(b, b.select(b.less(scalar, 0.0), b.plus(scalar, b.dim(length)), scalar), true);
+  }
+  const int64_t given = scalar.constant().ints()[0];
+  require(!length.is_known() || (given >= -length.value() && given < length.value() + beyond),
+          "position {} is outside a sequence of {}", given, length);
+  return given < 0 ? length + given : given;
 }
 
-int position_in(Value position, size_t count, int64_t beyond = 0) {
-  const int64_t given = fixed_int(position, "the position");
-  const auto size = static_cast<int64_t>(count);
-  require(given >= -size && given < size + beyond, "position {} is outside a sequence of {}", given, size);
-  return static_cast<int>(given < 0 ? given + size : given);
+// A value for each element, where their number is fixed.
+std::optional<Values> elements_of(Builder& b, Value sequence) {
+  const Values tensors = tensors_of(sequence);
+  if (holding_of(sequence) == Holding::elements) return tensors;
+  if (holding_of(sequence) == Holding::ragged || !tensors[0].dim(0).is_known()) return std::nullopt;
+  Values rows;
+  for (int64_t i = 0; i < tensors[0].dim(0).value(); ++i) rows.push_back(b.pick(tensors[0], 0, i));
+  return rows;
 }
 
 Outcome raise_construct(Builder& b, const Node& n) { return sequence_of(b, n, n.inputs); }
+
+Value equal_pieces(Builder& b, const Node& n, int axis, Dim count, Dim length) {
+  const Value x = n.input(0);
+  const bool keeps_axis = n.optional_input(1) || n.attributes.flag("keepdims", true);
+  const Shape parted = joined(part_of(x.shape(), 0, axis), keeps_axis ? Shape{count, length} : Shape{count});
+  const Value rows = b.reshape(x, joined(parted, part_of(x.shape(), axis + 1, x.rank())));
+  return sequence_of_rows(b, n, b.transpose(rows, Perm::moving(rows.rank(), axis, 0)));
+}
+
+// A subgraph picks its pieces at run time, so it is better served by one tensor than by a value for each piece.
+bool is_read_by_subgraph(const Node& n) {
+  return std::ranges::any_of(n.output().users(), [](const Node* user) { return !user->bodies.empty(); });
+}
+
+Outcome split_by_lengths(Builder& b, const Node& n, int axis, Value lengths) {
+  const Value x = n.input(0);
+  const Dim count = lengths.dim(0);
+  if (count.is_known() && !is_read_by_subgraph(n)) return sequence_of(b, n, b.split(x, axis, sizes_in(b, lengths)));
+  if (holds_only(lengths, 1)) return equal_pieces(b, n, axis, x.dim(axis), 1);
+  return sequence_of(b, n, RaggedList::of_pieces(b, x, axis, lengths));
+}
 
 Outcome raise_split_to_sequence(Builder& b, const Node& n) {
   const Value x = n.input(0);
   const Value split = n.optional_input(1);
   const int axis = axis_attribute(n, 0);
-  if (split && split.rank() > 0) return sequence_of(b, n, b.split(x, axis, sizes_in(b, split)));
+  if (split && split.rank() > 0) return split_by_lengths(b, n, axis, split);
 
+  const Dim size = x.dim(axis);
   const Dim piece = split ? single_dim(b, split, true) : 1;
-  const Dim count = ceil_div(x.dim(axis), piece);
-  if (!count.is_known() && !split) {
-    const Value rows = n.attributes.flag("keepdims", true) ? b.unsqueeze(x, {axis + 1}) : x;
-    return sequence_of_rows(b, n, b.transpose(rows, Perm::moving(rows.rank(), axis, 0)));
+  const Dim count = ceil_div(size, piece);
+  if (!count.is_known() || is_read_by_subgraph(n)) {
+    if (count * piece == size) return equal_pieces(b, n, axis, count, piece);
+    const Value left = b.minus(b.dim(size), b.times(b.iota(count), b.dim(piece)));
+    return sequence_of(b, n, RaggedList::of_pieces(b, x, axis, b.minimum(left, b.dim(piece))));
   }
-  if (!count.is_known()) return refuse("the number of pieces, {}, must be fixed; fix it with --shape", count);
-  Values pieces = b.split(x, axis, split_sizes(x.dim(axis), piece, count.value()));
+  Values pieces = b.split(x, axis, split_sizes(size, piece, count.value()));
   if (!split && !n.attributes.flag("keepdims", true)) {
     for (Value& each : pieces) each = b.squeeze(each, {axis});
   }
@@ -62,81 +82,74 @@ Outcome raise_split_to_sequence(Builder& b, const Node& n) {
 }
 
 Outcome raise_at(Builder& b, const Node& n) {
-  if (const Value stack = stack_of(n.input(0))) return b.add(Gather{.wraps = true}, {stack, b.reshape(n.input(1), {})});
-  const Values elements = elements_of(n.input(0));
-  return elements[position_in(n.input(1), elements.size())];
+  const Value sequence = n.input(0);
+  const Values tensors = tensors_of(sequence);
+  if (holding_of(sequence) == Holding::rows)
+    return b.add(Gather{.wraps = true}, {tensors[0], b.reshape(n.input(1), {})});
+  const Dim position = position_in(b, n.input(1), length_of(sequence));
+  if (holding_of(sequence) == Holding::elements && position.is_known()) return tensors[position.value()];
+  return as_ragged(b, sequence).at(b, position);
 }
 
 Outcome raise_insert(Builder& b, const Node& n) {
-  Values elements = elements_of(n.input(0));
-  const auto place =
-      n.optional_input(2) ? elements.begin() + position_in(n.input(2), elements.size(), 1) : elements.end();
-  elements.insert(place, n.input(1));
-  return sequence_of(b, n, elements);
+  const Value sequence = n.input(0);
+  const Dim length = length_of(sequence);
+  const Dim position = n.optional_input(2) && length != 0 ? position_in(b, n.input(2), length, 1) : length;
+  std::optional<Values> elements = position.is_known() ? elements_of(b, sequence) : std::nullopt;
+  if (!elements) return sequence_of(b, n, as_ragged(b, sequence).with(b, position, n.input(1)));
+  elements->insert(elements->begin() + position.value(), n.input(1));
+  return sequence_of(b, n, *elements);
 }
 
 Outcome raise_erase(Builder& b, const Node& n) {
-  Values elements = elements_of(n.input(0));
-  elements.erase(elements.begin() + position_in(n.optional_input(1) ? n.input(1) : b.dim(-1), elements.size()));
-  return sequence_of(b, n, elements);
+  const Value sequence = n.input(0);
+  const Dim position = position_in(b, n.optional_input(1) ? n.input(1) : b.dim(-1), length_of(sequence));
+  std::optional<Values> elements = position.is_known() ? elements_of(b, sequence) : std::nullopt;
+  if (!elements) return sequence_of(b, n, as_ragged(b, sequence).without(b, position));
+  elements->erase(elements->begin() + position.value());
+  return sequence_of(b, n, *elements);
 }
 
-Outcome raise_length(Builder& b, const Node& n) {
-  const Value stack = stack_of(n.input(0));
-  return b.dim(stack ? stack.dim(0) : std::ssize(elements_of(n.input(0))));
-}
+Outcome raise_length(Builder& b, const Node& n) { return b.dim(length_of(n.input(0))); }
 
 Outcome raise_concat_from_sequence(Builder& b, const Node& n) {
+  const Value sequence = n.input(0);
+  const Values tensors = tensors_of(sequence);
+  require(!tensors.empty(), "the sequence is empty");
   const bool stacks = n.attributes.flag("new_axis");
   const auto axis_in = [&](int rank) { return resolve_axis(n.attributes.integer("axis"), rank + (stacks ? 1 : 0)); };
-  if (const Value stack = stack_of(n.input(0))) {
-    const int axis = axis_in(stack.rank() - 1);
-    const Value moved = b.transpose(stack, Perm::moving(stack.rank(), 0, axis));
-    if (stacks) return moved;
-    Shape shape = part_of(stack.shape(), 1, stack.rank());
-    shape[axis] = shape[axis] * stack.dim(0);
-    return b.reshape(moved, shape);
+  if (holding_of(sequence) == Holding::elements) {
+    const int axis = axis_in(tensors[0].rank());
+    return stacks ? b.stack(tensors, axis) : b.concat(tensors, axis);
   }
-  const Values elements = elements_of(n.input(0));
-  require(!elements.empty(), "the sequence is empty");
-  const int axis = axis_in(elements[0].rank());
-  return stacks ? b.stack(elements, axis) : b.concat(elements, axis);
+
+  Value stack = tensors[0];
+  if (holding_of(sequence) == Holding::ragged) {
+    const RaggedList list = as_ragged(b, sequence);
+    const int axis = axis_in(list.rank());
+    if (!stacks && list.sizes[axis] == kVaries) return list.joined_along(b, axis);
+    stack = list.stacked(b);
+  }
+  const int axis = axis_in(stack.rank() - 1);
+  const Value moved = b.transpose(stack, Perm::moving(stack.rank(), 0, axis));
+  if (stacks) return moved;
+  Shape shape = part_of(stack.shape(), 1, stack.rank());
+  shape[axis] = shape[axis] * stack.dim(0);
+  return b.reshape(moved, shape);
 }
 
 }  // namespace
-
-Value sequence_of(Builder& b, const Node& n, const Values& elements) {
-  return held(b, n, elements.empty() ? kNoElements : kElements, elements,
-              n.type == kNoElements ? n.attributes : Attributes());
-}
-
-Value sequence_of_rows(Builder& b, const Node& n, Value stack) { return held(b, n, kRows, {stack}, {{"keepdims", 0}}); }
-
-Values elements_of(Value sequence) {
-  require(is_holder(sequence.producer()) && !stack_of(sequence), "the sequence's elements are known only at run time");
-  return sequence.producer()->inputs;
-}
-
-Problems remaining_sequences(const Graph& graph) {
-  Problems problems;
-  for_each_node(graph, [&](const Node& n) {
-    if (!is_holder(&n)) return;
-    problems.push_back(
-        Problem::at(n, "its sequence is an output, or passes into or out of a subgraph; only tensors may"));
-  });
-  return problems;
-}
 
 OpMappings sequence_ops() {
   return {
       {"ConcatFromSequence", raise_concat_from_sequence, "axis new_axis"},
       {"SequenceAt", raise_at},
-      {kElements, raise_construct},
-      {kNoElements, raise_construct, "dtype"},
+      {"SequenceConstruct", raise_construct},
+      {"SequenceEmpty", raise_construct, "dtype"},
       {"SequenceErase", raise_erase},
       {"SequenceInsert", raise_insert},
       {"SequenceLength", raise_length},
-      {kRows, raise_split_to_sequence, "axis keepdims"},
+      {"SplitToSequence", raise_split_to_sequence, "axis keepdims"},
   };
 }
 

@@ -1,5 +1,6 @@
 #include "formats/openvino/lower/spellings.h"
 
+#include "formats/openvino/lower/random.h"
 #include "formats/openvino/openvino.h"
 
 namespace opfit::openvino {
@@ -35,7 +36,7 @@ const std::vector<Spelling>& spellings() {
     Spellings joined;
     for (const Spellings& family :
          {elementwise_spellings(), movement_spellings(), spatial_spellings(), linear_spellings(), reduction_spellings(),
-          indexing_spellings(), quantization_spellings(), control_spellings()}) {
+          indexing_spellings(), quantization_spellings(), control_spellings(), random_spellings()}) {
       joined.insert(joined.end(), family.begin(), family.end());
     }
     return joined;

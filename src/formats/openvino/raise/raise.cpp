@@ -3,6 +3,7 @@
 
 #include "formats/openvino/openvino.h"
 #include "formats/openvino/raise/mappings.h"
+#include "formats/openvino/raise/random.h"
 
 namespace opfit::openvino {
 namespace {
@@ -13,8 +14,8 @@ const std::map<std::string, Mapping>& catalogue() {
     for (const Mappings& family :
          {control_mappings(), detection_mappings(), elementwise_mappings(), indexing_mappings(), linear_mappings(),
           movement_mappings(), normalization_mappings(), prior_box_mappings(), quantization_mappings(),
-          rearranging_mappings(), reduction_mappings(), resize_mappings(), signal_mappings(), spatial_mappings(),
-          state_mappings()}) {
+          random_mappings(), rearranging_mappings(), reduction_mappings(), resize_mappings(), signal_mappings(),
+          spatial_mappings(), state_mappings()}) {
       for (const Mapping& mapping : family) by_name.emplace(lowercase(mapping.op), mapping);
     }
     return by_name;

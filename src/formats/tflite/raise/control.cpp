@@ -1,9 +1,12 @@
 #include <algorithm>
 
+#include "formats/tflite/raise/lists.h"
 #include "formats/tflite/raise/operands.h"
 
 namespace opfit::tflite::raising {
 namespace {
+
+constexpr const char* kUnknownElements = "the shape of the elements of a list that it takes is not known";
 
 // Values cross into a subgraph as stored, and it may declare other scales for them.
 Values call(Builder& b, const Graph& body, Values arguments) {
@@ -15,6 +18,7 @@ Values call(Builder& b, const Graph& body, Values arguments) {
 
 Outcome raise_if(Builder& b, const Node& n) {
   const Value condition = n.input(0);
+  require(condition.is_constant() || std::ranges::none_of(n.inputs, is_blank_list), kUnknownElements);
   const auto branch = [&](const char* role) {
     return [&n, role](Builder& body, const Values& inputs) { return call(body, n.body(role), inputs); };
   };
@@ -40,9 +44,10 @@ bool counts_up(const Graph& body, size_t index) {
   return (add->input(0) == counter || add->input(1) == counter) && known_scalar(step) == 1.0;
 }
 
-// How many trips `counter < limit` allows, where the body adds 1 to the counter; otherwise null.
-Value counted_trips(Builder& b, const Node& n, const Graph& condition, const Graph& body) {
-  const Node* less = condition.outputs().at(0).value.producer();
+// How many trips the test allows, if it is `counter < limit` and the body adds 1 to the counter; otherwise null.
+Value trips_allowed(Builder& b, const Node& n, const Node* less) {
+  const Graph& condition = n.body("cond_subgraph_index");
+  const Graph& body = n.body("body_subgraph_index");
   if (less == nullptr || less->type != "LESS" || !is_integer(less->input(0).kind()) || less->input(0).is_quantized())
     return {};
   const std::optional<size_t> counter = input_index(condition, less->input(0));
@@ -53,7 +58,40 @@ Value counted_trips(Builder& b, const Node& n, const Graph& condition, const Gra
   return b.maximum(b.minus(end, n.input(*counter)), 0.0);
 }
 
+// Keras tests two counters.
+Value counted_trips(Builder& b, const Node& n) {
+  const Node* test = n.body("cond_subgraph_index").outputs().at(0).value.producer();
+  if (test == nullptr || test->type != "LOGICAL_AND") return trips_allowed(b, n, test);
+  const Value first = trips_allowed(b, n, test->input(0).producer());
+  const Value second = trips_allowed(b, n, test->input(1).producer());
+  return first && second ? b.minimum(first, b.cast(second, first.kind())) : Value();
+}
+
+// The loop's inputs, with each blank list in the shape that the first trip gives it.
+Values with_shaped_lists(Builder& b, const Node& n) {
+  Values inputs = n.inputs;
+  if (std::ranges::none_of(inputs, is_blank_list)) return inputs;
+  Shape available;
+  for (const Value x : inputs) {
+    for (const Dim size : x.shape()) size.collect_symbols(available);
+    if (const auto* dims = x.made_by<Dims>()) Op(*dims).collect_symbols(available);
+  }
+  Builder scratch;
+  const Values after = call(scratch, n.body("body_subgraph_index"), inputs);
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (!is_blank_list(inputs[i])) continue;
+    require(!is_blank_list(after.at(i)), kUnknownElements);
+    Shape needed;
+    for (int axis = 1; axis < after[i].rank(); ++axis) after[i].dim(axis).collect_symbols(needed);
+    require(std::ranges::all_of(needed, [&](Dim symbol) { return std::ranges::count(available, symbol) > 0; }),
+            "the elements of a list that it writes may differ in shape");
+    inputs[i] = zeros_in_place_of(b, inputs[i], after[i].type());
+  }
+  return inputs;
+}
+
 Outcome raise_while(Builder& b, const Node& n) {
+  const Values initial = with_shaped_lists(b, n);
   const Graph& condition = n.body("cond_subgraph_index");
   const Graph& body = n.body("body_subgraph_index");
   std::vector<size_t> order;  // the carried values, then the unchanging ones
@@ -62,10 +100,10 @@ Outcome raise_while(Builder& b, const Node& n) {
       std::stable_partition(order.begin(), order.end(), [&](size_t i) { return !is_unchanging(body, i); });
   const auto carried = changing - order.begin();
   Values sorted;
-  for (const size_t i : order) sorted.push_back(n.input(i));
+  for (const size_t i : order) sorted.push_back(initial[i]);
 
-  const Value trips = counted_trips(b, n, condition, body);
-  const Value go_on = trips ? Value() : call(b, condition, n.inputs).at(0);
+  const Value trips = counted_trips(b, n);
+  const Value go_on = trips ? Value() : call(b, condition, initial).at(0);
   const Values last =
       b.loop(trips, go_on, {sorted.begin(), sorted.begin() + carried}, {sorted.begin() + carried, sorted.end()},
              [&](Builder& into, const Values& inputs) {
@@ -77,7 +115,7 @@ Outcome raise_while(Builder& b, const Node& n) {
                  results.push_back(reinterpreted(into, state.at(order[i]), inputs[i + 1].quantization()));
                return results;
              });
-  Values results = n.inputs;
+  Values results = initial;
   for (int64_t i = 0; i < carried; ++i) results[order[i]] = last[i];
   return results;
 }

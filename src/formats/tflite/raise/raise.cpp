@@ -5,7 +5,9 @@
 #include "formats/common/nibbles.h"
 #include "formats/tflite/custom_options.h"
 #include "formats/tflite/extras.h"
+#include "formats/tflite/raise/lists.h"
 #include "formats/tflite/raise/operands.h"
+#include "formats/tflite/raise/random.h"
 #include "formats/tflite/schema.h"
 #include "formats/tflite/sparse.h"
 #include "formats/tflite/tflite.h"
@@ -16,12 +18,14 @@ namespace {
 
 constexpr std::string_view kFlexPrefix = "Flex";
 
+bool is_flex(const Node& n) { return n.domain == kCustomDomain && n.type.starts_with(kFlexPrefix); }
+
 const std::map<std::string_view, Mapping>& all_mappings() {
   static const auto all = [] {
     std::map<std::string_view, Mapping> by_name;
-    for (const auto family : {control_mappings, elementwise_mappings, indexing_mappings, linear_mappings,
-                              movement_mappings, recurrent_mappings, reduction_mappings, spatial_mappings,
-                              spectral_mappings, detection_mappings, mediapipe_mappings}) {
+    for (const auto family : {control_mappings, elementwise_mappings, indexing_mappings, linear_mappings, list_mappings,
+                              movement_mappings, random_mappings, recurrent_mappings, reduction_mappings,
+                              spatial_mappings, spectral_mappings, detection_mappings, mediapipe_mappings}) {
       for (const Mapping& mapping : family()) by_name.emplace(mapping.op, mapping);
     }
     return by_name;
@@ -48,6 +52,7 @@ void check_raisable(const Node& n) {
       if (!x) continue;
       const Attributes& extras = x.data().extras;
       if (extras.has(extra::kUnsupported)) decline("\"{}\" has {}", x.name(), extras.text(extra::kUnsupported));
+      if (values == &n.outputs && is_list(x) && (is_flex(n) || !n.bodies.empty())) continue;
       require(x.kind() != Kind::opaque, "{} tensors are not supported", extras.text(extra::kElement, "such"));
     }
   }
@@ -72,7 +77,7 @@ Outcome raise_node(Builder& b, const Node& n) {
   for (size_t i = 0; i < std::min(outcome.values.size(), n.outputs.size()); ++i) {
     Value& result = outcome.values[i];
     const Type& declared = n.outputs[i].type();
-    if (!result || declared.kind == Kind::unknown || is_complex(result)) continue;
+    if (!result || declared.kind == Kind::unknown || declared.kind == Kind::opaque || is_complex(result)) continue;
     require(result.kind() == declared.kind, "the file declares its output as {}, but it computes {}", declared.kind,
             result.kind());
     result = reinterpreted(b, result, declared.quantization);
@@ -84,6 +89,8 @@ Outcome refuse_flex(Builder&, const Node& n) {
   return refuse("it is the TensorFlow op {}, which needs the Flex delegate; export the model with builtin ops only",
                 n.type.substr(kFlexPrefix.size()));
 }
+
+constexpr Mapping kFlex{"", refuse_flex};
 
 // Converters leave scales on some indices and sizes, which the kernels ignore. Those of biases count.
 void drop_stray_scales(Graph& graph) {
@@ -112,6 +119,21 @@ void drop_stray_scales(Graph& graph) {
   }
 }
 
+// A raised list is a plain tensor, which neither a layer that stays as read nor a caller could take for a list.
+// So either all lists go, or none.
+bool can_raise_lists(const Graph& graph, const RaiseOptions& options) {
+  if (std::ranges::any_of(graph.output_values(), is_list)) return false;
+  std::set<const Source*> readers;
+  for (const Node* n : graph.nodes()) {
+    if (any_input(*n, is_list)) readers.insert(n->sources.at(0).get());
+  }
+  if (readers.empty() || !options.same_format) return true;
+  Graph trial = graph.clone();
+  raise_graph(trial, find_mapping, options);
+  return std::ranges::none_of(trial.nodes(),
+                              [&](const Node* n) { return !n->is_core() && readers.contains(n->sources.at(0).get()); });
+}
+
 void note_losses(Model& model, const RaiseOptions& options) {
   if (!options.same_format && !model.siblings.empty()) {
     Strings names;
@@ -133,9 +155,8 @@ void note_losses(Model& model, const RaiseOptions& options) {
 const Mapping* find_mapping(const Node& n) {
   static constexpr Mapping kRaised{"", raise_node};
   static constexpr Mapping kKept{"", raise_node, kStays};
-  static constexpr Mapping kFlex{"", refuse_flex};
   const bool is_custom = n.domain == kCustomDomain;
-  if (is_custom && n.type.starts_with(kFlexPrefix)) return &kFlex;
+  if (is_flex(n) && !all_mappings().contains(n.type)) return &kFlex;
   const auto found = all_mappings().find(n.type);
   if (found == all_mappings().end() || (is_custom && builtin_code(n.type))) return nullptr;
   const bool stays = found->second.stays_in_own_format || any_input(n, is_packed) || resizes_by_gather(n);
@@ -166,7 +187,11 @@ Problems raise(Model& model, const RaiseOptions& options) {
   Problems problems;
   const std::function<void()> finish_state = raising::expose_state(model, options, problems);
   if (!problems.empty()) return problems;
-  problems = raise_graph(model.graph, raising::find_mapping, narrowed);
+  const bool lists_go = raising::can_raise_lists(model.graph, narrowed);
+  const FindMapping find = [&](const Node& n) {
+    return raising::is_flex(n) && !lists_go ? &raising::kFlex : raising::find_mapping(n);
+  };
+  problems = raise_graph(model.graph, find, narrowed);
   if (problems.empty()) finish_state();
   return problems;
 }

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "ops/builder.h"
+#include "ops/random.h"
+
+// The formats' random ops, made of the core op Random. Noise is float32.
+namespace opfit {
+
+Value noise(Builder& b, Distribution distribution, const Shape& shape);
+Value scaled_noise(Builder& b, Distribution distribution, const Shape& shape, double scale, double offset);
+
+// Normal noise from two tensors of uniform noise, by the Box-Muller transform.
+Value normal_from_uniform(Builder& b, Value for_radius, Value for_angle);
+
+// Class numbers of shape [batch, samples], from unnormalized log-probabilities of shape [batch, classes].
+Value sample_with_replacement(Builder& b, Value logits, Dim samples, Kind index);
+Value sample_without_replacement(Builder& b, Value logits, Dim samples, Kind index);
+
+}  // namespace opfit

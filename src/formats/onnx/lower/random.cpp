@@ -1,0 +1,18 @@
+#include "formats/onnx/lower/random.h"
+
+#include "ops/random.h"
+
+namespace opfit::onnx {
+namespace {
+
+Outcome lower_random(Lowering& b, const Random& op, const Node& n) {
+  const std::string type = op.distribution == Distribution::normal ? "RandomNormal" : "RandomUniform";
+  if (op.shape.empty() || !is_known(op.shape)) return emit(b, type + "Like", {b.full(op.shape, 0)}, n.output().type());
+  return emit(b, type, {}, n.output().type(), {{"shape", to_ints(op.shape)}});
+}
+
+}  // namespace
+
+Spellings random_spellings() { return {spelling<Random, lower_random>()}; }
+
+}  // namespace opfit::onnx

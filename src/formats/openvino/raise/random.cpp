@@ -1,0 +1,29 @@
+#include "formats/openvino/raise/random.h"
+
+#include "formats/common/noise.h"
+
+namespace opfit::openvino {
+namespace {
+
+Outcome raise_uniform(Builder& b, const Node& n) {
+  const Kind kind = kind_attribute(n, "output_type");
+  const Value low = b.cast(b.reshape(n.input(1), {}), kind);
+  const Value range = b.minus(b.cast(b.reshape(n.input(2), {}), kind), low);
+  const Value unit = noise(b, Distribution::uniform, b.to_dims(n.input(0), true));
+  return b.plus(b.cast(b.times(unit, b.cast(range, Kind::float32)), kind), low);  // a cast to integers rounds down
+}
+
+Outcome raise_multinomial(Builder& b, const Node& n) {
+  const Value logits = n.attributes.flag("log_probs") ? n.input(0) : b.unary(UnaryFn::log, n.input(0));
+  const auto sample = n.attributes.flag("with_replacement") ? sample_with_replacement : sample_without_replacement;
+  return sample(b, logits, single_size(b, n.input(1)), kind_attribute(n, "convert_type"));
+}
+
+}  // namespace
+
+// In their own format they stay, and so keep their seeds.
+Mappings random_mappings() {
+  return {{"Multinomial", raise_multinomial, true}, {"RandomUniform", raise_uniform, true}};
+}
+
+}  // namespace opfit::openvino

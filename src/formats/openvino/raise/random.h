@@ -1,0 +1,9 @@
+#pragma once
+
+#include "formats/openvino/raise/mappings.h"
+
+namespace opfit::openvino {
+
+Mappings random_mappings();
+
+}  // namespace opfit::openvino
