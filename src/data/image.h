@@ -4,17 +4,22 @@
 
 namespace opfit {
 
-// Rows of pixels of 8-bit channels: grey, RGB or RGBA.
+// Rows of pixels of 8- or 16-bit channels: grey, RGB or RGBA.
 struct Image {
   int64_t height = 0;
   int64_t width = 0;
   int64_t channels = 0;
-  std::vector<uint8_t> pixels;
+  int bits = 8;
+  std::vector<uint16_t> pixels;
 };
 
 constexpr int64_t kMostPixels = int64_t{1} << 27;
 
-Image read_image(const Path& path, int channels);  // JPEG, PNG, BMP, GIF, TGA or PNM; 1, 3 or 4 channels
+// JPEG, PNG, WebP, TIFF, BMP, GIF, TGA or PNM, turned upright, with 1, 3 or 4 channels. BadInput if it is cut short.
+Image read_image(const Path& path, int channels);
+
+void narrow_to_8_bits(Image& image);  // keeps the high byte, as OpenCV and Pillow do
+bool is_one_colour(const Image& image);
 
 // The first four are OpenCV's. Pillow's also smooth a picture that they shrink.
 enum class Filter : uint8_t { linear, nearest, cubic, area, pillow_linear, pillow_cubic };

@@ -45,45 +45,46 @@ std::vector<Tap> taps_of(int64_t cell, int64_t old_size, int64_t new_size, Filte
   return taps;
 }
 
-uint8_t to_byte(float value) { return static_cast<uint8_t>(std::clamp(std::floor(value + 0.5F), 0.F, 255.F)); }
-
 }  // namespace
 
 Image resized(const Image& image, int64_t height, int64_t width, Filter filter) {
   if (height == image.height && width == image.width) return image;
   const int64_t channels = image.channels;
   const int64_t row_size = width * channels;
+  const auto rounded = [highest = image.bits == 8 ? 255.F : 65535.F](float value) {
+    return static_cast<uint16_t>(std::clamp(std::floor(value + 0.5F), 0.F, highest));
+  };
 
   std::vector<std::vector<Tap>> columns;
   for (int64_t x = 0; x < width; ++x) columns.push_back(taps_of(x, image.width, width, filter));
   std::vector<float> narrowed(image.height * row_size);
   float* out = narrowed.data();
   for (int64_t y = 0; y < image.height; ++y) {
-    const uint8_t* row = &image.pixels[y * image.width * channels];
+    const uint16_t* row = &image.pixels[y * image.width * channels];
     for (const std::vector<Tap>& taps : columns) {
       for (int64_t c = 0; c < channels; ++c) {
         float sum = 0;
         for (const Tap& tap : taps) sum += tap.weight * row[tap.index * channels + c];
-        *out++ = is_pillow(filter) ? to_byte(sum) : sum;  // Pillow rounds between the two passes
+        *out++ = is_pillow(filter) ? rounded(sum) : sum;  // Pillow rounds between the two passes
       }
     }
   }
 
-  Image result{height, width, channels, std::vector<uint8_t>(height * row_size)};
+  Image result{height, width, channels, image.bits, std::vector<uint16_t>(height * row_size)};
   std::vector<float> sums(row_size);
   for (int64_t y = 0; y < height; ++y) {
     std::fill(sums.begin(), sums.end(), 0.F);
     for (const Tap& tap : taps_of(y, image.height, height, filter)) {
       for (int64_t i = 0; i < row_size; ++i) sums[i] += tap.weight * narrowed[tap.index * row_size + i];
     }
-    std::transform(sums.begin(), sums.end(), &result.pixels[y * row_size], to_byte);
+    std::transform(sums.begin(), sums.end(), &result.pixels[y * row_size], rounded);
   }
   return result;
 }
 
 Image window_of(const Image& image, int64_t top, int64_t left, int64_t height, int64_t width, uint8_t fill) {
   const int64_t channels = image.channels;
-  Image result{height, width, channels, std::vector<uint8_t>(height * width * channels, fill)};
+  Image result{height, width, channels, image.bits, std::vector<uint16_t>(height * width * channels, fill)};
   const int64_t first = std::max<int64_t>(left, 0);
   const int64_t count = std::min(left + width, image.width) - first;
   for (int64_t y = std::max<int64_t>(top, 0); count > 0 && y < std::min(top + height, image.height); ++y) {

@@ -94,6 +94,22 @@ std::vector<float> per_channel(const std::vector<float>& values, float fallback,
   return values;
 }
 
+// Whether a mean and a scale were written for pixels from 0 to 255, and not for 16-bit values. A grey picture may be a
+// depth map, so there only the scalings to [0, 1] and [-1, 1] count.
+bool is_scaling_for_bytes(const Preparation& how, int channels) {
+  const float mean = how.mean.empty() ? 0 : std::ranges::max(how.mean);
+  const float scale = how.scale.empty() ? 1 : std::ranges::max(how.scale);
+  return how.has_scaling() && (channels == 1 ? mean + scale == 255 : std::max(mean, scale) <= 256);
+}
+
+void describe_scaling(const Preparation& how, std::vector<std::string>& steps) {
+  const auto differs = [](const std::vector<float>& values, float neutral) {
+    return std::ranges::count(values, neutral) != std::ssize(values);
+  };
+  if (differs(how.mean, 0)) steps.push_back("minus " + list_text(how.mean));
+  if (differs(how.scale, 1)) steps.push_back("divided by " + list_text(how.scale));
+}
+
 void standardize(std::vector<float>& samples) {
   const auto count = static_cast<double>(samples.size());
   double mean = 0;
@@ -105,9 +121,15 @@ void standardize(std::vector<float>& samples) {
 
 }  // namespace
 
+std::optional<int> picture_channels(const InputSpec& input, const Preparation& how) try {
+  return layout_of(input, how).channels;
+} catch (const BadInput&) {
+  return std::nullopt;
+}
+
 Prepared prepare_picture(const Path& path, const InputSpec& input, const Preparation& how) {
   const PictureLayout layout = layout_of(input, how);
-  const Image image = read_image(path, layout.channels);
+  Image image = read_image(path, layout.channels);
   const Ints free_size = how.size.empty() ? Ints{image.height, image.width} : how.size;
   const int64_t height = layout.height.is_known() ? layout.height.value() : free_size[0];
   const int64_t width = layout.width.is_known() ? layout.width.value() : free_size[1];
@@ -115,8 +137,12 @@ Prepared prepare_picture(const Path& path, const InputSpec& input, const Prepara
 
   // With no mean or scale, an 8-bit input takes the picture's bytes as its stored values.
   const Kind kind = input.type.kind;
-  const bool is_plain = how.mean.empty() && how.scale.empty();
-  const bool as_bytes = is_plain && (kind == Kind::uint8 || kind == Kind::int8);
+  const bool as_bytes = !how.has_scaling() && (kind == Kind::uint8 || kind == Kind::int8);
+  if (how.bits == 8 || (how.bits == 0 && (as_bytes || is_scaling_for_bytes(how, layout.channels))))
+    narrow_to_8_bits(image);
+  if (as_bytes && image.bits == 16) {
+    bad_input("{} has 16 bits, but the input \"{}\" has 8; give --prepare a scale", path.string(), input.name);
+  }
   const float offset = as_bytes && kind == Kind::int8 ? 128 : 0;
   Ints order = axis_range(0, layout.channels);
   if (how.bgr && layout.channels >= 3) std::swap(order[0], order[2]);
@@ -132,21 +158,23 @@ Prepared prepare_picture(const Path& path, const InputSpec& input, const Prepara
                                     layout.channels == 1 ? "grey"
                                     : how.bgr            ? "BGR"
                                                          : "RGB",
-                                    offset == 0 ? "0 to 255" : "-128 to 127"};
-  if (!how.mean.empty()) steps.push_back("minus " + list_text(how.mean));
-  if (!how.scale.empty()) steps.push_back("divided by " + list_text(how.scale));
+                                    image.bits == 16 ? "16-bit values"
+                                    : offset == 0    ? "0 to 255"
+                                                     : "-128 to 127"};
+  describe_scaling(how, steps);
   if (input.type.is_quantized() && !as_bytes) steps.emplace_back("quantized");
   if (layout.has_channel_axis) steps.emplace_back(layout.channels_last ? "channels last" : "channels first");
-  return {as_input(tensor, input, path.string()), join(steps, ", ")};
+  return {as_input(tensor, input, path.string()), join(steps, ", "), image.bits, is_one_colour(image)};
 }
 
 Prepared prepare_sound(const Path& path, const InputSpec& input, const Preparation& how) {
-  Sound sound = read_sound(path);
-  std::vector<std::string> steps = {fmt::format("{} Hz as recorded", sound.rate)};
+  const int rate = how.rate > 0 ? how.rate : sound_rate(path);
+  Sound sound = read_sound(path, rate);
+  std::vector<std::string> steps = {fmt::format("at {} Hz", rate)};
   if (sound.channels > 1) steps.push_back(fmt::format("{} channels averaged", sound.channels));
 
   const bool is_pcm = input.type.kind == Kind::int16 && !input.type.is_quantized();
-  if (is_pcm && (how.standardize || !how.mean.empty() || !how.scale.empty())) {
+  if (is_pcm && (how.standardize || how.has_scaling())) {
     bad_input("the input \"{}\" takes 16-bit sound as recorded, so mean, scale and standardize cannot apply",
               input.name);
   }
@@ -157,8 +185,7 @@ Prepared prepare_sound(const Path& path, const InputSpec& input, const Preparati
     sample = is_pcm ? std::clamp(std::round(sample * 32768), -32768.F, 32767.F) : (sample - mean) / scale;
   }
   steps.emplace_back(is_pcm ? "16-bit values" : how.standardize ? "zero mean and unit variance" : "-1 to 1");
-  if (!how.mean.empty()) steps.push_back("minus " + list_text(how.mean));
-  if (!how.scale.empty()) steps.push_back("divided by " + list_text(how.scale));
+  describe_scaling(how, steps);
 
   const Ints smallest = smallest_shape(input.type);
   if (std::count_if(smallest.begin(), smallest.end(), [](int64_t size) { return size != 1; }) > 1) {

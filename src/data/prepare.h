@@ -19,8 +19,12 @@ struct Preparation {
   bool bgr = false;
   std::vector<float> mean;  // these two: none, one, or one for each of the model's channels
   std::vector<float> scale;
-  bool standardize = false;  // sound only
+  int bits = 0;              // 8 narrows a 16-bit picture and 16 keeps it; 0: as the input and the scaling suggest
+  bool standardize = false;  // these two: sound only
+  int rate = 0;              // in Hz; 0: as recorded
   Voxelizing voxels;
+
+  bool has_scaling() const { return !mean.empty() || !scale.empty(); }
 
   // "letterbox=topleft,fill=114,bgr" or "crop=256,mean=[123.7,116.3,103.5],scale=58". BadInput lists the steps.
   static Preparation parse(std::string_view steps);
@@ -30,7 +34,12 @@ struct Preparation {
 struct Prepared {
   Tensor tensor;
   std::string description;
+  int bits = 0;                // of a picture, as it was fed
+  bool is_one_colour = false;  // a picture, before it was fitted and scaled
 };
+
+// The channels of an input that is shaped like pictures: 1, 3 or 4. Nothing for any other.
+std::optional<int> picture_channels(const InputSpec& input, const Preparation& how);
 
 Prepared prepare_picture(const Path& path, const InputSpec& input, const Preparation& how);
 Prepared prepare_sound(const Path& path, const InputSpec& input, const Preparation& how);

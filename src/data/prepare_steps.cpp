@@ -9,6 +9,7 @@ namespace opfit {
 namespace {
 
 constexpr int64_t kLongestSide = 1 << 14;
+constexpr int64_t kHighestRate = 1 << 20;
 
 constexpr std::pair<std::string_view, Filter> kFilters[] = {
     {"linear", Filter::linear},
@@ -96,6 +97,11 @@ bool apply_setting(Preparation& how, std::string_view name, std::string_view val
     how.shorter_side = whole_number(value, 1, kLongestSide, name);
   } else if (name == "fill") {
     how.fill = static_cast<uint8_t>(whole_number(value, 0, 255, name));
+  } else if (name == "bits") {
+    if (value != "8" && value != "16") bad_input("--prepare bits takes 8 or 16, not \"{}\"", value);
+    how.bits = value == "8" ? 8 : 16;
+  } else if (name == "rate") {
+    how.rate = static_cast<int>(whole_number(value, 1, kHighestRate, name));
   } else if (name == "filter") {
     how.filter = filter_named(value);
   } else if (name == "size") {
@@ -151,7 +157,8 @@ Preparation Preparation::parse(std::string_view steps) {
       continue;
     bad_input(
         "--prepare has no step \"{}\"; the steps are resize, crop[=SIDE], letterbox[=topleft], fill=N, filter=NAME, "
-        "size=HxW, rgb, bgr, nchw, nhwc, mean=A[,B,C], scale=A[,B,C], imagenet and standardize; and for point clouds, "
+        "size=HxW, rgb, bgr, nchw, nhwc, mean=A[,B,C], scale=A[,B,C], imagenet and bits=N; for sounds, rate=HZ and "
+        "standardize; and for point clouds, "
         "nuscenes, voxel=X,Y,Z, range=X0,Y0,Z0,X1,Y1,Z1, points=N, voxels=N, xyz, zyx, columns=N, float16 and keyframe",
         word);
   }

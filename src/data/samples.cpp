@@ -1,10 +1,11 @@
 #include "data/samples.h"
 
 #include <algorithm>
+#include <map>
 
 #include "data/npy.h"
 #include "data/numbers.h"
-#include "data/prepare.h"
+#include "data/sound.h"
 #include "data/vendor_tensor.h"
 #include "graph/error.h"
 #include "graph/words.h"
@@ -13,43 +14,6 @@ namespace opfit {
 namespace {
 
 namespace fs = std::filesystem;
-
-enum class Content : uint8_t { npy, npz, vendor_tensor, picture, sound, text, other };
-
-Content content_of(const Path& path) {
-  const std::string extension = extension_of(path);
-  const auto among = [&](std::initializer_list<std::string_view> extensions) {
-    return std::find(extensions.begin(), extensions.end(), extension) != extensions.end();
-  };
-  if (extension == ".npy") return Content::npy;
-  if (extension == ".npz") return Content::npz;
-  if (among({".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".gif", ".tga", ".ppm", ".pgm"})) return Content::picture;
-  if (among({".wav", ".flac"})) return Content::sound;
-  if (is_vendor_tensor(path)) return Content::vendor_tensor;
-  return among({".txt", ".csv", ".tsv"}) ? Content::text : Content::other;
-}
-
-bool is_headerless(const Path& path) { return extension_of(path) == ".bin" && content_of(path) == Content::other; }
-
-// In subfolders too. Beside other data, text files are taken to be labels or notes.
-std::vector<Path> files_in(const Path& folder, bool of_points = false) {
-  std::vector<Path> data;
-  std::vector<Path> texts;
-  for (auto entry = fs::recursive_directory_iterator(folder); entry != fs::recursive_directory_iterator(); ++entry) {
-    const Content content = content_of(entry->path());
-    if (entry->path().filename().string().starts_with('.')) {
-      entry.disable_recursion_pending();
-    } else if ((content != Content::other || (of_points && is_headerless(entry->path()))) && entry->is_regular_file()) {
-      (content == Content::text ? texts : data).push_back(entry->path());
-    }
-  }
-  if (data.empty()) data = std::move(texts);
-  if (data.empty()) bad_input("{} holds no .npy, .npz, .tensor, picture, sound or text files", folder.string());
-  std::sort(data.begin(), data.end(), [](const Path& a, const Path& b) {
-    return std::pair(a.parent_path() / a.stem(), a) < std::pair(b.parent_path() / b.stem(), b);
-  });
-  return data;
-}
 
 const Tensor* find(const NamedTensors& arrays, const std::string& name) {
   const auto found = std::find_if(arrays.begin(), arrays.end(), [&](const auto& entry) { return entry.name == name; });
@@ -105,6 +69,8 @@ struct Samples::Feed {
   std::string origin;  // empty until it has data
   bool is_folder = false;
   std::vector<Path> files;
+  std::string left_out;  // of the folder
+  int bits = 0;          // of the first picture, which the others must match
   Tensor array;
   bool stacked = false;
   int64_t point_channels = 0;  // above 0 where the files are point clouds
@@ -127,8 +93,42 @@ struct Samples::Feed {
     if (!is_folder && content_of(path) != Content::picture && content_of(path) != Content::sound) {
       return take(read_array(path, input), path.string());
     }
+    take_files(path);
+  }
+
+  void take_files(const Path& path) {
     claim(path.string());
-    files = is_folder ? files_in(path) : std::vector{path};
+    is_folder = fs::is_directory(path);
+    DataFiles found = is_folder ? files_in(path, point_channels > 0) : DataFiles{{path}};
+    files = std::move(found.files);
+    left_out = std::move(found.left_out);
+  }
+
+  // Without a rate to go by, sounds take the one that most of them have; of several, the lowest.
+  // Says how many must be resampled.
+  std::string settle_rate() {
+    std::map<int, int64_t> counts;
+    for (const Path& file : files) {
+      if (content_of(file) == Content::sound) ++counts[sound_rate(file)];
+    }
+    if (counts.empty()) return "";
+    if (preparation.rate == 0) {
+      preparation.rate = std::ranges::max_element(counts, {}, [](const auto& each) { return each.second; })->first;
+    }
+    counts.erase(preparation.rate);
+    std::vector<std::string> parts;
+    for (const auto& [rate, count] : counts) parts.push_back(fmt::format("{} from {} Hz", count, rate));
+    return parts.empty() ? "" : "resampled: " + join(parts, ", ");
+  }
+
+  Prepared picture(const Path& path) const {
+    Prepared prepared = prepare_picture(path, input, preparation);
+    if (bits != 0 && prepared.bits != bits && preparation.bits == 0) {
+      bad_input(
+          "{} has {} bits, but {} has {}; --prepare bits=8 brings all to 0 to 255, and bits=16 keeps their values",
+          path.string(), prepared.bits, files[0].string(), bits);
+    }
+    return prepared;
   }
 
   void fill(double number, const std::string& source) {
@@ -148,7 +148,7 @@ struct Samples::Feed {
       if (is_float(input.type.kind)) return {as_input(voxels.features, input, path.string()), voxels.description};
       return {as_input(voxels.sites, input, path.string()), order};
     }
-    if (content_of(path) == Content::picture) return prepare_picture(path, input, preparation);
+    if (content_of(path) == Content::picture) return picture(path);
     if (content_of(path) == Content::sound) return prepare_sound(path, input, preparation);
     return {as_input(read_array(path, input), input, path.string())};
   }
@@ -171,18 +171,37 @@ std::string names_text(const InputSpecs& inputs) {
   return join(names, ", ");
 }
 
-Samples::Samples(InputSpecs inputs, const std::vector<std::string>& sources,
-                 const std::vector<std::string>& preparations) {
+std::string steps_for(size_t input, const InputSpecs& inputs, const std::vector<std::string>& preparations) {
+  std::vector<std::string> steps;
+  for (const std::string& preparation : preparations) {
+    const auto named = split_at_name(preparation, inputs);
+    if (!named || named->first == input) steps.push_back(named ? named->second : preparation);
+  }
+  return join(steps, ",");
+}
+
+Samples::Samples() = default;
+
+void Samples::assign(InputSpecs inputs, const std::vector<std::string>& sources,
+                     const std::vector<std::string>& preparations) {
   for (size_t i = 0; i < inputs.size(); ++i) {
-    std::vector<std::string> steps;
-    for (const std::string& preparation : preparations) {
-      const auto named = split_at_name(preparation, inputs);
-      if (!named || named->first == i) steps.push_back(named ? named->second : preparation);
-    }
-    feeds_.push_back({inputs[i], Preparation::parse(join(steps, ","))});
+    feeds_.push_back({inputs[i], Preparation::parse(steps_for(i, inputs, preparations))});
   }
   for (const std::string& source : sources) add_source(source);
+}
 
+std::vector<Content> Samples::contents(InputSpecs inputs, const std::vector<std::string>& sources,
+                                       const std::vector<std::string>& preparations) {
+  Samples samples;
+  samples.assign(std::move(inputs), sources, preparations);
+  std::vector<Content> contents;
+  for (size_t i = 0; i < samples.feeds_.size(); ++i) contents.push_back(samples.content(i));
+  return contents;
+}
+
+Samples::Samples(InputSpecs inputs, const std::vector<std::string>& sources,
+                 const std::vector<std::string>& preparations) {
+  assign(std::move(inputs), sources, preparations);
   InputSpecs missing;
   for (Feed& feed : feeds_) {
     if (feed.origin.empty() && feed.input.is_state) feed.fill(0, "zeros");
@@ -192,11 +211,15 @@ Samples::Samples(InputSpecs inputs, const std::vector<std::string>& sources,
     bad_input("there is no data for {}; give each input its own, as NAME=PATH or NAME=NUMBER", names_text(missing));
   }
   count_samples();
-  for (const Feed& feed : feeds_) {
-    const std::string description = feed.at(0).description;
-    notes_.push_back(fmt::format("{}: {}{}{}{}", feed.input.name, feed.origin,
-                                 feed.size() > 1 ? fmt::format(" ({} samples)", feed.size()) : "",
-                                 description.empty() ? "" : ", ", description));
+  for (Feed& feed : feeds_) {
+    const std::string resampled = feed.settle_rate();
+    const Prepared first = feed.at(0);
+    feed.bits = first.bits;
+    std::string note = fmt::format("{}: {}", feed.input.name, feed.origin);
+    if (feed.size() > 1) note += fmt::format(" ({} samples)", feed.size());
+    if (!first.description.empty()) note += ", " + first.description;
+    for (const std::string& remark : {resampled, feed.left_out}) note += remark.empty() ? "" : "; " + remark;
+    notes_.push_back(note);
   }
 }
 
@@ -217,11 +240,9 @@ bool Samples::add_point_clouds(const std::string& source) {
   std::error_code ignored;
   if (!fs::exists(path, ignored) || (how.size.empty() && how.range.empty() && !is_headerless(path))) return false;
   for (const auto feed : {features, sites}) {
-    feed->claim(path.string());
-    feed->is_folder = fs::is_directory(path);
-    feed->files = feed->is_folder ? files_in(path, true) : std::vector{path};
     feed->preparation.voxels = how;
     feed->point_channels = features->input.type.dim(1).low();
+    feed->take_files(path);
   }
   return true;
 }
@@ -244,7 +265,7 @@ void Samples::add_source(const std::string& source) {
 
   const auto required = std::count_if(inputs.begin(), inputs.end(), [](const auto& input) { return !input.is_state; });
   const bool is_folder = fs::is_directory(source);
-  const std::vector<Path> files = is_folder ? files_in(source) : std::vector<Path>{source};
+  const std::vector<Path> files = is_folder ? files_in(source).files : std::vector<Path>{source};
   bool is_used = false;
   if (content_of(files[0]) == Content::npz) {
     const NamedTensors arrays = read_npz(files[0]);
@@ -278,7 +299,7 @@ void Samples::count_samples() {
       for (size_t i = 0; i < std::max(feed.size(), first_folder->size()); ++i) {
         const bool in_both = i < feed.size() && i < first_folder->size();
         if (in_both && feed.key(i) == first_folder->key(i)) continue;
-        const bool is_own = in_both ? feed.key(i) < first_folder->key(i) : i < feed.size();
+        const bool is_own = in_both ? comes_before(feed.key(i), first_folder->key(i)) : i < feed.size();
         bad_input("{} has no file of the same name in {}", (is_own ? feed : *first_folder).files[i].string(),
                   (is_own ? *first_folder : feed).origin);
       }
@@ -297,6 +318,25 @@ Tensors Samples::at(size_t index) const {
   Tensors tensors;
   for (const Feed& feed : feeds_) tensors.push_back(feed.at(index).tensor);
   return tensors;
+}
+
+bool Samples::is_constant(size_t input) const {
+  const Feed& feed = feeds_.at(input);
+  const Prepared first = feed.at(0);
+  if (!first.is_one_colour && !first.tensor.uniform()) return false;
+  for (size_t index = 1; index < feed.size(); ++index) {
+    const Tensor other = feed.at(index).tensor;
+    if (first.tensor.uniform() ? other.uniform() != first.tensor.uniform() : other != first.tensor) return false;
+  }
+  return true;
+}
+
+Content Samples::content(size_t input) const {
+  for (const Path& file : feeds_.at(input).files) {
+    const Content found = content_of(file);
+    if (found == Content::picture || found == Content::sound) return found;
+  }
+  return Content::other;
 }
 
 bool Samples::come_from(const Path& file) const {

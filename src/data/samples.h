@@ -1,6 +1,8 @@
 #pragma once
 
+#include "data/folder.h"
 #include "data/input.h"
+#include "data/prepare.h"
 
 namespace opfit {
 
@@ -18,14 +20,22 @@ class Samples {
   Samples& operator=(const Samples&) = delete;
   ~Samples();
 
+  // For each input, whether it would be fed pictures, sounds or something else. Decodes nothing.
+  static std::vector<Content> contents(InputSpecs inputs, const std::vector<std::string>& sources,
+                                       const std::vector<std::string>& preparations);
+
   size_t size() const { return size_; }
   Tensors at(size_t index) const;  // one for each input, with its element type and quantization
   std::string name(size_t index) const;
-  bool come_from(const Path& file) const;                           // with links followed
+  bool is_constant(size_t input) const;    // all its samples are one and the same number, or colour
+  Content content(size_t input) const;     // picture or sound if any of its files is one, else other
+  bool come_from(const Path& file) const;  // with links followed
   const std::vector<std::string>& notes() const { return notes_; }  // for each input, what it is fed and how
 
  private:
   struct Feed;
+  Samples();
+  void assign(InputSpecs inputs, const std::vector<std::string>& sources, const std::vector<std::string>& preparations);
   void add_source(const std::string& source);
   bool add_point_clouds(const std::string& source);
   void count_samples();
@@ -37,6 +47,8 @@ class Samples {
 
 // Splits "NAME=REST" at the "=" after one of the names, which may hold one themselves.
 std::optional<std::pair<size_t, std::string>> split_at_name(std::string_view text, const InputSpecs& inputs);
+// Those of `preparations`, each STEPS or NAME=STEPS, that apply to one input, as one list of steps.
+std::string steps_for(size_t input, const InputSpecs& inputs, const std::vector<std::string>& preparations);
 std::string names_text(const InputSpecs& inputs);  // "a", "b"
 
 }  // namespace opfit

@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 import cv2
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageOps
 
 from ..files import check_expansion
 from .components import Kind
@@ -33,7 +33,10 @@ def opencv_imread(path: Path, reading_flag: Literal["color", "gray", "unchanged"
 @READERS.add()
 def pillow_imread(path: Path, convert_to_rgb: bool = True) -> Array:
     with Image.open(path) as picture:
-        return np.array(picture.convert("RGB") if convert_to_rgb else picture)
+        upright = ImageOps.exif_transpose(picture)
+    if convert_to_rgb and upright.mode.startswith("I"):  # 16-bit grey, which Pillow would clip to 255
+        upright = Image.fromarray((np.array(upright) >> 8).astype(np.uint8))
+    return np.array(upright.convert("RGB") if convert_to_rgb else upright)
 
 
 @READERS.add("numpy_reader", "numpy_dict_reader")
@@ -63,7 +66,8 @@ def mask_imread(path: Path, frame: Frame) -> Array:
 @READERS.add()
 def color_mask_imread(path: Path) -> Array:
     with Image.open(path) as picture:
-        return np.array(picture.convert("RGB") if picture.mode in ("P", "RGBA") else picture)
+        upright = ImageOps.exif_transpose(picture)
+    return np.array(upright.convert("RGB") if upright.mode in ("P", "RGBA") else upright)
 
 
 @READERS.add()

@@ -4,13 +4,8 @@ import numpy as np
 import pytest
 from PIL import Image
 from support.cli import opfit
+from support.feeding import fed
 from support.small_models import identity, node, noise, port, save
-
-
-def fed(folder, shape, data, *flags, dtype=np.float32):
-    """What a model with this input receives."""
-    opfit("run", identity(folder / "m.onnx", shape, dtype), "--data", data, "-o", folder / "y.npy", *flags)
-    return np.load(folder / "y.npy")
 
 
 def picture(path, height=30, width=50):

@@ -1,0 +1,127 @@
+#include "data/folder.h"
+
+#include <algorithm>
+#include <cstring>
+#include <map>
+#include <set>
+
+#include "data/vendor_tensor.h"
+#include "graph/error.h"
+#include "graph/words.h"
+
+namespace opfit {
+namespace {
+
+namespace fs = std::filesystem;
+
+bool has_extension(const Path& path, std::initializer_list<std::string_view> extensions) {
+  return std::ranges::find(extensions, extension_of(path)) != extensions.end();
+}
+
+void refuse_unreadable(const Path& file) {
+  if (has_extension(file, {".heic", ".heif", ".avif", ".jxl", ".jp2", ".exr"})) {
+    bad_input("{} is a kind of picture that opfit cannot read; save it as JPEG or PNG, or move it out of the folder",
+              file.string());
+  }
+  if (has_extension(file, {".m4a", ".aac", ".wma"})) {
+    bad_input("{} is a kind of sound that opfit cannot read; save it as WAV or FLAC, or move it out of the folder",
+              file.string());
+  }
+}
+
+// All that a folder holds. A subfolder that several links lead to is entered once, which also ends cycles.
+class Listing {
+ public:
+  explicit Listing(const Path& root) {
+    enter(root);
+    while (!links_.empty()) enter(links_.extract(links_.begin()).value());
+  }
+
+  void leave_out(const Path& file) {
+    ++left_out_[file.has_extension() ? extension_of(file) + " file" : "extensionless file"];
+  }
+
+  std::string left_out() const {
+    std::vector<std::string> parts;
+    for (const auto& [kind, count] : left_out_) parts.push_back(counted(count, kind));
+    return parts.empty() ? "" : "left out: " + join(parts, ", ");
+  }
+
+  std::vector<Path> files;
+
+ private:
+  void enter(const Path& folder) {
+    if (!entered_.insert(fs::canonical(folder)).second) {
+      ++left_out_["repeated folder"];
+      return;
+    }
+    for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
+      const Path& path = entry.path();
+      std::error_code ignored;
+      if (path.filename().string().starts_with('.')) {
+        ++left_out_["hidden file"];
+      } else if (!entry.exists(ignored)) {
+        bad_input("{} is a link that leads nowhere", path.string());
+      } else if (!entry.is_directory()) {
+        entry.is_regular_file() ? files.push_back(path) : leave_out(path);
+      } else if (entry.is_symlink()) {
+        links_.insert(path);  // for later, so that a folder goes by its own name if it can
+      } else {
+        enter(path);
+      }
+    }
+  }
+
+  std::set<Path> entered_;
+  std::set<Path> links_;
+  std::map<std::string, int64_t> left_out_;
+};
+
+void sort_by_number(std::vector<Path>& files) {
+  std::vector<std::pair<std::string, Path>> keyed;
+  for (Path& file : files) keyed.emplace_back(file.parent_path() / file.stem(), std::move(file));
+  std::ranges::sort(keyed, [](const auto& a, const auto& b) {
+    return a.first == b.first ? a.second < b.second : comes_before(a.first, b.first);
+  });
+  for (size_t i = 0; i < files.size(); ++i) files[i] = std::move(keyed[i].second);
+}
+
+}  // namespace
+
+Content content_of(const Path& path) {
+  if (has_extension(path, {".npy"})) return Content::npy;
+  if (has_extension(path, {".npz"})) return Content::npz;
+  if (has_extension(path, {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".tif", ".tiff", ".bmp", ".gif", ".tga",
+                           ".ppm", ".pgm", ".pnm"})) {
+    return Content::picture;
+  }
+  if (has_extension(path, {".wav", ".flac", ".ogg", ".opus", ".mp3", ".aif", ".aiff"})) return Content::sound;
+  if (is_vendor_tensor(path)) return Content::vendor_tensor;
+  return has_extension(path, {".txt", ".csv", ".tsv"}) ? Content::text : Content::other;
+}
+
+bool is_headerless(const Path& path) { return extension_of(path) == ".bin" && content_of(path) == Content::other; }
+
+bool comes_before(const std::string& a, const std::string& b) { return strverscmp(a.c_str(), b.c_str()) < 0; }
+
+DataFiles files_in(const Path& folder, bool of_points) {
+  Listing listing(folder);
+  std::vector<Path> data;
+  std::vector<Path> texts;
+  for (const Path& file : listing.files) {
+    refuse_unreadable(file);
+    const Content content = content_of(file);
+    if (content == Content::other && !(of_points && is_headerless(file))) {
+      listing.leave_out(file);
+    } else {
+      (content == Content::text ? texts : data).push_back(file);
+    }
+  }
+  if (data.empty()) data.swap(texts);
+  for (const Path& text : texts) listing.leave_out(text);
+  if (data.empty()) bad_input("{} holds no .npy, .npz, .tensor, picture, sound or text files", folder.string());
+  sort_by_number(data);
+  return {std::move(data), listing.left_out()};
+}
+
+}  // namespace opfit
