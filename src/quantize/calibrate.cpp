@@ -108,11 +108,9 @@ void Calibrator::check_data(const Graph& graph, const Observations& seen, String
     const auto found = seen.find(port.value);
     if (found == seen.end() || found->second.rows == 0) continue;
     if (!found->second.is_finite()) {
-      warnings.push_back(
-          fmt::format("The calibration data for \"{}\" holds NaN or infinity, so the layers that it reaches "
-                      "cannot be quantized.",
-                      port.name));
-    } else if (found->second.low == found->second.high) {
+      bad_input("the calibration data for \"{}\" holds NaN or infinity, and no range covers that", port.name);
+    }
+    if (found->second.low == found->second.high) {
       warnings.push_back(
           fmt::format("The calibration data for \"{}\" is constant: every value is {}.", port.name, found->second.low));
     }

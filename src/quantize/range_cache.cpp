@@ -49,15 +49,13 @@ Tensor digest_of(const CalibrationData& data) {
   return digest.tensor();
 }
 
-// The entries that say what ranges come from. Without samples, only a preparation that was asked for is known.
+// The entries that say what ranges come from.
 NamedTensors origin_of(const Graph& graph, const CalibrationData& data) {
-  NamedTensors origin{{"graph", digest_of(graph, 256)}, {"weights", digest_of(graph, SIZE_MAX)}};
-  if (data.count > 0 || !data.preparation.empty()) {
-    const std::string& text = data.preparation;
-    origin.push_back({"preparation", Tensor::copy_of(Kind::uint8, {std::ssize(text)}, std::as_bytes(std::span(text)))});
-  }
-  if (data.count > 0) origin.push_back({"data", digest_of(data)});
-  return origin;
+  const Bytes steps = std::as_bytes(std::span(data.preparation));
+  return {{"graph", digest_of(graph, 256)},
+          {"weights", digest_of(graph, SIZE_MAX)},
+          {"data", digest_of(data)},
+          {"preparation", Tensor::copy_of(Kind::uint8, {std::ssize(steps)}, steps)}};
 }
 
 // A record is: low, high, least peak, has NaN, rows, channels; the four lists by channel; the histogram.
@@ -100,7 +98,7 @@ RangeCache::RangeCache(const Graph& graph, const CalibrationData& data) : path_(
   NamedTensors origin = origin_of(graph, data);
   if (exists) {
     entries_ = read_npz(path_);
-    const std::optional<std::string> reason = mismatch(origin);
+    const std::optional<std::string> reason = mismatch(origin, data);
     is_read_ = !reason;
     if (reason && data.count == 0) bad_input("{} {}; add --calibrate to make it again", path_.string(), *reason);
     if (data.note) {
@@ -114,7 +112,7 @@ RangeCache::RangeCache(const Graph& graph, const CalibrationData& data) : path_(
 }
 
 // Why the file that was read cannot serve.
-std::optional<std::string> RangeCache::mismatch(const NamedTensors& origin) const {
+std::optional<std::string> RangeCache::mismatch(const NamedTensors& origin, const CalibrationData& data) const {
   const Ints version = entry("version").ints();
   if (version.size() != 1 || version[0] < 1 || version[0] > kVersion) {
     bad_input("{} is a range cache of a newer opfit; this one reads up to version {}", path_.string(), kVersion);
@@ -123,13 +121,17 @@ std::optional<std::string> RangeCache::mismatch(const NamedTensors& origin) cons
   // Version 1 differs only where a gate was equalized: its ranges are then those of a second copy of the layer.
   if (version[0] == 1 && !choice("gates").empty()) return "holds ranges for gates in an older form";
 
-  for (const auto& [key, wanted] : origin) {
+  const auto differs = [&](std::string_view key) {
     const Tensor* stored = find(key);
-    if (stored ? *stored == wanted : key != "data") continue;
-    if (key == "data") return stored ? "was made from other data" : "does not say which data it was made from";
-    if (key != "preparation") return "was made for another model, target or layout";
-    const std::string_view steps(reinterpret_cast<const char*>(stored->bytes().data()), stored->byte_count());
-    return steps.empty() ? "was made without --prepare" : fmt::format("was made with --prepare {}", steps);
+    return stored && *stored != std::ranges::find(origin, key, &NamedTensor::name)->tensor;
+  };
+  if (differs("graph") || differs("weights")) return "was made for another model, target or layout";
+  if (data.count > 0 && !find("data")) return "does not say which data it was made from";
+  if (data.count > 0 && differs("data")) return "was made from other data, or with another --prepare";
+  if (data.count == 0 && !data.preparation.empty() && differs("preparation")) {
+    const Bytes steps = entry("preparation").bytes();
+    const std::string_view text(reinterpret_cast<const char*>(steps.data()), steps.size());
+    if (!text.empty()) return fmt::format("was made with --prepare {}", text);
   }
   return std::nullopt;
 }

@@ -26,7 +26,7 @@ class RangeCache {
   bool is_written() const { return !path_.empty() && !is_read_; }
   const Tensor* find(std::string_view key) const;
   const Tensor& entry(std::string_view key) const;
-  std::optional<std::string> mismatch(const NamedTensors& origin) const;
+  std::optional<std::string> mismatch(const NamedTensors& origin, const CalibrationData& data) const;
 
   Path path_;
   bool is_read_ = false;
