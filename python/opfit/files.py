@@ -1,6 +1,8 @@
 """Files that appear whole or not at all, and how far an archive may expand."""
 
+import errno
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,14 +14,30 @@ FREE_EXPANSION = 2**30
 EXPANSION_RATIO = 100
 
 
+def sync(path: Path) -> None:
+    """Waits until a file, or a folder's list of names, is on the disk."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    except OSError as error:
+        if error.errno != errno.EINVAL:  # which says that it cannot be synced
+            raise
+    finally:
+        os.close(descriptor)
+
+
 @contextmanager
 def staged(path: Path) -> Iterator[Path]:
-    """Gives a hidden name to write to. That file replaces `path` if all goes well, and is removed if not."""
+    """Gives a hidden name to write to. That file replaces `path`, with its mode, if all goes well; else it goes."""
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".opfit-{os.urandom(6).hex()}")
     try:
         yield draft
+        sync(draft)
+        if path.is_file():
+            shutil.copymode(path, draft)
         draft.replace(path)
+        sync(path.parent)
     finally:
         draft.unlink(missing_ok=True)
 

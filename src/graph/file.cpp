@@ -1,6 +1,7 @@
 #include "graph/file.h"
 
 #include <fcntl.h>
+#include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -8,9 +9,11 @@
 #include <cerrno>
 #include <csignal>
 #include <cstring>
+#include <thread>
 
 #include "graph/error.h"
 #include "graph/interrupt.h"
+#include "graph/scratch.h"
 #include "graph/words.h"
 
 namespace opfit {
@@ -52,6 +55,38 @@ void move_files(const std::vector<Move>& moves, const Path& name) {
     errno = cause;
     fail("write", name);
   }
+}
+
+// An open file or folder, to lock or to sync.
+class Handle {
+ public:
+  explicit Handle(const Path& path) : descriptor_(open(path.c_str(), O_RDONLY | O_CLOEXEC)) {}
+  Handle(const Handle&) = delete;
+  Handle& operator=(const Handle&) = delete;
+  ~Handle() {
+    if (descriptor_ >= 0) close(descriptor_);
+  }
+
+  bool sync() const { return fsync(descriptor_) == 0 || errno == EINVAL; }  // which says that it cannot be synced
+
+  // Waits for other writers, and holds until the handle is closed. A file system without locks goes without.
+  void lock() const {
+    while (flock(descriptor_, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+      check_interrupt();
+      std::this_thread::sleep_for(std::chrono::milliseconds(10));
+    }
+  }
+
+ private:
+  int descriptor_;
+};
+
+// A private file stays private. If its group cannot be kept, the new group gets none of the old one's rights.
+void copy_permissions(const Path& from, const Path& to) {
+  struct stat old{};
+  if (stat(from.c_str(), &old) != 0 || !S_ISREG(old.st_mode)) return;
+  const bool keeps_group = chown(to.c_str(), old.st_uid, old.st_gid) == 0 || chown(to.c_str(), -1, old.st_gid) == 0;
+  chmod(to.c_str(), old.st_mode & (keeps_group ? 0777 : 0707));  // fails only where files have no modes
 }
 
 // Inside write(), the pages of a mapped file would come in a few at a time, each time ending the copy early.
@@ -181,6 +216,15 @@ std::vector<Path> StagedFiles::commit() {
   for (const auto& [name, sink] : files_) {
     paths.insert(name == destination_.filename() ? paths.begin() : paths.end(), destination_.parent_path() / name);
   }
+  const bool is_kept = !destination_.parent_path().filename().string().starts_with(kScratchPrefix);
+  for (const Path& path : paths) {
+    const Handle staged(folder_ / path.filename());
+    copy_permissions(std::filesystem::exists(path) ? path : destination_, folder_ / path.filename());
+    if (is_kept && !staged.sync()) fail("write", path);
+  }
+  const Handle parent(std::filesystem::absolute(destination_).parent_path());
+  if (paths.size() > 1) parent.lock();  // or another writer's renames could fall between these
+
   // Two files cannot be replaced at once. The main file is the first to go and the last to come, so that not even a
   // SIGKILL leaves it beside another model's weights.
   std::vector<Move> moves;
@@ -192,6 +236,7 @@ std::vector<Path> StagedFiles::commit() {
   for (auto path = paths.rbegin(); path != paths.rend(); ++path) moves.push_back({folder_ / path->filename(), *path});
   const SignalsHeld held;
   move_files(moves, destination_);
+  if (is_kept) parent.sync();  // the files are in place by now, whether or not this works
   return paths;
 }
 

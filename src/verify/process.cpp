@@ -13,6 +13,7 @@
 #include <thread>
 
 #include "graph/interrupt.h"
+#include "graph/scratch.h"
 #include "graph/words.h"
 
 namespace opfit {
@@ -123,7 +124,7 @@ void Child::fail(bool timed_out) {
 }
 
 ScratchFolder::ScratchFolder() {
-  std::string pattern = (std::filesystem::temp_directory_path() / "opfit-XXXXXX").string();
+  std::string pattern = (std::filesystem::temp_directory_path() / kScratchPrefix).string() + "XXXXXX";
   if (!mkdtemp(pattern.data())) bad_input("cannot make {}: {}", pattern, std::strerror(errno));
   path_ = pattern;
 }
