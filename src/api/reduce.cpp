@@ -70,9 +70,9 @@ ReduceResult reduce_to_files(const ReduceOptions& options, const Anatomy& model,
 
 Tensors first_inputs(const Subject& subject, const DataOptions& data) {
   if (!data.sources.empty()) return Samples(subject.inputs, data.sources, data.prepare).at(0);
-  const std::vector<Bindings> sizes = size_choices(subject.raised.graph, false);
-  require(!sizes.empty(), "found no input sizes at which the model runs; give them with --shape, or give --data");
-  return seeded_inputs(subject.raised.graph, subject.inputs.size(), sizes.front(), 0);
+  const std::optional<Bindings> sizes = usual_sizes(subject.raised.graph);
+  require(sizes.has_value(), "found no input sizes at which the model runs; give them with --shape, or give --data");
+  return seeded_inputs(subject.raised.graph, subject.inputs.size(), *sizes, 0);
 }
 
 ReduceResult reduce_for_command(const ReduceOptions& options, const Subject& subject) {

@@ -4,9 +4,24 @@
 
 namespace opfit {
 
-// Seeded values for the first `count` inputs of a raised graph, whose dynamic sizes are in `sizes`. What is used as
-// an index stays within bounds. Floats lie in [0, 1], and for an odd seed in [-1, 1] unless they meet a root or a
-// logarithm. Large tensors vary smoothly, as pictures and sounds do.
-Tensors seeded_inputs(const Graph& graph, size_t count, const Bindings& sizes, int seed);
+// The size of the real numbers that a model is given.
+enum class Loudness : uint8_t {
+  usual,          // what its first layers expect; else [0, 1], or [-1, 1] for an odd seed
+  bytes,          // [0, 255]
+  standardized,   // [-3, 3]
+  centred_bytes,  // [-128, 128]
+  faint,          // [-0.05, 0.05], or a tenth of a quantized range
+};
+std::string to_string(Loudness loudness);  // "from 0 to 255"
+
+struct SeedStyle {
+  Loudness loudness = Loudness::usual;
+  bool is_cautious = false;  // integers other than indices are 0 or 1, for a model that turns down more
+};
+
+// Seeded values for the first `count` inputs of a raised graph, whose dynamic sizes are in `sizes`. They suit what
+// the graph does with each input: indices cover their table, lengths their axis, and masks most of their row. Odd
+// seeds are the bolder ones, with negative numbers, special tokens and holes in masks.
+Tensors seeded_inputs(const Graph& graph, size_t count, const Bindings& sizes, int seed, const SeedStyle& style = {});
 
 }  // namespace opfit

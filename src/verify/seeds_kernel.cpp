@@ -1,169 +1,224 @@
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "graph/error.h"
-#include "ops/all.h"
+#include "graph/limits.h"
+#include "ops/sizes.h"
+#include "passes/edit/real_port.h"
 #include "verify/seeded_sites.h"
+#include "verify/seeding/input_uses.h"
+#include "verify/seeding/patterns.h"
 #include "verify/seeds.h"
 #include "verify/sizes.h"
 
 namespace opfit {
 namespace {
 
-// What the uses of an input ask of its values.
-struct Demands {
-  std::optional<int64_t> below;       // it indexes an axis of this size
-  std::optional<double> compared_to;  // it chooses a mode, by being equal to this or not
-  bool positive = false;
-};
+using Numbers = std::vector<double>;
 
-void bound(Demands& demands, Dim size, const Bindings& sizes) {
-  const Dim known = size.substituted(sizes);
-  const int64_t limit = known.is_known() ? known.value() : 1;
-  demands.below = std::min(limit, demands.below.value_or(limit));
-}
+constexpr int64_t kMostSettings = 4;  // an input this small, beside larger ones, holds settings such as a speed
 
-bool passes_values_on(const Node& node, size_t operand) {
-  const Traits& traits = node.op.traits();
-  if (node.as<Gather>() || node.as<GatherND>() || node.as<GatherElements>()) return operand == 0;
-  return (traits.nature == Nature::movement && static_cast<int>(operand) < traits.data_inputs) || node.as<Cast>() ||
-         node.as<Dequantize>() || node.as<Reinterpret>() || (node.as<Select>() && operand > 0);
-}
-
-void note_index_use(Demands& demands, const Node& node, size_t operand, const Bindings& sizes) {
-  const Value data = node.inputs[0];
-  if (node.as<RoiAlign>() && operand == 2) bound(demands, data.dim(0), sizes);
-  if (operand != 1) return;
-  if (const auto* op = node.as<Gather>()) bound(demands, data.dim(op->axis), sizes);
-  if (const auto* op = node.as<GatherElements>()) bound(demands, data.dim(op->axis), sizes);
-  if (const auto* op = node.as<ScatterElements>()) bound(demands, data.dim(op->axis), sizes);
-  if (node.as<GatherND>() || node.as<ScatterND>()) {
-    const int first = node.as<GatherND>() ? node.as<GatherND>()->batch_dims : 0;
-    for (int i = 0; i < node.inputs[1].dim(-1).value(); ++i) bound(demands, data.dim(first + i), sizes);
-  }
-}
-
-void note_arithmetic_use(Demands& demands, const Node& node, size_t operand) {
-  if (const auto* op = node.as<Unary>()) {
-    demands.positive |= op->fn == UnaryFn::sqrt || op->fn == UnaryFn::rsqrt || op->fn == UnaryFn::log;
-  }
-  if (const auto* op = node.as<Binary>()) {
-    const bool divides = op->fn == BinaryFn::div || op->fn == BinaryFn::floor_div || op->fn == BinaryFn::floor_mod ||
-                         op->fn == BinaryFn::trunc_mod;
-    demands.positive |= operand == 1 ? divides : op->fn == BinaryFn::pow;
-    const Value other = node.inputs[1 - operand];
-    const int64_t choices = op->fn == BinaryFn::equal && other.is_constant() ? other.constant().count() : 0;
-    if (choices == 1) demands.compared_to = std::max(other.constant().item(), demands.compared_to.value_or(-kInfinity));
-    if (choices > 1 && other.constant().ints() == axis_range(0, choices)) bound(demands, choices, {});  // a one-hot
-  }
-  demands.positive |= node.as<AsDim>() != nullptr;
-}
-
-Demands demands_on(Value input, const Bindings& sizes) {
-  Demands demands;
-  ValueSet seen = {input};
-  for (Values pending = {input}; !pending.empty();) {
-    const Value x = pending.back();
-    pending.pop_back();
-    const auto follow = [&](Value next) {
-      if (seen.insert(next).second) pending.push_back(next);
-    };
-    for (const Node* user : x.users()) {
-      for (size_t operand = 0; user->is_core() && operand < user->inputs.size(); ++operand) {
-        if (user->inputs[operand] != x) continue;
-        note_index_use(demands, *user, operand, sizes);
-        note_arithmetic_use(demands, *user, operand);
-        if (passes_values_on(*user, operand)) follow(user->output());
-        for (const Body& body : user->bodies) {  // its last inputs are the node's
-          const auto& ports = body.graph->inputs();
-          const size_t from_end = user->inputs.size() - operand;
-          if (from_end <= ports.size()) follow(ports[ports.size() - from_end].value);
-        }
-      }
-    }
-  }
-  return demands;
-}
-
-// SplitMix64, so that every standard library gives the same numbers.
-class Noise {
+// Makes the values of one input.
+class Sower {
  public:
-  explicit Noise(uint64_t seed) : state_(seed) {}
+  Sower(const Type& type, InputUses uses, int seed, size_t place, const SeedStyle& style)
+      : type_(type),
+        shape_(to_ints(type.shape)),
+        count_(element_count(shape_)),
+        uses_(std::move(uses)),
+        seed_(seed),
+        style_(style),
+        noise_(static_cast<uint64_t>(seed) << 32 | place) {}
 
-  double next() {
-    uint64_t z = state_ += 0x9E3779B97F4A7C15;
-    z = (z ^ (z >> 30)) * 0xBF58476D1CE4E5B9;
-    z = (z ^ (z >> 27)) * 0x94D049BB133111EB;
-    return static_cast<double>((z ^ (z >> 31)) >> 11) * 0x1p-53;
+  // `sets_sizes` is for settings in a model whose sizes depend on values: a speed near 0 would make them huge.
+  Numbers values(bool sets_sizes) {
+    if (count_ == 0) return {};
+    if (type_.kind == Kind::boolean) return mask();
+    if (uses_.length && !style_.is_cautious && !type_.is_quantized() && is_per_row()) return lengths(*uses_.length);
+    if (uses_.indices) return indices(*uses_.indices);
+    if (uses_.is_mask && !type_.is_quantized() && !uses_.is_hashed) return mask();
+    if (is_float(type_.kind) && uses_.is_boxes) return boxes();
+    if (is_float(type_.kind)) return spread_over(sets_sizes ? Interval{0.7, 1} : real_range());
+    if (type_.is_quantized() || (byte_size(type_.kind) <= 2 && count_ > 1)) return narrow_integers();
+    return count_ == 1 ? Numbers{single_integer()} : wide_integers();
   }
 
  private:
-  uint64_t state_;
-};
+  bool is_bold() const { return seed_ % 2 == 1 && !style_.is_cautious; }
+  bool is_per_row() const { return count_ == 1 || count_ == shape_[0]; }
+  double largest_integer() const { return is_float(type_.kind) ? 1 << 24 : static_cast<double>(highest(type_.kind)); }
 
-// In [0, 1): a wave along each axis, with some noise.
-std::vector<double> waves(const Ints& shape, Noise& noise) {
-  std::vector<double> values = {0};
-  for (const int64_t size : shape) {
-    const double step = (8 + 24 * noise.next()) / static_cast<double>(std::clamp<int64_t>(size, 1, 512));
-    const double phase = 6 * noise.next();
-    std::vector<double> offsets;
-    for (int64_t i = 0; i < size; ++i) offsets.push_back(1.5 * std::sin(phase + step * static_cast<double>(i)));
-    std::vector<double> grown;
-    grown.reserve(values.size() * size);
-    for (const double value : values) {
-      for (const double offset : offsets) grown.push_back(value + offset);
+  Numbers spread_over(const Interval& range) {
+    Numbers values = pattern(shape_, noise_);
+    for (double& value : values) value = range.low + value * (range.high - range.low);
+    return values;
+  }
+
+  // Both ends count.
+  Numbers whole_numbers(const Interval& range) {
+    Numbers values(count_);
+    for (double& value : values) value = std::floor(noise_.between(range.low, range.high + 1));
+    if (count_ <= kMostSettings) return values;
+    const auto plant = [&](double value) {
+      values[static_cast<size_t>(noise_.next() * static_cast<double>(count_))] = value;
+    };
+    for (size_t i = 0; is_bold() && i < std::min<size_t>(uses_.compared_to.size(), count_ / 4); ++i) {
+      const double special = std::floor(uses_.compared_to[i]);
+      if (special >= range.low && special <= range.high) plant(special);
     }
-    values = std::move(grown);
+    plant(range.high);
+    return values;
   }
-  for (double& value : values) value = 0.425 * (1 + std::sin(value)) + 0.15 * noise.next();
-  return values;
-}
 
-// For integers the upper end is left out.
-std::pair<double, double> range_of(const Type& type, const Demands& demands, int seed) {
-  const double first = demands.positive ? 1 : 0;
-  if (demands.below) {
-    const int64_t below = is_integer(type.kind) ? std::min(*demands.below - 1, highest(type.kind)) + 1 : *demands.below;
-    return {0, static_cast<double>(below)};
+  Numbers indices(Interval range) {
+    range.high = std::min(range.high, largest_integer());
+    const double choices = range.high - range.low + 1;
+    if (!uses_.scatters || choices < static_cast<double>(count_)) return whole_numbers(range);
+    // One from each of `count_` equal stretches, so that they all differ, and then shuffled.
+    const double stretch = std::floor(choices / static_cast<double>(count_));
+    Numbers values(count_);
+    for (int64_t i = 0; i < count_; ++i) {
+      values[i] = range.low + std::floor((static_cast<double>(i) + noise_.next()) * stretch);
+      std::swap(values[i], values[static_cast<size_t>(noise_.next() * static_cast<double>(i + 1))]);
+    }
+    return values;
   }
-  if (is_float(type.kind)) return {demands.positive ? 0.1 : -(seed % 2), 1};
-  if (type.kind == Kind::boolean) return {0, 2};
-  if (!type.is_quantized() && type.count() == 1) {
-    const double value = demands.compared_to.value_or(1);
-    return {value, value + 1};
+
+  // The first row is full, as in a padded batch. An only row is cut short for an odd seed.
+  Numbers lengths(int64_t size) {
+    const double full = std::min(
+        {static_cast<double>(size), largest_integer(), uses_.indices ? uses_.indices->high : largest_integer()});
+    Numbers values(count_);
+    for (double& value : values) value = std::ceil(full * noise_.between(0.5, 0.9));
+    if (count_ > 1 || !is_bold()) values[0] = full;
+    return values;
   }
-  if (byte_size(type.kind) == 1) return {demands.positive ? 1 : lowest(type.kind), highest(type.kind) + 1};
-  if (byte_size(type.kind) == 2) return {is_signed(type.kind) && !demands.positive ? -8000 : first, 8000};
-  return {first, demands.positive ? 5 : 2};  // masks and flags take nothing else
-}
+
+  // Each row is ones with padding at its end. For an odd seed it has holes, and a second row is padded at its start.
+  Numbers mask() {
+    if (count_ == 1) return {is_bold() && shape_.size() < 2 ? 0.0 : 1.0};
+    const int64_t width = *std::find_if(shape_.rbegin(), shape_.rend(), [](int64_t size) { return size > 1; });
+    Numbers values(count_);
+    for (int64_t row = 0; row < count_ / width; ++row) {
+      const double filled = std::floor(static_cast<double>(width) * noise_.between(0.6, 0.95));
+      for (int64_t i = 0; i < width; ++i) {
+        values[row * width + i] = is_bold() ? noise_.next() < 0.7 : static_cast<double>(i) < filled;
+      }
+      const bool starts_late = is_bold() && row == 1;
+      values[row * width] = !starts_late;
+      if (starts_late) values[row * width + width - 1] = 1;
+    }
+    return values;
+  }
+
+  Numbers boxes() {
+    Numbers corners = spread_over(*uses_.expected);
+    for (int64_t i = 0; i < count_; ++i) {
+      if (i % 4 < 2 && corners[i] > corners[i + 2]) std::swap(corners[i], corners[i + 2]);
+    }
+    return corners;
+  }
+
+  Interval real_range() const {
+    Interval range{is_bold() ? -1.0 : 0.0, 1};
+    const bool is_for_pixels = uses_.expected && uses_.expected->low == 0 && uses_.expected->high == 255;
+    if (uses_.expected && !style_.is_cautious && (!is_for_pixels || is_picture(shape_))) range = *uses_.expected;
+    if (style_.loudness == Loudness::bytes) range = {0, 255};
+    if (style_.loudness == Loudness::standardized) range = {-3, 3};
+    if (style_.loudness == Loudness::centred_bytes) range = {-128, 128};
+    if (style_.loudness == Loudness::faint) range = {-0.05, 0.05};
+    if (uses_.is_positive && range.high > 0) range.low = std::max(range.low, range.high / 10);
+    return range;
+  }
+
+  // Pixels, sound and quantized values.
+  Numbers narrow_integers() {
+    constexpr double kLoudSound = 8000;
+    Interval range{std::max<double>(static_cast<double>(lowest(type_.kind)), -kLoudSound),
+                   std::min(largest_integer() + 1, kLoudSound)};
+    if (uses_.is_positive) range.low = 1;
+    if (style_.loudness == Loudness::faint && type_.is_quantized()) {
+      const auto zero = static_cast<double>(type_.quantization.zero_points[0]);
+      range = {std::lerp(zero, range.low, 0.1), std::lerp(zero, range.high, 0.1)};
+    }
+    Numbers values = spread_over(range);
+    for (double& value : values) value = std::floor(value);
+    return values;
+  }
+
+  // Where the graph shows that an integer is a number, and nothing that it must stay small.
+  std::optional<Interval> number_range() const {
+    constexpr double kVocabulary = 50000;
+    if (style_.is_cautious || uses_.has_hidden_bounds || uses_.is_count) return std::nullopt;
+    if (!uses_.is_hashed && (uses_.may_be_mask || uses_.useful_below == 0)) return std::nullopt;
+    const double below = uses_.is_hashed ? std::max(kVocabulary, uses_.useful_below) : uses_.useful_below;
+    const double high = std::min(std::floor(below) - 1, largest_integer());
+    const bool may_be_negative = is_bold() && is_signed(type_.kind) && !uses_.feeds_index;
+    return Interval{uses_.is_positive ? 1 : may_be_negative ? -high : 0, high};
+  }
+
+  Numbers wide_integers() {
+    if (const std::optional<Interval> range = number_range()) return whole_numbers(*range);
+    return uses_.is_positive ? whole_numbers({1, 4}) : mask();
+  }
+
+  // A mode, such as a sample rate, takes each value that it is tested for in turn, and a flag takes both.
+  double single_integer() {
+    const Numbers& modes = uses_.compared_to;
+    if (modes.size() == 1 && (modes[0] == 0 || modes[0] == 1)) return is_bold() ? 1 - modes[0] : modes[0];
+    if (!modes.empty()) return modes[is_bold() ? (seed_ / 2 + 1) % modes.size() : 0];
+    if (const std::optional<Interval> range = number_range()) return whole_numbers(*range)[0];
+    if (uses_.is_count && !uses_.has_hidden_bounds && !style_.is_cautious) return is_bold() ? 2 : 3;
+    return 1;
+  }
+
+  Type type_;
+  Ints shape_;
+  int64_t count_;
+  InputUses uses_;
+  int seed_;
+  SeedStyle style_;
+  Noise noise_;
+};
 
 }  // namespace
 
-Tensors seeded_inputs(const Graph& graph, size_t count, const Bindings& sizes, int seed) {
-  constexpr int64_t kSmoothFrom = 4096;
-  Tensors inputs;
+std::string to_string(Loudness loudness) {
+  return std::array{"as usual", "from 0 to 255", "from -3 to 3", "from -128 to 128", "near zero"}.at(
+      static_cast<size_t>(loudness));
+}
+
+Tensors seeded_inputs(const Graph& graph, size_t count, const Bindings& sizes, int seed, const SeedStyle& style) {
+  Types types;
+  int64_t largest = 0;
   for (size_t i = 0; i < count; ++i) {
     const Port& port = graph.inputs().at(i);
-    const Type type = substituted(port.value.type(), sizes);
+    const Type& type = types.emplace_back(substituted(port.value.type(), sizes));
     require(type.is_static(), "the input \"{}\" has no shape; give one with --shape, or give --data", port.name);
     require(is_computable(type.kind), "the input \"{}\" is {}, which opfit cannot make up", port.name, type);
+    largest = std::max(largest, type.count().value());
+    require(largest <= limits::kTensorBytes / byte_size(Kind::float64), "the input \"{}\" is {}, which is too large",
+            port.name, type);
+  }
+  const bool sizes_follow_values =
+      std::ranges::any_of(graph.nodes(), [](const Node* node) { return node->as<AsDim>(); });
+
+  Tensors inputs;
+  for (size_t i = 0; i < count; ++i) {
+    const Value input = graph.inputs()[i].value;
+    const Type& type = types[i];
     const Ints shape = to_ints(type.shape);
-    if (const std::optional<Grid> grid = grid_of_sites(port.value)) {
+    if (const std::optional<Grid> grid = grid_of_sites(input)) {
       inputs.push_back(seeded_sites(*grid, shape[0], seed));
       continue;
     }
-    const Tensor room = Tensor::uninitialized(Kind::float64, shape);  // refuses a size beyond the limits
-    const Demands demands = demands_on(port.value, sizes);
-    const auto [low, high] = range_of(type, demands, seed);
-
-    Noise noise(static_cast<uint64_t>(seed) << 32 | i);
-    const bool is_smooth = room.count() >= kSmoothFrom && !demands.below;
-    std::vector<double> values = is_smooth ? waves(shape, noise) : std::vector<double>(room.count());
-    for (double& value : values) {
-      value = low + (is_smooth ? value : noise.next()) * (high - low);
-      if (!is_float(type.kind) || demands.below) value = std::floor(value);
-    }
+    const bool is_setting =
+        count > 1 && input.type().is_static() && type.rank() < 2 && element_count(shape) <= kMostSettings;
+    SeedStyle own = style;
+    if (is_setting && element_count(shape) < largest) own.loudness = Loudness::usual;
+    Sower sower(type.with_encoding(encoding_of_input(input)), uses_of(graph, input, sizes), seed, i, own);
+    const Numbers values = sower.values(is_setting && sizes_follow_values);
     inputs.push_back(Tensor::of(shape, values).cast(type.kind).with_quantization(type.quantization));
   }
   return inputs;

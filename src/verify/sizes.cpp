@@ -5,121 +5,231 @@
 
 #include "graph/error.h"
 #include "graph/words.h"
+#include "ops/movement.h"
 #include "verify/seeded_sites.h"
+#include "verify/seeding/resize_rounding.h"
 
 namespace opfit {
 namespace {
 
 // Multiples of what networks divide by, frame lengths of audio models, and then whatever is left.
-constexpr int64_t kSizes[] = {64,    128, 256, 224, 320, 512, 576, 640, 1024, 4096, 16000,
-                              48000, 32,  16,  8,   7,   5,   4,   3,   2,    1};
-constexpr int64_t kMostElements = int64_t{1} << 23;
-
-enum class Role : uint8_t { batch, channels, inner, last };
-
-// The symbols that must be equal.
-struct Group {
-  Role role;
-  std::vector<Dim> symbols;
-};
+constexpr int64_t kUsualSizes[] = {64,    128, 256, 224, 320, 512, 576, 640, 1024, 4096, 16000,
+                                   48000, 32,  16,  8,   7,   5,   4,   3,   2,    1};
+constexpr double kCheapWork = 5e9;
+constexpr double kCheapBytes = 1 << 26;
+constexpr double kMostBytes = 1 << 29;
 
 // Exporters use these for sizes that have nothing to do with each other.
 bool is_placeholder(const std::string& label) {
   return label.empty() || label == "?" || label == "None" || label == "-1";
 }
 
-Role role_of(const Type& type, int axis) {
+// A cache comes first in a Concat, before rows that the model has computed.
+bool is_cache(Value input, int axis) {
+  return std::ranges::any_of(input.users(), [&](const Node* user) {
+    return user->as<Concat>() && user->as<Concat>()->axis == axis && user->inputs[0] == input &&
+           user->inputs.back().producer() != nullptr && user->output().is_output();
+  });
+}
+
+bool is_new(const Bindings& sizes, std::vector<Bindings>& seen) {
+  if (std::ranges::find(seen, sizes) != seen.end()) return false;
+  seen.push_back(sizes);
+  return true;
+}
+
+}  // namespace
+
+// Sizes by role, before the graph has its say.
+struct SizeChooser::Wish {
+  int64_t batch = 1;
+  int64_t inner = 1;
+  int64_t last = 1;
+  int64_t spread = 0;  // between groups of one role
+  bool empty_cache = false;
+};
+
+SizeChooser::Role SizeChooser::role_of(const Type& type, int axis) {
   const std::string label = lowercase(type.shape[axis].label());
   if ((axis == 0 && type.rank() > 1) || label.find("batch") != std::string::npos) return Role::batch;
   if (label.find("channel") != std::string::npos) return Role::channels;
   return axis == type.rank() - 1 ? Role::last : Role::inner;
 }
 
-std::vector<Group> groups_of(const Graph& graph) {
-  std::vector<Group> groups;
+SizeChooser::SizeChooser(const Graph& graph) : graph_(graph) {
   std::map<std::string, size_t> by_label;
-  for (const Port& port : graph.inputs()) {
-    for (int axis = 0; axis < port.value.rank(); ++axis) {
-      const Dim size = port.value.dim(axis);
+  std::map<Role, int64_t> labelled;
+  for (const Value input : graph.input_values()) {
+    std::map<Role, int64_t> unlabelled;  // those of two inputs are more often equal than not
+    for (int axis = 0; axis < input.rank(); ++axis) {
+      const Dim size = input.dim(axis);
       if (!size.is_symbol()) continue;
-      const size_t index =
-          is_placeholder(size.label()) ? groups.size() : by_label.emplace(size.label(), groups.size()).first->second;
-      if (index == groups.size()) groups.push_back({role_of(port.value.type(), axis)});
-      groups[index].symbols.push_back(size);
+      const bool has_label = !is_placeholder(size.label());
+      const size_t index = has_label ? by_label.emplace(size.label(), groups_.size()).first->second : groups_.size();
+      if (index == groups_.size()) {
+        const Role role = role_of(input.type(), axis);
+        groups_.push_back({{}, role, (has_label ? labelled : unlabelled)[role]++, true});
+      }
+      groups_[index].symbols.push_back(size);
+      groups_[index].is_cache = groups_[index].is_cache && is_cache(input, axis);
     }
   }
-  return groups;
+  if (!groups_.empty()) links_ = size_links(graph);
 }
 
-// Infers the types anew from the numbers, which shows what the symbols hid: 20 rows meeting 21, say.
-bool may_run(const Graph& graph, const Bindings& bindings) try {
-  ValueMap<Type> types;
-  const auto type_of = [&](Value x) { return types.contains(x) ? types[x] : substituted(x.type(), bindings); };
-  for (const Port& port : graph.inputs()) {
-    const Type type = type_of(port.value);
-    if (type.is_static() && !port.value.type().is_static() && type.count().value() > kMostElements) return false;
+int64_t SizeChooser::size_of(const Bindings& sizes, Role role) const {
+  const auto first = std::ranges::find(groups_, role, &Group::role);
+  return first == groups_.end() ? 0 : sizes.at(first->symbols[0]).value();
+}
+
+Bindings SizeChooser::bound(const Wish& wish) const {
+  constexpr int64_t kPlaces = 4;
+  Bindings sizes;
+  for (const Group& group : groups_) {
+    const int64_t side = (group.role == Role::inner ? wish.inner : wish.last) + wish.spread * (group.place % kPlaces);
+    const int64_t size = group.role == Role::batch ? wish.batch : group.role == Role::channels ? 3 : side;
+    for (const Dim symbol : group.symbols) sizes[symbol] = wish.empty_cache && group.is_cache ? 0 : size;
   }
-  for (const Node* node : graph.nodes()) {
-    if (!node->is_core() || !node->bodies.empty()) continue;
-    Types inputs;
-    for (const Value x : node->inputs) inputs.push_back(type_of(x));
-    const Types outputs = node->op.substituted(bindings).infer(inputs, node->result_encoding());
-    for (size_t i = 0; i < std::min(outputs.size(), node->outputs.size()); ++i) {
-      const Shape& shape = outputs[i].shape;
-      if (std::any_of(shape.begin(), shape.end(), [](Dim size) { return size.is_known() && size.value() < 0; }))
-        return false;
-      types[node->outputs[i]] = outputs[i];
+  for (const Value input : graph_.input_values()) {
+    const std::optional<Grid> grid = grid_of_sites(input);
+    if (grid && input.dim(0).is_symbol()) sizes[input.dim(0)] = seeded_site_count(*grid, wish.batch > 1);
+  }
+  return sizes;
+}
+
+Bindings SizeChooser::solved(const Wish& wish) const {
+  std::vector<Shape> symbols;
+  for (const Group& group : groups_) symbols.push_back(group.symbols);
+  Bindings sizes = bound(wish);
+  satisfy(links_, symbols, sizes);
+  return sizes;
+}
+
+bool SizeChooser::offer_usual(const Taker& take) const {
+  constexpr int kEnoughOfAKind = 12;
+  if (groups_.empty()) return take({{}, forecast(graph_, {}).value_or(Forecast())});
+
+  // Either all sizes grow together, or only the last does: an inner one may be a batch or channels, unlabelled.
+  std::vector<std::vector<Wish>> kinds(4);
+  for (const int64_t size : kUsualSizes) {
+    kinds[0].push_back({1, size, size});
+    kinds[1].push_back({1, 1, size});
+    kinds[2].push_back({1, 3, size});
+  }
+  for (const int64_t size : {2, 4, 64}) kinds[3].push_back({size, size, size});  // a first axis that is no batch
+
+  std::vector<Bindings> seen;
+  std::vector<SizeChoice> costly;
+  for (const std::vector<Wish>& wishes : kinds) {
+    // Sizes that suit as they are come first, so that 224x224 is not passed over for 64x784.
+    std::vector<Bindings> candidates;
+    std::vector<Bindings> moved;
+    for (const Wish& wish : wishes) {
+      Bindings sizes = solved(wish);
+      (sizes == bound(wish) ? candidates : moved).push_back(std::move(sizes));
+    }
+    candidates.insert(candidates.end(), moved.begin(), moved.end());
+    int offers = 0;
+    for (const Bindings& sizes : candidates) {
+      const std::optional<Forecast> found = is_new(sizes, seen) ? forecast(graph_, sizes) : std::nullopt;
+      if (!found || found->largest_bytes > kMostBytes) continue;
+      if (found->work > kCheapWork || found->largest_bytes > kCheapBytes) {
+        costly.push_back({sizes, *found});
+        continue;
+      }
+      if (take({sizes, *found})) return true;
+      if (++offers == kEnoughOfAKind) break;
     }
   }
-  return true;
-} catch (const Refusal&) {
+  std::ranges::stable_sort(costly, {}, [](const SizeChoice& choice) { return choice.forecast.work; });
+  return std::ranges::any_of(costly, take);
+}
+
+std::vector<SizeChooser::Wish> SizeChooser::wishes_for(SizeAim aim, const SizeChoice& usual) const {
+  constexpr int64_t kSpread = 4;  // keeps what is odd odd, and what is no multiple of 4 so
+  constexpr double kSlightWork = 1e8;
+  const int64_t batch = std::max<int64_t>(size_of(usual.sizes, Role::batch), 1);
+  const int64_t inner = size_of(usual.sizes, Role::inner);
+  const int64_t last = size_of(usual.sizes, Role::last);
+  const auto even = [](int64_t size, int64_t eighths) { return size * eighths / 32 * 4 + 2; };
+  const auto odd = [](int64_t size, int64_t eighths, int64_t rest) { return size * eighths / 32 * 4 + rest; };
+  std::vector<Wish> wishes;
+  // The later wishes of each list are for models that ask more of their sizes than their graph shows.
+  switch (aim) {
+    case SizeAim::unequal:
+      return {{batch + 1, even(inner, 6), even(last, 11), kSpread},
+              {batch + 1, even(inner, 4), even(last, 6), kSpread},
+              {batch, even(inner, 6), even(last, 11)},
+              {batch + 1, inner * 3 / 2, last * 2},
+              {batch + 1, inner, last},
+              {batch, inner * 3 / 2, last * 2},
+              {batch, inner, last * 2}};
+    case SizeAim::odd:
+      return {{usual.forecast.work < kSlightWork ? batch + 2 : batch, odd(inner, 7, 3), odd(last, 5, 5), kSpread},
+              {batch, odd(inner, 9, 3), odd(last, 8, 1)},
+              {batch, inner, odd(last, 8, 1)}};
+    case SizeAim::smallest:
+      for (int64_t size = 1; size < std::max({inner, last, batch}); size += 1 + size / 4) {
+        wishes.push_back({1, std::min(size, inner), std::min(size, last)});
+      }
+      return wishes;
+    case SizeAim::empty_cache:
+      if (std::ranges::none_of(groups_, &Group::is_cache)) return {};
+      return {{2, 5, 5, 0, true}, {1, 5, 5, 0, true}};
+    case SizeAim::resize_ties:
+    case SizeAim::resize_lengths:
+      break;
+  }
+
+  const bool is_for_ties = aim == SizeAim::resize_ties;
+  const Resizes resizes = is_for_ties ? nearest_resizes(graph_) : inexactly_scaled_resizes(graph_);
+  constexpr int64_t kLong = 8192;  // an error of a millionth in a scale adds up to a cell only on a long axis
+  double best = 0;
+  for (int64_t step = 1; !resizes.empty() && step <= (is_for_ties ? 128 : 1024); ++step) {
+    const int64_t side = std::max(inner, last) / 4 + step;
+    const Wish wish = is_for_ties ? Wish{batch, side, side} : Wish{batch, std::min<int64_t>(inner, 16), kLong + step};
+    const Bindings sizes = bound(wish);
+    const double doubt =
+        is_for_ties ? static_cast<double>(doubtful_cells(resizes, sizes)) : nearness_to_next_length(resizes, sizes);
+    if (doubt > best) wishes.insert(wishes.begin(), wish);
+    best = std::max(best, doubt);
+  }
+  return wishes;
+}
+
+bool SizeChooser::offer(SizeAim aim, const SizeChoice& usual, const Taker& take) const {
+  constexpr double kGrowth = 2.5;
+  if (usual.sizes.empty()) return false;
+  std::vector<Bindings> seen;
+  for (const Wish& wish : wishes_for(aim, usual)) {
+    const Bindings sizes = solved(wish);
+    const std::optional<Forecast> found = is_new(sizes, seen) ? forecast(graph_, sizes) : std::nullopt;
+    if (!found || found->starved_layers > usual.forecast.starved_layers) continue;
+    if (found->work > std::max(kCheapWork, kGrowth * usual.forecast.work)) continue;
+    if (found->largest_bytes > std::max(kCheapBytes, kGrowth * usual.forecast.largest_bytes)) continue;
+    if (take({sizes, *found})) return true;
+  }
   return false;
 }
 
-}  // namespace
+std::optional<Bindings> usual_sizes(const Graph& graph) {
+  std::optional<Bindings> first;
+  SizeChooser(graph).offer_usual([&](const SizeChoice& choice) {
+    first = choice.sizes;
+    return true;
+  });
+  return first;
+}
+
+std::vector<Bindings> size_choices(const Graph& graph, bool) {
+  const std::optional<Bindings> sizes = usual_sizes(graph);
+  return sizes ? std::vector{*sizes} : std::vector<Bindings>();
+}
 
 Type substituted(const Type& type, const Bindings& bindings) {
   Type result = type;
   for (Dim& size : result.shape) size = size.substituted(bindings);
   return result;
-}
-
-std::vector<Bindings> size_choices(const Graph& graph, bool larger) {
-  constexpr size_t kEnough = 12;
-  const std::vector<Group> groups = groups_of(graph);
-  if (groups.empty()) return {Bindings()};
-
-  std::vector<Bindings> choices;
-  const auto consider = [&](int64_t batch, int64_t inner, int64_t last) {
-    Bindings bindings;
-    for (const auto& [role, symbols] : groups) {
-      const int64_t size = role == Role::batch      ? batch
-                           : role == Role::channels ? 3
-                           : role == Role::inner    ? inner
-                                                    : last;
-      for (const Dim symbol : symbols) bindings[symbol] = size;
-    }
-    for (const Value input : graph.input_values()) {
-      if (const std::optional<Grid> grid = grid_of_sites(input))
-        bindings[input.dim(0)] = seeded_site_count(*grid, larger);
-    }
-    if (std::find(choices.begin(), choices.end(), bindings) != choices.end() || !may_run(graph, bindings)) return;
-    choices.push_back(std::move(bindings));
-  };
-  for (const int64_t batch : larger ? Ints{2, 1} : Ints{1}) {
-    if (larger) consider(batch, 96, 128);
-    // Either all sizes grow together, or only the last does: an inner one may be a batch or channels, unlabelled.
-    for (const int64_t inner : {int64_t{0}, batch, int64_t{3}}) {
-      const size_t limit = choices.size() + kEnough;
-      for (const int64_t size : kSizes) {
-        if (choices.size() < limit) consider(batch, inner == 0 ? size : inner, size);
-      }
-    }
-  }
-  if (!larger) {
-    for (const int64_t size : {2, 4, 64}) consider(size, size, size);  // a first axis that is no batch
-  }
-  return choices;
 }
 
 }  // namespace opfit

@@ -21,9 +21,11 @@ using Trials = std::vector<Trial>;
 constexpr int kCallsWithState = 3;
 
 // These run the reference on seeded inputs, at sizes that it takes, and refuse with the runtime's reason if there are
-// none. The second makes two calls, or three in a row with state, and takes a dynamic model to a second size.
+// none. The second makes two calls, or three in a row with state. As far as its budget goes, it adds calls that make
+// dull outputs move, calls at other sizes unless the tested runtime cannot resize, and more for a quantized model.
 Trial seeded_trial(const Subject& reference, Runner& runner, const Bridge& bridge);
-Trials seeded_trials(const Subject& reference, Runner& runner, const Bridge& bridge, bool has_state);
+Trials seeded_trials(const Subject& reference, Runner& runner, const Bridge& bridge, bool has_state,
+                     bool can_resize = true);
 
 // The trial with the signs of its floats turned, unless that makes NaN or does not run. Values that are all negative
 // show a runtime that mistakes zero for the lowest value.

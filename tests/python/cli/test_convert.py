@@ -15,7 +15,9 @@ def test_verifies_on_each_files_own_runtime(tmp_path, suffix, runtime):
     check = opfit_json("convert", source, "-o", tmp_path / f"out.{suffix}", "--channels-last")["verification"]
     assert check["match"] and check["tested"]["runtime"].startswith(runtime) and not check["warnings"]
     assert "not optimised" in check["reference"]["runtime"]
-    assert check["inputs"] == ["seeded at [1,3,64,64]; seeded at [2,3,96,128]"]
+    assert check["inputs"] == [
+        "; ".join(f"seeded at [{sizes}]" for sizes in ("1,3,64,64", "2,3,50,90", "3,3,59,45", "1,3,1,1"))
+    ]
 
 
 def test_uses_the_engine_without_python_and_says_so(tmp_path):
@@ -110,4 +112,4 @@ def test_ssd_cut_gives_the_expected_tensors_exactly(tmp_path):
 def test_state_is_carried_through_three_calls(tmp_path):
     result = opfit_json("convert", CORPUS / "models/tflite/wakeword_okay_nabu.tflite", "-o", tmp_path / "out.onnx")
     assert len(result["result"]["inputs"]) > 1
-    assert result["verification"]["match"] and result["verification"]["samples"] == 3
+    assert result["verification"]["match"] and result["verification"]["samples"] >= 3

@@ -38,11 +38,11 @@ def test_scores_beside_coordinates_are_held_to_their_own_size(tmp_path):
 def test_an_output_that_is_empty_or_constant_verifies_nothing(tmp_path, last):
     nodes = [node("Sub", "x far", "a"), node("Relu", "a", "b"), node(last, "b", "y")]
     output = port("y", [2, "n"], np.int64) if last == "NonZero" else port("y", [2, 3])
-    model = save(tmp_path / "m.onnx", nodes, [port("x", [2, 3])], [output], far=np.float32(100))
+    model = save(tmp_path / "m.onnx", nodes, [port("x", [2, 3])], [output], far=np.float32(1000))
     report = opfit("convert", model, "-o", tmp_path / "out.onnx", *ENGINE).stdout
     assert "), not verified" in report and '"y"' in report and "--data" in report
 
-    np.save(tmp_path / "x.npy", 100 + noise(2, 3))
+    np.save(tmp_path / "x.npy", 1000 + noise(2, 3))
     report = opfit("convert", model, "-o", tmp_path / "out.onnx", *ENGINE, "--data", tmp_path / "x.npy").stdout
     assert "), verified" in report and "warning" not in report
 
@@ -79,4 +79,4 @@ def test_a_shape_for_one_input_holds_while_another_stays_dynamic(tmp_path):
     nodes = [node("Neg", "a", "c"), node("Neg", "b", "d")]
     model = save(tmp_path / "m.onnx", nodes, [port("a", ["n"]), port("b", ["m"])], [port("c", ["n"]), port("d", ["m"])])
     found = opfit_json("compare", model, model, "--shape", "a=5", *ENGINE)
-    assert found["inputs"] == ["seeded at [64]; seeded at [128]"]
+    assert found["inputs"] == ["seeded at [64]; seeded at [90]; seeded at [45]; seeded at [1]"]

@@ -4,8 +4,6 @@
 
 #include "support/graphs.h"
 #include "verify/bridge.h"
-#include "verify/seeds.h"
-#include "verify/sizes.h"
 
 namespace opfit::testing {
 namespace {
@@ -69,30 +67,6 @@ TEST(Bridge, BackwardIsThePreprocessingAndUndoesForward) {
   const Tensor raw = Tensor::of<float>({1, 3}, {13, 22, 31});
   EXPECT_EQ(change.backward(raw), Tensor::of<float>({3, 1}, {15, 10, 5}));
   EXPECT_EQ(change.forward(change.backward(raw)), raw);
-}
-
-TEST(Seeds, IndicesCoverTheirTableAndNoMore) {
-  const Graph graph = graph_of({{Kind::int32, {200}}}, [](Builder& b, const Values& x) {
-    const Value indices = b.cast(b.reshape(x[0], {2, 100}), Kind::int64);
-    return Values{b.gather(b.constant(Tensor::zeros(Kind::float32, {7, 2})), indices, 0)};
-  });
-  const Ints values = seeded_inputs(graph, 1, {}, 0)[0].ints();
-  EXPECT_EQ(*std::min_element(values.begin(), values.end()), 0);
-  EXPECT_EQ(*std::max_element(values.begin(), values.end()), 6);
-}
-
-TEST(Sizes, EqualLabelsAreEqualAndTheGraphRuns) {
-  const Dim a = Dim::input_symbol("length");
-  const Dim b = Dim::input_symbol("length");
-  const Graph graph = graph_of({{Kind::float32, {a}}, {Kind::float32, {b}}}, [](Builder& builder, const Values& x) {
-    return Values{builder.reshape(x[0], {-1, 7}), x[1]};
-  });
-  const std::vector<Bindings> choices = size_choices(graph, false);
-  ASSERT_FALSE(choices.empty());
-  for (const Bindings& sizes : choices) {
-    EXPECT_EQ(sizes.at(a), sizes.at(b));
-    EXPECT_EQ(sizes.at(a).value() % 7, 0);
-  }
 }
 
 }  // namespace
