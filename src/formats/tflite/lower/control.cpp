@@ -7,10 +7,31 @@ namespace {
 
 Body make_body(const char* role, Graph graph) { return {role, std::make_shared<Graph>(std::move(graph))}; }
 
+// LiteRT checks the shapes in both branches before it runs either, and sizes that suit the one that is taken may not
+// suit the other. Checking stops at a RESHAPE to a shape that is not constant, and goes on only if the branch is run.
+// So each argument of dynamic shape passes through one, and those shapes are further inputs.
+Graph checked_when_taken(const Lowering& outer, const Graph& branch, const Values& arguments) {
+  Lowering b(outer.format(), outer.options());
+  Values in;
+  for (const Port& port : branch.inputs()) in.push_back(b.input(port.value.type()));
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    if (arguments[i].type().is_static()) continue;
+    in[i] = b.emit("RESHAPE", {in[i], b.input({Kind::int32, {in[i].rank()}})}, in[i].type());
+  }
+  return b.finish(b.inline_graph(branch, in));
+}
+
 Outcome lower_if(Lowering& b, const If&, const Node& n) {
-  Node& node = b.emit_node("IF", n.inputs, n.output_types());
-  node.bodies = {make_body("then_subgraph_index", n.body("then").clone()),
-                 make_body("else_subgraph_index", n.body("else").clone())};
+  const Values arguments(n.inputs.begin() + 1, n.inputs.end());
+  Values inputs = n.inputs;
+  for (const Value x : arguments) {
+    if (!x.type().is_static()) inputs.push_back(int32_list(b, x.shape()));
+  }
+  const auto branch = [&](const char* role) {
+    return inputs == n.inputs ? n.body(role).clone() : checked_when_taken(b, n.body(role), arguments);
+  };
+  Node& node = b.emit_node("IF", inputs, n.output_types());
+  node.bodies = {make_body("then_subgraph_index", branch("then")), make_body("else_subgraph_index", branch("else"))};
   return node.outputs;
 }
 
