@@ -6,6 +6,7 @@
 #include "engine/engine.h"
 #include "engine/threads.h"
 #include "ops/builder.h"
+#include "ops/random.h"
 
 namespace opfit {
 namespace {
@@ -58,6 +59,7 @@ Observations Calibrator::observe(const Graph& graph, size_t most, std::string_vi
     std::vector<Observations> parts(std::min<size_t>(pool.size(), total - first));
     pool.for_each(std::ssize(parts), 1, [&](int64_t begin, int64_t end) {
       for (int64_t i = begin; i < end; ++i) {
+        seed_noise(first + i);
         engine.run(data_.sample(spread_index(first + i, total, data_.count)), [&](Value value, const Tensor& tensor) {
           if (seen.contains(value)) parts[i][value].add(tensor, has_channels(value));
         });
@@ -85,15 +87,18 @@ Observations Calibrator::observe(const Graph& graph, size_t most, std::string_vi
 std::vector<Noise> Calibrator::compare(const Graph& graph, size_t most) const {
   const size_t available = std::min(kComparedSamples, data_.count);
   const size_t total = std::min(most, available);
-  const auto sample = [&](size_t place) { return data_.sample(spread_index(place, available, data_.count)); };
+  const auto run = [&](const Engine& engine, size_t place) {
+    seed_noise(place);  // random ops then draw the same numbers in both graphs
+    return engine.run(data_.sample(spread_index(place, available, data_.count)));
+  };
   if (expected_.size() < total) {
     const Engine engine(original_);
-    while (expected_.size() < total) expected_.push_back(engine.run(sample(expected_.size())));
+    while (expected_.size() < total) expected_.push_back(run(engine, expected_.size()));
   }
   std::vector<Noise> noise(original_.outputs().size());
   const Engine engine(graph);
   for (size_t place = 0; place < total; ++place) {
-    const Tensors got = engine.run(sample(place));
+    const Tensors got = run(engine, place);
     for (size_t i = 0; i < noise.size(); ++i) noise[i].add(expected_[place][i], got.at(i));
   }
   return noise;
