@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "api/describe.h"
+#include "api/scaling/statement.h"
 #include "formats/metadata.h"
 
 namespace opfit {
@@ -58,6 +59,16 @@ void mark_resized_inputs(const Conversion& conversion, ModelEdit& edit) {
   }
 }
 
+// The result may be saved beside the source's config, which is not true of it. Its own metadata then overrules that.
+void note_scaling_by_config(const Conversion& conversion, PortEdit& input) try {
+  const bool is_changed = input.is_rescaled() || input.reverses_channels;
+  if (!is_changed || input.source_index != 0 || input.shape.size() < 3) return;
+  if (const std::optional<PictureStatement> config = pictures_by_config(conversion.options.model)) {
+    input.scaling_by_config = PixelScaling{config->mean, config->scale, !config->is_bgr};
+  }
+} catch (const BadInput&) {  // NOLINT(bugprone-empty-catch): a damaged config is refused where data depends on it
+}
+
 }  // namespace
 
 void carry_metadata(Conversion& conversion) {
@@ -73,6 +84,7 @@ void carry_metadata(Conversion& conversion) {
                                      conversion.bridge.outputs, outputs),
                  .changes_precision = !conversion.quantize_mode.empty()};
   mark_resized_inputs(conversion, edit);
+  if (!edit.inputs.empty()) note_scaling_by_config(conversion, edit.inputs[0]);
   carry_metadata(conversion.model, conversion.format.dialect, edit);
 }
 

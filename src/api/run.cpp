@@ -7,6 +7,7 @@
 #include "api/arguments.h"
 #include "api/comparer.h"
 #include "api/errors.h"
+#include "api/stated_preparation.h"
 #include "data/extremes.h"
 #include "data/npy.h"
 #include "formats/formats.h"
@@ -96,8 +97,9 @@ RunResult run(const RunOptions& options) try {
   if (extension == ".npy" && subject.outputs.size() != 1) {
     bad_input("a .npy file holds one array, but the model has {}; use .npz", counted(subject.outputs.size(), "output"));
   }
+  const StatedPreparation stated = stated_preparation(subject, options.data);
   std::optional<Samples> samples;
-  if (!options.data.sources.empty()) samples.emplace(subject.inputs, options.data.sources, options.data.prepare);
+  if (!options.data.sources.empty()) samples.emplace(subject.inputs, options.data.sources, stated.prepare);
   if (samples && samples->come_from(options.output)) {
     bad_input("writing {} would replace the data; give the result another name or folder", options.output);
   }
@@ -110,6 +112,7 @@ RunResult run(const RunOptions& options) try {
   if (samples) {
     for (size_t i = 0; i < samples->size(); ++i) runs.push_back(runner.run(samples->at(i)));
     result.notes = samples->notes();
+    result.notes.insert(result.notes.end(), stated.notes.begin(), stated.notes.end());
   } else {
     const Trial trial = seeded_trial(subject, runner, Bridge::identity(subject.inputs.size(), subject.outputs.size()));
     runs.push_back(trial.expected);

@@ -22,10 +22,11 @@ FlagGroup data_flags(DataOptions& data) {
             "Inputs: .npz, .npy, numbers as text, a picture, a sound, a point cloud, or a folder.\n"
             "NAME=NUMBER fills an input. Without data, inputs are seeded"},
            {"--prepare", "[NAME=]STEPS", &data.prepare,
-            "How a picture becomes a tensor; by default resized, RGB, 0 to 255. Steps:\n"
+            "How a picture becomes a tensor; by default resized, RGB, and scaled\n"
+            "as the model says, else 0 to 255. Steps:\n"
             "resize, crop[=SIDE], letterbox[=topleft], fill=N, filter=NAME, size=HxW,\n"
-            "rgb, bgr, nchw, nhwc, mean=A[,B,C], scale=A[,B,C], imagenet.\n"
-            "For a sound: standardize. For a point cloud: nuscenes, voxel=X,Y,Z, range=..., zyx"}}};
+            "rgb, bgr, nchw, nhwc, mean=A[,B,C], scale=A[,B,C], imagenet, bits=8|16.\n"
+            "For a sound: rate=HZ, standardize. For a point cloud: nuscenes, voxel=X,Y,Z, range=..., zyx"}}};
 }
 
 std::vector<Flag> host_flags(HostOptions& host) {

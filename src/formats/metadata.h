@@ -24,7 +24,8 @@ struct PortEdit {
   std::optional<Perm> perm;  // axis i is the source's axis perm[i]
   Encoding before, after;    // unknown, or equal, if the element type is as it was
   bool reverses_channels = false;
-  Floats mean, scale;  // now built into the model
+  Floats mean, scale;                             // now built into the model
+  std::optional<PixelScaling> scaling_by_config;  // what a file beside the source says of the input before the edit
 
   bool is_recoded() const { return before != after; }
   bool is_rescaled() const { return !mean.empty() || !scale.empty(); }

@@ -128,7 +128,11 @@ void edit_scaling(Metadata& metadata, const PortEdit& input) {
     // One that only follows from the exporter's name cannot be corrected, so it is spelled out.
     scaling = scaling_of_input(metadata, 0);
     const bool is_implied = scaling && scaling->origin != key::kTflite && scaling->origin != key::kPixelRange;
-    if (!is_implied || !input.before.quantization.empty()) scaling.reset();
+    if (!scaling) {
+      scaling = input.scaling_by_config;
+    } else if (!is_implied || !input.before.quantization.empty()) {
+      scaling.reset();
+    }
   }
   if (scaling) {
     set_model_info_scaling(metadata, remaining_stored_scaling(*scaling, input));

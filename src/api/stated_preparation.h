@@ -1,0 +1,29 @@
+#pragma once
+
+#include "opfit/convert.h"
+#include "verify/subject.h"
+
+// Completes --prepare with what the model itself says about its pictures and sounds. The user's steps win.
+namespace opfit {
+
+constexpr std::string_view kScalingChoices =
+    "  --prepare imagenet                 ImageNet's mean and deviation: torchvision, most of timm\n"
+    "  --prepare mean=127.5,scale=127.5   -1 to 1: MobileNet, Inception, most of TensorFlow\n"
+    "  --prepare scale=255                0 to 1: YOLOv5 and later, most image-to-image models\n"
+    "  --prepare scale=1                  0 to 255: YOLOX, and models that normalize for themselves";
+
+struct StatedPreparation {
+  Strings prepare;  // in place of DataOptions::prepare
+  Strings notes;    // what was added, and where it came from
+};
+
+// For the model that `convert` makes. BadInput if pictures would calibrate an input of unknown scaling.
+StatedPreparation stated_preparation(const ConvertOptions& options);
+// For a model as it is.
+StatedPreparation stated_preparation(const Subject& subject, const DataOptions& data);
+
+// Whether calibrating from pictures needs --prepare: an input is shaped like them, and nothing says how they are
+// scaled.
+bool lacks_picture_scaling(const ConvertOptions& options);
+
+}  // namespace opfit
