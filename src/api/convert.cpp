@@ -5,6 +5,7 @@
 #include "api/convert_metadata.h"
 #include "api/describe.h"
 #include "api/errors.h"
+#include "api/stated_preparation.h"
 #include "formats/formats.h"
 #include "formats/model_files.h"
 #include "passes/edit/real_port.h"
@@ -136,7 +137,10 @@ void write_and_verify(Conversion& conversion, StagedFiles& files) {
   if (!conversion.options.no_verify) verify(conversion, written);
 }
 
-ConvertResult convert(const ConvertOptions& options) try {
+ConvertResult convert(const ConvertOptions& given) try {
+  const StatedPreparation stated = stated_preparation(given);
+  ConvertOptions options = given;
+  options.verify.data.prepare = stated.prepare;  // for calibration and verification alike
   auto conversion = std::make_unique<Conversion>(options);
   protect_source(options.model, conversion->model, conversion->output);
   if (!options.tail.empty()) protect_source(options.model, conversion->model, options.tail);
@@ -151,6 +155,7 @@ ConvertResult convert(const ConvertOptions& options) try {
   if (!options.tail.empty()) write_tail(*conversion, staged.back());
 
   ConvertResult& result = conversion->result;
+  result.notes.insert(result.notes.end(), stated.notes.begin(), stated.notes.end());
   if (result.failed() && !options.force) return std::move(result);
   for (StagedFiles& files : staged) {
     for (const Path& path : files.commit()) result.files.push_back(path.string());
