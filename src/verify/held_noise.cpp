@@ -4,6 +4,7 @@
 #include <random>
 
 #include "fit/fit.h"
+#include "formats/common/control.h"
 #include "formats/common/noise.h"
 #include "formats/common/raise_observer.h"
 #include "formats/formats.h"
@@ -105,9 +106,7 @@ Model model_of(const Node& layer, const std::vector<KnownInput>& known, Values& 
       inputs.push_back(b.constant(known[i].constant.cast(kind)));
       continue;
     }
-    Type type = known[i].type.with_kind(kind);
-    for (Dim& size : type.shape) size = size.is_known() ? size : Dim::symbol();
-    inputs.push_back(b.input(type, fmt::format("input_{}", i)));
+    inputs.push_back(b.input(with_new_symbols(known[i].type.with_kind(kind)), fmt::format("input_{}", i)));
     arguments.push_back(x);
   }
   return {.graph = b.finish(b.copy(layer, inputs)), .origin = layer.dialect};

@@ -1,3 +1,5 @@
+#include "formats/common/control.h"
+
 #include <algorithm>
 
 #include "formats/onnx/fields.h"
@@ -22,18 +24,6 @@ Value as_declared(Builder& b, Value scalar, const Port& port) {
 }
 
 void append(Values& values, const Values& more) { values.insert(values.end(), more.begin(), more.end()); }
-
-// Whether each size of the stacked items is told by the loop's operands, and so is the same in every trip.
-bool has_steady_items(Value stack) {
-  Shape available;
-  for (const Value operand : stack.producer()->inputs) {
-    for (const Dim size : operand.shape()) size.collect_symbols(available);
-    if (const auto* dims = operand.made_by<Dims>()) Op(*dims).collect_symbols(available);
-  }
-  Shape needed;
-  for (const Dim size : part_of(stack.shape(), 1, stack.rank())) size.collect_symbols(needed);
-  return std::ranges::all_of(needed, [&](Dim symbol) { return std::ranges::count(available, symbol) > 0; });
-}
 
 // Raises a Loop, whose carried and captured values may be sequences.
 class LoopRaiser {
@@ -107,7 +97,7 @@ class LoopRaiser {
     const Packing captures(captured_);
     const auto make_body = [&](Builder& body, const Values& in) {
       const int64_t first_captured = 1 + std::ssize(carried);
-      Values state = packing.unpack(body, n_, part(in, 1, first_captured));
+      Values state = packing.unpack(body, n_, packing.with_open_lengths(body, part(in, 1, first_captured)));
       for (int64_t i = 0; i < std::ssize(initial_); ++i) {
         if (is_scanned_[i]) state.insert(state.begin() + i, sequence_of(body, n_, Values{}));
       }
@@ -136,7 +126,7 @@ class LoopRaiser {
     const std::vector<bool> was_scanned = is_scanned_;
     Values outputs;
     for (size_t i = 0; i < initial_.size(); ++i) {
-      if (was_scanned[i]) is_scanned_[i] = has_steady_items(*stack);
+      if (was_scanned[i]) is_scanned_[i] = is_known_beforehand(item_shape(*stack), stack->producer()->inputs);
       outputs.push_back(was_scanned[i] ? sequence_of_rows(b_, n_, *stack++) : *carried++);
     }
     outputs.insert(outputs.end(), stack, results.end());

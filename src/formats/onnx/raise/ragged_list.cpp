@@ -11,15 +11,18 @@ Value from(Builder& b, Value x, Dim first) { return b.slice(x, 0, first, x.dim(0
 
 Value flattened(Builder& b, Value x) { return b.reshape(x, {x.type().count()}); }
 
+// Not a slice: LiteRT checks the shapes in a branch that is not taken, where the row may not exist.
+Value row_of(Builder& b, const RaggedList& list, Dim index) { return b.gather(list.table, b.dim(index, kIndex), 0); }
+
 // Where the element at `position` starts in the data, which is where the one before it ends.
 Dim start_of(Builder& b, const RaggedList& list, Dim position) {
   if (position == list.length()) return list.data.dim(0);
-  return single_dim(b, b.pick(b.pick(list.table, 0, position), 0, 0), true);
+  return single_dim(b, b.pick(row_of(b, list, position), 0, 0), true);
 }
 
 Shape shape_at(Builder& b, const RaggedList& list, Dim position) {
   Shape shape = to_shape(list.sizes);
-  const Value row = b.pick(list.table, 0, position + 1);
+  const Value row = row_of(b, list, position + 1);
   for (int axis = 0; axis < list.rank(); ++axis) {
     if (shape[axis] == kVaries) shape[axis] = single_dim(b, b.pick(row, 0, axis + 1), true);
   }

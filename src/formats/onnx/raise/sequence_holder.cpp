@@ -141,6 +141,19 @@ bool Packing::widen(const Values& others) {
   return forms_ != before;
 }
 
+Values Packing::with_open_lengths(Builder& b, Values tensors) const {
+  auto next = tensors.begin();
+  for (const Form& form : forms_) {
+    for (size_t i = 0; i < form.tensors; ++i, ++next) {
+      if (form.holding != Holding::ragged || !next->dim(0).is_known()) continue;
+      const Dim length = Dim::symbol();
+      b.add_verbatim(AsDim{length}, {b.dim(next->dim(0))});
+      *next = b.reshape(*next, rules::with_size(next->shape(), 0, length));
+    }
+  }
+  return tensors;
+}
+
 Values Packing::pack(Builder& b, const Values& values) const {
   Values tensors;
   for (size_t i = 0; i < forms_.size(); ++i) {

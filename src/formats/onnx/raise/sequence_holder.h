@@ -30,6 +30,9 @@ class Packing {
   explicit Packing(const Values& values);
 
   bool widen(const Values& others);  // to suit these values too; returns whether that changed anything
+  // A loop's body is first built for the sizes that it starts with, where a list may have nothing to read yet.
+  // This gives each RaggedList among the packed tensors an unknown length.
+  Values with_open_lengths(Builder& b, Values tensors) const;
   Values pack(Builder& b, const Values& values) const;
   Values unpack(Builder& b, const Node& n, const Values& tensors) const;  // further tensors follow as they are
 

@@ -1,12 +1,17 @@
+#include "formats/common/control.h"
+
 #include "formats/openvino/lower/spellings.h"
 
 namespace opfit::openvino {
 namespace {
 
+Value emit_shape(Lowering& b, Value x) {
+  return emit(b, {"ShapeOf", 3}, {x}, {Kind::int64, {x.rank()}}, {{"output_type", "i64"}});
+}
+
 // The CPU device lets later layers overwrite an If's result of dynamic shape, unless they read a copy.
 Value copied(Lowering& b, Value x) {
-  const Value shape = emit(b, {"ShapeOf", 3}, {x}, {Kind::int64, {x.rank()}}, {{"output_type", "i64"}});
-  return emit(b, {"Broadcast", 3}, {x, shape}, x.type(), {{"mode", "numpy"}});
+  return emit(b, {"Broadcast", 3}, {x, emit_shape(b, x)}, x.type(), {{"mode", "numpy"}});
 }
 
 Outcome lower_if(Lowering& b, const If&, const Node& n) {
@@ -39,13 +44,67 @@ Graph with_scan_axes(const Graph& original, int carried) {
 // A negative count means no limit to OpenVINO, whose CPU device counts in 32 bits.
 Value trip_count(Lowering& b, Value most) {
   if (known_scalar(most).value_or(0) >= static_cast<double>(highest(Kind::int32))) return b.dim(-1);
-  return b.maximum(most, 0);
+  return most;
+}
+
+bool surely_runs(const Node& loop) {
+  Value trips = loop.input(0);
+  if (const auto* op = trips.made_by<Binary>(); op && op->fn == BinaryFn::max) trips = trips.producer()->input(1);
+  const std::optional<Shape> count = known_dims(trips);
+  return known_scalar(loop.input(1)) == 1.0 && count && count->at(0).low() > 0;
+}
+
+// A Loop that makes no trip gives what its last run left behind, and OpenVINO's shape inference counts on one trip.
+// So an If deals with that case.
+Values guarded_loop(Builder& b, const Loop& op, const Node& n) {
+  Values arguments = n.inputs;
+  for (const Value stack : std::span(n.outputs).subspan(op.carried)) {
+    Shape nothing{0};
+    for (const Dim size : item_shape(stack)) nothing.push_back(is_known_beforehand({size}, n.inputs) ? size : 0);
+    arguments.push_back(b.dims(nothing));
+  }
+  const auto carried = [&](const Values& in) { return Values(in.begin() + 2, in.begin() + 2 + op.carried); };
+  const auto run = [&](Builder& into, const Values& in) {
+    return into.loop(into.maximum(in[0], 1.0), {}, carried(in),
+                     {in.begin() + 2 + op.carried, in.begin() + std::ssize(n.inputs)},
+                     [&](Builder& body, const Values& given) { return body.inline_graph(n.body("body"), given); });
+  };
+  const auto skip = [&](Builder& into, const Values& in) {
+    Values results = carried(in);
+    for (const Value sizes : std::span(in).subspan(n.inputs.size())) {
+      results.push_back(into.full(into.to_dims(sizes, true), 0, n.output(results.size()).kind()));
+    }
+    return results;
+  };
+  return b.branch(b.binary(BinaryFn::logical_and, b.less(0.0, n.input(0)), n.input(1)), arguments, run, skip);
+}
+
+// OpenVINO drops a Loop's unused outputs, and then takes the values that they carry to keep their first shapes.
+// So every result gets a zero added, which is computed from the outputs that change shape.
+Values with_outputs_in_use(Lowering& b, const Values& outputs, const Ints& changing, const Types& types) {
+  Values shapes;
+  for (const int64_t i : changing) shapes.push_back(emit_shape(b, outputs[i]));
+  const Value size = b.reduce(ReduceFn::max, b.concat(shapes, 0), {0}, false);
+  const Value zero = emit_broadcasting(b, {"FloorMod"}, {size, b.dim(1)}, size.type());
+  Values results;
+  for (const Value x : outputs) {
+    const Layer sum{x.kind() == Kind::boolean ? "LogicalOr" : "Add"};
+    results.push_back(emit_broadcasting(b, sum, {x, emit_convert(b, zero, {x.kind()})}, types[results.size()]));
+  }
+  return results;
 }
 
 Outcome lower_loop(Lowering& b, const Loop& op, const Node& n) {
+  if (!surely_runs(n)) return guarded_loop(b, op, n);
   Values inputs = n.inputs;
   inputs[0] = trip_count(b, inputs[0]);
-  Node& layer = emit_node(b, {"Loop", 5}, inputs, n.output_types());
+  Ints changing;
+  for (int i = 0; i < op.carried && n.outputs.size() > 1; ++i) {
+    if (n.output(i).shape() != n.input(i + 2).shape()) changing.push_back(i);
+  }
+  Types types = n.output_types();
+  for (const int64_t i : changing) types[i] = with_new_symbols(types[i]);  // so that sizes are read after the addition
+  Node& layer = emit_node(b, {"Loop", 5}, inputs, types);
   layer.bodies.push_back({"body", std::make_shared<Graph>(with_scan_axes(n.body("body"), op.carried))});
 
   PortMap map;
@@ -57,7 +116,7 @@ Outcome lower_loop(Lowering& b, const Loop& op, const Node& n) {
     if (i < op.carried) map.back_edges.push_back({i + 1, i + 1});
   }
   map.attach_to(layer, "body");
-  return layer.outputs;
+  return changing.empty() ? layer.outputs : with_outputs_in_use(b, layer.outputs, changing, n.output_types());
 }
 
 }  // namespace

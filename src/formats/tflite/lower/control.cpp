@@ -1,4 +1,4 @@
-#include <algorithm>
+#include "formats/common/control.h"
 
 #include "formats/tflite/lower/families.h"
 
@@ -35,27 +35,7 @@ Outcome lower_if(Lowering& b, const If&, const Node& n) {
   return node.outputs;
 }
 
-// For another graph, which may share no symbols with this one.
-Type with_new_symbols(Type type) {
-  for (Dim& size : type.shape) {
-    if (!size.is_known()) size = Dim::symbol();
-  }
-  return type;
-}
-
 bool is_true(Value condition) { return known_scalar(condition) == 1.0; }
-
-// Whether the sizes can be told from the node's inputs, before it has run.
-bool is_known_beforehand(const Shape& sizes, const Node& n) {
-  std::vector<Dim> available;
-  for (const Value input : n.inputs) {
-    for (const Dim size : input.shape()) size.collect_symbols(available);
-  }
-  std::vector<Dim> needed;
-  for (const Dim size : sizes) size.collect_symbols(needed);
-  return std::all_of(needed.begin(), needed.end(),
-                     [&](Dim symbol) { return std::count(available.begin(), available.end(), symbol) > 0; });
-}
 
 // A value that the loop stacks. Where its final shape is known beforehand, each trip writes into a table of that
 // shape, which keeps the body's sizes fixed. Otherwise each trip appends to a flat list, and passes on its shape.
@@ -64,7 +44,7 @@ class Scan {
   Scan(const Type& stacked, std::optional<Dim> trips, const Node& n)
       : stacked_(stacked),
         item_(stacked.shape.begin() + 1, stacked.shape.end()),
-        has_item_(is_known_beforehand(item_, n)) {
+        has_item_(is_known_beforehand(item_, n.inputs)) {
     if (has_item_ && is_among(stacked, kNumbers | kBool)) trips_ = trips;
   }
 

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "formats/tflite/lower/empty_state.h"
 #include "formats/tflite/lower/families.h"
 #include "formats/tflite/lower/random.h"
 #include "formats/tflite/tflite.h"
@@ -24,8 +25,8 @@ const std::vector<Spelling>& spellings() {
     for (const auto family :
          {unary_spellings, clip_spellings, binary_spellings, quantization_spellings, reduction_spellings,
           movement_spellings, slice_spellings, indexing_spellings, matmul_spellings, convolution_spellings,
-          resize_spellings, detection_spellings, control_spellings, random_spellings, retyping_spellings,
-          coarse_unary_spellings, coarse_reduction_spellings}) {
+          resize_spellings, detection_spellings, empty_state_spellings, control_spellings, random_spellings,
+          retyping_spellings, coarse_unary_spellings, coarse_reduction_spellings}) {
       for (const Spelling& one : family()) list.push_back(one);
     }
     Spellings first;

@@ -1,3 +1,5 @@
+#include "formats/common/control.h"
+
 #include <algorithm>
 
 #include "formats/tflite/raise/lists.h"
@@ -71,19 +73,12 @@ Value counted_trips(Builder& b, const Node& n) {
 Values with_shaped_lists(Builder& b, const Node& n) {
   Values inputs = n.inputs;
   if (std::ranges::none_of(inputs, is_blank_list)) return inputs;
-  Shape available;
-  for (const Value x : inputs) {
-    for (const Dim size : x.shape()) size.collect_symbols(available);
-    if (const auto* dims = x.made_by<Dims>()) Op(*dims).collect_symbols(available);
-  }
   Builder scratch;
   const Values after = call(scratch, n.body("body_subgraph_index"), inputs);
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (!is_blank_list(inputs[i])) continue;
     require(!is_blank_list(after.at(i)), kUnknownElements);
-    Shape needed;
-    for (int axis = 1; axis < after[i].rank(); ++axis) after[i].dim(axis).collect_symbols(needed);
-    require(std::ranges::all_of(needed, [&](Dim symbol) { return std::ranges::count(available, symbol) > 0; }),
+    require(is_known_beforehand(item_shape(after[i]), n.inputs),
             "the elements of a list that it writes may differ in shape");
     inputs[i] = zeros_in_place_of(b, inputs[i], after[i].type());
   }

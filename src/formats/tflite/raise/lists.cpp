@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "formats/common/arrays.h"
+#include "formats/common/control.h"
 #include "formats/tflite/extras.h"
 #include "formats/tflite/raise/operands.h"
 #include "ops/rules.h"
@@ -37,8 +38,6 @@ Kind element_kind(const Node& n) {
 
 Dim size_in(Builder& b, Value x) { return b.to_dims(b.reshape(x, {}), true)[0]; }
 
-Shape element_shape(Value list) { return rules::part_of(list.shape(), 1, list.rank()); }
-
 // A size of -1 is not known yet, and a scalar in place of the sizes means that the rank is not known either.
 Value reserved(Builder& b, Dim length, Value sizes, Kind kind) {
   const std::optional<Shape> shape = sizes.rank() == 1 ? known_dims(sizes) : std::nullopt;
@@ -68,7 +67,7 @@ Value as_row(Builder& b, Value list, Value item) {
   const Value row = b.unsqueeze(item, {0});
   if (is_blank_list(list)) return row;
   const Shape shape = rules::with_size(list.shape(), 0, 1);
-  require(agree(row.type(), list.type().with_shape(shape)), "its list would hold both {} and {}", element_shape(list),
+  require(agree(row.type(), list.type().with_shape(shape)), "its list would hold both {} and {}", item_shape(list),
           item.shape());
   return b.reshape(row, shape);
 }
