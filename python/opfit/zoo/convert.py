@@ -1,5 +1,6 @@
 """`opfit zoo convert`."""
 
+import os
 import string
 import sys
 import xml.etree.ElementTree as xml
@@ -11,8 +12,11 @@ from typing import Any
 from ..errors import BadInput, Refused
 from ..files import staged
 from . import export
+from .download import original_of
 from .jobs import Job, Skipped, Unsupported
+from .transfer import holds
 
+TRUST_CHECKPOINTS = "TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD"  # it also reaches the calls in the model's own code
 TENSORFLOW_ADVICE = (
     "it is a TensorFlow model, which opfit does not read. Export it with `python -m tf2onnx.convert`, and "
     "give the result to `opfit mo` with the model_optimizer_args of its model.yml"
@@ -103,7 +107,22 @@ class Convert(Job):
             f"{self.model.name}: {what} {'would run' if self.dry_run else 'runs'} the model's own code, from "
             f"{self.model.config_dir} and {self._downloaded}, with your rights"
         )
-        self.execute([self.python or sys.executable, *arguments], f"{what} failed", self.dry_run)
+        variables = {} if self.dry_run else self._checkpoint_policy()
+        self.execute([self.python or sys.executable, *arguments], f"{what} failed", self.dry_run, **variables)
+
+    def _checkpoint_policy(self) -> dict[str, str]:
+        """Old checkpoints need torch.load's full unpickler, which can run code. Only pinned files are trusted so."""
+        if any(name in os.environ for name in (TRUST_CHECKPOINTS, "TORCH_FORCE_WEIGHTS_ONLY_LOAD")):
+            return {}
+        for file in self.model.files:
+            path = self._downloaded / file.name
+            if path.exists() and not holds(path, file) and not holds(original_of(path), file):
+                self.log.notice(
+                    f"{self.model.name}: {path} is not the file that model.yml pins, so torch.load keeps its default, "
+                    f"which refuses old checkpoints. If you trust the file, set {TRUST_CHECKPOINTS}=1"
+                )
+                return {}
+        return {TRUST_CHECKPOINTS: "1"}
 
     def _pre_convert(self) -> None:
         script = self.model.config_dir / "pre-convert.py"

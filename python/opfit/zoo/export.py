@@ -46,9 +46,9 @@ def evaluated(assignments: list[tuple[str, str]]) -> dict[str, Any]:
 
 
 def export(flags: argparse.Namespace) -> None:
-    sys.path.extend(flags.model_path)
     try:
         torch = importlib.import_module("torch")
+        sys.path[:0] = flags.model_path  # or an installed package of the same name would be exported
         model = getattr(importlib.import_module(flags.import_module), flags.model_name)(**evaluated(flags.model_param))
     except ImportError as error:
         sys.exit(f"{error}, in {sys.executable}. Install it there, or name another Python with -p.")
@@ -68,6 +68,8 @@ def export(flags: argparse.Namespace) -> None:
     output.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=output.parent, prefix=".opfit-") as folder, torch.no_grad():
         model(*inputs)  # some models build parts of themselves on the first call
+        # From here on, the model's files must not hide what the exporter imports.
+        sys.path.sort(key=lambda entry: entry in flags.model_path)
         torch.onnx.export(model, inputs, str(Path(folder, output.name)), **options | evaluated(flags.conversion_param))
         for path in sorted(Path(folder).iterdir(), key=lambda path: path.name == output.name):
             path.replace(output.parent / path.name)

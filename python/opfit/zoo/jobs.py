@@ -71,8 +71,8 @@ class Job:
         """Returns the files that it made."""
         raise NotImplementedError
 
-    def execute(self, command: Sequence[str | Path], failure: str, dry_run: bool) -> None:
-        """Shows a command and runs it. A first word "opfit" is this program."""
+    def execute(self, command: Sequence[str | Path], failure: str, dry_run: bool, **variables: str) -> None:
+        """Shows a command and runs it. A first word "opfit" is this program. `variables` add to its environment."""
         words = [str(word) for word in command]
         self.log.say(f"$ {shlex.join(words)}")
         if dry_run:
@@ -80,7 +80,12 @@ class Job:
         if words[0] == "opfit":
             words[0] = str(program())
         done = subprocess.run(
-            words, env=environment(), stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, errors="replace"
+            words,
+            env=environment() | variables,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            errors="replace",
         )
         if done.returncode != 0:
             raise Refused(f"{failure} (status {done.returncode}):\n{done.stdout.rstrip()}")

@@ -26,7 +26,9 @@ def board(request, python, tmp_path_factory):
     packages = tmp_path_factory.mktemp("packages")
     wanted = [f"openvino=={openvino}", f"tflite-runtime=={tflite}"]
     subprocess.run([python, "-m", "pip", "install", "-q", "--no-compile", "--target", packages, *wanted], check=True)
-    return ["--via", f"env OPFIT_PYTHON={python} PYTHONPATH={packages}"], openvino, tflite
+    # With AVX-512, OpenVINO 2022.3 gets wav2vec2's positional convolution wrong, in the ONNX file too.
+    via = f"env OPFIT_PYTHON={python} PYTHONPATH={packages} ONEDNN_MAX_CPU_ISA=AVX2"
+    return ["--via", via], openvino, tflite
 
 
 @needs_corpus
