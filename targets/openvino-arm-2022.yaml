@@ -27,15 +27,43 @@ ops:
     Cosh, Asinh, Acosh, Atanh, ScatterUpdate, ScatterNDUpdate, ScatterElementsUpdate, ROIPooling, ROIAlign,
     PSROIPooling, CTCLoss, CTCGreedyDecoder, CTCGreedyDecoderSeqLen, EmbeddingBagOffsetsSum, EmbeddingBagPackedSum,
     EmbeddingSegmentsSum, AdaptiveAvgPool, AdaptiveMaxPool, LSTMSequence, GRUSequence, RNNSequence,
-    ConvolutionBackpropData, GroupConvolutionBackpropData
+    ConvolutionBackpropData, GroupConvolutionBackpropData, ReverseSequence, GatherTree, ReduceLogicalAnd,
+    ReduceLogicalOr, NV12toBGR, NV12toRGB, I420toBGR, I420toRGB
 
   # Lowered by the plugin's own passes
   ? Divide, Mod, Ceiling, Sign, Swish, Mish, Tile, Broadcast, VariadicSplit, LogSoftmax, ReduceL1, ReduceL2, GRN,
-    LSTMCell, GRUCell, RNNCell
+    LSTMCell, GRUCell, RNNCell, LogicalAnd, LogicalOr, LogicalXor, LogicalNot
 
   # Folded into constants while the model loads
   ShapeOf, PriorBox, PriorBoxClustered, ConvertLike:
   Range: {inputs: {computed_by: {none_of: [input]}}, grade: unverified}
+
+  # The plugin registers the ops of opset7, and few of their other versions.
+  GatherND: {version: {max: 7, note: the plugin has only GatherND-5}, output: {rank: {max: 5}}}
+  ROIAlign: {version: {max: 8}, note: the plugin has only ROIAlign-3}
+  TopK: {version: {min: 3}}
+  NonMaxSuppression, LSTMSequence: {version: {min: 5}}
+  Gather:
+    when: {version: {min: 8}}
+    input1: {min: 0, computed_by: {none_of: [input]}}
+    grade: unverified
+    note: the plugin runs a Gather-8 as a Gather-7, which has no negative indices
+
+  # Forms that its converters refuse
+  DepthToSpace, SpaceToDepth: {mode: blocks_first, input: {rank: {max: 4}}}
+  BatchToSpace, SpaceToBatch: {input: {rank: 4}, input1: {0: 1, 1: 1}, input2: {0: 0, 1: 0}, input3: {0: 0, 1: 0}}
+  BatchToSpace: {input2: 0, input3: 0, note: the plugin cannot crop}
+  Pad:
+    - pad_mode: [constant, reflect, symmetric]
+    - {when: {pad_mode: symmetric}, input2: 0, note: a symmetric padding may stand only at the start}
+  GroupConvolution: {input: {rank: {max: 4}}}
+  Tile, VariadicSplit: {input1: {computed_by: {none_of: [input]}}}
+  Concat: {axis: {min: 0}, source: openvino_contrib pull requests 365 and 477}
+  Interpolate: {when: {version: {min: 4}}, input_count: 4, source: openvino_contrib pull request 349}
+  MatMul:
+    inputs: {when: {rank: 4, batch: {min: 2}}, height: {same_as: output.height}}
+    effect: wrong
+    note: it repeats the matrices of the smaller input in a cycle, which broadcasts only along the leading axes
 
   Slice:
     allowed: false
@@ -58,7 +86,6 @@ imports:
       ReduceMean:
         when: {output: {used_by: Sub}}
         axes: {min: 0}
-        input1: {min: 0}
         effect: wrong
         grade: observed
         source: ovc 2026.5, and openvino_contrib pull request 470

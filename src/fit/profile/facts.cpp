@@ -102,6 +102,16 @@ constexpr Operands kOperands[] = {
     {Dialect::tflite, "GATHER, GATHER_ND", "input, indices"},
     {Dialect::onnx, "Conv, ConvTranspose, Gemm", "input, filter, bias"},
     {Dialect::onnx, "Slice", "input, starts, ends, axes, steps"},
+    // Attributes in early opsets, and inputs in later ones.
+    {Dialect::onnx,
+     "ReduceL1, ReduceL2, ReduceLogSum, ReduceLogSumExp, ReduceMax, ReduceMean, ReduceMin, ReduceProd, ReduceSum, "
+     "ReduceSumSquare, Squeeze, Unsqueeze",
+     "input, axes"},
+    {Dialect::onnx, "Pad", "input, pads, value"},
+    {Dialect::onnx, "Clip", "input, min, max"},
+    {Dialect::onnx, "Split", "input, split"},
+    {Dialect::onnx, "TopK", "input, k"},
+    {Dialect::onnx, "Reshape", "input, shape"},
     {Dialect::onnx, "Resize", "input, roi, scales, sizes"},
     {Dialect::openvino, "Convolution, GroupConvolution, ConvolutionBackpropData", "input, filter"},
     {Dialect::openvino, "MVN, NormalizeL2, ReduceMean, ReduceSum, ReduceMax, ReduceMin", "input, axes"},
@@ -147,6 +157,16 @@ const std::vector<Fact<Value>>& tensor_facts() {
       {"per_axis", flag, [](Value x) { return truth(x.quantization().is_per_axis()); }},
   });
   return facts;
+}
+
+Strings layer_fact_names(Dialect dialect) {
+  static const Strings only_tflite = split_list(
+      "padded, window_area, output_surplus, resize_h, resize_w, moved_axes, fan_in, weight_sum, around_a_convolution");
+  Strings names;
+  for (const auto& fact : layer_facts()) {
+    if (dialect == Dialect::tflite || std::ranges::count(only_tflite, fact.name) == 0) names.emplace_back(fact.name);
+  }
+  return names;
 }
 
 Strings operand_names(Dialect dialect, std::string_view op) {

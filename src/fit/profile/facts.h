@@ -17,6 +17,7 @@ struct Fact {
 
 const std::vector<Fact<const Node&>>& layer_facts();
 const std::vector<Fact<Value>>& tensor_facts();
+Strings layer_fact_names(Dialect dialect);  // of those that can say something of that format's layers
 
 // The names of an op's inputs, in order; empty for an op whose inputs go only by number.
 Strings operand_names(Dialect dialect, std::string_view op);

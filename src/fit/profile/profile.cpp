@@ -4,7 +4,10 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
+#include <utility>
 
+#include "fit/profile/names.h"
 #include "graph/error.h"
 #include "graph/file.h"
 #include "graph/words.h"
@@ -32,6 +35,14 @@ const std::initializer_list<std::string_view> kTests{"min", "max", "one_of", "no
 
 Profile load(const std::string& name_or_path, const Path& folder, Dialect preferred, int depth);
 
+// The value under a key in any letter case.
+YAML::Node setting(const YAML::Node& map, std::string_view key) {
+  for (const auto& entry : map) {
+    if (lowercase(entry.first.Scalar()) == key) return entry.second;
+  }
+  return YAML::Node(YAML::NodeType::Undefined);
+}
+
 class Reader {
  public:
   Reader(std::string origin, Path folder) : origin_(std::move(origin)), folder_(std::move(folder)) {}
@@ -40,20 +51,22 @@ class Reader {
     const YAML::Node root = YAML::Load(std::string(yaml));
     if (!root.IsMap())
       bad_input("{} is not a target profile: it should be a YAML map with name, format and ops", origin_);
-    if (const YAML::Node version = root["version"]; version && number(version) != kProfileVersion) {
+    if (const YAML::Node version = setting(root, "version"); version && number(version) != kProfileVersion) {
       fail(version, fmt::format("this opfit reads profiles of version {}", kProfileVersion));
     }
-    if (const YAML::Node base = root["extends"]) {
+    if (const YAML::Node base = setting(root, "extends")) {
       if (depth > kDeepest) fail(base, "profiles extend each other in a circle");
       profile_ = load(text(base), folder_, preferred, depth + 1);
     } else {
-      profile_.takes_other_ops = !root["ops"];
+      profile_.takes_other_ops = !setting(root, "ops");
     }
     profile_.name = Path(origin_).stem().string();
 
-    const YAML::Node formats = root["other_formats"];
-    const YAML::Node variant = formats && formats.IsMap() && preferred != Dialect::core
-                                   ? formats[std::string(kFormats.begin()[static_cast<int>(preferred)])]
+    const YAML::Node formats = setting(root, "other_formats");
+    if (formats)
+      for_each_entry(formats, [&](const YAML::Node& format, const YAML::Node&) { choice(format, kFormats); });
+    const YAML::Node variant = formats && preferred != Dialect::core
+                                   ? setting(formats, kFormats.begin()[static_cast<int>(preferred)])
                                    : YAML::Node(YAML::NodeType::Undefined);
     read_settings(root);
     if (variant) {
@@ -62,7 +75,7 @@ class Reader {
     }
     if (profile_.format == Dialect::core) fail(root, "a profile needs a format (onnx, tflite or openvino) or a base");
     read_limits(variant ? variant : root);
-    if (const YAML::Node imports = root["imports"]) read_imports(imports);
+    if (const YAML::Node imports = setting(root, "imports")) read_imports(imports);
     for (Profile& imported : profile_.imports) imported.name = profile_.name;
     return std::move(profile_);
   }
@@ -148,7 +161,7 @@ class Reader {
       if (read_evidence(key, value, profile_.evidence)) return;
       choice(key_node,
              {"version", "name", "description", "extends", "format", "opset", "runtime", "fallback", "quantization",
-              "other_ops", "tensors", "every_op", "ops", "other_formats", "imports", "shared"});
+              "other_ops", "tensors", "every_op", "ops", "custom_ops", "other_formats", "imports", "shared"});
       if (key == "name") profile_.name = text(value);
       if (key == "description") profile_.description = text(value);
       if (key == "format") profile_.format = static_cast<Dialect>(choice(value, kFormats));
@@ -160,7 +173,19 @@ class Reader {
       if (key == "fallback") profile_.fallback = static_cast<Fallback>(choice(value, {"none", "cpu", "one-segment"}));
       if (key == "other_ops") profile_.takes_other_ops = choice(value, {"refused", "allowed"}) == 1;
       if (key == "quantization") read_quantization(value);
+      if (key == "custom_ops") custom_ops_ = names(value);
     });
+  }
+
+  Strings names(const YAML::Node& node) const {
+    if (!node.IsSequence()) return split_list(text(node));
+    Strings all;
+    for (const YAML::Node& each : node) all.push_back(text(each));
+    return all;
+  }
+
+  void mention(Mention::Role role, std::string name, const YAML::Node& at) {
+    mentions_.push_back({role, std::move(name), op_, property_, at.Mark().line + 1, at.Mark().pos});
   }
 
   void read_limits(const YAML::Node& map) {
@@ -172,13 +197,14 @@ class Reader {
       } else if (key == "every_op") {
         profile_.every_op.push_back(limit("", value, Level::layer, profile_.evidence, 0));
       } else if (key == "ops" && value.IsSequence()) {
-        for (const YAML::Node& name : value) read_op(text(name), YAML::Node());
+        for (const YAML::Node& name : value) read_ops(name, YAML::Node());
       } else if (key == "ops") {
-        for_each_entry(value, [&](const YAML::Node& names, const YAML::Node& limits) {
-          for (const std::string& name : split_list(text(names))) read_op(name, limits);
-        });
+        for_each_entry(value, [&](const YAML::Node& ops, const YAML::Node& limits) { read_ops(ops, limits); });
       }
     });
+    if (const std::optional<Mistake> mistake = first_mistake(profile_, mentions_, custom_ops_)) {
+      bad_input("{}, line {}: {}", origin_, mistake->line, mistake->cause);
+    }
   }
 
   void read_imports(const YAML::Node& map) {
@@ -195,6 +221,17 @@ class Reader {
     });
   }
 
+  void read_ops(const YAML::Node& key, const YAML::Node& limits) {
+    std::set<std::string> seen;
+    for (const std::string& written : split_list(text(key))) {
+      for (const std::string& name : spellings_of_op(profile_.format, written)) {
+        if (!seen.insert(name).second) continue;
+        if (!profile_.ops.contains(name)) mention(Mention::Role::op, name, key);  // a base has checked its own
+        read_op(name, limits);
+      }
+    }
+  }
+
   // An op may be named several times, and its limits add up. What a base said of it is replaced.
   void read_op(const std::string& name, const YAML::Node& limits) {
     op_ = name;
@@ -207,10 +244,18 @@ class Reader {
                                                    : limit("", limits, Level::layer, profile_.evidence, 0));
   }
 
-  Bound bound(Test test, const YAML::Node& value) const {
-    if (test == Test::one_of || test == Test::none_of) return {test, data(value)};
+  Bound bound(Test test, const YAML::Node& value) {
+    if (test == Test::one_of || test == Test::none_of) {
+      const Data operands = data(value);
+      for (const Datum& each : operands) {
+        if (!each.word.empty()) mention(Mention::Role::value, each.word, value);
+      }
+      return {test, operands};
+    }
     if (test != Test::same_as) return {test, {number(value)}};
     const Strings keys = split_list(text(value), '.');
+    Level level = Level::layer;
+    for (const std::string& key : keys) level = follow(level, key, value);
     return {test, {keys.begin(), keys.end()}};
   }
 
@@ -224,7 +269,7 @@ class Reader {
     }
     if (!node.IsMap()) {
       if (level == Level::layer) fail(node, "say what this limit is on, such as stride_h or input");
-      result.bounds.push_back({Test::one_of, data(node)});
+      result.bounds.push_back(bound(Test::one_of, node));
       return result;
     }
 
@@ -256,16 +301,29 @@ class Reader {
     if (level == Level::tensor && word == "shape" && value.IsScalar() && lowercase(value.Scalar()) == "static") {
       return {.key = "static", .bounds = {{Test::one_of, {int64_t{1}}}}, .evidence = evidence};
     }
-    const std::optional<Level> next = level_after(level, word, profile_.format, op_);
-    if (!next) fail(key, fmt::format("\"{}\" is not a kind of limit, nor a property that can be limited here", word));
-    return limit(word, value, *next, evidence, depth);
+    const Level next = follow(level, word, key);
+    const bool picks_elements = word == "each" || parse_integer(word);
+    const std::string outer = std::exchange(property_, picks_elements ? property_ : word);
+    Limit result = limit(word, value, next, evidence, depth);
+    property_ = outer;
+    return result;
+  }
+
+  Level follow(Level level, const std::string& key, const YAML::Node& at) {
+    const std::optional<Level> next = level_after(level, key, profile_.format, op_);
+    if (!next) fail(at, fmt::format("\"{}\" is not a kind of limit, nor a property that can be limited here", key));
+    if (level == Level::layer) mention(Mention::Role::key, key, at);
+    return *next;
   }
 
   std::string origin_;
   Path folder_;
   Profile profile_;
   std::string op_;
+  std::string property_;  // the key whose values the current limit tests
   Strings own_ops_;
+  std::optional<Strings> custom_ops_;
+  std::vector<Mention> mentions_;
   int limits_ = 0;
 };
 
