@@ -118,6 +118,20 @@ ops:
   STRIDED_SLICE:
     - {begin: {constant: true}, end: {constant: true}, strides: {constant: true, each: {min: 1}}}
     - {strides: {-1: 1, -4: 1, -5: 1}, note: a slice may step only along the height and the width}
+  SLICE, STRIDED_SLICE, SPLIT, SPLIT_V:
+    outputs:
+      when: {quantized: true, shape: {0: 1}, batch: {min: 2}}
+      unless: {used_by: {none_of: [RESHAPE, SQUEEZE]}}
+      rank: {max: 4}
+    effect: fails
+    grade: observed
+    note: &lost_axis Vela crashes on most layers that read a batch from a slice of rank 5 with its first axis dropped
+  STRIDED_SLICE:
+    when: {input: {quantized: true}, output: {batch: {min: 2}}, shrink_axis_mask: [1, 3]}
+    input: &four_axes_at_most {rank: {max: 4}, effect: fails, grade: observed, note: *lost_axis}
+  UNPACK:
+    when: {input: {quantized: true}, output: {batch: {min: 2}}, axis: [0, -5]}
+    input: *four_axes_at_most
   REVERSE_V2: {axis: {count: 0, note: Vela takes no axis to reverse on this NPU}}
   TRANSPOSE:
     - {perm: {constant: true}, input: {rank: {max: 8}}}
