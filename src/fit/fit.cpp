@@ -4,6 +4,7 @@
 
 #include "fit/search.h"
 #include "formats/onnx/opset.h"
+#include "formats/openvino/lower/wide_integers.h"
 #include "passes/passes.h"
 
 namespace opfit {
@@ -88,6 +89,10 @@ Fitted fit_and_lower(Model& model, const Format& format, const FitOptions& asked
       widen_half_precision(*graph);
     }
     fit_graph(*graph, format, options, fitted);
+    // A source that is IR already means what OpenVINO computes.
+    if (format.dialect == Dialect::openvino && model.origin != Dialect::openvino && fitted.blocked.empty()) {
+      fitted.blocked = openvino::split_wide_integers(*graph);
+    }
   }
   if (fitted.blocked.empty()) fitted.blocked = lower(model, format, lowering);
   drop_repeats(fitted.rewrites);
