@@ -34,8 +34,9 @@ Value directly(Lowering& b, BinaryFn fn, Value top, Value bottom, const Type& re
   if (fn == BinaryFn::floor_mod) return emit_broadcasting(b, {"FloorMod"}, {top, bottom}, result);
   if (fn == BinaryFn::trunc_mod) return emit_broadcasting(b, {"Mod", 2}, {top, bottom}, result);
   const bool floors = fn == BinaryFn::floor_div;
-  const Value quotient =
-      emit_broadcasting(b, {"Divide"}, {top, bottom}, result, {{"m_pythondiv", floors || top.is_float()}});
+  // A flooring Divide of sizes may round toward zero instead, so it is left nothing to round.
+  if (floors && !top.is_float()) top = b.minus(top, directly(b, BinaryFn::floor_mod, top, bottom, result));
+  const Value quotient = emit_broadcasting(b, {"Divide"}, {top, bottom}, result, {{"m_pythondiv", top.is_float()}});
   return floors && top.is_float() ? b.unary(UnaryFn::floor, quotient) : quotient;
 }
 

@@ -1,3 +1,6 @@
+#include <algorithm>
+
+#include "formats/openvino/infinity.h"
 #include "formats/openvino/lower/spellings.h"
 
 namespace opfit::openvino {
@@ -17,10 +20,15 @@ Outcome lower_reduce(Lowering& b, const Reduce& op, const Node& n) {
     const Value sum = b.reduce(ReduceFn::sum, b.cast(x, Kind::int64), op.axes);
     return b.cast(b.divide(sum, b.dim(count)), x.kind());
   }
-  for (const auto& [fn, type] : kReductions) {
-    if (fn == op.fn) return emit(b, {type}, {x, b.ints(op.axes)}, real_result(n), {{"keep_dims", true}});
-  }
-  return Outcome::no_match();
+  const Layer layer{std::ranges::find(kReductions, op.fn, &std::pair<ReduceFn, std::string_view>::first)->second};
+  const auto reduced = [&](Value values) {
+    return emit(b, layer, {values, b.ints(op.axes)}, real_result(n), {{"keep_dims", true}});
+  };
+  if (!x.is_float() || (op.fn != ReduceFn::min && op.fn != ReduceFn::max)) return reduced(x);
+  // The maximum of no values is -inf too.
+  const auto may_be_empty = [&](int64_t axis) { return x.dim(static_cast<int>(axis)).low() == 0; };
+  return may_be_infinite(x) || std::ranges::any_of(op.axes, may_be_empty) ? keeping_infinity(b, x, reduced)
+                                                                          : reduced(x);
 }
 
 Outcome lower_cum_sum(Lowering& b, const CumSum& op, const Node& n) {

@@ -4,6 +4,7 @@
 
 #include "formats/common/arrays.h"
 #include "formats/common/nearest.h"
+#include "formats/openvino/infinity.h"
 #include "formats/openvino/lower/spellings.h"
 #include "formats/openvino/nearest_cell.h"
 #include "graph/limits.h"
@@ -175,30 +176,47 @@ Outcome lower_pool(Lowering& b, const Pool& op, const Node& n) {
   attributes->set({"rounding_type", fixed ? "ceil" : "floor"});
   if (kIsNewer) attributes->set({"dilations", op.window.dilations});
   if (!is_max) {
+    // OpenVINO would take a Pad into the pool, and then count the cells that hang over. A Maximum keeps them apart.
+    if (x.made_by<Pad>() && !has_fixed_padding(op.window)) x = b.maximum(x, std::numeric_limits<float>::lowest());
     attributes->set({"exclude-pad", true});
     return emit(b, {"AvgPool", kIsNewer ? 16 : 1}, {x}, type, *attributes);
   }
-  if (!kIsNewer) return emit(b, {"MaxPool"}, {x}, type, *attributes);
-  attributes->set({"index_element_type", "i64"});
-  attributes->set({"axis", 0});
-  return emit_node(b, {"MaxPool", 8}, {x}, {type, type.with_kind(Kind::int64)}, *attributes).output();
+  const auto pooled = [&](Value values) {
+    if (!kIsNewer) return emit(b, {"MaxPool"}, {values}, type, *attributes);
+    attributes->set({"index_element_type", "i64"});
+    attributes->set({"axis", 0});
+    return emit_node(b, {"MaxPool", 8}, {values}, {type, type.with_kind(Kind::int64)}, *attributes).output();
+  };
+  return may_be_infinite(n.input(0)) ? keeping_infinity(b, x, pooled) : pooled(x);
 }
 
-// The factors from which OpenVINO works out the same sizes, if there are any.
-std::optional<Floats> scales_of(const Resize& op, const Shape& from) {
-  Floats scales = op.scales;
-  for (size_t i = 0; i < from.size(); ++i) {
-    if (op.scales.empty()) {
-      const Dim factor = from[i] == 0 ? Dim(0) : floor_div(op.sizes[i], from[i]);
-      if (is_known(op.sizes) || !factor.is_known() || factor * from[i] != op.sizes[i]) return std::nullopt;
-      scales.push_back(static_cast<float>(factor.value()));
-    } else if (from[i].is_known()) {
-      const int64_t size = scaled_length(from[i].value(), scales[i] + kScaleSlack);
-      require(op.sizes[i] == size && (from[i] != size || scales[i] == 1),
-              "OpenVINO cannot resize {} cells to {} with the scale {}", from[i], op.sizes[i], scales[i]);
-    }
+// Whether the two sizes alone say where each cell is read.
+bool needs_no_scales(const Resize& op, const Shape& from) {
+  if (op.scales.empty()) return true;
+  if (is_known(from)) return false;
+  for (size_t i = 0; i < from.size() && op.coordinates != Coordinates::align_corners; ++i) {
+    const float scale = op.scales[i];
+    if (scale != std::floor(scale) || op.sizes[i] != from[i] * static_cast<int64_t>(scale)) return false;
   }
-  return scales;
+  return true;
+}
+
+// The sizes that OpenVINO makes of scales. It adds a little to each scale, so a long axis comes out too long.
+Shape scaled_sizes(const Resize& op, const Shape& from) {
+  Shape sizes;
+  for (size_t i = 0; i < from.size(); ++i) {
+    if (!from[i].is_known()) {
+      sizes.push_back(Dim::symbol());
+      continue;
+    }
+    const int64_t size = scaled_length(from[i].value(), op.scales[i] + kScaleSlack);
+    const bool reads_alike = op.coordinates != Coordinates::align_corners && op.sizes[i].high() > 1;
+    require(
+        (op.sizes[i] == size || (reads_alike && op.sizes[i].high() < size)) && (from[i] != size || op.scales[i] == 1),
+        "OpenVINO cannot resize {} cells to {} with the scale {}", from[i], op.sizes[i], op.scales[i]);
+    sizes.emplace_back(size);
+  }
+  return sizes;
 }
 
 template <int kOpset>
@@ -226,22 +244,27 @@ Outcome lower_resize(Lowering& b, const Resize& op, const Node& n) {
   if (is_centred && !op.scales.empty()) return refuse("OpenVINO IR has no half_pixel_symmetric coordinates");
 
   if (!reads_same_cells(op, x.shape(), nearest_cell)) return refuse("OpenVINO rounds some positions to another cell");
-  const std::optional<Floats> scales = scales_of(op, sizes_of(x));
+  const bool by_scales = !needs_no_scales(op, sizes_of(x));
   const int count = x.rank() - 2;
-  const Value sizes = scales && !is_known(op.sizes) ? b.ints(Ints(count, 1)) : b.dims(op.sizes);
-  const Value factors = b.constant(Tensor::of_floats(scales.value_or(Floats(count, 1))));
+  const Value sizes = by_scales && !is_known(op.sizes) ? b.ints(Ints(count, 1)) : b.dims(op.sizes);
+  const Value factors = b.constant(Tensor::of_floats(by_scales ? op.scales : Floats(count, 1)));
   Values inputs{x, sizes, factors, b.ints(axis_range(2, x.rank()))};
-  if (kOpset >= 11) inputs.erase(inputs.begin() + (scales ? 1 : 2));
+  if (kOpset >= 11) inputs.erase(inputs.begin() + (by_scales ? 1 : 2));
   const Ints none(x.rank(), 0);
-  return emit(b, {"Interpolate", kOpset}, inputs, type,
-              {{"mode", op.sampling == Sampling::linear ? "linear_onnx" : to_string(op.sampling)},
-               {"shape_calculation_mode", scales ? "scales" : "sizes"},
-               {"coordinate_transformation_mode", to_string(is_centred ? Coordinates::half_pixel : op.coordinates)},
-               {"nearest_mode", to_string(op.rounding)},
-               {"antialias", false},
-               {"pads_begin", none},
-               {"pads_end", none},
-               {"cube_coeff", op.cubic_a}});
+  const Shape made = by_scales ? scaled_sizes(op, sizes_of(x)) : op.sizes;
+  const Value y =
+      emit(b, {"Interpolate", kOpset}, inputs, type.with_shape(spatial_shape(x.dim(0), x.dim(1), made, false)),
+           {{"mode", op.sampling == Sampling::linear ? "linear_onnx" : to_string(op.sampling)},
+            {"shape_calculation_mode", by_scales ? "scales" : "sizes"},
+            {"coordinate_transformation_mode", to_string(is_centred ? Coordinates::half_pixel : op.coordinates)},
+            {"nearest_mode", to_string(op.rounding)},
+            {"antialias", false},
+            {"pads_begin", none},
+            {"pads_end", none},
+            {"cube_coeff", op.cubic_a}});
+  Slice crop;
+  for (const Dim size : type.shape) crop.ranges.push_back(Range::whole(size));
+  return b.add(crop, y);
 }
 
 Outcome lower_grid_sample(Lowering& b, const GridSample& op, const Node& n) {

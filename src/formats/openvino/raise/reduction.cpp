@@ -1,3 +1,4 @@
+#include "formats/openvino/infinity.h"
 #include "formats/openvino/raise/mappings.h"
 
 namespace opfit::openvino {
@@ -10,6 +11,12 @@ Value reduce(Builder& b, const Node& n, ReduceFn fn, Value x) {
 template <ReduceFn kFn>
 Outcome raise_reduce(Builder& b, const Node& n) {
   return reduce(b, n, kFn, n.input(0));
+}
+
+template <ReduceFn kFn>
+Outcome raise_extreme(Builder& b, const Node& n) {
+  const Value x = n.input(0);
+  return axes_input(n, 1).empty() ? x : losing_infinity(b, x, reduce(b, n, kFn, x), kFn == ReduceFn::max);
 }
 
 Outcome raise_reduce_l1(Builder& b, const Node& n) {
@@ -79,9 +86,9 @@ Mappings reduction_mappings() {
           {"ReduceL2", raise_reduce_l2},
           {"ReduceLogicalAnd", raise_reduce<ReduceFn::all>},
           {"ReduceLogicalOr", raise_reduce<ReduceFn::any>},
-          {"ReduceMax", raise_reduce<ReduceFn::max>},
+          {"ReduceMax", raise_extreme<ReduceFn::max>},
           {"ReduceMean", raise_reduce<ReduceFn::mean>},
-          {"ReduceMin", raise_reduce<ReduceFn::min>},
+          {"ReduceMin", raise_extreme<ReduceFn::min>},
           {"ReduceProd", raise_reduce<ReduceFn::prod>},
           {"ReduceSum", raise_reduce<ReduceFn::sum>},
           {"SoftMax", raise_softmax<false>}};

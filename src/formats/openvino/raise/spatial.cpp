@@ -1,4 +1,5 @@
 #include "formats/common/windows.h"
+#include "formats/openvino/infinity.h"
 #include "formats/openvino/raise/mappings.h"
 #include "graph/limits.h"
 
@@ -116,20 +117,33 @@ Window rounded(const Node& n, const Window& window, const Shape& sizes, const In
   return ceiled;
 }
 
+// OpenVINO takes a Pad of zeros into an AvgPool-1 after it, which then counts its padding.
+bool absorbs_pad(Value x) {
+  const auto* pad = x.made_by<Pad>();
+  if (!pad || pad->mode != PadMode::constant || pad->value != 0 || x.users().size() > 1 || x.is_output()) return false;
+  const auto is_spatial = [](const Shape& amounts) { return is_known(amounts) && amounts[0] == 0 && amounts[1] == 0; };
+  return is_spatial(pad->before) && is_spatial(pad->after);
+}
+
+// Whether an AvgPool counts zeros of padding. Once it counts any, the CPU device divides every window by the whole
+// kernel, even one that ceil mode lets hang over the padding.
+bool counts_zeros(const Node& n, const Window& given) {
+  if (!given.is_padded()) return n.version < 14 && absorbs_pad(n.input(0));
+  return !n.attributes.flag("exclude-pad", n.attributes.flag("exclude_pad", true));
+}
+
 template <PoolFn kFn>
 Outcome raise_pool(Builder& b, const Node& n) {
   Value x = n.input(0);
   const Ints kernel = n.attributes.integers("kernel");
   const Window given = window_of(n, sizes_of(x), kernel);
   Window window = rounded(n, given, sizes_of(x), kernel);
-  if (kFn == PoolFn::average && !n.attributes.flag("exclude-pad", n.attributes.flag("exclude_pad", true))) {
-    x = pad_spatially(b, x, given, false);
-    for (int i = 0; i < window.rank(); ++i) {
-      window.before[i] = 0;
-      window.after[i] = max(window.after[i] - given.after[i], 0);
-    }
+  if (kFn == PoolFn::average && counts_zeros(n, given)) {
+    x = pad_spatially(b, x, window, false);
+    window = window.unpadded();
   }
-  const Value y = b.add(Pool{kFn, kernel, window}, x);
+  Value y = b.add(Pool{kFn, kernel, window}, x);
+  if (kFn == PoolFn::max && !gives_pool_indices(n)) y = losing_infinity(b, x, y, true);
   if (!gives_pool_indices(n)) return y;
   const int axis = resolve_axis(n.attributes.integer("axis", 0), x.rank());
   if (axis > 2) return refuse("its indices count from axis {}; opfit supports 0 to 2", axis);
