@@ -2,6 +2,7 @@
 #include <pugixml.hpp>
 
 #include "formats/common/unique_names.h"
+#include "formats/openvino/int8_products.h"
 #include "formats/openvino/openvino.h"
 #include "formats/openvino/syntax.h"
 #include "formats/openvino/weights.h"
@@ -222,6 +223,15 @@ class GraphWriter {
   Ints output_ids_;
 };
 
+// With VNNI, OpenVINO would round the other input of a product with 8-bit weights to 8 bits too.
+void keep_activations_in_float(Xml net) {
+  Xml setting = net;
+  for (const char* name : {"rt_info", "runtime_options", "DYNAMIC_QUANTIZATION_GROUP_SIZE"}) {
+    setting = setting.child(name) ? setting.child(name) : setting.append_child(name);
+  }
+  if (!setting.attribute("value")) set(setting, "value", 0);
+}
+
 class SinkWriter : public pugi::xml_writer {
  public:
   explicit SinkWriter(Sink& sink) : sink_(sink) {}
@@ -245,6 +255,7 @@ void write(const Model& model, StagedFiles& files) {
   set(net, "version", heeds_extras ? model.extras.integer(kVersion, 11) : 11);
   GraphWriter(model.graph, weights, heeds_extras).write(net);
   append_runtime_info(net, model.extras);
+  if (model.origin != Dialect::openvino && has_compressed_product(model.graph)) keep_activations_in_float(net);
   document.save(text);
 }
 

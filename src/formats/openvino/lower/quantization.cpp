@@ -68,8 +68,20 @@ Outcome lower_before_movement(Lowering& b, const Dequantize&, const Node& n) {
   return b.add(mover->op, inputs);
 }
 
+// The integer kernels take only int8 weights without a zero point.
+Value signed_if_centred(Lowering& b, Value stored) {
+  Quantization grid = stored.quantization();
+  if (!stored.is_constant() || stored.kind() != Kind::uint8 || grid.zero_points != Ints(grid.scales.size(), 128)) {
+    return stored;
+  }
+  grid.zero_points.assign(grid.scales.size(), 0);
+  const Type type = stored.type().with_encoding({Kind::int8, grid});
+  const auto shifted = [type, weights = stored.constant()] { return weights.converted(type.encoding()); };
+  return b.constant(Tensor::deferred(type, shifted), stored.name());
+}
+
 Outcome lower_dequantize(Lowering& b, const Dequantize&, const Node& n) {
-  const Value stored = n.input(0);
+  const Value stored = signed_if_centred(b, n.input(0));
   const Quantization& grid = stored.quantization();
   if (stored.is_constant() && byte_size(stored.kind()) > 2) return b.constant(stored.constant().real());  // a bias
 

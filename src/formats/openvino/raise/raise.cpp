@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <map>
 
+#include "formats/openvino/int8_products.h"
 #include "formats/openvino/openvino.h"
 #include "formats/openvino/raise/mappings.h"
 #include "formats/openvino/raise/random.h"
@@ -107,6 +108,7 @@ Problems raise(Model& model, const RaiseOptions& options) {
   model.extras.erase(kVersion);
   const std::vector<Kind> input_kinds = kinds_of(graph.input_values());
   const std::vector<Kind> output_kinds = kinds_of(graph.output_values());
+  for_each_graph(graph, restore_products);
   for_each_graph(graph, [&](Graph& each) { widen(each, model); });
   if (!is_legacy) restore_inputs(graph, input_kinds);
 

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "graph/graph.h"
+
+namespace opfit::onnx {
+
+// Stores int8 weights that can saturate as uint8, with the same real values. ONNX Runtime's uint8 by uint8 kernels
+// widen before they add. The activations between such layers become uint8 too, since no integer kernel takes int8
+// activations with uint8 weights. Works on ONNX's own nodes.
+void avoid_saturation(Graph& graph);
+
+}  // namespace opfit::onnx

@@ -1,0 +1,241 @@
+#include "formats/openvino/int8_products.h"
+
+#include <algorithm>
+#include <array>
+#include <limits>
+
+#include "formats/common/saturation.h"
+#include "formats/openvino/syntax.h"
+#include "graph/error.h"
+#include "graph/patch.h"
+
+namespace opfit::openvino {
+namespace {
+
+constexpr double kHalf = kLargestSafePair / 2.0;
+constexpr float kLowest = std::numeric_limits<float>::lowest();
+
+bool is(const Node* node, std::string_view type, size_t inputs) {
+  return node && !node->is_core() && node->type == type && node->inputs.size() == inputs && node->outputs.size() == 1;
+}
+
+bool is_transposed_conv(const Node* node) {
+  return is(node, "ConvolutionBackpropData", 2) || is(node, "GroupConvolutionBackpropData", 2);
+}
+
+bool is_product(const Node* node) {
+  return is(node, "Convolution", 2) || is(node, "GroupConvolution", 2) || is(node, "MatMul", 2) ||
+         is_transposed_conv(node);
+}
+
+// The layers that make real weights of stored ones, from the Convert on.
+struct Weights {
+  Value stored;
+  std::vector<const Node*> steps;
+
+  bool has(std::string_view type) const {
+    return std::ranges::any_of(steps, [&](const Node* step) { return step->type == type; });
+  }
+  bool are_bytes() const { return stored && stored.is_constant() && byte_size(stored.kind()) == 1; }
+};
+
+Weights weights_of(const Node& product) {
+  Weights weights;
+  const Node* step = product.input(1).producer();
+  for (; is(step, "Multiply", 2) || is(step, "Subtract", 2) || is(step, "Reshape", 2) || is(step, "Transpose", 2);
+       step = step->input(0).producer()) {
+    weights.steps.insert(weights.steps.begin(), step);
+  }
+  if (!is(step, "Convert", 1)) return {};
+  weights.steps.insert(weights.steps.begin(), step);
+  weights.stored = step->input(0);
+  return weights;
+}
+
+// Whether the low-precision passes may move a dequantization past this layer.
+bool passes_integers(const Node& node) {
+  constexpr std::array<std::string_view, 28> kTypes{
+      "Add",       "AvgPool",   "Broadcast",    "Clamp",    "Concat",    "Convert",   "DepthToSpace",
+      "Divide",    "Gather",    "Interpolate",  "MaxPool",  "Multiply",  "Pad",       "PReLU",
+      "ReduceMax", "ReduceMin", "ReduceMean",   "ReLU",     "Reshape",   "Slice",     "SpaceToDepth",
+      "Split",     "Squeeze",   "StridedSlice", "Subtract", "Transpose", "Unsqueeze", "VariadicSplit"};
+  return std::ranges::find(kTypes, node.type) != kTypes.end();
+}
+
+// OpenVINO stores a FakeQuantize's levels as int8 only where its range is about symmetric.
+bool may_be_signed(const Node& fake_quantize) {
+  const Value low = fake_quantize.input(3);
+  const Value high = fake_quantize.input(4);
+  if (!low.is_constant() || !high.is_constant()) return true;
+  const std::optional<double> from = low.constant().uniform();
+  const std::optional<double> to = high.constant().uniform();
+  return !from || !to || std::abs(*from + *to) < 0.1 * *to;
+}
+
+// Whether a layer may be handed this activation as bytes or, with `only_signed`, as int8.
+bool may_arrive_as_bytes(Value activation, bool only_signed = false) {
+  Values pending{activation};
+  ValueSet seen;
+  while (!pending.empty()) {
+    const Value x = pending.back();
+    pending.pop_back();
+    if (x.is_constant() || !seen.insert(x).second) continue;
+    if (x.kind() == Kind::int8 || (x.kind() == Kind::uint8 && !only_signed)) return true;
+    const Node* producer = x.producer();
+    if (!producer || !x.is_float()) continue;
+    if (is(producer, "FakeQuantize", 5)) {
+      if (producer->attributes.number("levels", 0) <= 256 && (!only_signed || may_be_signed(*producer))) return true;
+    } else if (passes_integers(*producer)) {
+      pending.insert(pending.end(), producer->inputs.begin(), producer->inputs.end());
+    }
+  }
+  return false;
+}
+
+bool weights_can_saturate(const Node& product, const Weights& weights) {
+  Tensor values = weights.stored.constant().with_quantization({});
+  for (const Node* step : weights.steps) {
+    if (!step->output().type().is_static()) return true;
+    if (step->type == "Reshape") values = values.reshaped(to_ints(step->output().shape()));
+    if (step->type == "Transpose") values = values.transposed(Perm(step->input(1).constant().ints()));
+  }
+  if (product.type == "MatMul") return can_saturate_in_product(values, product.attributes.flag("transpose_b"));
+
+  Ints shape = values.shape();
+  if (!product.type.starts_with("Group")) shape.insert(shape.begin(), 1);
+  values = values.reshaped(shape);
+  if (is_transposed_conv(&product)) values = values.transposed(Perm::swapping(values.rank(), 1, 2));
+  shape = values.shape();
+  const int64_t groups = shape[0];
+  shape.erase(shape.begin());
+  shape[0] *= groups;
+  return can_saturate_in_conv(values.reshaped(shape), groups);
+}
+
+Value append(Patch& patch, std::string type, Values inputs, const Type& output, Attributes attributes) {
+  Node node;
+  node.dialect = Dialect::openvino;
+  node.type = std::move(type);
+  node.version = 1;
+  node.inputs = std::move(inputs);
+  node.attributes = std::move(attributes);
+  return patch.append(std::move(node), {output}).output();
+}
+
+Value with_input(Patch& patch, Node node, size_t index, Value input) {
+  const Types outputs = node.output_types();
+  node.inputs[index] = input;
+  node.name.clear();
+  return patch.append(std::move(node), outputs).output();
+}
+
+Value with_stored_weights(Patch& patch, const Node& product, Value stored) {
+  for (const Node* step : weights_of(product).steps) stored = with_input(patch, *step, 0, stored);
+  return with_input(patch, product, 1, stored);
+}
+
+void split_weights(Graph& graph, Node& product, Value stored) {
+  const Attributes broadcasting{{"auto_broadcast", "numpy"}};
+  Patch patch;
+  const Value clamped = append(patch, "Clamp", {stored}, stored.type(), {{"min", -kHalf}, {"max", kHalf}});
+  const Value rest = append(patch, "Subtract", {stored, clamped}, stored.type(), broadcasting);
+  const Values halves{with_stored_weights(patch, product, clamped), with_stored_weights(patch, product, rest)};
+  patch.replace(graph, product, {append(patch, "Add", halves, product.output().type(), broadcasting)});
+}
+
+// The low-precision passes stop at a Maximum, and this one changes no finite value.
+void keep_in_float(Graph& graph, Node& product, size_t index) {
+  Patch patch;
+  const Value x = product.input(index);
+  const Value lowest = patch.constant(Tensor::scalar(Kind::float32, kLowest));
+  const Value same = append(patch, "Maximum", {x, lowest}, x.type(), {{"auto_broadcast", "numpy"}});
+  patch.replace(graph, product, {with_input(patch, product, index, same)});
+}
+
+bool only_keeps_in_float(const Node& node) {
+  if (!is(&node, "Maximum", 2) || !node.input(1).is_constant() || node.input(1).kind() != Kind::float32) return false;
+  return node.input(1).rank() == 0 && node.input(1).constant().item() == kLowest &&
+         is_product(node.output().only_user()) && may_arrive_as_bytes(node.input(0));
+}
+
+// The same in all but one input.
+bool are_twins(const Node* a, const Node* b, size_t index) {
+  Values inputs = a->inputs;
+  inputs[index] = b->inputs[index];
+  const auto is_same = [](const Attribute& x, const Attribute& y) {
+    return x.name == y.name && to_string(x) == to_string(y);
+  };
+  const auto shown = [](const Node* node) {
+    std::vector<Attribute> attributes(node->attributes.begin(), node->attributes.end());
+    std::erase_if(attributes, [](const Attribute& each) { return each.name[0] == kHidden; });
+    return attributes;
+  };
+  return a->type == b->type && inputs == b->inputs && std::ranges::equal(shown(a), shown(b), is_same);
+}
+
+// The weights whose two halves this adds the results of; null for any other layer.
+Value weights_before_split(const Node& sum) {
+  if (!is(&sum, "Add", 2)) return {};
+  const Node* first = sum.input(0).producer();
+  const Node* second = sum.input(1).producer();
+  if (!is_product(first) || !is_product(second) || !are_twins(first, second, 1)) return {};
+  const Weights clamped = weights_of(*first);
+  const Weights rest = weights_of(*second);
+  const auto is_twin_step = [](const Node* a, const Node* b) { return are_twins(a, b, 0); };
+  if (!rest.stored || clamped.has("Subtract") || !std::ranges::equal(clamped.steps, rest.steps, is_twin_step))
+    return {};
+  const Node* difference = rest.stored.producer();
+  if (!is(difference, "Subtract", 2) || difference->input(1) != clamped.stored) return {};
+  const Node* clamp = clamped.stored.producer();
+  const Value whole = difference->input(0);
+  return is(clamp, "Clamp", 1) && clamp->input(0) == whole && whole.is_constant() ? whole : Value();
+}
+
+}  // namespace
+
+void avoid_saturation(Graph& graph) {
+  for (Node* node : graph.nodes()) {
+    if (!is_product(node)) continue;
+    const Weights weights = weights_of(*node);
+    if (!weights.are_bytes()) {
+      if (may_arrive_as_bytes(node->input(1), true)) keep_in_float(graph, *node, 1);
+      continue;
+    }
+    // Unsigned weights, and those with a zero point, get float kernels.
+    const bool is_integer = weights.stored.kind() == Kind::int8 && !weights.has("Subtract");
+    if (is_integer && may_arrive_as_bytes(node->input(0)) && weights_can_saturate(*node, weights)) {
+      split_weights(graph, *node, weights.stored);
+    }
+  }
+}
+
+void protect_zero_points(Graph& graph) {
+  for (Node* node : graph.nodes()) {
+    if (is_transposed_conv(node) && weights_of(*node).has("Subtract") && may_arrive_as_bytes(node->input(0))) {
+      keep_in_float(graph, *node, 0);
+    }
+  }
+}
+
+void restore_products(Graph& graph) {
+  for (Node* node : graph.nodes()) {
+    Patch patch;
+    if (only_keeps_in_float(*node)) {
+      patch.supersede(graph, *node, {node->input(0)});
+    } else if (const Value whole = weights_before_split(*node)) {
+      patch.supersede(graph, *node, {with_stored_weights(patch, *node->input(0).producer(), whole)});
+    }
+  }
+}
+
+bool has_compressed_product(const Graph& graph) {
+  bool found = false;
+  for_each_node(graph, [&](const Node& node) {
+    if (!is(&node, "MatMul", 2)) return;
+    const Weights weights = weights_of(node);
+    found |= weights.are_bytes() && (weights.has("Subtract") || !may_arrive_as_bytes(node.input(0)));
+  });
+  return found;
+}
+
+}  // namespace opfit::openvino
