@@ -6,6 +6,8 @@
 #include "api/describe.h"
 #include "api/dry_run.h"
 #include "api/errors.h"
+#include "api/stated_preparation.h"
+#include "data/prepare.h"
 #include "fit/work.h"
 #include "formats/formats.h"
 #include "graph/words.h"
@@ -51,6 +53,14 @@ std::vector<Obstacle> obstacles_of(const Standing& standing) {
         {describe(Problems{problem})[0], to_string(evidence.effect), to_string(evidence.grade), evidence.source});
   }
   return obstacles;
+}
+
+// Smaller grids, and single planes with no axis for channels, hold features and not photos.
+bool suits_photos(const InputSpec& input) {
+  constexpr int64_t kFewestPixels = 24 * 24;
+  const std::optional<int> channels = picture_channels(input, {});
+  return channels && (input.type.rank() == 4 || *channels > 1) &&
+         input.type.count().high() / *channels >= kFewestPixels;
 }
 
 class Checker {
@@ -142,6 +152,18 @@ class Checker {
     return all > 0 && in_tail <= kLargestTail * all;
   }
 
+  // Only the user knows how pictures are scaled where the model does not say, and a guess could ruin the result.
+  Strings command_of(const DryRun& run) {
+    ConvertOptions options = run.suggested;
+    const bool may_get_photos =
+        options.calibration.blind && run.conversion && std::ranges::any_of(run.conversion->source_inputs, suits_photos);
+    if (may_get_photos && lacks_picture_scaling(options)) {
+      options.verify.data.prepare = {"STEPS"};
+      result_.scaling_choices = kScalingChoices;
+    }
+    return command_for(options);
+  }
+
   void take(const Advice& advice, const Standing& before) {
     const bool cuts = advice.cut && !advice.whole->standing.runs && is_small(advice.tail);
     const DryRun& best = cuts ? *advice.cut : *advice.whole;
@@ -156,14 +178,14 @@ class Checker {
     result_.remaining = obstacles_of(after);
     result_.needs_calibration = best.options.calibration.blind;
     const bool helps = after.runs && (model_.origin != target_.format || before.fits() || after.is_better_than(before));
-    result_.command = helps ? command_for(best.suggested) : Strings{};
+    result_.command = helps ? command_of(best) : Strings{};
     if (best.conversion && helps) {
       result_.rewrites = rewrites_of(*best.conversion);
       result_.rewritten = rewritten_layers(*best.conversion);
     }
     if (advice.cut) {
       result_.cut = advice.cut->options.edit.stop_at;
-      if (!cuts) result_.cut_command = command_for(advice.cut->suggested);
+      if (!cuts) result_.cut_command = command_of(*advice.cut);
     }
     if (after.causes.empty() && !best.refusal.empty()) result_.notes.push_back(best.refusal);
     if (best.suggested.edit.shapes != asked_.edit.shapes) {

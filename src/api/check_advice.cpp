@@ -68,6 +68,12 @@ Levers levers_for(const ConvertOptions& asked, const Profile& target, const Mode
   });
   if (is_free && !needs.required && (is_quantized || has_halves))
     levers.push_back({[](ConvertOptions& options) { options.quantize = "none"; }});
+  if (asked.calibration.blind && asked.tail.empty()) {
+    levers.push_back({[](ConvertOptions& options) { options.calibration.split_outputs = true; },
+                      [](const Conversion& conversion) {
+                        return any_port(conversion, [](const PortChange& port) { return !port.pieces.empty(); });
+                      }});
+  }
   if (edit.io_type.empty() && is_free && is_quantized && needs.required) {
     const std::string kind = to_string(needs.boundary == Kind::unknown ? Kind::int8 : needs.boundary);
     levers.push_back({[kind](ConvertOptions& options) { options.edit.io_type = kind; },
@@ -151,9 +157,9 @@ Run best_whole(const ConvertOptions& asked, const Profile& target, const Model& 
 void find_cut(const Profile& target, const Model& as_read, const ConvertOptions& asked, Advice& advice) {
   ConvertOptions options = asked;
   options.calibration.blind = advice.whole->options.calibration.blind;
-  const Levers levers = levers_for(options, target, as_read);
   const Path output = options.output;
   options.tail = output.stem().string() + "_tail" + std::string(format_of(as_read.origin).extension);
+  const Levers levers = levers_for(options, target, as_read);
 
   std::set<int> layers;
   for (const Cause& cause : advice.whole->standing.causes) layers.insert(cause.problem.layer.index);

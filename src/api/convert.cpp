@@ -88,8 +88,11 @@ void change_precision(Conversion& conversion) {
 void record_encodings(Conversion& conversion) {
   const Graph& graph = conversion.model.graph;
   for (PortChange& port : conversion.bridge.inputs) port.after = encoding_of_input(graph.inputs().at(port.index).value);
-  for (PortChange& port : conversion.bridge.outputs)
-    port.after = encoding_of_output(graph.outputs().at(port.index).value);
+  const auto encoding_at = [&](size_t index) { return encoding_of_output(graph.outputs().at(index).value); };
+  for (PortChange& port : conversion.bridge.outputs) {
+    port.after = port.pieces.empty() ? encoding_at(port.index) : Encoding{Kind::float32};
+    for (size_t i = 0; i < port.pieces.size(); ++i) port.pieces[i] = encoding_at(port.index + i);
+  }
 }
 
 void fit(Conversion& conversion) {

@@ -4,6 +4,7 @@
 #include "api/conversion.h"
 #include "api/layout.h"
 #include "data/prepare.h"
+#include "passes/edit/boundary_kind.h"
 #include "passes/passes.h"
 
 // The edits that are made on the raised model. Each is also noted in the bridge.
@@ -143,7 +144,9 @@ Kind io_kind_of(const Conversion& conversion) {
 }
 
 void set_io_type(const Conversion& conversion, Model& model) {
-  if (const Kind kind = io_kind_of(conversion); kind != Kind::unknown) set_boundary_kind(model, kind);
+  const Kind kind = io_kind_of(conversion);
+  if (kind == Kind::unknown) return;
+  (conversion.options.edit.io_type.empty() ? prefer_boundary_kind : set_boundary_kind)(model, kind);
 }
 
 }  // namespace opfit

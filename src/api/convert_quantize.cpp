@@ -4,6 +4,7 @@
 
 #include "api/calibration_data.h"
 #include "api/conversion.h"
+#include "api/joined_values.h"
 #include "api/scoring.h"
 #include "graph/words.h"
 #include "passes/passes.h"
@@ -85,6 +86,19 @@ void prepare_for_calibration(Conversion& conversion) {
   conversion.block_on(unknown);
 }
 
+void report_width(Width narrowest, Conversion& conversion) {
+  conversion.result.quantization->mode = to_string(narrowest);
+  if (narrowest != Width::float32) return;
+  const CalibrationOptions& options = conversion.options.calibration;
+  const std::string cause =
+      !conversion.result.quantization->lifted.empty() ? "nothing less stays within --max-drop"
+      : !options.keep_float.empty()
+          ? "--keep-float leaves no layer that can be"
+          : fmt::format("no layer has both an integer kernel in {} and a range that a scale can cover",
+                        conversion.format.dialect);
+  conversion.result.warnings.push_back("the result is all float, and not quantized: " + cause);
+}
+
 void report_noise(const Quantizer& quantizer, const Graph& quantized, Conversion& conversion) {
   QuantizationReport& report = *conversion.result.quantization;
   const std::vector<double> ratios = quantizer.signal_to_noise(quantized);
@@ -105,7 +119,6 @@ void report_noise(const Quantizer& quantizer, const Graph& quantized, Conversion
 void calibrate_and_quantize(Conversion& conversion) {
   Model& model = conversion.model;
   QuantizationReport& report = conversion.result.quantization.emplace();
-  report.mode = conversion.quantize_mode;
   const Scheme scheme = scheme_for(conversion);
   if (!model.siblings.empty())
     decline("a model with several signatures cannot be calibrated; --quantize dynamic works");
@@ -113,8 +126,12 @@ void calibrate_and_quantize(Conversion& conversion) {
   record_encodings(conversion);
 
   const Quantizer quantizer(model.graph.clone(), scheme, calibration_data(conversion, report));
-  Graph quantized = quantizer.quantized(lift_until_accurate(conversion, quantizer, scheme));
+  refuse_without_float(conversion, quantizer.float_joins());
+  const Quantizer::Lifted lifted = lift_until_accurate(conversion, quantizer, scheme);
+  Graph quantized = quantizer.quantized(lifted);
+  report_width(quantizer.narrowest_width(lifted), conversion);
   report_noise(quantizer, quantized, conversion);
+  note_split_outputs(conversion.bridge, quantized, quantizer.outputs_to_split());
   quantizer.split_outputs(quantized);
   model.graph = std::move(quantized);
   model.notes.insert(model.notes.end(), quantizer.notes().begin(), quantizer.notes().end());

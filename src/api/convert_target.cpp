@@ -4,6 +4,7 @@
 #include "api/dry_run.h"
 #include "api/errors.h"
 #include "formats/formats.h"
+#include "formats/tflite/lower/tidy.h"
 #include "graph/words.h"
 #include "verify/raised.h"
 
@@ -62,6 +63,9 @@ void keep_what_was_better(std::unique_ptr<Conversion>& conversion) {
   const ConvertOptions& options = conversion->options;
   auto as_read = std::make_unique<Conversion>(options);
   cut_and_fix_shapes(*as_read);
+  for (Node* node : as_read->model.graph.nodes())  // the target must judge the versions that would be written
+    node->version =
+        std::max(node->version, node->dialect == Dialect::tflite ? tflite::spell::lowest_safe_version(*node) : 0);
 
   auto mixed = std::make_unique<Conversion>(options);
   auto before = losses(*as_read);

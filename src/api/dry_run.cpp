@@ -138,7 +138,19 @@ Strings command_for(const ConvertOptions& options) {
   value("--opset", options.opset == 0 ? "" : std::to_string(options.opset));
   values("--avoid", options.avoid);
   flag("--approximate", options.approximate);
-  value("--calibrate", options.calibration.blind ? "DATA" : "");
+  const CalibrationOptions& calibration = options.calibration;
+  values("--calibrate", calibration.blind ? Strings{"DATA"} : calibration.sources);
+  if (calibration.blind || !calibration.sources.empty()) values("--prepare", options.verify.data.prepare);
+  const bool has_own_count = calibration.samples != CalibrationOptions{}.samples;
+  value("--calibration-samples", has_own_count ? std::to_string(calibration.samples) : "");
+  value("--range-cache", calibration.cache);
+  values("--keep-float", calibration.keep_float);
+  flag("--plain-ranges", calibration.plain);
+  flag("--split-outputs", calibration.split_outputs);
+  if (!calibration.score_command.empty()) {
+    value("--max-drop", fmt::format("{}", calibration.max_drop.value_or(0)));
+    value("--score", calibration.score_command);
+  }
   return words;
 }
 

@@ -2,11 +2,13 @@
 
 #include <sys/wait.h>
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 
 #include "data/numbers.h"
 #include "graph/words.h"
+#include "quantize/plan.h"
 
 namespace opfit {
 namespace {
@@ -62,6 +64,13 @@ double score_of(const Conversion& conversion, Graph graph) {
   return options.score ? options.score(path) : run_score_command(options.score_command, path);
 }
 
+// Whether lifting the first `count` layers takes every convolution and matrix product or, without those, every layer.
+bool leaves_no_work(std::span<const LayerCost> layers, size_t count) {
+  const auto multiplies = [](const LayerCost& layer) { return is_product(*layer.node); };
+  return count == layers.size() ||
+         (std::ranges::any_of(layers, multiplies) && std::ranges::none_of(layers.subspan(count), multiplies));
+}
+
 }  // namespace
 
 Quantizer::Lifted lift_until_accurate(Conversion& conversion, const Quantizer& quantizer, const Scheme& scheme) {
@@ -84,6 +93,10 @@ Quantizer::Lifted lift_until_accurate(Conversion& conversion, const Quantizer& q
   if (holds({})) return {};
 
   const std::vector<LayerCost> layers = quantizer.costliest_layers(kLayersMeasured, true);
+  const auto list_as_lifted = [&](size_t count, Width width) {
+    for (const LayerCost& layer : std::span(layers).first(count))
+      report.lifted.push_back(fmt::format("{} ({})", Problem::at(*layer.node, {}).layer.name, width));
+  };
   for (const Width width : scheme.wider_widths()) {
     const auto first = [&](size_t count) {
       Quantizer::Lifted lifted;
@@ -99,10 +112,14 @@ Quantizer::Lifted lift_until_accurate(Conversion& conversion, const Quantizer& q
       const size_t middle = (too_few + enough) / 2;
       (holds(first(middle)) ? enough : too_few) = middle;
     }
-    for (const LayerCost& layer : std::span(layers).first(enough)) {
-      report.lifted.push_back(fmt::format("{} ({})", Problem::at(*layer.node, {}).layer.name, width));
-    }
+    if (width == Width::float32 && leaves_no_work(layers, enough)) break;
+    list_as_lifted(enough, width);
     return first(enough);
+  }
+  // With the work in float, rounding what lies between would only lose accuracy and time.
+  if (scheme.float_allowed && holds(quantizer.all_in_float())) {
+    list_as_lifted(layers.size(), Width::float32);
+    return quantizer.all_in_float();
   }
   decline("the score falls from {:g} to {:g}, by more than {:g}, even with all that {} allows. Nothing was written",
           *report.float_score, latest, *max_drop, conversion.target.name);

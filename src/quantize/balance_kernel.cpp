@@ -6,8 +6,6 @@
 namespace opfit {
 namespace {
 
-// A channel that calibration hardly saw may yet come alive.
-constexpr float kLargestFactor = 256;
 constexpr float kHeadroom = 1.25F;
 
 // In units of 1/12, the variance of rounding to a step of 1.
@@ -50,13 +48,13 @@ double activation_step(const Floats& reach, const Floats& factors, const Statist
 }  // namespace
 
 Balance best_balance(const Floats& reach, const Statistics& seen, const std::vector<Node*>& readers,
-                     const Scheme& scheme) {
+                     const Scheme& scheme, float largest_factor) {
   const float largest = *std::max_element(reach.begin(), reach.end());
   std::vector<Floats> candidates;
   for (const float strength : {0.0F, 0.25F, 0.5F, 0.7F, 0.85F, 1.0F}) {
     Floats& factors = candidates.emplace_back();
     for (const float own : reach) {
-      factors.push_back(own > 0 ? std::pow(std::clamp(largest / (own * kHeadroom), 1.0F, kLargestFactor), strength)
+      factors.push_back(own > 0 ? std::pow(std::clamp(largest / (own * kHeadroom), 1.0F, largest_factor), strength)
                                 : 1);
     }
   }

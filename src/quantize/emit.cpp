@@ -68,7 +68,7 @@ class Emitter {
 
   bool is_integer_port(Value x) const {
     return scheme_.integer_inputs && is_activation(x) && x.producer() == nullptr && ranges_.contains(x) &&
-           reaches_integers(x);
+           !plan_.unrounded.contains(x) && reaches_integers(x);
   }
 
   // Perhaps through a change of layout, built-in preprocessing or SmoothQuant's factors.

@@ -51,6 +51,16 @@ std::unordered_set<const Node*> position_arithmetic(const std::vector<Node*>& no
   return found;
 }
 
+// Such as position codes or a Fourier basis. Their ranges hold only at the sizes that calibration saw.
+std::unordered_set<const Node*> made_from_sizes(const std::vector<Node*>& nodes) {
+  std::unordered_set<const Node*> found;
+  const auto is_free_of_data = [&](Value x) { return !x || is_weights(x) || found.contains(x.producer()); };
+  for (const Node* node : nodes) {
+    if (std::ranges::all_of(node->inputs, is_free_of_data)) found.insert(node);
+  }
+  return found;
+}
+
 // Such as the mask of sentences that had no padding, or state that was never carried over. Its range is unknown.
 bool touches_only_zeros(const Node& n, const Observations& seen) {
   const auto was_zero = [&](Value x) { return is_activation(x) && seen.at(x).low == 0 && seen.at(x).high == 0; };
@@ -63,6 +73,7 @@ bool touches_only_zeros(const Node& n, const Observations& seen) {
 std::unordered_set<const Node*> fragile_layers(const std::vector<Node*>& nodes, const Observations& seen,
                                                const Scheme& scheme) {
   std::unordered_set<const Node*> found = position_arithmetic(nodes);
+  found.merge(made_from_sizes(nodes));
   for (const Node* node : nodes) {
     if (node->is_core() && (guards_a_pole(*node) || (scheme.float_allowed && touches_only_zeros(*node, seen))))
       found.insert(node);

@@ -51,11 +51,6 @@ bool has_usable_ranges(const Node& n, const Observations& seen) {
          std::all_of(n.outputs.begin(), n.outputs.end(), is_usable);
 }
 
-bool is_an_input(Value x) {
-  while (x.made_by<Transpose>() || x.made_by<Reshape>()) x = source_of(x);
-  return x.producer() == nullptr;
-}
-
 class Planner {
  public:
   Planner(const Graph& graph, const Observations& seen, const Scheme& scheme, const Quantizer::Lifted& lifted)
@@ -178,6 +173,11 @@ class Planner {
 }  // namespace
 
 bool is_product(const Node& node) { return node.as<Conv>() || node.as<ConvTranspose>() || node.as<MatMul>(); }
+
+bool is_an_input(Value x) {
+  while (x.made_by<Transpose>() || x.made_by<Reshape>()) x = source_of(x);
+  return x.producer() == nullptr;
+}
 
 bool passes_values(const Node& node) {
   if (!node.is_core()) return false;

@@ -6,6 +6,7 @@
 namespace opfit {
 
 bool is_product(const Node& node);
+bool is_an_input(Value x);  // perhaps in another layout
 // Whether a node's result holds values of its inputs, or lies between them, so that one encoding serves both.
 bool passes_values(const Node& node);
 
@@ -13,6 +14,7 @@ bool passes_values(const Node& node);
 struct Plan {
   std::unordered_map<const Node*, Width> widths;  // without the float ones
   ValueSet rounded;
+  ValueSet unrounded;  // these hold parts of very different ranges, and stay float even as ports
 
   Width width(const Node* node) const;
 };

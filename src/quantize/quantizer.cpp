@@ -8,8 +8,9 @@
 #include "quantize/calibrate.h"
 #include "quantize/emit.h"
 #include "quantize/equalize.h"
-#include "quantize/joined_outputs.h"
+#include "quantize/guess.h"
 #include "quantize/normalizations.h"
+#include "quantize/separate.h"
 
 namespace opfit {
 namespace {
@@ -41,6 +42,11 @@ double estimated_damage(Value x, const Observations& seen, const ValueMap<RealRa
   return sum / static_cast<double>(s.channels());
 }
 
+std::string trap_in(const JoinedOutput& output) {
+  return fmt::format("One scale for the output \"{}\" would leave a part of it {}", output.name,
+                     counted(output.fewest_levels, "level"));
+}
+
 Quantizer::Lifted all_at(const std::vector<const Node*>& layers, Width width) {
   Quantizer::Lifted lifted;
   for (const Node* layer : layers) lifted[layer] = width;
@@ -55,7 +61,10 @@ struct Quantizer::State {
 
   Plan plan(Lifted lifted = {}) const {
     lifted.insert(exempt.begin(), exempt.end());
-    return make_plan(graph, seen, scheme, lifted);
+    Plan whole = make_plan(graph, seen, scheme, lifted);
+    whole.unrounded = separation.unrounded;
+    for (const Value x : whole.unrounded) whole.rounded.erase(x);
+    return whole;
   }
 
   double error_of(const Plan& part) const {
@@ -125,31 +134,28 @@ struct Quantizer::State {
     }
   }
 
-  void handle_joined_outputs() {
-    joined = find_joined_outputs(graph, seen);
-    for (const JoinedOutput& output : joined) {
-      const std::string trap = fmt::format("One 8-bit scale for the output \"{}\" would leave a part of it {}",
-                                           output.name, counted(output.fewest_levels, "level"));
-      if (scheme.split_outputs) {
-        notes.push_back(fmt::format("{}, so it was split into {} outputs.", trap, output.concat->inputs.size()));
-      } else if (scheme.float_allowed) {
-        notes.push_back(trap + ", so it is joined in float. --split-outputs would keep each part in 8 bits.");
-      } else {
-        warnings.push_back(trap + ", and the target has no float. Use --split-outputs to give each part its own.");
-        continue;
-      }
-      keep_apart(*output.concat);
-      for (const Node* mover : output.after) exempt[mover] = Width::float32;
-    }
+  void separate() {
+    separation = separate_ranges(graph, seen, scheme);
+    for (const Node* layer : separation.float_layers) exempt[layer] = Width::float32;
     ranges = choose_ranges(graph, seen, plan());
-  }
-
-  void keep_apart(const Node& concat) {
-    exempt[&concat] = Width::float32;
-    for (const Value part : concat.inputs) {
-      const Node* maker = part.producer();
-      const bool only_joins = maker && (maker->as<Concat>() || maker->as<Reshape>() || maker->as<Transpose>());
-      if (only_joins && part.only_user() && !scheme.split_outputs) keep_apart(*maker);
+    if (separation.rearranged > 0) {
+      notes.push_back(
+          fmt::format("Values of very different ranges meet before {}, so each part got a scale of its own.",
+                      counted(separation.rearranged, "layer")));
+    }
+    for (const JoinedOutput& output : separation.split) {
+      notes.push_back(fmt::format("{}, so it was split along axis {} into {} outputs.", trap_in(output), output.axis,
+                                  output.runs.size()));
+    }
+    for (const JoinedOutput& output : separation.joins.outputs) {
+      notes.push_back(
+          trap_in(output) + ", so it is joined in float. " +
+          (output.runs.empty() ? "It cannot be split." : "--split-outputs would keep each part in integers."));
+    }
+    if (!separation.joins.readers.empty()) {
+      notes.push_back(
+          fmt::format("\"{}\" reads values of very different ranges, so the layers that join them are float.",
+                      separation.joins.readers.back().name));
     }
   }
 
@@ -159,7 +165,7 @@ struct Quantizer::State {
   Observations seen;
   ValueMap<RealRange> ranges;
   std::vector<GrownGate> grown_gates;
-  std::vector<JoinedOutput> joined;
+  Separation separation;
   Lifted exempt;
   Strings notes;
   Strings warnings;
@@ -182,10 +188,11 @@ Quantizer::Quantizer(Graph graph, Scheme scheme, CalibrationData data)
   State& s = *state_;
   if (s.scheme.refine && !s.calibrator.is_blind()) s.refine();
   s.observe(SIZE_MAX, "ranges");
+  if (s.calibrator.is_blind()) guess_last_ranges(s.graph, s.seen);
+  s.separate();
   if (s.scheme.refine && !s.calibrator.is_blind() && s.scheme.coverage == Coverage::all) s.widen_normalizations();
   s.calibrator.check_data(s.graph, s.seen, s.warnings);
   s.calibrator.save();
-  if (s.scheme.width == Width::int8 && s.scheme.coverage != Coverage::products) s.handle_joined_outputs();
 }
 
 Quantizer::~Quantizer() = default;
@@ -197,9 +204,24 @@ Graph Quantizer::quantized(const Lifted& lifted) const {
                         s.scheme);
 }
 
+Quantizer::Lifted Quantizer::all_in_float() const {
+  const std::vector<Node*> nodes = state_->graph.nodes();
+  return all_at({nodes.begin(), nodes.end()}, Width::float32);
+}
+
+Width Quantizer::narrowest_width(const Lifted& lifted) const {
+  Width narrowest = Width::float32;
+  const Plan plan = state_->plan(lifted);
+  for (const auto& [layer, width] : plan.widths) narrowest = std::min(narrowest, width);
+  return narrowest;
+}
+
+const FloatJoins& Quantizer::float_joins() const { return state_->separation.joins; }
+
+const std::vector<JoinedOutput>& Quantizer::outputs_to_split() const { return state_->separation.split; }
+
 void Quantizer::split_outputs(Graph& quantized) const {
-  if (!state_->scheme.split_outputs) return;
-  for (const JoinedOutput& output : state_->joined) split_output(quantized, output.name);
+  for (const JoinedOutput& output : outputs_to_split()) split_output(quantized, output);
   quantized.prune();
 }
 

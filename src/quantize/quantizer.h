@@ -32,6 +32,21 @@ struct Scheme {
   std::vector<Width> wider_widths() const;  // to which a layer can be lifted, the narrowest first
 };
 
+// An output whose parts cannot share a scale.
+struct JoinedOutput {
+  std::string name;
+  int fewest_levels = 0;  // that one scale would leave to a part
+  int axis = 0;
+  Ints runs;  // the lengths along that axis of the outputs that it can be split into; none if it cannot
+};
+
+// Where values of very different ranges meet in float, because no scale would serve them all.
+struct FloatJoins {
+  std::vector<JoinedOutput> outputs;
+  std::vector<Source> origins;  // the layers in which they first meet
+  std::vector<Source> readers;  // the layers that take them apart again, which splitting the outputs would not spare
+};
+
 struct LayerCost {
   const Node* node;
   double signal_to_noise;  // in dB, at the outputs, with this layer alone quantized
@@ -48,7 +63,13 @@ class Quantizer {
   // Float ops between Quantize and Dequantize, with a float boundary. `lifted` nodes are those of LayerCost.
   using Lifted = std::unordered_map<const Node*, Width>;
   Graph quantized(const Lifted& lifted = {}) const;
-  void split_outputs(Graph& quantized) const;  // if the scheme asks for it; measure the graph before
+  Lifted all_in_float() const;
+  Width narrowest_width(const Lifted& lifted) const;  // of its layers: float32 if none computes on integers
+
+  const FloatJoins& float_joins() const;
+  // Makes NAME_0, NAME_1 and so on of each of these outputs. Measure the graph before.
+  const std::vector<JoinedOutput>& outputs_to_split() const;
+  void split_outputs(Graph& quantized) const;
 
   // These run calibration samples, and give nothing without them.
   std::vector<double> signal_to_noise(const Graph& quantized) const;  // in dB, for each output

@@ -147,6 +147,12 @@ std::string advice_text(const CheckResult& result) {
   if (result.needs_calibration) {
     text += "Quantizing needs calibration data: for DATA, give a folder of 100 or so real inputs.\n";
   }
+  if (!result.scaling_choices.empty()) {
+    text +=
+        "The model does not say how its pictures are scaled. For STEPS, give what it was trained with (arrays need no "
+        "--prepare):\n" +
+        result.scaling_choices + "\n";
+  }
   if (!result.cut_command.empty()) {
     text += "To cut off what does not fit, as a second model for the host:\n  " +
             printable(shell_line(result.cut_command)) + "\n";
@@ -186,6 +192,7 @@ Json to_json(const CheckResult& result) {
                        {"after", share_json(result.after)},
                        {"remaining", Json::list(result.remaining)},
                        {"needs_calibration", result.needs_calibration},
+                       {"needs_preparation", !result.scaling_choices.empty()},
                        {"rewrites", counts_to_json(result.rewrites)},
                        {"cut", Json::list(result.cut)},
                        {"notes", Json::list(result.notes)},

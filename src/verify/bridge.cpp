@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "graph/words.h"
+#include "ops/movement.h"
 #include "passes/edit/real_port.h"
 
 namespace opfit {
@@ -84,10 +85,17 @@ std::vector<PortChange> paired(const std::vector<Spec>& from, const std::vector<
   return changes;
 }
 
+Tensor joined_pieces(const PortChange& change, const Tensors& outputs) {
+  Tensors pieces;
+  for (const Encoding& encoding : change.pieces)
+    pieces.push_back(outputs.at(change.index + pieces.size()).with_quantization(encoding.quantization).real());
+  return Op(Concat{change.split_axis}).run(pieces)[0];
+}
+
 }  // namespace
 
 bool PortChange::is_plain() const {
-  return !perm && !is_recoded(*this) && !computes(preprocessing) && !preprocessing.reverse_channels;
+  return !perm && pieces.empty() && !is_recoded(*this) && !computes(preprocessing) && !preprocessing.reverse_channels;
 }
 
 Tensor PortChange::forward(const Tensor& old_value) const {
@@ -161,10 +169,14 @@ Tensors Bridge::to_reference_inputs(const Tensors& changed_inputs) const {
 }
 
 Tensors Bridge::to_reference_outputs(const Tensors& changed_outputs) const {
-  require(changed_outputs.size() == outputs.size(), "it gives {}, not {}", counted(changed_outputs.size(), "output"),
-          outputs.size());
+  size_t count = 0;
+  for (const PortChange& change : outputs) count += std::max<size_t>(change.pieces.size(), 1);
+  require(changed_outputs.size() == count, "it gives {}, not {}", counted(changed_outputs.size(), "output"), count);
   Tensors result;
-  for (const PortChange& change : outputs) result.push_back(change.backward(changed_outputs[change.index]));
+  for (const PortChange& change : outputs) {
+    result.push_back(change.backward(change.pieces.empty() ? changed_outputs[change.index]
+                                                           : joined_pieces(change, changed_outputs)));
+  }
   return result;
 }
 

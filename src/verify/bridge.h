@@ -13,6 +13,9 @@ struct PortChange {
   Encoding after;
   std::optional<Perm> perm;     // axis i of the new port is axis perm[i] of the old
   Preprocessing preprocessing;  // its channel axis is one of the old port
+  // Of an output that was split: the encodings of the ports from `index` on, which give it when joined along an axis.
+  std::vector<Encoding> pieces;
+  int split_axis = 0;  // one of the new ports
 
   bool is_plain() const;
   Tensor forward(const Tensor& old_value) const;

@@ -81,6 +81,8 @@ Value taken_channels(Builder& b, Value weights, const Ints& channels) {
 }
 
 Value as_image(Builder& b, Value x) {
+  // Accelerators that need static shapes still take a dynamic batch.
+  if (x.rank() == 2 && !x.dim(0).is_known()) return b.reshape(x, {x.dim(0), 1, 1, x.dim(1)});
   const Shape shape = b.with_rank(x, std::max(x.rank(), 3)).shape();
   return b.reshape(x, {1, product({shape.begin(), shape.end() - 2}), shape.end()[-2], shape.back()});
 }

@@ -25,7 +25,7 @@ struct Origins {
 Value rearranged(Builder& b, Value weights, const Ints& shape, const Origins& origins);
 Value taken_channels(Builder& b, Value weights, const Ints& channels);  // along the first axis
 
-// `x` as one channels-last image, with its last axis for the channels.
+// `x` as one channels-last image, with its last axis for the channels. A dynamic number of rows becomes the batch.
 Value as_image(Builder& b, Value x);
 Conv pointwise_conv(bool channels_last = true);
 

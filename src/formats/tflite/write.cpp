@@ -5,6 +5,7 @@
 #include "formats/common/unique_names.h"
 #include "formats/tflite/archive.h"
 #include "formats/tflite/extras.h"
+#include "formats/tflite/lower/tidy.h"
 #include "formats/tflite/placeholders.h"
 #include "formats/tflite/tflite.h"
 #include "formats/tflite/write_options.h"
@@ -184,7 +185,7 @@ class Writer {
   }
 
   int64_t opcode_index(int code, const Node& node) {
-    const int version = std::max(node.version, 1);
+    const int version = std::max(node.version, spell::lowest_safe_version(node));
     const auto [known, is_new] = code_indices_.try_emplace({code, node.type, version}, std::ssize(codes_));
     if (is_new) {
       codes_.push_back(

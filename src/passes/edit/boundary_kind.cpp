@@ -1,3 +1,5 @@
+#include "passes/edit/boundary_kind.h"
+
 #include "passes/boundary.h"
 #include "passes/edit.h"
 #include "passes/edit/real_port.h"
@@ -78,8 +80,8 @@ class BoundaryEditor {
     if (wanted) adapt_output(model_.graph, index, [&](Builder& b, Value) { return b.convert(real, *wanted); });
   }
 
-  void finish() {
-    if (!any_suits_ && !left_.empty()) {
+  void finish(bool must_change) {
+    if (must_change && !any_suits_ && !left_.empty()) {
       bad_input(
           "no input or output can be {}: the layers next to each are float, or differ in scale. --calibrate quantizes "
           "the model",
@@ -117,13 +119,17 @@ class BoundaryEditor {
   Strings left_;
 };
 
-}  // namespace
-
-void set_boundary_kind(Model& model, Kind kind) {
+void edit_ports(Model& model, Kind kind, bool must_change) {
   BoundaryEditor editor(model, kind);
   for (size_t i = 0; i < model.graph.inputs().size(); ++i) editor.edit_input(i);
   for (size_t i = 0; i < model.graph.outputs().size(); ++i) editor.edit_output(i);
-  editor.finish();
+  editor.finish(must_change);
 }
+
+}  // namespace
+
+void set_boundary_kind(Model& model, Kind kind) { edit_ports(model, kind, true); }
+
+void prefer_boundary_kind(Model& model, Kind kind) { edit_ports(model, kind, false); }
 
 }  // namespace opfit

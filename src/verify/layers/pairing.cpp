@@ -214,7 +214,8 @@ Counterparts find_counterparts(const Side& reference, const Side& tested, const 
   if (!pairs) pairs = Matcher(reference, tested, provenance).match(limit);
   for (size_t i = 0; i < bridge.outputs.size(); ++i) {
     const Value x = tested.model.graph().outputs().at(bridge.outputs[i].index).value;
-    if (x.producer()) (*pairs)[x] = {reference.model.graph().outputs().at(i).value, bridge.outputs[i].perm};
+    if (x.producer() && bridge.outputs[i].pieces.empty())
+      (*pairs)[x] = {reference.model.graph().outputs().at(i).value, bridge.outputs[i].perm};
   }
   return std::move(*pairs);
 }

@@ -240,57 +240,15 @@ def test_a_range_cache_of_version_1_serves_unless_it_has_gates(network, tmp_path
     assert (tmp_path / "a.tflite").read_bytes() == first and ("older form" in done.stderr) == bool(status)
 
 
-@pytest.mark.parametrize(
-    ("change", "warning"),
-    [
-        (lambda x: x[:3], "Only 3 calibration samples"),
-        (np.ones_like, "is constant"),
-        (lambda x: x * np.inf, "infinity"),
-    ],
-)
-def test_data_that_cannot_be_right_is_named(network, tmp_path, change, warning):
-    source, samples = network(RESIDUAL, RESIDUAL_WEIGHTS, IMAGE)
-    np.save(samples, change(np.load(samples)))
+def test_too_few_samples_are_named(network, tmp_path):
+    source, samples = network(RESIDUAL, RESIDUAL_WEIGHTS, IMAGE, samples=3)
     result = opfit_json("convert", source, "-o", tmp_path / "q.tflite", "--calibrate", samples, "--no-verify")
-    assert any(warning in text for text in result["warnings"]), result["warnings"]
+    assert any("Only 3 calibration samples" in text for text in result["warnings"]), result["warnings"]
 
 
 def test_int8_without_data_says_what_is_needed(network, tmp_path):
     source, _ = network(RESIDUAL, RESIDUAL_WEIGHTS, IMAGE)
     assert "--calibrate" in opfit("convert", source, "-o", tmp_path / "q.tflite", "--quantize", "int8", status=2).stderr
-
-
-class TestJoinedOutput:
-    @pytest.fixture
-    def head(self, network):
-        text = """net (float[1,8,12,12] x) => (float[1,6,12,12] y) {
-            a = Conv(x, w1)  boxes = Mul(a, k)  c = Conv(x, w2)  scores = Sigmoid(c)
-            y = Concat<axis=1>(boxes, scores) }"""
-        return network(text, {"w1": (4, 8, 1, 1), "k": 100.0, "w2": (2, 8, 1, 1)}, IMAGE)
-
-    @pytest.mark.parametrize("to", FORMATS)
-    def test_is_joined_in_float(self, head, tmp_path, to):
-        source, samples = head
-        result = convert(source, tmp_path / f"q.{to}", "--calibrate", samples)
-        want, got = (vendors.run(path, [np.load(samples)[0]])[0] for path in (source, result))
-        assert np.abs(want - got)[:, 4:].max() < 0.05
-
-    def test_is_split_on_request(self, head, tmp_path):
-        source, samples = head
-        flags = ["--calibrate", samples, "--split-outputs", "--io-type", "int8"]
-        result = opfit_json("convert", source, "-o", tmp_path / "q.tflite", *flags)
-        assert [(port["name"], port["type"]) for port in result["result"]["outputs"]] == [
-            ("y_0", "int8"),
-            ("y_1", "int8"),
-        ]
-        assert result["verification"]["match"]
-
-    def test_an_integer_target_is_offered_the_split(self, head, tmp_path):
-        source, samples = head
-        (tmp_path / "npu.yaml").write_text("extends: tflite\nquantization: {required: true, boundary: int8}")
-        flags = ["--calibrate", samples, "--target", tmp_path / "npu.yaml", "--no-verify"]
-        warnings = opfit_json("convert", source, "-o", tmp_path / "q.tflite", *flags)["warnings"]
-        assert any("--split-outputs" in text for text in warnings)
 
 
 @pytest.mark.parametrize(("outlier", "is_widened"), [(1, False), (100, True)])

@@ -52,7 +52,7 @@ def test_yolox_is_repaired(tmp_path):
 def test_float_yolox_needs_only_calibration_and_channels_last():
     found = check(YOLOX / "yolox_nano.onnx")
     assert (found["verdict"], found["needs_calibration"]) == ("fixable", True)
-    assert found["command"].endswith("--target edgetpu --channels-last --calibrate DATA")
+    assert found["command"].endswith("--target edgetpu --channels-last --calibrate DATA --prepare STEPS")
 
 
 def one_op(path, op, shape, result, constants=(), options=None):

@@ -55,6 +55,7 @@ struct CheckResult {
   std::vector<Obstacle> remaining;       // what the command leaves
 
   bool needs_calibration = false;
+  std::string scaling_choices;  // lines of text, if the command has --prepare STEPS for pictures of unknown scaling
   std::vector<NameCount> rewrites;
   std::vector<RewrittenLayer> rewritten;
   std::vector<std::string> cut;  // the tensors at which to stop, so that all before them fits

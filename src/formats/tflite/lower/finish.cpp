@@ -78,6 +78,7 @@ void finish_graph(Graph& graph, std::string_view role, HalfWeights half_weights,
   graph.prune();
   for (Node* node : graph.nodes()) {
     if (node->version == 0) node->version = node->domain.empty() ? spell::lowest_version(*node) : 1;
+    node->version = std::max(node->version, spell::lowest_safe_version(*node));
     for (const Body& body : node->bodies) finish_graph(*body.graph, body.name, half_weights, options);
   }
 }

@@ -14,4 +14,8 @@ void spread_int8(Graph& graph);
 // The lowest version of a builtin op that covers the node's types and options.
 int lowest_version(const Node& node);
 
+// The lowest version that the runtimes which compute the node wrongly refuse to load. It holds even for a node that is
+// written as it was read.
+int lowest_safe_version(const Node& node);
+
 }  // namespace opfit::tflite::spell

@@ -168,7 +168,15 @@ int version_for_options(const Node& node) {
 }  // namespace
 
 int lowest_version(const Node& node) {
-  return std::max({version_for_kind(node), version_for_rank(node), version_for_options(node)});
+  return std::max(
+      {version_for_kind(node), version_for_rank(node), version_for_options(node), lowest_safe_version(node)});
+}
+
+// FULLY_CONNECTED gained a scale for each row of its weights with no new version. Runtimes up to 2.9.1 give zeros for
+// that, and know versions up to 9.
+int lowest_safe_version(const Node& node) {
+  const Value weights = node.type == "FULLY_CONNECTED" ? node.optional_input(1) : Value();
+  return weights && weights.quantization().scales.size() > 1 ? 10 : 1;
 }
 
 }  // namespace opfit::tflite::spell
