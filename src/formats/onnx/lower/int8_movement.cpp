@@ -12,8 +12,8 @@ namespace {
 bool is_mover(const Node* node) {
   constexpr std::array<std::string_view, 6> kMovers{"Reshape", "Transpose", "Squeeze", "Unsqueeze", "Slice", "MaxPool"};
   return node && node->domain.empty() && node->outputs.size() == 1 && node->output().kind() == Kind::float32 &&
-         node->output().type().ranked && node->input(0).type().ranked &&
-         std::find(kMovers.begin(), kMovers.end(), node->type) != kMovers.end();
+         std::find(kMovers.begin(), kMovers.end(), node->type) != kMovers.end() && node->output().type().ranked &&
+         node->input(0).type().ranked;
 }
 
 bool is_int8(const Node* node, std::string_view type) {

@@ -1,5 +1,6 @@
 #include "formats/common/control.h"
 
+#include "formats/openvino/lower/random.h"
 #include "formats/openvino/lower/spellings.h"
 
 namespace opfit::openvino {
@@ -98,6 +99,7 @@ Outcome lower_loop(Lowering& b, const Loop& op, const Node& n) {
   if (!surely_runs(n)) return guarded_loop(b, op, n);
   Values inputs = n.inputs;
   inputs[0] = trip_count(b, inputs[0]);
+  inputs[1] = condition_for_noise(b, n);
   Ints changing;
   for (int i = 0; i < op.carried && n.outputs.size() > 1; ++i) {
     if (n.output(i).shape() != n.input(i + 2).shape()) changing.push_back(i);

@@ -11,11 +11,25 @@ constexpr const char* kMayDrawMore = "#may_draw_more";
 // With both seeds at 0, each layer seeds itself from the system.
 Value emit_uniform(Lowering& b, const Shape& shape) {
   const Dim count = product(shape);
-  const Type flat{Kind::float32, {count.is_known() ? count : Dim::symbol()}};
-  Node& layer = emit_node(b, {"RandomUniform", 8}, {b.dims({count}), b.scalar(0), b.scalar(1)}, {flat},
-                          {{"output_type", "f32"}, {"global_seed", 0}, {"op_seed", 0}});
-  if (!count.is_known()) layer.attributes.set({kMayDrawMore, 1});
-  return b.reshape(b.slice(layer.output(), 0, 0, count), shape);
+  // The size will grow, so no other may be read from it.
+  const Dim drawn = count.is_known() ? count + 1 : Dim::symbol();
+  const Value flat =
+      emit(b, {"RandomUniform", 8}, {b.dims({count + 1}), b.scalar(0), b.scalar(1)}, {Kind::float32, {drawn}},
+           {{"output_type", "f32"}, {"global_seed", 0}, {"op_seed", 0}, {kMayDrawMore, 1}});
+  return b.reshape(b.slice(flat, 0, 0, count), shape);
+}
+
+Value plus_constant(Graph& graph, Value size, int64_t addend) {
+  if (size.is_constant()) return graph.add_constant(Tensor::of_ints({size.constant().ints()[0] + addend}));
+  Node sum;
+  sum.dialect = Dialect::openvino;
+  sum.type = "Add";
+  sum.version = 1;
+  sum.attributes = {{"auto_broadcast", "numpy"}};
+  sum.inputs = {size, graph.add_constant(Tensor::of_ints({addend}))};
+  sum.outputs = {graph.add_value(size.type())};
+  sum.sources = size.producer()->sources;
+  return graph.append(std::move(sum)).output();
 }
 
 Outcome lower_random(Lowering& b, const Random& op, const Node&) {
@@ -27,20 +41,27 @@ Outcome lower_random(Lowering& b, const Random& op, const Node&) {
 
 Spellings random_spellings() { return {spelling<Random, lower_random>()}; }
 
+Value condition_for_noise(Builder& b, const Node& loop) {
+  const Value go_on = loop.input(1);
+  bool draws = false;
+  for_each_node(loop.body("body"), [&](const Node& node) { draws = draws || node.as<Random>(); });
+  bool is_constant = true;
+  for (size_t i = 0; i < loop.inputs.size(); ++i) {
+    const bool is_read = i < 2 || loop.body("body").inputs()[i - 1].value.is_used();
+    is_constant = is_constant && (!is_read || is_weights(loop.input(i)));
+  }
+  if (!draws || !is_constant) return go_on;
+  return b.binary(BinaryFn::logical_and, go_on, b.less(noise(b, Distribution::uniform, {}), 2.0));
+}
+
 void keep_noise_apart(Graph& graph) {
   int64_t spare = 0;
   for (Node* layer : graph.nodes()) {
     if (!layer->attributes.has(kMayDrawMore)) continue;
     layer->attributes.erase(kMayDrawMore);
-    Node sum;
-    sum.dialect = Dialect::openvino;
-    sum.type = "Add";
-    sum.version = 1;
-    sum.attributes = {{"auto_broadcast", "numpy"}};
-    sum.inputs = {layer->input(0), graph.add_constant(Tensor::of_ints({++spare}))};
-    sum.outputs = {graph.add_value(layer->input(0).type())};
-    sum.sources = layer->sources;
-    graph.set_input(*layer, 0, graph.append(std::move(sum)).output());
+    graph.set_input(*layer, 0, plus_constant(graph, layer->input(0), ++spare));
+    Dim& count = layer->output().data().type.shape[0];
+    count = count + spare;
   }
   if (spare > 0) graph.sort();
 }
