@@ -28,6 +28,7 @@ class Conversion(Result):
     quantization: Json | None
     verification: Json | None
     loss: Json | None
+    command: str | None
     notes: list[str]
     warnings: list[str]
 
@@ -56,12 +57,13 @@ class Inspection(Result):
 
 
 class Comparison(Result):
-    """True if the outputs match."""
+    """True if the outputs match, and that shows something."""
 
     match: bool
+    conclusive: bool
     outputs: list[Json]
     first_bad: Json | None
     failure: str | None
 
     def __bool__(self) -> bool:
-        return self.match
+        return self.match and self.conclusive

@@ -4,6 +4,7 @@
 #include "api/avoid.h"
 #include "api/comparer.h"
 #include "api/errors.h"
+#include "api/stated_preparation.h"
 #include "formats/formats.h"
 
 namespace opfit {
@@ -48,9 +49,13 @@ Comparison compare(const CompareOptions& options) try {
     if (!implied.empty()) reference = study(options.reference, shapes);
   }
 
-  Comparer comparer(reference, tested, bridge, options.verify);
+  const StatedPreparation stated = stated_preparation(tested, options.verify.data);
+  VerifyOptions checks = options.verify;
+  checks.data.prepare = stated.prepare;
+  Comparer comparer(reference, tested, bridge, checks);
   comparer.record();
   Comparison comparison = comparer.compare();
+  comparison.inputs.insert(comparison.inputs.begin(), stated.notes.begin(), stated.notes.end());
   comparer.diagnose(comparison);
   if (!other && comparison.first_bad) {
     const Path model = options.reference;
@@ -58,7 +63,9 @@ Comparison compare(const CompareOptions& options) try {
     suggest_avoiding(*comparison.first_bad,
                      {.model = options.reference, .output = output, .edit = {.shapes = options.shapes}});
   }
-  if (!other && comparison.reference.runtime == comparison.tested.runtime) {
+  compare_further_entry_points(reference, tested, options.verify, false, comparison);
+  if (!other && comparer.ran_both_sides_alike()) {
+    comparison.conclusive = false;
     comparison.warnings.emplace_back(
         "one runtime ran both sides, which shows nothing; name two with --on and --against");
   }

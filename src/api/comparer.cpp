@@ -1,17 +1,16 @@
 #include "api/comparer.h"
 
 #include <algorithm>
+#include <chrono>
 
 #include "api/arguments.h"
 #include "graph/words.h"
+#include "verify/loss.h"
 #include "verify/process.h"
 #include "verify/seeded_sites.h"
 
 namespace opfit {
 namespace {
-
-constexpr double kUnrelated = 1;  // the relative error of an output of zeros
-constexpr const char* kMeasures[] = {"largest", "norm", "unequal", "rows", "type"};
 
 std::string stand_in_note(const Subject& subject, const Refusal& cause) {
   return fmt::format("The built-in engine ran {}, because {}", subject.path.filename().string(), cause.what());
@@ -25,23 +24,9 @@ Strings trial_names(const Trials& trials) {
   return names;
 }
 
-void doubt_blank_outputs(const Trials& trials, const std::vector<OutputSpec>& outputs, Comparison& comparison) {
-  const size_t count = comparison.outputs.size();  // without those that are state
-  Strings names;
-  for (size_t i = 0; i < count; ++i) {
-    Tensors runs;
-    for (const Trial& trial : trials) runs.push_back(trial.expected.at(i));
-    if (is_blank(runs, outputs[i].quantization)) names.push_back(fmt::format("\"{}\"", outputs[i].name));
-  }
-  comparison.conclusive = comparison.conclusive && names.size() < count;
-  if (names.empty()) return;
-  comparison.warnings.push_back(
-      fmt::format("these inputs show nothing of {}, which they leave empty or constant; give real ones with --data",
-                  join(names, ", ")));
-}
-
-bool all_match(const Comparison& comparison) {
-  return std::all_of(comparison.outputs.begin(), comparison.outputs.end(), [](const auto& each) { return each.match; });
+OutputDifference described(const OutputSpec& output, const Difference& found, std::string sample) {
+  return {output.name, found.is_within(), to_string(found.measure), found.error,
+          found.limit, found.largest,     std::move(sample),        found.detail};
 }
 
 }  // namespace
@@ -73,13 +58,12 @@ Comparer::Comparer(const Subject& reference, const Subject& tested, const Bridge
   recorded_.reference.model = reference.path.string();
   recorded_.tested.model = tested.path.string();
   recorded_.notes = bridge.notes;
-  for (const std::string& sibling : tested.siblings) {
-    recorded_.warnings.push_back(fmt::format("the further entry point \"{}\" was not run", sibling));
-  }
 }
 
 std::unique_ptr<Runner> Comparer::load(Host& host, const Subject& subject, const Runtime& runtime) {
-  return with_hidden_state(host.load(subject.path, runtime), subject.inputs_after(bridge_->inputs.size()));
+  const auto load_file = [&](const Path& path) { return host.load(path, runtime, subject.entry_point); };
+  return with_hidden_state(noise_.load(subject.path, &subject == &tested_, load_file),
+                           subject.inputs_after(bridge_->inputs.size()));
 }
 
 // Data is for the tested model. Where only its layout or type changed, data for the reference serves too.
@@ -100,10 +84,46 @@ void Comparer::read_samples() {
   }
 }
 
+// The reference gets the real values, since rounding them for an integer input is part of the loss.
+void Comparer::record_on_calibration(Runner& runner) {
+  constexpr size_t kMost = 64;
+  constexpr size_t kFewest = 8;
+  constexpr int64_t kMostBytes = int64_t{1} << 28;
+  constexpr std::chrono::seconds kLongest(10);
+  const auto start = std::chrono::steady_clock::now();
+  Bridge from_reals = *bridge_;
+  for (PortChange& input : from_reals.inputs) {
+    if (!input.after.quantization.empty()) input.after = {Kind::float32};
+  }
+  const size_t count = std::min(calibration_.count, kMost);
+  int64_t bytes = 0;
+  trials_.clear();
+  for (size_t i = 0; i < count; ++i) {
+    if (i >= kFewest && (bytes > kMostBytes || std::chrono::steady_clock::now() - start > kLongest)) break;
+    const size_t index = i * calibration_.count / count;
+    Tensors inputs = calibration_.at(index);
+    inputs.resize(bridge_->inputs.size());  // without the state
+    Trial trial{fmt::format("calibration sample {}", index + 1), from_reals.to_reference_inputs(inputs)};
+    for (const PortChange& port : bridge_->inputs) {
+      Tensor& input = inputs.at(port.index);
+      if (input.kind() != port.after.kind) input = input.converted(port.after);
+    }
+    trial.inputs = std::move(inputs);
+    trial.expected = runner.run(trial.reference_inputs);
+    for (const Tensors* tensors : {&trial.reference_inputs, &trial.expected}) {
+      for (const Tensor& tensor : *tensors) bytes += 2 * tensor.byte_count();
+    }
+    trials_.push_back(std::move(trial));
+  }
+  recorded_.inputs = {"calibration samples"};
+}
+
 void Comparer::record_on(const Runtime& runtime) {
   const std::unique_ptr<Runner> runner = load(host_here(), reference_, runtime);
   const bool has_state = reference_.has_hidden_state() || reference_.inputs.size() != tested_.inputs.size();
-  if (samples_) {
+  if (calibration_.count > 0) {
+    record_on_calibration(*runner);
+  } else if (samples_) {
     const size_t count = std::min<size_t>(samples_->size(), options_.samples);
     trials_ = trials_on(*samples_, std::max<size_t>(count, has_state ? kCallsWithState : 1), samples_suit_reference_,
                         *runner, *bridge_);
@@ -111,10 +131,9 @@ void Comparer::record_on(const Runtime& runtime) {
     if (count < samples_->size())
       recorded_.inputs.push_back(fmt::format("the first {} were used; --samples sets that", count));
   } else {
-    trials_ = seeded_trials(reference_, *runner, *bridge_, has_state);
     const std::string on = options_.on.empty() ? "" : Runtime::parse(options_.on, false).name;
     const bool can_resize = on != "tflite-micro" && (on != "tvm" || tested_.format() != Dialect::tflite);
-    if (!can_resize && trials_.back().name != trials_.front().name) trials_.pop_back();  // the second size
+    trials_ = seeded_trials(reference_, *runner, *bridge_, has_state, can_resize);
     if (&reference_ == &tested_ && !has_state) {
       if (auto negated = negated_trial(trials_.front(), *runner, *bridge_))
         trials_.insert(trials_.begin() + 1, *negated);
@@ -131,8 +150,9 @@ void Comparer::record_on(const Runtime& runtime) {
   }
 }
 
-void Comparer::record() {
-  if (!options_.data.sources.empty()) read_samples();
+void Comparer::record(const CalibrationSamples& calibration) {
+  calibration_ = calibration;
+  if (!options_.data.sources.empty() && calibration.count == 0) read_samples();
   if (!options_.against.empty()) return record_on(Runtime::parse(options_.against, true));
   try {
     record_on(Runtime::own(reference_.format(), true));
@@ -148,21 +168,22 @@ void Comparer::record() {
   }
 }
 
-void Comparer::record_from(Runner& runner, const std::string& name, const Trials& inputs) {
-  Trials trials = inputs;
-  for (Trial& trial : trials) {
-    if (trial.resets) runner.reset();
-    trial.expected = runner.run(trial.inputs);
+void Comparer::hold_to_engine(Model model, size_t most_calls) {
+  Trials trials(trials_.begin(), trials_.begin() + static_cast<ptrdiff_t>(std::min(most_calls, trials_.size())));
+  const std::unique_ptr<Runner> engine = engine_runner(noise_.held(model.clone()), bridge_->inputs.size());
+  const std::vector<Tensors> expected = replay(trials, *engine);
+  for (size_t i = 0; i < trials.size(); ++i) {
+    trials[i].reference_inputs = trials[i].inputs;
+    trials[i].expected = expected[i];
   }
   trials_ = std::move(trials);
-  if (!trials_.empty() && trials_[0].expected.size() != outputs_.size()) {  // an output was split
-    outputs_ = tested_.outputs;
-    identity_ = Bridge::identity(identity_.inputs.size(), outputs_.size());
-  }
-  for (size_t i = 0; i < outputs_.size(); ++i) outputs_[i].quantization = tested_.outputs.at(i).quantization;
+  engine_reference_ = std::move(model);
+  outputs_ = tested_.outputs;
+  identity_ = Bridge::identity(identity_.inputs.size(), expected.at(0).size());
   bridge_ = &identity_;
   reference_runtime_.reset();
-  recorded_.reference = {name, runner.description()};
+  tolerance.precision = tested_.precision;
+  recorded_.reference = {"the converted graph", engine->description()};
 }
 
 std::unique_ptr<Runner> Comparer::load_tested(bool with_optimisations, Comparison& comparison) {
@@ -185,19 +206,20 @@ std::unique_ptr<Runner> Comparer::load_tested(bool with_optimisations, Compariso
   }
 }
 
-Comparison Comparer::compare(bool with_optimisations) {
-  Comparison comparison = recorded_;
+std::optional<std::vector<Tensors>> Comparer::run_tested(bool with_optimisations, Comparison& comparison) {
+  comparison = recorded_;
   comparison.samples = std::ssize(trials_);
+  if (with_optimisations && deployed_outputs_) return deployed_outputs_;
   try {
     const std::unique_ptr<Runner> runner = load_tested(with_optimisations, comparison);
     comparison.tested.runtime = runner->description();
-    const auto worst = worst_differences(trials_, *runner, *bridge_, outputs_, tolerance);
-    for (size_t i = 0; i < worst.size(); ++i) {
-      const auto& [found, trial] = worst[i];
-      if (with_optimisations && !found.is_within()) worst_trial_ = trial;
-      comparison.outputs.push_back({outputs_[i].name, found.is_within(), kMeasures[static_cast<int>(found.measure)],
-                                    found.error, found.limit, found.largest, trials_[trial].name, found.detail});
+    std::vector<Tensors> outputs = replay(trials_, *runner);
+    bridge_->to_reference_outputs(outputs.at(0));  // refuses a wrong number of outputs
+    if (with_optimisations) {
+      deployed_outputs_ = outputs;
+      recorded_ = comparison;
     }
+    return outputs;
   } catch (const MissingRuntime&) {
     throw;
   } catch (const Blocked&) {  // the engine's limit, not the file's fault
@@ -205,42 +227,68 @@ Comparison Comparer::compare(bool with_optimisations) {
   } catch (const Refusal& failure) {
     comparison.failure = failure.what();
     tested_hangs_ = tested_hangs_ || dynamic_cast<const Hang*>(&failure) != nullptr;
-    return comparison;
+    return std::nullopt;
   }
-  if (!all_match(comparison)) widen_to_runtime_noise(comparison);
-  comparison.match = all_match(comparison);
-  if (comparison.match) doubt_blank_outputs(trials_, outputs_, comparison);
+}
+
+Comparison Comparer::compare(bool with_optimisations) {
+  Comparison comparison;
+  const std::optional<std::vector<Tensors>> got = run_tested(with_optimisations, comparison);
+  if (!got) return comparison;
+  for (const auto& [found, trial] : worst_differences(trials_, *got, *bridge_, outputs_, tolerance)) {
+    if (with_optimisations && !found.is_within()) worst_trial_ = trial;
+    comparison.outputs.push_back(described(outputs_[comparison.outputs.size()], found, trials_[trial].name));
+  }
+  comparison.match = std::ranges::all_of(comparison.outputs, &OutputDifference::match);
+  if (with_optimisations) look_at_layers(comparison);
+  if (comparison.match) doubt_blank_outputs(comparison);
   return comparison;
 }
 
-// Some quantized models amplify rounding. They may differ by twice what LiteRT's own two sets of kernels do.
-void Comparer::widen_to_runtime_noise(Comparison& comparison) {
-  const bool applies = reference_.precision == Precision::quantized && !tolerance.limit && reference_runtime_ &&
-                       reference_runtime_->name == "litert" && reference_.path != tested_.path;
-  if (!applies) return;
-  Trials own = trials_;
-  for (Trial& trial : own) trial.inputs = trial.reference_inputs;
-  double noise = 0;
-  try {
-    const std::unique_ptr<Runner> runner = load(host_here(), reference_, {"litert", !reference_runtime_->reference});
-    for (const auto& [found, sample] : worst_differences(own, *runner, identity_, outputs_, tolerance)) {
-      if (found.measure == Measure::norm) noise = std::max(noise, found.error);
+Comparison Comparer::loss(std::optional<double> limit) {
+  Comparison comparison;
+  std::optional<std::vector<Tensors>> got = run_tested(true, comparison);
+  if (!got) return comparison;
+  std::vector<Tensors> expected;
+  for (const Trial& trial : trials_) expected.push_back(trial.expected);
+  for (Tensors& outputs : *got) outputs = bridge_->to_reference_outputs(outputs);
+  for (const Difference& found : losses(outputs_, expected, *got, limit)) {
+    comparison.outputs.push_back(described(outputs_[comparison.outputs.size()], found, {}));
+  }
+  comparison.match = std::ranges::all_of(comparison.outputs, &OutputDifference::match);
+  if (comparison.match) doubt_blank_outputs(comparison);
+  return comparison;
+}
+
+// A wrong model may well give the same empty or unmoving output.
+void Comparer::doubt_blank_outputs(Comparison& comparison) const {
+  const bool inputs_move =
+      std::ranges::any_of(trials_, [&](const Trial& each) { return each.inputs != trials_[0].inputs; });
+  Strings names;
+  size_t telling = 0;
+  for (size_t i = 0; i < comparison.outputs.size(); ++i) {  // without those that are state
+    if (!outputs_[i].reads_inputs) continue;
+    Tensors runs;
+    for (const Trial& trial : trials_) runs.push_back(trial.expected.at(i));
+    const bool is_count = outputs_[i].is_ranked && runs[0].count() == 1 && comparison.outputs.size() > 1;
+    if (is_count) continue;  // of a list that may always be full
+    if (is_blank(runs, outputs_[i].quantization) || (inputs_move && stands_still(runs))) {
+      names.push_back(fmt::format("\"{}\"", outputs_[i].name));
+    } else {
+      ++telling;
     }
-  } catch (const Refusal&) {
-    return;
   }
-  bool widened = false;
-  for (OutputDifference& output : comparison.outputs) {
-    if (output.measure != kMeasures[static_cast<int>(Measure::norm)] || 2 * noise <= output.limit) continue;
-    output.limit = 2 * noise;
-    output.match = output.error <= output.limit;
-    widened = true;
-    comparison.conclusive = comparison.conclusive && output.error < kUnrelated;
-  }
-  if (widened) {
-    comparison.notes.push_back(fmt::format(
-        "LiteRT's own two sets of kernels differ by {:.2g} on the reference, so twice that is allowed.", noise));
-  }
+  if (names.empty()) return;
+  comparison.conclusive = comparison.conclusive && telling > 0;
+  comparison.warnings.push_back(
+      fmt::format("these inputs show nothing of {}, which they leave empty or constant; give real ones with --data",
+                  join(names, ", ")));
+}
+
+bool Comparer::ran_both_sides_alike() const {
+  return options_.host.via.empty() && reference_runtime_ && reference_runtime_->name == tested_runtime_.name &&
+         (reference_runtime_->reference == tested_runtime_.reference ||
+          (!tested_runtime_.is_builtin() && recorded_.reference.runtime == recorded_.tested.runtime));
 }
 
 }  // namespace opfit

@@ -40,7 +40,7 @@ std::string acquittal(const LayerSearch& search, const Anatomy& model) {
 
 void search_layers(LayerSearch& search, const Anatomy& model, bool every_layer, Comparison& comparison) {
   const bool runs = comparison.failure.empty();
-  if (!comparison.match) {
+  if (!comparison.match && !comparison.first_bad) {
     const std::optional<Fault> fault = runs ? search.first_wrong() : search.first_failing();
     if (fault) comparison.first_bad = describe(*fault, model);
     if (!fault && runs) comparison.notes.push_back(acquittal(search, model));
@@ -74,14 +74,14 @@ bool shows_non_finite(const Comparison& comparison, const Trial& trial) {
 void Comparer::diagnose(Comparison& comparison, const Provenance& provenance) {
   const Trial& trial = worst_trial();
   const bool traces = comparison.failure.empty() && shows_non_finite(comparison, trial);
-  const bool searches = !comparison.match || options_.every_layer;
+  const bool searches = (!comparison.match && !comparison.first_bad) || options_.every_layer;
   if (tested_hangs_ || (!traces && !searches)) return;
   try {
     // A reference that is no file is the engine's run of the converted graph, for which the converted file stands.
     const bool is_one_file = &reference_ == &tested_ || !reference_runtime_;
-    const Anatomy model(tested_.path, trial.inputs);
+    const Anatomy model(noise_.copy_of(tested_.path), trial.inputs);
     std::optional<Anatomy> other;
-    if (!is_one_file) other.emplace(reference_.path, trial.reference_inputs);
+    if (!is_one_file) other.emplace(noise_.copy_of(reference_.path), trial.reference_inputs);
     const Side tested = tested_side(model);
     const Side reference = reference_side(other ? *other : model);
 
@@ -91,7 +91,8 @@ void Comparer::diagnose(Comparison& comparison, const Provenance& provenance) {
       // A model that does not run has no values to be paired by, but the engine may give those of its own file.
       const Side engine{model, host_, {}};
       const Side& source = comparison.failure.empty() || !other ? reference : engine;
-      LayerSearch search(source, tested, find_counterparts(source, tested, *bridge_, provenance, limits.wrong), limits);
+      const Provenance& origins = model.path() == tested_.path ? provenance : Provenance();  // a copy has other layers
+      LayerSearch search(source, tested, find_counterparts(source, tested, *bridge_, origins, limits.wrong), limits);
       search_layers(search, model, options_.every_layer, comparison);
       std::optional<BadLayer>& bad = comparison.first_bad;
       if (bad && bad->cause == "alone" && bad->layers.size() > 1 && other && !tested_runtime_.is_builtin()) {

@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "api/calibration_samples.h"
 #include "fit/fit.h"
 #include "fit/profile/placement.h"
 #include "opfit/convert.h"
@@ -32,9 +33,10 @@ struct Conversion {
   InputSpecs source_inputs;  // before the interface was edited
   Bridge bridge;
   // Set by a step that changes the numbers on purpose. The file must then agree with the engine's run of
-  // `changed_graph`, or of the file itself without one, and the loss against the source is only reported.
+  // `changed_graph`, or of the file itself without one, and its loss against the source is judged apart.
   std::optional<Precision> lossy;
   std::optional<Model> changed_graph;
+  CalibrationSamples calibration;
 
   void block_on(const Problems& problems) const;
 };
@@ -65,6 +67,8 @@ void record_encodings(Conversion& conversion);  // of the ports, for the bridge:
 void fit(Conversion& conversion);
 void place_result(Conversion& conversion);  // refuses what the target would not run
 void verify(Conversion& conversion, const Path& written);
+// For a conversion that lost too much: the nearest one that is verified, found by trying. Empty if there is none.
+Strings command_that_keeps_accuracy(const Conversion& ruined);
 
 // Writes, reads back and verifies, but leaves the files staged.
 void write_and_verify(Conversion& conversion, StagedFiles& files);

@@ -16,7 +16,6 @@ namespace {
 
 constexpr size_t kLayersMeasured = 6;
 constexpr size_t kLayersShown = 3;
-constexpr double kLargeLoss = 10;  // dB: the error is then a third of the signal
 
 bool matches(const std::string& pattern, const Source& layer) {
   return pattern == layer.name || fnmatch(pattern.c_str(), layer.name.c_str(), 0) == 0 ||
@@ -103,11 +102,7 @@ void report_noise(const Quantizer& quantizer, const Graph& quantized, Conversion
   QuantizationReport& report = *conversion.result.quantization;
   const std::vector<double> ratios = quantizer.signal_to_noise(quantized);
   for (size_t i = 0; i < ratios.size(); ++i) {
-    const std::string& name = quantized.outputs()[i].name;
-    report.outputs.push_back({.name = name, .decibels = ratios[i]});
-    if (ratios[i] >= kLargeLoss) continue;
-    conversion.result.warnings.push_back(fmt::format(
-        "quantizing moves \"{}\" far. Check --prepare; then try --keep-float, --max-drop or --quantize int16", name));
+    report.outputs.push_back({.name = quantized.outputs()[i].name, .decibels = ratios[i]});
   }
   for (const LayerCost& cost : quantizer.costliest_layers(kLayersMeasured)) {
     const Source layer = Problem::at(*cost.node, {}).layer;
@@ -125,7 +120,9 @@ void calibrate_and_quantize(Conversion& conversion) {
   prepare_for_calibration(conversion);
   record_encodings(conversion);
 
-  const Quantizer quantizer(model.graph.clone(), scheme, calibration_data(conversion, report));
+  const CalibrationData data = calibration_data(conversion, report);
+  conversion.calibration = {data.count, data.sample};
+  const Quantizer quantizer(model.graph.clone(), scheme, data);
   refuse_without_float(conversion, quantizer.float_joins());
   const Quantizer::Lifted lifted = lift_until_accurate(conversion, quantizer, scheme);
   Graph quantized = quantizer.quantized(lifted);

@@ -9,56 +9,25 @@
 namespace opfit {
 namespace {
 
-// A file that is right only with the runtime's optimisations off has met a fault of that runtime, or its rounding.
+// Users run a file with the runtime's optimisations on, so that run decides.
 Comparison compare_as_deployed(Comparer& comparer, const VerifyOptions& options) {
   Comparison deployed = comparer.compare();
-  if (deployed.match || !options.on.empty()) return deployed;
-  Comparison plain = comparer.compare(false);
-  if (!plain.match) return deployed;
-  plain.warnings.push_back(fmt::format(
-      "the result is right only with the runtime's optimisations off; with them {}. `opfit compare` on it shows more",
-      deployed.failure.empty() ? "its outputs differ" : deployed.failure));
-  return plain;
+  if (deployed.match || deployed.first_bad || !options.on.empty() || !comparer.compare(false).match) return deployed;
+  deployed.notes.push_back(
+      fmt::format("The result is right with the runtime's optimisations off, so the fault is likely the runtime's. "
+                  "If you run it that way, verify it that way: --on {}:reference",
+                  comparer.tested_runtime().name));
+  return deployed;
 }
 
-// The reference becomes the engine's run of the changed model, on the same inputs.
-Comparison compare_with_engine(Conversion& conversion, Comparer& comparer, const Subject& result) {
-  const size_t own_inputs = conversion.bridge.inputs.size();
-  const std::unique_ptr<Runner> engine =
-      conversion.changed_graph
-          ? engine_runner(std::move(*conversion.changed_graph), own_inputs)
-          : with_hidden_state(comparer.host().load(result.path, {}), result.inputs_after(own_inputs));
-  comparer.record_from(*engine, "the converted graph", comparer.trials());
-  comparer.tolerance.precision = result.precision;
-  return compare_as_deployed(comparer, conversion.options.verify);
-}
-
-// `loss`, where each output may also be off by `spread` times the noise that the quantizer measured, up to `most`.
-Comparison allowing_for_noise(Comparison loss, const QuantizationReport& report, double spread, double most) {
-  for (OutputDifference& output : loss.outputs) {
-    const auto noise = std::ranges::find(report.outputs, output.name, &NoiseLevel::name);
-    if (output.match || noise == report.outputs.end() || output.measure != "norm") continue;
-    output.limit = std::max(output.limit, std::min(spread * std::pow(10, -noise->decibels / 20), most));
-    output.match = output.error <= output.limit;
-  }
-  loss.match = loss.failure.empty() && std::ranges::all_of(loss.outputs, &OutputDifference::match);
-  return loss;
-}
-
-// The quantizer measures its noise against opfit's own reading of the source, so a wrong reading would come on top.
-bool is_as_the_quantizer_found(const Comparison& loss, const QuantizationReport& report) {
-  constexpr double kSpread = 3;  // from one sample to another
-  return allowing_for_noise(loss, report, kSpread, kInfinity).match;
-}
-
-// Where a model amplifies rounding, the engine and the runtime end as far from each other as each does from the source.
-std::optional<Comparison> as_near_as_reported(const Comparison& loss, const QuantizationReport& report) {
-  constexpr double kSpread = 1.5;
-  constexpr double kMost = 1.0 / 3;
-  Comparison judged = allowing_for_noise(loss, report, kSpread, kMost);
-  if (!judged.match) return std::nullopt;
-  judged.notes.emplace_back("The runtime rounds otherwise than the built-in engine, but ends as near to the source.");
-  return judged;
+// Whether each output's usual error is within `least`, or within `spread` times the noise that the quantizer measured.
+bool is_as_the_quantizer_found(const Comparison& errors, const ConvertResult& result, double spread, double least) {
+  return std::ranges::all_of(errors.outputs, [&](const OutputDifference& output) {
+    if (output.measure != "norm" || output.error <= least) return true;
+    if (!result.quantization) return false;
+    const auto noise = std::ranges::find(result.quantization->outputs, output.name, &NoiseLevel::name);
+    return noise != result.quantization->outputs.end() && output.error <= spread * std::pow(10, -noise->decibels / 20);
+  });
 }
 
 // The same conversion in full precision, if that is far from the source as well.
@@ -92,34 +61,68 @@ std::optional<Comparison> fault_without_rounding(const Conversion& lossy) try {
   return std::nullopt;
 }
 
-// Returns false if the conversion is wrong even in full precision.
-bool compare_lossy(Conversion& conversion, Comparer& comparer, const Subject& source, const Subject& written) {
-  ConvertResult& result = conversion.result;
-  comparer.tolerance.precision = std::max(comparer.tolerance.precision, *conversion.lossy);
-  const Comparison against_source = comparer.compare();
+// The file must compute what the changed graph does. Where a model amplifies rounding, the engine and the runtime end
+// as far from each other as each does from the source; the runtime must then be as near to the source as the engine.
+Comparison compare_with_engine(Conversion& conversion, Comparer& comparer, const Subject& written,
+                               const Comparison& errors) {
+  constexpr size_t kCalibrationCalls = 2;
+  constexpr double kSpread = 1.5;
+  const bool is_calibrated = conversion.result.quantization.has_value();
   try {
-    result.verification = compare_with_engine(conversion, comparer, written);
+    comparer.hold_to_engine(conversion.changed_graph ? std::move(*conversion.changed_graph) : written.raised.clone(),
+                            is_calibrated ? kCalibrationCalls : SIZE_MAX);
   } catch (const Refusal&) {  // the engine lacks one of its ops, so the source must decide
-    result.verification = against_source;
+    return comparer.compare();
+  }
+  Comparison found = comparer.compare();
+  if (found.match || found.first_bad || !is_calibrated || !conversion.result.loss->match ||
+      !is_as_the_quantizer_found(errors, conversion.result, kSpread, limit_of(comparer.tolerance))) {
+    return found;
+  }
+  found = *conversion.result.loss;
+  found.notes.emplace_back("The runtime rounds otherwise than the built-in engine, but ends as near to the source.");
+  return found;
+}
+
+// Returns false where there is no layer to look for: the verdict is on the loss, or comes with its diagnosis.
+bool compare_lossy(Conversion& conversion, Comparer& comparer, const Subject& source, const Subject& written) {
+  constexpr double kSpread = 3;  // from one sample to another
+  ConvertResult& result = conversion.result;
+  const ConvertOptions& options = conversion.options;
+  comparer.tolerance.precision = std::max(comparer.tolerance.precision, *conversion.lossy);
+  const Comparison loss = comparer.loss(options.verify.tolerance);
+  if (!loss.failure.empty()) {
+    result.verification = loss;
     return true;
   }
-
-  if (result.failed() && result.quantization) {
-    if (std::optional<Comparison> near = as_near_as_reported(against_source, *result.quantization))
-      result.verification = std::move(near);
-  }
-  const bool is_explained =
-      against_source.match || (result.quantization && is_as_the_quantizer_found(against_source, *result.quantization));
+  result.loss = loss;
+  const Comparison errors = comparer.loss(kInfinity);
+  // The quantizer measures its noise against opfit's own reading of the source, so a wrong reading would come on top.
+  const bool is_explained = is_as_the_quantizer_found(errors, result, kSpread, limit_of(comparer.tolerance)) &&
+                            (loss.match || result.quantization);
+  result.verification = compare_with_engine(conversion, comparer, written, errors);
   if (!is_explained && !result.failed() && source.precision == Precision::full) {
     if (std::optional<Comparison> fault = fault_without_rounding(conversion)) {
       result.verification = std::move(fault);
+      result.loss.reset();
       return false;
     }
   }
-  if (!against_source.failure.empty() || result.quantization) return true;  // which has its own measure of the loss
-  result.loss = against_source;
-  if (!against_source.match) {
-    result.warnings.emplace_back("the change of precision moves the outputs far; check the accuracy on real data");
+  if (options.calibration.max_drop) return true;  // the user's own score has judged the loss
+
+  const bool ranges_suit_inputs =
+      !result.quantization || conversion.calibration.count > 0 || !options.verify.data.sources.empty();
+  if (!loss.match && ranges_suit_inputs) {
+    result.verification = loss;
+    if (!options.force) result.command = command_that_keeps_accuracy(conversion);
+    return false;
+  }
+  if (result.failed()) return true;
+  result.verification->conclusive = loss.match && loss.conclusive;
+  result.verification->warnings = loss.warnings;
+  if (!loss.match) {
+    result.warnings.emplace_back(
+        "the loss is not known, since seeded inputs lie outside the saved ranges; give real ones with --data");
   }
   return true;
 }
@@ -139,13 +142,18 @@ void diagnose(Conversion& conversion, Comparer& comparer) {
 void compare_with(Conversion& conversion, const Subject& reference, const Subject& tested,
                   const VerifyOptions& checks) {
   Comparer comparer(reference, tested, conversion.bridge, checks);
-  comparer.record();
+  const bool has_own_data = !conversion.options.verify.data.sources.empty();
+  comparer.record(has_own_data ? CalibrationSamples() : conversion.calibration);
+  std::optional<Comparison>& verification = conversion.result.verification;
   if (conversion.lossy) {
-    if (!compare_lossy(conversion, comparer, reference, tested)) return;  // which comes with its diagnosis
+    if (!compare_lossy(conversion, comparer, reference, tested)) return;
   } else {
-    conversion.result.verification = compare_as_deployed(comparer, checks);
+    verification = compare_as_deployed(comparer, checks);
   }
   if (conversion.result.failed() || checks.every_layer) diagnose(conversion, comparer);
+  // Where the format has room for one entry point only, a note already names the others.
+  if (!tested.siblings.empty())
+    compare_further_entry_points(reference, tested, checks, conversion.lossy.has_value(), *verification);
 }
 
 // On the runtime that the target names, or on the format's own where that one is not installed.

@@ -35,7 +35,7 @@ Command compare_command() {
               write_report(*report, comparison, options->model.empty() ? options->reference : options->model);
             print_result(comparison, json);
             if (*lists_layers && !json) print(layer_table(comparison));
-            return comparison.match ? 0 : 1;
+            return comparison.match && comparison.conclusive ? 0 : 1;
           },
   };
 }

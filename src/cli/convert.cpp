@@ -66,16 +66,28 @@ ConvertResult convert_with_page(ConvertOptions options, const std::string& page)
   }
 }
 
+std::string failure_text(const ConvertOptions& options, const ConvertResult& result) {
+  const bool is_ruined = result.loss && !result.loss->match && !options.calibration.max_drop;
+  if (!is_ruined) {
+    return fmt::format("error: the result {}\n  Nothing was written. --force writes it anyway{}.\n",
+                       result.verification->failure.empty() ? "differs from its reference" : "does not run",
+                       options.verify.data.sources.empty() ? ", and --data verifies on real inputs" : "");
+  }
+  std::string text = "error: the result loses too much of the model's accuracy\n";
+  text += result.quantization ? "  Check that the calibration data is like the real inputs, and prepared like them.\n"
+                                "  --keep-float exempts layers. --max-drop with --score judges by your own measure.\n"
+                              : "  --data judges it on real inputs, and --tolerance by your own limit.\n";
+  if (!result.command.empty())
+    text += fmt::format("  This is verified:\n    {}\n", printable(shell_line(result.command)));
+  return text + "  Nothing was written. --force writes it anyway.\n";
+}
+
 }  // namespace
 
 int convert_and_report(const ConvertOptions& options, bool json, const std::string& page) {
   const ConvertResult result = page.empty() ? convert(options) : convert_with_page(options, page);
   print_result(result, json);
-  if (result.files.empty()) {
-    print_error(fmt::format("error: the result {}\n  Nothing was written. --force writes it anyway{}.\n",
-                            result.verification->failure.empty() ? "differs from its reference" : "does not run",
-                            options.verify.data.sources.empty() ? ", and --data verifies on real inputs" : ""));
-  }
+  if (result.files.empty()) print_error(failure_text(options, result));
   return result.failed() ? 1 : 0;
 }
 
@@ -110,7 +122,7 @@ Command convert_command() {
           "  opfit convert model.onnx -o model.xml --shape images=1,3,640,640 --scale 255 --reverse-channels\n"
           "  opfit convert ssd.tflite -o backbone.onnx --stop-at boxes,scores --data photos/\n"
           "  opfit convert model.onnx -o int8.onnx --calibrate photos/ --prepare crop=256,imagenet\n"
-          "  opfit convert model.onnx -o coral.tflite --target edgetpu --channels-last --calibrate photos/",
+          "  opfit convert model.onnx -o coral.tflite --target edgetpu --calibrate photos/ --prepare scale=255",
       .run =
           [arguments](bool json) {
             if (!arguments->input_shapes.empty()) add_input_shapes(arguments->input_shapes, arguments->options.edit);

@@ -13,8 +13,9 @@ struct EngineOptions {
 // threads at once.
 class Engine {
  public:
-  // Sees each input and each node's outputs as they are made. Observing turns off fusion across nodes.
-  using Observer = std::function<void(Value value, const Tensor& tensor)>;
+  // Sees, and may replace, each input and each node's outputs as they are made. Observing turns off fusion across
+  // nodes.
+  using Observer = std::function<void(Value value, Tensor& tensor)>;
 
   explicit Engine(const Graph& graph, EngineOptions options = {});  // refuses a node that is not a core one
   Engine(const Engine&) = delete;

@@ -51,7 +51,7 @@ class Program::Run {
   Tensors operator()(const Tensors& inputs) {
     for (size_t i = 0; i < inputs.size(); ++i) {
       slots_[i] = inputs[i];
-      if (observe_) observe_(program_.graph_->inputs()[i].value, inputs[i]);
+      if (observe_) observe_(program_.graph_->inputs()[i].value, slots_[i]);
     }
     for (size_t index = 0; index < program_.steps_.size(); ++index) {
       poll_interrupt();

@@ -10,21 +10,20 @@ namespace {
 
 constexpr size_t kMostOutputsShown = 6;
 
-std::string amount_text(const OutputDifference& output, bool with_limit) {
-  if (output.measure == "type") return output.detail;
+std::string amount_text(const OutputDifference& output) {
+  if (output.measure == "type" || output.sample.empty()) return output.detail;
   if (output.largest_difference == 0 && output.error == 0) return "equal";
   const bool is_share = output.measure == "unequal" || output.measure == "rows";
-  const std::string limit = !with_limit ? ""
-                            : is_share  ? fmt::format(" (limit {:.3g}%)", 100 * output.limit)
-                                        : fmt::format(" (limit {:.2g})", output.limit);
+  const std::string limit =
+      is_share ? fmt::format(" (limit {:.3g}%)", 100 * output.limit) : fmt::format(" (limit {:.2g})", output.limit);
   if (output.measure == "unequal") return fmt::format("{:.3g}% of the values differ{}", 100 * output.error, limit);
   if (output.measure == "rows") {
     return fmt::format("scores tie, so rows are matched in any order: {:.3g}% have no match{}", 100 * output.error,
                        limit);
   }
   if (output.measure == "norm") {
-    return fmt::format("off by at most {:.2g}; relative error {:.2g}{}", output.largest_difference, output.error,
-                       limit);
+    return fmt::format("off by at most {:.2g}; relative error {:.2g}{}{}", output.largest_difference, output.error,
+                       output.detail.empty() ? "" : " " + output.detail, limit);
   }
   return fmt::format("off by at most {:.2g}, which is {:.2g} of the largest value{}{}", output.largest_difference,
                      output.error, output.detail.empty() ? "" : " " + output.detail, limit);
@@ -45,8 +44,9 @@ std::string sides_rows(const Comparison& comparison) {
          rows("on", inputs);
 }
 
-std::string difference_rows(std::string_view label, const Comparison& comparison, bool with_limits) {
+std::string difference_rows(std::string_view label, const Comparison& comparison, bool is_loss) {
   if (!comparison.failure.empty()) return row("failed", comparison.failure);
+  if (comparison.outputs.empty()) return {};
   std::vector<OutputDifference> outputs = comparison.outputs;
   if (outputs.size() > kMostOutputsShown) {
     std::stable_sort(outputs.begin(), outputs.end(), [](const auto& a, const auto& b) {
@@ -59,9 +59,12 @@ std::string difference_rows(std::string_view label, const Comparison& comparison
       lines.push_back(fmt::format("and {} that differ no more", counted(outputs.size() - lines.size(), "output")));
       break;
     }
-    const bool is_bad = with_limits && !output.match;
-    const bool names_sample = is_bad && comparison.samples > 1 && output.sample != "seeded";
-    lines.push_back(fmt::format("{}: {}{}{}", output.name, is_bad ? "DIFFERS: " : "", amount_text(output, with_limits),
+    if (is_loss) {
+      lines.push_back(fmt::format("{}: {}{}", output.name, output.match ? "" : "TOO MUCH: ", output.detail));
+      continue;
+    }
+    const bool names_sample = !output.match && comparison.samples > 1 && output.sample != "seeded";
+    lines.push_back(fmt::format("{}: {}{}{}", output.name, output.match ? "" : "DIFFERS: ", amount_text(output),
                                 names_sample ? "; " + output.sample : ""));
   }
   return rows(label, lines);
@@ -70,7 +73,8 @@ std::string difference_rows(std::string_view label, const Comparison& comparison
 std::string to_text(const Comparison& comparison) {
   const auto bad =
       std::count_if(comparison.outputs.begin(), comparison.outputs.end(), [](const auto& each) { return !each.match; });
-  std::string text = comparison.conclusive ? "the outputs match\n" : "the outputs match, which shows little\n";
+  std::string text = comparison.conclusive ? "the outputs match\n" : "nothing was shown\n";
+  if (!comparison.match && comparison.first_bad) text = "a layer differs, though the outputs hide it\n";
   if (bad > 0) text = fmt::format("the outputs differ: {} of {}\n", bad, comparison.outputs.size());
   if (!comparison.failure.empty()) text = fmt::format("{} does not run\n", printable(comparison.tested.model));
   text += sides_rows(comparison) + difference_rows("outputs", comparison);

@@ -10,6 +10,6 @@ Json to_json(const Comparison& comparison);
 
 // Its parts, for the report of `convert`.
 std::string sides_rows(const Comparison& comparison);
-std::string difference_rows(std::string_view label, const Comparison& comparison, bool with_limits = true);
+std::string difference_rows(std::string_view label, const Comparison& comparison, bool is_loss = false);
 
 }  // namespace opfit

@@ -63,15 +63,20 @@ std::string to_text(const ConvertResult& result) {
   if (result.quantization) text += to_text(*result.quantization);
   std::vector<std::string> notes = result.notes;
   std::vector<std::string> warnings = result.warnings;
+  const auto& loss = result.loss;
+  const bool loss_decides = loss && result.verification->reference.model == loss->reference.model &&
+                            result.verification->samples == loss->samples && result.verification->match == loss->match;
   if (const auto& verification = result.verification) {
-    text += sides_rows(*verification) + difference_rows("difference", *verification) + diagnosis_rows(*verification);
+    text += sides_rows(*verification);
+    if (!loss_decides) text += difference_rows("difference", *verification) + diagnosis_rows(*verification);
     notes.insert(notes.end(), verification->notes.begin(), verification->notes.end());
     warnings.insert(warnings.end(), verification->warnings.begin(), verification->warnings.end());
   }
-  if (result.loss) {
-    text += row("loss", fmt::format("against {} on {}", result.loss->reference.model, result.loss->reference.runtime));
-    text += difference_rows("", *result.loss, false);
+  if (loss && !loss_decides) {
+    text += row("loss", fmt::format("against {} on {}, in {}", loss->reference.model, loss->reference.runtime,
+                                    counted(loss->samples, "call")));
   }
+  if (loss) text += difference_rows(loss_decides ? "loss" : "", *loss, true);
   return text + rows("notes", notes) + rows("warning", warnings);
 }
 
@@ -84,6 +89,7 @@ Json to_json(const ConvertResult& result) {
                        {"quantization", result.quantization ? to_json(*result.quantization) : Json()},
                        {"verification", result.verification ? to_json(*result.verification) : Json()},
                        {"loss", result.loss ? to_json(*result.loss) : Json()},
+                       {"command", text_or_null(shell_line(result.command))},
                        {"notes", Json::list(result.notes)},
                        {"warnings", Json::list(result.warnings)}});
 }

@@ -137,10 +137,15 @@ void write_report(const std::string& path, const CheckResult& result) {
 }
 
 void write_report(const std::string& path, const Comparison& comparison, const std::string& tested_model) {
-  const std::string verdict = comparison.match       ? "The outputs match"
+  const std::string verdict = !comparison.conclusive && comparison.match ? "Nothing was shown"
+                              : comparison.match                         ? "The outputs match"
                               : comparison.first_bad ? "The first wrong layer is " + comparison.first_bad->layer.node
                                                      : "The outputs differ";
-  Page page(tested_model, verdict, comparison.match ? "good" : "bad", to_text(comparison), "plain");
+  Page page(tested_model, verdict,
+            !comparison.match       ? "bad"
+            : comparison.conclusive ? "good"
+                                    : "mixed",
+            to_text(comparison), "plain");
   page.plot(comparison);
   if (const auto& bad = comparison.first_bad) {
     for (const LayerName& layer : bad->layers) page.mark(layer.index, "wrong", bad->detail);

@@ -17,7 +17,13 @@ enum class Measure : uint8_t {
   unequal,  // the share of the elements that differ
   rows,     // the share of the rows that the other side has nowhere
   type,     // the types or shapes differ
+  // These three judge only a change of precision.
+  top,         // the share of the clear top classes that changed
+  detections,  // the share of the high scores that came or went
+  levels,      // how many times fewer different values a part of the output has
 };
+
+std::string to_string(Measure measure);
 
 struct Difference {
   Measure measure = Measure::largest;
@@ -27,11 +33,17 @@ struct Difference {
   std::string detail;  // a difference of types, or the one slice that was measured
 
   bool is_within() const { return error <= limit; }
+  double badness() const { return error == 0 ? 0 : error / std::max(limit, 1e-30); }
 };
 
-// `quantization` says what the stored values of both mean.
+double limit_of(const Tolerance& tolerance);
+
 Difference difference(const Tensor& expected, const Tensor& got, const Tolerance& tolerance,
-                      const Quantization& quantization = {});
+                      const OutputSpec& output = {});
+
+// Scores that a mask has set to -1e4 or less would dwarf the others. Those that agree to within `limit` become zeros.
+template <class Number>
+void drop_masked(std::vector<Number>& want, std::vector<Number>& have, double limit);
 
 // One for each output. Ranked outputs that differ are compared as sets of rows, if their scores agree and tie.
 std::vector<Difference> differences(const std::vector<OutputSpec>& outputs, const Tensors& expected, const Tensors& got,
@@ -39,6 +51,9 @@ std::vector<Difference> differences(const std::vector<OutputSpec>& outputs, cons
 
 // Whether an output was empty, zero or one value throughout in all of its runs, as a wrong model's may be too.
 bool is_blank(const Tensors& runs, const Quantization& quantization);
+
+// Whether several runs all gave the same, to within rounding.
+bool stands_still(const Tensors& runs);
 
 bool has_nan(const Tensor& tensor);
 

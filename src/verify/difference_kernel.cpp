@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "verify/difference.h"
+#include "verify/parts.h"
 
 namespace opfit {
 namespace {
@@ -12,6 +13,7 @@ constexpr double kInfinite = std::numeric_limits<double>::infinity();
 constexpr double kFloatLimit = 1e-3;
 constexpr double kHalfLimit = 2e-2;
 constexpr double kQuantizedLimit = 0.1;
+constexpr double kPartLimit = 0.2;
 constexpr double kUnequalLimit = 0.02;  // where floats decide an index, near ties go either way
 constexpr double kNegligible = 1e-5;    // so that an output of zeros, give or take rounding, can match
 
@@ -55,34 +57,12 @@ double size_of(const Numbers& values, const Tensor& tensor, const Quantization& 
   return std::min(length_of(values), kRoom * std::max(length_of(steps_from_zero(tensor, quantization)), kFewestSteps));
 }
 
-double limit_of(const Tolerance& tolerance) {
-  if (tolerance.precision == Precision::full) return tolerance.limit.value_or(kFloatLimit);
-  return tolerance.limit.value_or(tolerance.precision == Precision::half ? kHalfLimit : kQuantizedLimit);
-}
-
 bool is_index(Kind kind) { return kind == Kind::boolean || (is_integer(kind) && byte_size(kind) >= 4); }
 
 // A mask or a few classes in a narrow integer, where one step is no rounding but another answer.
 bool holds_labels(Kind kind, const Numbers& values, const Tolerance& tolerance) {
   constexpr double kMostLabels = 32;
   return is_integer(kind) && tolerance.precision != Precision::quantized && largest_finite(values) < kMostLabels;
-}
-
-// Scores that a mask has set to -1e4 or less would dwarf the others. Those that agree are taken out.
-void drop_masked(Numbers& want, Numbers& have, double limit) {
-  constexpr double kMasked = -9e3;
-  double highest_masked = -kInfinite;
-  double largest_other = 0;
-  for (const double value : want) {
-    if (value <= kMasked) highest_masked = std::max(highest_masked, value);
-    if (value > kMasked) largest_other = std::max(largest_other, std::abs(value));
-  }
-  if (highest_masked == -kInfinite || largest_other == 0 || 100 * largest_other > -highest_masked) return;
-  for (size_t i = 0; i < want.size(); ++i) {
-    if (want[i] <= kMasked && std::isfinite(want[i]) && distance(want[i], have[i]) <= -limit * want[i]) {
-      want[i] = have[i] = 0;
-    }
-  }
 }
 
 // One output may join unlike things, such as pixels and probabilities. So each slice along each axis is also held to
@@ -106,6 +86,25 @@ std::optional<Difference> wrong_slice(const Numbers& want, const Numbers& have, 
       return Difference{Measure::largest, gaps[index] / sizes[index], kLooser * limit, gaps[index],
                         fmt::format("at index {} of axis {}", index, axis)};
     }
+  }
+  return std::nullopt;
+}
+
+// The same in low precision, where only the relative L2 error of a part tells a fault from rounding.
+std::optional<Difference> wrong_part(const Numbers& want, const Numbers& have, const Tensor& expected,
+                                     const OutputSpec& output, const Difference& whole) {
+  const bool has_scale = is_integer(expected.kind()) && output.quantization.scales.size() == 1;
+  const double scale = has_scale ? output.quantization.scale() : 1;
+  const auto zero = static_cast<double>(has_scale ? output.quantization.zero_point() : 0);
+  const auto real = [&](const Numbers& values) {
+    std::vector<float> reals;
+    for (const double value : values) reals.push_back(static_cast<float>(scale * (value - zero)));
+    return reals;
+  };
+  const double limit = std::max(3 * whole.limit, kPartLimit);
+  const double step = is_integer(expected.kind()) ? scale : 0;
+  for (const Part& part : parts_of({{expected.shape(), real(want), real(have)}}, output.has_scores, step)) {
+    if (part.error > limit) return Difference{Measure::norm, part.error, limit, whole.largest, part.place};
   }
   return std::nullopt;
 }
@@ -145,7 +144,7 @@ struct Table {
   }
 
   // A column that agrees in place, and has neighbours that are all but equal.
-  bool has_tied_scores() const {
+  std::optional<int64_t> tied_scores() const {
     for (int64_t column = 0; column < width; ++column) {
       bool agrees = slack[column] > 0;
       bool ties = false;
@@ -154,9 +153,21 @@ struct Table {
         agrees = agree(row, row, column);
         ties = ties || (row > 0 && value != 0 && distance(value, want[(row - 1) * width + column]) <= slack[column]);
       }
-      if (agrees && ties) return true;
+      if (agrees && ties) return column;
     }
-    return false;
+    return std::nullopt;
+  }
+
+  // The rows whose scores are too far above the weakest for rounding to push them off the list.
+  Ints strong_rows() const {
+    const int64_t column = tied_scores().value();
+    double weakest = kInfinite;
+    for (int64_t row = 0; row < rows; ++row) weakest = std::min(weakest, want[row * width + column]);
+    Ints strong;
+    for (int64_t row = 0; row < rows; ++row) {
+      if (want[row * width + column] > weakest + 2 * slack[column]) strong.push_back(row);
+    }
+    return strong;
   }
 
   Numbers want, have, slack;
@@ -164,12 +175,12 @@ struct Table {
   int64_t rows = 0;
 };
 
-// The share of the rows that have no match in any place, in all of these tables at once. Of a long table, the
+// The share of the wanted rows that have no match in any place, in all of these tables at once. Of a long list, the
 // first rows are one sample and rows spread over all of it another, and the worse counts.
-double missing_share(const std::vector<const Table*>& tables) {
+double missing_share(const std::vector<const Table*>& tables, const Ints& wanted) {
   constexpr int64_t kMostRows = 300;
   const int64_t rows = tables[0]->rows;
-  const int64_t checked = std::min(rows, kMostRows);
+  const int64_t checked = std::min<int64_t>(std::ssize(wanted), kMostRows);
   const auto is_missing = [&](int64_t row) {
     for (int64_t other = 0; other < rows; ++other) {
       if (std::ranges::all_of(tables, [&](const Table* table) { return table->agree(row, other); })) return false;
@@ -179,16 +190,45 @@ double missing_share(const std::vector<const Table*>& tables) {
   double among_first = 0;
   double among_spread = 0;
   for (int64_t i = 0; i < checked; ++i) {
-    among_first += is_missing(i);
-    if (rows > checked) among_spread += is_missing(i * rows / checked);
+    among_first += is_missing(wanted[i]);
+    if (std::ssize(wanted) > checked) among_spread += is_missing(wanted[i * std::ssize(wanted) / checked]);
   }
   return checked == 0 ? 0 : std::max(among_first, among_spread) / static_cast<double>(checked);
 }
 
 }  // namespace
 
-Difference difference(const Tensor& expected, const Tensor& got, const Tolerance& tolerance,
-                      const Quantization& quantization) {
+std::string to_string(Measure measure) {
+  constexpr const char* kNames[] = {"largest", "norm", "unequal", "rows", "type", "top", "detections", "levels"};
+  return kNames[static_cast<int>(measure)];
+}
+
+double limit_of(const Tolerance& tolerance) {
+  if (tolerance.precision == Precision::full) return tolerance.limit.value_or(kFloatLimit);
+  return tolerance.limit.value_or(tolerance.precision == Precision::half ? kHalfLimit : kQuantizedLimit);
+}
+
+template <class Number>
+void drop_masked(std::vector<Number>& want, std::vector<Number>& have, double limit) {
+  constexpr double kMasked = -9e3;
+  double highest_masked = -kInfinite;
+  double largest_other = 0;
+  for (const double value : want) {
+    if (value <= kMasked) highest_masked = std::max(highest_masked, value);
+    if (value > kMasked) largest_other = std::max(largest_other, std::abs(value));
+  }
+  if (highest_masked == -kInfinite || largest_other == 0 || 100 * largest_other > -highest_masked) return;
+  for (size_t i = 0; i < want.size(); ++i) {
+    if (want[i] <= kMasked && std::isfinite(want[i]) && distance(want[i], have[i]) <= -limit * want[i]) {
+      want[i] = have[i] = 0;
+    }
+  }
+}
+
+template void drop_masked(std::vector<float>&, std::vector<float>&, double);
+
+Difference difference(const Tensor& expected, const Tensor& got, const Tolerance& tolerance, const OutputSpec& output) {
+  const Quantization& quantization = output.quantization;
   const Kind kind = expected.kind();
   if (expected.shape() != got.shape() || (kind != got.kind() && !(is_float(kind) && is_float(got.kind())))) {
     return {Measure::type, kInfinite, 0, 0, fmt::format("{} where {} is expected", got.type(), expected.type())};
@@ -215,7 +255,10 @@ Difference difference(const Tensor& expected, const Tensor& got, const Tolerance
     return {Measure::largest, std::min(limit, largest / (largest_finite(want) + kNegligible)), limit, largest};
   }
   if (tolerance.precision != Precision::full) {
-    return {Measure::norm, std::sqrt(squared_error) / (size_of(want, expected, quantization) + 1e-6), limit, largest};
+    const double error = std::sqrt(squared_error) / (size_of(want, expected, quantization) + 1e-6);
+    const Difference whole{Measure::norm, error, limit, largest};
+    if (!whole.is_within() || largest <= step || output.is_ranked) return whole;
+    return wrong_part(want, have, expected, output, whole).value_or(whole);
   }
   const double error = largest <= step ? 0 : (largest - step) / largest_finite(want);
   const Difference whole{Measure::largest, error, limit, largest};
@@ -229,7 +272,7 @@ std::vector<Difference> differences(const std::vector<OutputSpec>& outputs, cons
   std::vector<size_t> ranked;
   bool ranked_differ = false;
   for (size_t i = 0; i < expected.size(); ++i) {
-    found.push_back(difference(expected[i], got.at(i), tolerance, outputs.at(i).quantization));
+    found.push_back(difference(expected[i], got.at(i), tolerance, outputs.at(i)));
     if (!outputs.at(i).is_ranked || found[i].measure == Measure::type) continue;
     ranked.push_back(i);
     ranked_differ = ranked_differ || !found[i].is_within();
@@ -238,7 +281,8 @@ std::vector<Difference> differences(const std::vector<OutputSpec>& outputs, cons
 
   std::vector<Table> tables;
   for (const size_t i : ranked) tables.emplace_back(expected[i], got[i], limit_of(tolerance));
-  if (std::ranges::none_of(tables, &Table::has_tied_scores)) return found;
+  const auto scores = std::ranges::find_if(tables, [](const Table& table) { return table.tied_scores().has_value(); });
+  if (scores == tables.end()) return found;
 
   // Rounding also decides which of the weakest rows make the list at all.
   const bool is_precise = tolerance.precision == Precision::full;
@@ -249,7 +293,10 @@ std::vector<Difference> differences(const std::vector<OutputSpec>& outputs, cons
     for (const Table& table : tables) {
       if (&table == &tables[k] || (is_precise && table.rows == tables[k].rows)) together.push_back(&table);
     }
-    each = {Measure::rows, missing_share(together), is_precise ? 0.1 : 0.7, each.largest};
+    const Ints strong = is_precise || scores->rows != tables[k].rows ? Ints() : scores->strong_rows();
+    const double limit = is_precise ? 0.1 : strong.empty() ? 0.5 : 0.25;
+    const Ints wanted = strong.empty() ? axis_range(0, tables[k].rows) : strong;
+    each = {Measure::rows, missing_share(together, wanted), limit, each.largest};
   }
   return found;
 }
@@ -269,6 +316,15 @@ bool is_blank(const Tensors& runs, const Quantization& quantization) {
     }
   }
   return has_several || low > high || std::abs(high) <= slack;
+}
+
+bool stands_still(const Tensors& runs) {
+  const Numbers first = stored(runs.at(0));
+  const double slack = is_float(runs[0].kind()) ? kNegligible * largest_finite(first) : 0;
+  return std::ranges::all_of(runs, [&](const Tensor& run) {
+    return run.shape() == runs[0].shape() &&
+           std::ranges::equal(first, stored(run), [&](double a, double b) { return distance(a, b) <= slack; });
+  });
 }
 
 bool has_nan(const Tensor& tensor) {

@@ -1,28 +1,27 @@
 #include "verify/replay.h"
 
-#include <algorithm>
-
 namespace opfit {
-namespace {
 
-double badness(const Difference& difference) {
-  return difference.error == 0 ? 0 : difference.error / std::max(difference.limit, 1e-30);
+std::vector<Tensors> replay(const Trials& trials, Runner& runner) {
+  std::vector<Tensors> outputs;
+  for (const Trial& trial : trials) {
+    if (trial.resets) runner.reset();
+    outputs.push_back(runner.run(trial.inputs));
+  }
+  return outputs;
 }
 
-}  // namespace
-
-std::vector<std::pair<Difference, size_t>> worst_differences(const Trials& trials, Runner& runner, const Bridge& bridge,
+std::vector<std::pair<Difference, size_t>> worst_differences(const Trials& trials, const std::vector<Tensors>& got,
+                                                             const Bridge& bridge,
                                                              const std::vector<OutputSpec>& outputs,
                                                              const Tolerance& tolerance) {
+  const auto rank = [](const Difference& each) { return std::pair(each.badness(), each.largest); };
   std::vector<std::pair<Difference, size_t>> worst;
   for (size_t place = 0; place < trials.size(); ++place) {
-    const Trial& trial = trials[place];
-    if (trial.resets) runner.reset();
-    const Tensors got = bridge.to_reference_outputs(runner.run(trial.inputs));
-    const std::vector<Difference> found = differences(outputs, trial.expected, got, tolerance);
+    const std::vector<Difference> found =
+        differences(outputs, trials[place].expected, bridge.to_reference_outputs(got.at(place)), tolerance);
     for (size_t i = 0; i < found.size(); ++i) {
       if (i == worst.size()) worst.emplace_back(found[i], place);
-      const auto rank = [](const Difference& each) { return std::pair(badness(each), each.largest); };
       if (rank(found[i]) > rank(worst[i].first)) worst[i] = {found[i], place};
     }
   }

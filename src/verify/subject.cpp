@@ -3,9 +3,11 @@
 #include <algorithm>
 
 #include "formats/formats.h"
+#include "formats/tflite/extras.h"
 #include "graph/words.h"
 #include "passes/edit.h"
 #include "passes/edit/real_port.h"
+#include "verify/raised.h"
 
 namespace opfit {
 namespace {
@@ -39,6 +41,50 @@ std::vector<OutputSpec> outputs_of(const Graph& graph) {
   return outputs;
 }
 
+// Each test says whether a node starts a trait, or whether it ends one that its inputs had.
+template <class Starts, class Ends>
+ValueSet values_with_trait(const Graph& graph, ValueSet found, const Starts& starts, const Ends& ends) {
+  for (const Node* node : graph.nodes()) {
+    const bool follows = std::ranges::any_of(node->inputs, [&](Value x) { return found.contains(x); });
+    if (starts(*node) || (follows && !ends(*node))) found.insert(node->outputs.begin(), node->outputs.end());
+  }
+  return found;
+}
+
+bool makes_scores(const Node& node) {
+  if (const auto* op = node.as<Softmax>()) return !op->log;
+  const auto* op = node.as<Unary>();
+  if (!op || op->fn != UnaryFn::sigmoid) return false;
+  return std::ranges::none_of(node.output().users(), [&](const Node* user) {  // x * sigmoid(x) is an activation
+    return user->as<Binary>() && std::ranges::count(user->inputs, node.input(0)) > 0;
+  });
+}
+
+void note_what_outputs_hold(const Graph& raised, std::vector<OutputSpec>& outputs) {
+  const auto mixes = [](const Node& node) {
+    return node.as<Conv>() || node.as<ConvTranspose>() || node.as<MatMul>() || node.as<Normalize>();
+  };
+  const auto chooses = [](const Node& node) {
+    return node.as<ArgReduce>() || (!node.outputs.empty() && node.outputs[0] && node.output().kind() == Kind::boolean);
+  };
+  const auto computes = [](const Node& node) {
+    return !node.is_core() || node.op.traits().nature == Nature::arithmetic;
+  };
+  const Values inputs = raised.input_values();
+  const ValueSet scores = values_with_trait(raised, {}, makes_scores, mixes);
+  const ValueSet choices = values_with_trait(raised, {}, chooses, computes);
+  const ValueSet varying = values_with_trait(
+      raised, {inputs.begin(), inputs.end()}, [](const Node&) { return false; },
+      [](const Node& node) { return node.as<ShapeOf>() || node.as<Dims>(); });
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    const Value x = raised.outputs().at(i).value;
+    outputs[i].quantization = encoding_of_output(x).quantization;
+    outputs[i].has_scores = scores.contains(x);
+    outputs[i].is_choice = choices.contains(x);
+    outputs[i].reads_inputs = varying.contains(x);
+  }
+}
+
 // State that a conversion made explicit: the last inputs, each with one of the last outputs to match.
 void mark_state(Subject& subject) {
   auto output = subject.outputs.rbegin();
@@ -59,15 +105,17 @@ Types Subject::inputs_after(size_t count) const {
   return types;
 }
 
-Subject study(const Path& path, const std::vector<FixedShape>& shapes) {
-  Subject subject{.path = path, .raised = read_model(path)};
+Subject study(const Path& path, const std::vector<FixedShape>& shapes, size_t entry_point) {
+  Subject subject{.path = path, .entry_point = entry_point, .raised = at_entry_point(read_model(path), entry_point)};
   Graph& graph = subject.raised.graph;
   for (const FixedShape& shape : shapes) set_input_shape(graph, shape.input, shape.sizes);
   complete_interface(subject.raised);
   for (const Port& port : graph.inputs()) subject.inputs.push_back({port.name, port.value.type()});
   subject.outputs = outputs_of(graph);
   mark_state(subject);
-  for (const Body& sibling : subject.raised.siblings) subject.siblings.push_back(sibling.name);
+  for (const Body& sibling : subject.raised.siblings) {
+    subject.siblings.push_back(sibling.graph->extras.has(tflite::extra::kSignatureKeys) ? sibling.name : "");
+  }
 
   bool quantized = false;
   for_each_node(graph, [&](const Node& node) { quantized = quantized || is_quantized_layer(node); });
@@ -75,9 +123,7 @@ Subject study(const Path& path, const std::vector<FixedShape>& shapes) {
     format_of(subject.format()).raise(subject.raised, {});
   } catch (const Refusal&) {  // its own runtime may still take it
   }
-  for (size_t i = 0; i < subject.outputs.size(); ++i) {
-    subject.outputs[i].quantization = encoding_of_output(graph.outputs().at(i).value).quantization;
-  }
+  note_what_outputs_hold(graph, subject.outputs);
 
   bool half = false;
   for_each_node(graph, [&](const Node& node) {

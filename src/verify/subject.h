@@ -19,6 +19,9 @@ struct OutputSpec {
   Type type;
   bool is_ranked = false;     // it depends on a selection by score, so rows whose scores tie may swap places
   Quantization quantization;  // also where the format keeps it in a node, and not in the type
+  bool has_scores = false;    // some of it comes from a softmax or a sigmoid, with no weights after that
+  bool is_choice = false;     // it comes from an ArgMax, or from a comparison
+  bool reads_inputs = true;   // it depends on the inputs' values, not only on their sizes
 };
 
 // What running and comparing need to know of a model file.
@@ -28,8 +31,9 @@ struct Subject {
   std::vector<OutputSpec> outputs;
   Precision precision = Precision::full;
   bool has_real_numbers = false;
-  Strings siblings;  // the names of its further entry points, which are not run
-  Model raised;      // as far as it can be
+  Strings siblings;        // the names of the file's further entry points; empty for one that nothing can call
+  size_t entry_point = 0;  // 0 for the main one, else one more than its place among `siblings`
+  Model raised;            // as far as it can be
 
   Dialect format() const { return raised.origin; }
   bool has_hidden_state() const { return raised.graph.inputs().size() > inputs.size(); }
@@ -37,7 +41,7 @@ struct Subject {
   Types inputs_after(size_t count) const;
 };
 
-Subject study(const Path& path, const std::vector<FixedShape>& shapes = {});
+Subject study(const Path& path, const std::vector<FixedShape>& shapes = {}, size_t entry_point = 0);
 
 bool is_quantized_layer(const Node& as_read);
 

@@ -165,7 +165,7 @@ std::optional<Fault> LayerSearch::fused_fault(Value x, double limit) const {
 }
 
 // The layers of a batch run side by side in one model, each on the reference's values.
-void LayerSearch::measure_every_layer() {
+void LayerSearch::measure_every_layer(bool also_accumulated) {
   if (std::exchange(has_measured_all_, true)) return;
   const Anatomy& model = tested_.model;
   for (const Values& batch : batches(model, points_, model.batch_bytes() / 2)) {
@@ -174,7 +174,8 @@ void LayerSearch::measure_every_layer() {
       Values tensors = inputs;
       tensors.insert(tensors.end(), part.begin(), part.end());
       const Feed want = expected(tensors);
-      if (const std::optional<Feed> whole = if_it_runs([&] { return tested_.compute(part); })) {
+      const auto in_whole_model = [&] { return tested_.compute(part); };
+      if (const std::optional<Feed> whole = also_accumulated ? if_it_runs(in_whole_model) : std::nullopt) {
         for (const Value x : part) {
           if (!measured_[x].error) measured_[x].error = gap_at(x, want, *whole, {}).error;
         }

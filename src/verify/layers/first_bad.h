@@ -37,7 +37,7 @@ class LayerSearch {
 
   std::optional<Fault> first_wrong();    // nothing if every layer is right, and rounding has added up
   std::optional<Fault> first_failing();  // for a model that does not run
-  void measure_every_layer();
+  void measure_every_layer(bool also_accumulated = true);
 
   const Values& paired() const { return points_; }  // in order
   const ValueMap<Measured>& measured() const { return measured_; }

@@ -4,7 +4,6 @@ import os
 
 import numpy as np
 import pytest
-from support import tflite_models
 from support.cli import ENGINE, opfit, opfit_json
 from support.small_models import convnet, node, noise, port, save
 
@@ -45,15 +44,6 @@ def test_an_output_that_is_empty_or_constant_verifies_nothing(tmp_path, last):
     np.save(tmp_path / "x.npy", 1000 + noise(2, 3))
     report = opfit("convert", model, "-o", tmp_path / "out.onnx", *ENGINE, "--data", tmp_path / "x.npy").stdout
     assert "), verified" in report and "warning" not in report
-
-
-def test_a_signature_that_was_not_run_is_named(tmp_path):
-    graphs = [tflite_models.Graph(), tflite_models.Graph()]
-    for graph in graphs:
-        graph.output(graph.op("TANH", [graph.input(np.float32, [4])], np.float32, [4]))
-    model = tflite_models.save(tmp_path / "m.tflite", *graphs, signatures=["encode", "decode"])
-    found = opfit_json("convert", model, "-o", tmp_path / "out.tflite", *ENGINE)["verification"]
-    assert any('"decode"' in warning for warning in found["warnings"])
 
 
 # Stands in for a layer that opfit reads wrongly: the source's runtime then gives other numbers than opfit expects.

@@ -28,6 +28,7 @@ struct OutputDifference {
   bool match = false;
   // "largest": the largest difference, as a share of the largest value. "norm": the relative L2 error. "unequal": the
   // share of elements that differ. "rows": the share of ranked rows that the other side lacks. "type": see `detail`.
+  // A loss may also be in "top" classes, "detections" or "levels". Its `detail` says what was found.
   std::string measure;
   double error = 0;
   double limit = 0;

@@ -63,6 +63,7 @@ struct ConvertResult {
   std::optional<QuantizationReport> quantization;
   std::optional<Comparison> verification;  // none if it was not asked for, or if nothing can run the model
   std::optional<Comparison> loss;          // against the source, after a change of precision
+  std::vector<std::string> command;        // where that loss is too large: the words of a conversion that is verified
   std::vector<std::string> notes;
   std::vector<std::string> warnings;
   std::vector<std::string> files;  // what was written: nothing, if verification failed without `force`

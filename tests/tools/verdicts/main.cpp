@@ -1,0 +1,20 @@
+// verdicts REFERENCE MODEL...
+// Prints what default verification says of each model: "verified", "differs" or "unknown". It is `opfit compare`
+// without the search for the wrong layer, which would take most of the time.
+
+#include <cstdio>
+
+#include "api/comparer.h"
+
+int main(int count, char** words) {
+  using namespace opfit;
+  const Subject reference = study(words[1]);
+  for (const char* path : std::span(words, count).subspan(2)) {
+    const Subject tested = study(path);
+    const Bridge bridge = Bridge::between(reference, tested);
+    Comparer comparer(reference, tested, bridge, {});
+    comparer.record();
+    const Comparison found = comparer.compare();
+    std::puts(!found.match ? "differs" : found.conclusive ? "verified" : "unknown");
+  }
+}
