@@ -108,19 +108,24 @@ bool compare_lossy(Conversion& conversion, Comparer& comparer, const Subject& so
       return false;
     }
   }
-  if (options.calibration.max_drop) return true;  // the user's own score has judged the loss
 
+  const bool is_accepted = loss.match || options.calibration.max_drop;  // which is the user's own measure
   const bool ranges_suit_inputs =
       !result.quantization || conversion.calibration.count > 0 || !options.verify.data.sources.empty();
-  if (!loss.match && ranges_suit_inputs) {
+  if (!is_accepted && ranges_suit_inputs) {
     result.verification = loss;
     if (!options.force) result.command = command_that_keeps_accuracy(conversion);
     return false;
   }
-  if (result.failed()) return true;
-  result.verification->conclusive = loss.match && loss.conclusive;
+  if (result.failed()) {
+    // The engine leaves a dynamically quantized model's activations unrounded, so this gap is more loss.
+    const bool is_rounding = conversion.quantize_mode == "dynamic" && !result.verification->first_bad;
+    if (is_rounding && !options.force) result.command = command_that_keeps_accuracy(conversion);
+    return result.command.empty();
+  }
+  result.verification->conclusive = is_accepted && loss.conclusive;
   result.verification->warnings = loss.warnings;
-  if (!loss.match) {
+  if (!is_accepted) {
     result.warnings.emplace_back(
         "the loss is not known, since seeded inputs lie outside the saved ranges; give real ones with --data");
   }

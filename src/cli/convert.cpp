@@ -67,7 +67,8 @@ ConvertResult convert_with_page(ConvertOptions options, const std::string& page)
 }
 
 std::string failure_text(const ConvertOptions& options, const ConvertResult& result) {
-  const bool is_ruined = result.loss && !result.loss->match && !options.calibration.max_drop;
+  const bool is_ruined =
+      !result.command.empty() || (result.loss && !result.loss->match && !options.calibration.max_drop);
   if (!is_ruined) {
     return fmt::format("error: the result {}\n  Nothing was written. --force writes it anyway{}.\n",
                        result.verification->failure.empty() ? "differs from its reference" : "does not run",

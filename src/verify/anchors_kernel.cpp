@@ -6,7 +6,7 @@ namespace opfit {
 namespace {
 
 constexpr float kDetected = 0.25F;
-constexpr int64_t kFewestRows = 8;
+constexpr int64_t kFewestRows = 4;
 
 struct Row {
   const float* want;
