@@ -1,7 +1,9 @@
 #include "verify/held_noise.h"
 
+#include <algorithm>
 #include <map>
 #include <random>
+#include <set>
 
 #include "fit/fit.h"
 #include "formats/common/control.h"
@@ -112,19 +114,36 @@ Model model_of(const Node& layer, const std::vector<KnownInput>& known, Values& 
   return {.graph = b.finish(b.copy(layer, inputs)), .origin = layer.dialect};
 }
 
+// Raises the model, holds its noise and lowers it again.
+void hold_by_converting(Model& model, Streams& streams, int opset = 0) {
+  const Format& format = format_of(model.origin);
+  Problems problems = format.raise(model, {});
+  if (problems.empty()) {
+    streams.hold(model.graph);
+    problems = fit_and_lower(model, format, {.lowering = {.opset = opset}}).blocked;
+  }
+  if (!problems.empty()) decline("its noise cannot be held equal: {}", problems[0].reason);
+}
+
+class OpsetTooOld : public std::exception {};
+
+// opfit writes no opset before 11, but these ops were the same from opset 7 on.
+void move_to_old_opset(Graph& graph, int opset) {
+  constexpr std::string_view kUnchanged[] = {"Add",     "ArgMax",  "Cast", "Less",     "Mul",
+                                             "Reshape", "Squeeze", "Sub",  "Unsqueeze"};
+  for (Node* node : graph.nodes()) {
+    if (std::ranges::count(kUnchanged, node->type) == 0) throw OpsetTooOld();
+    node->version = opset;
+  }
+}
+
 void hold_layer(Graph& graph, Node& layer, const std::vector<KnownInput>& known, Streams& streams) {
-  const Format& format = format_of(layer.dialect);
+  constexpr int kOldestWritten = 11;
   Values arguments;
   Model stand_in = model_of(layer, known, arguments);
-  Problems problems = format.raise(stand_in, {});
-  if (problems.empty()) {
-    streams.hold(stand_in.graph);
-    const int opset = layer.dialect == Dialect::onnx ? layer.version : 0;
-    problems = fit_and_lower(stand_in, format, {.lowering = {.opset = opset}}).blocked;
-  }
-  if (!problems.empty()) {
-    decline("the noise of \"{}\" cannot be held fixed: {}", layer.sources[0]->name, problems[0].reason);
-  }
+  const bool is_onnx = layer.dialect == Dialect::onnx;
+  hold_by_converting(stand_in, streams, is_onnx ? std::max(layer.version, kOldestWritten) : 0);
+  if (is_onnx && layer.version < kOldestWritten) move_to_old_opset(stand_in.graph, layer.version);
   Builder b;
   const Values results = b.translate(
       stand_in.graph, arguments, [](Builder& into, const Node& node, const Values& in) { return into.copy(node, in); });
@@ -142,10 +161,12 @@ void hold_layers(Graph& graph, const RandomLayers& layers, Streams& streams) {
 
 class HeldRunner : public Runner {
  public:
-  HeldRunner(std::unique_ptr<Runner> copy, std::unique_ptr<Runner> original)
-      : copy_(std::move(copy)), original_(std::move(original)) {}
+  HeldRunner(std::unique_ptr<Runner> copy, std::unique_ptr<Runner> original, bool is_as_read)
+      : copy_(std::move(copy)), original_(std::move(original)), is_as_read_(is_as_read) {}
 
-  std::string description() const override { return copy_->description() + " with the noise held equal"; }
+  std::string description() const override {
+    return copy_->description() + " with the noise held equal" + (is_as_read_ ? "" : ", after opfit raised its opset");
+  }
 
   Tensors run(const Tensors& inputs) override {
     if (const std::unique_ptr<Runner> once = std::move(original_)) once->run(inputs);
@@ -157,6 +178,7 @@ class HeldRunner : public Runner {
  private:
   std::unique_ptr<Runner> copy_;
   std::unique_ptr<Runner> original_;
+  bool is_as_read_;
 };
 
 }  // namespace
@@ -164,6 +186,7 @@ class HeldRunner : public Runner {
 struct HeldNoise::Copies {
   std::list<ScratchFolder> folders;
   std::map<Path, Path> paths;
+  std::set<Path> converted;  // models whose opset lacks the ops that fixed noise of a dynamic size needs
 };
 
 // Where a loop was unrolled or a branch left out, places no longer tell which layers belong together.
@@ -186,7 +209,13 @@ Path HeldNoise::copy_of(const Path& model) {
   for (Graph* graph : entry_points) {
     const RandomLayers layers = find_random_layers(*graph, copy.origin);
     Streams streams(is_paired_);
-    hold_layers(*graph, layers, streams);
+    try {
+      hold_layers(*graph, layers, streams);
+    } catch (const OpsetTooOld&) {
+      copy = read_model(model);
+      hold_by_converting(copy, streams = Streams(is_paired_));
+      copies_->converted.insert(model);
+    }
     is_changed = is_changed || !layers.empty();
   }
   return copies_->paths[model] = is_changed ? write_piece(copy, copies_->folders.emplace_back().path(), model) : model;
@@ -196,7 +225,7 @@ std::unique_ptr<Runner> HeldNoise::load(const Path& model, bool tries_original, 
   const Path copy = copy_of(model);
   if (copy == model) return load_file(model);
   std::unique_ptr<Runner> original = tries_original ? load_file(model) : nullptr;
-  return std::make_unique<HeldRunner>(load_file(copy), std::move(original));
+  return std::make_unique<HeldRunner>(load_file(copy), std::move(original), !copies_->converted.contains(model));
 }
 
 Model HeldNoise::held(Model model) const {

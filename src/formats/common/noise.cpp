@@ -44,4 +44,12 @@ Value sample_without_replacement(Builder& b, Value logits, Dim samples, Kind ind
   return b.add_all(TopK{.axis = 1, .k = samples, .index = index}, {with_gumbel_noise(b, logits, logits.shape())})[1];
 }
 
+void note_lost_seeds(Model& model, const RaiseOptions& options, bool (*is_seeded)(const Node&)) {
+  bool found = false;
+  for_each_node(model.graph, [&](const Node& node) { found = found || is_seeded(node); });
+  if (found && !options.same_format) {
+    model.notes.emplace_back("The seeds of random layers are left out, so the result draws other noise on each load.");
+  }
+}
+
 }  // namespace opfit

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "formats/common/format.h"
 #include "ops/builder.h"
 #include "ops/random.h"
 
@@ -15,5 +16,8 @@ Value normal_from_uniform(Builder& b, Value for_radius, Value for_angle);
 // Class numbers of shape [batch, samples], from unnormalized log-probabilities of shape [batch, classes].
 Value sample_with_replacement(Builder& b, Value logits, Dim samples, Kind index);
 Value sample_without_replacement(Builder& b, Value logits, Dim samples, Kind index);
+
+// Each runtime has a generator of its own, so a seed means nothing in another format. Call this before raising.
+void note_lost_seeds(Model& model, const RaiseOptions& options, bool (*is_seeded)(const Node&));
 
 }  // namespace opfit

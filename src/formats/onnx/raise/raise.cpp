@@ -1,5 +1,6 @@
 #include <map>
 
+#include "formats/common/noise.h"
 #include "formats/onnx/fields.h"
 #include "formats/onnx/onnx.h"
 #include "formats/onnx/raise/branches.h"
@@ -92,6 +93,7 @@ Problems raise(Model& model, const RaiseOptions& options) {
   for_each_graph(model.graph, [&](Graph& graph) { raising::fuse_dynamic_quantization(graph, options.same_format); });
   for (std::string& note : raising::settle_uneven_branches(model.graph)) model.notes.push_back(std::move(note));
 
+  note_lost_seeds(model, options, raising::is_seeded);
   return raising::raise_with_sequences(model.graph, options);
 }
 

@@ -51,10 +51,12 @@ Values random_dropout(Builder& b, const Node& n) {
   return {b.times(x, b.cast(factors, x.kind())), is_kept};
 }
 
-bool has_own_random_sequence(const Node& n) {
+bool is_seeded(const Node& n) {
   if (n.type == "Dropout" && (!n.optional_input(2) || known_scalar(n.input(2)) == 0.0)) return false;
-  return n.attributes.has("seed") || n.type == "Bernoulli";
+  return n.attributes.has("seed");
 }
+
+bool has_own_random_sequence(const Node& n) { return is_seeded(n) || n.type == "Bernoulli"; }
 
 OpMappings random_ops() {
   return {

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <map>
 
+#include "formats/common/noise.h"
 #include "formats/openvino/int8_products.h"
 #include "formats/openvino/openvino.h"
 #include "formats/openvino/raise/mappings.h"
@@ -106,6 +107,7 @@ Problems raise(Model& model, const RaiseOptions& options) {
   Graph& graph = model.graph;
   const bool is_legacy = model.extras.integer(kVersion, 11) == 10;
   model.extras.erase(kVersion);
+  note_lost_seeds(model, options, is_seeded);
   const std::vector<Kind> input_kinds = kinds_of(graph.input_values());
   const std::vector<Kind> output_kinds = kinds_of(graph.output_values());
   for_each_graph(graph, restore_products);

@@ -21,6 +21,14 @@ Outcome raise_multinomial(Builder& b, const Node& n) {
 
 }  // namespace
 
+// As text, since a seed may be too large for an int64.
+bool is_seeded(const Node& n) {
+  const auto is_set = [&](const char* name) {
+    return n.attributes.has(name) && to_string(*n.attributes.find(name)) != "0";
+  };
+  return is_set("global_seed") || is_set("op_seed");
+}
+
 // In their own format they stay, and so keep their seeds.
 Mappings random_mappings() {
   return {{"Multinomial", raise_multinomial, true}, {"RandomUniform", raise_uniform, true}};

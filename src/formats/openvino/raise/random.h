@@ -5,5 +5,6 @@
 namespace opfit::openvino {
 
 Mappings random_mappings();
+bool is_seeded(const Node& n);
 
 }  // namespace opfit::openvino

@@ -16,6 +16,8 @@ Outcome raise_multinomial(Builder& b, const Node& n) {
 
 }  // namespace
 
+bool is_seeded(const Node& n) { return n.attributes.flag("seed") || n.attributes.flag("seed2"); }
+
 // In their own format they stay, and so keep their seeds.
 Mappings random_mappings() {
   return {{"MULTINOMIAL", raise_multinomial, kStays},

@@ -5,5 +5,6 @@
 namespace opfit::tflite::raising {
 
 Mappings random_mappings();
+bool is_seeded(const Node& n);
 
 }  // namespace opfit::tflite::raising
