@@ -11,16 +11,16 @@ struct BinaryKernel {
   BinaryFn fn;
   std::string_view op;
   Kinds kinds;
-  int broadcast_rank;  // the highest at which every release broadcasts
+  int broadcast_rank;  // the highest at which every release that loads the op broadcasts; above it, some abort
 };
 
 constexpr Kinds kBitKinds = kBytes | kInt16 | kInt32 | plain(Kind::uint16) | plain(Kind::uint32);
 
 // Comparisons are left to float32 for quantized values, since their kernels round both sides first.
 constexpr std::array<BinaryKernel, 21> kKernels{{
-    {BinaryFn::add, "ADD", kNumbers | kQuantized, 6},
-    {BinaryFn::sub, "SUB", kNumbers | kQuantized, 5},
-    {BinaryFn::mul, "MUL", kNumbers | kQuantized, 6},
+    {BinaryFn::add, "ADD", kNumbers | kQuantized, 4},
+    {BinaryFn::sub, "SUB", kNumbers | kQuantized, 4},
+    {BinaryFn::mul, "MUL", kNumbers | kQuantized, 4},
     {BinaryFn::div, "DIV", kFloat | kInt32, 5},
     {BinaryFn::floor_div, "FLOOR_DIV", kFloat | kInt32, 4},
     {BinaryFn::floor_mod, "FLOOR_MOD", kNumbers, 4},
@@ -202,12 +202,12 @@ Values select_operands(Lowering& b, std::string_view op, const Node& n) {
 
 Outcome lower_select(Lowering& b, const Select&, const Node& n) {
   const auto is_whole = [&](Value input) { return input.shape() == n.output().shape(); };
-  if (!std::all_of(n.inputs.begin(), n.inputs.end(), is_whole)) expect_rank("SELECT_V2", n.output().rank(), 5);
+  if (!std::all_of(n.inputs.begin(), n.inputs.end(), is_whole)) expect_rank("SELECT_V2", n.output().rank(), 4);
   return b.emit("SELECT_V2", select_operands(b, "SELECT_V2", n), n.output().type());
 }
 
 Outcome lower_select_without_broadcasting(Lowering& b, const Select&, const Node& n) {
-  expect_rank("SELECT", n.output().rank(), 5);
+  expect_rank("SELECT", n.output().rank(), 4);
   Values operands = select_operands(b, "SELECT", n);
   for (Value& operand : operands) operand = b.broadcast_to(operand, n.output().shape());
   return b.emit("SELECT", operands, n.output().type());

@@ -100,9 +100,8 @@ int version_for_rank(const Node& node) {
   if (op == "TRANSPOSE") return rank == 5 ? 4 : 6;
   if (op == "SLICE") return 5;
   if (op == "STRIDED_SLICE" || op == "PAD" || op == "PADV2") return 4;
-  if (op == "SELECT") return 3;
   if (node.inputs.size() != 2 || node.input(0).shape() == node.input(1).shape()) return 1;
-  if (op == "SUB" || op == "MAXIMUM" || op == "MINIMUM") return 3;
+  if (op == "MAXIMUM" || op == "MINIMUM") return 3;
   return op == "DIV" ? 2 : 1;
 }
 
