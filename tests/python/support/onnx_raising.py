@@ -32,10 +32,12 @@ def subgraph(nodes, inputs, outputs):
 
 
 def save(folder, nodes, inputs, constants=None, outputs=None, opset=21, dynamic=()):
-    """`dynamic` lists the axes of the first input whose sizes the file leaves open."""
+    """`dynamic` lists the axes of the first input whose sizes the file leaves open, or has a list for each name."""
+    open_axes = dynamic if isinstance(dynamic, dict) else dict.fromkeys(list(inputs)[:1], dynamic)
     ports = []
     for name, value in inputs.items():
-        shape = [f"size{axis}" if not ports and axis in dynamic else size for axis, size in enumerate(value.shape)]
+        label = f"{name}_size" if ports else "size"
+        shape = [f"{label}{axis}" if axis in open_axes.get(name, ()) else size for axis, size in enumerate(value.shape)]
         ports.append(helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(value.dtype), shape))
     graph = subgraph(nodes, ports, outputs or ",".join(name for name in nodes[-1].output if name))
     graph.initializer.extend(numpy_helper.from_array(np.asarray(x), name) for name, x in (constants or {}).items())

@@ -20,10 +20,29 @@ Value per_channel(Builder& b, Value x, Value scale, Value bias) {
 
 Value mean_square(Builder& b, Value x, const Ints& axes) { return b.reduce(ReduceFn::mean, b.times(x, x), axes); }
 
+// In training mode the statistics are those of the input itself. That is also how PyTorch standardizes a kernel.
+// -> (normalized, running mean, running variance)
+Outcome raise_training_batch_norm(Builder& b, const Node& n) {
+  const Value x = n.input(0);
+  require_least_rank(x, 2);
+  if (!n.attributes.flag("spatial", true)) return refuse("in training mode, spatial must be 1");
+  Ints axes = axis_range(0, x.rank());
+  axes.erase(axes.begin() + 1);
+  const Value wide = widened(b, x);
+  const Value mean = b.reduce(ReduceFn::mean, wide, axes);
+  const double momentum = n.attributes.number("momentum", 0.9);
+  const auto running = [&](Value before, Value current) {
+    const Value kept = b.times(b.cast(before, wide.kind()), momentum);
+    return b.cast(b.plus(kept, b.times(b.squeeze(current, axes), 1 - momentum)), before.kind());
+  };
+  Values results{per_channel(b, b.add(Normalize{axes, epsilon_of(n)}, x), n.input(1), n.input(2)),
+                 running(n.input(3), mean), running(n.input(4), mean_square(b, b.minus(wide, mean), axes))};
+  results.resize(n.outputs.size());  // runtimes disagree on the two further outputs that opsets before 14 have
+  return results;
+}
+
 Outcome raise_batch_norm(Builder& b, const Node& n) {
-  if (n.attributes.flag("training_mode") || n.outputs.size() > 1) {
-    return refuse("it is in training mode; export the model for inference");
-  }
+  if (n.attributes.flag("training_mode") || n.outputs.size() > 1) return raise_training_batch_norm(b, n);
   const Value x = n.input(0);
   const Kind precise = x.kind() == Kind::float64 ? Kind::float64 : Kind::float32;
   const auto parameter = [&](size_t index) { return b.cast(n.input(index), precise); };
