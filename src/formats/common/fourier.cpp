@@ -15,41 +15,85 @@ constexpr int64_t kLongestTransform = 8192;  // its basis grows with the square
 constexpr double kTurn = 2 * std::numbers::pi;
 
 struct Transform {
-  int64_t length = 1;
-  int64_t inputs = 1;       // how many points go in; the rest are zeros
+  Dim length = 1;
+  Dim inputs = 1;           // how many points go in; the rest are zeros
   int64_t input_parts = 1;  // 2 if they are complex
   bool inverse = false;
   bool onesided = false;
 
   bool gives_real() const { return inverse && onesided; }
-  int64_t outputs() const { return onesided && !inverse ? length / 2 + 1 : length; }
+  Dim half() const { return floor_div(length, 2) + 1; }
+  Dim outputs() const { return onesided && !inverse ? half() : length; }
   int64_t output_parts() const { return gives_real() ? 1 : 2; }
 };
 
 // [outputs * output parts, inputs * input parts]
 Value basis(Builder& b, const Transform& t, Kind kind) {
+  const int64_t length = transform_length(t.length);
+  const int64_t inputs = t.inputs.value();
+  const int64_t height = t.outputs().value() * t.output_parts();
   std::vector<double> cosines;
   std::vector<double> sines;
-  for (int64_t i = 0; i < t.length; ++i) {
-    const double angle = kTurn * static_cast<double>(i) / static_cast<double>(t.length);
-    cosines.push_back(4 * i % t.length == 0 ? std::round(std::cos(angle)) : std::cos(angle));
-    sines.push_back((4 * i % t.length == 0 ? std::round(std::sin(angle)) : std::sin(angle)) * (t.inverse ? 1 : -1));
+  for (int64_t i = 0; i < length; ++i) {
+    const double angle = kTurn * static_cast<double>(i) / static_cast<double>(length);
+    cosines.push_back(4 * i % length == 0 ? std::round(std::cos(angle)) : std::cos(angle));
+    sines.push_back((4 * i % length == 0 ? std::round(std::sin(angle)) : std::sin(angle)) * (t.inverse ? 1 : -1));
   }
-  const int64_t width = t.inputs * t.input_parts;
-  Tensor matrix = Tensor::uninitialized(Kind::float64, {t.outputs() * t.output_parts(), width});
+  const int64_t width = inputs * t.input_parts;
+  Tensor matrix = Tensor::uninitialized(Kind::float64, {height, width});
   double* cell = matrix.writable<double>().data();
-  for (int64_t row = 0; row < t.outputs() * t.output_parts(); ++row) {
+  for (int64_t row = 0; row < height; ++row) {
     const bool is_imaginary = row % t.output_parts() == 1;
-    for (int64_t k = 0; k < t.inputs; ++k) {
+    for (int64_t k = 0; k < inputs; ++k) {
       // Half a spectrum stands for its mirror image too.
-      const double copies = t.gives_real() && k != 0 && 2 * k != t.length ? 2 : 1;
-      const double gain = t.inverse ? copies / static_cast<double>(t.length) : 1;
-      const int64_t phase = row / t.output_parts() * k % t.length;
+      const double copies = t.gives_real() && k != 0 && 2 * k != length ? 2 : 1;
+      const double gain = t.inverse ? copies / static_cast<double>(length) : 1;
+      const int64_t phase = row / t.output_parts() * k % length;
       *cell++ = gain * (is_imaginary ? sines[phase] : cosines[phase]);
       if (t.input_parts == 2) *cell++ = gain * (is_imaginary ? cosines[phase] : -sines[phase]);
     }
   }
   return b.constant(matrix.cast(kind));
+}
+
+// The same matrix, computed at run time from the sizes.
+Value computed_basis(Builder& b, const Transform& t, Kind kind) {
+  const Kind precise = kind == Kind::float64 ? kind : Kind::float32;
+  const auto counting = [&](Dim count) { return b.cast(b.iota(count, Kind::int32), precise); };
+  const Value length = b.dim(t.length, precise);
+  const auto without_whole_turns = [&](Value phase) {
+    return b.minus(phase, b.times(b.unary(UnaryFn::floor, b.divide(phase, length)), length));
+  };
+  // The phase is row * column. Taking the row in two digits keeps it exact in float32 up to a length of 2^15.
+  constexpr double kBase = 256;
+  const Value rows = b.unsqueeze(counting(t.outputs()), {1});
+  const Value columns = counting(t.inputs);
+  const Value high = b.unary(UnaryFn::floor, b.times(rows, 1 / kBase));
+  const Value phases = b.plus(b.times(high, without_whole_turns(b.times(columns, kBase))),
+                              b.times(b.minus(rows, b.times(high, kBase)), columns));
+  const Value angles =
+      b.times(without_whole_turns(phases), b.divide(b.scalar(t.inverse ? kTurn : -kTurn, precise), length));
+
+  Value cosines = b.unary(UnaryFn::cos, angles);
+  Value sines = b.unary(UnaryFn::sin, angles);
+  if (t.inverse) {
+    Value copies = b.scalar(1, precise);
+    if (t.gives_real()) {
+      const Value is_mirrored =
+          b.binary(BinaryFn::logical_and, b.less(0.0, columns), b.less(b.times(columns, 2), length));
+      copies = b.plus(b.cast(is_mirrored, precise), 1);
+    }
+    const Value gain = b.divide(copies, length);
+    cosines = b.times(cosines, gain);
+    sines = b.times(sines, gain);
+  }
+  const Dim width = t.inputs * t.input_parts;
+  const auto weights = [&](Value of_real, Value of_imaginary) {
+    return t.input_parts == 1 ? of_real : b.reshape(b.stack({of_real, of_imaginary}, 2), {t.outputs(), width});
+  };
+  Value matrix = weights(cosines, b.unary(UnaryFn::neg, sines));
+  if (!t.gives_real()) matrix = b.reshape(b.concat({matrix, weights(sines, cosines)}, 1), {t.outputs() * 2, width});
+  return b.cast(matrix, kind);
 }
 
 int64_t complex_parts(Value x) {
@@ -71,11 +115,12 @@ Value fourier_transform(Builder& b, Value x, const Fourier& how) {
   const Perm perm = Perm::moving(rank, how.axis, rank - 2);
   x = b.transpose(x, perm);
   Transform t{.input_parts = complex_parts(x), .inverse = how.inverse, .onesided = how.onesided};
-  t.length = transform_length(how.length.value_or(t.gives_real() ? (x.dim(-2) - 1) * 2 : x.dim(-2)));
-  t.inputs = std::min(x.dim(-2).value(), t.gives_real() ? t.length / 2 + 1 : t.length);
+  t.length = how.length.value_or(t.gives_real() ? (x.dim(-2) - 1) * 2 : x.dim(-2));
+  t.inputs = min(x.dim(-2), t.gives_real() ? t.half() : t.length);
+  const Value matrix = is_known({t.length, t.inputs}) ? basis(b, t, x.kind()) : computed_basis(b, t, x.kind());
   const Shape batch = rules::part_of(x.shape(), 0, rank - 2);
   const Value rows = b.reshape(b.slice(x, -2, 0, t.inputs), {product(batch), t.inputs * t.input_parts});
-  const Value y = b.add(MatMul{.transpose_b = true}, {rows, basis(b, t, x.kind())});
+  const Value y = b.add(MatMul{.transpose_b = true}, {rows, matrix});
   return b.transpose(b.reshape(y, joined(batch, {t.outputs(), t.output_parts()})), perm.inverse());
 }
 

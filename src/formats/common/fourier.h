@@ -14,6 +14,7 @@ struct Fourier {
   bool onesided = false;  // the spectrum is the first half of a real signal's
 };
 
+// With a dynamic length, the graph computes the basis on each run.
 Value fourier_transform(Builder& b, Value x, const Fourier& how);
 
 // [batch, samples, parts] -> [batch, frames, frequencies, 2]. The window may be null.

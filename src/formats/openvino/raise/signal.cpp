@@ -7,7 +7,8 @@ namespace {
 // One for each axis that the layer names, in its order. `x` has its axis of parts.
 std::vector<Fourier> passes_of(const Node& n, Value x, bool inverse) {
   const Ints axes = resolve_axes(fixed_ints(n.input(1)), x.rank() - 1);
-  const Ints lengths = n.optional_input(2) ? fixed_ints(n.input(2)) : Ints(axes.size(), -1);
+  const Shape lengths = n.optional_input(2) ? known_dims(n.input(2)).value_or(Shape()) : Shape(axes.size(), -1);
+  require(!lengths.empty() || axes.empty(), "its signal sizes must be constants, or come from shapes");
   require(!axes.empty() && lengths.size() == axes.size(), "it has {} sizes for {} axes", lengths.size(), axes.size());
   std::vector<Fourier> passes;
   for (size_t i = 0; i < axes.size(); ++i) {

@@ -3,6 +3,7 @@
 #include <numbers>
 #include <set>
 
+#include "formats/common/fourier.h"
 #include "formats/tflite/raise/operands.h"
 
 namespace opfit::tflite::raising {
@@ -46,7 +47,17 @@ Complex transform_matrix(Builder& b, int64_t frequencies, int64_t samples, int64
   return {matrix(0), matrix(std::numbers::pi / 2)};
 }
 
+Outcome raise_dynamic_rfft_2d(Builder& b, const Node& n) {
+  const Shape lengths = b.to_dims(n.input(1), true);
+  const int rank = n.input(0).rank();
+  require(lengths.size() == 2 && rank >= 2, "it needs two lengths and two axes");
+  const Value rows = fourier_transform(b, b.unsqueeze(n.input(0), {-1}), {rank - 1, lengths[1], false, true});
+  const Value z = fourier_transform(b, rows, {rank - 2, lengths[0]});
+  return paired(b, n, {b.pick(z, -1, 0), b.pick(z, -1, 1)});
+}
+
 Outcome raise_rfft_2d(Builder& b, const Node& n) {
+  if (!n.input(1).is_constant()) return raise_dynamic_rfft_2d(b, n);
   const Ints lengths = constant_ints(n, 1);
   if (lengths.size() != 2 || std::min(lengths[0], lengths[1]) < 1 ||
       std::max(lengths[0], lengths[1]) > kLongestTransform) {
