@@ -111,6 +111,15 @@ struct RowScatter {
   Value rows, targets, updates;
 };
 
+Outcome scatter_into_rows(Builder& b, const ScatterND& op, const Node& n) {
+  if (op.wraps || op.combine == Combine::replace || (n.input(1).rank() == 2 && n.input(1).dim(1) == 1)) {
+    return Outcome::no_match();
+  }
+  const RowScatter s(b, n);
+  const Value rows = b.add(op, {s.rows, b.unsqueeze(s.targets, {1}), s.updates}, n.result_encoding());
+  return b.reshape(rows, n.output().shape());
+}
+
 // With constant indices it is known where each row of the result comes from.
 Outcome constant_scatter_as_gather(Builder& b, const ScatterND& op, const Node& n) {
   if (op.wraps || op.combine != Combine::replace || !n.input(1).is_constant() || !n.input(0).type().is_static()) {
@@ -181,6 +190,7 @@ Rewrites indexing_rewrites() {
       rewrite<GatherElements, gather_elements_as_gather>("gather-elements-as-gather", kSame),
       rewrite<GatherND, gather_nd_as_gather>("gather-nd-as-gather", kSame),
       rewrite<ScatterElements, scatter_elements_as_scatter_nd>("scatter-elements-as-scatter-nd", kSame),
+      rewrite<ScatterND, scatter_into_rows>("scatter-into-rows", kSame),
       rewrite<ScatterND, constant_scatter_as_gather>("constant-scatter-as-gather", kSame),
       rewrite<ScatterND, scatter_by_adding>("scatter-by-adding", Fidelity::exact),
       rewrite<ScatterND, scatter_by_comparing>("scatter-by-comparing", Fidelity::exact),

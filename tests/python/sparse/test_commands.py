@@ -51,12 +51,6 @@ def test_quantizing_says_that_sparse_layers_stay_float(tmp_path):
     assert "stay float32" in done.stdout + done.stderr
 
 
-def test_tflite_is_refused_by_layer(tmp_path):
-    net, y = backbone("xyz")
-    error = opfit("convert", net.save(tmp_path, y)[0], "-o", tmp_path / "out.tflite", status=1).stderr
-    assert 'SparseConvolution "layer1"' in error and not (tmp_path / "out.tflite").exists()
-
-
 def test_vendor_tensors_are_told_by_content(tmp_path):
     net, y = backbone("xyz")
     model, _ = net.save(tmp_path, y)

@@ -15,7 +15,7 @@ def assert_right_everywhere(folder, net, y, expected=None):
     for runtime in ("builtin", "builtin:reference"):
         opfit("run", model, "--data", inputs, "--on", runtime, "-o", folder / "y.npy")
         vendors.assert_close([np.load(folder / "y.npy")], expected, 1e-5)
-    for name in ("standard.onnx", "standard.xml"):
+    for name in ("standard.onnx", "standard.tflite", "standard.xml"):
         got = vendors.run(convert(model, folder / name), [net.features, net.indices])
         vendors.assert_close(got, expected, 1e-5)
 

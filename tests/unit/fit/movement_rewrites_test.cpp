@@ -70,6 +70,7 @@ TEST(IndexingRewrites, Scatters) {
     const Tensor data = r.floats({4, 3, 3});
     const auto combine = static_cast<Combine>(r.between(1, 4));
     const Tensors by_rows{data, indices(r, {5, 2}), r.floats({5, 3})};
+    expect_same_on("scatter-into-rows", ScatterND{combine}, by_rows);
     expect_same_on("scatter-by-comparing", ScatterND{combine}, by_rows, 1e-6);
     expect_same_on("resolve-negative-indices", ScatterND{combine, true}, {data, indices(r, {5, 2}, -3), by_rows[2]});
     expect_same_on("scatter-elements-as-scatter-nd", ScatterElements{r.axis(3), combine},

@@ -61,7 +61,8 @@ Outcome lower_gather_nd(Lowering& b, const GatherND& op, const Node& n) {
 
 // SCATTER_ND sums its updates into zeros.
 Outcome lower_scatter_nd(Lowering& b, const ScatterND& op, const Node& n) {
-  if (op.combine != Combine::add) return refuse("updates combine by {}; SCATTER_ND only adds them", op.combine);
+  if (op.combine == Combine::replace) return refuse("updates combine by replace; SCATTER_ND only adds them");
+  if (op.combine != Combine::add) return Outcome::no_match();
   expect_no_wrapping("SCATTER_ND", op.wraps);
   const Value data = n.input(0);
   expect_kind("SCATTER_ND", data.type(), kNumbers);
@@ -74,6 +75,52 @@ Outcome lower_scatter_nd(Lowering& b, const ScatterND& op, const Node& n) {
   const Value sums = b.emit("SCATTER_ND", {indices, updates, int32_list(b, data.shape())}, data.type());
   const Value filler = data.made_by<Broadcast>() ? data.producer()->input(0) : data;
   return known_scalar(filler) == 0.0 ? sums : b.plus(data, sums);
+}
+
+// Combines the updates that name each row. A row that none names gets 1 for a product, and otherwise the lowest or
+// highest finite number.
+Value emit_segments(Lowering& b, Combine combine, Value updates, Value rows, const Shape& shape) {
+  const std::string_view name = combine == Combine::max   ? "UNSORTED_SEGMENT_MAX"
+                                : combine == Combine::min ? "UNSORTED_SEGMENT_MIN"
+                                                          : "UNSORTED_SEGMENT_PROD";
+  expect_kind(name, updates.type(), kFloat | kInt32);
+  return b.emit(name, {updates, rows, int32_list(b, {shape[0]})}, updates.type().with_shape(shape));
+}
+
+// The kernels take no int64, so the upper 32 bits compete first, and then the lower ones of those that won.
+Value int64_extremes(Lowering& b, Combine combine, Value updates, Value rows, const Shape& shape) {
+  constexpr double kWord = 0x1p32;
+  const Value rest = b.binary(BinaryFn::floor_mod, updates, kWord);
+  const Value upper = b.cast(b.binary(BinaryFn::floor_div, updates, kWord), Kind::int32);
+  const Value lower = b.cast(b.minus(rest, kWord / 2), Kind::int32);
+  const Value best_upper = emit_segments(b, combine, upper, rows, shape);
+  const auto losing = static_cast<double>(combine == Combine::max ? lowest(Kind::int32) : highest(Kind::int32));
+  const Value rivals = b.select(b.equal(upper, b.gather(best_upper, rows, 0)), lower, losing);
+  const Value best_lower = b.cast(emit_segments(b, combine, rivals, rows, shape), Kind::int64);
+  return b.plus(b.times(b.cast(best_upper, Kind::int64), kWord), b.plus(best_lower, kWord / 2));
+}
+
+Outcome lower_scatter_as_segments(Lowering& b, const ScatterND& op, const Node& n) {
+  if (op.combine == Combine::add || op.combine == Combine::replace) return Outcome::no_match();
+  expect_no_wrapping("UNSORTED_SEGMENT_MAX", op.wraps);
+  const Value data = n.input(0);
+  const Value indices = n.input(1);
+  const Value updates = n.input(2);
+  if (indices.rank() != 2 || indices.dim(1) != 1) {
+    return refuse("the indices are {}; TFLite combines by {} only for a list of rows", indices.shape(), op.combine);
+  }
+  const Value rows = b.squeeze(narrow_indices(b, indices), {1});
+  if (op.combine == Combine::mul) return b.times(data, emit_segments(b, op.combine, updates, rows, data.shape()));
+
+  const bool is_max = op.combine == Combine::max;
+  const auto extremes = is_among(data.type(), kInt64) ? int64_extremes : emit_segments;
+  const Value result =
+      b.binary(is_max ? BinaryFn::max : BinaryFn::min, data, extremes(b, op.combine, updates, rows, data.shape()));
+  const double losing = is_max ? -kInfinity : kInfinity;
+  if (!data.is_float() || known_scalar(data).value_or(losing) != losing) return result;
+  // The kernel's finite start would replace an infinity that no update beats.
+  const Value competes = b.cast(b.binary(BinaryFn::not_equal, updates, losing), Kind::int32);
+  return b.select(b.less(0.0, emit_segments(b, Combine::max, competes, rows, data.shape())), result, data);
 }
 
 Outcome lower_non_zero(Lowering& b, const NonZero& op, const Node& n) {
@@ -99,13 +146,10 @@ Outcome lower_top_k(Lowering& b, const TopK& op, const Node& n) {
 }  // namespace
 
 Spellings indexing_spellings() {
-  return {spelling<Gather, lower_quantized_lookup>(),
-          spelling<Gather, lower_gather>(),
-          spelling<Gather, lower_gather_by_int32>(),
-          spelling<GatherND, lower_gather_nd>(),
-          spelling<ScatterND, lower_scatter_nd>(),
-          spelling<NonZero, lower_non_zero>(),
-          spelling<TopK, lower_top_k>()};
+  return {spelling<Gather, lower_quantized_lookup>(), spelling<Gather, lower_gather>(),
+          spelling<Gather, lower_gather_by_int32>(),  spelling<GatherND, lower_gather_nd>(),
+          spelling<ScatterND, lower_scatter_nd>(),    spelling<ScatterND, lower_scatter_as_segments>(),
+          spelling<NonZero, lower_non_zero>(),        spelling<TopK, lower_top_k>()};
 }
 
 }  // namespace opfit::tflite::spell
