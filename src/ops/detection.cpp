@@ -8,7 +8,7 @@ namespace opfit {
 using namespace rules;
 
 const OpInfo NonMaxSuppression::info =
-    define<NonMaxSuppression>({.name = "NonMaxSuppression", .min_inputs = 2, .max_inputs = 2, .defines_symbols = true});
+    define<NonMaxSuppression>({.name = "NonMaxSuppression", .min_inputs = 2, .max_inputs = 3, .defines_symbols = true});
 const OpInfo RoiAlign::info = define<RoiAlign>({.name = "RoiAlign", .min_inputs = 3, .max_inputs = 3});
 
 Type NonMaxSuppression::infer(const Types& in) const {
@@ -16,6 +16,7 @@ Type NonMaxSuppression::infer(const Types& in) const {
   const Type& scores = in[1];
   require_rank(scores, 3, "the score tensor");
   require_shape(in[0], {scores.shape[0], scores.shape[2], 4}, "the box tensor");
+  if (in.size() > 2) require_rank(in[2], 0, "the overlap threshold");  // it takes the place of `iou_threshold`
   return {Kind::int64, {count, 3}};
 }
 

@@ -100,13 +100,14 @@ void pool_bin(PoolFn fn, const double* image, const Ints& shape, std::span<const
 Tensor NonMaxSuppression::run(const Tensors& in, const Type&) const {
   const Elements<float> boxes(in[0]);
   const Elements<float> scores(in[1]);
+  NonMaxSuppression op = *this;
+  if (in.size() > 2) op.iou_threshold = static_cast<float>(in[2].item());
   const int64_t classes = in[1].shape()[1];
   const int64_t size = in[1].shape()[2];
   Ints chosen;
   for (int64_t list = 0; list * size < in[1].count(); ++list) {
     const int64_t batch = list / classes;
-    for (const int64_t box :
-         surviving_boxes(*this, boxes.data() + batch * size * 4, scores.data() + list * size, size)) {
+    for (const int64_t box : surviving_boxes(op, boxes.data() + batch * size * 4, scores.data() + list * size, size)) {
       chosen.insert(chosen.end(), {batch, list % classes, box});
     }
   }

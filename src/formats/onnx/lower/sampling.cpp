@@ -161,9 +161,11 @@ Outcome lower_roi_align(Lowering& b, const RoiAlign& op, const Node& n) {
 Outcome lower_non_max_suppression(Lowering& b, const NonMaxSuppression& op, const Node& n) {
   if (op.iou_threshold < 0) return refuse("the overlap threshold is {}, and ONNX allows 0 to 1", op.iou_threshold);
   const auto one = [&](float value) { return b.constant(Tensor::of_floats({value})); };
-  return compute(b, "NonMaxSuppression", n.inputs, n.output().type(), {},
-                 {b.ints({op.max_per_class}), one(std::min(op.iou_threshold, 1.0F)),
-                  op.score_threshold == -kInfinity ? Value() : one(op.score_threshold)});
+  const Value overlap =
+      n.optional_input(2) ? b.reshape(b.clip(n.input(2), 0, 1), {1}) : one(std::min(op.iou_threshold, 1.0F));
+  return compute(
+      b, "NonMaxSuppression", {n.input(0), n.input(1)}, n.output().type(), {},
+      {b.ints({op.max_per_class}), overlap, op.score_threshold == -kInfinity ? Value() : one(op.score_threshold)});
 }
 
 }  // namespace

@@ -12,8 +12,8 @@ Outcome raise_non_max_suppression(Builder& b, const Node& n) {
   require_rank(boxes, 3);
   if (n.attributes.flag("center_point_box")) boxes = corners_of(b, b.slice(boxes, 2, 0, 2), b.slice(boxes, 2, 2, 2));
   const Dim most = given_input(n, 2) ? single_dim(b, n.input(2), false) : 0;
-  const double overlap = given_input(n, 3) ? fixed_number(n.input(3), "iou_threshold") : 0;
-  return suppress(b, boxes, n.input(1), most, static_cast<float>(overlap), given_input(n, 4));
+  const Value overlap = given_input(n, 3) ? n.input(3) : b.scalar(0);
+  return suppress(b, boxes, n.input(1), most, overlap, given_input(n, 4));
 }
 
 Outcome raise_roi_align(Builder& b, const Node& n) {

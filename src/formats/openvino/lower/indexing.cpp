@@ -1,8 +1,8 @@
 #include <algorithm>
-#include <cmath>
 #include <limits>
 
 #include "formats/common/operands.h"
+#include "formats/common/suppression.h"
 #include "formats/openvino/lower/spellings.h"
 
 namespace opfit::openvino {
@@ -95,10 +95,8 @@ Outcome lower_arg_reduce(Lowering& b, const ArgReduce& op, const Node& n) {
 
 Outcome lower_non_max_suppression(Lowering& b, const NonMaxSuppression& op, const Node& n) {
   using Limits = std::numeric_limits<float>;
-  // OpenVINO also drops a box whose overlap equals the threshold.
-  const float overlap = std::max(std::nextafter(op.iou_threshold, Limits::max()), Limits::min());
   const int64_t most = std::min({op.max_per_class, n.input(0).dim(1).high(), highest(Kind::int32)});
-  const Values inputs{n.input(0), n.input(1), b.dim(most), b.scalar(overlap),
+  const Values inputs{n.input(0), n.input(1), b.dim(most), inclusive_overlap(b, op, n),
                       b.scalar(std::max(op.score_threshold, Limits::lowest()))};
   const Shape rows{Dim::symbol(), 3};
   const Values found =
@@ -123,7 +121,16 @@ Outcome lower_roi_align(Lowering& b, const RoiAlign& op, const Node& n) {
                         {"spatial_scale", op.spatial_scale},
                         {"mode", "avg"}};
   if (op.half_pixel) attributes.set({"aligned_mode", "half_pixel_for_nn"});
-  return emit(b, {"ROIAlign", op.half_pixel ? 9 : 3}, n.inputs, real_result(n), attributes);
+  if (!op.half_pixel || op.sampling_ratio > 0) {
+    return emit(b, {"ROIAlign", op.half_pixel ? 9 : 3}, n.inputs, real_result(n), attributes);
+  }
+  // A box without an area has no sampling points, and OpenVINO divides by their number. It gets a stand-in.
+  const Value corners = b.minus(b.times(n.input(1), op.spatial_scale), 0.5);
+  const Value sides = b.minus(b.slice(corners, 1, 2, 2), b.slice(corners, 1, 0, 2));
+  const Value has_area = b.less(0.0, b.minimum(b.slice(sides, 1, 0, 1), b.slice(sides, 1, 1, 1)));
+  const Value stand_in = b.cast(b.constant(Tensor::of_floats({0, 0, 1, 1})), n.input(1).kind());
+  const Values inputs{n.input(0), b.select(has_area, n.input(1), stand_in), n.input(2)};
+  return b.select(b.unsqueeze(has_area, {2, 3}), emit(b, {"ROIAlign", 9}, inputs, real_result(n), attributes), 0.0);
 }
 
 }  // namespace

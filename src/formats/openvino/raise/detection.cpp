@@ -131,17 +131,16 @@ Outcome raise_detection_output(Builder& b, const Node& n) {
 }
 
 Outcome raise_non_max_suppression(Builder& b, const Node& n) {
-  const auto number = [&](size_t index) { return n.optional_input(index) ? fixed_number(n.input(index)) : 0; };
-  if (number(5) != 0) return refuse("soft_nms_sigma is {}; opfit supports only 0", number(5));
+  const double sigma = n.optional_input(5) ? fixed_number(n.input(5)) : 0;
+  if (sigma != 0) return refuse("soft_nms_sigma is {}; opfit supports only 0", sigma);
   Value boxes = n.input(0);
   const Value scores = n.input(1);
   if (choice(n, "box_encoding", {"corner", "center"}) == 1)
     boxes = corners_of(b, first_half(b, boxes), second_half(b, boxes));
-  // OpenVINO also drops a box whose overlap equals the threshold, so that at 0 only the best is left.
-  const auto overlap = static_cast<float>(number(3));
+  const Value overlap = n.optional_input(3) ? n.input(3) : b.scalar(0);
   const Dim most = n.optional_input(2) ? single_size(b, n.input(2)) : 0;
   const Value threshold = n.optional_input(4) ? n.input(4) : b.like(scores, 0);
-  Value found = suppress(b, boxes, scores, overlap > 0 ? most : min(most, 1), std::nextafter(overlap, 0.0F), threshold);
+  Value found = suppress_inclusively(b, boxes, scores, most, overlap, threshold);
   const Dim count = found.dim(0);
   Value confidence = b.add(GatherND{}, {scores, found});
   if (n.attributes.flag("sort_result_descending", true)) {

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "formats/common/suppression.h"
 #include "formats/tflite/lower/families.h"
 
 namespace opfit::tflite::spell {
@@ -17,6 +18,17 @@ struct Candidates {
 
 constexpr double kRejected = -1e10;
 
+// The kernel offers a chosen box again, and relies on its overlap with itself to drop it. A box without an area would
+// thus be chosen over and over. It gets a square of its own, far away, which overlaps nothing else either.
+Value with_areas(Builder& b, Value boxes, Value places) {
+  constexpr double kFarAway = 0x1p40;
+  const Value sides = b.minus(b.slice(boxes, -1, 2, 2), b.slice(boxes, -1, 0, 2));
+  const Value has_area =
+      b.less(0.0, b.unary(UnaryFn::abs, b.times(b.slice(sides, -1, 0, 1), b.slice(sides, -1, 1, 1))));
+  const Value squares = b.plus(b.unsqueeze(places, {1}), b.constant(Tensor::of_floats({1, 1, 2, 2})));
+  return b.select(has_area, boxes, b.times(squares, kFarAway));
+}
+
 Candidates sorted_candidates(Builder& b, const NonMaxSuppression& op, Value boxes, Value scores) {
   Dim count = scores.dim(2);
   if (std::isfinite(op.score_threshold)) {  // sort no more than the fullest class needs
@@ -25,9 +37,9 @@ Candidates sorted_candidates(Builder& b, const NonMaxSuppression& op, Value boxe
     count = min(b.to_dims(b.reshape(most, {1}), true).front(), count);
   }
   const Values top = b.add_all(TopK{.axis = 2, .k = count, .index = Kind::int32}, {scores});
-  const Value falling = b.unary(UnaryFn::neg, b.cast(b.iota(count, Kind::int32), Kind::float32));
-  return {top[1], b.add(Gather{.axis = 1, .batch_dims = 1}, {boxes, top[1]}),
-          b.select(b.less(op.score_threshold, top[0]), falling, 2 * kRejected)};
+  const Value places = b.cast(b.iota(count, Kind::int32), Kind::float32);
+  return {top[1], with_areas(b, b.add(Gather{.axis = 1, .batch_dims = 1}, {boxes, top[1]}), places),
+          b.select(b.less(op.score_threshold, top[0]), b.unary(UnaryFn::neg, places), 2 * kRejected)};
 }
 
 // One call of the kernel for each batch and class. Each yields a padded list of places, and how many count.
@@ -39,16 +51,17 @@ Outcome lower_unrolled(Lowering& b, const NonMaxSuppression& op, const Node& n) 
   if (op.max_per_class <= 0 || scores.type().count() == 0) return b.constant(Tensor::zeros(Kind::int64, {0, 3}));
   if (!lists.is_known() || lists.value() > kMostUnrolled) return Outcome::no_match();
 
-  // The kernel drops a box at the threshold itself, and may flush subnormal numbers to zero.
-  const float overlap = std::max(std::nextafter(op.iou_threshold, 2.0F), std::numeric_limits<float>::min());
-  if (overlap > 1) return refuse("the overlap threshold is {}; {} needs less than 1", op.iou_threshold, kName);
+  // The kernel takes no threshold above 1. Such a one drops nothing, and neither do boxes without an area.
+  const Value overlap = inclusive_overlap(b, op, n);
+  const Value drops_any = b.less_equal(overlap, 1);
+  const Value corners = known_scalar(drops_any) == 1.0 ? n.input(0) : b.select(drops_any, n.input(0), 0.0);
 
-  const Candidates candidates = sorted_candidates(b, op, n.input(0), scores);
+  const Candidates candidates = sorted_candidates(b, op, corners, scores);
   const Dim count = candidates.order.dim(2);
   const Dim room = min(std::min(op.max_per_class, highest(Kind::int32)), count);
   const Value boxes = b.reshape(candidates.boxes, {lists, count, 4});
   const Value ranks = b.reshape(candidates.ranks, {lists, count});
-  const Values settings{int32_scalar(b, room), b.scalar(overlap), b.scalar(kRejected)};
+  const Values settings{int32_scalar(b, room), b.minimum(overlap, 1), b.scalar(kRejected)};
   Values places;
   Values lengths;
   for (int64_t list = 0; list < lists.value(); ++list) {
@@ -79,8 +92,9 @@ Outcome lower_looped(Lowering& b, const NonMaxSuppression& op, const Node& n) {
     const Value label = body.minus(trip, body.times(batch, classes));
     NonMaxSuppression one = op;
     one.count = Dim::symbol();
-    const Value found =
-        body.add(one, {body.gather(in[2], batch, 0), body.gather(body.gather(in[3], batch, 0), label, 1)});
+    Values inputs{body.gather(in[2], batch, 0), body.gather(body.gather(in[3], batch, 0), label, 1)};
+    inputs.insert(inputs.end(), in.begin() + 4, in.end());
+    const Value found = body.add(one, inputs);
     const Value origin = body.cast(body.concat({batch, label, body.ints({0}, Kind::int32)}, 0), Kind::int64);
     return Values{body.scalar(1, Kind::boolean), body.concat({in[1], body.plus(found, origin)}, 0)};
   });

@@ -139,11 +139,9 @@ Outcome raise_non_max_suppression(Builder& b, const Node& n) {
     return refuse("soft suppression (sigma above 0) is not supported");
   const Dim most = b.to_dims(n.input(2), true).at(0);
   if (most.high() < 0 || most.low() > kMostDetections) return refuse("it asks for {} boxes", most);
-  // Here an overlap that equals the threshold suppresses a box, so with 0 only the best is left.
-  const auto overlap = static_cast<float>(n.input(3).constant().item());
   const Value scores = b.unsqueeze(n.input(1), {0});
-  const Value found = suppress(b, b.unsqueeze(n.input(0), {0}), b.unsqueeze(scores, {0}), overlap > 0 ? most : 1,
-                               std::max(just_below(overlap), 0.0F), n.input(4));
+  const Value found =
+      suppress_inclusively(b, b.unsqueeze(n.input(0), {0}), b.unsqueeze(scores, {0}), most, n.input(3), n.input(4));
   const Value list = as_list(b, found, scores, most);
   const Value chosen = b.maximum(list, 0.0);
   const Value count = b.reduce(ReduceFn::sum, b.cast(b.less(-1.0, list), Kind::int32), {0}, false);
