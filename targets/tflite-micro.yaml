@@ -88,7 +88,11 @@ ops:
   : {when: {broadcasting: true}, output: {rank: {max: 4}}}
   DIV, MAXIMUM, MINIMUM, PAD, PADV2, SLICE, TRANSPOSE, BROADCAST_TO, MIRROR_PAD: {output: {rank: {max: 5}}}
   PRELU, L2_NORMALIZATION, STRIDED_SLICE: {input: {rank: {max: 4}}}
-  BATCH_TO_SPACE_ND, SPACE_TO_BATCH_ND: {input: {rank: {min: 3, max: 4}}}
+  BATCH_TO_SPACE_ND, SPACE_TO_BATCH_ND:
+    - input: {rank: {min: 3, max: 4}}
+    - inputs: {static: true}
+      effect: wrong
+      note: it goes by the shapes in the file, which give a dynamic batch as 1 on both sides
   STRIDED_SLICE: {begin: {constant: true}, end: {constant: true}, strides: {constant: true}, ellipsis_mask: 0, new_axis_mask: 0}
   BROADCAST_TO, EXPAND_DIMS, PAD, PADV2, RESIZE_BILINEAR, RESIZE_NEAREST_NEIGHBOR, TRANSPOSE:
     input1: {constant: true}

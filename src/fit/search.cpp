@@ -29,6 +29,14 @@ std::string describe(const Node& node) {
   return key + to_string(node.result_encoding());
 }
 
+// Whether the next tidying merges `made`, which yields a rewrite's result, with all that reads it. Its shape then never
+// reaches the target.
+bool merges_away(const Node& made, const Values& results, const Values& outputs) {
+  if (!made.as<Reshape>() || results != Values{made.output()} || outputs[0].is_output()) return false;
+  const auto& users = outputs[0].users();
+  return !users.empty() && std::ranges::all_of(users, [](const Node* user) { return user->as<Reshape>() != nullptr; });
+}
+
 // Depth first, in the catalogue's order, so the result is the same on every run.
 class Search {
  public:
@@ -84,6 +92,7 @@ class Search {
       if (results[i] && !agree(results[i].type(), outputs[i].type())) return "it would change the result's type";
     }
     for (const Node* made : step.patch->nodes_for(results)) {
+      if (merges_away(*made, results, outputs)) continue;
       if (std::optional<std::string> fault = fault_of(*made, depth + 1)) return fault;
       for (const Body& body : made->bodies) {
         for (const Node* inner : body.graph->nodes()) {

@@ -25,6 +25,17 @@ Outcome pad_before_conv(Builder& b, const Conv& op, const Node& n) {
   return b.add(valid, inputs, n.result_encoding());
 }
 
+// Along an axis where the kernel has one tap, any dilation does the same. Some targets need all to be equal.
+Outcome equalize_dilations(Builder& b, const Conv& op, const Node& n) {
+  Conv equal = op;
+  const Shape kernel = spatial_part(n.input(1).shape(), op.channels_last);
+  for (int i = 0; i < op.window.rank(); ++i) {
+    if (kernel[i] == 1) equal.window.dilations[i] = std::ranges::max(op.window.dilations);
+  }
+  if (equal.window == op.window) return Outcome::no_match();
+  return b.add(equal, n.inputs, n.result_encoding());
+}
+
 // A dilated kernel is a larger one with zeros between its taps.
 template <class Convolution>
 Outcome dilate_kernel(Builder& b, const Convolution& op, const Node& n) {
@@ -145,6 +156,7 @@ Rewrites convolution_rewrites() {
   constexpr Fidelity kExact = Fidelity::exact;
   return {
       rewrite<Conv, pad_before_conv>("pad-before-conv", Fidelity::bit_exact),
+      rewrite<Conv, equalize_dilations>("equalize-dilations", Fidelity::bit_exact),
       rewrite<Conv, dilate_kernel<Conv>>("dilate-kernel", kExact),
       rewrite<Conv, split_groups<Conv>>("split-groups", kExact),
       rewrite<Conv, conv_by_layers>("conv-by-layers", kExact),

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "fit/rewrites/parts.h"
+#include "formats/common/nearest.h"
 #include "formats/common/tables.h"
 
 // Every resize works on one axis at a time, and takes each cell from a few others with fixed weights.
@@ -38,45 +39,15 @@ Value resize_fixed_axis(Builder& b, Value x, int axis, const Taps& taps, int64_t
   });
 }
 
-// Where each new cell lies in the old axis.
-Value source_positions(Builder& b, const Resize& op, int spatial_axis, Dim old_size, Dim new_size) {
-  const Value cells = b.cast(b.iota(new_size, Kind::int32), Kind::float32);
-  const Value old_count = b.dim(old_size, Kind::float32);
-  const Value new_count = b.dim(new_size, Kind::float32);
-  const Value scale = op.scales.empty() ? b.divide(new_count, old_count) : b.scalar(op.scales[spatial_axis]);
-  const Value centres = b.divide(b.plus(cells, 0.5), scale);
-  switch (op.coordinates) {
-    case Coordinates::asymmetric:
-      return b.divide(cells, scale);
-    case Coordinates::tf_half_pixel_for_nn:
-      return centres;
-    case Coordinates::align_corners:
-      return b.divide(b.times(cells, b.minus(old_count, 1)), b.maximum(b.minus(new_count, 1), 1));
-    case Coordinates::pytorch_half_pixel:
-      return b.times(b.minus(centres, 0.5), b.dim(min(new_size - 1, 1), Kind::float32));
-    case Coordinates::half_pixel_symmetric:
-      return b.plus(b.minus(centres, 0.5), b.times(b.minus(old_count, b.divide(new_count, scale)), 0.5));
-    default:
-      return b.minus(centres, 0.5);
-  }
-}
-
-Value rounded(Builder& b, Value positions, Rounding rounding) {
-  if (rounding == Rounding::floor) return b.unary(UnaryFn::floor, positions);
-  if (rounding == Rounding::ceil) return b.unary(UnaryFn::ceil, positions);
-  if (rounding == Rounding::round_prefer_ceil) return b.unary(UnaryFn::floor, b.plus(positions, kRoundingHalf));
-  return b.unary(UnaryFn::ceil, b.minus(positions, kRoundingHalf));
-}
-
 Value resize_dynamic_axis(Builder& b, const Resize& op, Value x, int spatial_axis) {
   require(!op.antialias && !(op.exclude_outside && op.sampling == Sampling::cubic),
           "antialias and exclude_outside need fixed sizes");
   const int axis = first_spatial_axis(op.channels_last) + spatial_axis;
-  const Value positions = source_positions(b, op, spatial_axis, x.dim(axis), op.sizes[spatial_axis]);
-  const auto index = [&](Value cell) {
-    return b.cast(b.minimum(b.relu(cell), b.dim(x.dim(axis) - 1, Kind::float32)), Kind::int32);
-  };
-  if (op.sampling == Sampling::nearest) return b.gather(x, index(rounded(b, positions, op.rounding)), axis);
+  const Value positions = source_positions(b, op, spatial_axis, x.dim(axis));
+  const auto index = [&](Value cell) { return clamped_indices(b, cell, x.dim(axis)); };
+  if (op.sampling == Sampling::nearest) {
+    return b.gather(x, index(rounded_positions(b, positions, op.rounding, kRoundingHalf - 0.5)), axis);
+  }
 
   const Value below = b.unary(UnaryFn::floor, positions);
   const Value fraction = b.cast(b.minus(positions, below), x.kind());

@@ -1,5 +1,6 @@
 #include "formats/common/nearest.h"
 
+#include <algorithm>
 #include <cmath>
 
 namespace opfit {
@@ -7,10 +8,8 @@ namespace {
 
 constexpr int64_t kLongestCompared = 1 << 16;
 
-// Nothing where the runtime reads what the op does.
-std::optional<Ints> other_cells(const Resize& op, int axis, Dim old_size, NearestCell nearest) {
-  const Dim new_size = op.sizes.at(axis);
-  if (op.sampling != Sampling::nearest || !is_known({old_size, new_size})) return std::nullopt;
+// For fixed sizes. Nothing where the runtime reads what the op does.
+std::optional<Ints> other_cells(const Resize& op, int axis, Dim old_size, Dim new_size, NearestCell nearest) {
   if (old_size == new_size || new_size.value() > kLongestCompared) return std::nullopt;
   const auto old_length = static_cast<float>(old_size.value());
   const auto new_length = static_cast<float>(new_size.value());
@@ -22,6 +21,72 @@ std::optional<Ints> other_cells(const Resize& op, int axis, Dim old_size, Neares
   return cells == op.taps(axis, old_size.value(), new_size.value()).indices ? std::nullopt : std::optional(cells);
 }
 
+// The whole number that `larger` is times `smaller`.
+std::optional<int64_t> whole_factor(Dim larger, Dim smaller) {
+  const Dim factor = smaller == 0 ? Dim(0) : floor_div(larger, smaller);
+  return factor.is_known() && factor != 0 && factor * smaller == larger ? std::optional(factor.value()) : std::nullopt;
+}
+
+bool agrees_along(const Resize& op, int axis, Dim old_size, NearestCell nearest, Stepping stepping) {
+  const Dim new_size = op.sizes.at(axis);
+  if (op.sampling != Sampling::nearest) return true;
+  if (is_known({old_size, new_size})) return !other_cells(op, axis, old_size, new_size, nearest);
+  if (old_size == new_size || old_size == 1) return true;
+  if (op.coordinates == Coordinates::align_corners) return false;
+  const bool has_ties = op.rounding != Rounding::floor && op.rounding != Rounding::ceil;
+  if (stepping == Stepping::divide && !has_ties) return true;
+
+  // With a fixed scale a cell's position does not depend on the sizes, so one long axis stands for all.
+  constexpr int64_t kSample = 1021;
+  const auto agrees_at = [&](int64_t from, int64_t to) {
+    return to <= kLongestCompared && !other_cells(op, axis, from, to, nearest);
+  };
+  if (!op.scales.empty()) return agrees_at(kSample, scaled_length(kSample, op.scales[axis]));
+  if (const auto up = whole_factor(new_size, old_size)) return agrees_at(kSample, kSample * *up);
+  if (const auto down = whole_factor(old_size, new_size)) return agrees_at(kSample * *down, kSample);
+  return false;
+}
+
+Value counting(Builder& b, Dim count) { return b.cast(b.iota(count, Kind::int32), Kind::float32); }
+
+// A float32 number as two of 12 bits each, whose products with others are exact.
+std::pair<Value, Value> halves_of(Builder& b, Value x) {
+  const Value large = b.times(x, 4096);
+  const Value high = b.minus(b.plus(large, x), large);
+  return {high, b.minus(x, high)};
+}
+
+// top / bottom, right to the last bit also in OpenVINO, which multiplies by the reciprocal. The remainder of the first
+// estimate is computed exactly, and corrects it.
+Value exact_quotient(Builder& b, Value top, Value bottom) {
+  const Value estimate = b.divide(top, bottom);
+  const auto [estimate_high, estimate_low] = halves_of(b, estimate);
+  const auto [bottom_high, bottom_low] = halves_of(b, bottom);
+  Value rest = top;
+  for (const Value part : {estimate_high, estimate_low}) {
+    rest = b.minus(b.minus(rest, b.times(part, bottom_high)), b.times(part, bottom_low));
+  }
+  return b.plus(estimate, b.divide(rest, bottom));
+}
+
+// The cells that the runtime reads, computed as it does from the sizes at run time.
+Value computed_cells(Builder& b, const Resize& op, int axis, Dim old_size, Stepping stepping) {
+  const Dim new_size = op.sizes[axis];
+  const auto ratio = [&](Dim top, Dim bottom) {
+    return exact_quotient(b, b.dim(top, Kind::float32), b.dim(bottom, Kind::float32));
+  };
+  Value positions = counting(b, new_size);
+  if (op.coordinates == Coordinates::align_corners) {
+    positions = b.times(positions, ratio(old_size - 1, max(new_size - 1, 1)));
+  } else if (stepping == Stepping::multiply) {
+    const double centre = op.coordinates == Coordinates::tf_half_pixel_for_nn ? 0.5 : 0;
+    positions = b.times(b.plus(positions, centre), ratio(old_size, new_size));
+  } else {
+    positions = source_positions(b, op, axis, old_size);
+  }
+  return clamped_indices(b, rounded_positions(b, positions, op.rounding, 0), old_size);
+}
+
 }  // namespace
 
 int64_t scaled_length(int64_t size, float scale) {
@@ -30,25 +95,68 @@ int64_t scaled_length(int64_t size, float scale) {
   return static_cast<int64_t>(length);
 }
 
-bool reads_same_cells(const Resize& op, const Shape& input, NearestCell nearest) {
+bool reads_same_cells(const Resize& op, const Shape& input, NearestCell nearest, Stepping stepping) {
   const Shape sizes = spatial_part(input, op.channels_last);
   for (int axis = 0; axis < std::ssize(sizes); ++axis) {
-    if (other_cells(op, axis, sizes[axis], nearest)) return false;
+    if (!agrees_along(op, axis, sizes[axis], nearest, stepping)) return false;
   }
   return true;
 }
 
-Value resize_as(Builder& b, Resize op, Value x, NearestCell nearest) {
+Value resize_as(Builder& b, Resize op, Value x, NearestCell nearest, Stepping stepping) {
   const Shape sizes = spatial_part(x.shape(), op.channels_last);
   require(sizes.size() == op.sizes.size(), "{} cannot be resized to {}", x.type(), op.sizes);
   const Value given = x;
   for (int axis = 0; axis < std::ssize(sizes); ++axis) {
-    const std::optional<Ints> cells = other_cells(op, axis, sizes[axis], nearest);
-    if (!cells) continue;
-    x = b.gather(x, b.ints(*cells, Kind::int32), axis + (op.channels_last ? 1 : 2));
+    if (agrees_along(op, axis, sizes[axis], nearest, stepping)) continue;
+    const Value cells = is_known({sizes[axis], op.sizes[axis]})
+                            ? b.ints(other_cells(op, axis, sizes[axis], op.sizes[axis], nearest).value(), Kind::int32)
+                            : computed_cells(b, op, axis, sizes[axis], stepping);
+    x = b.gather(x, cells, first_spatial_axis(op.channels_last) + axis);
     if (!op.scales.empty()) op.scales[axis] = 1;
   }
   return x != given && spatial_part(x.shape(), op.channels_last) == op.sizes ? x : b.add(op, x);
+}
+
+Value source_positions(Builder& b, const Resize& op, int spatial_axis, Dim old_size) {
+  const Dim new_size = op.sizes[spatial_axis];
+  const Value cells = counting(b, new_size);
+  const Value old_count = b.dim(old_size, Kind::float32);
+  const Value new_count = b.dim(new_size, Kind::float32);
+  const auto divide = [&](Value top, Value bottom) {
+    return op.sampling == Sampling::nearest ? exact_quotient(b, top, bottom) : b.divide(top, bottom);
+  };
+  const Value scale = op.scales.empty() ? divide(new_count, old_count) : b.scalar(op.scales[spatial_axis]);
+  const Value centres = divide(b.plus(cells, 0.5), scale);
+  switch (op.coordinates) {
+    case Coordinates::asymmetric:
+      return divide(cells, scale);
+    case Coordinates::tf_half_pixel_for_nn:
+      return centres;
+    case Coordinates::align_corners:
+      return divide(b.times(cells, b.minus(old_count, 1)), b.maximum(b.minus(new_count, 1), 1));
+    case Coordinates::pytorch_half_pixel:
+      return b.times(b.minus(centres, 0.5), b.dim(min(new_size - 1, 1), Kind::float32));
+    case Coordinates::half_pixel_symmetric:
+      return b.plus(b.minus(centres, 0.5), b.times(b.minus(old_count, divide(new_count, scale)), 0.5));
+    default:
+      return b.minus(centres, 0.5);
+  }
+}
+
+// The fraction is exact, where adding a half to the position would round.
+Value rounded_positions(Builder& b, Value positions, Rounding rounding, double tie_margin) {
+  if (rounding == Rounding::ceil) return b.unary(UnaryFn::ceil, positions);
+  const Value below = b.unary(UnaryFn::floor, positions);
+  if (rounding == Rounding::floor) return below;
+  const Value fraction = b.minus(positions, below);
+  const Value goes_up = rounding == Rounding::round_prefer_ceil ? b.less_equal(0.5 - tie_margin, fraction)
+                                                                : b.less(0.5 + tie_margin, fraction);
+  return b.plus(below, b.cast(goes_up, Kind::float32));
+}
+
+Value clamped_indices(Builder& b, Value cells, Dim size) {
+  return b.cast(b.minimum(b.relu(cells), b.dim(size - 1, Kind::float32)), Kind::int32);
 }
 
 }  // namespace opfit

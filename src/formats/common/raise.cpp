@@ -33,11 +33,22 @@ void record_signature(const Node& node, const Values& results) {
   node.sources[0]->signature = signature_of(typed);
 }
 
-// Files often leave out the shapes of a custom op's outputs, and later nodes need them.
+bool follows_from_inputs(const Shape& shape, const Node& node) {
+  Shape available;
+  for (const Value input : node.inputs) {
+    for (const Dim size : input ? input.shape() : Shape()) size.collect_symbols(available);
+  }
+  Shape needed;
+  for (const Dim size : shape) size.collect_symbols(needed);
+  return std::ranges::all_of(needed, [&](Dim symbol) { return std::ranges::count(available, symbol) > 0; });
+}
+
+// Files often leave out the shapes of a custom op's outputs, and never say how a dynamic size follows from those of
+// the inputs. Later nodes need both.
 void learn_shapes(const Node& node, const Values& results) {
   for (size_t i = 0; i < std::min(results.size(), node.outputs.size()); ++i) {
     Type& declared = node.outputs[i].data().type;
-    if (!results[i] || !results[i].type().is_static()) continue;
+    if (!results[i] || !follows_from_inputs(results[i].shape(), node)) continue;
     if (declared.kind == Kind::unknown) declared = results[i].type();
     if (declared.kind == results[i].kind()) declared = declared.with_shape(results[i].shape());
   }

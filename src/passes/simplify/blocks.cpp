@@ -25,7 +25,7 @@ std::vector<std::pair<Dim, Dim>> runs_of(const Shuffle& shuffle) {
   return runs;
 }
 
-// A Reshape, a Transpose and a Reshape, from one image to another.
+// A Reshape, a Transpose and a Reshape.
 struct ShuffledImage {
   Value x;
   Shuffle shuffle;
@@ -34,11 +34,11 @@ struct ShuffledImage {
 };
 
 std::optional<ShuffledImage> shuffled_image(Value result) {
-  if (!result.made_by<Reshape>() || result.rank() != 4) return std::nullopt;
+  if (!result.made_by<Reshape>()) return std::nullopt;
   const Transpose* transpose = only_use_of<Transpose>(source_of(result));
   if (transpose == nullptr) return std::nullopt;
   const Value split = source_of(source_of(result));
-  if (!only_use_of<Reshape>(split) || source_of(split).rank() != 4) return std::nullopt;
+  if (!only_use_of<Reshape>(split)) return std::nullopt;
   return ShuffledImage{source_of(split), {split.shape(), transpose->perm}};
 }
 
@@ -63,7 +63,7 @@ int64_t block_between(const Shape& deep, const Shape& wide, bool channels_last) 
 
 Outcome recognize_block_move(Builder& b, const Reshape& op, const Node& n) {
   const std::optional<ShuffledImage> image = shuffled_image(n.output());
-  if (!image) return Outcome::no_match();
+  if (!image || image->x.rank() != 4 || op.shape.size() != 4) return Outcome::no_match();
   const Shape& from = image->x.shape();
   for (const bool channels_last : {false, true}) {
     const int64_t spread = block_between(from, op.shape, channels_last);
@@ -87,7 +87,8 @@ Shuffle space_to_batch_shuffle(Dim batch, const Shape& batched, const Ints& bloc
   return {{batch, batched[1], blocks[0], batched[2], blocks[1], batched[3]}, {2, 4, 0, 1, 3, 5}};
 }
 
-// SpaceToBatch, a convolution and BatchToSpace are a dilated convolution.
+// SpaceToBatch, a convolution and BatchToSpace are a dilated convolution. The tensors around them may have any shape:
+// for a 1-D convolution they lack the axis of size 1.
 Outcome recognize_dilation(Builder& b, const Reshape& op, const Node& n) {
   const std::optional<ShuffledImage> after = shuffled_image(n.output());
   const Conv* found = after ? only_use_of<Conv>(after->x) : nullptr;
@@ -97,18 +98,27 @@ Outcome recognize_dilation(Builder& b, const Reshape& op, const Node& n) {
   const std::optional<ShuffledImage> before = shuffled_image(batched);
   if (!before) return Outcome::no_match();
 
-  const Dim batch = before->x.dim(0);
-  const Ints blocks{ratio(before->x.dim(1), batched.dim(1)), ratio(before->x.dim(2), batched.dim(2))};
-  if (before->x.dim(3) != batched.dim(3) || batch * (blocks[0] * blocks[1]) != batched.dim(0) ||
-      !before->is(space_to_batch_shuffle(batch, batched.shape(), blocks)) ||
-      !after->is(space_to_batch_shuffle(batch, after->x.shape(), blocks).undone())) {
-    return Outcome::no_match();
+  Ints candidates{1};
+  for (const Dim size : before->shuffle.shape) {
+    if (size.is_known() && size.value() > 1) candidates.push_back(size.value());
   }
-  Conv conv = *found;
-  conv.window.dilations = blocks;
-  Values inputs = layer.inputs;
-  inputs[0] = before->x;
-  return b.reshape(b.add(conv, inputs, layer.result_encoding()), op.shape);
+  for (const int64_t down : candidates) {
+    for (const int64_t across : candidates) {
+      const Ints blocks{down, across};
+      const Dim batch = floor_div(batched.dim(0), Dim(down) * across);
+      if (batch * down * across != batched.dim(0) ||
+          !before->is(space_to_batch_shuffle(batch, batched.shape(), blocks)) ||
+          !after->is(space_to_batch_shuffle(batch, after->x.shape(), blocks).undone())) {
+        continue;
+      }
+      Conv conv = *found;
+      conv.window.dilations = blocks;
+      Values inputs = layer.inputs;
+      inputs[0] = b.reshape(before->x, {batch, batched.dim(1) * down, batched.dim(2) * across, batched.dim(3)});
+      return b.reshape(b.add(conv, inputs, layer.result_encoding()), op.shape);
+    }
+  }
+  return Outcome::no_match();
 }
 
 }  // namespace

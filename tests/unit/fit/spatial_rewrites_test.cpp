@@ -50,6 +50,20 @@ TEST(ConvolutionRewrites, KeepEveryValue) {
   });
 }
 
+TEST(ConvolutionRewrites, EqualizeDilations) {
+  for_random_cases(25, [](Random& r) {
+    const int axis = static_cast<int>(r.between(0, 1));
+    Conv op{.window = Window::unit(2)};
+    op.window.dilations[axis] = r.between(2, 4);
+    op.window.before = {r.between(0, 1), r.between(0, 1)};
+    Ints kernel{2, 3, 1, 1};
+    kernel[2 + axis] = r.between(2, 3);
+    const Graph after =
+        expect_same("equalize-dilations", single_op(op, {floats({1, 3, 10, 9})}, {r.floats(kernel)}), r);
+    EXPECT_EQ(after.nodes()[0]->as<Conv>()->window.dilations, Ints(2, op.window.dilations[axis]));
+  });
+}
+
 TEST(ConvolutionRewrites, TransposedOnesKeepEveryValue) {
   for_random_cases(25, [](Random& r) {
     for (const char* name : {"dilate-transposed-kernel", "split-transposed-groups", "change-layout"}) {
@@ -120,6 +134,16 @@ TEST(SamplingRewrites, GridSampleAsGathers) {
     const Tensor x = r.tensor(image(r, 3, rank, false));
     const Tensor grid = r.floats(to_ints(spatial_shape(x.shape()[0], rank, Shape(rank, 3), true)), -2.5, 2.5);
     expect_same("grid-sample-as-gathers", single_op(op, {x.type(), grid.type()}), {x, grid}, 1e-5);
+  });
+}
+
+TEST(SamplingRewrites, RoiAlignAsLoop) {
+  for_random_cases(40, [](Random& r) {
+    const RoiAlign op{r.one_of({PoolFn::max, PoolFn::average}), r.between(1, 3), 2, 0, 0.5F, r.chance()};
+    const Tensors inputs{r.floats({2, 3, 6, 7}), r.floats({4, 4}, -4, 18), r.tensor({Kind::int64, {4}}, 0, 1)};
+    const Dim boxes = r.chance() ? Dim(4) : Dim::symbol();
+    const Graph before = single_op(op, {inputs[0].type(), {Kind::float32, {boxes, 4}}, {Kind::int64, {boxes}}});
+    expect_same("roi-align-as-loop", before, inputs, 1e-5);
   });
 }
 

@@ -36,9 +36,20 @@ Outcome lower_unit_axes(Lowering& b, const Reshape& op, const Node& n) {
   return Outcome::no_match();
 }
 
+// OpenVINO takes such a Reshape for the start of a channel shuffle, and then fails to load the model because the number
+// of groups is dynamic. It looks only at inputs of rank 4.
+bool resembles_channel_shuffle(const Shape& from, const Shape& to) {
+  return from.size() == 4 && is_known({from[1], from[2], from[3]}) && (to.size() == 4 || to.size() == 5) &&
+         !to[1].is_known();
+}
+
 Outcome lower_reshape(Lowering& b, const Reshape& op, const Node& n) {
-  const std::optional<Ints> pattern = constant_pattern(n.input(0).shape(), op.shape);
-  return emit(b, {"Reshape"}, {n.input(0), pattern ? b.ints(*pattern) : b.dims(op.shape)}, n.output().type(),
+  Value x = n.input(0);
+  if (resembles_channel_shuffle(x.shape(), op.shape) && !x.quantization().is_per_axis()) {
+    x = emit(b, {"Unsqueeze"}, {x, b.ints({4})}, x.type().with_shape({x.dim(0), x.dim(1), x.dim(2), x.dim(3), 1}));
+  }
+  const std::optional<Ints> pattern = constant_pattern(x.shape(), op.shape);
+  return emit(b, {"Reshape"}, {x, pattern ? b.ints(*pattern) : b.dims(op.shape)}, n.output().type(),
               {{"special_zero", pattern.has_value()}});
 }
 

@@ -28,9 +28,10 @@ const char* padding_name(const Window& window, const Shape& sizes, const Ints& k
 Attributes window_options(const Window& window, const char* padding) {
   Attributes options{{"padding", padding}};
   const std::string_view axes = window.rank() == 3 ? "dhw" : "hw";
+  const bool is_dilated = window.dilations != Ints(window.rank(), 1);  // then a target's limits must see each factor
   for (int axis = 0; axis < window.rank(); ++axis) {
     options.set({fmt::format("stride_{}", axes[axis]), window.strides[axis]});
-    if (window.dilations[axis] == 1) continue;
+    if (!is_dilated) continue;
     options.set({fmt::format("dilation_{}_factor", axes[axis]), window.dilations[axis]});
   }
   return options;

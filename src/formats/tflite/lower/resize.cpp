@@ -75,21 +75,17 @@ bool never_collapses(Dim old_size, Dim new_size) {
   return true;
 }
 
-// Whether the two have one formula, for any pair of sizes.
+// Whether the two have one formula, for any pair of sizes. Never for nearest sampling: the kernel multiplies where the
+// op divides, and at some sizes that moves a position across the boundary of two cells.
 bool has_same_formula(const Resize& op, const Mode& mode, Dim old_size, Dim new_size) {
-  if (op.sampling != mode.sampling || op.antialias) return false;
+  if (op.sampling != Sampling::linear || mode.sampling != Sampling::linear || op.antialias) return false;
   Coordinates coordinates = op.coordinates;
   if (!op.scales.empty() && coordinates != Coordinates::align_corners) return false;
   if (coordinates == Coordinates::half_pixel_symmetric ||
       (coordinates == Coordinates::pytorch_half_pixel && never_collapses(old_size, new_size))) {
     coordinates = Coordinates::half_pixel;
   }
-  if (op.sampling == Sampling::linear) return coordinates == mode.coordinates;
-  if (coordinates == Coordinates::tf_half_pixel_for_nn) {
-    return mode.coordinates == Coordinates::half_pixel && op.rounding == Rounding::floor;
-  }
-  return coordinates == mode.coordinates &&
-         op.rounding == (coordinates == Coordinates::asymmetric ? Rounding::floor : Rounding::round_prefer_ceil);
+  return coordinates == mode.coordinates;
 }
 
 // The whole number that `larger` is times `smaller`.
@@ -106,7 +102,8 @@ bool is_same_along(const Resize& op, const Mode& mode, int axis, Dim old_size, D
   }
   const std::optional<int64_t> up = whole_factor(new_size, old_size);
   const std::optional<int64_t> down = whole_factor(old_size, new_size);
-  if (!up && !down) return has_same_formula(op, mode, old_size, new_size);
+  const bool repeats = (up || down) && (up == 1 || op.coordinates != Coordinates::align_corners);
+  if (!repeats) return has_same_formula(op, mode, old_size, new_size);
   // With a whole factor the taps repeat, so a few sizes stand for all.
   const Ints samples{1, 2, 3, 8, 61};
   return std::all_of(samples.begin(), samples.end(), [&](int64_t size) {

@@ -27,6 +27,9 @@ const Mapping* find_mapping(const Node& n);
 // Whether the node reads cells that no core Resize does.
 bool resizes_by_gather(const Node& n);
 
+// Whether the node is the SPACE_TO_BATCH_ND or BATCH_TO_SPACE_ND with which TensorFlow dilates a convolution.
+bool dilates_convolution(const Node& n);
+
 // Core has no complex numbers. They become float32 with a last axis for the two parts.
 bool is_complex(Value x);
 Outcome raise_on_complex(Builder& b, const Node& n, const Mapping& real);

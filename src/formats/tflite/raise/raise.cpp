@@ -159,7 +159,8 @@ const Mapping* find_mapping(const Node& n) {
   if (is_flex(n) && !all_mappings().contains(n.type)) return &kFlex;
   const auto found = all_mappings().find(n.type);
   if (found == all_mappings().end() || (is_custom && builtin_code(n.type))) return nullptr;
-  const bool stays = found->second.stays_in_own_format || any_input(n, is_packed) || resizes_by_gather(n);
+  const bool is_better_whole = found->second.stays_in_own_format && !dilates_convolution(n);
+  const bool stays = is_better_whole || any_input(n, is_packed) || resizes_by_gather(n);
   return stays ? &kKept : &kRaised;
 }
 

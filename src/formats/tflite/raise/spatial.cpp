@@ -46,7 +46,8 @@ Resize resize_of(const Node& n, Sampling sampling, const Shape& sizes) {
 
 template <Sampling How>
 Outcome raise_resize(Builder& b, const Node& n) {
-  return resize_as(b, resize_of(n, How, b.to_dims(n.input(1), true)), stored_input(b, n, 0), nearest_cell);
+  return resize_as(b, resize_of(n, How, b.to_dims(n.input(1), true)), stored_input(b, n, 0), nearest_cell,
+                   Stepping::multiply);
 }
 
 template <class T>
@@ -87,13 +88,47 @@ Outcome raise_batch_to_space(Builder& b, const Node& n) {
   return batch_to_space(b, n.input(0), blocks.sizes, blocks.before, blocks.after);
 }
 
+// The one layer that reads `x`, beyond any that only reshape it.
+const Node* next_layer(Value x) {
+  const auto reshapes = [](const Node& n) {
+    return n.type == "RESHAPE" || n.type == "EXPAND_DIMS" || n.type == "SQUEEZE";
+  };
+  const Node* next = x.only_user();
+  while (next && reshapes(*next) && !next->outputs.empty()) next = next->output().only_user();
+  return next;
+}
+
+bool is_plain_convolution(const Node* n) {
+  if (!n || (n->type != "CONV_2D" && n->type != "DEPTHWISE_CONV_2D") || n->outputs.empty()) return false;
+  const Attributes& options = n->attributes;
+  return options.text("padding", "") == "VALID" && options.text("fused_activation_function", "") == "NONE" &&
+         options.integer("stride_h", 0) == 1 && options.integer("stride_w", 0) == 1;
+}
+
+// The node that makes `x`, beyond a Reshape. Those before the node in hand are raised already.
+const Node* previous_layer(Value x) { return (x.made_by<Reshape>() ? x.producer()->input(0) : x).producer(); }
+
 }  // namespace
+
+bool dilates_convolution(const Node& n) {
+  if (!n.optional_input(0) || n.outputs.empty()) return false;
+  if (n.type == "SPACE_TO_BATCH_ND") {
+    const Node* conv = next_layer(n.output());
+    const Node* last = is_plain_convolution(conv) ? next_layer(conv->output()) : nullptr;
+    return last && last->type == "BATCH_TO_SPACE_ND";
+  }
+  const Node* conv = n.type == "BATCH_TO_SPACE_ND" ? previous_layer(n.input(0)) : nullptr;
+  const Node* shuffle = conv && conv->as<Conv>() ? previous_layer(conv->input(0)) : nullptr;
+  return shuffle && shuffle->as<Transpose>();
+}
 
 bool resizes_by_gather(const Node& n) {
   return n.type == "RESIZE_NEAREST_NEIGHBOR" &&
          !attempt([&] {
-            const Resize op = resize_of(n, Sampling::nearest, to_shape(constant_ints(n, 1)));
-            return reads_same_cells(op, n.input(0).shape(), nearest_cell) ? Outcome::no_match() : Outcome(Values{});
+            Builder scratch;
+            const Resize op = resize_of(n, Sampling::nearest, scratch.to_dims(n.input(1), true));
+            const bool is_same = reads_same_cells(op, n.input(0).shape(), nearest_cell, Stepping::multiply);
+            return is_same ? Outcome::no_match() : Outcome(Values{});
           }).refused;
 }
 
