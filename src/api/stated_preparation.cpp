@@ -99,7 +99,7 @@ class Completion {
     return PictureStatement{.mean = found->mean,
                             .scale = found->scale,
                             .is_bgr = !found->is_rgb.value_or(true),
-                            .origin = fmt::format("the model's metadata ({})", found->origin)};
+                            .origin = "the model's metadata"};
   }
 
   // What is said of the model as a whole is not about a mask beside its picture, nor about a tensor where it is cut.
