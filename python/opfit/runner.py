@@ -188,7 +188,10 @@ class OpenVino(Runtime):
         weights = path.with_suffix(".BIN")  # OpenVINO itself looks only for .bin
         is_in_capitals = path.suffix.lower() == ".xml" and weights.exists() and not path.with_suffix(".bin").exists()
         source = core.read_model(str(path), str(weights)) if is_in_capitals else str(path)
-        self.model = core.compile_model(source, "CPU", {key: config[key] for key in config if key in supported})
+        config = {key: config[key] for key in config if key in supported}
+        if reference:  # leaves out the int8 kernels, which saturate without VNNI; the property is not listed
+            config["LP_TRANSFORMS_MODE"] = "NO"
+        self.model = core.compile_model(source, "CPU", config)
         self.request = self.model.create_infer_request()
         self._describe("OpenVINO", openvino.get_version().split("-")[0], "accuracy mode" if reference else "float32")
 
