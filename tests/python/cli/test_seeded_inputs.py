@@ -141,3 +141,12 @@ def test_a_branch_that_is_not_taken_need_not_suit_the_sizes(tmp_path):
     result = Interpreter(str(convert(source, tmp_path / "m.tflite"))).get_signature_runner()
     np.testing.assert_array_equal(result(x=noise(5))["y"], -noise(5))
     np.testing.assert_array_equal(result(x=noise(3))["y"], 2 * noise(3))
+
+
+@pytest.mark.parametrize("suffix", ["onnx", "tflite", "xml"])
+def test_a_length_stays_within_the_table_of_positions(tmp_path, suffix):
+    text = """g (float[n] x) => (float[?] y) {
+        n = Shape(x)  used = Slice(positions, zero, n)  sum = Add(x, used)  y = Slice(sum, zero, last) }"""
+    source = model(tmp_path / "m.onnx", text, positions=noise(50), zero=np.int64([0]), last=np.int64([-1]))
+    check = opfit_json("convert", source, "-o", tmp_path / f"out.{suffix}")["verification"]
+    assert check["match"] and check["inputs"][0].startswith("seeded at [32]; seeded at [46]")

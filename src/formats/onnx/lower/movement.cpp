@@ -55,7 +55,7 @@ Outcome lower_transpose(Lowering& b, const Transpose& op, const Node& n) {
 }
 
 // Bounds such as 1:-1 that give the range at every size. They are read off at one large size, and then checked.
-std::optional<std::pair<Dim, Dim>> constant_bounds(const Range& range, Dim size) {
+std::optional<std::pair<Dim, Dim>> constant_bounds(const Range& range, Dim size) try {
   Shape symbols;
   size.collect_symbols(symbols);
   if (symbols.empty() || symbols.size() > 3) return std::nullopt;
@@ -79,6 +79,8 @@ std::optional<std::pair<Dim, Dim>> constant_bounds(const Range& range, Dim size)
       return std::pair(Dim(begin), end.value_or(range.step > 0 ? kToTheEnd : kToTheStart));
     }
   }
+  return std::nullopt;
+} catch (const Refusal&) {  // the model cannot take that size, as when it has only 512 positions
   return std::nullopt;
 }
 
