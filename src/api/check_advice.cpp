@@ -33,11 +33,11 @@ Strings example_shapes(const Model& as_read) {
   if (std::all_of(ports.begin(), ports.end(), [](const Port& port) { return is_known(port.value.shape()); })) return {};
   Model raised = as_read.clone();
   format_of(raised.origin).raise(raised, {});
-  const std::vector<Bindings> choices = size_choices(raised.graph, false);
+  const std::optional<Bindings> usual = usual_sizes(raised.graph);
   Strings shapes;
-  for (size_t i = 0; i < ports.size() && !choices.empty(); ++i) {
+  for (size_t i = 0; i < ports.size() && usual; ++i) {
     const Type& type = raised.graph.inputs().at(i).value.type();
-    const Type fixed = substituted(type, choices[0]);
+    const Type fixed = substituted(type, *usual);
     if (type.is_static() || !fixed.is_static()) continue;
     Strings sizes;
     for (const Dim size : fixed.shape) sizes.push_back(to_string(size));

@@ -7,6 +7,7 @@
 #include "graph/words.h"
 #include "verify/loss.h"
 #include "verify/process.h"
+#include "verify/progress.h"
 #include "verify/seeded_sites.h"
 
 namespace opfit {
@@ -62,8 +63,11 @@ Comparer::Comparer(const Subject& reference, const Subject& tested, const Bridge
 
 std::unique_ptr<Runner> Comparer::load(Host& host, const Subject& subject, const Runtime& runtime) {
   const auto load_file = [&](const Path& path) { return host.load(path, runtime, subject.entry_point); };
-  return with_hidden_state(noise_.load(subject.path, &subject == &tested_, load_file),
-                           subject.inputs_after(bridge_->inputs.size()));
+  std::unique_ptr<Runner> runner = with_hidden_state(noise_.load(subject.path, &subject == &tested_, load_file),
+                                                     subject.inputs_after(bridge_->inputs.size()));
+  constexpr size_t kUsualCalls = 6;  // while the reference has yet to show how many it takes
+  return with_progress(std::move(runner), options_.progress, subject.path.filename().string(),
+                       trials_.empty() ? kUsualCalls : trials_.size());
 }
 
 // Data is for the tested model. Where only its layout or type changed, data for the reference serves too.

@@ -36,7 +36,7 @@ FlagGroup quantize_flags(ConvertOptions& options) {
     calibration.score = caller->score;
   } else if (isatty(STDERR_FILENO) != 0) {
     calibration.progress = [](const std::string& stage, size_t done, size_t total) {
-      print_error(progress_bar(stage, done, total));
+      print_error(progress_bar("calibrating " + stage, done, total));
     };
   }
   return {

@@ -1,5 +1,10 @@
 #include "cli/shared_flags.h"
 
+#include <unistd.h>
+
+#include "cli/caller.h"
+#include "report/quantize.h"
+
 namespace opfit::cli {
 
 Flag model_argument(std::string& model) { return {"MODEL", "", &model, "An .onnx, .tflite or .xml file", true}; }
@@ -35,6 +40,11 @@ std::vector<Flag> host_flags(HostOptions& host) {
 }
 
 FlagGroup verify_flags(VerifyOptions& verify) {
+  if (!Caller::current() && isatty(STDERR_FILENO) != 0) {
+    verify.progress = [](const std::string& stage, size_t done, size_t total) {
+      print_error(progress_bar("verifying " + stage, done, total));
+    };
+  }
   FlagGroup group = {
       "Verifying",
       {{"--on", "RUNTIME", &verify.on,

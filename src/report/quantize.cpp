@@ -47,8 +47,7 @@ Json to_json(const QuantizationReport& report) {
 std::string progress_bar(const std::string& stage, size_t done, size_t total) {
   constexpr size_t kWidth = 30;
   if (done >= total) return "\r\x1B[K";
-  return fmt::format("\rcalibrating {} [{:<{}}] {}/{}", stage, std::string(kWidth * done / total, '#'), kWidth, done,
-                     total);
+  return fmt::format("\r{} [{:<{}}] {}/{}\x1B[K", stage, std::string(kWidth * done / total, '#'), kWidth, done, total);
 }
 
 }  // namespace opfit

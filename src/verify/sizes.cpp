@@ -221,11 +221,6 @@ std::optional<Bindings> usual_sizes(const Graph& graph) {
   return first;
 }
 
-std::vector<Bindings> size_choices(const Graph& graph, bool) {
-  const std::optional<Bindings> sizes = usual_sizes(graph);
-  return sizes ? std::vector{*sizes} : std::vector<Bindings>();
-}
-
 Type substituted(const Type& type, const Bindings& bindings) {
   Type result = type;
   for (Dim& size : result.shape) size = size.substituted(bindings);

@@ -60,8 +60,6 @@ class SizeChooser {
 // The first of the usual choices, if there is any.
 std::optional<Bindings> usual_sizes(const Graph& graph);
 
-std::vector<Bindings> size_choices(const Graph& graph, bool larger);  // the same, as a list
-
 Type substituted(const Type& type, const Bindings& bindings);
 
 }  // namespace opfit

@@ -1,12 +1,15 @@
 """Without data, a comparison must still find a fault that shows only at some sizes or values."""
 
+import os
+import subprocess
+
 import numpy as np
 import onnx
 import pytest
 from ai_edge_litert.interpreter import Interpreter
 from onnx import numpy_helper, parser
-from support.cli import ENGINE, convert, opfit_json
-from support.small_models import noise
+from support.cli import BUILD, ENGINE, convert, opfit, opfit_json
+from support.small_models import convnet, noise
 
 
 def model(path, text, **constants):
@@ -150,3 +153,16 @@ def test_a_length_stays_within_the_table_of_positions(tmp_path, suffix):
     source = model(tmp_path / "m.onnx", text, positions=noise(50), zero=np.int64([0]), last=np.int64([-1]))
     check = opfit_json("convert", source, "-o", tmp_path / f"out.{suffix}")["verification"]
     assert check["match"] and check["inputs"][0].startswith("seeded at [32]; seeded at [46]")
+
+
+def test_progress_is_shown_on_a_terminal_only(tmp_path):
+    words = ["convert", convnet(tmp_path / "m.onnx"), "-o", tmp_path / "out.tflite", *ENGINE]
+    assert opfit(*words).stderr == ""
+
+    screen, terminal = os.openpty()
+    subprocess.run([BUILD / "opfit", *words], stdout=subprocess.DEVNULL, stderr=terminal, check=True, timeout=60)
+    shown = os.read(screen, 4096).decode()
+    os.close(terminal)
+    os.close(screen)
+    assert "verifying m.onnx [" in shown and "verifying out.tflite [" in shown and "] 1/2" in shown
+    assert shown.endswith("\r\x1b[K")

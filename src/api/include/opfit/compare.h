@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "opfit/common.h"
 
 namespace opfit {
@@ -13,6 +15,8 @@ struct VerifyOptions {
   std::optional<double> tolerance;
   HostOptions host;          // of the runtime under test; the reference runs here
   bool every_layer = false;  // measure the error along the whole model, even where the outputs match
+  // Called before each call of a model, whose file name is `stage`, and with `done` equal to `total` after the last.
+  std::function<void(const std::string& stage, size_t done, size_t total)> progress;
 };
 
 struct CompareOptions {
