@@ -125,7 +125,8 @@ void add_parts_along(const std::vector<OutputPair>& calls, size_t axis, bool has
   Indices others;
   for (size_t index = 0; index < slices.size(); ++index) {
     const bool is_score = has_scores && slices[index].may_be_probability();
-    (!is_score ? others : slices[index].is_rare() ? rare_scores : usual_scores).push_back(index);
+    const bool is_too_short = slices[index].count > 1 && slices[index].count < kFewestValues;
+    (!is_score ? others : slices[index].is_rare() || is_too_short ? rare_scores : usual_scores).push_back(index);
   }
   count_together(rare_scores, {.place = "in the scores", .is_scores = true});
   count_kind(usual_scores);
