@@ -48,8 +48,9 @@ class Comparer {
   // comparer_layers.cpp has these, for outputs that cannot decide alone.
   void look_at_layers(Comparison& comparison);
   bool outputs_may_hide_a_fault() const;
-  double rounding_noise();
-  void judge_layer_by_layer(Comparison& comparison, bool is_in_step);
+  bool moves_as_far_on(const Runtime& other, const Comparison& comparison);
+  bool check_in_lockstep(Comparison& comparison);
+  void judge_layer_by_layer(Comparison& comparison);
 
   const Subject& reference_;
   const Subject& tested_;

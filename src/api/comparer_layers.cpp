@@ -1,6 +1,7 @@
 // Outputs alone cannot always decide. Rounding may hide a fault in them, or may itself move them past any useful limit.
 
 #include <algorithm>
+#include <cmath>
 
 #include "api/comparer.h"
 #include "api/layer_name.h"
@@ -36,7 +37,7 @@ BadLayer described(const WrongLayer& wrong) {
 struct LayerCheck {
   size_t checked = 0;
   size_t total = 0;
-  std::optional<BadLayer> wrong;
+  std::optional<LayerName> wrong;
 
   bool is_whole() const { return checked == total; }
 };
@@ -49,9 +50,7 @@ LayerCheck check_layers(const Side& reference, const Side& tested, const LayerLi
     const auto found = search.measured().find(x);
     if (found == search.measured().end() || !found->second.alone) continue;
     ++check.checked;
-    if (check.wrong || *found->second.alone <= limits.wrong) continue;
-    const LayerName layer = name_of(*x.producer());
-    check.wrong = {layer, tested.model.name(x), "alone", {layer}, {}, *found->second.alone};
+    if (!check.wrong && *found->second.alone > limits.wrong) check.wrong = name_of(*x.producer());
   }
   return check;
 }
@@ -74,36 +73,45 @@ bool Comparer::outputs_may_hide_a_fault() const {
   return false;
 }
 
-// How far the reference's outputs move when only the order of its sums and its ways of rounding change.
-double Comparer::rounding_noise() {
+// Whether the reference's outputs move about as far when only its runtime changes to `other`.
+bool Comparer::moves_as_far_on(const Runtime& other, const Comparison& comparison) {
+  constexpr double kSpread = 3;
+  double gap = 0;
+  for (const OutputDifference& output : comparison.outputs) {
+    if (!output.match) gap = std::max(gap, output.error / output.limit);
+  }
   Trials own = trials_;
   for (Trial& trial : own) trial.inputs = trial.reference_inputs;
   const Bridge identity = Bridge::identity(own[0].inputs.size(), own[0].expected.size());
-  double noise = 0;
-  for (const Runtime& other : {Runtime{reference_runtime_->name, !reference_runtime_->reference}, Runtime()}) {
-    const bool is_under_test = &reference_ == &tested_ && options_.host.via.empty() &&
-                               other.name == tested_runtime_.name && other.reference == tested_runtime_.reference;
-    if (is_under_test) continue;
-    if_it_runs([&] {
-      const std::vector<Tensors> got = replay(own, *load(host_here(), reference_, other));
-      for (const auto& [found, trial] : worst_differences(own, got, identity, outputs_, tolerance)) {
-        if (found.measure != Measure::type) noise = std::max(noise, found.badness());
-      }
-      return true;
-    });
-  }
-  return noise;
+  const auto got = if_it_runs([&] { return replay(own, *load(host_here(), reference_, other)); });
+  if (!got || !std::isfinite(gap)) return false;
+  return std::ranges::any_of(worst_differences(own, *got, identity, outputs_, tolerance), [&](const auto& worst) {
+    return worst.first.measure != Measure::type && kSpread * worst.first.badness() >= gap;
+  });
 }
 
-// Some quantized models amplify rounding, so that no two runtimes agree on their outputs. Then the engine vouches for
-// the two files being one model, and each runtime must agree with the engine on every layer alone.
-void Comparer::judge_layer_by_layer(Comparison& comparison, bool is_in_step) {
-  constexpr double kSpread = 3;
-  double worst = 0;
-  for (const OutputDifference& output : comparison.outputs) {
-    if (!output.match) worst = std::max(worst, output.error / output.limit);
+// Returns whether the two were in step up to their outputs. A wrong layer fails the comparison.
+bool Comparer::check_in_lockstep(Comparison& comparison) {
+  if (&reference_ == &tested_) return true;
+  const Graph& graph = engine_reference_ ? engine_reference_->graph : reference_.raised.graph;
+  const Lockstep steps = run_in_lockstep(graph, tested_.raised.graph,
+                                         std::span(trials_).first(std::min(trials_.size(), kCallsInLockstep)));
+  if (steps.wrong) {
+    comparison.match = false;
+    comparison.first_bad = described(*steps.wrong);
   }
-  if (!(worst <= kSpread * rounding_noise())) return;
+  return steps.is_same;
+}
+
+// Some models magnify rounding, so that no two runtimes agree on their outputs. Then the engine vouches for the two
+// files being one model, and each runtime must agree with the engine on every layer alone.
+void Comparer::judge_layer_by_layer(Comparison& comparison) {
+  // The runtime under test cannot speak for itself, since its fault would show on the reference as well.
+  const Runtime other_mode{reference_runtime_->name, !reference_runtime_->reference};
+  const bool is_noisy_at_home = other_mode.name != tested_runtime_.name && moves_as_far_on(other_mode, comparison);
+  if (!is_noisy_at_home && (tested_runtime_.is_builtin() || !moves_as_far_on({}, comparison))) return;
+  const bool is_in_step = check_in_lockstep(comparison);
+  if (comparison.first_bad || (!is_in_step && !is_noisy_at_home)) return;
 
   const LayerLimits limits = LayerLimits::between(reference_, tested_, std::nullopt);
   const Anatomy result(noise_.copy_of(tested_.path), worst_trial().inputs);
@@ -116,20 +124,19 @@ void Comparer::judge_layer_by_layer(Comparison& comparison, bool is_in_step) {
     theirs = check_layers({source, host_, {}}, reference_side(source), limits);
     ours = check_layers({result, host_, {}}, tested_side(result), limits);
   }
-  if (ours.wrong && !theirs.wrong) {
-    comparison.first_bad = ours.wrong;
-    return;
-  }
+  if (ours.wrong && !theirs.wrong) return;
+  const bool is_shown = is_in_step && !theirs.wrong && theirs.is_whole() && ours.is_whole() && ours.total > 0;
+  if (!is_shown && !is_noisy_at_home) return;  // the engine may differ because opfit reads a layer wrongly
   accept_outputs(comparison);
-  comparison.conclusive = is_in_step && !theirs.wrong && theirs.is_whole() && ours.is_whole() && ours.total > 0;
-  if (comparison.conclusive) {
+  comparison.conclusive = is_shown;
+  if (is_shown) {
     comparison.notes.push_back(fmt::format(
         "Rounding alone moves the reference's outputs as far, so they were not held to their limit. Instead each of "
         "{} was run alone, and is right to {:g}.",
         counted(ours.checked, "layer"), limits.wrong));
     return;
   }
-  const std::string cause = theirs.wrong ? fmt::format("it does so within \"{}\" alone", theirs.wrong->layer.node)
+  const std::string cause = theirs.wrong ? fmt::format("it does so within \"{}\" alone", theirs.wrong->node)
                             : is_in_step ? "not every layer can be run alone"
                                          : "the layers of the two files cannot be paired";
   comparison.warnings.push_back(fmt::format(
@@ -139,27 +146,15 @@ void Comparer::judge_layer_by_layer(Comparison& comparison, bool is_in_step) {
 }
 
 void Comparer::look_at_layers(Comparison& comparison) {
-  const bool has_engine_reference = engine_reference_.has_value();
-  if (tolerance.limit || (!has_engine_reference && reference_.precision != tested_.precision)) return;
-  if (!outputs_may_hide_a_fault()) return;
-  const bool is_quantized = tolerance.precision == Precision::quantized;
-  if (!comparison.match && !is_quantized) return;
-
-  Lockstep steps{.is_same = true};
-  if (&reference_ != &tested_) {
-    const Graph& graph = has_engine_reference ? engine_reference_->graph : reference_.raised.graph;
-    steps = run_in_lockstep(graph, tested_.raised.graph,
-                            std::span(trials_).first(std::min(trials_.size(), kCallsInLockstep)));
-  }
-  if (steps.wrong) {
-    comparison.match = false;
-    comparison.first_bad = described(*steps.wrong);
-    return;
-  }
-  if (comparison.match || has_engine_reference || tested_.entry_point > 0) return;
-  try {
-    judge_layer_by_layer(comparison, steps.is_same);
-  } catch (const Refusal&) {  // the verdict on the outputs stands
+  const bool is_coarser = !engine_reference_ && tested_.precision > reference_.precision;
+  if (tolerance.limit || is_coarser) return;
+  if (comparison.match || engine_reference_) {
+    if (outputs_may_hide_a_fault()) check_in_lockstep(comparison);
+  } else if (tested_.entry_point == 0) {
+    try {
+      judge_layer_by_layer(comparison);
+    } catch (const Refusal&) {  // the verdict on the outputs stands
+    }
   }
 }
 

@@ -119,7 +119,8 @@ def real_inputs(ports, index):
             unit = np.asarray(photo.resize(shape[:1:-1] if shape[1] == 3 else shape[2:0:-1]))[None] / 255
             unit = unit.transpose(0, 3, 1, 2) if shape[1] == 3 else unit
         value = np.asarray(low + unit * (high - low))
-        inputs.append(np.asarray(value if "float" in port["dtype"] else np.round(value)).astype(port["dtype"]))
+        dtype = port.get("runtime_dtype", port["dtype"])
+        inputs.append(np.asarray(value if "float" in dtype else np.round(value)).astype(dtype))
     return inputs
 
 
