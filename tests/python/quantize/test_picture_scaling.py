@@ -46,16 +46,17 @@ def starting_with(path, steps):
 
 
 def assert_calibrated_for(inputs, model, photos, *flags, origin=None):
-    """The 8-bit input of the result spans `inputs`, and verification passes on the same pictures."""
+    """The 8-bit input of the result spans `inputs`, and verification prepares its pictures alike."""
     result = photos.with_name("q.tflite")
-    report = opfit_json("convert", model, "-o", result, "--calibrate", photos, "--io-type", "int8", *flags)
+    data = ["--calibrate", photos, "--data", photos, "--samples", 2]
+    report = opfit_json("convert", model, "-o", result, *data, "--io-type", "int8", *flags)
     scale, zero_point = vendors.load(result).interpreter.get_input_details()[0]["quantization"]
     span = (np.array([-128, 127]) - zero_point) * scale
     np.testing.assert_allclose(span, [inputs.min(), inputs.max()], atol=2 * scale)
     assert report["verification"]["match"]
-    assert (
-        report["quantization"]["data"][0].replace("channels", "quantized, channels") in report["verification"]["inputs"]
-    )
+    assert report["quantization"]["data"][0] in [
+        line.replace("quantized, ", "") for line in report["verification"]["inputs"]
+    ]
     told = [note for note in report["notes"] if "is fed with" in note]
     assert not told if origin is None else origin in told[0]
 
