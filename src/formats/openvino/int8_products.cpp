@@ -129,18 +129,65 @@ Value with_input(Patch& patch, Node node, size_t index, Value input) {
   return patch.append(std::move(node), outputs).output();
 }
 
-Value with_stored_weights(Patch& patch, const Node& product, Value stored) {
-  for (const Node* step : weights_of(product).steps) stored = with_input(patch, *step, 0, stored);
-  return with_input(patch, product, 1, stored);
+// A copy of the product for other stored weights, and for the activation `x`.
+Value with_operands(Patch& patch, Node product, Value x, Value stored) {
+  const Weights old = weights_of(product);
+  const bool is_resized = stored.shape() != old.stored.shape();
+  for (const Node* step : old.steps) {
+    const Shape shape = is_resized ? stored.shape() : step->output().shape();
+    stored = with_input(patch, *step, 0, stored);
+    stored.data().type.shape = shape;
+  }
+  product.inputs[0] = x;
+  return with_input(patch, std::move(product), 1, stored);
 }
 
-void split_weights(Graph& graph, Node& product, Value stored) {
+// The axes that a product sums over.
+struct DepthAxes {
+  int activation;
+  int weights;
+};
+
+// Nothing unless both operands can simply be made longer there.
+std::optional<DepthAxes> depth_axes(const Node& product, const Weights& weights) {
+  const int rank = weights.stored.rank();
+  if (product.type.starts_with("Group") || rank < 2 || product.input(0).rank() < 2) return std::nullopt;
+  DepthAxes axes{1, is_transposed_conv(&product) ? 0 : 1};
+  if (product.type == "MatMul") {
+    axes = {product.input(0).rank() - (product.attributes.flag("transpose_a") ? 2 : 1),
+            rank - (product.attributes.flag("transpose_b") ? 1 : 2)};
+  }
+  for (const Node* step : std::span(weights.steps).subspan(1)) {
+    const Value scales = step->input(1);
+    const int axis = axes.weights - rank + scales.rank();
+    if (step->type != "Multiply" || scales.rank() > rank || (axis >= 0 && scales.dim(axis) != 1)) return std::nullopt;
+  }
+  return axes;
+}
+
+Value joined(Patch& patch, Value first, Value second, int axis) {
+  Type type = first.type().with_encoding({first.kind()});
+  type.shape[axis] = type.shape[axis] * 2;
+  return append(patch, "Concat", {first, second}, type, {{"axis", axis}});
+}
+
+// One layer that reads its input twice is faster than two, because their sums need not be stored as floats.
+void split_weights(Graph& graph, Node& product, const Weights& weights) {
   const Attributes broadcasting{{"auto_broadcast", "numpy"}};
+  const Value x = product.input(0);
+  const Value whole = weights.stored;
   Patch patch;
-  const Value clamped = append(patch, "Clamp", {stored}, stored.type(), {{"min", -kHalf}, {"max", kHalf}});
-  const Value rest = append(patch, "Subtract", {stored, clamped}, stored.type(), broadcasting);
-  const Values halves{with_stored_weights(patch, product, clamped), with_stored_weights(patch, product, rest)};
-  patch.replace(graph, product, {append(patch, "Add", halves, product.output().type(), broadcasting)});
+  const Value clamped = append(patch, "Clamp", {whole}, whole.type(), {{"min", -kHalf}, {"max", kHalf}});
+  const Value rest = append(patch, "Subtract", {whole, clamped}, whole.type(), broadcasting);
+  Value result;
+  if (const std::optional<DepthAxes> axes = depth_axes(product, weights)) {
+    const Value twice = joined(patch, x, x, axes->activation);
+    result = with_operands(patch, product, twice, joined(patch, clamped, rest, axes->weights));
+  } else {
+    const Values halves{with_operands(patch, product, x, clamped), with_operands(patch, product, x, rest)};
+    result = append(patch, "Add", halves, product.output().type(), broadcasting);
+  }
+  patch.replace(graph, product, {result});
 }
 
 // The low-precision passes stop at a Maximum, and this one changes no finite value.
@@ -173,8 +220,32 @@ bool are_twins(const Node* a, const Node* b, size_t index) {
   return a->type == b->type && inputs == b->inputs && std::ranges::equal(shown(a), shown(b), is_same);
 }
 
-// The weights whose two halves this adds the results of; null for any other layer.
-Value weights_before_split(const Node& sum) {
+// The weights that these are the two halves of; null if they are not.
+Value whole_of(Value clamped, Value rest) {
+  const Node* clamp = clamped.producer();
+  if (!is(clamp, "Clamp", 1) || !is(rest.producer(), "Subtract", 2)) return {};
+  const Value whole = clamp->input(0);
+  return whole.is_constant() && rest.producer()->inputs == Values{whole, clamped} ? whole : Value();
+}
+
+// These two give the plain product that `split_weights` made a layer of, or null for any other layer.
+Value rejoined_product(Patch& patch, const Node& product) {
+  if (!is_product(&product)) return {};
+  const Weights weights = weights_of(product);
+  const Node* twice = product.input(0).producer();
+  const Node* halves = weights.stored ? weights.stored.producer() : nullptr;
+  if (!is(twice, "Concat", 2) || !is(halves, "Concat", 2) || twice->input(0) != twice->input(1)) return {};
+  const Value whole = whole_of(halves->input(0), halves->input(1));
+  const std::optional<DepthAxes> axes = whole ? depth_axes(product, weights) : std::nullopt;
+  const auto is_along = [](const Node* concat, int axis) {
+    const Attribute* given = concat->attributes.find("axis");
+    return given && to_string(*given) == std::to_string(axis);
+  };
+  if (!axes || !is_along(twice, axes->activation) || !is_along(halves, axes->weights)) return {};
+  return with_operands(patch, product, twice->input(0), whole);
+}
+
+Value rejoined_sum(Patch& patch, const Node& sum) {
   if (!is(&sum, "Add", 2)) return {};
   const Node* first = sum.input(0).producer();
   const Node* second = sum.input(1).producer();
@@ -182,13 +253,9 @@ Value weights_before_split(const Node& sum) {
   const Weights clamped = weights_of(*first);
   const Weights rest = weights_of(*second);
   const auto is_twin_step = [](const Node* a, const Node* b) { return are_twins(a, b, 0); };
-  if (!rest.stored || clamped.has("Subtract") || !std::ranges::equal(clamped.steps, rest.steps, is_twin_step))
-    return {};
-  const Node* difference = rest.stored.producer();
-  if (!is(difference, "Subtract", 2) || difference->input(1) != clamped.stored) return {};
-  const Node* clamp = clamped.stored.producer();
-  const Value whole = difference->input(0);
-  return is(clamp, "Clamp", 1) && clamp->input(0) == whole && whole.is_constant() ? whole : Value();
+  if (!rest.stored || rest.has("Subtract") || !std::ranges::equal(clamped.steps, rest.steps, is_twin_step)) return {};
+  const Value whole = whole_of(clamped.stored, rest.stored);
+  return whole ? with_operands(patch, *first, first->input(0), whole) : Value();
 }
 
 }  // namespace
@@ -204,7 +271,7 @@ void avoid_saturation(Graph& graph) {
     // Unsigned weights, and those with a zero point, get float kernels.
     const bool is_integer = weights.stored.kind() == Kind::int8 && !weights.has("Subtract");
     if (is_integer && may_arrive_as_bytes(node->input(0)) && weights_can_saturate(*node, weights)) {
-      split_weights(graph, *node, weights.stored);
+      split_weights(graph, *node, weights);
     }
   }
 }
@@ -220,11 +287,9 @@ void protect_zero_points(Graph& graph) {
 void restore_products(Graph& graph) {
   for (Node* node : graph.nodes()) {
     Patch patch;
-    if (only_keeps_in_float(*node)) {
-      patch.supersede(graph, *node, {node->input(0)});
-    } else if (const Value whole = weights_before_split(*node)) {
-      patch.supersede(graph, *node, {with_stored_weights(patch, *node->input(0).producer(), whole)});
-    }
+    Value plain = only_keeps_in_float(*node) ? node->input(0) : rejoined_product(patch, *node);
+    if (!plain) plain = rejoined_sum(patch, *node);
+    if (plain) patch.supersede(graph, *node, {plain});
   }
 }
 

@@ -6,9 +6,9 @@
 // IR's own layers.
 namespace opfit::openvino {
 
-// Splits int8 weights that can saturate into two halves that cannot, each with a layer of its own, and adds the two
-// results. The file holds the weights once: OpenVINO works out the halves as it loads. A product of two activations
-// has no weights to split, and is kept from the integer kernels.
+// Splits int8 weights that can saturate into two halves that cannot, and applies both to the layer's input. The file
+// holds the weights once: OpenVINO works out the halves as it loads. A product of two activations has no weights to
+// split, and is kept from the integer kernels.
 void avoid_saturation(Graph& graph);
 
 // OpenVINO's low-precision passes lose the zero point of a transposed convolution's weights. Keeps them away from it.

@@ -145,11 +145,12 @@ def test_only_layers_that_can_saturate_pay(tmp_path, name, largest, pays):
     kernels = [
         each["runtimePrecision"].astype(str) for each in layers if each["layerType"].astype(str) == "Convolution"
     ]
-    assert kernels == ["u8"] * (2 if pays else 1)
+    assert kernels == ["u8"]
+    assert ("Clamp" in ir_models.layer_types(as_ir)) == pays
 
 
 @pytest.mark.parametrize("suffix", [".xml", ".onnx"])
-@pytest.mark.parametrize("name", ["conv", "groups", "dense"])
+@pytest.mark.parametrize("name", ["conv", "groups", "transposed", "dense"])
 def test_the_safe_form_is_read_back_as_one_layer(tmp_path, name, suffix):
     source, inputs = quantized_layer(tmp_path / "source.onnx", name)
     safe = convert(source, tmp_path / f"safe{suffix}")
@@ -158,3 +159,6 @@ def test_the_safe_form_is_read_back_as_one_layer(tmp_path, name, suffix):
     np.testing.assert_allclose(vendors.run(back, inputs)[0], vendors.run(source, inputs)[0], atol=0.2001)
     plain = convert(safe, tmp_path / "plain.xml", "--target", "openvino-vnni")
     assert "Clamp" not in ir_models.layer_types(plain)
+    np.testing.assert_allclose(
+        vendors.run(plain, inputs, LP_TRANSFORMS_MODE=False), vendors.run(source, inputs), atol=0.2001
+    )
