@@ -20,6 +20,16 @@ Value coordinates(Lowering& b, const Node& n, bool wraps, int first_axis) {
   return from_the_front(b, n.input(1), wraps, {first, first + n.input(1).dim(-1).value()});
 }
 
+// The CPU device reads out of bounds where a Gather has a fixed batch of 1 and picks along the next axis. A dynamic
+// batch is avoided too, since users fix it as they load the model.
+Outcome lower_gather_without_batch(Lowering& b, const Gather& op, const Node& n) {
+  const Value x = n.input(0);
+  if (op.batch_dims == 0 || op.axis != op.batch_dims || !may_equal(x.dim(0), 1)) return Outcome::no_match();
+  if (x.dim(0) != 1) return b.add(GatherND{op.batch_dims, op.wraps}, {x, b.unsqueeze(n.input(1), {n.input(1).rank()})});
+  const Gather single{op.axis - 1, op.batch_dims - 1, op.wraps};
+  return b.unsqueeze(b.add(single, {b.squeeze(x, {0}), b.squeeze(n.input(1), {0})}), {0});
+}
+
 // Gather-8 is the first to take negative indices, and Gather-7 batch axes.
 template <int kOpset>
 Outcome lower_gather(Lowering& b, const Gather& op, const Node& n) {
@@ -136,7 +146,8 @@ Outcome lower_roi_align(Lowering& b, const RoiAlign& op, const Node& n) {
 }  // namespace
 
 Spellings indexing_spellings() {
-  return {spelling<Gather, lower_wrapping_gather>(),
+  return {spelling<Gather, lower_gather_without_batch>(),
+          spelling<Gather, lower_wrapping_gather>(),
           spelling<Gather, lower_gather<1>>(),
           spelling<Gather, lower_gather<7>>(),
           spelling<Gather, lower_gather<8>>(),
