@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "api/dry_run.h"
+#include "api/layer_patterns.h"
 #include "formats/formats.h"
 #include "graph/words.h"
 
@@ -42,18 +43,20 @@ void add_avoided(const ConvertOptions& options, Profile& target) {
 
 void mark_avoided_layers(Conversion& conversion) {
   std::set<std::pair<const Source*, std::string>> marked;
+  const LayerPatterns patterns(conversion.model.graph);
   for (const std::string& name : avoided_names(conversion.options)) {
     // The target's profile speaks of the ops of its own format.
     if (!op_as_spelled(name, conversion.target.format).empty()) continue;
     bool is_known = !op_as_spelled(name, conversion.model.origin).empty();
     for_each_node(conversion.model.graph, [&](const Node& node) {
       for (const auto& layer : node.sources) {
-        if (layer->name != name && lowercase(layer->op) != lowercase(name)) continue;
+        const bool is_named = layer->name == name || lowercase(layer->op) == lowercase(name);
+        if (!is_named && !patterns.is_in_module(name, *layer)) continue;
         is_known = true;
         marked.emplace(layer.get(), kind_of_op(node));
       }
     });
-    if (!is_known) bad_input("--avoid \"{}\" names neither an op nor a layer", name);
+    if (!is_known) bad_input("--avoid \"{}\" names neither an op nor a layer, nor a module", name);
   }
   if (marked.empty()) return;
   conversion.fitting.avoid = [marked](const Node& node) {

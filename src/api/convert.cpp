@@ -2,12 +2,15 @@
 
 #include "api/comparer.h"
 #include "api/conversion.h"
+#include "api/convert_defaults.h"
 #include "api/convert_metadata.h"
 #include "api/describe.h"
 #include "api/errors.h"
 #include "api/stated_preparation.h"
 #include "formats/formats.h"
 #include "formats/model_files.h"
+#include "formats/onnx/defaults.h"
+#include "ops/shared_weights.h"
 #include "passes/edit/real_port.h"
 #include "passes/passes.h"
 #include "verify/raised.h"
@@ -26,6 +29,15 @@ void describe_result(Conversion& conversion, const Path& written) {
   result.rewrites = rewrites_of(conversion);
   result.rewritten = rewritten_layers(conversion);
   result.notes = conversion.model.notes;
+}
+
+// Further signatures are otherwise copied as they are, and would keep the weights that they share in the old precision.
+void raise_siblings(Model& model, const RaiseOptions& options) {
+  for (Body& sibling : model.siblings) {
+    Model alone{.graph = sibling.graph->clone(), .origin = model.origin};
+    if (format_of(model.origin).raise(alone, options).empty())
+      sibling.graph = std::make_shared<Graph>(std::move(alone.graph));
+  }
 }
 
 }  // namespace
@@ -58,11 +70,16 @@ void raise(Conversion& conversion) {
       .may_stay =
           [&](const Node& node) {
             const bool is_aimed = !conversion.options.target.empty() || !conversion.options.avoid.empty();
-            return !is_aimed || target.fallback != Fallback::none || !objection(target, node);
+            return !is_aimed || onnx::hides_default(node) || target.fallback != Fallback::none ||
+                   !objection(target, node);
           },
       .should_stay =
           [&](const Node& node) { return conversion.kept_layers.contains(Problem::at(node, {}).layer.index); }};
+  settle_defaults(conversion);
+  mark_shared_weights(model);
   conversion.block_on(format_of(model.origin).raise(model, options));
+  if (options.same_format && !conversion.quantize_mode.empty()) raise_siblings(model, options);
+  mark_shared_weights(model);
   conversion.source_inputs = input_specs(conversion);
   if (model.half_weights) conversion.fitting.lowering.half_weights = HalfWeights::exact;
   for (PortChange& port : bridge.inputs) port.before = encoding_of_input(model.graph.inputs().at(port.index).value);
@@ -98,11 +115,13 @@ void record_encodings(Conversion& conversion) {
 void fit(Conversion& conversion) {
   if (conversion.lossy == Precision::quantized && !conversion.options.no_verify) {
     conversion.changed_graph = conversion.model.clone();
+    onnx::reveal_defaults(conversion.changed_graph->graph);
   }
   const std::vector<AppliedRewrite> earlier = std::move(conversion.fitted.rewrites);
   conversion.fitted = fit_and_lower(conversion.model, conversion.format, conversion.fitting);
   conversion.fitted.rewrites.insert(conversion.fitted.rewrites.begin(), earlier.begin(), earlier.end());
   conversion.block_on(conversion.fitted.blocked);
+  onnx::reveal_defaults(conversion.model.graph);
 }
 
 std::vector<RewrittenLayer> rewritten_layers(const Conversion& conversion) {

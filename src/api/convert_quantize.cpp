@@ -1,14 +1,14 @@
-#include <fnmatch.h>
-
 #include <algorithm>
 
 #include "api/calibration_data.h"
 #include "api/conversion.h"
 #include "api/joined_values.h"
+#include "api/layer_patterns.h"
 #include "api/scoring.h"
 #include "graph/words.h"
 #include "passes/passes.h"
 #include "quantize/quantizer.h"
+#include "quantize/tied_tables.h"
 #include "verify/seeded_sites.h"
 
 namespace opfit {
@@ -17,26 +17,18 @@ namespace {
 constexpr size_t kLayersMeasured = 6;
 constexpr size_t kLayersShown = 3;
 
-bool matches(const std::string& pattern, const Source& layer) {
-  return pattern == layer.name || fnmatch(pattern.c_str(), layer.name.c_str(), 0) == 0 ||
-         fnmatch(pattern.c_str(), layer.op.c_str(), FNM_CASEFOLD) == 0;
-}
-
-bool matches(const std::string& pattern, const Node& node) {
-  return std::any_of(node.sources.begin(), node.sources.end(),
-                     [&](const auto& layer) { return matches(pattern, *layer); });
-}
-
 Scheme scheme_for(const Conversion& conversion) {
   const CalibrationOptions& options = conversion.options.calibration;
   const QuantizationNeeds& needs = conversion.target.quantization;
   const Dialect format = conversion.format.dialect;
   const bool is_wide = conversion.quantize_mode == "int16";
   if (is_wide && !needs.int16) bad_input("{} has no 16-bit activations; use --quantize int8", conversion.target.name);
+  const auto layers = std::make_shared<const LayerPatterns>(conversion.model.graph);
   for (const std::string& pattern : options.keep_float) {
     bool is_used = false;
-    for_each_node(conversion.model.graph, [&](const Node& node) { is_used = is_used || matches(pattern, node); });
-    if (!is_used) bad_input("--keep-float \"{}\" matches no layer's name or op", pattern);
+    for_each_node(conversion.model.graph,
+                  [&](const Node& node) { is_used = is_used || layers->matches(pattern, node); });
+    if (!is_used) bad_input("--keep-float \"{}\" matches no layer's name or op, and no module", pattern);
   }
   return {
       .coverage = format == Dialect::tflite ? Coverage::all
@@ -52,9 +44,9 @@ Scheme scheme_for(const Conversion& conversion) {
       .refine = !options.plain,
       .integer_inputs = is_integer(io_kind_of(conversion)),
       .keep_float =
-          [patterns = options.keep_float](const Node& node) {
+          [layers, patterns = options.keep_float](const Node& node) {
             return std::any_of(patterns.begin(), patterns.end(),
-                               [&](const std::string& p) { return matches(p, node); });
+                               [&](const std::string& p) { return layers->matches(p, node); });
           },
   };
 }
@@ -126,6 +118,7 @@ void calibrate_and_quantize(Conversion& conversion) {
   refuse_without_float(conversion, quantizer.float_joins());
   const Quantizer::Lifted lifted = lift_until_accurate(conversion, quantizer, scheme);
   Graph quantized = quantizer.quantized(lifted);
+  look_up_tied_tables(quantized, scheme);
   report_width(quantizer.narrowest_width(lifted), conversion);
   report_noise(quantizer, quantized, conversion);
   note_split_outputs(conversion.bridge, quantized, quantizer.outputs_to_split());

@@ -142,7 +142,10 @@ Graph Patch::finish(const std::vector<Port>& outputs) {
     if (own.contains(value)) return;
     require(value.is_constant(), "a subgraph reads a value that it was not given");
     const auto [copy, is_new] = copies.try_emplace(value);
-    if (is_new) copy->second = constant(value.constant(), value.name());
+    if (is_new) {
+      copy->second = constant(value.constant(), value.name());
+      copy->second.data().extras = value.data().extras;
+    }
     value = copy->second;
   };
   for (Node& node : nodes_) std::for_each(node.inputs.begin(), node.inputs.end(), adopt);

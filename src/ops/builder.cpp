@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ops/folding.h"
+#include "ops/shared_weights.h"
 
 namespace opfit {
 namespace {
@@ -66,7 +67,10 @@ Values Builder::add_all(const Op& op, const Values& inputs, const Encoding& resu
   if (outputs.size() == 1) {
     if (const std::optional<Value> same = skip_or_merge(*this, op, inputs, outputs[0])) return {*same};
   }
-  if (std::optional<Values> folded = fold_constants(*this, op, inputs, outputs)) return *std::move(folded);
+  if (std::optional<Values> folded = fold_constants(*this, op, inputs, outputs)) {
+    if (!inputs.empty()) inherit_sharing(inputs[0], folded->at(0));
+    return *std::move(folded);
+  }
   if (outputs.size() == 1) {
     if (const std::optional<Value> sizes = fold_sizes(*this, op, inputs, outputs[0])) return {*sizes};
   }

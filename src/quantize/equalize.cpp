@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "ops/shared_weights.h"
 #include "passes/match.h"
 #include "quantize/balance.h"
 #include "quantize/calibrate.h"
@@ -40,7 +41,10 @@ bool is_homogeneous(const Node& n) {
          n.input(0).shape() == n.output().shape();
 }
 
-bool reads_with_weights(const Node& n, Value x) { return Weights::belong_to(n) && n.input(0) == x; }
+// Scaling weights that another layer uses too would make a second copy of them.
+bool has_own_weights(const Node& n) { return Weights::belong_to(n) && !is_shared(n.input(1)); }
+
+bool reads_with_weights(const Node& n, Value x) { return has_own_weights(n) && n.input(0) == x; }
 
 // The layers with weights that `x` goes to. Returns false if it also goes elsewhere.
 bool find_readers(Value x, std::vector<Node*>& readers, int depth = 0) {
@@ -67,8 +71,8 @@ std::vector<Node*> find_makers(Value x) {
   std::vector<Node*> makers;
   for (Node* node = x.producer(); node != nullptr && node->is_core(); node = x.producer()) {
     const std::optional<ConstantStep> step = plain_step(x);
-    if (step || Weights::belong_to(*node)) makers.push_back(node);
-    if (step ? !step->is_shift() : Weights::belong_to(*node)) return makers;
+    if (step || has_own_weights(*node)) makers.push_back(node);
+    if (step ? !step->is_shift() : has_own_weights(*node)) return makers;
     if (!step && !is_homogeneous(*node)) break;
     // After a shift, the ranges no longer tell how near a channel is to the bound.
     if (const auto* clip = node->as<Clip>(); clip && clip->high < kInfinity && !makers.empty()) break;
@@ -179,7 +183,7 @@ std::optional<Gate> gate_of(const Node& n, const Observations& seen, const Schem
   const Statistics* before = channel_statistics(x, seen);
   const Statistics* after = channel_statistics(n.output(), seen);
   Gate gate;
-  if (!before || !after || !is_used_once(x) || !x.producer() || !Weights::belong_to(*x.producer()) ||
+  if (!before || !after || !is_used_once(x) || !x.producer() || !has_own_weights(*x.producer()) ||
       !find_readers(n.output(), gate.readers) || gate.readers.empty()) {
     return std::nullopt;
   }

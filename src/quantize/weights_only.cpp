@@ -1,5 +1,6 @@
 #include "ops/builder.h"
 #include "quantize/quantizer.h"
+#include "quantize/tied_tables.h"
 #include "quantize/weights.h"
 
 namespace opfit {
@@ -38,13 +39,19 @@ Value quantized_product(Builder& b, const Node& node, const Scheme& scheme) {
 
 void quantize_weights_only(Graph& graph, const Scheme& scheme) {
   for_each_graph(graph, [&](Graph& each) {
+    const auto is_wanted = [&](const Node& node) {
+      return !node.erased && !(scheme.keep_float && scheme.keep_float(node));
+    };
     for (Node* node : each.nodes()) {
-      if (node->erased || (scheme.keep_float && scheme.keep_float(*node))) continue;
+      if (!is_wanted(*node) || !Weights::belong_to(*node) || !is_large_constant(node->input(1))) continue;
       Builder b;
-      Value result;
-      if (Weights::belong_to(*node) && is_large_constant(node->input(1))) result = quantized_product(b, *node, scheme);
-      if (node->as<Gather>() && is_large_constant(node->input(0))) result = quantized_lookup(b, *node);
-      if (result) b.apply(each, *node, result);
+      b.apply(each, *node, quantized_product(b, *node, scheme));
+    }
+    look_up_tied_tables(each, scheme);
+    for (Node* node : each.nodes()) {
+      if (!is_wanted(*node) || !node->as<Gather>() || !is_large_constant(node->input(0))) continue;
+      Builder b;
+      if (const Value result = quantized_lookup(b, *node)) b.apply(each, *node, result);
     }
   });
   graph.prune();

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "formats/common/layer_names.h"
 #include "formats/common/measure.h"
+#include "formats/common/weight_copies.h"
 
 namespace opfit {
 namespace {
@@ -130,9 +132,18 @@ Problems lower(Model& model, const Format& format, const LowerOptions& options) 
   const auto lower_one = [&](Graph& graph) {
     for (Problem& problem : lower_graph(graph, format, options)) problems.push_back(std::move(problem));
   };
-  for_each_graph(model.graph, lower_one);
-  for (const Body& sibling : model.siblings) for_each_graph(*sibling.graph, lower_one);
-  if (problems.empty()) format.finish(model, options);
+  const auto lower_all = [&] {
+    for_each_graph(model.graph, lower_one);
+    for (const Body& sibling : model.siblings) for_each_graph(*sibling.graph, lower_one);
+  };
+  lower_all();
+  if (!problems.empty()) return problems;
+
+  merge_weight_copies(model);
+  if (derive_weight_copies(model, format, options)) lower_all();
+  format.finish(model, options);
+  merge_weight_copies(model);  // the float16 ones that `finish` has made
+  name_layers(model, format.dialect);
   return problems;
 }
 

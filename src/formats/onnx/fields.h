@@ -20,21 +20,23 @@ struct GraphField {
 struct FunctionField {
   enum : uint32_t { name = 1, input = 4, output, node = 7, opset_import = 9, domain, attribute_proto, overload = 13 };
 };
-struct NodeField { enum : uint32_t { input = 1, output, name, op_type, attribute, doc_string, domain, overload }; };
+struct NodeField { enum : uint32_t { input = 1, output, name, op_type, attribute, doc_string, domain, overload,
+                                     metadata_props }; };
 struct AttributeField {
-  enum : uint32_t { name = 1, f, i, s, t, g, floats, ints, strings, type = 20, ref_attr_name, sparse_tensor };
+  enum : uint32_t { name = 1, f, i, s, t, g, floats, ints, strings, tensors, doc_string = 13, type = 20,
+                    ref_attr_name, sparse_tensor };
 };
 struct AttributeType {
   enum : int64_t { undefined, number, integer, text, tensor, graph, numbers, integers, texts, sparse_tensor = 11 };
 };
-struct ValueInfoField { enum : uint32_t { name = 1, type, doc_string }; };
+struct ValueInfoField { enum : uint32_t { name = 1, type, doc_string, metadata_props }; };
 struct TypeField { enum : uint32_t { tensor = 1, sequence = 4, map, sparse_tensor = 8, optional }; };
 struct TensorTypeField { enum : uint32_t { elem_type = 1, shape }; };
 struct ShapeField { enum : uint32_t { dim = 1 }; };
 struct DimField { enum : uint32_t { value = 1, param }; };
 struct TensorField {
   enum : uint32_t { dims = 1, data_type, float_data = 4, int32_data, string_data, int64_data, name, raw_data,
-                    double_data, uint64_data, external_data = 13, data_location };
+                    double_data, uint64_data, doc_string, external_data, data_location, metadata_props = 16 };
 };
 struct SparseField { enum : uint32_t { values = 1, indices, dims }; };
 // clang-format on

@@ -142,6 +142,9 @@ NodeMessage::NodeMessage(std::string_view message) {
       case NodeField::domain:
         domain = read_domain(in);
         break;
+      case NodeField::metadata_props:
+        metadata.push_back(in.bytes());
+        break;
       case NodeField::overload:
         overload = in.text();
         break;

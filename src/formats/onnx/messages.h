@@ -29,7 +29,7 @@ struct NodeMessage {
   explicit NodeMessage(std::string_view message);
 
   std::string name, type, domain, overload, doc;
-  Views inputs, outputs, attributes;
+  Views inputs, outputs, attributes, metadata;
 };
 
 struct GraphMessage {

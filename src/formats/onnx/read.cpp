@@ -2,9 +2,11 @@
 #include <tuple>
 #include <unordered_set>
 
+#include "formats/onnx/defaults.h"
 #include "formats/onnx/external_data.h"
 #include "formats/onnx/fields.h"
 #include "formats/onnx/messages.h"
+#include "formats/onnx/modules.h"
 #include "formats/onnx/onnx.h"
 #include "formats/onnx/read_tensor.h"
 #include "graph/limits.h"
@@ -133,6 +135,8 @@ class ModelReader {
   TensorReader tensors_;
   std::map<std::tuple<std::string, std::string, std::string>, FunctionMessage> functions_;
   std::map<const FunctionMessage*, int64_t> inlined_counts_;
+  Strings module_layers_;
+  Strings module_paths_;
   int64_t nodes_left_ = limits::kNodes;
   int64_t bytes_left_ = 0;
 };
@@ -155,6 +159,8 @@ Model ModelReader::read() {
   Scope scope{model.graph, top};
   read_graph(*message_.graph, scope);
 
+  model.graph.extras.set({kModuleLayers, module_layers_});
+  model.graph.extras.set({kModulePaths, module_paths_});
   model.extras = message_.extras;
   if (const Strings files = tensors_.data_files(); !files.empty()) model.extras.set({kDataFiles, files});
   Strings domains;
@@ -214,6 +220,10 @@ void ModelReader::read_graph(std::string_view bytes, Scope& scope) {
   for (const std::string_view input : message.inputs) {
     const ValueInfoMessage info(input, scope.outer ? Dim::symbol : Dim::input_symbol);
     if (const auto found = scope.values.find(info.name); found != scope.values.end() && found->second.is_constant()) {
+      // Up to IR version 3, every initializer had to be listed as an input.
+      if (!scope.outer && message_.extras.integer("ir_version", 0) > 3) {
+        found->second.data().extras.set({kInputDeclaration, std::string(input)});
+      }
       continue;
     }
     require(!info.name.empty(), "an input has no name");
@@ -280,6 +290,10 @@ void ModelReader::read_node(const NodeMessage& message, Values outputs, Scope& s
   for (const std::string_view name : message.inputs) node.inputs.push_back(scope.find(name));
   const std::string shown = node.name.empty() && !node.outputs.empty() ? node.outputs[0].name() : node.name;
   node.sources = {std::make_shared<Source>(Source{index, node.type, shown})};
+  for (std::string& path : module_paths(message)) {
+    module_layers_.push_back(shown);
+    module_paths_.push_back(std::move(path));
+  }
 
   const auto function = functions_.find({message.domain, message.type, message.overload});
   Call call;

@@ -5,6 +5,7 @@
 
 #include "formats/common/nibbles.h"
 #include "formats/common/unique_names.h"
+#include "formats/onnx/defaults.h"
 #include "formats/onnx/elements.h"
 #include "formats/onnx/external_data.h"
 #include "formats/onnx/fields.h"
@@ -12,6 +13,7 @@
 #include "formats/onnx/onnx.h"
 #include "formats/onnx/opset.h"
 #include "formats/onnx/wire_writer.h"
+#include "ops/shared_weights.h"
 
 namespace opfit::onnx {
 namespace {
@@ -67,6 +69,27 @@ WireWriter value_info(const std::string& name, Value value, bool with_labels, co
   return out;
 }
 
+bool has_default(Value constant) { return constant.data().extras.has(kInputDeclaration); }
+
+// Constants that share their elements, in any of the graphs. Each such group is one initializer of the main graph.
+std::vector<Values> shared_constants(const Graph& main) {
+  std::map<std::tuple<const void*, Kind, Ints>, size_t> places;
+  std::vector<Values> groups;
+  ValueSet seen;
+  for_each_node(main, [&](const Node& node) {
+    for (const Value x : node.inputs) {
+      if (!x || !x.is_constant() || x.is_output() || has_default(x) || !seen.insert(x).second) continue;
+      const Tensor& tensor = x.constant();
+      if (tensor.is_pending() || tensor.count() < kFewestSharedWeights) continue;
+      const auto [place, is_new] = places.try_emplace({tensor.bytes().data(), x.kind(), tensor.shape()}, groups.size());
+      if (is_new) groups.emplace_back();
+      groups[place->second].push_back(x);
+    }
+  });
+  std::erase_if(groups, [](const Values& group) { return group.size() < 2; });
+  return groups;
+}
+
 class ModelWriter {
  public:
   // With a `data_file`, large tensors are only referred to.
@@ -89,6 +112,8 @@ class ModelWriter {
 
   const Model& model_;
   std::string data_file_;
+  Names shared_names_;
+  Values shared_initializers_;  // one of each group
   Tensors external_;
   uint64_t external_size_ = 0;
   UniqueNames value_names_;
@@ -145,6 +170,16 @@ WireWriter ModelWriter::main_graph() {
   for (const Port& port : main.outputs()) {
     names.emplace(port.value, output_names.emplace_back(name_of(port, "output")));
   }
+  for_each_node(main, [&](const Node& node) {
+    for (const Value x : node.inputs) {
+      if (x && x.is_constant() && has_default(x) && !names.contains(x)) names[x] = value_names_.like(x.name());
+    }
+  });
+  for (const Values& group : shared_constants(main)) {
+    const std::string name = value_names_.like(group[0].name().empty() ? "shared_weights" : group[0].name());
+    for (const Value x : group) shared_names_[x] = name;
+    shared_initializers_.push_back(group[0]);
+  }
   return graph(main, "main", main.inputs().size(), std::move(names), output_names);
 }
 
@@ -173,12 +208,13 @@ WireWriter ModelWriter::graph(const Graph& graph, const std::string& fallback_na
   const std::vector<Node*> nodes = graph.nodes();
 
   // Values with names of their own go first, so that a made-up name never displaces one.
-  Values constants;
+  Values constants = is_main ? shared_initializers_ : Values();
+  names.insert(shared_names_.begin(), shared_names_.end());
   ValueSet listed;
   std::vector<std::pair<Value, std::string>> unnamed;
   const auto name = [&](Value value, std::string fallback) {
     if (!value || !listed.insert(value).second) return;
-    if (value.is_constant()) constants.push_back(value);
+    if (value.is_constant() && !shared_names_.contains(value)) constants.push_back(value);
     if (names.contains(value)) return;
     if (!value.name().empty()) {
       names[value] = value_names_.like(value.name());
@@ -203,6 +239,7 @@ WireWriter ModelWriter::graph(const Graph& graph, const std::string& fallback_na
     WireWriter identity;
     identity.bytes(NodeField::input, source);
     identity.bytes(NodeField::output, output_names[i]);
+    identity.bytes(NodeField::name, node_names_.like(output_names[i] + "/Identity"));
     identity.bytes(NodeField::op_type, "Identity");
     out.message(GraphField::node, std::move(identity));
   }
@@ -217,6 +254,13 @@ WireWriter ModelWriter::graph(const Graph& graph, const std::string& fallback_na
   };
   for (const Port& port : std::span(graph.inputs()).first(input_count)) {
     write_port(GraphField::input, names.at(port.value), port);
+  }
+  for (const Value value : constants) {
+    if (!is_main || !has_default(value)) continue;
+    WireWriter input;
+    input.fields(value.data().extras.text(kInputDeclaration));
+    if (names.at(value) != value.name()) input.bytes(ValueInfoField::name, names.at(value));  // the last name counts
+    out.message(GraphField::input, std::move(input));
   }
   for (size_t i = 0; i < output_names.size(); ++i) write_port(GraphField::output, output_names[i], graph.outputs()[i]);
   for (const Node* each : nodes) {

@@ -142,4 +142,15 @@ void store_metadata(Model& model, const Metadata& metadata) {
   info.store_in(model.extras);
 }
 
+void remove_annotations(Attributes& holder) {
+  const RuntimeInfo old(holder);
+  const RuntimeInfo plain;
+  for (const Xml entry : old.root().children("attribute")) {
+    const bool is_flag =
+        std::distance(entry.attributes_begin(), entry.attributes_end()) == 2 && entry.attribute("version");
+    if (!entry.first_child() && (is_flag || entry == old.layout())) plain.root().append_copy(entry);
+  }
+  plain.store_in(holder);
+}
+
 }  // namespace opfit::openvino

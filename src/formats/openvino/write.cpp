@@ -89,11 +89,11 @@ class GraphWriter {
 
   static std::string opaque_element(Value value) { return value.data().extras.text(kElement, "UNSPECIFIED"); }
 
-  void write_constants(const Values& values) {
+  void write_constants(const Values& values, const std::string& user) {
     for (const Value value : values) {
       if (outlets_.contains(value)) continue;
       const Tensor& tensor = value.constant();
-      Layer layer = add_layer(value.name(), "Const");
+      Layer layer = add_layer(value.name().empty() && !user.empty() ? user + "/Const" : value.name(), "Const");
       Xml data = layer.xml.append_child("data");
       set(data, "element_type", element_type_of(tensor.kind()));
       set(data, "shape", attribute_text({"shape", tensor.shape()}));
@@ -152,7 +152,7 @@ class GraphWriter {
   }
 
   void write_result(const Port& port) {
-    write_constants({port.value});
+    write_constants({port.value}, port.name);
     const Layer layer = add_layer(port.name + "/sink_port_0", "Result");
     if (!port.name.empty()) set(layer.xml, "output_names", names_text(all_names(port.name, port.extras)));
     add_inputs(layer, {port.value});
@@ -162,7 +162,7 @@ class GraphWriter {
 
   void write_node(const Node& node) {
     require(node.dialect == Dialect::openvino, "{} \"{}\" is not a layer of OpenVINO IR", node.op_name(), node.name);
-    write_constants(node.inputs);
+    write_constants(node.inputs, node.name);
     const std::string& name = node.name.empty() && !node.outputs.empty() ? node.output().name() : node.name;
     Layer layer = add_layer(name, node.type, node.domain.empty() ? fmt::format("opset{}", node.version) : node.domain);
     const bool holds_bytes = node.attributes.has(kBytes);

@@ -63,9 +63,12 @@ Reference TableWriter::integers(const Ints& values, Kind kind) {
 }
 
 Reference TableWriter::table(const std::vector<Slot>& slots) {
+  if (slots.empty() && empty_table_.offset != 0) return empty_table_;
   const flatbuffers::uoffset_t start = builder_->StartTable();
   for (const Slot& slot : slots) add(*builder_, slot);
-  return {builder_->EndTable(start)};
+  const Reference table{builder_->EndTable(start)};
+  if (slots.empty()) empty_table_ = table;
+  return table;
 }
 
 Reference TableWriter::tables(const std::vector<Reference>& tables) {

@@ -50,6 +50,7 @@ class TableWriter {
 
  private:
   std::unique_ptr<flatbuffers::FlatBufferBuilder> builder_;
+  Reference empty_table_;  // one serves for all
 };
 
 }  // namespace opfit::tflite

@@ -52,8 +52,20 @@ class TensorList {
   Reference finish() { return tables_.tables(tensors_); }
 
  private:
+  // Spellings make their axes, shapes and bounds anew for each layer, and a tensor's entry is larger than those.
+  Value first_equal_parameter(Value x) {
+    constexpr int64_t kMostElements = 8;
+    if (!x.is_constant() || !x.name().empty() || !x.data().extras.empty() || x.is_output()) return x;
+    if (x.is_quantized() || x.constant().count() > kMostElements) return x;
+    const Bytes bytes = x.constant().bytes();
+    return parameters_
+        .try_emplace({to_string(x.type()), {reinterpret_cast<const char*>(bytes.data()), bytes.size()}}, x)
+        .first->second;
+  }
+
   int64_t index_of(Value value) {
     if (const auto known = indices_.find(value); known != indices_.end()) return known->second;
+    if (const Value twin = first_equal_parameter(value); twin != value) return index_of(twin);
     const auto port = port_names_.find(value);
     const ValueData data{.type = value.type(),
                          .name = port != port_names_.end() ? port->second : names_.like(name_or_default(value.name())),
@@ -74,6 +86,7 @@ class TensorList {
   UniqueNames names_;
   ValueMap<std::string> port_names_;
   ValueMap<int64_t> indices_;
+  std::map<std::pair<std::string, std::string>, Value> parameters_;  // by type and elements
   std::vector<Reference> tensors_;
 };
 

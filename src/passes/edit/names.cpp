@@ -69,6 +69,10 @@ const Port* find_port(const std::vector<Port>& ports, std::string_view name) {
       return has_further_name(port.extras, name) || has_further_name(port.value.data().extras, name);
     });
   }
+  if (found == ports.end()) {  // TFLite joins the names of a layer and its tensor
+    found =
+        std::ranges::find_if(ports, [&](const Port& port) { return port.name.ends_with(fmt::format(";{}", name)); });
+  }
   return found == ports.end() ? nullptr : &*found;
 }
 

@@ -122,6 +122,8 @@ void apply_turn(Graph& graph, Node& node, const Turn& turn) {
   Encoding encoding = node.result_encoding();
   encoding.quantization = permuted(encoding.quantization, turn.out);
   Values results = b.add_all(turn.op, inputs, encoding);
+  // Or it would take on the layers of a Transpose that it cancels, and those of each layer before.
+  if (Node* turned = results[0].producer(); turned && turned->sources.empty()) turned->sources = node.sources;
   for (size_t i = 0; i < results.size(); ++i) {
     // The Transposes mostly cancel, and would take the name with them.
     std::string& name = results[i].data().name;

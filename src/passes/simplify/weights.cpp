@@ -1,5 +1,7 @@
 #include <algorithm>
+#include <cmath>
 
+#include "ops/shared_weights.h"
 #include "passes/match.h"
 #include "passes/simplify/families.h"
 
@@ -54,6 +56,9 @@ int axis_after_reshape(const Shape& from, int axis, const Shape& to) {
   return -1;
 }
 
+// Scaling weights that another layer uses too would make a second copy of them.
+bool may_scale(Value weights) { return weights.is_constant() && is_used_once(weights) && !is_shared(weights); }
+
 // A scale or a shift of each channel goes into the weights and the bias before it.
 Outcome absorb_step_after_layer(Builder& b, const Binary&, const Node& n) {
   const std::optional<ConstantStep> step = constant_step(n.output());
@@ -78,7 +83,7 @@ Outcome absorb_step_after_layer(Builder& b, const Binary&, const Node& n) {
     inputs[2] = bias ? b.binary(step->fn, bias, vector) : b.unary(UnaryFn::neg, vector);
   } else {
     const Value weights = inputs[1];
-    if (!weights.is_constant() || !is_used_once(weights) || !is_moderate(*step)) return Outcome::no_match();
+    if (!may_scale(weights) || !is_moderate(*step)) return Outcome::no_match();
     inputs[1] =
         b.binary(step->fn, weights, beside_weights(b, vector, weights, channels->weights_axis, channels->groups));
     if (bias) inputs[2] = b.binary(step->fn, bias, vector);
@@ -90,7 +95,7 @@ Outcome absorb_step_after_layer(Builder& b, const Binary&, const Node& n) {
 Outcome absorb_step_before_conv(Builder& b, const Conv& op, const Node& n) {
   const std::optional<ConstantStep> step = is_used_once(n.input(0)) ? constant_step(n.input(0)) : std::nullopt;
   const Value weights = n.input(1);
-  if (!step || !weights.is_constant() || !is_used_once(weights) || !is_moderate(*step)) return Outcome::no_match();
+  if (!step || !may_scale(weights) || !is_moderate(*step)) return Outcome::no_match();
   const Value bias = n.optional_input(2);
   if (step->is_shift() && (op.window.is_padded() || (bias && !bias.is_constant()))) return Outcome::no_match();
   const int axis = channel_axis(weights.rank(), op.channels_last);
@@ -114,6 +119,7 @@ Outcome absorb_step_before_conv(Builder& b, const Conv& op, const Node& n) {
 Outcome absorb_reversed_channels(Builder& b, const Conv& op, const Node& n) {
   const Slice* slice = only_use_of<Slice>(n.input(0));
   if (slice == nullptr || op.groups != 1 || !is_weights(n.input(1))) return Outcome::no_match();
+  if (is_shared(n.input(1))) return Outcome::no_match();
   const Value x = source_of(n.input(0));
   const int channels = channel_axis(x.rank(), op.channels_last);
   if (x.shape() != n.input(0).shape()) return Outcome::no_match();
@@ -177,6 +183,38 @@ Outcome absorb_cropping(Builder& b, const Slice& op, const Node& n) {
   return b.add(conv, result.producer()->inputs, result.producer()->result_encoding());
 }
 
+// Weights that a file stores as plain integers, and then shifts and scales by hand, are quantized weights.
+Outcome absorb_step_into_stored_weights(Builder& b, const Binary&, const Node& n) {
+  const std::optional<ConstantStep> step = constant_step(n.output());
+  if (!step || !step->x.made_by<Dequantize>() || !source_of(step->x).is_constant()) return Outcome::no_match();
+  const Value stored = source_of(step->x);
+  const Quantization& old = stored.quantization();
+  if (std::ranges::count(old.scales, 1.0F) != std::ssize(old.scales)) return Outcome::no_match();
+
+  const Tensor numbers = known_values(step->constant).value_or(Tensor::scalar(Kind::float32, NAN));
+  const auto varying = std::ranges::find(numbers.shape(), numbers.count());
+  if (numbers.count() > 1 && varying == numbers.shape().end()) return Outcome::no_match();
+  const int axis = numbers.count() == 1 ? old.axis : stored.rank() - static_cast<int>(numbers.shape().end() - varying);
+  if (old.is_per_axis() && axis != old.axis) return Outcome::no_match();
+
+  const Floats given = numbers.floats();
+  Floats scales;
+  Ints zero_points;
+  for (size_t i = 0; i < std::max(given.size(), old.scales.size()); ++i) {
+    const float number = given[i % given.size()];
+    const int64_t zero_point = old.zero_points[i % old.scales.size()];
+    const bool is_scale = step->fn == BinaryFn::mul && std::isnormal(number) && number > 0;
+    const bool is_zero_point = step->fn == BinaryFn::sub && zero_point == 0 && number == std::round(number) &&
+                               number >= static_cast<float>(lowest(stored.kind())) &&
+                               number <= static_cast<float>(highest(stored.kind()));
+    if (!is_scale && !is_zero_point) return Outcome::no_match();
+    scales.push_back(is_scale ? number : 1);
+    zero_points.push_back(is_scale ? zero_point : static_cast<int64_t>(number));
+  }
+  const Quantization grid = Quantization::per_axis(std::move(scales), std::move(zero_points), axis);
+  return b.dequantize(b.constant(stored.constant().with_quantization(grid), stored.name()));
+}
+
 bool swaps_last_axes(Value x) {
   const Transpose* op = only_use_of<Transpose>(x);
   return op != nullptr && x.rank() >= 2 && op->perm == Perm::swapping(x.rank(), x.rank() - 2, x.rank() - 1);
@@ -196,9 +234,13 @@ Outcome absorb_transposes(Builder& b, const MatMul& op, const Node& n) {
 }  // namespace
 
 Rules weight_rules() {
-  return {rule<Binary, absorb_step_after_layer>(), rule<Conv, absorb_padding>(),
-          rule<Conv, absorb_step_before_conv>(),   rule<Conv, absorb_reversed_channels>(),
-          rule<Slice, absorb_cropping>(),          rule<MatMul, absorb_transposes>()};
+  return {rule<Binary, absorb_step_after_layer>(),
+          rule<Binary, absorb_step_into_stored_weights>(),
+          rule<Conv, absorb_padding>(),
+          rule<Conv, absorb_step_before_conv>(),
+          rule<Conv, absorb_reversed_channels>(),
+          rule<Slice, absorb_cropping>(),
+          rule<MatMul, absorb_transposes>()};
 }
 
 }  // namespace opfit

@@ -2,6 +2,7 @@
 #include <cmath>
 #include <random>
 
+#include "formats/annotations.h"
 #include "verify/layers/disguise.h"
 #include "verify/layers/likeness.h"
 
@@ -64,6 +65,7 @@ void disguise(Node& layer, ValueSet& done, Random& random) {
 Piece disguised(const Piece& piece, int seed) {
   Random random(seed);
   Piece copy{piece.model.clone(), piece.inputs};
+  remove_annotations(copy.model);
   ValueSet done;
   for_each_graph(copy.model.graph, [&](Graph& graph) {
     for (Node* layer : graph.nodes()) disguise(*layer, done, random);

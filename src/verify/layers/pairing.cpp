@@ -111,7 +111,8 @@ class Matcher {
  private:
   bool share_name(Value theirs, Value ours) const {
     if (theirs.name().empty() || ours.name().empty()) return false;
-    return theirs.name() == ours.name() || has_further_name(ours.data().extras, theirs.name()) ||
+    const bool follows_layer_name = ours.name().ends_with(";" + theirs.name());  // as in TFLite
+    return theirs.name() == ours.name() || follows_layer_name || has_further_name(ours.data().extras, theirs.name()) ||
            has_further_name(theirs.data().extras, ours.name());
   }
 

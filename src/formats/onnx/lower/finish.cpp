@@ -7,6 +7,7 @@
 #include "formats/onnx/fields.h"
 #include "formats/onnx/lower/emit.h"
 #include "formats/onnx/lower/int8_movement.h"
+#include "formats/onnx/lower/shared_int8.h"
 #include "formats/onnx/lower/unsigned_bytes.h"
 #include "formats/onnx/onnx.h"
 #include "formats/onnx/opset.h"
@@ -168,6 +169,7 @@ void finish(Model& model, const LowerOptions& options) {
     join_slices(graph, options);
     if (opset >= 12) move_in_int8(graph);
     if (options.kernels_saturate) avoid_saturation(graph);
+    make_shared_weights_unsigned(graph);
     share_small_constants(graph);
     if (half != HalfWeights::none) compress_weights(graph, half, opset);
   });

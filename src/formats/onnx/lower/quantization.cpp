@@ -59,14 +59,17 @@ Outcome lower_dequantize(Lowering& b, const Dequantize& /*op*/, const Node& n) {
   const Encoding encoding = x.encoding();
   if (x.made_by<Reinterpret>()) x = x.producer()->input(0);
   const std::optional<int> first = first_opset_for(encoding);
-  if (first && can_use(b, *first)) return linear(b, "DequantizeLinear", x, encoding, n.output().type());
+  const Quantization& q = encoding.quantization;
+  // Products of plain integers must be exact, and ONNX Runtime rounds what it multiplies by a DequantizeLinear.
+  const bool is_unscaled =
+      x.is_constant() && byte_size(x.kind()) == 1 && std::ranges::count(q.scales, 1.0F) == std::ssize(q.scales);
+  if (first && can_use(b, *first) && !is_unscaled) return linear(b, "DequantizeLinear", x, encoding, n.output().type());
 
   // The Cast is emitted even for a constant, so that weights stay small.
-  const Quantization& q = encoding.quantization;
   if (!is_computable(x.kind())) x = stored_as(b, x, {Kind::int8});
   Value steps = emit(b, "Cast", {x}, n.output().type(), {{"to", element_code(Kind::float32)}});
   if (has_zero_points(q)) steps = b.minus(steps, zero_points_of(b, q, x.rank()));
-  return b.times(steps, scales_of(b, q, x.rank()));
+  return is_unscaled ? steps : b.times(steps, scales_of(b, q, x.rank()));
 }
 
 Outcome lower_reinterpret(Lowering& b, const Reinterpret& /*op*/, const Node& n) {

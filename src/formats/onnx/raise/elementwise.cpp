@@ -7,6 +7,7 @@
 #include "formats/onnx/raise/operands.h"
 #include "formats/onnx/raise/random.h"
 #include "graph/words.h"
+#include "ops/shared_weights.h"
 
 namespace opfit::onnx::raising {
 namespace {
@@ -60,8 +61,16 @@ Outcome raise_dropout(Builder& b, const Node& n) {
 Value cast(Builder& b, Value x, Kind to) {
   // However large, compressed weights become plain ones.
   if (x.is_constant() && x.kind() == Kind::float16 && to == Kind::float32) {
-    return b.constant(Tensor::deferred(x.type().with_kind(to), [half = x.constant()] { return half.real(); }),
-                      x.name());
+    const Value wide =
+        b.constant(Tensor::deferred(x.type().with_kind(to), [half = x.constant()] { return half.real(); }), x.name());
+    inherit_sharing(x, wide);
+    return wide;
+  }
+  // 8-bit weights that are scaled by hand stay 8-bit.
+  constexpr int64_t kManyWeights = 1024;
+  const bool are_bytes = x.kind() == Kind::int8 || x.kind() == Kind::uint8;
+  if (x.is_constant() && are_bytes && to == Kind::float32 && x.constant().count() >= kManyWeights) {
+    return b.dequantize(b.add(Reinterpret{Quantization::per_tensor(1, 0)}, x));
   }
   return b.cast(x, to);
 }

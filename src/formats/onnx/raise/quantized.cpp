@@ -128,9 +128,15 @@ Value centered(Builder& b, Value stored, Value zero_point, int64_t axis) {
   return b.minus(x, offset.rank() == 1 ? b.along_axis(offset, resolve_axis(axis, x.rank()), x.rank()) : offset);
 }
 
+// The same, in a form that keeps constant weights in their 8 bits.
+Value centered_weights(Builder& b, Value stored, Value zero_point, int64_t axis) {
+  const bool is_fixed = stored.is_constant() && (!zero_point || (zero_point.is_constant() && zero_point.rank() <= 1));
+  return is_fixed ? dequantized(b, stored, {b.scalar(1), zero_point, axis}) : centered(b, stored, zero_point, axis);
+}
+
 // Sums of `terms` products of numbers within 255 of zero, as int32. Runtimes multiply floats, which are exact below
-// 2^24, so the weights are taken a few bits at a time.
-Value exact_product(Builder& b, Value weights, Dim terms, const std::function<Value(Value)>& multiply) {
+// 2^24, so the input is taken a few bits at a time.
+Value exact_product(Builder& b, Value x, Dim terms, const std::function<Value(Value)>& multiply) {
   constexpr int64_t kLargest = 255;
   require(terms.is_known() && terms.value() <= 1 << 15, "each sum has {} terms; a fixed number up to 32768 is allowed",
           terms);
@@ -140,28 +146,28 @@ Value exact_product(Builder& b, Value weights, Dim terms, const std::function<Va
   Value sum;
   for (int64_t unit = 1;; unit *= base) {
     const bool is_last = unit * base > kLargest;
-    const Value higher = b.unary(UnaryFn::floor, b.divide(weights, static_cast<double>(base)));
-    const Value digit = is_last ? weights : b.minus(weights, b.times(higher, static_cast<double>(base)));
+    const Value higher = b.unary(UnaryFn::floor, b.divide(x, static_cast<double>(base)));
+    const Value digit = is_last ? x : b.minus(x, b.times(higher, static_cast<double>(base)));
     const Value part = scaled(b, b.cast(multiply(digit), Kind::int32), static_cast<double>(unit));
     sum = sum ? b.plus(sum, part) : part;
     if (is_last) return sum;
-    weights = higher;
+    x = higher;
   }
 }
 
 Outcome raise_conv_integer(Builder& b, const Node& n) {
   const Value x = centered(b, n.input(0), given_input(n, 2), 1);
-  const Value weights = centered(b, n.input(1), given_input(n, 3), 0);
-  return exact_product(b, weights, product(part_of(weights.shape(), 1, weights.rank())),
-                       [&](Value digit) { return convolution(b, n, {x, digit}); });
+  const Value weights = centered_weights(b, n.input(1), given_input(n, 3), 0);
+  return exact_product(b, x, product(part_of(weights.shape(), 1, weights.rank())),
+                       [&](Value digit) { return convolution(b, n, {digit, weights}); });
 }
 
 Outcome raise_matmul_integer(Builder& b, const Node& n) {
   const Value x = centered(b, n.input(0), given_input(n, 2), -2);
-  const Value weights = centered(b, n.input(1), given_input(n, 3), -1);
+  const Value weights = centered_weights(b, n.input(1), given_input(n, 3), -1);
   const Dim terms = unify(x.dim(-1), weights.dim(std::max(weights.rank() - 2, 0)));
   if (!terms.is_known()) return b.matmul(b.cast(x, Kind::int32), b.cast(weights, Kind::int32));
-  return exact_product(b, weights, terms, [&](Value digit) { return b.matmul(x, digit); });
+  return exact_product(b, x, terms, [&](Value digit) { return b.matmul(digit, weights); });
 }
 
 Outcome raise_dynamic_matmul(Builder& b, const Node& n) {
@@ -178,7 +184,7 @@ Outcome raise_matmul_integer_to_float(Builder& b, const Node& n) {
   return plus_bias(b, b.cast(b.matmul(left, right), n.input(2).kind()), given_input(n, 6));
 }
 
-// [rows, bytes] as [rows, count] of float32, the lowest bits of each byte first.
+// [rows, bytes] as [rows, count] of uint8, the lowest bits of each byte first.
 Value unpacked(Builder& b, Value bytes, int64_t rows, int64_t count, int64_t bits) {
   const Value x = b.reshape(bytes, {rows, -1});
   Values fields;
@@ -186,7 +192,7 @@ Value unpacked(Builder& b, Value bytes, int64_t rows, int64_t count, int64_t bit
     const Value lowered = b.binary(BinaryFn::shift_right, x, static_cast<double>(shift));
     fields.push_back(b.binary(BinaryFn::bit_and, lowered, (1 << bits) - 1));
   }
-  return b.cast(b.slice(b.reshape(b.stack(fields, 2), {rows, -1}), 1, 0, count), Kind::float32);
+  return b.slice(b.reshape(b.stack(fields, 2), {rows, -1}), 1, 0, count);
 }
 
 Outcome raise_matmul_n_bits(Builder& b, const Node& n) {
@@ -197,13 +203,14 @@ Outcome raise_matmul_n_bits(Builder& b, const Node& n) {
   const int64_t depth = positive_attribute(n, "K");
   const int64_t block = positive_attribute(n, "block_size");
   const int64_t blocks = (depth + block - 1) / block;
-  const auto per_block = [&](Value x) { return b.reshape(b.cast(x, Kind::float32), {rows, blocks, 1}); };
+  const auto per_block = [&](Value x) { return b.reshape(x, {rows, blocks}); };
 
   const Value given = given_input(n, 3);
-  const Value zero_points =
-      !given ? b.scalar(1 << (bits - 1)) : per_block(given.is_float() ? given : unpacked(b, given, rows, blocks, bits));
+  const Value zero_points = !given ? b.scalar(1 << (bits - 1), Kind::uint8)
+                                   : per_block(given.is_float() ? given : unpacked(b, given, rows, blocks, bits));
   const Value steps = b.reshape(unpacked(b, n.input(1), rows, blocks * block, bits), {rows, blocks, block});
-  const Value padded = b.reshape(b.times(b.minus(steps, zero_points), per_block(n.input(2))), {rows, blocks * block});
+  const Value padded =
+      b.reshape(dequantized_rows(b, steps, per_block(n.input(2)), zero_points), {rows, blocks * block});
   const Value weights = b.cast(b.slice(padded, 1, 0, depth), n.input(0).kind());
   return plus_bias(b, b.matmul(n.input(0), b.transpose(weights, {1, 0})), given_input(n, 5));
 }

@@ -47,7 +47,30 @@ Value spread(Builder& b, Value parameter, const Scaling& scaling, Value x) {
   return b.gather(parameter, b.divide(b.iota(x.dim(axis)), b.dim(scaling.block)), axis);
 }
 
+// Constant weights with a scale for each block, by way of a row for each block. Null for other forms.
+Value dequantized_blocks(Builder& b, Value x, const Scaling& scaling) {
+  if (scaling.block == 0 || !x.is_constant() || scaling.scale.rank() != x.rank()) return {};
+  const int axis = resolve_axis(scaling.axis, x.rank());
+  if (x.dim(axis) != scaling.scale.dim(axis) * scaling.block || x.type().count() == 0) return {};
+  const Perm perm = Perm::swapping(x.rank(), axis, x.rank() - 1);
+  const auto listed = [&](Value each) { return each ? b.transpose(each, perm) : each; };
+  const Value rows = b.reshape(b.transpose(x, perm), {-1, scaling.scale.dim(axis), scaling.block});
+  const Value real = dequantized_rows(b, rows, listed(scaling.scale), listed(scaling.zero_point));
+  return b.transpose(b.reshape(real, perm.apply(x.shape())), perm);
+}
+
 }  // namespace
+
+// Scales of blocks may be negative or zero, which no encoding allows, so they are multiplied in.
+Value dequantized_rows(Builder& b, Value stored, Value scales, Value zero_points) {
+  Shape shape = stored.shape();
+  shape.back() = 1;
+  const auto column = [&](Value list) {
+    return b.reshape(b.cast(list, Kind::float32), list.rank() == 0 ? Shape{} : shape);
+  };
+  const Value steps = dequantized(b, stored, {b.scalar(1), Value()});
+  return b.times(zero_points ? b.minus(steps, column(zero_points)) : steps, column(scales));
+}
 
 Value dequantized(Builder& b, Value stored, const Scaling& given) {
   const Value x = as_computable(b, stored);
@@ -57,8 +80,10 @@ Value dequantized(Builder& b, Value stored, const Scaling& given) {
   if (const std::optional<Quantization> fixed = fixed_quantization(scaling, x.type())) {
     return b.dequantize(b.add(Reinterpret{*fixed}, x));
   }
+  if (const Value blocks = dequantized_blocks(b, x, scaling)) return blocks;
   const auto operand = [&](Value parameter) { return spread(b, b.cast(parameter, Kind::float32), scaling, x); };
-  const Value real = b.cast(x, Kind::float32);
+  const Value real = x.is_constant() && byte_size(x.kind()) == 1 ? dequantized(b, x, {b.scalar(1), Value()})
+                                                                 : b.cast(x, Kind::float32);
   return b.times(scaling.zero_point ? b.minus(real, operand(scaling.zero_point)) : real, operand(scaling.scale));
 }
 

@@ -14,6 +14,8 @@ struct Scaling {
 
 // Both give quantization ops where core can express the scaling, and plain arithmetic where not.
 Value dequantized(Builder& b, Value stored, const Scaling& scaling);  // to float32
+// One scale, and perhaps one zero point, for each row along the last axis. Constant weights stay integers.
+Value dequantized_rows(Builder& b, Value stored, Value scales, Value zero_points);
 Value quantized(Builder& b, Value real, const Scaling& scaling, Kind kind);
 
 }  // namespace opfit::onnx::raising

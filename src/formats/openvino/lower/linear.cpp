@@ -1,5 +1,6 @@
 #include "formats/common/tables.h"
 #include "formats/openvino/lower/spellings.h"
+#include "ops/shared_weights.h"
 
 namespace opfit::openvino {
 namespace {
@@ -14,7 +15,19 @@ Value loadable_weights(Lowering& b, Value weights) {
   return values ? b.constant(*values) : weights;
 }
 
+// The CPU device knows packed weights by their address and shape, so all layers that share a square matrix must read it
+// in one orientation.
+bool is_shared_square(Value weights) {
+  if (!is_weights(weights) || weights.rank() != 2 || weights.dim(0) != weights.dim(1)) return false;
+  return is_shared(weights.is_constant() ? weights : weights.producer()->input(0));
+}
+
 Outcome lower_mat_mul(Lowering& b, const MatMul& op, const Node& n) {
+  if (op.transpose_b && is_shared_square(n.input(1))) {
+    Values inputs = n.inputs;
+    inputs[1] = b.transpose(inputs[1], {1, 0});
+    return b.add(MatMul{op.transpose_a, false, op.dynamic}, inputs, n.result_encoding());
+  }
   const Value product = emit(b, {"MatMul"}, {n.input(0), loadable_weights(b, n.input(1))}, real_result(n),
                              {{"transpose_a", op.transpose_a}, {"transpose_b", op.transpose_b}});
   return n.optional_input(2) ? b.plus(product, n.input(2)) : product;

@@ -8,6 +8,7 @@
 #include "formats/openvino/lower/spellings.h"
 #include "formats/openvino/nearest_cell.h"
 #include "graph/limits.h"
+#include "ops/shared_weights.h"
 
 namespace opfit::openvino {
 namespace {
@@ -101,6 +102,14 @@ Outcome lower_conv(Lowering& b, const Conv& op, const Node& n) {
   return with_bias(b, sums, n.optional_input(2));
 }
 
+// The CPU device knows packed weights by their address and shape, so it would take those of a Convolution that shares
+// them. A Transpose, which it folds while loading, gives them an address of their own.
+Value set_apart(Lowering& b, Value weights) {
+  if (!weights.is_constant() || !is_shared(weights) || weights.dim(0) != weights.dim(1)) return weights;
+  const Transpose swap{Perm::swapping(weights.rank(), 0, 1)};
+  return b.add_verbatim(swap, {b.add(swap, weights)})[0];
+}
+
 Outcome lower_conv_transpose(Lowering& b, const ConvTranspose& op, const Node& n) {
   const Value x = n.input(0);
   require_channels_first(op.channels_last, x);
@@ -122,7 +131,7 @@ Outcome lower_conv_transpose(Lowering& b, const ConvTranspose& op, const Node& n
   attributes.set({"dilations", crop.dilations});
   attributes.set({"output_padding", output_padding});
   const Value sums = emit(b, {op.groups == 1 ? "ConvolutionBackpropData" : "GroupConvolutionBackpropData"},
-                          {x, grouped(b, n.input(1), op.groups)},
+                          {x, grouped(b, set_apart(b, n.input(1)), op.groups)},
                           x.type().with_shape(spatial_shape(x.dim(0), n.output().dim(1), sizes, false)), attributes);
   return with_bias(b, pad_spatially(b, sums, {.before = more_before, .after = more_after}, false), n.optional_input(2));
 }

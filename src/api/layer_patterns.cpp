@@ -1,0 +1,61 @@
+#include "api/layer_patterns.h"
+
+#include <fnmatch.h>
+
+#include <algorithm>
+
+#include "formats/onnx/modules.h"
+#include "graph/words.h"
+
+namespace opfit {
+namespace {
+
+// The modules around a layer, outermost first. The TorchScript exporter gives each scope from its last named part on:
+// "/backbone/layer1/layer1.0/conv1/Conv". OpenVINO gives the whole path: "__module.backbone.conv1/aten::conv2d/Add".
+std::string module_in_name(std::string_view name) {
+  constexpr std::string_view kOpenVino = "__module.";
+  if (name.starts_with(kOpenVino)) return std::string(name.substr(kOpenVino.size(), name.find('/') - kOpenVino.size()));
+  if (!name.starts_with('/')) return {};
+
+  Strings scopes;
+  for (const std::string& scope : split_list(name.substr(1, name.rfind('/') - 1), '/')) {
+    if (!scopes.empty() && scope.starts_with(scopes.back() + ".")) scopes.pop_back();
+    scopes.push_back(scope);
+  }
+  return name.rfind('/') == 0 ? "" : join(scopes, ".");
+}
+
+// The same exporter numbers the further calls of a module: "relu_1".
+std::string without_call_number(const std::string& module) {
+  const size_t mark = module.rfind('_');
+  return mark != std::string::npos && parse_integer(module.substr(mark + 1)) ? module.substr(0, mark) : module;
+}
+
+bool holds(const std::string& path, const std::string& module) {
+  return !module.empty() &&
+         (fnmatch(path.c_str(), module.c_str(), 0) == 0 || fnmatch((path + ".*").c_str(), module.c_str(), 0) == 0);
+}
+
+}  // namespace
+
+LayerPatterns::LayerPatterns(const Graph& graph) {
+  const Strings layers = graph.extras.texts(onnx::kModuleLayers);
+  const Strings paths = graph.extras.texts(onnx::kModulePaths);
+  for (size_t i = 0; i < layers.size(); ++i) modules_.emplace(layers[i], paths.at(i));
+}
+
+bool LayerPatterns::is_in_module(const std::string& path, const Source& layer) const {
+  const std::string named = module_in_name(layer.name);
+  if (!named.empty()) return holds(path, named) || holds(path, without_call_number(named));
+  const auto [first, last] = modules_.equal_range(layer.name);
+  return std::any_of(first, last, [&](const auto& stated) { return holds(path, stated.second); });
+}
+
+bool LayerPatterns::matches(const std::string& pattern, const Node& node) const {
+  return std::ranges::any_of(node.sources, [&](const auto& layer) {
+    return pattern == layer->name || fnmatch(pattern.c_str(), layer->name.c_str(), 0) == 0 ||
+           fnmatch(pattern.c_str(), layer->op.c_str(), FNM_CASEFOLD) == 0 || is_in_module(pattern, *layer);
+  });
+}
+
+}  // namespace opfit

@@ -1,0 +1,101 @@
+#include "formats/common/layer_names.h"
+
+#include <algorithm>
+#include <cctype>
+
+#include "formats/common/unique_names.h"
+#include "graph/words.h"
+
+namespace opfit {
+namespace {
+
+// "CONV_2D", "Conv" and "GroupConvolution" are one family, as are "Gemm" and "FULLY_CONNECTED".
+std::string op_family(std::string_view op) {
+  std::string family = lowercase(op);
+  std::erase(family, '_');
+  if (family.find("conv") != std::string::npos && !family.starts_with("convert")) return "conv";
+  const bool is_product = family.find("matmul") != std::string::npos || family == "gemm" || family == "fullyconnected";
+  return is_product ? "matmul" : family;
+}
+
+// Of the layers that were merged into the node, the one whose work it does.
+const Source* own_layer(const Node& node) {
+  const auto found =
+      std::ranges::find(node.sources, op_family(node.type), [](const auto& layer) { return op_family(layer->op); });
+  return found == node.sources.end() ? nullptr : found->get();
+}
+
+// A node that an edit or a tidying has added belongs to the layer after it, or else to the one before it.
+void adopt_sources(const std::vector<Node*>& nodes) {
+  for (auto node = nodes.rbegin(); node != nodes.rend(); ++node) {
+    for (const Value x : (*node)->outputs) {
+      if ((*node)->sources.empty() && !x.users().empty()) (*node)->sources = x.users().front()->sources;
+    }
+  }
+  for (Node* node : nodes) {
+    for (const Value x : node->inputs) {
+      if (node->sources.empty() && x && x.producer()) node->sources = x.producer()->sources;
+    }
+  }
+}
+
+std::string layer_name(const Node& node) {
+  const Source* own = own_layer(node);
+  return own ? own->name : node.sources.front()->name;
+}
+
+void name_nodes(const std::vector<Node*>& nodes) {
+  UniqueNames taken;
+  for (const Node* node : nodes) taken.claim(node->name);
+  for (Node* node : nodes) {
+    if (!node->name.empty() || node->sources.empty()) continue;
+    const std::string layer = layer_name(*node);
+    node->name = own_layer(*node) && taken.claim(layer) ? layer : layer + "/" + node->type;
+  }
+}
+
+bool has_as_word(std::string_view text, std::string_view word) {
+  const auto is_boundary = [&](size_t at) {
+    return at >= text.size() || !std::isalnum(static_cast<unsigned char>(text[at]));
+  };
+  for (size_t at = text.find(word); at != std::string_view::npos; at = text.find(word, at + 1)) {
+    if ((at == 0 || is_boundary(at - 1)) && is_boundary(at + word.size())) return true;
+  }
+  return false;
+}
+
+// In TFLite a layer goes by the name of its output. A tensor keeps the name that it had, after the layer's where that
+// says more; TFLite's own converter joins names with a semicolon too.
+void name_outputs(const std::vector<Node*>& nodes) {
+  for (const Node* node : nodes) {
+    if (node->sources.empty()) continue;
+    for (const Value x : node->outputs) {
+      std::string& name = x.data().name;
+      const auto is_related = [&](const auto& layer) {
+        return has_as_word(name, layer->name) || has_as_word(layer->name, name);
+      };
+      if (name.empty()) {
+        name = layer_name(*node) + "/" + node->type;
+      } else if (x == node->outputs.front() && std::ranges::none_of(node->sources, is_related)) {
+        name = layer_name(*node) + ";" + name;
+      }
+    }
+  }
+}
+
+}  // namespace
+
+void name_layers(Model& model, Dialect format) {
+  const auto name_graph = [&](Graph& graph) {
+    const std::vector<Node*> nodes = graph.nodes();
+    std::vector<Node*> added;
+    std::ranges::copy_if(nodes, std::back_inserter(added), [](const Node* node) { return node->sources.empty(); });
+    adopt_sources(added);
+    (format == Dialect::tflite ? name_outputs : name_nodes)(nodes);
+    for (Node* node : added) node->sources.clear();  // reports must not blame a layer for them
+  };
+  for_each_graph(model.graph, name_graph);
+  for (const Body& sibling : model.siblings) for_each_graph(*sibling.graph, name_graph);
+}
+
+}  // namespace opfit
