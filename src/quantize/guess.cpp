@@ -5,7 +5,7 @@
 #include <ranges>
 
 #include "quantize/calibrate.h"
-#include "quantize/mixtures.h"
+#include "quantize/part_range.h"
 #include "quantize/plan.h"
 #include "quantize/weights.h"
 

@@ -3,7 +3,7 @@
 #include <map>
 
 #include "ops/builder.h"
-#include "quantize/mixtures.h"
+#include "quantize/mixture.h"
 
 namespace opfit {
 

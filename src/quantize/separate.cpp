@@ -8,6 +8,7 @@
 #include "quantize/calibrate.h"
 #include "quantize/part_builder.h"
 #include "quantize/plan.h"
+#include "quantize/trace.h"
 
 namespace opfit {
 namespace {

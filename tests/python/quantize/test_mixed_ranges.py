@@ -73,9 +73,10 @@ def save(folder, layers, shape, input_spread=1):
     spread = np.array([640, 640, 640, 640, 1, 1, 1]).reshape(7, 1, 1)
     floats = {f"w{n}": random.normal(size=(n, 4, 1, 1)) / 2 / input_spread for n in (3, 4, 7, 9, 14)}
     floats |= {"side": 640, "spread": spread, "column": spread[..., 0], "loud": floats["w7"] * spread[..., None] / 4}
+    floats |= {"one": 1, "box_mask": spread * (spread > 1), "score_mask": spread == 1}
     floats["quiet"] = random.normal(size=(2, 7, 1, 1)) / spread / 2
     ints = {"flat": [1, 7, 36], "halves": [4, 3], "anchors": [1, 2, 7, -1], "seven": [1, -1, 7], "two_one": [2, 1]}
-    ints |= {"points": [1, 3, 3, 36], "nine": [1, 9, 36], "all": [36], "last": [2]}
+    ints |= {"points": [1, 3, 3, 36], "nine": [1, 9, 36], "all": [36]}
     header = '<ir_version: 8, opset_import: ["": 17]> net (float[1,4,6,6] x)'
     model = parser.parse_model(f"{header} => (float[{shape}] y) {{ {layers} }}")
     used = {name for node in model.graph.node for name in node.input}
@@ -151,6 +152,19 @@ def test_a_split_output_is_verified_with_the_outputs_around_it(tmp_path):
     _, report = quantize(source, "tflite", "--split-outputs", "--io-type", "int8")
     assert [port["name"] for port in report["result"]["outputs"]] == [*(f"y_{i}" for i in range(6)), "a"]
     assert report["verification"]["match"]
+
+
+@pytest.mark.parametrize(
+    "join",
+    [
+        "s = Sigmoid(a)  p = Mul(s, side)  is_box = Greater(spread, one)  j = Where(is_box, p, s)",
+        "s = Sigmoid(a)  p = Mul(s, box_mask)  c = Conv(x, w7)  t = Tanh(c)  q = Mul(t, score_mask)  j = Add(p, q)",
+    ],
+    ids=["mask", "sum"],
+)
+def test_parts_may_be_joined_without_a_concat(tmp_path, join):
+    source = save(tmp_path, f"a = Conv(x, w7)  {join}  y = Add(j, one)", "1,7,6,6")
+    assert_parts_survive(source, quantize(source, "tflite", "--no-verify")[0], 1, [4, 5, 6])
 
 
 def test_rows_of_detections_keep_their_scores_and_classes(tmp_path):

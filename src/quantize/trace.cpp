@@ -1,9 +1,6 @@
-#include "quantize/mixtures.h"
+#include "quantize/trace.h"
 
 #include <algorithm>
-#include <cmath>
-#include <map>
-#include <numeric>
 
 #include "passes/match.h"
 #include "quantize/calibrate.h"
@@ -12,122 +9,23 @@
 namespace opfit {
 namespace {
 
-constexpr int64_t kLongestAxis = 1 << 20;
-
-PartRange hull(const PartRange& a, const PartRange& b) {
-  return {std::min(a.low, b.low), std::max(a.high, b.high), a.is_index || b.is_index};
+// The axis of a node's result that its first input's `axis` becomes, if the node works along other axes only.
+std::optional<int> untouched_axis(const Node& n, int axis) {
+  const Value x = n.input(0);
+  const Value y = n.output();
+  const int from_end = axis + y.rank() - x.rank();
+  const auto if_so = [](bool holds, int result) { return holds ? std::optional(result) : std::nullopt; };
+  if (const auto* op = n.as<Gather>())
+    return if_so(axis != op->axis && axis >= op->batch_dims, axis < op->axis ? axis : from_end);
+  if (const auto* op = n.as<GatherND>()) return if_so(axis >= op->batch_dims + n.input(1).dim(-1).value(), from_end);
+  if (y.rank() != x.rank() || y.dim(axis) != x.dim(axis)) return std::nullopt;
+  if (const auto* op = n.as<GatherElements>()) return if_so(axis != op->axis, axis);
+  if (const auto* op = n.as<Pool>()) return if_so(op->channels_last && axis == x.rank() - 1, axis);
+  if (const auto* op = n.as<Resize>()) return if_so(op->channels_last && axis == x.rank() - 1, axis);
+  return if_so(n.as<Reduce>() || n.as<Pad>() || n.as<Tile>() || n.as<Broadcast>(), axis);
 }
 
-float span_of(const PartRange& part) { return std::max(part.high, 0.0F) - std::min(part.low, 0.0F); }
-
-PartRange hull_of(const std::vector<PartRange>& each, const Ints& indices) {
-  PartRange all = each.at(indices.at(0));
-  for (const int64_t index : indices) all = hull(all, each[index]);
-  return all;
-}
-
-bool is_traceable(Dim size) { return size.is_known() && size.value() > 0 && size.value() <= kLongestAxis; }
-
-// A part must keep 16 levels of 8 bits. Whoever asks for 16 bits expects more of them.
-void judge(Mixture& mixture, Width width) {
-  const float levels = width == Width::int8 ? 256 : 32768;
-  const int enough = width == Width::int8 ? 16 : 256;
-  const float whole = span_of(std::accumulate(mixture.parts.begin(), mixture.parts.end(), PartRange{}, hull));
-  float fewest = levels;
-  for (const PartRange& part : mixture.parts) {
-    if (part.low < part.high) fewest = std::min(fewest, levels * span_of(part) / whole);
-  }
-  mixture.fewest_levels = std::max(static_cast<int>(fewest), 1);
-  mixture.is_uneven = mixture.fewest_levels < enough || std::ranges::any_of(mixture.parts, &PartRange::is_index);
-}
-
-std::vector<PartRange> channel_bounds(const Statistics& seen) {
-  std::vector<PartRange> bounds;
-  for (size_t c = 0; c < seen.channels(); ++c) bounds.push_back({seen.channel_low[c], seen.channel_high[c]});
-  return bounds;
-}
-
-// For each index of the axis.
-std::vector<PartRange> constant_bounds(Value constant, int axis) {
-  const Tensor values = *known_values(constant);
-  Statistics seen;
-  seen.add(values.transposed(Perm::moving(values.rank(), axis, values.rank() - 1)), true);
-  return channel_bounds(seen);
-}
-
-// A few faint channels among many are dead features, not a part with a meaning of its own.
-std::optional<Mixture> grouped_by_gaps(const std::vector<PartRange>& bounds, int axis, Width width) {
-  constexpr float kGap = 4;
-  constexpr float kFaint = 0.25F;
-  constexpr size_t kFewOneIn = 16;
-  Ints order = axis_range(0, std::ssize(bounds));
-  std::erase_if(order, [&](int64_t i) { return bounds[i].low >= bounds[i].high; });
-  std::ranges::stable_sort(order, std::greater(), [&](int64_t i) { return bounds[i].reach(); });
-
-  Mixture mixture{.axis = axis, .owners = Ints(bounds.size(), 0)};
-  int64_t part = 0;
-  for (size_t place = 1; place < order.size(); ++place) {
-    const float reach = bounds[order[place]].reach();
-    const bool is_dead = reach < kFaint && (order.size() - place) * kFewOneIn < order.size();
-    if (!is_dead && reach * kGap <= bounds[order[place - 1]].reach()) ++part;
-    mixture.owners[order[place]] = part;
-  }
-  if (part == 0) return std::nullopt;
-  for (int64_t i = 0; i <= part; ++i) mixture.parts.push_back(hull_of(bounds, mixture.indices_of(i)));
-  judge(mixture, width);
-  return mixture.is_uneven ? std::optional(mixture) : std::nullopt;
-}
-
-// Two strides in units of their greatest common divisor, if those are known.
-std::optional<std::pair<int64_t, int64_t>> in_common_units(Dim a, Dim b) {
-  if (a == 0 || b == 0) return std::nullopt;
-  if (a.is_known() && b.is_known()) {
-    const int64_t unit = std::gcd(a.value(), b.value());
-    return std::pair(a.value() / unit, b.value() / unit);
-  }
-  if (const Dim k = floor_div(a, b); k.is_known() && k * b == a) return std::pair(k.value(), 1);
-  if (const Dim k = floor_div(b, a); k.is_known() && k * a == b) return std::pair(1, k.value());
-  return std::nullopt;
-}
-
-// The owners along one axis of a reshaped value. Empty unless the index on that axis alone tells an element's part.
-Ints reshaped_owners(const Mixture& given, const Shape& from, const Shape& to, int axis) {
-  const auto stride = [](const Shape& shape, int of) { return product(Shape(shape.begin() + of + 1, shape.end())); };
-  const auto strides = in_common_units(stride(from, given.axis), stride(to, axis));
-  if (!strides || !is_traceable(to[axis]) || std::max(strides->first, strides->second) > kLongestAxis) return {};
-  const auto [old_stride, new_stride] = *strides;
-  const int64_t old_period = old_stride * std::ssize(given.owners);
-  const int64_t new_period = new_stride * to[axis].value();
-  if (std::max(old_period, new_period) > kLongestAxis || std::lcm(old_period, new_period) > kLongestAxis) return {};
-  Ints owners(to[axis].value(), -1);
-  for (int64_t place = 0, end = std::lcm(old_period, new_period); place < end; ++place) {
-    const int64_t owner = given.owners[place % old_period / old_stride];
-    int64_t& known = owners[place % new_period / new_stride];
-    if (known >= 0 && known != owner) return {};
-    known = owner;
-  }
-  return owners;
-}
-
-Mixture reshaped(const Mixture& given, const Shape& from, const Shape& to) {
-  for (int axis = static_cast<int>(to.size()); axis-- > 0;) {
-    if (Ints owners = reshaped_owners(given, from, to, axis); !owners.empty()) return {given.parts, axis, owners};
-  }
-  return {given.parts};
-}
-
-Mixture sliced(const Mixture& given, const Range& range) {
-  if (!range.start.is_known() || !is_traceable(range.count)) return {given.parts};
-  Mixture result{.axis = given.axis};
-  std::map<int64_t, int64_t> numbers;
-  for (int64_t i = 0; i < range.count.value(); ++i) {
-    const int64_t owner = given.owners.at(range.start.value() + i * range.step);
-    const auto [number, is_new] = numbers.try_emplace(owner, std::ssize(numbers));
-    if (is_new) result.parts.push_back(given.parts[owner]);
-    result.owners.push_back(number->second);
-  }
-  return result;
-}
+bool fills_in(const Node& n) { return n.as<Select>() || n.as<ScatterND>() || n.as<ScatterElements>(); }
 
 class Tracer {
  public:
@@ -185,15 +83,14 @@ class Tracer {
     }
     if (n.as<Transpose>() || n.as<Reshape>() || n.as<Slice>()) return moved(n);
     const auto carrier = std::ranges::find_if(n.inputs, [&](Value x) { return uneven(x); });
-    if (carrier == n.inputs.end()) return spread_by_constant(n);
+    if (carrier == n.inputs.end()) return near_outputs_.contains(n.output()) ? formed_by(n) : std::nullopt;
     if (is_elementwise_arithmetic(n)) return computed(n, *carrier);
 
     const Mixture& given = *uneven(*carrier);
     const std::optional<int> axis =
         given.axis >= 0 && *carrier == n.input(0) ? untouched_axis(n, given.axis) : std::nullopt;
     if (axis) return Mixture{given.parts, *axis, given.owners};
-    const bool keeps_elements = passes_values(n) || n.as<Select>() || n.as<TopK>() || n.as<ScatterND>() ||
-                                n.as<ScatterElements>() || !n.bodies.empty();
+    const bool keeps_elements = passes_values(n) || fills_in(n) || n.as<TopK>() || !n.bodies.empty();
     return keeps_elements ? std::optional(Mixture{given.parts}) : std::nullopt;
   }
 
@@ -260,9 +157,21 @@ class Tracer {
     return result;
   }
 
+  // Besides a Concat, exporters fill in a tensor's parts with a mask, a scatter, or a sum of padded ones.
+  std::optional<Mixture> formed_by(const Node& n) const {
+    if (std::ranges::count_if(n.inputs, is_activation) == 1)
+      return n.as<Binary>() ? spread_by_constant(n) : std::nullopt;
+    if (binary_node(n.output(), BinaryFn::add)) return uneven_channels(n.output(), seen_, width_);
+    if (!fills_in(n)) return std::nullopt;
+    Mixture mixture;
+    for (const Value x : n.inputs) {
+      if (is_activation(x)) mixture.parts.push_back(bounds_of(x));
+    }
+    return mixture;
+  }
+
   // As in sigmoid(x) * [640, 640, 640, 640, 1].
   std::optional<Mixture> spread_by_constant(const Node& n) const {
-    if (!n.as<Binary>() || !near_outputs_.contains(n.output())) return std::nullopt;
     const size_t place = is_weights(n.input(0)) ? 0 : 1;
     const Value constant = n.input(place);
     if (!is_weights(constant)) return std::nullopt;
@@ -312,19 +221,8 @@ class Tracer {
 
 }  // namespace
 
-Ints Mixture::indices_of(int64_t part) const {
-  Ints indices = axis_range(0, std::ssize(owners));
-  std::erase_if(indices, [&](int64_t index) { return owners[index] != part; });
-  return indices;
-}
-
 Mixtures trace_mixtures(const Graph& graph, const Observations& seen, Width width) {
   return Tracer(graph, seen, width).take();
-}
-
-std::optional<Mixture> uneven_channels(Value x, const Observations& seen, Width width) {
-  if (!is_activation(x) || !is_quantizable(seen.at(x))) return std::nullopt;
-  return grouped_by_gaps(channel_bounds(seen.at(x)), x.rank() - 1, width);
 }
 
 ValueSet values_near_outputs(const Graph& graph) {
@@ -336,51 +234,11 @@ ValueSet values_near_outputs(const Graph& graph) {
     if (!is_activation(x) || !found.insert(x).second || !x.producer() || !x.producer()->is_core()) continue;
     const Node& n = *x.producer();
     const bool has_one_source = std::ranges::count_if(n.inputs, is_activation) == 1;
-    if (n.op.traits().nature == Nature::movement || n.as<TopK>() || (is_elementwise_arithmetic(n) && has_one_source))
+    if (n.op.traits().nature == Nature::movement || n.as<TopK>() || fills_in(n) ||
+        (is_elementwise_arithmetic(n) && has_one_source))
       pending.insert(pending.end(), n.inputs.begin(), n.inputs.end());
   }
   return found;
-}
-
-std::optional<int> untouched_axis(const Node& n, int axis) {
-  const Value x = n.input(0);
-  const Value y = n.output();
-  const int from_end = axis + y.rank() - x.rank();
-  const auto if_so = [](bool holds, int result) { return holds ? std::optional(result) : std::nullopt; };
-  if (const auto* op = n.as<Gather>())
-    return if_so(axis != op->axis && axis >= op->batch_dims, axis < op->axis ? axis : from_end);
-  if (const auto* op = n.as<GatherND>()) return if_so(axis >= op->batch_dims + n.input(1).dim(-1).value(), from_end);
-  if (y.rank() != x.rank() || y.dim(axis) != x.dim(axis)) return std::nullopt;
-  if (const auto* op = n.as<GatherElements>()) return if_so(axis != op->axis, axis);
-  if (const auto* op = n.as<Pool>()) return if_so(op->channels_last && axis == x.rank() - 1, axis);
-  if (const auto* op = n.as<Resize>()) return if_so(op->channels_last && axis == x.rank() - 1, axis);
-  return if_so(n.as<Reduce>() || n.as<Pad>() || n.as<Tile>() || n.as<Broadcast>(), axis);
-}
-
-bool is_elementwise_arithmetic(const Node& n) { return n.as<Unary>() || n.as<Clip>() || n.as<Binary>(); }
-
-bool is_probability(const Node& n) {
-  return unary_node(n.output(), UnaryFn::sigmoid) || (n.as<Softmax>() && !n.as<Softmax>()->log);
-}
-
-// The op is run on a grid over its operands' ranges, with their ends and the points nearest to zero.
-std::optional<PartRange> result_bounds(const Node& n, const std::vector<PartRange>& operands) {
-  const int steps = operands.size() == 1 ? 64 : 1;
-  const auto points_of = [&](const PartRange& part) {
-    Floats points{std::clamp(0.0F, part.low, part.high)};
-    for (int i = 0; i <= steps; ++i) points.push_back(std::lerp(part.low, part.high, static_cast<float>(i) / steps));
-    return Tensor::of_floats(points);
-  };
-  Tensors grid{points_of(operands.front())};
-  if (const auto* op = n.as<Binary>()) {
-    using B = BinaryFn;
-    if (op->fn == B::floor_mod || op->fn == B::trunc_mod || op->fn == B::squared_difference) return std::nullopt;
-    const Tensor second = points_of(operands.back());
-    grid = {grid[0].reshaped({grid[0].count(), 1}), second.reshaped({1, second.count()})};
-  }
-  const Floats results = n.op.run(grid)[0].floats();
-  if (!std::ranges::all_of(results, [](float x) { return std::isfinite(x); })) return std::nullopt;
-  return PartRange{std::ranges::min(results), std::ranges::max(results)};
 }
 
 }  // namespace opfit
