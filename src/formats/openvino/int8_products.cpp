@@ -171,7 +171,12 @@ Value joined(Patch& patch, Value first, Value second, int axis) {
   return append(patch, "Concat", {first, second}, type, {{"axis", axis}});
 }
 
-// One layer that reads its input twice is faster than two, because their sums need not be stored as floats.
+// One layer that reads its input twice needs a copy of those bytes. Two layers store their sums as floats.
+bool is_cheaper_as_one(const Node& product, const DepthAxes& axes) {
+  const Dim outputs = product.output().dim(product.type == "MatMul" ? -1 : 1);
+  return !is_less(outputs * byte_size(Kind::float32), product.input(0).dim(axes.activation)).value_or(false);
+}
+
 void split_weights(Graph& graph, Node& product, const Weights& weights) {
   const Attributes broadcasting{{"auto_broadcast", "numpy"}};
   const Value x = product.input(0);
@@ -180,7 +185,7 @@ void split_weights(Graph& graph, Node& product, const Weights& weights) {
   const Value clamped = append(patch, "Clamp", {whole}, whole.type(), {{"min", -kHalf}, {"max", kHalf}});
   const Value rest = append(patch, "Subtract", {whole, clamped}, whole.type(), broadcasting);
   Value result;
-  if (const std::optional<DepthAxes> axes = depth_axes(product, weights)) {
+  if (const std::optional<DepthAxes> axes = depth_axes(product, weights); axes && is_cheaper_as_one(product, *axes)) {
     const Value twice = joined(patch, x, x, axes->activation);
     result = with_operands(patch, product, twice, joined(patch, clamped, rest, axes->weights));
   } else {

@@ -74,6 +74,32 @@ def product_of_activations(path, first, second):
     return source, [2 * small_models.noise(2, 8, 32), 2 * small_models.noise(2, 32, 8, seed=1)]
 
 
+def product_of_stored_input(path):
+    nodes = [
+        *rounded("a", "first"),
+        node("DequantizeLinear", "b step second", "b_real"),
+        node("MatMul", "a_real b_real", "y"),
+    ]
+    ports = [port("a", [8, 32]), port("b", [32, 8], np.int8)]
+    constants = {"step": np.float32(0.01), "first": UNSIGNED_ZERO, "second": SIGNED_ZERO}
+    inputs = [np.full((8, 32), 2.5, np.float32), np.random.default_rng(0).integers(-128, 128, (32, 8), np.int8)]
+    return small_models.save(path, nodes, ports, [port("y", None)], **constants), inputs
+
+
+def dynamically_quantized(path):
+    nodes = [
+        node("DynamicQuantizeLinear", "x", "stored step zero"),
+        node("MatMulInteger", "stored w zero w_zero", "sums"),
+        node("Cast", "sums", "real", to=1),
+        node("Mul", "step w_step", "factor"),
+        node("Mul", "real factor", "y"),
+    ]
+    random = np.random.default_rng(0)
+    constants = {"w": random.integers(-127, 128, (32, 8), np.int8), "w_zero": SIGNED_ZERO, "w_step": np.float32(0.01)}
+    source = small_models.save(path, nodes, [port("x", [8, 32])], [port("y", None)], **constants)
+    return source, [2.5 * random.random((8, 32), np.float32)]
+
+
 def quantized_sources(folder):
     sources = [quantized_layer(folder / f"{name}.onnx", name) for name in LAYERS]
     for name in ("conv", "transposed", "dense"):
@@ -84,7 +110,7 @@ def quantized_sources(folder):
             sources.append(quantized_layer(path, name, weight_zero_point=np.uint8(zero_point)))
     for index, first in enumerate([np.uint8(0), np.int8(0)]):
         sources.append(product_of_activations(folder / f"product {index}.onnx", first, np.int8(0)))
-    return sources
+    return [*sources, product_of_stored_input(folder / "stored.onnx"), dynamically_quantized(folder / "dynamic.onnx")]
 
 
 def largest_errors(sources, results):
@@ -150,7 +176,7 @@ def test_only_layers_that_can_saturate_pay(tmp_path, name, largest, pays):
 
 
 @pytest.mark.parametrize("suffix", [".xml", ".onnx"])
-@pytest.mark.parametrize("name", ["conv", "groups", "transposed", "dense"])
+@pytest.mark.parametrize("name", ["conv", "groups", "transposed", "dense", "tokens"])
 def test_the_safe_form_is_read_back_as_one_layer(tmp_path, name, suffix):
     source, inputs = quantized_layer(tmp_path / "source.onnx", name)
     safe = convert(source, tmp_path / f"safe{suffix}")
