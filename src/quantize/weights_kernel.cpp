@@ -79,7 +79,7 @@ Floats Weights::scales(const Scheme& scheme, std::optional<float> input_scale) c
   for_each([&](int64_t output, int64_t, float weight) {
     result[output] = std::max(result[output], std::abs(weight) / kSteps);
   });
-  const bool is_depthwise = width_ == 1 && groups_ > 1;
+  const bool is_depthwise = width_ == 1 && groups_ > 1 && outputs_ == groups_;
   if (scheme.byte_kind == Kind::uint8 && scheme.width == Width::int8 && !is_depthwise) {
     const int64_t length = taps_ * width_;
     for (int64_t output = 0; output < outputs_; ++output) {
