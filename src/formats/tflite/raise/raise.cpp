@@ -3,6 +3,7 @@
 #include <set>
 
 #include "formats/common/nibbles.h"
+#include "formats/common/noise.h"
 #include "formats/tflite/custom_options.h"
 #include "formats/tflite/extras.h"
 #include "formats/tflite/raise/lists.h"
@@ -168,6 +169,7 @@ const Mapping* find_mapping(const Node& n) {
 
 Problems raise(Model& model, const RaiseOptions& options) {
   raising::note_losses(model, options);
+  note_lost_seeds(model, options, raising::is_seeded);
   for_each_graph(model.graph, raising::drop_stray_scales);
   for_each_node(model.graph, [&](const Node& n) {
     const Value x = n.optional_input(0);
