@@ -7,6 +7,7 @@
 #include "api/describe.h"
 #include "api/errors.h"
 #include "api/stated_preparation.h"
+#include "formats/common/nibbles.h"
 #include "formats/formats.h"
 #include "formats/model_files.h"
 #include "formats/onnx/defaults.h"
@@ -29,6 +30,18 @@ void describe_result(Conversion& conversion, const Path& written) {
   result.rewrites = rewrites_of(conversion);
   result.rewritten = rewritten_layers(conversion);
   result.notes = conversion.model.notes;
+}
+
+// Core ops need a byte for each weight, so a layer that packs them more tightly stays as read if nothing needs it
+// raised.
+bool keeps_packed_weights(const Conversion& conversion, const Node& node) {
+  const ConvertOptions& options = conversion.options;
+  if (node.dialect != Dialect::onnx || asks_for_new_layers(options) || !options.target.empty() ||
+      !options.avoid.empty())
+    return false;
+  const Value stored = node.optional_input(0);
+  return node.type == "MatMulNBits" ||
+         (node.type == "DequantizeLinear" && stored && stored.is_constant() && is_four_bit(stored.kind()));
 }
 
 // Further signatures are otherwise copied as they are, and would keep the weights that they share in the old precision.
@@ -74,7 +87,10 @@ void raise(Conversion& conversion) {
                    !objection(target, node);
           },
       .should_stay =
-          [&](const Node& node) { return conversion.kept_layers.contains(Problem::at(node, {}).layer.index); }};
+          [&](const Node& node) {
+            return keeps_packed_weights(conversion, node) ||
+                   conversion.kept_layers.contains(Problem::at(node, {}).layer.index);
+          }};
   settle_defaults(conversion);
   mark_shared_weights(model);
   conversion.block_on(format_of(model.origin).raise(model, options));

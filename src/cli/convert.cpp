@@ -45,7 +45,7 @@ FlagGroup quantize_flags(ConvertOptions& options) {
        {"--calibrate", "[NAME=]PATH", &calibration.sources, "Sample inputs, as for --data; implies --quantize int8"},
        {"--calibration-samples", "N", &calibration.samples, "Take at most this many (300)"},
        {"--range-cache", "FILE", &calibration.cache, "Reuse the ranges in this .npz, or save them to it"},
-       {"--keep-float", "PATTERN", &calibration.keep_float, "Exempt the layers whose name or op matches"},
+       {"--keep-float", "PATTERN", &calibration.keep_float, "Exempt the layers whose name, op or module matches"},
        {"--split-outputs", "", &calibration.split_outputs, "Split an output whose parts cannot share a scale"},
        {"--plain-ranges", "", &calibration.plain, "No equalization and no bias correction"},
        {"--max-drop", "X", &calibration.max_drop, "Lift layers until the score falls by at most X"},

@@ -18,7 +18,7 @@ Flag report_flag(std::string& path) {
 }
 
 Flag avoid_flag(std::vector<std::string>& avoid) {
-  return {"--avoid", "OP|NODE", &avoid, "Treat these ops or layers as unsupported"};
+  return {"--avoid", "OP|NODE", &avoid, "Treat these ops, layers or modules as unsupported"};
 }
 
 FlagGroup data_flags(DataOptions& data) {

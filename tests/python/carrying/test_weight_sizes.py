@@ -160,3 +160,20 @@ def test_signatures_keep_sharing_their_weights(tmp_path, flags):
     builder.Finish(model.Pack(builder), b"TFL3")
     source.write_bytes(builder.Output())
     assert stored_bytes(convert(source, tmp_path / "out.tflite", *flags)) < 1.3 * SQUARE.size * (1 if flags else 4)
+
+
+@pytest.mark.parametrize(
+    "layer",
+    [
+        "y = com.microsoft.MatMulNBits<K=256, N=128, bits=4, block_size=64>(x, packed, s)",
+        "d = DequantizeLinear<axis=1, block_size=64>(nibbles, s) y = Gemm<transB=1>(x, d)",
+    ],
+)
+def test_four_bit_weights_stay_packed_in_onnx(tmp_path, layer):
+    nibbles = RANDOM.integers(-8, 8, [128, 256]).astype(onnx.helper.tensor_dtype_to_np_dtype(onnx.TensorProto.INT4))
+    weights = {"packed": integers(np.uint8, 128, 4, 32)} if "packed" in layer else {"nibbles": nibbles}
+    text = f"g (float[n,256] x) => (float[n,128] z) {{ {layer} z = Relu(y) }}"
+    source = save(tmp_path / "source.onnx", text, s=positive(128, 4), **weights)
+    result = convert(source, tmp_path / "out.onnx")
+    assert stored_bytes(result) < 1.1 * stored_bytes(source)
+    vendors.assert_close(vendors.run(result, [noise(3, 256)]), vendors.run(source, [noise(3, 256)]))

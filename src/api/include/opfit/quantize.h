@@ -12,7 +12,7 @@ struct CalibrationOptions {
   std::vector<std::string> sources;     // as DataOptions::sources; its `prepare` applies to these too
   int samples = 300;                    // the most that are taken, spread evenly
   std::string cache;                    // ranges are read from this file if it exists, and else saved to it
-  std::vector<std::string> keep_float;  // patterns, with * and ?, for the names or ops of layers
+  std::vector<std::string> keep_float;  // patterns, with * and ?, for the names, ops or modules of layers
   bool split_outputs = false;
   bool plain = false;  // least-error ranges only: no equalization, no bias correction
   bool blind = false;  // make the ranges up: the result has the right form and wrong numbers, for `check`
