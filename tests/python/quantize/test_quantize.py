@@ -84,14 +84,15 @@ def test_openvino_runs_the_convolutions_in_int8(network, tmp_path):
     assert all(kernel.lower().endswith(("i8", "u8")) for kernel in kernels), kernels
 
 
-def test_openvino_multiplies_two_activations_in_int8(network, tmp_path):
+@pytest.mark.parametrize(("target", "precision"), [("openvino-vnni", "i8"), ("openvino", "f32")])
+def test_openvino_multiplies_two_activations_in_int8_if_that_is_safe(network, tmp_path, target, precision):
     text = """net (float[1,24,32] x) => (float[1,24,24] y) {
         q = MatMul(x, w1)  k = MatMul(x, w2)  t = Transpose<perm=[0,2,1]>(k)  y = MatMul(q, t) }"""
     source, samples = network(text, {"w1": (32, 32), "w2": (32, 32)}, (1, 24, 32))
-    runtime = vendors.load(convert(source, tmp_path / "q.xml", "--calibrate", samples))
+    runtime = vendors.load(convert(source, tmp_path / "q.xml", "--calibrate", samples, "--target", target))
     layers = [op.get_rt_info() for op in runtime.request.get_compiled_model().get_runtime_model().get_ops()]
     assert [each["runtimePrecision"].astype(str) for each in layers if each["layerType"].astype(str) == "MatMul"] == [
-        "i8"
+        precision
     ]
 
 
