@@ -70,3 +70,12 @@ def test_lists_stay_where_a_loop_needs_the_flex_delegate_anyway(tmp_path):
     source = running_sums(tmp_path / "model.tflite", [-1, 3], "set", activation="FlexErf")
     assert tflite_models.op_names(convert(source, tmp_path / "result.tflite")) == tflite_models.op_names(source)
     assert "Erf" in opfit("convert", source, "-o", tmp_path / "result.onnx", status=1).stderr
+
+
+def test_the_loop_runs_on_tflite_micro(tmp_path):
+    pytest.importorskip("tflite_micro")
+    source = running_sums(tmp_path / "model.tflite", [-1, 3], "set")
+    shapes = ["--shape", f"t0={STEPS},1,3", "--shape", "t1=1,3"]
+    report = opfit("convert", source, "-o", tmp_path / "result.tflite", "--target", "tflite-micro", *shapes).stdout
+    assert "), verified" in report
+    assert "tflite-micro" in report.partition("  ran ")[2]

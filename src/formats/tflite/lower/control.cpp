@@ -134,7 +134,7 @@ Graph step_graph(const Lowering& outer, const Loop& op, const Graph& body, const
     const bool is_passed = i >= kFirstCarried && i < kFirstCarried + passed;
     in.push_back(b.input(is_passed ? body.inputs()[i - kFirstCarried + 1].value.type() : with_new_symbols(state[i])));
   }
-  Values arguments{in[kTrip]};
+  Values arguments{b.cast(in[kTrip], Kind::int64)};
   append(arguments, part_of(in, kFirstCarried, passed));
   const Values results = b.inline_graph(body, arguments);
 
@@ -154,10 +154,17 @@ std::optional<Dim> fixed_trips(Builder& b, const Node& n) {
   return max(b.to_dims(n.input(0)).front(), 0);
 }
 
+// Trips are counted in int32, since TFLite Micro cannot add int64.
+Value narrow_count(Builder& b, Value most) {
+  if (const std::optional<Value> narrow = as_int32(b, most)) return *narrow;
+  return b.cast(b.maximum(b.minimum(most, static_cast<double>(highest(Kind::int32))), 0.0), Kind::int32);
+}
+
 Outcome lower_loop(Lowering& b, const Loop& op, const Node& n) {
   const auto carried = static_cast<size_t>(op.carried);
-  Values initial{b.scalar(0, Kind::int64)};
+  Values initial{b.scalar(0, Kind::int32)};
   append(initial, n.inputs);
+  initial[kMostTrips] = narrow_count(b, n.input(0));
   Types state = types_of(initial);
   for (size_t i = 0; i < carried; ++i) state[kFirstCarried + i] = n.output(i).type();
 
