@@ -148,9 +148,11 @@ def test_a_branch_that_is_not_taken_need_not_suit_the_sizes(tmp_path):
 
 @pytest.mark.parametrize("suffix", ["onnx", "tflite", "xml"])
 def test_a_length_stays_within_the_table_of_positions(tmp_path, suffix):
-    text = """g (float[n] x) => (float[?] y) {
-        n = Shape(x)  used = Slice(positions, zero, n)  sum = Add(x, used)  y = Slice(sum, zero, last) }"""
-    source = model(tmp_path / "m.onnx", text, positions=noise(50), zero=np.int64([0]), last=np.int64([-1]))
+    text = """g (float[n] x) => (float[?] y, float[1,1,?] doubled) {
+        n = Shape(x)  used = Slice(positions, zero, n)  sum = Add(x, used)  y = Slice(sum, zero, last)
+        row = Unsqueeze(sum, axes)  doubled = Resize(row, , scales) }"""
+    constants = {"zero": np.int64([0]), "last": np.int64([-1]), "axes": np.int64([0, 1])}
+    source = model(tmp_path / "m.onnx", text, positions=noise(50), scales=np.float32([1, 1, 2]), **constants)
     check = opfit_json("convert", source, "-o", tmp_path / f"out.{suffix}")["verification"]
     assert check["match"] and check["inputs"][0].startswith("seeded at [32]; seeded at [46]")
 

@@ -10,7 +10,7 @@ namespace opfit::onnx {
 namespace {
 
 // Whether a runtime that is given only the scale arrives at `new_size`. A symbolic size is tried at many values.
-bool scale_gives_size(float scale, Dim old_size, Dim new_size) {
+bool scale_gives_size(float scale, Dim old_size, Dim new_size) try {
   Shape symbols;
   old_size.collect_symbols(symbols);
   for (int64_t trial = 0; trial < (symbols.empty() ? 1 : 97); ++trial) {
@@ -20,6 +20,8 @@ bool scale_gives_size(float scale, Dim old_size, Dim new_size) {
     if (new_size.substituted(bindings) != size) return false;
   }
   return true;
+} catch (const Refusal&) {  // the model cannot take such sizes
+  return false;
 }
 
 // Scales need no shape arithmetic, so they are also used for sizes that are whole multiples.
