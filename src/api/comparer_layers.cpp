@@ -23,6 +23,14 @@ bool is_saturated(const Trials& trials, size_t output) {
   });
 }
 
+int64_t bytes_of(const Trial& trial) {
+  int64_t bytes = 0;
+  for (const Tensors* tensors : {&trial.inputs, &trial.expected}) {
+    for (const Tensor& tensor : *tensors) bytes += tensor.byte_count();
+  }
+  return bytes;
+}
+
 BadLayer described(const WrongLayer& wrong) {
   const LayerName layer{wrong.layer.index, wrong.layer.name, wrong.layer.op};
   return {.layer = layer,
@@ -90,12 +98,18 @@ bool Comparer::moves_as_far_on(const Runtime& other, const Comparison& compariso
   });
 }
 
-// Returns whether the two were in step up to their outputs. A wrong layer fails the comparison.
+// Returns whether the two were in step up to their outputs. A wrong layer fails the comparison. A model that is too
+// large on its first trials is looked at on its smallest, here and from now on.
 bool Comparer::check_in_lockstep(Comparison& comparison) {
   if (&reference_ == &tested_) return true;
   const Graph& graph = engine_reference_ ? engine_reference_->graph : reference_.raised.graph;
-  const Lockstep steps = run_in_lockstep(graph, tested_.raised.graph,
-                                         std::span(trials_).first(std::min(trials_.size(), kCallsInLockstep)));
+  Lockstep steps = run_in_lockstep(graph, tested_.raised.graph,
+                                   std::span(trials_).first(std::min(trials_.size(), kCallsInLockstep)));
+  const auto smallest = std::ranges::min_element(trials_, {}, bytes_of);
+  if (steps.is_too_large && 2 * bytes_of(*smallest) < bytes_of(*std::ranges::max_element(trials_, {}, bytes_of))) {
+    steps = run_in_lockstep(graph, tested_.raised.graph, {smallest, 1});
+    if (steps.is_same) worst_trial_ = smallest - trials_.begin();
+  }
   if (steps.wrong) {
     comparison.match = false;
     comparison.first_bad = described(*steps.wrong);

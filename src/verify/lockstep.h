@@ -18,6 +18,7 @@ struct WrongLayer {
 struct Lockstep {
   bool is_same = false;  // the two were in step up to their outputs. False proves nothing: they may be built otherwise
   std::optional<WrongLayer> wrong;
+  bool is_too_large = false;  // the activations of a trial cannot be kept
 };
 
 // Both are core graphs. Inputs beyond those of the trials are state. Two quantizations of one model differ in every

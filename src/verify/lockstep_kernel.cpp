@@ -17,6 +17,8 @@ constexpr double kMostSteps = 4;
 constexpr double kUsualSteps = 1;
 constexpr double kFloatShare = 1e-3;
 
+struct TooLarge : std::exception {};
+
 Graph in_common_form(const Graph& given) {
   Graph graph = given.clone();
   simplify(graph);
@@ -142,7 +144,7 @@ class Call {
     int64_t bytes = 0;
     reference.run(trial.reference_inputs, trial.resets, [&](Value x, const Tensor& tensor) {
       bytes += 4 * tensor.count();
-      require(bytes <= kMostBytes, "the activations are too large to keep");
+      if (bytes > kMostBytes) throw TooLarge();
       expected_.emplace(x, tensor);
       by_count_[tensor.count()].push_back(x);
     });
@@ -257,7 +259,9 @@ Lockstep run_in_lockstep(const Graph& reference, const Graph& tested, std::span<
     found.is_same = found.is_same && call.ends_in_step();
   }
   return found;
-} catch (const std::runtime_error&) {  // the engine lacks an op, or the model is too large
+} catch (const TooLarge&) {
+  return {.is_too_large = true};
+} catch (const std::runtime_error&) {  // the engine lacks an op
   return {};
 }
 

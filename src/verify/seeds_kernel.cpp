@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <ranges>
 
 #include "graph/error.h"
 #include "graph/limits.h"
@@ -19,6 +20,18 @@ using Numbers = std::vector<double>;
 
 constexpr int64_t kMostSettings = 4;  // an input this small, beside larger ones, holds settings such as a speed
 
+// The values from which the graph computes a size.
+ValueSet sources_of_sizes(const Graph& graph) {
+  ValueSet found;
+  const std::vector<Node*> nodes = graph.nodes();
+  for (const Node* node : std::views::reverse(nodes)) {
+    if (node->as<AsDim>() || std::ranges::any_of(node->outputs, [&](Value x) { return x && found.contains(x); })) {
+      found.insert(node->inputs.begin(), node->inputs.end());
+    }
+  }
+  return found;
+}
+
 // Makes the values of one input.
 class Sower {
  public:
@@ -31,7 +44,6 @@ class Sower {
         style_(style),
         noise_(static_cast<uint64_t>(seed) << 32 | place) {}
 
-  // `sets_sizes` is for settings in a model whose sizes depend on values: a speed near 0 would make them huge.
   Numbers values(bool sets_sizes) {
     if (count_ == 0) return {};
     if (type_.kind == Kind::boolean) return mask();
@@ -39,7 +51,7 @@ class Sower {
     if (uses_.indices) return indices(*uses_.indices);
     if (uses_.is_mask && !type_.is_quantized() && !uses_.is_hashed) return mask();
     if (is_float(type_.kind) && uses_.is_boxes) return boxes();
-    if (is_float(type_.kind)) return spread_over(sets_sizes ? Interval{0.7, 1} : real_range());
+    if (is_float(type_.kind)) return spread_over(sets_sizes ? modest_range() : real_range());
     if (type_.is_quantized() || (byte_size(type_.kind) <= 2 && count_ > 1)) return narrow_integers();
     return count_ == 1 ? Numbers{single_integer()} : wide_integers();
   }
@@ -132,6 +144,14 @@ class Sower {
     return range;
   }
 
+  // A speed near 0 or a loud speaker vector would make a voice's durations, and so its sizes, huge.
+  Interval modest_range() const {
+    constexpr int64_t kLongestVector = 1024;
+    const Interval range = real_range();
+    if (uses_.expected || count_ > kLongestVector) return range;
+    return count_ <= kMostSettings ? Interval{0.7, 1} : Interval{range.low / 8, range.high / 8};
+  }
+
   // Pixels, sound and quantized values.
   Numbers narrow_integers() {
     constexpr double kLoudSound = 8000;
@@ -201,8 +221,7 @@ Tensors seeded_inputs(const Graph& graph, size_t count, const Bindings& sizes, i
     require(largest <= limits::kTensorBytes / byte_size(Kind::float64), "the input \"{}\" is {}, which is too large",
             port.name, type);
   }
-  const bool sizes_follow_values =
-      std::ranges::any_of(graph.nodes(), [](const Node* node) { return node->as<AsDim>(); });
+  const ValueSet sets_sizes = sources_of_sizes(graph);
 
   Tensors inputs;
   for (size_t i = 0; i < count; ++i) {
@@ -218,7 +237,7 @@ Tensors seeded_inputs(const Graph& graph, size_t count, const Bindings& sizes, i
     SeedStyle own = style;
     if (is_setting && element_count(shape) < largest) own.loudness = Loudness::usual;
     Sower sower(type.with_encoding(encoding_of_input(input)), uses_of(graph, input, sizes), seed, i, own);
-    const Numbers values = sower.values(is_setting && sizes_follow_values);
+    const Numbers values = sower.values(count > 1 && input.type().is_static() && sets_sizes.contains(input));
     inputs.push_back(Tensor::of(shape, values).cast(type.kind).with_quantization(type.quantization));
   }
   return inputs;

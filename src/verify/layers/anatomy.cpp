@@ -117,7 +117,15 @@ int64_t Anatomy::bytes(Value x) const {
   return element_count(to_ints(known.shape)) * std::max(byte_size(known.kind), 1);
 }
 
-int64_t Anatomy::batch_bytes() const { return std::max(kLeastBatchBytes, 2 * largest_bytes_); }
+// Each batch writes and loads the weights again, so it may as well be as large as they are.
+int64_t Anatomy::batch_bytes() const {
+  constexpr int64_t kMostForWeights = int64_t{1} << 29;
+  int64_t weights = 0;
+  for (const Node* layer : layers_) {
+    for (const Value x : layer->inputs) weights += x && x.is_constant() ? x.constant().byte_count() : 0;
+  }
+  return std::max({kLeastBatchBytes, 2 * largest_bytes_, std::min(weights, kMostForWeights)});
+}
 
 ValueSet Anatomy::upstream(Value x, const ValueSet& stop) const {
   ValueSet found;

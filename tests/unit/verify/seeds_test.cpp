@@ -71,6 +71,18 @@ TEST(Seeds, TripsStayFewThoughTheyAreComputed) {
   EXPECT_EQ(values_seen(graph), (std::set<int64_t>{2, 3}));
 }
 
+TEST(Seeds, WhatSetsDurationsKeepsThemShort) {
+  const Graph graph = graph_of({{Kind::float32, {64}}, {Kind::float32, {1}}}, [](Builder& b, const Values& x) {
+    const Value frames = b.divide(b.unary(UnaryFn::exp, b.reduce(ReduceFn::max, x[0], {0})), x[1]);
+    return Values{b.iota(b.to_dims(b.cast(frames, Kind::int64), true)[0])};
+  });
+  for (int seed = 0; seed < kSeeds; ++seed) {
+    const Tensors inputs = seeded_inputs(graph, 2, {}, seed);
+    for (const float style : inputs[0].floats()) EXPECT_LE(std::abs(style), 0.125);
+    EXPECT_GE(inputs[1].item(), 0.7);
+  }
+}
+
 TEST(Seeds, IndicesOfAScatterAllDiffer) {
   const Graph graph = graph_of({{Kind::int64, {10}}, {Kind::float32, {10}}}, [](Builder& b, const Values& x) {
     return Values{b.add(ScatterElements{}, {b.full({12}, 0), x[0], x[1]})};
