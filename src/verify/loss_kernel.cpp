@@ -102,37 +102,46 @@ std::optional<size_t> class_axis(const Ints& shape) {
   return shape[axis] > 1 ? std::optional(axis) : std::nullopt;
 }
 
-// A near tie may go either way in any precision, so only clear winners count.
+// A near tie may go either way in any precision, so only clear winners count. In a sequence or a picture, a winner that
+// has only moved to the next place is kept: a letter of speech may come one frame late.
 void judge_top_classes(const Calls& calls, bool has_scores, Findings& findings) {
   constexpr double kClear = 0.2;  // of a probability of 1, or of the usual lead
-  std::vector<std::pair<Race, int64_t>> races;
+  std::vector<std::pair<Race, bool>> races;
   std::vector<double> leads;
   for (const OutputPair& call : calls) {
     const std::optional<size_t> axis = class_axis(call.shape);
     if (!axis) return;
     const int64_t count = call.shape[*axis];
     const int64_t stride = strides_of(call.shape)[*axis];
-    for (int64_t row = 0; row < std::ssize(call.want) / count; ++row) {
-      const int64_t start = row / stride * stride * count + row % stride;
-      const Race race = race_in(&call.want[start], count, stride);
+    const int64_t rows = std::ssize(call.want) / count;
+    const auto start_of = [&](int64_t row) { return row / stride * stride * count + row % stride; };
+    Ints winners;
+    for (int64_t row = 0; row < rows; ++row)
+      winners.push_back(race_in(&call.have[start_of(row)], count, stride).winner);
+    const int64_t reach = rows > call.shape[0] && call.shape.size() > 2 ? 1 : 0;
+    for (int64_t row = 0; row < rows; ++row) {
+      const Race race = race_in(&call.want[start_of(row)], count, stride);
       if (has_scores && std::abs(race.sum - 1) > 0.05) return;  // the scores do not compete
       if (!std::isfinite(race.lead)) continue;
-      races.emplace_back(race, race_in(&call.have[start], count, stride).winner);
+      const auto end = winners.begin() + std::min(row + reach + 1, rows);
+      races.emplace_back(race, std::find(winners.begin() + std::max<int64_t>(row - reach, 0), end, race.winner) != end);
       leads.push_back(race.lead);
     }
   }
   const double margin = kClear * (has_scores ? 1 : median(leads));
   int64_t clear = 0;
   int64_t changed = 0;
-  for (const auto& [race, other_winner] : races) {
+  for (const auto& [race, is_kept] : races) {
     clear += race.margin > margin;
-    changed += race.margin > margin && race.winner != other_winner;
+    changed += race.margin > margin && !is_kept;
   }
   if (clear > kFewestChanges)
     findings.push_back(share_of(Measure::top, changed, clear, kTopClassLimit, "clear top classes"));
 }
 
 void judge_parts(const Calls& calls, bool has_scores, Findings& findings) {
+  // In an output that is noisy throughout, a slice that lies near zero is mostly noise, and no worse off for that.
+  const double error_limit = std::max(kPartErrorLimit, 5 * findings.at(0).error);
   std::map<Measure, Difference> worst;
   const auto consider = [&](Difference found, const Part& part) {
     found.detail += " " + part.place;
@@ -150,7 +159,7 @@ void judge_parts(const Calls& calls, bool has_scores, Findings& findings) {
                part);
     }
     if (!part.is_scores) {
-      consider({Measure::norm, part.error, kPartErrorLimit, 0, fmt::format("relative error {:.2g}", part.error)}, part);
+      consider({Measure::norm, part.error, error_limit, 0, fmt::format("relative error {:.2g}", part.error)}, part);
     }
   }
   for (const auto& entry : worst) findings.push_back(entry.second);

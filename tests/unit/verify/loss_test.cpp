@@ -85,6 +85,16 @@ TEST(Loss, ClearTopClassesMustStayThoughTheErrorIsSmall) {
   EXPECT_EQ(found.measure, Measure::top);
 }
 
+TEST(Loss, ALetterMayComeOneFrameLate) {
+  const auto spoken = [](int64_t delay) {
+    Floats logits(60 * 8, 3);
+    for (int64_t frame = 0; frame < 60; ++frame) logits[frame * 8 + (frame + 24 - delay) / 3 % 8] = 4;
+    return Tensors{Tensor::of({1, 60, 8}, logits)};
+  };
+  EXPECT_TRUE(losses({{}}, {spoken(0)}, {spoken(1)}, {})[0].is_within());
+  EXPECT_FALSE(losses({{}}, {spoken(0)}, {spoken(3)}, {})[0].is_within());
+}
+
 TEST(Loss, ASmallQuantityBesideALargeOneMustSurvive) {
   const auto make = [](Random& random) {
     return Floats{static_cast<float>(random.real(1e4, 1e5)), static_cast<float>(random.real(-9, 9))};
