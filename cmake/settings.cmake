@@ -8,8 +8,6 @@ set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
 endif()
-# Most of the code runs once for each node, so it is built for a short build. Loops over tensors are marked HOT.
-set(CMAKE_CXX_FLAGS_RELEASE "-O1")
 
 # Contraction would make folded weights, and so the written bytes, depend on the CPU.
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off)

@@ -1,8 +1,11 @@
-opfit_library(graph HOT tensor*.cpp USES Threads::Threads)
+opfit_library(support USES Threads::Threads)
 
-opfit_library(ops HOT *_kernel*.cpp USES opfit_graph)
+opfit_library(graph USES opfit_support)
+target_link_libraries(opfit_support PUBLIC opfit_graph)
 
-opfit_library(engine HOT *_kernel*.cpp USES opfit_ops PkgConfig::HIGHWAY)
+opfit_library(ops USES opfit_graph)
+
+opfit_library(engine USES opfit_ops PkgConfig::HIGHWAY)
 
 opfit_library(formats/common USES opfit_ops PkgConfig::YAML $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 
@@ -14,22 +17,28 @@ opfit_library(formats/openvino USES opfit_formats_common pugixml::pugixml)
 
 opfit_library(formats FLAT USES opfit_formats_onnx opfit_formats_tflite opfit_formats_openvino)
 
-opfit_library(passes HOT *_kernel*.cpp USES opfit_engine)
+opfit_library(passes USES opfit_engine)
 
-opfit_library(fit USES opfit_passes opfit_formats PkgConfig::YAML)
+opfit_library(target USES opfit_formats PkgConfig::YAML)
 file(GLOB profiles CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/targets/*.yaml)
-opfit_embed(opfit_fit targets ${profiles})
+opfit_embed(opfit_target targets ${profiles})
 
-opfit_library(data HOT *_kernel*.cpp
-              USES opfit_graph JPEG::JPEG PkgConfig::EXIF PkgConfig::STB PkgConfig::TIFF PkgConfig::WEBP
+opfit_library(legalize USES opfit_passes opfit_target)
+
+opfit_library(data USES opfit_graph JPEG::JPEG PkgConfig::EXIF PkgConfig::STB PkgConfig::TIFF PkgConfig::WEBP
                    PkgConfig::SNDFILE PkgConfig::SOXR PkgConfig::ZIP)
 
-opfit_library(quantize HOT *_kernel*.cpp USES opfit_passes opfit_data)
+opfit_library(quantize USES opfit_passes opfit_data)
 
-opfit_library(verify HOT *_kernel*.cpp USES opfit_fit opfit_data)
-opfit_embed(opfit_verify runner ${PROJECT_SOURCE_DIR}/python/opfit/runner.py)
+opfit_library(runtime USES opfit_passes opfit_formats opfit_data)
+opfit_embed(opfit_runtime runner ${PROJECT_SOURCE_DIR}/python/opfit/runner.py)
 
-opfit_library(api USES opfit_verify opfit_quantize)
+opfit_library(verify USES opfit_legalize opfit_runtime)
+
+opfit_library(debug USES opfit_verify)
+target_link_libraries(opfit_verify PUBLIC opfit_debug)
+
+opfit_library(api USES opfit_debug opfit_quantize)
 target_include_directories(opfit_api PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/api/include>)
 set_source_files_properties(api/describe.cpp PROPERTIES COMPILE_DEFINITIONS OPFIT_VERSION="${PROJECT_VERSION}")
 

@@ -1,6 +1,6 @@
 #include "api/arguments.h"
 
-#include "graph/words.h"
+#include "support/words.h"
 
 namespace opfit {
 
@@ -39,10 +39,10 @@ std::vector<FixedShape> parse_shapes(const Strings& texts) {
   return shapes;
 }
 
-Host make_host(const HostOptions& options) {
-  const double seconds = options.timeout.value_or(Host::kDefaultSeconds);
+RuntimeProcess make_runtime_process(const HostOptions& options) {
+  const double seconds = options.timeout.value_or(RuntimeProcess::kDefaultSeconds);
   if (!(seconds > 0)) bad_input("--timeout takes a number of seconds above 0");
-  return Host(options.via, seconds);
+  return RuntimeProcess(options.via, seconds);
 }
 
 }  // namespace opfit

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "opfit/common.h"
-#include "verify/runner.h"
-#include "verify/subject.h"
+#include "runtime/runner.h"
+#include "verify/model_under_test.h"
 
 // Options that are given as text.
 namespace opfit {
@@ -15,6 +15,6 @@ struct Assignment {
 Assignment parse_assignment(std::string_view text);  // "NAME=VALUE" or "VALUE"
 Ints parse_sizes(std::string_view text);             // "1,3,?,?", "[1,3,-1,-1]" or "1x3x224x224"; dynamic is -1
 std::vector<FixedShape> parse_shapes(const Strings& texts);
-Host make_host(const HostOptions& options);
+RuntimeProcess make_runtime_process(const HostOptions& options);
 
 }  // namespace opfit

@@ -5,7 +5,7 @@
 #include "api/dry_run.h"
 #include "api/layer_patterns.h"
 #include "formats/formats.h"
-#include "graph/words.h"
+#include "support/words.h"
 
 namespace opfit {
 namespace {
@@ -19,7 +19,7 @@ Strings avoided_names(const ConvertOptions& options) {
 }
 
 std::string op_as_spelled(const std::string& name, Dialect format) {
-  for (const std::string& op : format_of(format).raised_ops()) {
+  for (const std::string& op : format_of(format).imported_ops()) {
     if (lowercase(op) == lowercase(name)) return op;
   }
   return {};
@@ -59,7 +59,7 @@ void mark_avoided_layers(Conversion& conversion) {
     if (!is_known) bad_input("--avoid \"{}\" names neither an op nor a layer, nor a module", name);
   }
   if (marked.empty()) return;
-  conversion.fitting.avoid = [marked](const Node& node) {
+  conversion.legalizing.avoid = [marked](const Node& node) {
     return std::ranges::any_of(node.sources,
                                [&](const auto& layer) { return marked.contains({layer.get(), kind_of_op(node)}); });
   };
@@ -74,7 +74,7 @@ void suggest_avoiding(BadLayer& bad, const ConvertOptions& options) {
     avoiding.avoid.push_back(name);
     try {
       const DryRun run(avoiding, target_of(avoiding));
-      if (!run.conversion || !run.standing.fits()) continue;
+      if (!run.conversion || !run.partition.fits()) continue;
     } catch (const BadInput&) {  // a name that only the converted file has
       continue;
     }

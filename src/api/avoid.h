@@ -1,7 +1,7 @@
 #pragma once
 
-#include "fit/profile/profile.h"
 #include "opfit/convert.h"
+#include "target/profile.h"
 
 namespace opfit {
 

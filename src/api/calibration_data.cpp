@@ -12,7 +12,7 @@ namespace {
 
 void refuse_non_finite(const Tensors& tensors, const InputSpecs& inputs, const std::string& sample) {
   for (size_t i = 0; i < tensors.size(); ++i) {
-    if (!is_float(tensors[i].kind()) || tensors[i].count() == 0) continue;
+    if (!is_float(tensors[i].dtype()) || tensors[i].count() == 0) continue;
     const Extremes found = extremes_of(tensors[i]);
     if (std::isfinite(found.lowest) && std::isfinite(found.highest)) continue;
     bad_input("{} holds {} for \"{}\", and no range covers that; leave the sample out{}", sample,
@@ -125,21 +125,21 @@ CalibrationData calibration_data(const Conversion& conversion, QuantizationRepor
   // Arrays may suit the model as it will be, or as it was. The first reading wins.
   InputSpecs inputs = input_specs(conversion);
   std::shared_ptr<Samples> samples;
-  std::optional<Bridge> bridge;
+  std::optional<IoMap> io_map;
   try {
     samples = std::make_shared<Samples>(inputs, options.sources, steps);
   } catch (const BadInput&) {
-    if (std::ranges::none_of(conversion.bridge.inputs, [](const PortChange& input) { return input.perm.has_value(); }))
+    if (std::ranges::none_of(conversion.io_map.inputs, [](const PortChange& input) { return input.perm.has_value(); }))
       throw;
     inputs = conversion.source_inputs;
     samples = std::make_shared<Samples>(inputs, options.sources, steps);
-    bridge = conversion.bridge;
-    for (PortChange& input : bridge->inputs) input.preprocessing = {};
+    io_map = conversion.io_map;
+    for (PortChange& input : io_map->inputs) input.preprocessing = {};
   }
-  std::function<Tensors(size_t)> sample = [samples, inputs, bridge](size_t index) {
+  std::function<Tensors(size_t)> sample = [samples, inputs, io_map](size_t index) {
     const Tensors tensors = samples->at(index);
     refuse_non_finite(tensors, inputs, samples->name(index));
-    return bridge ? bridge->to_changed_inputs(tensors) : tensors;
+    return io_map ? io_map->to_changed_inputs(tensors) : tensors;
   };
   const Batch batch(conversion.model.graph, sample(0));
   refuse_constant(*samples, inputs);

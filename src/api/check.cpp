@@ -8,9 +8,9 @@
 #include "api/errors.h"
 #include "api/stated_preparation.h"
 #include "data/prepare.h"
-#include "fit/work.h"
 #include "formats/formats.h"
-#include "graph/words.h"
+#include "support/words.h"
+#include "target/costs.h"
 
 namespace opfit {
 namespace {
@@ -30,11 +30,11 @@ ConvertOptions as_conversion(const CheckOptions& options, const Profile& target)
           .no_verify = true};
 }
 
-Share share_of(const Standing& standing, const std::vector<double>& work) {
-  Share share{.runs = standing.runs, .layers = std::ssize(standing.on_target)};
+Share share_of(const Partition& partition, const std::vector<double>& work) {
+  Share share{.runs = partition.runs, .layers = std::ssize(partition.on_target)};
   for (size_t i = 0; i < work.size(); ++i) {
     share.multiply_adds += work[i];
-    if (!standing.on_target.at(i)) continue;
+    if (!partition.on_target.at(i)) continue;
     ++share.layers_on_target;
     share.multiply_adds_on_target += work[i];
   }
@@ -43,12 +43,12 @@ Share share_of(const Standing& standing, const std::vector<double>& work) {
 
 std::optional<Share> share_of(const DryRun& run) {
   if (!run.conversion) return std::nullopt;
-  return share_of(run.standing, multiply_adds(run.conversion->model, run.conversion->format.dialect));
+  return share_of(run.partition, multiply_adds(run.conversion->model, run.conversion->format.dialect));
 }
 
-std::vector<Obstacle> obstacles_of(const Standing& standing) {
+std::vector<Obstacle> obstacles_of(const Partition& partition) {
   std::vector<Obstacle> obstacles;
-  for (const auto& [problem, evidence] : standing.causes) {
+  for (const auto& [problem, evidence] : partition.causes) {
     obstacles.push_back(
         {describe(Problems{problem})[0], to_string(evidence.effect), to_string(evidence.grade), evidence.source});
   }
@@ -74,7 +74,7 @@ class Checker {
                 .has_cpu_fallback = target_.fallback != Fallback::none} {}
 
   CheckResult run() && {
-    const Standing before = model_.origin == target_.format ? judge_as_read(target_) : judge_other_format();
+    const Partition before = model_.origin == target_.format ? judge_as_read(target_) : judge_other_format();
     result_.unsupported = obstacles_of(before);
     result_.downstream = describe(before.downstream);
     list_layers_on_cpu();
@@ -100,29 +100,29 @@ class Checker {
     return command_for(given) == command_for(run.suggested);
   }
 
-  Standing judge_as_read(const Profile& profile) {
+  Partition judge_as_read(const Profile& profile) {
     Conversion edited(asked_);
     cut_and_fix_shapes(edited);
     const Model& model = edited.model;
     const std::vector<double> work = multiply_adds(model, model.origin);
-    Standing standing = standing_of(profile, model);
-    result_.before = share_of(standing, work);
+    Partition partition = partition_of(profile, model);
+    result_.before = share_of(partition, work);
     if (edited.edited_source) result_.command = command_for(asked_);
-    return standing;
+    return partition;
   }
 
   // That opfit's conversion avoids a fault does not help someone who converts with the vendor's tool.
-  Standing judge_other_format() {
+  Partition judge_other_format() {
     const auto imported = std::ranges::find(target_.imports, model_.origin, &Profile::format);
     if (imported == target_.imports.end()) return judge_plain_conversion();
-    Standing standing = judge_as_read(*imported);
-    if (standing.fits()) return judge_plain_conversion();
+    Partition partition = judge_as_read(*imported);
+    if (partition.fits()) return judge_plain_conversion();
     result_.notes.push_back(fmt::format("{} takes {} files, so this is what its vendor's converter would give.",
                                         target_.name, target_.format));
-    return standing;
+    return partition;
   }
 
-  Standing judge_plain_conversion() {
+  Partition judge_plain_conversion() {
     const ConvertOptions plain{
         .model = asked_.model, .output = asked_.output, .edit = asked_.edit, .opset = target_.opset, .no_verify = true};
     const DryRun run(plain, target_);
@@ -130,7 +130,7 @@ class Checker {
     result_.command = command_for(asked_);
     result_.notes.push_back(
         fmt::format("{} takes {} files, so this is what a plain conversion would give.", target_.name, target_.format));
-    return run.standing;
+    return run.partition;
   }
 
   void list_layers_on_cpu() {
@@ -164,12 +164,12 @@ class Checker {
     return command_for(options);
   }
 
-  void take(const Advice& advice, const Standing& before) {
-    const bool cuts = advice.cut && !advice.whole->standing.runs && is_small(advice.tail);
+  void take(const Advice& advice, const Partition& before) {
+    const bool cuts = advice.cut && !advice.whole->partition.runs && is_small(advice.tail);
     const DryRun& best = cuts ? *advice.cut : *advice.whole;
-    const Standing& after = best.standing;
+    const Partition& after = best.partition;
     result_.verdict = after.fits() ? Verdict::fixable : after.runs ? Verdict::partial : Verdict::blocked;
-    result_.fault = advice.whole->standing.fits() && !best.suggested.approximate ? "conversion" : "architecture";
+    result_.fault = advice.whole->partition.fits() && !best.suggested.approximate ? "conversion" : "architecture";
     if (before.fits() && after.fits() && needs_no_further_options(best)) {
       result_.verdict = Verdict::fits;
       result_.fault.clear();
@@ -196,11 +196,11 @@ class Checker {
 
   void name_fixes(const DryRun& best, const std::set<int>& tail, bool cuts) {
     std::map<int, const Rewrite*> rewritten;
-    for (const AppliedRewrite& applied : best.conversion ? best.conversion->fitted.rewrites : Fitted().rewrites) {
+    for (const AppliedRewrite& applied : best.conversion ? best.conversion->legalized.rewrites : Legalized().rewrites) {
       for (const auto& layer : applied.layers) rewritten.emplace(layer->index, applied.rewrite);
     }
     std::map<int, const Problem*> left;
-    for (const Cause& cause : best.standing.causes) left.emplace(cause.problem.layer.index, &cause.problem);
+    for (const Cause& cause : best.partition.causes) left.emplace(cause.problem.layer.index, &cause.problem);
 
     for (Obstacle& obstacle : result_.unsupported) {
       LayerProblem& layer = obstacle.layer;

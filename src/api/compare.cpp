@@ -11,10 +11,10 @@ namespace opfit {
 namespace {
 
 // Sizes that only the tested model fixes hold for the reference too.
-std::vector<FixedShape> shapes_for(const Subject& reference, const Subject& tested, const Bridge& bridge) {
+std::vector<FixedShape> shapes_for(const ModelUnderTest& reference, const ModelUnderTest& tested, const IoMap& io_map) {
   std::vector<FixedShape> shapes;
-  for (size_t i = 0; i < bridge.inputs.size(); ++i) {
-    const PortChange& change = bridge.inputs[i];
+  for (size_t i = 0; i < io_map.inputs.size(); ++i) {
+    const PortChange& change = io_map.inputs[i];
     const InputSpec& own = reference.inputs[i];
     const Type& other = tested.inputs[change.index].type;
     if (!other.ranked) continue;
@@ -38,21 +38,22 @@ std::vector<FixedShape> shapes_for(const Subject& reference, const Subject& test
 
 Comparison compare(const CompareOptions& options) try {
   std::vector<FixedShape> shapes = parse_shapes(options.shapes);
-  Subject reference = study(options.reference, shapes);
-  const std::optional<Subject> other = options.model.empty() ? std::nullopt : std::optional(study(options.model));
-  const Subject& tested = other ? *other : reference;
+  ModelUnderTest reference = load_for_test(options.reference, shapes);
+  const std::optional<ModelUnderTest> other =
+      options.model.empty() ? std::nullopt : std::optional(load_for_test(options.model));
+  const ModelUnderTest& tested = other ? *other : reference;
   check_options(options.verify, reference.format(), tested.format());
-  const Bridge bridge = Bridge::between(reference, tested);
+  const IoMap io_map = IoMap::between(reference, tested);
   if (other) {
-    const std::vector<FixedShape> implied = shapes_for(reference, tested, bridge);
+    const std::vector<FixedShape> implied = shapes_for(reference, tested, io_map);
     shapes.insert(shapes.end(), implied.begin(), implied.end());
-    if (!implied.empty()) reference = study(options.reference, shapes);
+    if (!implied.empty()) reference = load_for_test(options.reference, shapes);
   }
 
   const StatedPreparation stated = stated_preparation(tested, options.verify.data);
   VerifyOptions checks = options.verify;
   checks.data.prepare = stated.prepare;
-  Comparer comparer(reference, tested, bridge, checks);
+  Comparer comparer(reference, tested, io_map, checks);
   comparer.record();
   Comparison comparison = comparer.compare();
   comparison.inputs.insert(comparison.inputs.begin(), stated.notes.begin(), stated.notes.end());

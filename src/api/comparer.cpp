@@ -4,23 +4,23 @@
 #include <chrono>
 
 #include "api/arguments.h"
-#include "graph/words.h"
+#include "support/platform/process.h"
+#include "support/words.h"
 #include "verify/loss.h"
-#include "verify/process.h"
 #include "verify/progress.h"
 #include "verify/seeded_sites.h"
 
 namespace opfit {
 namespace {
 
-std::string stand_in_note(const Subject& subject, const Refusal& cause) {
+std::string stand_in_note(const ModelUnderTest& subject, const Refusal& cause) {
   return fmt::format("The built-in engine ran {}, because {}", subject.path.filename().string(), cause.what());
 }
 
-Strings trial_names(const Trials& trials) {
+Strings call_names(const ReferenceCalls& calls) {
   Strings names;
-  for (const Trial& trial : trials) {
-    if (names.empty() || names.back() != trial.name) names.push_back(trial.name);
+  for (const ReferenceCall& call : calls) {
+    if (names.empty() || names.back() != call.name) names.push_back(call.name);
   }
   return names;
 }
@@ -46,34 +46,35 @@ void check_options(const VerifyOptions& options, Dialect reference, Dialect test
   if (options.data.sources.empty() && !options.data.prepare.empty()) bad_input("--prepare needs --data");
 }
 
-Comparer::Comparer(const Subject& reference, const Subject& tested, const Bridge& bridge, const VerifyOptions& options)
+Comparer::Comparer(const ModelUnderTest& reference, const ModelUnderTest& tested, const IoMap& io_map,
+                   const VerifyOptions& options)
     : tolerance{std::max(reference.precision, tested.precision), reference.has_real_numbers, options.tolerance},
       reference_(reference),
       tested_(tested),
-      bridge_(&bridge),
-      identity_(Bridge::identity(bridge.inputs.size(), bridge.outputs.size())),
+      io_map_(&io_map),
+      identity_(IoMap::identity(io_map.inputs.size(), io_map.outputs.size())),
       outputs_(reference.outputs),
       options_(options),
-      host_(make_host(options.host)),
-      local_host_(make_host({.timeout = options.host.timeout})) {
+      host_(make_runtime_process(options.host)),
+      local_host_(make_runtime_process({.timeout = options.host.timeout})) {
   recorded_.reference.model = reference.path.string();
   recorded_.tested.model = tested.path.string();
-  recorded_.notes = bridge.notes;
+  recorded_.notes = io_map.notes;
 }
 
-std::unique_ptr<Runner> Comparer::load(Host& host, const Subject& subject, const Runtime& runtime) {
+std::unique_ptr<Runner> Comparer::load(RuntimeProcess& host, const ModelUnderTest& subject, const Runtime& runtime) {
   const auto load_file = [&](const Path& path) { return host.load(path, runtime, subject.entry_point); };
   std::unique_ptr<Runner> runner = with_hidden_state(noise_.load(subject.path, &subject == &tested_, load_file),
-                                                     subject.inputs_after(bridge_->inputs.size()));
+                                                     subject.inputs_after(io_map_->inputs.size()));
   constexpr size_t kUsualCalls = 6;  // while the reference has yet to show how many it takes
   return with_progress(std::move(runner), options_.progress, subject.path.filename().string(),
-                       trials_.empty() ? kUsualCalls : trials_.size());
+                       calls_.empty() ? kUsualCalls : calls_.size());
 }
 
 // Data is for the tested model. Where only its layout or type changed, data for the reference serves too.
 void Comparer::read_samples() {
-  const auto read_for = [&](const Subject& subject) {
-    const InputSpecs inputs(subject.inputs.begin(), subject.inputs.begin() + std::ssize(bridge_->inputs));
+  const auto read_for = [&](const ModelUnderTest& subject) {
+    const InputSpecs inputs(subject.inputs.begin(), subject.inputs.begin() + std::ssize(io_map_->inputs));
     samples_ = std::make_unique<Samples>(inputs, options_.data.sources, options_.data.prepare);
   };
   try {
@@ -95,29 +96,29 @@ void Comparer::record_on_calibration(Runner& runner) {
   constexpr int64_t kMostBytes = int64_t{1} << 28;
   constexpr std::chrono::seconds kLongest(10);
   const auto start = std::chrono::steady_clock::now();
-  Bridge from_reals = *bridge_;
+  IoMap from_reals = *io_map_;
   for (PortChange& input : from_reals.inputs) {
-    if (!input.after.quantization.empty()) input.after = {Kind::float32};
+    if (!input.after.quantization.empty()) input.after = {DType::float32};
   }
   const size_t count = std::min(calibration_.count, kMost);
   int64_t bytes = 0;
-  trials_.clear();
+  calls_.clear();
   for (size_t i = 0; i < count; ++i) {
     if (i >= kFewest && (bytes > kMostBytes || std::chrono::steady_clock::now() - start > kLongest)) break;
     const size_t index = i * calibration_.count / count;
     Tensors inputs = calibration_.at(index);
-    inputs.resize(bridge_->inputs.size());  // without the state
-    Trial trial{fmt::format("calibration sample {}", index + 1), from_reals.to_reference_inputs(inputs)};
-    for (const PortChange& port : bridge_->inputs) {
+    inputs.resize(io_map_->inputs.size());  // without the state
+    ReferenceCall call{fmt::format("calibration sample {}", index + 1), from_reals.to_reference_inputs(inputs)};
+    for (const PortChange& port : io_map_->inputs) {
       Tensor& input = inputs.at(port.index);
-      if (input.kind() != port.after.kind) input = input.converted(port.after);
+      if (input.dtype() != port.after.dtype) input = input.converted(port.after);
     }
-    trial.inputs = std::move(inputs);
-    trial.expected = runner.run(trial.reference_inputs);
-    for (const Tensors* tensors : {&trial.reference_inputs, &trial.expected}) {
+    call.inputs = std::move(inputs);
+    call.expected = runner.run(call.reference_inputs);
+    for (const Tensors* tensors : {&call.reference_inputs, &call.expected}) {
       for (const Tensor& tensor : *tensors) bytes += 2 * tensor.byte_count();
     }
-    trials_.push_back(std::move(trial));
+    calls_.push_back(std::move(call));
   }
   recorded_.inputs = {"calibration samples"};
 }
@@ -129,25 +130,24 @@ void Comparer::record_on(const Runtime& runtime) {
     record_on_calibration(*runner);
   } else if (samples_) {
     const size_t count = std::min<size_t>(samples_->size(), options_.samples);
-    trials_ = trials_on(*samples_, std::max<size_t>(count, has_state ? kCallsWithState : 1), samples_suit_reference_,
-                        *runner, *bridge_);
+    calls_ = calls_on(*samples_, std::max<size_t>(count, has_state ? kCallsWithState : 1), samples_suit_reference_,
+                      *runner, *io_map_);
     recorded_.inputs = samples_->notes();
     if (count < samples_->size())
       recorded_.inputs.push_back(fmt::format("the first {} were used; --samples sets that", count));
   } else {
     const std::string on = options_.on.empty() ? "" : Runtime::parse(options_.on, false).name;
     const bool can_resize = on != "tflite-micro" && (on != "tvm" || tested_.format() != Dialect::tflite);
-    trials_ = seeded_trials(reference_, *runner, *bridge_, has_state, can_resize);
+    calls_ = seeded_calls(reference_, *runner, *io_map_, has_state, can_resize);
     if (&reference_ == &tested_ && !has_state) {
-      if (auto negated = negated_trial(trials_.front(), *runner, *bridge_))
-        trials_.insert(trials_.begin() + 1, *negated);
+      if (auto negated = negated_call(calls_.front(), *runner, *io_map_)) calls_.insert(calls_.begin() + 1, *negated);
     }
-    recorded_.inputs = {join(trial_names(trials_), "; ")};
+    recorded_.inputs = {join(call_names(calls_), "; ")};
   }
   if (has_state) recorded_.inputs.emplace_back("state is carried from call to call");
   recorded_.reference.runtime = runner->description();
   reference_runtime_ = runtime;
-  const Tensors& first = trials_.front().expected;
+  const Tensors& first = calls_.front().expected;
   if (std::any_of(first.begin(), first.end(), has_nan)) {
     recorded_.warnings.emplace_back(
         "the reference gives NaN on these inputs, so they show little; give real ones with --data");
@@ -173,18 +173,18 @@ void Comparer::record(const CalibrationSamples& calibration) {
 }
 
 void Comparer::hold_to_engine(Model model, size_t most_calls) {
-  Trials trials(trials_.begin(), trials_.begin() + static_cast<ptrdiff_t>(std::min(most_calls, trials_.size())));
-  const std::unique_ptr<Runner> engine = engine_runner(noise_.held(model.clone()), bridge_->inputs.size());
-  const std::vector<Tensors> expected = replay(trials, *engine);
-  for (size_t i = 0; i < trials.size(); ++i) {
-    trials[i].reference_inputs = trials[i].inputs;
-    trials[i].expected = expected[i];
+  ReferenceCalls calls(calls_.begin(), calls_.begin() + static_cast<ptrdiff_t>(std::min(most_calls, calls_.size())));
+  const std::unique_ptr<Runner> engine = engine_runner(noise_.held(model.clone()), io_map_->inputs.size());
+  const std::vector<Tensors> expected = replay(calls, *engine);
+  for (size_t i = 0; i < calls.size(); ++i) {
+    calls[i].reference_inputs = calls[i].inputs;
+    calls[i].expected = expected[i];
   }
-  trials_ = std::move(trials);
+  calls_ = std::move(calls);
   engine_reference_ = std::move(model);
   outputs_ = tested_.outputs;
-  identity_ = Bridge::identity(identity_.inputs.size(), expected.at(0).size());
-  bridge_ = &identity_;
+  identity_ = IoMap::identity(identity_.inputs.size(), expected.at(0).size());
+  io_map_ = &identity_;
   reference_runtime_.reset();
   tolerance.precision = tested_.precision;
   recorded_.reference = {"the converted graph", engine->description()};
@@ -203,7 +203,7 @@ std::unique_ptr<Runner> Comparer::load_tested(bool with_optimisations, Compariso
     // A file that its runtime turns down is at fault, unless that runtime turned down the reference as well.
     // No runtime loads sparse layers, which is no excuse for a file that has none.
     const bool is_excused = own_runtime_failed_ && tested_.format() == reference_.format() &&
-                            has_sparse_input(tested_.raised.graph) == has_sparse_input(reference_.raised.graph);
+                            has_sparse_input(tested_.imported.graph) == has_sparse_input(reference_.imported.graph);
     if (!is_excused && !dynamic_cast<const MissingRuntime*>(&cause)) throw;
     comparison.notes.push_back(stand_in_note(tested_, cause));
     return load_on({});
@@ -212,13 +212,13 @@ std::unique_ptr<Runner> Comparer::load_tested(bool with_optimisations, Compariso
 
 std::optional<std::vector<Tensors>> Comparer::run_tested(bool with_optimisations, Comparison& comparison) {
   comparison = recorded_;
-  comparison.samples = std::ssize(trials_);
+  comparison.samples = std::ssize(calls_);
   if (with_optimisations && deployed_outputs_) return deployed_outputs_;
   try {
     const std::unique_ptr<Runner> runner = load_tested(with_optimisations, comparison);
     comparison.tested.runtime = runner->description();
-    std::vector<Tensors> outputs = replay(trials_, *runner);
-    bridge_->to_reference_outputs(outputs.at(0));  // refuses a wrong number of outputs
+    std::vector<Tensors> outputs = replay(calls_, *runner);
+    io_map_->to_reference_outputs(outputs.at(0));  // refuses a wrong number of outputs
     if (with_optimisations) {
       deployed_outputs_ = outputs;
       recorded_ = comparison;
@@ -239,9 +239,9 @@ Comparison Comparer::compare(bool with_optimisations) {
   Comparison comparison;
   const std::optional<std::vector<Tensors>> got = run_tested(with_optimisations, comparison);
   if (!got) return comparison;
-  for (const auto& [found, trial] : worst_differences(trials_, *got, *bridge_, outputs_, tolerance)) {
-    if (with_optimisations && !found.is_within()) worst_trial_ = trial;
-    comparison.outputs.push_back(described(outputs_[comparison.outputs.size()], found, trials_[trial].name));
+  for (const auto& [found, call] : worst_differences(calls_, *got, *io_map_, outputs_, tolerance)) {
+    if (with_optimisations && !found.is_within()) worst_call_ = call;
+    comparison.outputs.push_back(described(outputs_[comparison.outputs.size()], found, calls_[call].name));
   }
   comparison.match = std::ranges::all_of(comparison.outputs, &OutputDifference::match);
   if (with_optimisations) look_at_layers(comparison);
@@ -254,8 +254,8 @@ Comparison Comparer::loss(std::optional<double> limit) {
   std::optional<std::vector<Tensors>> got = run_tested(true, comparison);
   if (!got) return comparison;
   std::vector<Tensors> expected;
-  for (const Trial& trial : trials_) expected.push_back(trial.expected);
-  for (Tensors& outputs : *got) outputs = bridge_->to_reference_outputs(outputs);
+  for (const ReferenceCall& call : calls_) expected.push_back(call.expected);
+  for (Tensors& outputs : *got) outputs = io_map_->to_reference_outputs(outputs);
   for (const Difference& found : losses(outputs_, expected, *got, limit)) {
     comparison.outputs.push_back(described(outputs_[comparison.outputs.size()], found, {}));
   }
@@ -267,13 +267,13 @@ Comparison Comparer::loss(std::optional<double> limit) {
 // A wrong model may well give the same empty or unmoving output.
 void Comparer::doubt_blank_outputs(Comparison& comparison) const {
   const bool inputs_move =
-      std::ranges::any_of(trials_, [&](const Trial& each) { return each.inputs != trials_[0].inputs; });
+      std::ranges::any_of(calls_, [&](const ReferenceCall& each) { return each.inputs != calls_[0].inputs; });
   Strings names;
   size_t telling = 0;
   for (size_t i = 0; i < comparison.outputs.size(); ++i) {  // without those that are state
     if (!outputs_[i].reads_inputs) continue;
     Tensors runs;
-    for (const Trial& trial : trials_) runs.push_back(trial.expected.at(i));
+    for (const ReferenceCall& call : calls_) runs.push_back(call.expected.at(i));
     const bool is_count = outputs_[i].is_ranked && runs[0].count() == 1 && comparison.outputs.size() > 1;
     if (is_count) continue;  // of a list that may always be full
     if (is_blank(runs, outputs_[i].quantization) || (inputs_move && stands_still(runs))) {

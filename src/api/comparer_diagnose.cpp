@@ -3,8 +3,8 @@
 
 #include "api/comparer.h"
 #include "api/layer_name.h"
-#include "verify/layers/descent.h"
-#include "verify/layers/first_bad.h"
+#include "debug/descent.h"
+#include "debug/first_bad.h"
 
 namespace opfit {
 namespace {
@@ -17,7 +17,7 @@ std::vector<LayerName> names_of(const Layers& layers) {
   return names;
 }
 
-BadLayer describe(const Fault& fault, const Anatomy& model) {
+BadLayer describe(const Fault& fault, const GraphIndex& model) {
   return {.layer = name_of(*fault.layer),
           .tensor = model.name(fault.layer == fault.tensor.producer() ? fault.tensor : fault.layer->output()),
           .cause = kCauses[static_cast<int>(fault.cause)],
@@ -27,7 +27,7 @@ BadLayer describe(const Fault& fault, const Anatomy& model) {
           .detail = fault.gap.detail};
 }
 
-std::string acquittal(const LayerSearch& search, const Anatomy& model) {
+std::string acquittal(const LayerSearch& search, const GraphIndex& model) {
   if (!search.differs_in_one_call()) return "No layer is named: a single call from the initial state shows no fault.";
   const auto alone =
       std::ranges::count_if(search.measured(), [](const auto& each) { return each.second.alone.has_value(); });
@@ -38,7 +38,7 @@ std::string acquittal(const LayerSearch& search, const Anatomy& model) {
   return "Each layer is right on the reference's inputs, so the difference is rounding that has added up.";
 }
 
-void search_layers(LayerSearch& search, const Anatomy& model, bool every_layer, Comparison& comparison) {
+void search_layers(LayerSearch& search, const GraphIndex& model, bool every_layer, Comparison& comparison) {
   const bool runs = comparison.failure.empty();
   if (!comparison.match && !comparison.first_bad) {
     const std::optional<Fault> fault = runs ? search.first_wrong() : search.first_failing();
@@ -54,7 +54,8 @@ void search_layers(LayerSearch& search, const Anatomy& model, bool every_layer, 
 }
 
 // Several layers may stand for one of the reference's. If the runtime is at fault, the engine can tell them apart.
-void narrow_down(BadLayer& bad, const Side& engine, const Side& tested, const LayerLimits& limits) try {
+void narrow_down(BadLayer& bad, const ModelOnRuntime& engine, const ModelOnRuntime& tested,
+                 const LayerLimits& limits) try {
   const std::optional<Fault> fault =
       LayerSearch(engine, tested, find_counterparts(engine, tested, {}, {}, limits.wrong), limits).first_wrong();
   if (!fault || std::ranges::count(bad.layers, name_of(*fault->layer).index, &LayerName::index) == 0) return;
@@ -64,35 +65,35 @@ void narrow_down(BadLayer& bad, const Side& engine, const Side& tested, const La
 } catch (const Refusal&) {  // the engine lacks an op
 }
 
-bool shows_non_finite(const Comparison& comparison, const Trial& trial) {
-  return std::ranges::any_of(trial.expected, has_nan) || std::ranges::any_of(trial.expected, has_infinity) ||
+bool shows_non_finite(const Comparison& comparison, const ReferenceCall& call) {
+  return std::ranges::any_of(call.expected, has_nan) || std::ranges::any_of(call.expected, has_infinity) ||
          std::ranges::any_of(comparison.outputs, [](const auto& each) { return !std::isfinite(each.error); });
 }
 
 }  // namespace
 
 void Comparer::diagnose(Comparison& comparison, const Provenance& provenance) {
-  const Trial& trial = worst_trial();
-  const bool traces = comparison.failure.empty() && shows_non_finite(comparison, trial);
+  const ReferenceCall& call = worst_call();
+  const bool traces = comparison.failure.empty() && shows_non_finite(comparison, call);
   const bool searches = (!comparison.match && !comparison.first_bad) || options_.every_layer;
   if (tested_hangs_ || (!traces && !searches)) return;
   try {
     // A reference that is no file is the engine's run of the converted graph, for which the converted file stands.
     const bool is_one_file = &reference_ == &tested_ || !reference_runtime_;
-    const Anatomy model(noise_.copy_of(tested_.path), trial.inputs);
-    std::optional<Anatomy> other;
-    if (!is_one_file) other.emplace(noise_.copy_of(reference_.path), trial.reference_inputs);
-    const Side tested = tested_side(model);
-    const Side reference = reference_side(other ? *other : model);
+    const GraphIndex model(noise_.copy_of(tested_.path), call.inputs);
+    std::optional<GraphIndex> other;
+    if (!is_one_file) other.emplace(noise_.copy_of(reference_.path), call.reference_inputs);
+    const ModelOnRuntime tested = tested_side(model);
+    const ModelOnRuntime reference = reference_side(other ? *other : model);
 
     if (searches) {
       const LayerLimits limits = LayerLimits::between(other ? reference_ : tested_, tested_, tolerance.limit);
       comparison.layer_limit = limits.wrong;
       // A model that does not run has no values to be paired by, but the engine may give those of its own file.
-      const Side engine{model, host_, {}};
-      const Side& source = comparison.failure.empty() || !other ? reference : engine;
+      const ModelOnRuntime engine{model, host_, {}};
+      const ModelOnRuntime& source = comparison.failure.empty() || !other ? reference : engine;
       const Provenance& origins = model.path() == tested_.path ? provenance : Provenance();  // a copy has other layers
-      LayerSearch search(source, tested, find_counterparts(source, tested, *bridge_, origins, limits.wrong), limits);
+      LayerSearch search(source, tested, find_counterparts(source, tested, *io_map_, origins, limits.wrong), limits);
       search_layers(search, model, options_.every_layer, comparison);
       std::optional<BadLayer>& bad = comparison.first_bad;
       if (bad && bad->cause == "alone" && bad->layers.size() > 1 && other && !tested_runtime_.is_builtin()) {

@@ -5,8 +5,8 @@
 
 #include "api/comparer.h"
 #include "api/layer_name.h"
-#include "graph/words.h"
-#include "verify/layers/first_bad.h"
+#include "debug/first_bad.h"
+#include "support/words.h"
 #include "verify/lockstep.h"
 
 namespace opfit {
@@ -15,17 +15,17 @@ namespace {
 constexpr size_t kCallsInLockstep = 4;
 
 // Scores that are all near 0 or 1 stay so, whatever happens to what they were made from.
-bool is_saturated(const Trials& trials, size_t output) {
+bool is_saturated(const ReferenceCalls& calls, size_t output) {
   constexpr float kMargin = 0.05F;
-  return std::ranges::any_of(trials, [&](const Trial& trial) {
-    return std::ranges::all_of(trial.expected.at(output).floats(),
+  return std::ranges::any_of(calls, [&](const ReferenceCall& call) {
+    return std::ranges::all_of(call.expected.at(output).floats(),
                                [](float score) { return std::min(std::abs(score), std::abs(score - 1)) < kMargin; });
   });
 }
 
-int64_t bytes_of(const Trial& trial) {
+int64_t bytes_of(const ReferenceCall& call) {
   int64_t bytes = 0;
-  for (const Tensors* tensors : {&trial.inputs, &trial.expected}) {
+  for (const Tensors* tensors : {&call.inputs, &call.expected}) {
     for (const Tensor& tensor : *tensors) bytes += tensor.byte_count();
   }
   return bytes;
@@ -50,7 +50,7 @@ struct LayerCheck {
   bool is_whole() const { return checked == total; }
 };
 
-LayerCheck check_layers(const Side& reference, const Side& tested, const LayerLimits& limits) {
+LayerCheck check_layers(const ModelOnRuntime& reference, const ModelOnRuntime& tested, const LayerLimits& limits) {
   LayerSearch search(reference, tested, find_counterparts(reference, tested, {}, {}, limits.wrong), limits);
   search.measure_every_layer(false);
   LayerCheck check{.total = search.paired().size()};
@@ -72,11 +72,11 @@ void accept_outputs(Comparison& comparison) {
 
 bool Comparer::outputs_may_hide_a_fault() const {
   if (tolerance.precision == Precision::quantized) return true;
-  if (tolerance.precision == Precision::half || reference_.raised.half_weights != tested_.raised.half_weights)
+  if (tolerance.precision == Precision::half || reference_.imported.half_weights != tested_.imported.half_weights)
     return false;
-  for (size_t i = 0; i < trials_.at(0).expected.size(); ++i) {
+  for (size_t i = 0; i < calls_.at(0).expected.size(); ++i) {
     const OutputSpec& output = outputs_.at(i);
-    if (output.is_ranked || output.is_choice || (output.has_scores && is_saturated(trials_, i))) return true;
+    if (output.is_ranked || output.is_choice || (output.has_scores && is_saturated(calls_, i))) return true;
   }
   return false;
 }
@@ -88,9 +88,9 @@ bool Comparer::moves_as_far_on(const Runtime& other, const Comparison& compariso
   for (const OutputDifference& output : comparison.outputs) {
     if (!output.match) gap = std::max(gap, output.error / output.limit);
   }
-  Trials own = trials_;
-  for (Trial& trial : own) trial.inputs = trial.reference_inputs;
-  const Bridge identity = Bridge::identity(own[0].inputs.size(), own[0].expected.size());
+  ReferenceCalls own = calls_;
+  for (ReferenceCall& call : own) call.inputs = call.reference_inputs;
+  const IoMap identity = IoMap::identity(own[0].inputs.size(), own[0].expected.size());
   const auto got = if_it_runs([&] { return replay(own, *load(host_here(), reference_, other)); });
   if (!got || !std::isfinite(gap)) return false;
   return std::ranges::any_of(worst_differences(own, *got, identity, outputs_, tolerance), [&](const auto& worst) {
@@ -102,13 +102,13 @@ bool Comparer::moves_as_far_on(const Runtime& other, const Comparison& compariso
 // large on its first trials is looked at on its smallest, here and from now on.
 bool Comparer::check_in_lockstep(Comparison& comparison) {
   if (&reference_ == &tested_) return true;
-  const Graph& graph = engine_reference_ ? engine_reference_->graph : reference_.raised.graph;
-  Lockstep steps = run_in_lockstep(graph, tested_.raised.graph,
-                                   std::span(trials_).first(std::min(trials_.size(), kCallsInLockstep)));
-  const auto smallest = std::ranges::min_element(trials_, {}, bytes_of);
-  if (steps.is_too_large && 2 * bytes_of(*smallest) < bytes_of(*std::ranges::max_element(trials_, {}, bytes_of))) {
-    steps = run_in_lockstep(graph, tested_.raised.graph, {smallest, 1});
-    if (steps.is_same) worst_trial_ = smallest - trials_.begin();
+  const Graph& graph = engine_reference_ ? engine_reference_->graph : reference_.imported.graph;
+  Lockstep steps = run_in_lockstep(graph, tested_.imported.graph,
+                                   std::span(calls_).first(std::min(calls_.size(), kCallsInLockstep)));
+  const auto smallest = std::ranges::min_element(calls_, {}, bytes_of);
+  if (steps.is_too_large && 2 * bytes_of(*smallest) < bytes_of(*std::ranges::max_element(calls_, {}, bytes_of))) {
+    steps = run_in_lockstep(graph, tested_.imported.graph, {smallest, 1});
+    if (steps.is_same) worst_call_ = smallest - calls_.begin();
   }
   if (steps.wrong) {
     comparison.match = false;
@@ -128,13 +128,13 @@ void Comparer::judge_layer_by_layer(Comparison& comparison) {
   if (comparison.first_bad || (!is_in_step && !is_noisy_at_home)) return;
 
   const LayerLimits limits = LayerLimits::between(reference_, tested_, std::nullopt);
-  const Anatomy result(noise_.copy_of(tested_.path), worst_trial().inputs);
+  const GraphIndex result(noise_.copy_of(tested_.path), worst_call().inputs);
   LayerCheck theirs;
   LayerCheck ours;
   if (&reference_ == &tested_) {
     ours = check_layers(reference_side(result), tested_side(result), limits);
   } else {
-    const Anatomy source(noise_.copy_of(reference_.path), worst_trial().reference_inputs);
+    const GraphIndex source(noise_.copy_of(reference_.path), worst_call().reference_inputs);
     theirs = check_layers({source, host_, {}}, reference_side(source), limits);
     ours = check_layers({result, host_, {}}, tested_side(result), limits);
   }

@@ -3,11 +3,11 @@
 #include <set>
 
 #include "api/calibration_samples.h"
-#include "fit/fit.h"
-#include "fit/profile/placement.h"
+#include "legalize/legalize.h"
 #include "opfit/convert.h"
-#include "verify/bridge.h"
-#include "verify/process.h"
+#include "support/platform/process.h"
+#include "target/placement.h"
+#include "verify/io_map.h"
 
 namespace opfit {
 
@@ -23,15 +23,15 @@ struct Conversion {
   Model model;
   size_t layer_count = 0;
   std::set<int> kept_layers;  // by index: they are left as read, since no other form suits the target better
-  FitOptions fitting;
-  Fitted fitted;
+  LegalizeOptions legalizing;
+  Legalized legalized;
   ConvertResult result;
 
   // What verification holds the result against: the source, or a copy of it with the same cut.
   std::optional<Model> edited_source;
   std::vector<FixedShape> fixed_shapes;
   InputSpecs source_inputs;  // before the interface was edited
-  Bridge bridge;
+  IoMap io_map;
   // Set by a step that changes the numbers on purpose. The file must then agree with the engine's run of
   // `changed_graph`, or of the file itself without one, and its loss against the source is judged apart.
   std::optional<Precision> lossy;
@@ -47,7 +47,7 @@ VerifyOptions verify_options(const ConvertOptions& options);
 // Whether the options ask for more than a cut, fixed sizes or frozen inputs.
 bool asks_for_new_layers(const ConvertOptions& options);
 bool fixes_sizes(const EditOptions& edit);
-Kind io_kind_of(const Conversion& conversion);  // unknown: the ports stay as they are
+DType io_dtype_of(const Conversion& conversion);  // unknown: the ports stay as they are
 void aim_at_target(Conversion& conversion);
 
 // All the steps up to the writing. It may start again with a new Conversion, where that leaves less on the CPU.
@@ -57,14 +57,14 @@ void run_steps(Conversion& conversion);
 void cut_and_fix_shapes(Conversion& conversion);  // on the model as read
 // A cut that asks for nothing else changes nothing else, so that even quantized layers round as they did.
 bool is_written_as_read(Conversion& conversion);
-void raise(Conversion& conversion);
+void import_ops(Conversion& conversion);
 void mark_avoided_layers(Conversion& conversion);
 void change_precision(Conversion& conversion);
 void edit_interface(Conversion& conversion);
 void quantize(Conversion& conversion);
 void set_io_type(const Conversion& conversion, Model& model);
-void record_encodings(Conversion& conversion);  // of the ports, for the bridge: after the last change to them
-void fit(Conversion& conversion);
+void record_encodings(Conversion& conversion);  // of the ports, for the I/O map: after the last change to them
+void legalize(Conversion& conversion);
 void place_result(Conversion& conversion);  // refuses what the target would not run
 void verify(Conversion& conversion, const Path& written);
 // For a conversion that lost too much: the nearest one that is verified, found by trying. Empty if there is none.

@@ -14,7 +14,7 @@
 #include "ops/shared_weights.h"
 #include "passes/edit/real_port.h"
 #include "passes/passes.h"
-#include "verify/raised.h"
+#include "runtime/imported.h"
 
 namespace opfit {
 namespace {
@@ -33,7 +33,7 @@ void describe_result(Conversion& conversion, const Path& written) {
 }
 
 // Core ops need a byte for each weight, so a layer that packs them more tightly stays as read if nothing needs it
-// raised.
+// imported.
 bool keeps_packed_weights(const Conversion& conversion, const Node& node) {
   const ConvertOptions& options = conversion.options;
   if (node.dialect != Dialect::onnx || asks_for_new_layers(options) || !options.target.empty() ||
@@ -41,15 +41,15 @@ bool keeps_packed_weights(const Conversion& conversion, const Node& node) {
     return false;
   const Value stored = node.optional_input(0);
   return node.type == "MatMulNBits" ||
-         (node.type == "DequantizeLinear" && stored && stored.is_constant() && is_four_bit(stored.kind()));
+         (node.type == "DequantizeLinear" && stored && stored.is_constant() && is_four_bit(stored.dtype()));
 }
 
 // Further signatures are otherwise copied as they are, and would keep the weights that they share in the old precision.
-void raise_siblings(Model& model, const RaiseOptions& options) {
-  for (Body& sibling : model.siblings) {
-    Model alone{.graph = sibling.graph->clone(), .origin = model.origin};
-    if (format_of(model.origin).raise(alone, options).empty())
-      sibling.graph = std::make_shared<Graph>(std::move(alone.graph));
+void import_siblings(Model& model, const ImportOptions& options) {
+  for (Body& entry_graph : model.entry_points) {
+    Model alone{.graph = entry_graph.graph->clone(), .origin = model.origin};
+    if (format_of(model.origin).import_ops(alone, options).empty())
+      entry_graph.graph = std::make_shared<Graph>(std::move(alone.graph));
   }
 }
 
@@ -64,7 +64,7 @@ Conversion::Conversion(const ConvertOptions& given)
       layer_count(model.graph.size()) {
   check_options(verify_options(options), model.origin, format.dialect);
   result.source = describe(model, options.model);
-  fitting.approximate = options.approximate;
+  legalizing.approximate = options.approximate;
   quantize_mode = quantize_mode_of(*this);
   aim_at_target(*this);
 }
@@ -73,18 +73,18 @@ void Conversion::block_on(const Problems& problems) const {
   opfit::block_on(problems, fmt::format("{} cannot be converted to {}", options.model, format.dialect), layer_count);
 }
 
-void raise(Conversion& conversion) {
+void import_ops(Conversion& conversion) {
   Model& model = conversion.model;
-  Bridge& bridge = conversion.bridge;
+  IoMap& io_map = conversion.io_map;
   const Profile& target = conversion.target;
   // Calibration needs core ops, and a layer that goes to the CPU is better whole than in pieces.
-  const RaiseOptions options{
+  const ImportOptions options{
       .same_format = model.origin == target.format && !conversion.quantize_mode.starts_with("int"),
       .may_stay =
           [&](const Node& node) {
             const bool is_aimed = !conversion.options.target.empty() || !conversion.options.avoid.empty();
             return !is_aimed || onnx::hides_default(node) || target.fallback != Fallback::none ||
-                   !objection(target, node);
+                   !why_illegal(target, node);
           },
       .should_stay =
           [&](const Node& node) {
@@ -93,26 +93,26 @@ void raise(Conversion& conversion) {
           }};
   settle_defaults(conversion);
   mark_shared_weights(model);
-  conversion.block_on(format_of(model.origin).raise(model, options));
-  if (options.same_format && !conversion.quantize_mode.empty()) raise_siblings(model, options);
+  conversion.block_on(format_of(model.origin).import_ops(model, options));
+  if (options.same_format && !conversion.quantize_mode.empty()) import_siblings(model, options);
   mark_shared_weights(model);
   conversion.source_inputs = input_specs(conversion);
-  if (model.half_weights) conversion.fitting.lowering.half_weights = HalfWeights::exact;
-  for (PortChange& port : bridge.inputs) port.before = encoding_of_input(model.graph.inputs().at(port.index).value);
-  for (PortChange& port : bridge.outputs) port.before = encoding_of_output(model.graph.outputs().at(port.index).value);
+  if (model.half_weights) conversion.legalizing.lowering.half_weights = HalfWeights::exact;
+  for (PortChange& port : io_map.inputs) port.before = encoding_of_input(model.graph.inputs().at(port.index).value);
+  for (PortChange& port : io_map.outputs) port.before = encoding_of_output(model.graph.outputs().at(port.index).value);
 }
 
 void change_precision(Conversion& conversion) {
   const std::string& mode = conversion.quantize_mode;
   Model& model = conversion.model;
   if (mode == "fp16") {
-    conversion.fitting.lowering.half_weights = HalfWeights::all;
+    conversion.legalizing.lowering.half_weights = HalfWeights::all;
     conversion.lossy = Precision::half;
   } else if (mode == "none") {
     remove_quantization(model.graph);
     widen_half_precision(model.graph);
-    for (const Body& sibling : model.siblings) remove_quantization(*sibling.graph);
-    conversion.fitting.lowering.half_weights = HalfWeights::none;
+    for (const Body& entry_graph : model.entry_points) remove_quantization(*entry_graph.graph);
+    conversion.legalizing.lowering.half_weights = HalfWeights::none;
     model.half_weights = false;
     if (conversion.result.source.quantized_layers > 0) conversion.lossy = Precision::quantized;
   }
@@ -120,29 +120,29 @@ void change_precision(Conversion& conversion) {
 
 void record_encodings(Conversion& conversion) {
   const Graph& graph = conversion.model.graph;
-  for (PortChange& port : conversion.bridge.inputs) port.after = encoding_of_input(graph.inputs().at(port.index).value);
+  for (PortChange& port : conversion.io_map.inputs) port.after = encoding_of_input(graph.inputs().at(port.index).value);
   const auto encoding_at = [&](size_t index) { return encoding_of_output(graph.outputs().at(index).value); };
-  for (PortChange& port : conversion.bridge.outputs) {
-    port.after = port.pieces.empty() ? encoding_at(port.index) : Encoding{Kind::float32};
+  for (PortChange& port : conversion.io_map.outputs) {
+    port.after = port.pieces.empty() ? encoding_at(port.index) : Encoding{DType::float32};
     for (size_t i = 0; i < port.pieces.size(); ++i) port.pieces[i] = encoding_at(port.index + i);
   }
 }
 
-void fit(Conversion& conversion) {
+void legalize(Conversion& conversion) {
   if (conversion.lossy == Precision::quantized && !conversion.options.no_verify) {
     conversion.changed_graph = conversion.model.clone();
     onnx::reveal_defaults(conversion.changed_graph->graph);
   }
-  const std::vector<AppliedRewrite> earlier = std::move(conversion.fitted.rewrites);
-  conversion.fitted = fit_and_lower(conversion.model, conversion.format, conversion.fitting);
-  conversion.fitted.rewrites.insert(conversion.fitted.rewrites.begin(), earlier.begin(), earlier.end());
-  conversion.block_on(conversion.fitted.blocked);
+  const std::vector<AppliedRewrite> earlier = std::move(conversion.legalized.rewrites);
+  conversion.legalized = legalize_and_lower(conversion.model, conversion.format, conversion.legalizing);
+  conversion.legalized.rewrites.insert(conversion.legalized.rewrites.begin(), earlier.begin(), earlier.end());
+  conversion.block_on(conversion.legalized.blocked);
   onnx::reveal_defaults(conversion.model.graph);
 }
 
 std::vector<RewrittenLayer> rewritten_layers(const Conversion& conversion) {
   std::vector<RewrittenLayer> layers;
-  for (const AppliedRewrite& applied : conversion.fitted.rewrites) {
+  for (const AppliedRewrite& applied : conversion.legalized.rewrites) {
     for (const auto& layer : applied.layers) layers.push_back({layer->index, std::string(applied.rewrite->name)});
   }
   return layers;
@@ -150,21 +150,21 @@ std::vector<RewrittenLayer> rewritten_layers(const Conversion& conversion) {
 
 std::vector<NameCount> rewrites_of(const Conversion& conversion) {
   std::map<std::string, int64_t> counts;
-  for (const AppliedRewrite& applied : conversion.fitted.rewrites) ++counts[std::string(applied.rewrite->name)];
+  for (const AppliedRewrite& applied : conversion.legalized.rewrites) ++counts[std::string(applied.rewrite->name)];
   return largest_first(counts);
 }
 
 void run_steps(Conversion& conversion) {
   cut_and_fix_shapes(conversion);
   if (is_written_as_read(conversion)) return;
-  raise(conversion);
+  import_ops(conversion);
   mark_avoided_layers(conversion);
   change_precision(conversion);
   edit_interface(conversion);
   quantize(conversion);
   set_io_type(conversion, conversion.model);
   record_encodings(conversion);
-  fit(conversion);
+  legalize(conversion);
 }
 
 void write_and_verify(Conversion& conversion, StagedFiles& files) {

@@ -4,7 +4,7 @@
 #include "api/conversion.h"
 #include "api/layout.h"
 #include "formats/formats.h"
-#include "graph/words.h"
+#include "support/words.h"
 
 // The edits that are made on the model as read.
 namespace opfit {
@@ -32,13 +32,13 @@ Strings split_names(const Strings& lists, const Graph& graph) {
   return names;
 }
 
-Kind kind_of_text(const std::string& text) {
-  const std::optional<Kind> kind = kind_named(text);
-  if (!kind) bad_input("\"{}\" is not an element type such as float32 or int64", text);
-  return *kind;
+DType dtype_of_text(const std::string& text) {
+  const std::optional<DType> dtype = dtype_named(text);
+  if (!dtype) bad_input("\"{}\" is not an element type such as float32 or int64", text);
+  return *dtype;
 }
 
-// Raising works out the types that a file leaves open. Past an op that it does not know, the user must give them.
+// Importing works out the types that a file leaves open. Past an op that it does not know, the user must give them.
 std::optional<Type> look_up_type(const Conversion& conversion, const std::string& tensor) {
   Model copy = conversion.model.clone();
   Value found;
@@ -54,17 +54,17 @@ std::optional<Type> look_up_type(const Conversion& conversion, const std::string
   }
   if (found) {
     copy.graph.set_outputs({{tensor, found}});
-    format_of(copy.origin).raise(copy, {});
+    format_of(copy.origin).import_ops(copy, {});
     const Type& type = copy.graph.outputs()[0].value.type();
-    if (type.is_complete()) return format_of(copy.origin).quantizes_in_types ? type : type.with_kind(type.kind);
+    if (type.is_complete()) return format_of(copy.origin).quantizes_in_types ? type : type.with_dtype(type.dtype);
   }
 
-  Kind kind = Kind::float32;
+  DType dtype = DType::float32;
   for (const std::string& text : conversion.options.edit.types) {
-    if (const Assignment type = parse_assignment(text); type.name == tensor) kind = kind_of_text(type.value);
+    if (const Assignment type = parse_assignment(text); type.name == tensor) dtype = dtype_of_text(type.value);
   }
   for (const FixedShape& shape : shapes) {
-    if (shape.input == tensor) return Type::unknown(kind).with_shape(Shape(shape.sizes.size(), 1));
+    if (shape.input == tensor) return Type::unknown(dtype).with_shape(Shape(shape.sizes.size(), 1));
   }
   return std::nullopt;
 }
@@ -120,8 +120,8 @@ void check_types(const Conversion& conversion) {
   for (const std::string& text : conversion.options.edit.types) {
     const auto [name, type] = parse_assignment(text);
     const Port& port = conversion.model.graph.inputs()[input_named(conversion, name)];
-    if (kind_of_text(type) != port.value.kind()) {
-      bad_input("the input \"{}\" is {}, and cannot be made {}", port.name, port.value.kind(), type);
+    if (dtype_of_text(type) != port.value.dtype()) {
+      bad_input("the input \"{}\" is {}, and cannot be made {}", port.name, port.value.dtype(), type);
     }
   }
 }
@@ -158,7 +158,7 @@ size_t input_named(const Conversion& conversion, const std::string& name) {
   const size_t start = std::find(starts.begin(), starts.end(), name) - starts.begin();
   const bool is_own = std::find(own.begin(), own.end(), name) != own.end();
   if (!is_own && start < std::min(starts.size(), own.size())) return start;
-  return name.empty() && conversion.bridge.inputs.size() == 1 ? 0 : input_index(graph, name);  // state does not count
+  return name.empty() && conversion.io_map.inputs.size() == 1 ? 0 : input_index(graph, name);  // state does not count
 }
 
 void cut_and_fix_shapes(Conversion& conversion) {
@@ -168,7 +168,7 @@ void cut_and_fix_shapes(Conversion& conversion) {
   freeze_inputs(conversion);
   complete_interface(conversion.model);
   const Graph& graph = conversion.model.graph;
-  conversion.bridge = Bridge::identity(graph.inputs().size(), graph.outputs().size());
+  conversion.io_map = IoMap::identity(graph.inputs().size(), graph.outputs().size());
   if (is_cut || overrides || !conversion.options.edit.frozen.empty())
     conversion.edited_source = conversion.model.clone();
 }
@@ -191,7 +191,7 @@ bool is_written_as_read(Conversion& conversion) {
   if (!is_cut || asks_more || conversion.model.origin != conversion.format.dialect) return false;
   if (!conversion.fixed_shapes.empty() || !edit.frozen.empty()) {  // these need the passes, if those can be had
     Model copy = conversion.model.clone();
-    if (conversion.format.raise(copy, {}).empty()) return false;
+    if (conversion.format.import_ops(copy, {}).empty()) return false;
   }
   conversion.model.notes.emplace_back("The layers that remain are as they were.");
   return true;

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "formats/onnx/defaults.h"
-#include "verify/subject.h"
+#include "verify/model_under_test.h"
 
 namespace opfit {
 namespace {
@@ -14,12 +14,12 @@ bool is_setting(Value x) {
          std::ranges::none_of(x.users(), [](const Node* user) { return is_quantized_layer(*user); });
 }
 
-// Whether every layer can still be raised if it may not look at the defaults.
-bool raises_with_defaults_hidden(const Conversion& conversion) {
+// Whether every layer can still be imported if it may not look at the defaults.
+bool imports_with_defaults_hidden(const Conversion& conversion) {
   Model copy = conversion.model.clone();
   onnx::hide_defaults(copy.graph, [](Value) { return true; });
-  const RaiseOptions options{.same_format = true, .may_stay = onnx::hides_default};
-  return conversion.format.raise(copy, options).empty();
+  const ImportOptions options{.same_format = true, .may_stay = onnx::hides_default};
+  return conversion.format.import_ops(copy, options).empty();
 }
 
 std::string frozen_note(const Strings& names, std::string_view reason) {
@@ -54,7 +54,7 @@ void settle_defaults(Conversion& conversion) {
   std::optional<bool> may_stay;  // worked out only for a model that has defaults
   freeze_unless(
       [&](Value) {
-        if (!may_stay) may_stay = !needs_every_layer || raises_with_defaults_hidden(conversion);
+        if (!may_stay) may_stay = !needs_every_layer || imports_with_defaults_hidden(conversion);
         return *may_stay;
       },
       "some layers can be rewritten only with constants");

@@ -4,23 +4,23 @@
 #include "api/conversion.h"
 #include "api/layout.h"
 #include "data/prepare.h"
-#include "passes/edit/boundary_kind.h"
+#include "passes/edit/boundary_dtype.h"
 #include "passes/passes.h"
 
-// The edits that are made on the raised model. Each is also noted in the bridge.
+// The edits that are made on the imported model. Each is also noted in the I/O map.
 namespace opfit {
 namespace {
 
 const Port& input_port(const Conversion& conversion, size_t index) { return conversion.model.graph.inputs()[index]; }
 
 std::optional<Dim> channel_count_of(const Conversion& conversion, size_t index) {
-  const std::optional<int> axis = conversion.bridge.inputs[index].preprocessing.channel_axis;
+  const std::optional<int> axis = conversion.io_map.inputs[index].preprocessing.channel_axis;
   return axis ? std::optional(input_port(conversion, index).value.dim(*axis)) : std::nullopt;
 }
 
 void assign_numbers(Conversion& conversion, const Strings& texts, Floats Preprocessing::* member,
                     std::string_view flag) {
-  std::vector<PortChange>& inputs = conversion.bridge.inputs;
+  std::vector<PortChange>& inputs = conversion.io_map.inputs;
   for (const std::string& text : texts) {
     const auto [name, list] = parse_assignment(text);
     const Floats numbers = parse_floats(list, flag);
@@ -41,7 +41,7 @@ void assign_numbers(Conversion& conversion, const Strings& texts, Floats Preproc
 
 void choose_reversed_inputs(Conversion& conversion) {
   bool any = false;
-  for (PortChange& input : conversion.bridge.inputs) {
+  for (PortChange& input : conversion.io_map.inputs) {
     input.preprocessing.reverse_channels = channel_count_of(conversion, input.index) == Dim(3);
     any = any || input.preprocessing.reverse_channels;
   }
@@ -64,7 +64,7 @@ std::string preprocessing_note(const std::string& input, const Preprocessing& st
 void build_in_preprocessing(Conversion& conversion) {
   const EditOptions& edit = conversion.options.edit;
   if (edit.means.empty() && edit.scales.empty() && !edit.reverse_channels) return;
-  for (PortChange& input : conversion.bridge.inputs) {
+  for (PortChange& input : conversion.io_map.inputs) {
     const Port& port = input_port(conversion, input.index);
     input.preprocessing.channel_axis =
         axis_of(conversion, port.name, port.value.rank(), 'c', find_channel_axis(port.value));
@@ -73,7 +73,7 @@ void build_in_preprocessing(Conversion& conversion) {
   assign_numbers(conversion, edit.scales, &Preprocessing::scale, "--scale");
   if (edit.reverse_channels) choose_reversed_inputs(conversion);
 
-  for (const PortChange& input : conversion.bridge.inputs) {
+  for (const PortChange& input : conversion.io_map.inputs) {
     const std::string name = input_port(conversion, input.index).name;
     const std::string note = preprocessing_note(name, input.preprocessing);
     if (note.empty()) continue;
@@ -98,7 +98,7 @@ void apply_layouts(Conversion& conversion) {
     const Perm perm = layout_change(old_layout, parse_layout(to, port.value.rank()));
     if (perm.is_identity()) continue;
     (is_output ? transpose_output : transpose_input)(graph, index, perm);
-    note_transpose((is_output ? conversion.bridge.outputs : conversion.bridge.inputs).at(index), perm);
+    note_transpose((is_output ? conversion.io_map.outputs : conversion.io_map.inputs).at(index), perm);
     conversion.model.notes.push_back(fmt::format("\"{}\" is now {}, not {}.", port.name, to, from));
   }
 }
@@ -114,16 +114,16 @@ void move_channels_last(Conversion& conversion) {
       if (now != before.at(port.index)) note_transpose(port, Perm::to_channels_last(now.rank()));
     }
   };
-  note_changes(conversion.bridge.inputs, old_inputs, graph.input_values());
-  note_changes(conversion.bridge.outputs, old_outputs, graph.output_values());
+  note_changes(conversion.io_map.inputs, old_inputs, graph.input_values());
+  note_changes(conversion.io_map.outputs, old_outputs, graph.output_values());
 }
 
-Kind boundary_kind(const std::string& name) {
-  const Kind kind = kind_named(name).value_or(Kind::unknown);
-  if (kind != Kind::int8 && kind != Kind::uint8 && kind != Kind::int16 && kind != Kind::float32) {
+DType boundary_dtype(const std::string& name) {
+  const DType dtype = dtype_named(name).value_or(DType::unknown);
+  if (dtype != DType::int8 && dtype != DType::uint8 && dtype != DType::int16 && dtype != DType::float32) {
     bad_input("--io-type takes int8, uint8, int16 or float32, not \"{}\"", name);
   }
-  return kind;
+  return dtype;
 }
 
 }  // namespace
@@ -135,18 +135,18 @@ void edit_interface(Conversion& conversion) {
   if (edit.channels_last) move_channels_last(conversion);
 }
 
-Kind io_kind_of(const Conversion& conversion) {
+DType io_dtype_of(const Conversion& conversion) {
   const std::string& asked = conversion.options.edit.io_type;
-  if (!asked.empty()) return boundary_kind(asked);
-  const Kind needed = conversion.target.quantization.boundary;
-  if (needed == Kind::unknown || !conversion.quantize_mode.starts_with("int")) return Kind::unknown;
-  return conversion.quantize_mode == "int16" ? Kind::int16 : needed;
+  if (!asked.empty()) return boundary_dtype(asked);
+  const DType needed = conversion.target.quantization.boundary;
+  if (needed == DType::unknown || !conversion.quantize_mode.starts_with("int")) return DType::unknown;
+  return conversion.quantize_mode == "int16" ? DType::int16 : needed;
 }
 
 void set_io_type(const Conversion& conversion, Model& model) {
-  const Kind kind = io_kind_of(conversion);
-  if (kind == Kind::unknown) return;
-  (conversion.options.edit.io_type.empty() ? prefer_boundary_kind : set_boundary_kind)(model, kind);
+  const DType dtype = io_dtype_of(conversion);
+  if (dtype == DType::unknown) return;
+  (conversion.options.edit.io_type.empty() ? prefer_boundary_dtype : set_boundary_dtype)(model, dtype);
 }
 
 }  // namespace opfit

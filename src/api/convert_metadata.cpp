@@ -42,8 +42,8 @@ std::vector<PortEdit> edits_of(const PortInfos& source, const PortInfos& after_c
     edit.reverses_channels = change.preprocessing.reverse_channels;
     edit.mean = change.preprocessing.mean;
     edit.scale = change.preprocessing.scale;
-    const bool are_known = change.before.kind != Kind::unknown && change.after.kind != Kind::unknown;
-    if (are_known && (change.before.kind != change.after.kind || !change.after.quantization.empty())) {
+    const bool are_known = change.before.dtype != DType::unknown && change.after.dtype != DType::unknown;
+    if (are_known && (change.before.dtype != change.after.dtype || !change.after.quantization.empty())) {
       edit.before = change.before;
       edit.after = change.after;
     }
@@ -79,9 +79,9 @@ void carry_metadata(Conversion& conversion) {
   ModelEdit edit{.source = shapes_of(source.inputs, source.outputs),
                  .result = shapes_of(inputs, outputs),
                  .inputs = edits_of(source.inputs, cut ? described(cut->graph.inputs()) : source.inputs,
-                                    conversion.bridge.inputs, inputs),
+                                    conversion.io_map.inputs, inputs),
                  .outputs = edits_of(source.outputs, cut ? described(cut->graph.outputs()) : source.outputs,
-                                     conversion.bridge.outputs, outputs),
+                                     conversion.io_map.outputs, outputs),
                  .changes_precision = !conversion.quantize_mode.empty()};
   mark_resized_inputs(conversion, edit);
   if (!edit.inputs.empty()) note_scaling_by_config(conversion, edit.inputs[0]);

@@ -5,10 +5,10 @@
 #include "api/joined_values.h"
 #include "api/layer_patterns.h"
 #include "api/scoring.h"
-#include "graph/words.h"
 #include "passes/passes.h"
 #include "quantize/quantizer.h"
 #include "quantize/tied_tables.h"
+#include "support/words.h"
 #include "verify/seeded_sites.h"
 
 namespace opfit {
@@ -35,14 +35,14 @@ Scheme scheme_for(const Conversion& conversion) {
                   : format == Dialect::onnx ? Coverage::convolutions
                                             : Coverage::products,
       .width = is_wide ? Width::int16 : Width::int8,
-      .byte_kind = format == Dialect::tflite ? Kind::int8 : Kind::uint8,  // what x86 kernels take
+      .byte_dtype = format == Dialect::tflite ? DType::int8 : DType::uint8,  // what x86 kernels take
       .per_channel_conv = needs.per_channel_conv,
       .per_channel_dense = needs.per_channel_dense,
       .int16_allowed = needs.int16,
       .float_allowed = !needs.required,
       .split_outputs = options.split_outputs,
       .refine = !options.plain,
-      .integer_inputs = is_integer(io_kind_of(conversion)),
+      .integer_inputs = is_integer(io_dtype_of(conversion)),
       .keep_float =
           [layers, patterns = options.keep_float](const Node& node) {
             return std::any_of(patterns.begin(), patterns.end(),
@@ -57,13 +57,15 @@ void prepare_for_calibration(Conversion& conversion) {
   remove_quantization(graph);
   widen_half_precision(graph);
   if (conversion.format.quantizes_in_types) {
-    FitOptions options = conversion.fitting;
-    if (options.lowering.objection) {
-      options.lowering.objection = [&](const Node& node) { return objection_once_quantized(conversion.target, node); };
+    LegalizeOptions options = conversion.legalizing;
+    if (options.lowering.why_illegal) {
+      options.lowering.why_illegal = [&](const Node& node) {
+        return why_illegal_once_quantized(conversion.target, node);
+      };
     }
-    Fitted fitted = fit(graph, conversion.format, options);
-    conversion.block_on(fitted.blocked);
-    conversion.fitted.rewrites = std::move(fitted.rewrites);
+    Legalized legalized = legalize(graph, conversion.format, options);
+    conversion.block_on(legalized.blocked);
+    conversion.legalized.rewrites = std::move(legalized.rewrites);
   } else {
     simplify(graph);
     set_layout(graph, true);
@@ -107,7 +109,7 @@ void calibrate_and_quantize(Conversion& conversion) {
   Model& model = conversion.model;
   QuantizationReport& report = conversion.result.quantization.emplace();
   const Scheme scheme = scheme_for(conversion);
-  if (!model.siblings.empty())
+  if (!model.entry_points.empty())
     decline("a model with several signatures cannot be calibrated; --quantize dynamic works");
   prepare_for_calibration(conversion);
   record_encodings(conversion);
@@ -121,7 +123,7 @@ void calibrate_and_quantize(Conversion& conversion) {
   look_up_tied_tables(quantized, scheme);
   report_width(quantizer.narrowest_width(lifted), conversion);
   report_noise(quantizer, quantized, conversion);
-  note_split_outputs(conversion.bridge, quantized, quantizer.outputs_to_split());
+  note_split_outputs(conversion.io_map, quantized, quantizer.outputs_to_split());
   quantizer.split_outputs(quantized);
   model.graph = std::move(quantized);
   model.notes.insert(model.notes.end(), quantizer.notes().begin(), quantizer.notes().end());
@@ -134,7 +136,7 @@ void calibrate_and_quantize(Conversion& conversion) {
 InputSpecs input_specs(const Conversion& conversion) {
   InputSpecs specs;
   for (const Port& port : conversion.model.graph.inputs()) {
-    specs.push_back({port.name, port.value.type(), specs.size() >= conversion.bridge.inputs.size()});
+    specs.push_back({port.name, port.value.type(), specs.size() >= conversion.io_map.inputs.size()});
   }
   return specs;
 }
@@ -162,12 +164,12 @@ void quantize(Conversion& conversion) {
   if (has_sparse_input(conversion.model.graph))
     conversion.result.warnings.emplace_back("sparse convolutions are not quantized; they stay float32");
   conversion.lossy = Precision::quantized;
-  conversion.fitting.lowering.half_weights = HalfWeights::none;
+  conversion.legalizing.lowering.half_weights = HalfWeights::none;
   if (mode != "dynamic") return calibrate_and_quantize(conversion);
 
   const Scheme scheme = scheme_for(conversion);
   std::vector<Graph*> graphs{&conversion.model.graph};
-  for (const Body& sibling : conversion.model.siblings) graphs.push_back(sibling.graph.get());
+  for (const Body& entry_graph : conversion.model.entry_points) graphs.push_back(entry_graph.graph.get());
   for (Graph* graph : graphs) {
     widen_half_precision(*graph);
     simplify(*graph);

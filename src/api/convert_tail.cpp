@@ -1,9 +1,9 @@
 #include <algorithm>
 
 #include "api/conversion.h"
-#include "graph/words.h"
 #include "passes/boundary.h"
 #include "passes/edit/real_port.h"
+#include "support/words.h"
 
 // The second model of a cut. It is a plain conversion of the rest of the source, with its inputs made to suit the
 // outputs of the first, whatever became of their layout and type.
@@ -14,7 +14,7 @@ ConvertOptions tail_options(const Conversion& head) {
   const ConvertOptions& options = head.options;
   ConvertOptions tail{.model = options.model, .output = options.tail, .no_verify = options.no_verify};
   tail.verify.host = options.verify.host;
-  for (const PortChange& change : head.bridge.outputs) {
+  for (const PortChange& change : head.io_map.outputs) {
     const Port& port = head.model.graph.outputs().at(change.index);
     tail.edit.start_at.push_back(port.name);
     if (!port.value.type().is_static() || port.value.rank() == 0) continue;
@@ -28,7 +28,7 @@ ConvertOptions tail_options(const Conversion& head) {
 
 void follow(const PortChange& given, Conversion& tail) {
   Graph& graph = tail.model.graph;
-  PortChange& change = tail.bridge.inputs.at(given.index);
+  PortChange& change = tail.io_map.inputs.at(given.index);
   if (given.before != given.after) {
     const Value input = graph.inputs()[given.index].value;
     adapt_input(graph, given.index, input.type().with_encoding(given.after),
@@ -43,14 +43,14 @@ void follow(const PortChange& given, Conversion& tail) {
 void write_tail(Conversion& head, StagedFiles& files) {
   if (!head.edited_source) bad_input("--stop-at cuts nothing off {}, so there is no tail", head.options.model);
   const ConvertOptions options = tail_options(head);
-  const bool is_same_boundary = std::ranges::all_of(head.bridge.outputs, &PortChange::is_plain);
+  const bool is_same_boundary = std::ranges::all_of(head.io_map.outputs, &PortChange::is_plain);
   Conversion tail(options);
   cut_and_fix_shapes(tail);
   if (!is_same_boundary || !is_written_as_read(tail)) {
-    raise(tail);
-    for (const PortChange& given : head.bridge.outputs) follow(given, tail);
+    import_ops(tail);
+    for (const PortChange& given : head.io_map.outputs) follow(given, tail);
     record_encodings(tail);
-    fit(tail);
+    legalize(tail);
   }
   write_and_verify(tail, files);
 
@@ -58,7 +58,7 @@ void write_tail(Conversion& head, StagedFiles& files) {
   if (tail.result.failed() && !result.failed()) result.verification = tail.result.verification;
   std::string note = fmt::format("{} holds the tail, {}, and takes the outputs of {}", options.output,
                                  counted(tail.result.result.layers, "layer"), head.output.string());
-  for (size_t i = head.bridge.outputs.size(); i < tail.result.result.inputs.size(); ++i) {
+  for (size_t i = head.io_map.outputs.size(); i < tail.result.result.inputs.size(); ++i) {
     note += fmt::format(", and the source's own input \"{}\"", tail.result.result.inputs[i].name);
   }
   result.notes.push_back(note + (tail.result.verified() ? ". It agrees with the same part of the source." : "."));

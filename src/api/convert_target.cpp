@@ -5,8 +5,8 @@
 #include "api/errors.h"
 #include "formats/formats.h"
 #include "formats/tflite/lower/tidy.h"
-#include "graph/words.h"
-#include "verify/raised.h"
+#include "runtime/imported.h"
+#include "support/words.h"
 
 namespace opfit {
 namespace {
@@ -58,14 +58,14 @@ std::map<int, std::pair<int, int>> losses(const Conversion& conversion) {
 // Fitting must not leave more on the CPU than there was. So layers that fare worse in pieces are left as read and,
 // if that is not enough, all are.
 void keep_what_was_better(std::unique_ptr<Conversion>& conversion) {
-  const auto standing = [](const Conversion& each) { return standing_of(each.target, each.model); };
-  if (standing(*conversion).fits()) return;
+  const auto partition = [](const Conversion& each) { return partition_of(each.target, each.model); };
+  if (partition(*conversion).fits()) return;
   const ConvertOptions& options = conversion->options;
   auto as_read = std::make_unique<Conversion>(options);
   cut_and_fix_shapes(*as_read);
   for (Node* node : as_read->model.graph.nodes())  // the target must judge the versions that would be written
     node->version =
-        std::max(node->version, node->dialect == Dialect::tflite ? tflite::spell::lowest_safe_version(*node) : 0);
+        std::max(node->version, node->dialect == Dialect::tflite ? tflite::patterns::lowest_safe_version(*node) : 0);
 
   auto mixed = std::make_unique<Conversion>(options);
   auto before = losses(*as_read);
@@ -75,14 +75,14 @@ void keep_what_was_better(std::unique_ptr<Conversion>& conversion) {
   try {
     if (!mixed->kept_layers.empty()) {
       run_steps(*mixed);
-      if (standing(*mixed).is_better_than(standing(*conversion))) conversion = std::move(mixed);
+      if (partition(*mixed).is_better_than(partition(*conversion))) conversion = std::move(mixed);
     }
   } catch (const Refusal&) {  // NOLINT(bugprone-empty-catch): the first result stands
   }
 
-  const Standing unchanged = standing(*as_read);
+  const Partition unchanged = partition(*as_read);
   const bool asks_more = asks_for_new_layers(options) || fixes_sizes(options.edit);
-  if (asks_more || !unchanged.runs || !unchanged.is_better_than(standing(*conversion))) return;
+  if (asks_more || !unchanged.runs || !unchanged.is_better_than(partition(*conversion))) return;
   as_read->model.notes.push_back(
       fmt::format("The layers are kept as they were: no other form suits {} better.", as_read->target.name));
   conversion = std::move(as_read);
@@ -119,7 +119,7 @@ void aim_at_target(Conversion& conversion) {
   check_tail(conversion);
   if (opset != 0 && target.format != Dialect::onnx) bad_input("--opset applies only to ONNX files");
   if (target.opset != 0 && opset > target.opset) bad_input("{} stops at opset {}", target.name, target.opset);
-  LowerOptions& lowering = conversion.fitting.lowering;
+  LowerOptions& lowering = conversion.legalizing.lowering;
   lowering.opset = opset != 0 ? opset : target.opset;
   lowering.kernels_saturate = target.quantization.saturates;
   // A plain profile that only lists ops has all that its format's writer makes, so there is nothing to fit to.
@@ -127,10 +127,10 @@ void aim_at_target(Conversion& conversion) {
   const bool is_plain = (conversion.options.target.empty() || conversion.options.target == "tflite") &&
                         target.every_op.empty() && std::all_of(target.ops.begin(), target.ops.end(), is_free);
   if (!is_plain && (!target.takes_other_ops || !target.ops.empty() || !target.every_op.empty())) {
-    lowering.objection = [&target](const Node& node) { return objection(target, node); };
+    lowering.why_illegal = [&target](const Node& node) { return why_illegal(target, node); };
   }
-  if (!lowering.objection || target.fallback == Fallback::none) return;
-  conversion.fitting.fatal_objection = [&target](const Node& node) -> std::optional<std::string> {
+  if (!lowering.why_illegal || target.fallback == Fallback::none) return;
+  conversion.legalizing.why_fatal = [&target](const Node& node) -> std::optional<std::string> {
     for (const Finding& finding : findings(target, node)) {
       if (finding.evidence.effect != Effect::refused) return finding.reason;
     }
@@ -155,16 +155,16 @@ void transform(std::unique_ptr<Conversion>& conversion) {
 void place_result(Conversion& conversion) {
   const Profile& target = conversion.target;
   if (conversion.options.target.empty() && conversion.options.avoid.empty()) return;
-  const Standing standing = result_standing(conversion, target);
+  const Partition partition = result_partition(conversion, target);
   Problems causes;
-  for (const Cause& cause : standing.causes) causes.push_back(cause.problem);
-  if (!standing.runs) {
+  for (const Cause& cause : partition.causes) causes.push_back(cause.problem);
+  if (!partition.runs) {
     block_on(causes, fmt::format("{} cannot run on {}", conversion.options.model, target.name), conversion.layer_count);
   }
 
   TargetFit& fit = conversion.result.fit.emplace(
-      TargetFit{target.name, std::ssize(standing.on_target), standing.layers_off_target(), describe(causes)});
-  if (standing.fits()) return;
+      TargetFit{target.name, std::ssize(partition.on_target), partition.layers_off_target(), describe(causes)});
+  if (partition.fits()) return;
   for (const PlacedLayer& layer : place_layers(target, conversion.model.graph).layers) {
     if (layer.place == Place::target) continue;
     for (const auto& source : layer.node->sources) fit.on_cpu.push_back(source->index);

@@ -4,7 +4,7 @@
 #include "api/avoid.h"
 #include "api/comparer.h"
 #include "api/conversion.h"
-#include "verify/layers/side.h"
+#include "debug/model_on_runtime.h"
 
 namespace opfit {
 namespace {
@@ -45,8 +45,9 @@ std::optional<Comparison> fault_without_rounding(const Conversion& lossy) try {
   options.verify.tolerance = std::max(options.verify.tolerance.value_or(0), kFar);
 
   Conversion control(options);
-  if (auto& objection = control.fitting.lowering.objection; objection && control.target.quantization.required) {
-    objection = [&](const Node& node) { return objection_once_quantized(control.target, node); };
+  if (auto& why_illegal = control.legalizing.lowering.why_illegal;
+      why_illegal && control.target.quantization.required) {
+    why_illegal = [&](const Node& node) { return why_illegal_once_quantized(control.target, node); };
   }
   run_steps(control);
   StagedFiles files(control.output);
@@ -63,13 +64,13 @@ std::optional<Comparison> fault_without_rounding(const Conversion& lossy) try {
 
 // The file must compute what the changed graph does. Where a model amplifies rounding, the engine and the runtime end
 // as far from each other as each does from the source; the runtime must then be as near to the source as the engine.
-Comparison compare_with_engine(Conversion& conversion, Comparer& comparer, const Subject& written,
+Comparison compare_with_engine(Conversion& conversion, Comparer& comparer, const ModelUnderTest& written,
                                const Comparison& errors) {
   constexpr size_t kCalibrationCalls = 2;
   constexpr double kSpread = 1.5;
   const bool is_calibrated = conversion.result.quantization.has_value();
   try {
-    comparer.hold_to_engine(conversion.changed_graph ? std::move(*conversion.changed_graph) : written.raised.clone(),
+    comparer.hold_to_engine(conversion.changed_graph ? std::move(*conversion.changed_graph) : written.imported.clone(),
                             is_calibrated ? kCalibrationCalls : SIZE_MAX);
   } catch (const Refusal&) {  // the engine lacks one of its ops, so the source must decide
     return comparer.compare();
@@ -85,7 +86,8 @@ Comparison compare_with_engine(Conversion& conversion, Comparer& comparer, const
 }
 
 // Returns false where there is no layer to look for: the verdict is on the loss, or comes with its diagnosis.
-bool compare_lossy(Conversion& conversion, Comparer& comparer, const Subject& source, const Subject& written) {
+bool compare_lossy(Conversion& conversion, Comparer& comparer, const ModelUnderTest& source,
+                   const ModelUnderTest& written) {
   constexpr double kSpread = 3;  // from one sample to another
   ConvertResult& result = conversion.result;
   const ConvertOptions& options = conversion.options;
@@ -144,9 +146,9 @@ void diagnose(Conversion& conversion, Comparer& comparer) {
   if (verification.first_bad && is_cheap_to_redo) suggest_avoiding(*verification.first_bad, conversion.options);
 }
 
-void compare_with(Conversion& conversion, const Subject& reference, const Subject& tested,
+void compare_with(Conversion& conversion, const ModelUnderTest& reference, const ModelUnderTest& tested,
                   const VerifyOptions& checks) {
-  Comparer comparer(reference, tested, conversion.bridge, checks);
+  Comparer comparer(reference, tested, conversion.io_map, checks);
   const bool has_own_data = !conversion.options.verify.data.sources.empty();
   comparer.record(has_own_data ? CalibrationSamples() : conversion.calibration);
   std::optional<Comparison>& verification = conversion.result.verification;
@@ -157,12 +159,12 @@ void compare_with(Conversion& conversion, const Subject& reference, const Subjec
   }
   if (conversion.result.failed() || checks.every_layer) diagnose(conversion, comparer);
   // Where the format has room for one entry point only, a note already names the others.
-  if (!tested.siblings.empty())
+  if (!tested.entry_points.empty())
     compare_further_entry_points(reference, tested, checks, conversion.lossy.has_value(), *verification);
 }
 
 // On the runtime that the target names, or on the format's own where that one is not installed.
-void compare_on_target(Conversion& conversion, const Subject& reference, const Subject& tested) {
+void compare_on_target(Conversion& conversion, const ModelUnderTest& reference, const ModelUnderTest& tested) {
   const VerifyOptions asked = verify_options(conversion.options);
   const Profile& target = conversion.target;
   if (asked.on.empty() && !target.runtime.empty()) {
@@ -194,9 +196,9 @@ void verify(Conversion& conversion, const Path& written) {
   ConvertResult& result = conversion.result;
   std::optional<ScratchFolder> folder;
   Path source = options.model;
-  if (conversion.edited_source) source = write_piece(*conversion.edited_source, folder.emplace().path(), source);
-  const Subject reference = study(source, conversion.fixed_shapes);
-  const Subject tested = study(written);
+  if (conversion.edited_source) source = write_subgraph(*conversion.edited_source, folder.emplace().path(), source);
+  const ModelUnderTest reference = load_for_test(source, conversion.fixed_shapes);
+  const ModelUnderTest tested = load_for_test(written);
 
   try {
     compare_on_target(conversion, reference, tested);

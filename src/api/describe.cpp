@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "graph/words.h"
-#include "verify/subject.h"
+#include "support/words.h"
+#include "verify/model_under_test.h"
 
 namespace opfit {
 
@@ -19,7 +19,7 @@ std::vector<NameCount> largest_first(const std::map<std::string, int64_t>& count
 PortInfo describe(const Port& port) {
   const Type& type = port.value.type();
   PortInfo info{.name = port.name,
-                .type = to_string(type.kind),
+                .type = to_string(type.dtype),
                 .ranked = type.ranked,
                 .scales = type.quantization.scales,
                 .zero_points = type.quantization.zero_points};
@@ -46,7 +46,7 @@ ModelInfo describe(const Model& as_read, const std::string& path) {
     for (const Value input : node.inputs) {
       if (!input || !input.is_constant() || !seen.insert(input).second) continue;
       info.parameters += input.constant().count();
-      bytes[to_string(input.constant().kind())] += input.constant().byte_count();
+      bytes[to_string(input.constant().dtype())] += input.constant().byte_count();
     }
   });
   info.ops = largest_first(ops);

@@ -26,45 +26,45 @@ Cause cause_of(const PlacedLayer& layer) {
   return {Problem::at(*layer.node, join(reasons, ". "), fix), gravest(layer.findings)};
 }
 
-void add_entry_point(const Profile& target, const Body& entry, Standing& standing) {
+void add_entry_point(const Profile& target, const Body& entry, Partition& partition) {
   const Placement placement = place_layers(target, *entry.graph);
-  standing.runs = standing.runs && placement.runs;
+  partition.runs = partition.runs && placement.runs;
   for (const PlacedLayer& layer : placement.layers) {
     if (layer.findings.empty()) continue;
-    std::string& reason = standing.causes.emplace_back(cause_of(layer)).problem.reason;
+    std::string& reason = partition.causes.emplace_back(cause_of(layer)).problem.reason;
     reason = fmt::format("in the entry point \"{}\": {}", entry.name, reason);
   }
 }
 
 }  // namespace
 
-int64_t Standing::layers_off_target() const { return std::count(on_target.begin(), on_target.end(), false); }
+int64_t Partition::layers_off_target() const { return std::count(on_target.begin(), on_target.end(), false); }
 
-bool Standing::is_better_than(const Standing& other) const {
-  const auto cost = [](const Standing& each) {
+bool Partition::is_better_than(const Partition& other) const {
+  const auto cost = [](const Partition& each) {
     return std::tuple(!each.runs, each.on_target.empty(), each.layers_off_target(), each.causes.size());
   };
   return cost(*this) < cost(other);
 }
 
-Standing standing_of(const Profile& target, const Model& model) {
+Partition partition_of(const Profile& target, const Model& model) {
   const Placement placement = place_layers(target, model.graph);
-  Standing standing{.runs = placement.runs};
+  Partition partition{.runs = placement.runs};
   std::set<std::pair<int, std::string>> named;  // one layer of the file may have become several
   const auto is_new = [&](const Problem& each) { return named.emplace(each.layer.index, each.layer.name).second; };
   for (const PlacedLayer& layer : placement.layers) {
-    standing.on_target.push_back(layer.place == Place::target);
+    partition.on_target.push_back(layer.place == Place::target);
     if (layer.findings.empty()) continue;
     Cause cause = cause_of(layer);
-    if (is_new(cause.problem)) standing.causes.push_back(std::move(cause));
+    if (is_new(cause.problem)) partition.causes.push_back(std::move(cause));
   }
   for (const PlacedLayer& layer : placement.layers) {
     if (layer.place != Place::downstream) continue;
     Problem problem = Problem::at(*layer.node, "it follows a layer that runs on the CPU");
-    if (is_new(problem)) standing.downstream.push_back(std::move(problem));
+    if (is_new(problem)) partition.downstream.push_back(std::move(problem));
   }
-  for (const Body& sibling : model.siblings) add_entry_point(target, sibling, standing);
-  return standing;
+  for (const Body& entry_graph : model.entry_points) add_entry_point(target, entry_graph, partition);
+  return partition;
 }
 
 DryRun::DryRun(ConvertOptions given, const Profile& target) : options(std::move(given)) {
@@ -72,32 +72,32 @@ DryRun::DryRun(ConvertOptions given, const Profile& target) : options(std::move(
     auto started = std::make_unique<Conversion>(options);
     transform(started);
     conversion = std::move(started);
-    standing = result_standing(*conversion, target);
+    partition = result_partition(*conversion, target);
   } catch (const Blocked& blocked) {
     refusal = blocked.what();
     const Evidence evidence{.source = fmt::format("opfit's conversion to {}", target.format), .effect = Effect::fails};
-    for (const Problem& problem : blocked.problems) standing.causes.push_back({problem, evidence});
+    for (const Problem& problem : blocked.problems) partition.causes.push_back({problem, evidence});
   } catch (const Refusal& cause) {
     refusal = cause.what();
   }
 }
 
-Standing result_standing(const Conversion& conversion, const Profile& target) {
-  Standing standing = standing_of(target, conversion.model);
+Partition result_partition(const Conversion& conversion, const Profile& target) {
+  Partition partition = partition_of(target, conversion.model);
   std::map<int, Strings> tried;
-  for (const Problem& problem : conversion.fitted.rejected) tried.emplace(problem.layer.index, problem.tried);
+  for (const Problem& problem : conversion.legalized.rejected) tried.emplace(problem.layer.index, problem.tried);
   std::set<int> named;
-  for (Cause& cause : standing.causes) {
+  for (Cause& cause : partition.causes) {
     if (cause.problem.layer.index >= 0) cause.problem.tried = tried[cause.problem.layer.index];
     named.insert(cause.problem.layer.index);
   }
   // A layer that --avoid names in the source's terms may go by another name now.
-  for (const Problem& problem : conversion.fitted.rejected) {
+  for (const Problem& problem : conversion.legalized.rejected) {
     if (problem.reason != kAvoided || named.contains(problem.layer.index)) continue;
-    standing.causes.push_back({problem, {.source = "--avoid"}});
-    standing.runs = standing.runs && target.fallback != Fallback::none;
+    partition.causes.push_back({problem, {.source = "--avoid"}});
+    partition.runs = partition.runs && target.fallback != Fallback::none;
   }
-  return standing;
+  return partition;
 }
 
 Strings command_for(const ConvertOptions& options) {

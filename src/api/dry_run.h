@@ -13,7 +13,7 @@ struct Cause {
 };
 
 // Layers are named as in the file that the user gave.
-struct Standing {
+struct Partition {
   bool runs = false;
   std::vector<bool> on_target;  // for each layer of the graph that was placed; empty if there is no such graph
   std::vector<Cause> causes;
@@ -21,12 +21,12 @@ struct Standing {
 
   bool fits() const { return runs && causes.empty(); }
   int64_t layers_off_target() const;
-  bool is_better_than(const Standing& other) const;
+  bool is_better_than(const Partition& other) const;
 };
 
-Standing standing_of(const Profile& target, const Model& model);
+Partition partition_of(const Profile& target, const Model& model);
 
-Standing result_standing(const Conversion& conversion, const Profile& target);  // with the rewrites that were tried
+Partition result_partition(const Conversion& conversion, const Profile& target);  // with the rewrites that were tried
 
 struct DryRun {
   DryRun(ConvertOptions given, const Profile& target);
@@ -35,7 +35,7 @@ struct DryRun {
   ConvertOptions suggested = options;      // without those that had no effect
   std::unique_ptr<Conversion> conversion;  // null if it was refused
   std::string refusal;
-  Standing standing;
+  Partition partition;
 };
 
 // The best conversion that was found, with as few further options as give that result.

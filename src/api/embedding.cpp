@@ -1,7 +1,7 @@
 #include "opfit/embedding.h"
 
-#include "graph/interrupt.h"
-#include "verify/python.h"
+#include "runtime/python.h"
+#include "support/interrupt.h"
 
 namespace opfit {
 

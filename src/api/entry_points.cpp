@@ -20,28 +20,28 @@ void add_findings(const std::string& entry_point, const Comparison& found, Compa
 
 }  // namespace
 
-void compare_further_entry_points(const Subject& reference, const Subject& tested, VerifyOptions options, bool is_lossy,
-                                  Comparison& comparison) {
+void compare_further_entry_points(const ModelUnderTest& reference, const ModelUnderTest& tested, VerifyOptions options,
+                                  bool is_lossy, Comparison& comparison) {
   options.data = {};  // which is for the main one
-  for (size_t i = 0; i < reference.siblings.size(); ++i) {
-    const std::string& name = reference.siblings[i];
+  for (size_t i = 0; i < reference.entry_points.size(); ++i) {
+    const std::string& name = reference.entry_points[i];
     if (name.empty()) continue;
-    const size_t place = std::ranges::find(tested.siblings, name) - tested.siblings.begin();
-    if (place == tested.siblings.size() && tested.format() != reference.format()) {
+    const size_t place = std::ranges::find(tested.entry_points, name) - tested.entry_points.begin();
+    if (place == tested.entry_points.size() && tested.format() != reference.format()) {
       comparison.warnings.push_back(fmt::format("only the reference has the entry point \"{}\"", name));
       continue;
     }
-    if (place == tested.siblings.size()) {
+    if (place == tested.entry_points.size()) {
       add_findings(name, {.failure = "it lacks this entry point"}, comparison);
       continue;
     }
     try {
-      const Subject theirs = study(reference.path, {}, i + 1);
-      const std::optional<Subject> other =
-          &reference == &tested ? std::nullopt : std::optional(study(tested.path, {}, place + 1));
-      const Subject& ours = other ? *other : theirs;
-      const Bridge bridge = Bridge::between(theirs, ours);
-      Comparer comparer(theirs, ours, bridge, options);
+      const ModelUnderTest theirs = load_for_test(reference.path, {}, i + 1);
+      const std::optional<ModelUnderTest> other =
+          &reference == &tested ? std::nullopt : std::optional(load_for_test(tested.path, {}, place + 1));
+      const ModelUnderTest& ours = other ? *other : theirs;
+      const IoMap io_map = IoMap::between(theirs, ours);
+      Comparer comparer(theirs, ours, io_map, options);
       comparer.record();
       add_findings(name, is_lossy ? comparer.loss(options.tolerance) : comparer.compare(), comparison);
     } catch (const Refusal& cause) {

@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "graph/interrupt.h"
+#include "support/interrupt.h"
 
 namespace opfit {
 

@@ -24,13 +24,13 @@ std::vector<std::pair<std::string, std::string>> details_of(const Model& model) 
 }  // namespace
 
 InspectResult inspect(const InspectOptions& options) try {
-  const bool raised = options.graph == "core" || options.graph == "simplified";
-  if (!raised && !options.graph.empty() && options.graph != "file") {
+  const bool imported = options.graph == "core" || options.graph == "simplified";
+  if (!imported && !options.graph.empty() && options.graph != "file") {
     bad_input("--graph takes file, core or simplified, not \"{}\"", options.graph);
   }
   Model model = read_model(options.model);
   InspectResult result{.model = describe(model, options.model), .details = details_of(model)};
-  if (raised) result.not_raised = describe(format_of(model.origin).raise(model, {}));
+  if (imported) result.not_imported = describe(format_of(model.origin).import_ops(model, {}));
   if (options.graph == "simplified") simplify(model.graph);
   if (!options.graph.empty()) result.graph = to_string(model.graph);
   return result;

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "api/dry_run.h"
-#include "fit/tail.h"
 #include "formats/formats.h"
-#include "graph/words.h"
+#include "support/words.h"
+#include "target/tail.h"
 
 namespace opfit {
 namespace {
@@ -45,9 +45,9 @@ void refuse_without_float(const Conversion& conversion, const FloatJoins& joins)
           place, target.name, way_out(conversion, joins));
 }
 
-void note_split_outputs(Bridge& bridge, const Graph& graph, const std::vector<JoinedOutput>& outputs) {
+void note_split_outputs(IoMap& io_map, const Graph& graph, const std::vector<JoinedOutput>& outputs) {
   size_t added = 0;
-  for (PortChange& port : bridge.outputs) {
+  for (PortChange& port : io_map.outputs) {
     const auto split = std::ranges::find(outputs, graph.outputs().at(port.index).name, &JoinedOutput::name);
     port.index += added;
     if (split == outputs.end()) continue;

@@ -10,6 +10,6 @@ namespace opfit {
 void refuse_without_float(const Conversion& conversion, const FloatJoins& joins);
 
 // `graph` has yet to be split.
-void note_split_outputs(Bridge& bridge, const Graph& graph, const std::vector<JoinedOutput>& outputs);
+void note_split_outputs(IoMap& io_map, const Graph& graph, const std::vector<JoinedOutput>& outputs);
 
 }  // namespace opfit

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "formats/onnx/modules.h"
-#include "graph/words.h"
+#include "support/words.h"
 
 namespace opfit {
 namespace {

@@ -9,7 +9,7 @@ namespace opfit {
 // Tells which layers of the source the user means, in --keep-float and --avoid.
 class LayerPatterns {
  public:
-  explicit LayerPatterns(const Graph& graph);  // as read, or raised
+  explicit LayerPatterns(const Graph& graph);  // as read, or imported
 
   // `path` is that of a PyTorch module, such as "backbone.layer1.0", and may have wildcards. A module holds the layers
   // of the modules within it too.

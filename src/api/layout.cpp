@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "api/arguments.h"
-#include "graph/words.h"
+#include "support/words.h"
 
 namespace opfit {
 

@@ -6,8 +6,8 @@ namespace opfit {
 
 std::vector<LayerOutline> outline(const std::string& model) try {
   const Model as_read = read_model(model);
-  Model raised = as_read.clone();  // it shares the Sources, and raising fills in their types
-  format_of(raised.origin).raise(raised, {.same_format = true});
+  Model imported = as_read.clone();  // it shares the Sources, and importing fills in their types
+  format_of(imported.origin).import_ops(imported, {.same_format = true});
 
   std::vector<LayerOutline> layers;
   for (const Node* node : as_read.graph.nodes()) {

@@ -6,7 +6,7 @@
 #include "api/errors.h"
 #include "data/prepare.h"
 #include "formats/formats.h"
-#include "graph/words.h"
+#include "support/words.h"
 
 namespace opfit {
 namespace {

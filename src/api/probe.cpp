@@ -3,10 +3,10 @@
 #include <algorithm>
 
 #include "api/errors.h"
+#include "debug/command.h"
+#include "debug/probe/probe.h"
 #include "formats/formats.h"
-#include "graph/words.h"
-#include "verify/command.h"
-#include "verify/probe/probe.h"
+#include "support/words.h"
 
 namespace opfit {
 namespace {
@@ -23,13 +23,13 @@ std::string one_of(std::string_view flag, const std::string& given, const String
   return word;
 }
 
-probing::Subject subject_of(const ProbeOptions& options) {
+probing::ModelUnderTest subject_of(const ProbeOptions& options) {
   const std::string name = one_of("--format", options.format, {"tflite", "onnx", "openvino"});
   const Dialect dialect = name == "tflite" ? Dialect::tflite : name == "onnx" ? Dialect::onnx : Dialect::openvino;
   const Strings types = dialect == Dialect::tflite ? Strings{"int8", "uint8", "int16", "float32"} : Strings{"float32"};
   if (options.opset != 0 && dialect != Dialect::onnx) bad_input("--opset applies only to ONNX files");
   const std::string type = one_of(fmt::format("for {}, --type", dialect), options.type, types);
-  return {&format_of(dialect), kind_named(type).value(), options.opset, options.thorough};
+  return {&format_of(dialect), dtype_named(type).value(), options.opset, options.thorough};
 }
 
 std::optional<Pattern> pattern_of(const std::string& expression) {
@@ -82,7 +82,7 @@ void require_some_accepted(const Compiler& compiler) {
 }  // namespace
 
 ProbeResult probe(const ProbeOptions& options) try {
-  probing::Subject subject = subject_of(options);
+  probing::ModelUnderTest subject = subject_of(options);
   const Strings fallbacks = subject.format->dialect == Dialect::tflite ? Strings{"cpu", "none", "one-segment"}
                                                                        : Strings{"none", "cpu", "one-segment"};
   const std::string fallback = one_of("--fallback", options.fallback, fallbacks);

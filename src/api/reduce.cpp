@@ -7,12 +7,12 @@
 #include "api/errors.h"
 #include "api/layer_name.h"
 #include "data/npy.h"
+#include "debug/command.h"
+#include "debug/randomize_weights.h"
+#include "debug/shrink.h"
 #include "formats/formats.h"
 #include "formats/model_files.h"
-#include "verify/command.h"
-#include "verify/layers/disguise.h"
-#include "verify/layers/shrink.h"
-#include "verify/process.h"
+#include "support/platform/process.h"
 #include "verify/seeds.h"
 #include "verify/sizes.h"
 
@@ -20,9 +20,9 @@ namespace opfit {
 namespace {
 
 constexpr const char* kInputsSuffix = ".inputs.npz";
-constexpr int kDisguisesTried = 4;
+constexpr int kRandomizationsTried = 4;
 
-using Symptom = std::function<bool(const Piece&)>;
+using Symptom = std::function<bool(const Subgraph&)>;
 
 void write_inputs(const Path& written, const Tensors& inputs, const Path& destination) {
   const Model model = read_model(written);  // a writer may have changed a name
@@ -31,21 +31,21 @@ void write_inputs(const Path& written, const Tensors& inputs, const Path& destin
   write_npz(destination, named);
 }
 
-Piece without_weights(const Piece& piece, const Symptom& shows) {
-  for (int seed = 0; seed < kDisguisesTried; ++seed) {
-    if (Piece copy = disguised(piece, seed); shows(copy)) return copy;
+Subgraph without_weights(const Subgraph& subgraph, const Symptom& shows) {
+  for (int seed = 0; seed < kRandomizationsTried; ++seed) {
+    if (Subgraph copy = with_random_weights(subgraph, seed); shows(copy)) return copy;
   }
   decline("the fault does not show with other weights and inputs, so nothing was written; leave out --replace-weights");
 }
 
 // The part that is the same for both kinds of symptom.
-ReduceResult reduce_to_files(const ReduceOptions& options, const Anatomy& model, const std::vector<Side>& sources,
-                             std::string symptom, const Symptom& shows) {
+ReduceResult reduce_to_files(const ReduceOptions& options, const GraphIndex& model,
+                             const std::vector<ModelOnRuntime>& sources, std::string symptom, const Symptom& shows) {
   ReduceResult result{.symptom = std::move(symptom), .layers_before = std::ssize(model.layers())};
   StagedFiles files(options.output);
-  const Symptom counting = [&](const Piece& piece) {
+  const Symptom counting = [&](const Subgraph& subgraph) {
     ++result.trials;
-    return shows(piece);
+    return shows(subgraph);
   };
   std::optional<Shrunk> shrunk = shrink(model, sources, counting);
   if (!shrunk) {
@@ -53,74 +53,74 @@ ReduceResult reduce_to_files(const ReduceOptions& options, const Anatomy& model,
   }
   for (const Node* layer : shrunk->layers) result.layers.push_back(name_of(*layer));
   if (options.replace_weights) {
-    shrunk->piece = without_weights(shrunk->piece, counting);
+    shrunk->subgraph = without_weights(shrunk->subgraph, counting);
     result.notes.push_back(fmt::format(
         "Weights and inputs are random. Names, indices, TFLite's scales, the options of custom ops, and constants that "
         "are uniform or have up to {} values are the original ones.",
         kLargestSetting));
   }
 
-  format_of(model.format()).write(shrunk->piece.model, files);
+  format_of(model.format()).write(shrunk->subgraph.model, files);
   const std::string inputs = options.output + kInputsSuffix;
-  write_inputs(files.close(), shrunk->piece.inputs, inputs);
+  write_inputs(files.close(), shrunk->subgraph.inputs, inputs);
   for (const Path& path : files.commit()) result.files.push_back(path.string());
   result.files.push_back(inputs);
   return result;
 }
 
-Tensors first_inputs(const Subject& subject, const DataOptions& data) {
+Tensors first_inputs(const ModelUnderTest& subject, const DataOptions& data) {
   if (!data.sources.empty()) return Samples(subject.inputs, data.sources, data.prepare).at(0);
-  const std::optional<Bindings> sizes = usual_sizes(subject.raised.graph);
+  const std::optional<Bindings> sizes = usual_sizes(subject.imported.graph);
   require(sizes.has_value(), "found no input sizes at which the model runs; give them with --shape, or give --data");
-  return seeded_inputs(subject.raised.graph, subject.inputs.size(), *sizes, 0);
+  return seeded_inputs(subject.imported.graph, subject.inputs.size(), *sizes, 0);
 }
 
-ReduceResult reduce_for_command(const ReduceOptions& options, const Subject& subject) {
-  const ModelCommand command(options.command, options.verify.host.timeout.value_or(Host::kDefaultSeconds));
+ReduceResult reduce_for_command(const ReduceOptions& options, const ModelUnderTest& subject) {
+  const ModelCommand command(options.command, options.verify.host.timeout.value_or(RuntimeProcess::kDefaultSeconds));
   const std::optional<Pattern> pattern = options.match.empty() ? std::nullopt : std::optional(Pattern(options.match));
-  const Anatomy model(subject.path, first_inputs(subject, options.verify.data));
-  const auto run_on = [&](const Piece& piece) {
+  const GraphIndex model(subject.path, first_inputs(subject, options.verify.data));
+  const auto run_on = [&](const Subgraph& subgraph) {
     const ScratchFolder folder;
-    const Path path = write_piece(piece.model, folder.path(), "model");  // plain, for a {} within a shell's text
-    write_inputs(path, piece.inputs, path.string() + kInputsSuffix);
+    const Path path = write_subgraph(subgraph.model, folder.path(), "model");  // plain, for a {} within a shell's text
+    write_inputs(path, subgraph.inputs, path.string() + kInputsSuffix);
     return command.run(path);
   };
 
   Values outputs = model.graph().output_values();
   std::erase_if(outputs, [](Value x) { return !x.producer(); });
-  const CommandResult first = run_on(model.piece(outputs, {}));
+  const CommandResult first = run_on(model.subgraph(outputs, {}));
   const auto prints_it = [&](const CommandResult& each) { return !pattern || pattern->is_in(each.printed); };
   require(prints_it(first), "`{}` does not print \"{}\" for {}, so there is nothing to reduce", command.text(),
           options.match, options.model);
   require(first.status != 0 || pattern, "`{}` does not fail on {}, so there is nothing to reduce", command.text(),
           options.model);
 
-  Host host = make_host({.timeout = options.verify.host.timeout});
+  RuntimeProcess host = make_runtime_process({.timeout = options.verify.host.timeout});
   const std::string how = first.timed_out ? "hangs" : fmt::format("ends with status {}", first.status);
   ReduceResult result =
       reduce_to_files(options, model, {{model, host, {}}, {model, host, Runtime::own(model.format(), true)}},
-                      fmt::format("`{}` {}", command.text(), how), [&](const Piece& piece) {
-                        const CommandResult now = run_on(piece);
+                      fmt::format("`{}` {}", command.text(), how), [&](const Subgraph& subgraph) {
+                        const CommandResult now = run_on(subgraph);
                         return now.status == first.status && now.timed_out == first.timed_out && prints_it(now);
                       });
   if (!pattern) result.notes.emplace_back("Any failure with that status counted; --match holds it to one message.");
   return result;
 }
 
-ReduceResult reduce_for_runtimes(const ReduceOptions& options, const Subject& subject) {
-  const Bridge bridge = Bridge::identity(subject.inputs.size(), subject.outputs.size());
-  Comparer comparer(subject, subject, bridge, options.verify);
+ReduceResult reduce_for_runtimes(const ReduceOptions& options, const ModelUnderTest& subject) {
+  const IoMap io_map = IoMap::identity(subject.inputs.size(), subject.outputs.size());
+  Comparer comparer(subject, subject, io_map, options.verify);
   comparer.record();
   const Comparison whole = comparer.compare();
   require(!whole.match, "{} and {} agree on {}, so there is nothing to reduce", whole.tested.runtime,
           whole.reference.runtime, options.model);
 
-  const Anatomy model(subject.path, comparer.worst_trial().inputs);
-  const Side reference = comparer.reference_side(model);
-  const Side tested = comparer.tested_side(model);
-  const auto outputs_on = [&](const Side& side, const Piece& piece) -> std::optional<Tensors> {
+  const GraphIndex model(subject.path, comparer.worst_call().inputs);
+  const ModelOnRuntime reference = comparer.reference_side(model);
+  const ModelOnRuntime tested = comparer.tested_side(model);
+  const auto outputs_on = [&](const ModelOnRuntime& side, const Subgraph& subgraph) -> std::optional<Tensors> {
     try {
-      return run_piece(piece, subject.path, side.host, side.runtime);
+      return run_subgraph(subgraph, subject.path, side.host, side.runtime);
     } catch (const Refusal&) {
       return std::nullopt;
     }
@@ -128,10 +128,10 @@ ReduceResult reduce_for_runtimes(const ReduceOptions& options, const Subject& su
   const bool fails = !whole.failure.empty();
   const std::string symptom =
       fails ? whole.failure : fmt::format("{} differs from {}", whole.tested.runtime, whole.reference.runtime);
-  return reduce_to_files(options, model, {reference}, symptom, [&](const Piece& piece) {
-    const std::optional<Tensors> expected = outputs_on(reference, piece);
+  return reduce_to_files(options, model, {reference}, symptom, [&](const Subgraph& subgraph) {
+    const std::optional<Tensors> expected = outputs_on(reference, subgraph);
     if (!expected) return false;
-    const std::optional<Tensors> got = outputs_on(tested, piece);
+    const std::optional<Tensors> got = outputs_on(tested, subgraph);
     if (fails || !got) return fails && !got;
     return !std::ranges::equal(*expected, *got, [&](const Tensor& want, const Tensor& have) {
       return difference(want, have, comparer.tolerance).is_within();
@@ -148,13 +148,13 @@ ReduceResult reduce(const ReduceOptions& options) try {
     bad_input("give either a command that fails, after --, or runtimes that differ, with --on, --against or --via");
   }
   if (names_runtimes && !options.match.empty()) bad_input("--match applies to what a command prints");
-  const Subject subject = study(options.model, parse_shapes(options.shapes));
+  const ModelUnderTest subject = load_for_test(options.model, parse_shapes(options.shapes));
   check_options(verify, subject.format(), subject.format());
   const Format& format = format_of(subject.format());
   if (format_for_extension(options.output) != &format) {
     bad_input("reduce keeps a model's format, so the output should end in {}", format.extension);
   }
-  protect_source(options.model, subject.raised, options.output);
+  protect_source(options.model, subject.imported, options.output);
   return names_runtimes ? reduce_for_runtimes(options, subject) : reduce_for_command(options, subject);
 } catch (...) {
   rethrow_as_error();

@@ -11,9 +11,9 @@
 #include "data/extremes.h"
 #include "data/npy.h"
 #include "formats/formats.h"
-#include "graph/words.h"
 #include "passes/edit.h"
-#include "verify/raised.h"
+#include "runtime/imported.h"
+#include "support/words.h"
 
 namespace opfit {
 namespace {
@@ -40,7 +40,7 @@ class TimedRunner : public Runner {
   double& seconds_;
 };
 
-std::unique_ptr<Runner> load(const Subject& subject, const RunOptions& options, Host& host) {
+std::unique_ptr<Runner> load(const ModelUnderTest& subject, const RunOptions& options, RuntimeProcess& host) {
   const Runtime runtime = Runtime::parse(options.runtime, false);
   if (options.threads < 0 || options.threads > kMostThreads)
     bad_input("--threads takes 1 to {}, or 0 for all cores", kMostThreads);
@@ -56,7 +56,7 @@ Tensor stacked(const std::vector<Tensors>& runs, size_t index, const std::string
   if (runs.size() == 1) return first;
   Ints shape = first.shape();
   shape.insert(shape.begin(), std::ssize(runs));
-  Tensor stack = Tensor::uninitialized(first.kind(), shape);
+  Tensor stack = Tensor::uninitialized(first.dtype(), shape);
   auto out = stack.writable_bytes().begin();
   for (const Tensors& outputs : runs) {
     const Tensor& item = outputs.at(index);
@@ -70,7 +70,7 @@ Tensor stacked(const std::vector<Tensors>& runs, size_t index, const std::string
 
 RunOutput summarize(const std::string& name, const Tensor& tensor, const Quantization& quantization) {
   const Bytes bytes = tensor.bytes();
-  RunOutput output{.array = {name, to_string(tensor.kind()), tensor.shape(), {bytes.begin(), bytes.end()}}};
+  RunOutput output{.array = {name, to_string(tensor.dtype()), tensor.shape(), {bytes.begin(), bytes.end()}}};
   const bool is_scaled = !quantization.empty() && !quantization.is_per_axis();
   const Tensor stored = tensor.with_quantization({});
   const Tensor real = is_scaled ? stored.with_quantization(quantization).real() : stored;
@@ -79,7 +79,7 @@ RunOutput summarize(const std::string& name, const Tensor& tensor, const Quantiz
   output.lowest = extremes.lowest;
   output.highest = extremes.highest;
   output.highest_at = extremes.highest_at;
-  const Tensor first = real.strided({std::min(real.count(), kValuesShown)}, {1}, 0).cast(Kind::float64);
+  const Tensor first = real.strided({std::min(real.count(), kValuesShown)}, {1}, 0).cast(DType::float64);
   output.first_values.assign(first.values<double>().begin(), first.values<double>().end());
   return output;
 }
@@ -87,7 +87,7 @@ RunOutput summarize(const std::string& name, const Tensor& tensor, const Quantiz
 }  // namespace
 
 RunResult run(const RunOptions& options) try {
-  const Subject subject = study(options.model, parse_shapes(options.shapes));
+  const ModelUnderTest subject = load_for_test(options.model, parse_shapes(options.shapes));
   check_options({.on = options.runtime, .data = options.data, .host = options.host}, subject.format(),
                 subject.format());
   const std::string extension = extension_of(options.output);
@@ -105,7 +105,7 @@ RunResult run(const RunOptions& options) try {
   }
 
   RunResult result;
-  Host host = make_host(options.host);
+  RuntimeProcess host = make_runtime_process(options.host);
   TimedRunner runner(load(subject, options, host), result.seconds);
   result.runtime = runner.description();
   std::vector<Tensors> runs;
@@ -114,7 +114,8 @@ RunResult run(const RunOptions& options) try {
     result.notes = samples->notes();
     result.notes.insert(result.notes.end(), stated.notes.begin(), stated.notes.end());
   } else {
-    const Trial trial = seeded_trial(subject, runner, Bridge::identity(subject.inputs.size(), subject.outputs.size()));
+    const ReferenceCall trial =
+        seeded_call(subject, runner, IoMap::identity(subject.inputs.size(), subject.outputs.size()));
     runs.push_back(trial.expected);
     result.notes = {trial.name};
   }

@@ -7,8 +7,8 @@
 #include <cmath>
 
 #include "data/numbers.h"
-#include "graph/words.h"
 #include "quantize/plan.h"
+#include "support/words.h"
 
 namespace opfit {
 namespace {
@@ -55,7 +55,7 @@ double score_of(const Conversion& conversion, Graph graph) {
   Model model = conversion.model.clone();
   model.graph = std::move(graph);
   set_io_type(conversion, model);
-  conversion.block_on(fit_and_lower(model, conversion.format, conversion.fitting).blocked);
+  conversion.block_on(legalize_and_lower(model, conversion.format, conversion.legalizing).blocked);
   const ScratchFolder folder;
   StagedFiles files(folder.path() / Path(conversion.output).filename());
   conversion.format.write(model, files);

@@ -78,7 +78,7 @@ class Completion {
 
   StatedPreparation result() {
     for (size_t i = 0; i < inputs_.size(); ++i) {
-      if (!is_float(inputs_[i].spec.type.kind) && inputs_[i].content == Content::picture) continue;  // it takes bytes
+      if (!is_float(inputs_[i].spec.type.dtype) && inputs_[i].content == Content::picture) continue;  // it takes bytes
       if (inputs_[i].content == Content::picture) add_for_pictures(i);
       if (inputs_[i].content == Content::sound) add_for_sounds(i);
     }
@@ -88,7 +88,7 @@ class Completion {
 
   bool lacks_scaling(size_t i) const {
     const Type& type = inputs_[i].spec.type;
-    const bool is_like_pictures = is_float(type.kind) && type.rank() >= 3 && picture_channels(specs_[i], {});
+    const bool is_like_pictures = is_float(type.dtype) && type.rank() >= 3 && picture_channels(specs_[i], {});
     return is_like_pictures && steps_for(i, specs_, given_).empty() && !statement(i, {});
   }
 
@@ -148,7 +148,7 @@ class Completion {
     if (!found) return;
     Strings steps;
     if (asked.rate == 0) steps.push_back(fmt::format("rate={}", found->rate));
-    const bool is_open = !asked.has_scaling() && !asked.standardize && is_float(specs_[i].type.kind);
+    const bool is_open = !asked.has_scaling() && !asked.standardize && is_float(specs_[i].type.dtype);
     if (found->standardize && is_open) steps.emplace_back("standardize");
     if (!steps.empty()) add(i, join(steps, ","), found->origin);
   }
@@ -199,7 +199,7 @@ std::vector<Input> inputs_of(const InputSpecs& specs) {
 
 // Takes a conversion that has been cut as far as its inputs get their final form, but for quantizing.
 void study_inputs(Conversion& conversion, std::vector<Input>& inputs) {
-  raise(conversion);
+  import_ops(conversion);
   for (size_t i = 0; i < inputs.size(); ++i) {
     const Value input = conversion.model.graph.inputs().at(i).value;
     inputs[i].by_layers = pictures_by_first_layers(input);
@@ -209,11 +209,11 @@ void study_inputs(Conversion& conversion, std::vector<Input>& inputs) {
   const bool becomes_float = conversion.quantize_mode.starts_with("int") || conversion.quantize_mode == "none";
   const InputSpecs specs = input_specs(conversion);
   for (size_t i = 0; i < inputs.size(); ++i) {
-    const PortChange& change = conversion.bridge.inputs.at(i);
+    const PortChange& change = conversion.io_map.inputs.at(i);
     inputs[i].spec = specs.at(i);
     inputs[i].built_in = change.preprocessing;
     if (becomes_float && !change.before.quantization.empty()) {
-      inputs[i].spec.type = specs[i].type.with_kind(Kind::float32);
+      inputs[i].spec.type = specs[i].type.with_dtype(DType::float32);
     }
   }
 }
@@ -235,13 +235,13 @@ StatedPreparation stated_preparation(const ConvertOptions& options) {
   return Completion(options.model, inputs, given).result();
 }
 
-StatedPreparation stated_preparation(const Subject& subject, const DataOptions& data) {
+StatedPreparation stated_preparation(const ModelUnderTest& subject, const DataOptions& data) {
   std::vector<Input> inputs = inputs_of(subject.inputs);
   if (!may_be_recordings(data.sources) || !find_recordings(inputs, data.sources, data.prepare, false)) {
     return {data.prepare};
   }
   for (size_t i = 0; i < inputs.size(); ++i) {
-    inputs[i].by_layers = pictures_by_first_layers(subject.raised.graph.inputs().at(i).value);
+    inputs[i].by_layers = pictures_by_first_layers(subject.imported.graph.inputs().at(i).value);
   }
   return Completion(subject.path, inputs, data.prepare).result();
 }

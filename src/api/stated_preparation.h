@@ -1,7 +1,7 @@
 #pragma once
 
 #include "opfit/convert.h"
-#include "verify/subject.h"
+#include "verify/model_under_test.h"
 
 // Completes --prepare with what the model itself says about its pictures and sounds. The user's steps win.
 namespace opfit {
@@ -20,7 +20,7 @@ struct StatedPreparation {
 // For the model that `convert` makes. BadInput if pictures would calibrate an input of unknown scaling.
 StatedPreparation stated_preparation(const ConvertOptions& options);
 // For a model as it is.
-StatedPreparation stated_preparation(const Subject& subject, const DataOptions& data);
+StatedPreparation stated_preparation(const ModelUnderTest& subject, const DataOptions& data);
 
 // Whether calibrating from pictures needs --prepare: an input is shaped like them, and nothing says how they are
 // scaled.

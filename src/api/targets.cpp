@@ -4,7 +4,7 @@
 #include <array>
 
 #include "api/errors.h"
-#include "fit/profile/profile.h"
+#include "target/profile.h"
 
 namespace opfit {
 namespace {

@@ -5,9 +5,9 @@
 #include "cli/caller.h"
 #include "cli/commands.h"
 #include "cli/shared_flags.h"
-#include "graph/words.h"
 #include "report/html.h"
 #include "report/quantize.h"
+#include "support/words.h"
 
 namespace opfit::cli {
 namespace {

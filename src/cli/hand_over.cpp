@@ -6,9 +6,9 @@
 #include <filesystem>
 
 #include "cli/commands.h"
-#include "graph/text.h"
 #include "opfit/embedding.h"
 #include "opfit/error.h"
+#include "support/text.h"
 
 // The commands that are written in Python.
 namespace opfit::cli {

@@ -3,8 +3,8 @@
 
 #include "cli/caller.h"
 #include "cli/command.h"
-#include "graph/words.h"
 #include "report/common.h"
+#include "support/words.h"
 
 namespace opfit::cli {
 namespace {

@@ -6,8 +6,8 @@
 #include <set>
 
 #include "data/vendor_tensor.h"
-#include "graph/error.h"
-#include "graph/words.h"
+#include "support/error.h"
+#include "support/words.h"
 
 namespace opfit {
 namespace {
@@ -43,7 +43,7 @@ class Listing {
 
   std::string left_out() const {
     std::vector<std::string> parts;
-    for (const auto& [kind, count] : left_out_) parts.push_back(counted(count, kind));
+    for (const auto& [dtype, count] : left_out_) parts.push_back(counted(count, dtype));
     return parts.empty() ? "" : "left out: " + join(parts, ", ");
   }
 

@@ -1,7 +1,7 @@
 #include "data/image.h"
 
 #include "data/image_decoders.h"
-#include "graph/error.h"
+#include "support/error.h"
 
 namespace opfit {
 

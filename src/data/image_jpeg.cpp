@@ -6,7 +6,7 @@
 
 #include "data/exif.h"
 #include "data/image_decoders.h"
-#include "graph/error.h"
+#include "support/error.h"
 
 namespace opfit {
 namespace {

@@ -1,8 +1,8 @@
 #include <algorithm>
 
 #include "data/image_decoders.h"
-#include "graph/error.h"
-#include "graph/words.h"
+#include "support/error.h"
+#include "support/words.h"
 
 // stb reads these too, but leaves 16-bit values in the file's byte order.
 namespace opfit {

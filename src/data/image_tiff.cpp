@@ -5,7 +5,7 @@
 #include <cstdio>
 
 #include "data/image_decoders.h"
-#include "graph/error.h"
+#include "support/error.h"
 
 namespace opfit {
 namespace {

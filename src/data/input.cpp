@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "graph/error.h"
+#include "support/error.h"
 
 namespace opfit {
 namespace {
@@ -12,7 +12,7 @@ bool suits(const Ints& shape, const Shape& wanted) {
 }
 
 bool have_same_values(const Tensor& a, const Tensor& b) {
-  return std::ranges::equal(a.cast(Kind::float64).values<double>(), b.cast(Kind::float64).values<double>());
+  return std::ranges::equal(a.cast(DType::float64).values<double>(), b.cast(DType::float64).values<double>());
 }
 
 std::string layout_hint(const Ints& shape, const Type& type) {
@@ -68,14 +68,14 @@ Tensor as_input(const Tensor& array, const InputSpec& input, const std::string& 
     bad_input("{} has the shape {}, but the input \"{}\" is {}{}", origin, array.shape(), input.name, type,
               layout_hint(array.shape(), type));
   }
-  if (type.kind == Kind::unknown) return array.reshaped(*shape);
-  if (!is_computable(type.kind)) decline("the input \"{}\" is {}, which opfit cannot feed", input.name, type);
+  if (type.dtype == DType::unknown) return array.reshaped(*shape);
+  if (!is_computable(type.dtype)) decline("the input \"{}\" is {}, which opfit cannot feed", input.name, type);
 
   const Tensor given = array.reshaped(*shape);
-  if (type.is_quantized() && is_float(given.kind())) return given.converted(type.encoding());
-  const Tensor stored = given.cast(type.kind);
-  if (!is_float(type.kind) && given.kind() != type.kind && !have_same_values(stored, given)) {
-    bad_input("{} holds values that are not {}, which the input \"{}\" takes", origin, type.kind, input.name);
+  if (type.is_quantized() && is_float(given.dtype())) return given.converted(type.encoding());
+  const Tensor stored = given.cast(type.dtype);
+  if (!is_float(type.dtype) && given.dtype() != type.dtype && !have_same_values(stored, given)) {
+    bad_input("{} holds values that are not {}, which the input \"{}\" takes", origin, type.dtype, input.name);
   }
   return stored.with_quantization(type.quantization);
 }

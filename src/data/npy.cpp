@@ -2,23 +2,23 @@
 
 #include <algorithm>
 
-#include "graph/error.h"
-#include "graph/limits.h"
-#include "graph/words.h"
+#include "support/error.h"
+#include "support/limits.h"
+#include "support/words.h"
 
 namespace opfit {
 namespace {
 
 constexpr std::string_view kMagic = "\x93NUMPY";
 
-constexpr std::pair<Kind, std::string_view> kCodes[] = {
-    {Kind::boolean, "b1"}, {Kind::int8, "i1"},    {Kind::uint8, "u1"},   {Kind::int16, "i2"},
-    {Kind::uint16, "u2"},  {Kind::int32, "i4"},   {Kind::uint32, "u4"},  {Kind::int64, "i8"},
-    {Kind::uint64, "u8"},  {Kind::float16, "f2"}, {Kind::float32, "f4"}, {Kind::float64, "f8"},
+constexpr std::pair<DType, std::string_view> kCodes[] = {
+    {DType::boolean, "b1"}, {DType::int8, "i1"},    {DType::uint8, "u1"},   {DType::int16, "i2"},
+    {DType::uint16, "u2"},  {DType::int32, "i4"},   {DType::uint32, "u4"},  {DType::int64, "i8"},
+    {DType::uint64, "u8"},  {DType::float16, "f2"}, {DType::float32, "f4"}, {DType::float64, "f8"},
 };
 
 struct Header {
-  Kind kind = Kind::unknown;
+  DType dtype = DType::unknown;
   Ints shape;
   bool big_endian = false;
   bool fortran_order = false;
@@ -37,10 +37,10 @@ Header parse_header(std::string_view text) {
     const std::string inner = pair[1].substr(1, pair[1].size() - 2);
     if (key == "fortran_order") header.fortran_order = pair[1] == "True";
     if (key == "descr") {
-      for (const auto& [kind, code] : kCodes) {
-        if (inner.size() == 3 && inner.ends_with(code)) header.kind = kind;
+      for (const auto& [dtype, code] : kCodes) {
+        if (inner.size() == 3 && inner.ends_with(code)) header.dtype = dtype;
       }
-      require(header.kind != Kind::unknown, "its elements are {}, not booleans, integers or floats", pair[1]);
+      require(header.dtype != DType::unknown, "its elements are {}, not booleans, integers or floats", pair[1]);
       header.big_endian = inner[0] == '>';
     }
     if (key == "shape") {
@@ -50,14 +50,14 @@ Header parse_header(std::string_view text) {
       }
     }
   }
-  require(has_shape && header.kind != Kind::unknown && header.shape.size() <= limits::kRank, "its header is damaged");
+  require(has_shape && header.dtype != DType::unknown && header.shape.size() <= limits::kRank, "its header is damaged");
   return header;
 }
 
 Tensor byte_swapped(const Tensor& tensor) {
-  Tensor result = Tensor::copy_of(tensor.kind(), tensor.shape(), tensor.bytes());
+  Tensor result = Tensor::copy_of(tensor.dtype(), tensor.shape(), tensor.bytes());
   const std::span<std::byte> bytes = result.writable_bytes();
-  const size_t size = byte_size(tensor.kind());
+  const size_t size = byte_size(tensor.dtype());
   for (size_t i = 0; i < bytes.size(); i += size) std::reverse(bytes.begin() + i, bytes.begin() + i + size);
   return result;
 }
@@ -73,14 +73,14 @@ Tensor parse(Bytes bytes, std::shared_ptr<const void> owner) {
   Header header = parse_header(text.substr(start, length));
   const Bytes data = bytes.subspan(start + length);
   const uint64_t count = element_count(header.shape);
-  const uint64_t size = byte_size(header.kind);
-  require(count <= data.size() / size, "it is cut short: {}{} does not fit in {} bytes", header.kind, header.shape,
+  const uint64_t size = byte_size(header.dtype);
+  require(count <= data.size() / size, "it is cut short: {}{} does not fit in {} bytes", header.dtype, header.shape,
           data.size());
 
   if (header.fortran_order) std::reverse(header.shape.begin(), header.shape.end());
-  Tensor tensor = Tensor::view(header.kind == Kind::boolean ? Kind::uint8 : header.kind, header.shape,
+  Tensor tensor = Tensor::view(header.dtype == DType::boolean ? DType::uint8 : header.dtype, header.shape,
                                data.first(count * size), std::move(owner));
-  if (header.kind == Kind::boolean) tensor = tensor.cast(Kind::boolean);  // any byte but 0 is true
+  if (header.dtype == DType::boolean) tensor = tensor.cast(DType::boolean);  // any byte but 0 is true
   if (header.big_endian) tensor = byte_swapped(tensor);
   if (!header.fortran_order) return tensor;
   Ints axes = axis_range(0, tensor.rank());
@@ -100,19 +100,19 @@ Tensor parse_npy(Bytes bytes, const std::string& name, std::shared_ptr<const voi
 
 std::string npy_header(const Tensor& tensor) {
   const auto* code = std::find_if(std::begin(kCodes), std::end(kCodes),
-                                  [&](const auto& entry) { return entry.first == tensor.kind(); });
-  require(code != std::end(kCodes), "a .npy file cannot hold {}", tensor.kind());
+                                  [&](const auto& entry) { return entry.first == tensor.dtype(); });
+  require(code != std::end(kCodes), "a .npy file cannot hold {}", tensor.dtype());
   std::string shape;
   for (const int64_t size : tensor.shape()) shape += fmt::format("{}, ", size);
   std::string header = fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}), }}",
-                                   byte_size(tensor.kind()) == 1 ? '|' : '<', code->second, shape);
+                                   byte_size(tensor.dtype()) == 1 ? '|' : '<', code->second, shape);
   header.append(63 - (header.size() + 10) % 64, ' ').push_back('\n');
   const char prefix[] = {1, 0, static_cast<char>(header.size() & 255), static_cast<char>(header.size() >> 8)};
   return std::string(kMagic).append(prefix, sizeof prefix).append(header);
 }
 
-Tensor as_numpy_kind(const Tensor& tensor) {
-  return tensor.kind() == Kind::bfloat16 ? tensor.cast(Kind::float32) : tensor;
+Tensor as_numpy_dtype(const Tensor& tensor) {
+  return tensor.dtype() == DType::bfloat16 ? tensor.cast(DType::float32) : tensor;
 }
 
 Tensor read_npy(const Path& path) {
@@ -121,7 +121,7 @@ Tensor read_npy(const Path& path) {
 }
 
 void write_npy(const Path& path, const Tensor& tensor) {
-  const Tensor stored = as_numpy_kind(tensor);
+  const Tensor stored = as_numpy_dtype(tensor);
   StagedFiles files(path);
   Sink& sink = files.create();
   sink.write(npy_header(stored));

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "graph/file.h"
+#include "support/platform/file.h"
 
 // NumPy's .npy and .npz files. A damaged one is BadInput.
 namespace opfit {
@@ -21,6 +21,6 @@ NamedTensors read_npz(const Path& path);
 // These write stored values, whole or not at all. NumPy has no bfloat16, so that becomes float32.
 void write_npy(const Path& path, const Tensor& tensor);
 void write_npz(const Path& path, const NamedTensors& tensors);
-Tensor as_numpy_kind(const Tensor& tensor);
+Tensor as_numpy_dtype(const Tensor& tensor);
 
 }  // namespace opfit

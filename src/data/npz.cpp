@@ -4,7 +4,7 @@
 #include <deque>
 
 #include "data/npy.h"
-#include "graph/error.h"
+#include "support/error.h"
 
 namespace opfit {
 namespace {
@@ -87,7 +87,7 @@ void write_npz(const Path& path, const NamedTensors& tensors) {
   for (const auto& [name, tensor] : tensors) {
     const std::string entry = name + ".npy";
     if (zip_name_locate(archive.get(), entry.c_str(), 0) >= 0) continue;  // one tensor that is an output twice
-    const Tensor stored = as_numpy_kind(tensor);
+    const Tensor stored = as_numpy_dtype(tensor);
     std::string& member = members.emplace_back(npy_header(stored));
     member.append(reinterpret_cast<const char*>(stored.bytes().data()), stored.bytes().size());
     zip_source_t* source = zip_source_buffer(archive.get(), member.data(), member.size(), 0);

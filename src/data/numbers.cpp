@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cctype>
 
-#include "graph/error.h"
-#include "graph/words.h"
+#include "support/error.h"
+#include "support/words.h"
 
 namespace opfit {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "graph/file.h"
+#include "support/platform/file.h"
 
 // Lidar point clouds: a row for each point, with x, y and z first.
 namespace opfit {

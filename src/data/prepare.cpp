@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "data/sound.h"
-#include "graph/error.h"
+#include "support/error.h"
 
 namespace opfit {
 namespace {
@@ -136,20 +136,20 @@ Prepared prepare_picture(const Path& path, const InputSpec& input, const Prepara
   if (height == 0 || width == 0) bad_input("the input \"{}\" is empty", input.name);
 
   // With no mean or scale, an 8-bit input takes the picture's bytes as its stored values.
-  const Kind kind = input.type.kind;
-  const bool as_bytes = !how.has_scaling() && (kind == Kind::uint8 || kind == Kind::int8);
+  const DType dtype = input.type.dtype;
+  const bool as_bytes = !how.has_scaling() && (dtype == DType::uint8 || dtype == DType::int8);
   if (how.bits == 8 || (how.bits == 0 && (as_bytes || is_scaling_for_bytes(how, layout.channels))))
     narrow_to_8_bits(image);
   if (as_bytes && image.bits == 16) {
     bad_input("{} has 16 bits, but the input \"{}\" has 8; give --prepare a scale", path.string(), input.name);
   }
-  const float offset = as_bytes && kind == Kind::int8 ? 128 : 0;
+  const float offset = as_bytes && dtype == DType::int8 ? 128 : 0;
   Ints order = axis_range(0, layout.channels);
   if (how.bgr && layout.channels >= 3) std::swap(order[0], order[2]);
   Tensor tensor =
       to_tensor(fitted(image, height, width, how), order, per_channel(how.mean, offset, layout.channels, "mean"),
                 per_channel(how.scale, 1, layout.channels, "scale"));
-  if (as_bytes) tensor = tensor.cast(kind);
+  if (as_bytes) tensor = tensor.cast(dtype);
   if (!layout.channels_last) tensor = tensor.transposed({2, 0, 1});
   if (!layout.has_channel_axis) tensor = tensor.reshaped({height, width});
 
@@ -173,7 +173,7 @@ Prepared prepare_sound(const Path& path, const InputSpec& input, const Preparati
   std::vector<std::string> steps = {fmt::format("at {} Hz", rate)};
   if (sound.channels > 1) steps.push_back(fmt::format("{} channels averaged", sound.channels));
 
-  const bool is_pcm = input.type.kind == Kind::int16 && !input.type.is_quantized();
+  const bool is_pcm = input.type.dtype == DType::int16 && !input.type.is_quantized();
   if (is_pcm && (how.standardize || how.has_scaling())) {
     bad_input("the input \"{}\" takes 16-bit sound as recorded, so mean, scale and standardize cannot apply",
               input.name);

@@ -2,8 +2,8 @@
 #include <cmath>
 
 #include "data/prepare.h"
-#include "graph/error.h"
-#include "graph/words.h"
+#include "support/error.h"
+#include "support/words.h"
 
 namespace opfit {
 namespace {

@@ -7,8 +7,8 @@
 #include "data/numbers.h"
 #include "data/sound.h"
 #include "data/vendor_tensor.h"
-#include "graph/error.h"
-#include "graph/words.h"
+#include "support/error.h"
+#include "support/words.h"
 
 namespace opfit {
 namespace {
@@ -42,7 +42,7 @@ Tensor read_array(const Path& path, const InputSpec& input) {
   if (numbers.count() == element_count(sizes) && !is_transposed) numbers = numbers.reshaped({numbers.count()});
   // Text does not say its type: whole numbers that a quantized input can store are stored values.
   if (!input.type.is_quantized()) return numbers;
-  const Tensor stored = numbers.cast(input.type.kind);
+  const Tensor stored = numbers.cast(input.type.dtype);
   return stored.floats() == numbers.floats() ? stored : numbers;
 }
 
@@ -56,7 +56,7 @@ bool is_stack(const Ints& shape, const Type& type) {
 
 Tensor item_of(const Tensor& stack, size_t index) {
   const size_t size = stack.byte_count() / stack.shape()[0];
-  return Tensor::copy_of(stack.kind(), Ints(stack.shape().begin() + 1, stack.shape().end()),
+  return Tensor::copy_of(stack.dtype(), Ints(stack.shape().begin() + 1, stack.shape().end()),
                          stack.bytes().subspan(index * size, size));
 }
 
@@ -133,7 +133,7 @@ struct Samples::Feed {
 
   void fill(double number, const std::string& source) {
     const bool is_stored = input.type.is_quantized() && number != 0 && number == static_cast<int32_t>(number);
-    take(Tensor::full(is_stored ? Kind::int64 : Kind::float64, smallest_shape(input.type), number), source);
+    take(Tensor::full(is_stored ? DType::int64 : DType::float64, smallest_shape(input.type), number), source);
   }
 
   std::string key(size_t index) const { return files[index].lexically_relative(origin).replace_extension().string(); }
@@ -145,7 +145,7 @@ struct Samples::Feed {
     if (point_channels > 0) {
       const Voxels voxels = voxelize(path, point_channels, preparation.voxels);
       const char* order = preparation.voxels.is_zyx ? "as frame, z, y, x" : "as frame, x, y, z";
-      if (is_float(input.type.kind)) return {as_input(voxels.features, input, path.string()), voxels.description};
+      if (is_float(input.type.dtype)) return {as_input(voxels.features, input, path.string()), voxels.description};
       return {as_input(voxels.sites, input, path.string()), order};
     }
     if (content_of(path) == Content::picture) return picture(path);
@@ -226,9 +226,9 @@ Samples::Samples(InputSpecs inputs, const std::vector<std::string>& sources,
 Samples::~Samples() = default;
 
 bool Samples::add_point_clouds(const std::string& source) {
-  const auto table_of = [&](bool (*is_kind)(Kind)) {
+  const auto table_of = [&](bool (*is_kind)(DType)) {
     return std::find_if(feeds_.begin(), feeds_.end(), [&](const Feed& feed) {
-      return is_kind(feed.input.type.kind) && feed.input.type.rank() == 2 && feed.input.type.dim(1).low() > 0;
+      return is_kind(feed.input.type.dtype) && feed.input.type.rank() == 2 && feed.input.type.dim(1).low() > 0;
     });
   };
   const auto features = table_of(is_float);

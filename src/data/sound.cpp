@@ -6,7 +6,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "graph/error.h"
+#include "support/error.h"
 
 namespace opfit {
 namespace {

@@ -3,8 +3,8 @@
 #include <array>
 #include <fstream>
 
-#include "graph/error.h"
-#include "graph/limits.h"
+#include "support/error.h"
+#include "support/limits.h"
 
 namespace opfit {
 namespace {
@@ -12,11 +12,11 @@ namespace {
 constexpr int32_t kMagic = 0x33FF1101;
 constexpr int64_t kWord = sizeof(int32_t);
 // By type code, from 1.
-constexpr std::array kKinds{Kind::int32,  Kind::float16, Kind::float32, Kind::int64,
-                            Kind::uint64, Kind::uint32,  Kind::int8,    Kind::uint8};
+constexpr std::array kDTypes{DType::int32,  DType::float16, DType::float32, DType::int64,
+                             DType::uint64, DType::uint32,  DType::int8,    DType::uint8};
 
 Ints words_at(const MappedFile& file, int64_t first, int64_t count) {
-  return Tensor::copy_of(Kind::int32, {count}, file.range(first * kWord, count * kWord)).ints();
+  return Tensor::copy_of(DType::int32, {count}, file.range(first * kWord, count * kWord)).ints();
 }
 
 }  // namespace
@@ -35,13 +35,13 @@ Tensor read_vendor_tensor(const Path& path) try {
   const int64_t rank = header[0];
   const int64_t code = header[1];
   require(rank >= 0 && rank <= limits::kRank, "its rank is {}", rank);
-  require(code >= 1 && code <= std::ssize(kKinds), "its type code is {}, not 1 to {}", code, kKinds.size());
-  const Kind kind = kKinds.at(code - 1);
+  require(code >= 1 && code <= std::ssize(kDTypes), "its type code is {}, not 1 to {}", code, kDTypes.size());
+  const DType dtype = kDTypes.at(code - 1);
   const Ints shape = words_at(file, 3, rank);
   const Bytes data = file.bytes().subspan((3 + rank) * kWord);
-  require(std::ssize(data) % byte_size(kind) == 0 && std::ssize(data) / byte_size(kind) == element_count(shape),
-          "it says {}{}, but has {} bytes of data", kind, shape, data.size());
-  return Tensor::copy_of(kind, shape, data);
+  require(std::ssize(data) % byte_size(dtype) == 0 && std::ssize(data) / byte_size(dtype) == element_count(shape),
+          "it says {}{}, but has {} bytes of data", dtype, shape, data.size());
+  return Tensor::copy_of(dtype, shape, data);
 } catch (const Refusal& cause) {
   bad_input("{} is a damaged .tensor file: {}", path.string(), cause.what());
 }

@@ -13,7 +13,7 @@ class Buffers::Shelf {
     if (found != blocks_.end() && found->first / 4 <= count) return std::move(blocks_.extract(found).mapped());
     // The new block stands in for one that is a little too small, so that growing sizes do not pile up.
     if (found != blocks_.begin() && (--found)->first > count / 2) blocks_.erase(found);
-    return Tensor::uninitialized(Kind::float32, shape);
+    return Tensor::uninitialized(DType::float32, shape);
   }
 
   void put_back(const Tensor& block) {
@@ -31,12 +31,12 @@ Buffers::Buffers() : shelf_(std::make_shared<Shelf>()) {}
 Tensor Buffers::floats(Ints shape) const {
   constexpr int64_t kSmall = 4096;
   const int64_t count = element_count(shape);
-  if (count < kSmall) return Tensor::uninitialized(Kind::float32, std::move(shape));
+  if (count < kSmall) return Tensor::uninitialized(DType::float32, std::move(shape));
   const Tensor block = shelf_->take(shape, count);
   std::shared_ptr<const void> loan(nullptr, [block, home = std::weak_ptr(shelf_)](const void*) {
     if (const std::shared_ptr<Shelf> shelf = home.lock()) shelf->put_back(block);
   });
-  return Tensor::view(Kind::float32, std::move(shape), block.bytes().first(count * sizeof(float)), std::move(loan));
+  return Tensor::view(DType::float32, std::move(shape), block.bytes().first(count * sizeof(float)), std::move(loan));
 }
 
 }  // namespace opfit::engine

@@ -1,7 +1,7 @@
 #include "engine/program.h"
-#include "graph/error.h"
 #include "ops/control.h"
 #include "ops/movement.h"
+#include "support/error.h"
 
 namespace opfit::engine {
 namespace {

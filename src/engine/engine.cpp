@@ -1,7 +1,7 @@
 #include "engine/engine.h"
 
 #include "engine/program.h"
-#include "graph/error.h"
+#include "support/error.h"
 
 namespace opfit {
 

@@ -1,14 +1,14 @@
 #include "engine/program.h"
 
-#include "graph/error.h"
 #include "ops/all.h"
 #include "ops/sparse.h"
+#include "support/error.h"
 
 namespace opfit::engine {
 namespace {
 
 // The one node that reads a float32 value, where nothing else may see that value.
-const Node* only_reader(Value value) { return value.kind() == Kind::float32 ? value.only_user() : nullptr; }
+const Node* only_reader(Value value) { return value.dtype() == DType::float32 ? value.only_user() : nullptr; }
 
 // What `node` adds to `value`, if it is an Add that broadcasts neither.
 Value addend_of(const Node* node, Value value) {

@@ -1,8 +1,8 @@
 #include "engine/program.h"
-#include "graph/error.h"
-#include "graph/interrupt.h"
 #include "ops/control.h"
 #include "ops/sizes.h"
+#include "support/error.h"
+#include "support/interrupt.h"
 
 namespace opfit::engine {
 namespace {
@@ -35,7 +35,7 @@ void learn_sizes(const Node& node, const Tensors& results, Bindings& sizes) {
       for (const Dim size : type.shape) sizes.erase(size);
     }
     bind_new_symbols(type, results[i], sizes);
-    if (results[i].kind() != type.kind || !has_shape(results[i], type, sizes))
+    if (results[i].dtype() != type.dtype || !has_shape(results[i], type, sizes))
       decline("it gave {}, where {} was expected", results[i].type(), type);
   }
 }
@@ -123,7 +123,7 @@ Tensors Program::admit(const Tensors& inputs, Bindings& sizes) const {
     const Type& type = ports[i].value.type();
     const Tensor& given = inputs[i];
     require(static_cast<bool>(given), "the input \"{}\" is missing", ports[i].name);
-    if (given.kind() != type.kind || !has_shape(given, type, sizes)) {
+    if (given.dtype() != type.dtype || !has_shape(given, type, sizes)) {
       decline("the input \"{}\" must be {}, but is {}", ports[i].name, type, given.type());
     }
     if (!given.quantization().empty() && type.is_quantized() && given.quantization() != type.quantization) {

@@ -7,18 +7,19 @@
 namespace opfit::engine {
 namespace {
 
-bool is_computed_in_float32(Value value, Nature nature) {
-  if (value.kind() == Kind::float32) return true;
-  return nature == Nature::arithmetic && (value.is_quantized() || (value.is_float() && value.kind() != Kind::float64));
+bool is_computed_in_float32(Value value, OpCategory category) {
+  if (value.dtype() == DType::float32) return true;
+  return category == OpCategory::arithmetic &&
+         (value.is_quantized() || (value.is_float() && value.dtype() != DType::float64));
 }
 
 bool is_used_as_stored(const Type& type) {
-  return type.kind == Kind::float32 || (type.kind == Kind::int32 && !type.is_quantized());
+  return type.dtype == DType::float32 || (type.dtype == DType::int32 && !type.is_quantized());
 }
 
 bool suits_tuned_kernels(const Node& node) {
   if (node.as<Rulebook>() != nullptr || node.as<SparseConv>() != nullptr) return true;
-  const auto suits = [&](Value value) { return is_computed_in_float32(value, node.op.traits().nature); };
+  const auto suits = [&](Value value) { return is_computed_in_float32(value, node.op.traits().category); };
   return std::all_of(node.inputs.begin(), node.inputs.end(), suits) &&
          std::all_of(node.outputs.begin(), node.outputs.end(), suits);
 }
@@ -26,7 +27,7 @@ bool suits_tuned_kernels(const Node& node) {
 // Weights that are only ever packed are never kept as floats.
 Tensor real_when_read(const Tensor& constant) {
   if (!constant || is_used_as_stored(constant.type())) return constant;
-  return Tensor::deferred({Kind::float32, to_shape(constant.shape())}, [constant] { return constant.real(); });
+  return Tensor::deferred({DType::float32, to_shape(constant.shape())}, [constant] { return constant.real(); });
 }
 
 bool is_empty(const Tensor& tensor) { return tensor.count() == 0; }

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "graph/error.h"
-#include "graph/words.h"
+#include "support/error.h"
+#include "support/words.h"
 
 namespace opfit {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "graph/file.h"
+#include "support/platform/file.h"
 
 // What people hand over in place of a model. Both throw a BadInput that says what it is and what to do about it.
 namespace opfit {

@@ -4,18 +4,18 @@
 #include "formats/onnx/onnx.h"
 #include "formats/openvino/openvino.h"
 #include "formats/tflite/tflite.h"
-#include "graph/words.h"
+#include "support/words.h"
 
 namespace opfit {
 namespace {
 
 constexpr Format kFormats[] = {
-    {Dialect::onnx, ".onnx", false, Kind::int64, false, onnx::read, onnx::raise, onnx::raised_ops, onnx::spellings,
-     onnx::finish, onnx::write},
-    {Dialect::tflite, ".tflite", true, Kind::int32, true, tflite::read, tflite::raise, tflite::raised_ops,
-     tflite::spellings, tflite::finish, tflite::write},
-    {Dialect::openvino, ".xml", false, Kind::int64, false, openvino::read, openvino::raise, openvino::raised_ops,
-     openvino::spellings, openvino::finish, openvino::write},
+    {Dialect::onnx, ".onnx", false, DType::int64, false, onnx::read, onnx::import_ops, onnx::imported_ops,
+     onnx::lowering_patterns, onnx::finish, onnx::write},
+    {Dialect::tflite, ".tflite", true, DType::int32, true, tflite::read, tflite::import_ops, tflite::imported_ops,
+     tflite::lowering_patterns, tflite::finish, tflite::write},
+    {Dialect::openvino, ".xml", false, DType::int64, false, openvino::read, openvino::import_ops,
+     openvino::imported_ops, openvino::lowering_patterns, openvino::finish, openvino::write},
 };
 
 const Format& format_by_content(const MappedFile& file) {

@@ -11,7 +11,7 @@ const Format* format_for_extension(const Path& path);  // in any letter case; nu
 Model read_model(const Path& path);
 
 // Gives a model as read the ports that its callers need, where the file leaves some out: a sparse network gets an input
-// for its coordinates, and takes any number of voxels. Raising does it too; doing it again changes nothing.
+// for its coordinates, and takes any number of voxels. Importing does it too; doing it again changes nothing.
 void complete_interface(Model& model);
 
 }  // namespace opfit

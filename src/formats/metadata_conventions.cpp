@@ -4,7 +4,7 @@
 #include <cmath>
 #include <sstream>
 
-#include "graph/words.h"
+#include "support/words.h"
 
 namespace opfit {
 namespace {

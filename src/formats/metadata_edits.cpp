@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "formats/metadata_conventions.h"
-#include "graph/words.h"
+#include "support/words.h"
 
 namespace opfit {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "graph/file.h"
 #include "graph/model.h"
+#include "support/platform/file.h"
 
 // A model on disk can be several files.
 namespace opfit {

@@ -4,7 +4,7 @@
 #include <limits>
 
 #include "graph/dim_expression.h"
-#include "graph/error.h"
+#include "support/error.h"
 
 namespace opfit {
 namespace {

@@ -3,7 +3,7 @@
 #include <optional>
 #include <unordered_map>
 
-#include "graph/text.h"
+#include "support/text.h"
 
 namespace opfit {
 

@@ -3,7 +3,7 @@
 #include <numeric>
 
 #include "graph/dim_expression.h"
-#include "graph/error.h"
+#include "support/error.h"
 
 namespace opfit {
 namespace {

@@ -4,7 +4,7 @@
 #include <deque>
 #include <mutex>
 
-#include "graph/error.h"
+#include "support/error.h"
 
 namespace opfit {
 namespace {

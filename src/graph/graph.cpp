@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <unordered_set>
 
-#include "graph/error.h"
-#include "graph/limits.h"
+#include "support/error.h"
+#include "support/limits.h"
 
 namespace opfit {
 namespace {

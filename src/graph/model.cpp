@@ -3,8 +3,8 @@
 namespace opfit {
 
 Model Model::clone() const {
-  Model copy{graph.clone(), origin, siblings, extras, half_weights, notes};
-  for (Body& sibling : copy.siblings) sibling.graph = std::make_shared<Graph>(sibling.graph->clone());
+  Model copy{graph.clone(), origin, entry_points, extras, half_weights, notes};
+  for (Body& entry_graph : copy.entry_points) entry_graph.graph = std::make_shared<Graph>(entry_graph.graph->clone());
   return copy;
 }
 

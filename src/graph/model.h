@@ -1,14 +1,14 @@
 #pragma once
 
-#include "graph/error.h"
 #include "graph/graph.h"
+#include "support/error.h"
 
 namespace opfit {
 
 struct Model {
   Graph graph;
   Dialect origin = Dialect::core;  // the format it was read from; only that format's writer heeds any `extras`
-  std::vector<Body> siblings;      // further entry points, such as TFLite's other signatures
+  std::vector<Body> entry_points;  // further entry points, such as TFLite's other signatures
   Attributes extras;               // producer, opset, metadata
   bool half_weights = false;       // the file stored float weights as float16
   Strings notes;                   // changes that the user must be told of, a sentence each

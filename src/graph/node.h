@@ -35,15 +35,15 @@ class Value {
   ValueData& data() const;  // refuses if null, as do all below
 
   const Type& type() const { return data().type; }
-  Kind kind() const { return type().kind; }
+  DType dtype() const { return type().dtype; }
   const Shape& shape() const { return type().shape; }
   int rank() const { return type().rank(); }
   Dim dim(int axis) const { return type().dim(axis); }
   const Quantization& quantization() const { return type().quantization; }
   Encoding encoding() const { return type().encoding(); }
   bool is_quantized() const { return type().is_quantized(); }
-  bool is_float() const { return opfit::is_float(kind()); }
-  bool is_half() const { return opfit::is_half(kind()); }
+  bool is_float() const { return opfit::is_float(dtype()); }
+  bool is_half() const { return opfit::is_half(dtype()); }
   const std::string& name() const { return data().name; }
 
   bool is_constant() const { return static_cast<bool>(data().constant); }
@@ -80,7 +80,7 @@ struct Source {
   int index = -1;  // its place among the nodes of the file's main graph; inside a body, that of the node around it
   std::string op;
   std::string name;       // its own name or, lacking one, that of its first output
-  std::string signature;  // "int8[1,3,8,8] -> int8[1,3,4,8]"; may be empty until the layer is raised
+  std::string signature;  // "int8[1,3,8,8] -> int8[1,3,4,8]"; may be empty until the layer is imported
 };
 
 using Sources = std::vector<std::shared_ptr<Source>>;

@@ -2,21 +2,21 @@
 
 #include <algorithm>
 
-#include "graph/error.h"
-#include "graph/limits.h"
+#include "support/error.h"
+#include "support/limits.h"
 
 namespace opfit {
 namespace {
 
-bool is_computed_in_float32(const Type& type) { return type.is_quantized() || is_half(type.kind); }
+bool is_computed_in_float32(const Type& type) { return type.is_quantized() || is_half(type.dtype); }
 
 void check_inputs(const Traits& traits, const Types& inputs) {
   require(std::ssize(inputs) >= traits.min_inputs && std::ssize(inputs) <= traits.max_inputs,
           "{} cannot take {} inputs", traits.name, inputs.size());
   for (const Type& type : inputs) {
     require(type.is_complete(), "the type of an input is not known");
-    require(is_computable(type.kind) || (is_integer(type.kind) && traits.nature != Nature::arithmetic),
-            "{} tensors are not supported", type.kind);
+    require(is_computable(type.dtype) || (is_integer(type.dtype) && traits.category != OpCategory::arithmetic),
+            "{} tensors are not supported", type.dtype);
   }
 }
 
@@ -40,7 +40,7 @@ Op::~Op() = default;
 Types Op::infer(const Types& inputs, const Encoding& result) const {
   check_inputs(traits(), inputs);
   const auto quantized = std::find_if(inputs.begin(), inputs.end(), [](const Type& t) { return t.is_quantized(); });
-  if (traits().nature != Nature::arithmetic || quantized == inputs.end()) {
+  if (traits().category != OpCategory::arithmetic || quantized == inputs.end()) {
     Types outputs = info_->infer(data_.get(), inputs);
     check_outputs(outputs);
     return outputs;
@@ -48,12 +48,12 @@ Types Op::infer(const Types& inputs, const Encoding& result) const {
 
   Types real;
   for (const Type& type : inputs) {
-    require(!is_float(type.kind), "{} has both quantized and float inputs", traits().name);
+    require(!is_float(type.dtype), "{} has both quantized and float inputs", traits().name);
     real.push_back(type.dequantized());
   }
   Types outputs = infer(real);
   for (Type& type : outputs) {
-    if (is_float(type.kind)) type = type.with_encoding(result.quantization.empty() ? quantized->encoding() : result);
+    if (is_float(type.dtype)) type = type.with_encoding(result.quantization.empty() ? quantized->encoding() : result);
   }
   return outputs;
 }
@@ -64,7 +64,7 @@ Tensors Op::run(const Tensors& inputs, const Encoding& result) const {
   for (const Tensor& tensor : inputs) types.push_back(tensor.type());
   const Types outputs = infer(types, result);
 
-  if (traits().nature != Nature::arithmetic) {
+  if (traits().category != OpCategory::arithmetic) {
     Tensors results = info_->run(data_.get(), inputs, outputs);
     for (size_t i = 0; i < results.size(); ++i) results[i] = results[i].with_quantization(outputs[i].quantization);
     return results;
@@ -76,7 +76,7 @@ Tensors Op::run(const Tensors& inputs, const Encoding& result) const {
   }
   Types real_outputs = outputs;
   for (Type& type : real_outputs) {
-    if (is_computed_in_float32(type)) type = type.with_kind(Kind::float32);
+    if (is_computed_in_float32(type)) type = type.with_dtype(DType::float32);
   }
   Tensors results = info_->run(data_.get(), real_inputs, real_outputs);
   for (size_t i = 0; i < results.size(); ++i) results[i] = results[i].converted(outputs[i].encoding());

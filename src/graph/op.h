@@ -6,7 +6,7 @@ namespace opfit {
 
 class Op;
 
-enum class Nature : uint8_t {
+enum class OpCategory : uint8_t {
   // Sees real numbers. Its infer() gets float32 in place of a quantized type, and its run() gets float32 in place of
   // quantized, float16 and bfloat16 tensors; the result is rounded to the output's encoding afterwards.
   arithmetic,
@@ -20,7 +20,7 @@ constexpr int kAllInputs = 1 << 30;
 
 struct Traits {
   std::string_view name;
-  Nature nature = Nature::arithmetic;
+  OpCategory category = OpCategory::arithmetic;
   int min_inputs = 1;
   int max_inputs = 1;
   int data_inputs = kAllInputs;  // how many leading inputs are moved, or transposed along with the op

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <unordered_set>
 
-#include "graph/error.h"
-#include "graph/interrupt.h"
+#include "support/error.h"
+#include "support/interrupt.h"
 
 namespace opfit {
 namespace {

@@ -25,7 +25,7 @@ class Patch {
   // over the old ones' names, and new nodes the sources of what was erased. A null result stands for an unused
   // output. Refuses, changing nothing, unless the types agree. Returns the nodes that went in.
   std::vector<Node*> replace(Graph& graph, Node& node, const Values& results);
-  // The same with no check of types, for raising, where the file's own types are missing or stale.
+  // The same with no check of types, for importing, where the file's own types are missing or stale.
   std::vector<Node*> supersede(Graph& graph, Node& node, const Values& results);
   // Puts the new nodes first or last in the graph. The caller connects them, with set_input or set_outputs.
   void prepend_to(Graph& graph);
@@ -48,7 +48,7 @@ class Patch {
   Sources sources_;
 };
 
-// What a mapping or a rewrite gives back: values for a node's outputs, or the reason why it cannot.
+// What an op converter or a rewrite gives back: values for a node's outputs, or the reason why it cannot.
 struct Outcome {
   Outcome(Value value) : values{value} {}
   Outcome(Values results) : values(std::move(results)) {}
@@ -70,7 +70,7 @@ Outcome refuse(fmt::format_string<const Args&...> text, const Args&... arguments
   return Outcome::refusal(fmt::vformat(text, fmt::make_format_args(arguments...)));
 }
 
-// Runs a mapping or a rewrite, and turns a Refusal that it throws into one that it returns.
+// Runs an op converter or a rewrite, and turns a Refusal that it throws into one that it returns.
 Outcome attempt(const std::function<Outcome()>& rule);
 
 }  // namespace opfit

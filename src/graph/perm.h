@@ -1,6 +1,6 @@
 #pragma once
 
-#include "graph/text.h"
+#include "support/text.h"
 
 namespace opfit {
 

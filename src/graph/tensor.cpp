@@ -7,8 +7,8 @@
 #include <cstring>
 #include <mutex>
 
-#include "graph/error.h"
-#include "graph/limits.h"
+#include "support/error.h"
+#include "support/limits.h"
 
 namespace opfit {
 namespace {
@@ -85,66 +85,66 @@ Tensor& Tensor::operator=(const Tensor& other) = default;
 Tensor& Tensor::operator=(Tensor&& other) noexcept = default;
 Tensor::~Tensor() = default;
 
-Tensor::Tensor(Kind kind, Ints shape) : kind_(kind), shape_(std::move(shape)), count_(element_count(shape_)) {
-  require(count_ <= limits::kTensorBytes / byte_size(kind), "a tensor of {}{} is above the limit of {} GB", kind,
+Tensor::Tensor(DType dtype, Ints shape) : dtype_(dtype), shape_(std::move(shape)), count_(element_count(shape_)) {
+  require(count_ <= limits::kTensorBytes / byte_size(dtype), "a tensor of {}{} is above the limit of {} GB", dtype,
           shape_, limits::kTensorBytes >> 30);
 }
 
-Tensor Tensor::uninitialized(Kind kind, Ints shape) {
-  Tensor result(kind, std::move(shape));
+Tensor Tensor::uninitialized(DType dtype, Ints shape) {
+  Tensor result(dtype, std::move(shape));
   const std::shared_ptr<const void> block = allocate(result.byte_count());
   result.storage_ = std::make_shared<Storage>(block.get(), block);
   return result;
 }
 
 Tensor Tensor::uninitialized(const Type& type) {
-  Tensor result = uninitialized(type.kind, to_ints(type.shape));
+  Tensor result = uninitialized(type.dtype, to_ints(type.shape));
   result.quantization_ = type.quantization;
   return result;
 }
 
-Tensor Tensor::zeros(Kind kind, Ints shape) {
-  Tensor result = uninitialized(kind, std::move(shape));
+Tensor Tensor::zeros(DType dtype, Ints shape) {
+  Tensor result = uninitialized(dtype, std::move(shape));
   std::memset(result.writable_bytes().data(), 0, result.byte_count());
   return result;
 }
 
-Tensor Tensor::full(Kind kind, Ints shape, double value) {
-  const Tensor element = of<double>({}, {value}).cast(kind);
+Tensor Tensor::full(DType dtype, Ints shape, double value) {
+  const Tensor element = of<double>({}, {value}).cast(dtype);
   return shape.empty() ? element : element.strided(shape, Ints(shape.size(), 0), 0);
 }
 
-Tensor Tensor::of_ints(const Ints& values, Kind kind) { return of({std::ssize(values)}, values).cast(kind); }
+Tensor Tensor::of_ints(const Ints& values, DType dtype) { return of({std::ssize(values)}, values).cast(dtype); }
 
 Tensor Tensor::of_floats(const std::vector<float>& values) { return of({std::ssize(values)}, values); }
 
-Tensor Tensor::copy_of(Kind kind, Ints shape, Bytes bytes) {
-  Tensor result = uninitialized(kind, view(kind, std::move(shape), bytes, nullptr).shape_);
+Tensor Tensor::copy_of(DType dtype, Ints shape, Bytes bytes) {
+  Tensor result = uninitialized(dtype, view(dtype, std::move(shape), bytes, nullptr).shape_);
   std::copy(bytes.begin(), bytes.end(), result.writable_bytes().begin());
   return result;
 }
 
-Tensor Tensor::view(Kind kind, Ints shape, Bytes bytes, std::shared_ptr<const void> owner) {
-  Tensor result(kind, std::move(shape));
-  require(result.byte_count() == std::ssize(bytes), "{}{} takes {} bytes, but there are {}", kind, result.shape_,
+Tensor Tensor::view(DType dtype, Ints shape, Bytes bytes, std::shared_ptr<const void> owner) {
+  Tensor result(dtype, std::move(shape));
+  require(result.byte_count() == std::ssize(bytes), "{}{} takes {} bytes, but there are {}", dtype, result.shape_,
           result.byte_count(), bytes.size());
-  if (bytes.empty()) return uninitialized(kind, result.shape_);  // so that the data is never null
+  if (bytes.empty()) return uninitialized(dtype, result.shape_);  // so that the data is never null
   result.storage_ = std::make_shared<Storage>(bytes.data(), std::move(owner));
   return result;
 }
 
 Tensor Tensor::deferred(const Type& type, std::function<Tensor()> compute) {
-  Tensor result(type.kind, to_ints(type.shape));
+  Tensor result(type.dtype, to_ints(type.shape));
   result.quantization_ = type.quantization;
   result.storage_ = std::make_shared<Storage>(std::move(compute));
   return result;
 }
 
-Type Tensor::type() const { return {kind_, to_shape(shape_), quantization_}; }
+Type Tensor::type() const { return {dtype_, to_shape(shape_), quantization_}; }
 
 const void* Tensor::aligned_data(size_t element_size) const {
-  require(storage_ && element_size == static_cast<size_t>(byte_size(kind_)), "a tensor of {} is read as another kind",
-          kind_);
+  require(storage_ && element_size == static_cast<size_t>(byte_size(dtype_)), "a tensor of {} is read as another kind",
+          dtype_);
   return storage_->aligned(byte_count(), std::min<size_t>(element_size, 8));
 }
 
@@ -163,7 +163,7 @@ void Tensor::stream(const std::function<void(Bytes)>& consume) const {
 bool Tensor::is_pending() const { return storage_ && storage_->is_pending(); }
 
 Ints Tensor::ints() const {
-  const Tensor wide = cast(Kind::int64);
+  const Tensor wide = cast(DType::int64);
   return {wide.values<int64_t>().begin(), wide.values<int64_t>().end()};
 }
 
@@ -174,16 +174,16 @@ std::vector<float> Tensor::floats() const {
 
 double Tensor::item() const {
   if (count_ != 1) decline("a single value is needed, but there is {}", type());
-  return converted({.kind = Kind::float64}).values<double>()[0];
+  return converted({.dtype = DType::float64}).values<double>()[0];
 }
 
 std::optional<double> Tensor::uniform() const {
   if (count_ == 0) return std::nullopt;
   if (quantization_.is_per_axis()) return real().uniform();
   const Bytes all = bytes();
-  const size_t size = byte_size(kind_);
+  const size_t size = byte_size(dtype_);
   if (std::memcmp(all.data(), all.data() + size, all.size() - size) != 0) return std::nullopt;
-  return copy_of(kind_, {}, all.first(size)).with_quantization(quantization_).item();
+  return copy_of(dtype_, {}, all.first(size)).with_quantization(quantization_).item();
 }
 
 Tensor Tensor::reshaped(Ints shape) const {
@@ -216,7 +216,7 @@ Tensor Tensor::with_quantization(Quantization quantization) const {
 }
 
 bool Tensor::operator==(const Tensor& other) const {
-  if (kind_ != other.kind_ || shape_ != other.shape_ || quantization_ != other.quantization_) return false;
+  if (dtype_ != other.dtype_ || shape_ != other.shape_ || quantization_ != other.quantization_) return false;
   return storage_ == other.storage_ || std::memcmp(bytes().data(), other.bytes().data(), byte_count()) == 0;
 }
 
@@ -247,8 +247,8 @@ Quantization permuted(const Quantization& quantization, const Perm& perm) {
 std::string to_string(const Tensor& tensor) {
   constexpr int64_t kShown = 8;
   if (!tensor) return "none";
-  if (!is_computable(tensor.kind()) || tensor.is_pending()) return to_string(tensor.type());
-  const Tensor first = tensor.strided({std::min(tensor.count(), kShown)}, {1}, 0).cast(Kind::float64);
+  if (!is_computable(tensor.dtype()) || tensor.is_pending()) return to_string(tensor.type());
+  const Tensor first = tensor.strided({std::min(tensor.count(), kShown)}, {1}, 0).cast(DType::float64);
   std::vector<std::string> parts;
   for (const double value : first.values<double>()) parts.push_back(fmt::format("{:.7g}", value));
   if (tensor.count() > kShown) parts.emplace_back("...");

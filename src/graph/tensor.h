@@ -12,15 +12,15 @@ namespace opfit {
 using Bytes = std::span<const std::byte>;
 
 template <class T>
-constexpr Kind kind_of() {
-  if (std::is_same_v<T, float>) return Kind::float32;
-  if (std::is_same_v<T, double>) return Kind::float64;
-  if (std::is_same_v<T, bool>) return Kind::boolean;
+constexpr DType dtype_of() {
+  if (std::is_same_v<T, float>) return DType::float32;
+  if (std::is_same_v<T, double>) return DType::float64;
+  if (std::is_same_v<T, bool>) return DType::boolean;
   constexpr bool kSigned = std::is_signed_v<T>;
-  if (sizeof(T) == 1) return kSigned ? Kind::int8 : Kind::uint8;
-  if (sizeof(T) == 2) return kSigned ? Kind::int16 : Kind::uint16;
-  if (sizeof(T) == 4) return kSigned ? Kind::int32 : Kind::uint32;
-  return kSigned ? Kind::int64 : Kind::uint64;
+  if (sizeof(T) == 1) return kSigned ? DType::int8 : DType::uint8;
+  if (sizeof(T) == 2) return kSigned ? DType::int16 : DType::uint16;
+  if (sizeof(T) == 4) return kSigned ? DType::int32 : DType::uint32;
+  return kSigned ? DType::int64 : DType::uint64;
 }
 
 // A row-major array. Copies share their elements, so write only to a tensor that you have just made.
@@ -34,28 +34,28 @@ class Tensor {
   Tensor& operator=(Tensor&& other) noexcept;
   ~Tensor();
 
-  static Tensor uninitialized(Kind kind, Ints shape);
+  static Tensor uninitialized(DType dtype, Ints shape);
   static Tensor uninitialized(const Type& type);  // with the type's quantization
-  static Tensor zeros(Kind kind, Ints shape);
-  static Tensor full(Kind kind, Ints shape, double value);
-  static Tensor scalar(Kind kind, double value) { return full(kind, {}, value); }
-  static Tensor of_ints(const Ints& values, Kind kind = Kind::int64);  // rank 1
-  static Tensor of_floats(const std::vector<float>& values);           // rank 1
+  static Tensor zeros(DType dtype, Ints shape);
+  static Tensor full(DType dtype, Ints shape, double value);
+  static Tensor scalar(DType dtype, double value) { return full(dtype, {}, value); }
+  static Tensor of_ints(const Ints& values, DType dtype = DType::int64);  // rank 1
+  static Tensor of_floats(const std::vector<float>& values);              // rank 1
   // These two refuse bytes of the wrong length. A view need not be aligned; `owner` keeps it alive.
-  static Tensor copy_of(Kind kind, Ints shape, Bytes bytes);
-  static Tensor view(Kind kind, Ints shape, Bytes bytes, std::shared_ptr<const void> owner);
+  static Tensor copy_of(DType dtype, Ints shape, Bytes bytes);
+  static Tensor view(DType dtype, Ints shape, Bytes bytes, std::shared_ptr<const void> owner);
   static Tensor deferred(const Type& type, std::function<Tensor()> compute);
   template <class T>
   static Tensor of(Ints shape, const std::vector<T>& values) {
-    return copy_of(kind_of<T>(), std::move(shape), std::as_bytes(std::span(values)));
+    return copy_of(dtype_of<T>(), std::move(shape), std::as_bytes(std::span(values)));
   }
 
   explicit operator bool() const { return storage_ != nullptr; }
-  Kind kind() const { return kind_; }
+  DType dtype() const { return dtype_; }
   const Ints& shape() const { return shape_; }
   int rank() const { return static_cast<int>(shape_.size()); }
   int64_t count() const { return count_; }
-  int64_t byte_count() const { return count_ * byte_size(kind_); }
+  int64_t byte_count() const { return count_ * byte_size(dtype_); }
   const Quantization& quantization() const { return quantization_; }
   Type type() const;
 
@@ -86,10 +86,10 @@ class Tensor {
   Tensor with_quantization(Quantization quantization) const;  // same stored values
 
   // Stored values, as in C: integers wrap; floats round toward zero, saturate, and turn NaN into 0.
-  Tensor cast(Kind kind) const;
+  Tensor cast(DType dtype) const;
   // Real values: dequantizes, then quantizes (ties to even, saturating) or casts.
   Tensor converted(const Encoding& encoding) const;
-  Tensor real() const { return converted({.kind = Kind::float32}); }
+  Tensor real() const { return converted({.dtype = DType::float32}); }
 
   bool operator==(const Tensor& other) const;  // same type and bytes
   bool is_pending() const;                     // deferred, and not yet read
@@ -97,10 +97,10 @@ class Tensor {
 
  private:
   class Storage;
-  Tensor(Kind kind, Ints shape);
+  Tensor(DType dtype, Ints shape);
   const void* aligned_data(size_t element_size) const;
 
-  Kind kind_ = Kind::unknown;
+  DType dtype_ = DType::unknown;
   Ints shape_;
   int64_t count_ = 0;
   Quantization quantization_;

@@ -5,8 +5,8 @@
 #include <cstring>
 #include <limits>
 
-#include "graph/error.h"
 #include "graph/tensor.h"
+#include "support/error.h"
 
 namespace opfit {
 namespace {
@@ -52,23 +52,23 @@ struct Boolean {
 };
 
 template <class Visitor>
-auto visit_kind(Kind kind, Visitor visit) {
-  switch (kind) {
+auto visit_dtype(DType dtype, Visitor visit) {
+  switch (dtype) {
       // clang-format off
-    case Kind::boolean: return visit(Boolean{});
-    case Kind::int4: case Kind::int8: return visit(int8_t{});
-    case Kind::uint4: case Kind::uint8: return visit(uint8_t{});
-    case Kind::int16: return visit(int16_t{});
-    case Kind::uint16: return visit(uint16_t{});
-    case Kind::int32: return visit(int32_t{});
-    case Kind::uint32: return visit(uint32_t{});
-    case Kind::int64: return visit(int64_t{});
-    case Kind::uint64: return visit(uint64_t{});
-    case Kind::float16: return visit(Half{});
-    case Kind::bfloat16: return visit(BrainFloat{});
-    case Kind::float32: return visit(float{});
-    case Kind::float64: return visit(double{});
-    default: decline("{} values are not numbers that opfit can compute with", kind);
+    case DType::boolean: return visit(Boolean{});
+    case DType::int4: case DType::int8: return visit(int8_t{});
+    case DType::uint4: case DType::uint8: return visit(uint8_t{});
+    case DType::int16: return visit(int16_t{});
+    case DType::uint16: return visit(uint16_t{});
+    case DType::int32: return visit(int32_t{});
+    case DType::uint32: return visit(uint32_t{});
+    case DType::int64: return visit(int64_t{});
+    case DType::uint64: return visit(uint64_t{});
+    case DType::float16: return visit(Half{});
+    case DType::bfloat16: return visit(BrainFloat{});
+    case DType::float32: return visit(float{});
+    case DType::float64: return visit(double{});
+    default: decline("{} values are not numbers that opfit can compute with", dtype);
       // clang-format on
   }
 }
@@ -108,16 +108,17 @@ using ConvertRun = void (*)(const std::byte*, std::byte*, int64_t);
 // Through one wide type, in pieces that stay in the cache, so that there is no loop for each pair of kinds.
 template <class Wide>
 void convert_through(const Tensor& from, Tensor& to) {
-  const ConvertRun load = visit_kind(from.kind(), [](auto x) -> ConvertRun { return convert_run<Wide, decltype(x)>; });
-  const ConvertRun store = visit_kind(to.kind(), [](auto x) -> ConvertRun { return convert_run<decltype(x), Wide>; });
+  const ConvertRun load =
+      visit_dtype(from.dtype(), [](auto x) -> ConvertRun { return convert_run<Wide, decltype(x)>; });
+  const ConvertRun store = visit_dtype(to.dtype(), [](auto x) -> ConvertRun { return convert_run<decltype(x), Wide>; });
   constexpr int64_t kPiece = 1024;
   std::array<std::byte, kPiece * sizeof(Wide)> buffer;
   const std::byte* source = from.bytes().data();
   std::byte* target = to.writable_bytes().data();
   for (int64_t start = 0; start < from.count(); start += kPiece) {
     const int64_t count = std::min(kPiece, from.count() - start);
-    load(source + start * byte_size(from.kind()), buffer.data(), count);
-    store(buffer.data(), target + start * byte_size(to.kind()), count);
+    load(source + start * byte_size(from.dtype()), buffer.data(), count);
+    store(buffer.data(), target + start * byte_size(to.dtype()), count);
   }
 }
 
@@ -136,26 +137,26 @@ void for_each_scale(const Tensor& tensor, const Quantization& quantization, Run 
 // float32 holds every 16-bit integer; wider ones are worked on in float64.
 template <class Real>
 Tensor dequantized(const Tensor& x) {
-  require(is_integer(x.kind()), "{} values cannot be quantized ones", x.kind());
-  Tensor result = x.cast(kind_of<Real>());
+  require(is_integer(x.dtype()), "{} values cannot be quantized ones", x.dtype());
+  Tensor result = x.cast(dtype_of<Real>());
   Real* values = result.writable<Real>().data();
   for_each_scale(x, x.quantization(), [values](int64_t first, int64_t count, float scale, int64_t zero_point) {
     const auto zero = static_cast<Real>(zero_point);
     for (int64_t i = first; i < first + count; ++i) values[i] = (values[i] - zero) * scale;
   });
-  return result.cast(Kind::float32);
+  return result.cast(DType::float32);
 }
 
 template <class Real>
 Tensor quantized(const Tensor& x, const Encoding& encoding) {
   // Adding this and taking it away again rounds to even, with no call.
   constexpr Real kRounder = std::is_same_v<Real, float> ? 0x1.8p23 : 0x1.8p52;
-  const Tensor source = x.cast(Kind::float32);
-  Tensor result = Tensor::uninitialized(kind_of<Real>(), x.shape()).with_quantization(encoding.quantization);
+  const Tensor source = x.cast(DType::float32);
+  Tensor result = Tensor::uninitialized(dtype_of<Real>(), x.shape()).with_quantization(encoding.quantization);
   const float* from = source.values<float>().data();
   Real* to = result.writable<Real>().data();
-  const Real least = std::max(static_cast<Real>(lowest(encoding.kind)), -kRounder / 4);
-  const Real most = std::min(static_cast<Real>(highest(encoding.kind)), kRounder / 4);
+  const Real least = std::max(static_cast<Real>(lowest(encoding.dtype)), -kRounder / 4);
+  const Real most = std::min(static_cast<Real>(highest(encoding.dtype)), kRounder / 4);
   for_each_scale(x, encoding.quantization, [=](int64_t first, int64_t count, float scale, int64_t zero_point) {
     const auto zero = static_cast<Real>(zero_point);
     for (int64_t i = first; i < first + count; ++i) {
@@ -163,19 +164,19 @@ Tensor quantized(const Tensor& x, const Encoding& encoding) {
       to[i] = steps + kRounder - kRounder + zero;
     }
   });
-  return result.cast(encoding.kind).with_quantization(encoding.quantization);
+  return result.cast(encoding.dtype).with_quantization(encoding.quantization);
 }
 
-bool fits_float32(Kind kind) { return kind == Kind::float32 || byte_size(kind) <= 2; }
+bool fits_float32(DType dtype) { return dtype == DType::float32 || byte_size(dtype) <= 2; }
 
 }  // namespace
 
-Tensor Tensor::cast(Kind kind) const {
-  if (kind == kind_) return quantization_.empty() ? *this : with_quantization({});
-  Tensor result = uninitialized(kind, shape_);
-  if (!is_float(kind) && !is_float(kind_)) {
+Tensor Tensor::cast(DType dtype) const {
+  if (dtype == dtype_) return quantization_.empty() ? *this : with_quantization({});
+  Tensor result = uninitialized(dtype, shape_);
+  if (!is_float(dtype) && !is_float(dtype_)) {
     convert_through<int64_t>(*this, result);
-  } else if (fits_float32(kind_)) {
+  } else if (fits_float32(dtype_)) {
     convert_through<float>(*this, result);
   } else {
     convert_through<double>(*this, result);
@@ -184,13 +185,13 @@ Tensor Tensor::cast(Kind kind) const {
 }
 
 Tensor Tensor::converted(const Encoding& encoding) const {
-  if (kind_ == encoding.kind && quantization_ == encoding.quantization) return *this;
+  if (dtype_ == encoding.dtype && quantization_ == encoding.quantization) return *this;
   if (!quantization_.empty()) {
-    return (fits_float32(kind_) ? dequantized<float>(*this) : dequantized<double>(*this)).converted(encoding);
+    return (fits_float32(dtype_) ? dequantized<float>(*this) : dequantized<double>(*this)).converted(encoding);
   }
-  if (encoding.quantization.empty()) return cast(encoding.kind);
-  require(is_integer(encoding.kind), "{} values cannot be quantized ones", encoding.kind);
-  return fits_float32(encoding.kind) ? quantized<float>(*this, encoding) : quantized<double>(*this, encoding);
+  if (encoding.quantization.empty()) return cast(encoding.dtype);
+  require(is_integer(encoding.dtype), "{} values cannot be quantized ones", encoding.dtype);
+  return fits_float32(encoding.dtype) ? quantized<float>(*this, encoding) : quantized<double>(*this, encoding);
 }
 
 }  // namespace opfit

@@ -55,10 +55,10 @@ void copy_axes(const std::byte* from, std::byte* to, std::span<const Axis> axes,
 }  // namespace
 
 Tensor Tensor::strided(const Ints& shape, const Ints& strides, int64_t offset) const {
-  Tensor result = uninitialized(kind_, shape);
+  Tensor result = uninitialized(dtype_, shape);
   if (result.count() == 0) return result;
 
-  const int size = byte_size(kind_);
+  const int size = byte_size(dtype_);
   const Ints result_strides = strides_of(shape);
   std::vector<Axis> axes;
   for (size_t i = 0; i < shape.size(); ++i) {

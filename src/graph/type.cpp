@@ -4,22 +4,22 @@
 #include <array>
 #include <limits>
 
-#include "graph/error.h"
 #include "graph/perm.h"
+#include "support/error.h"
 
 namespace opfit {
 namespace {
 
 enum class Family : uint8_t { other, signed_integer, unsigned_integer, floating };
 
-struct KindFacts {
+struct DTypeFacts {
   std::string_view name;
   int bits;
   Family family;
 };
 
-// In the order of Kind.
-constexpr std::array<KindFacts, 19> kKinds{{
+// In the order of DType.
+constexpr std::array<DTypeFacts, 19> kDTypes{{
     {"unknown", 8, Family::other},         {"bool", 8, Family::other},
     {"int8", 8, Family::signed_integer},   {"uint8", 8, Family::unsigned_integer},
     {"int16", 16, Family::signed_integer}, {"uint16", 16, Family::unsigned_integer},
@@ -32,37 +32,37 @@ constexpr std::array<KindFacts, 19> kKinds{{
     {"opaque", 8, Family::other},
 }};
 
-const KindFacts& facts(Kind kind) { return kKinds[static_cast<size_t>(kind)]; }
+const DTypeFacts& facts(DType dtype) { return kDTypes[static_cast<size_t>(dtype)]; }
 
 }  // namespace
 
-int byte_size(Kind kind) { return (facts(kind).bits + 7) / 8; }
+int byte_size(DType dtype) { return (facts(dtype).bits + 7) / 8; }
 
-bool is_float(Kind kind) { return facts(kind).family == Family::floating; }
+bool is_float(DType dtype) { return facts(dtype).family == Family::floating; }
 
-bool is_half(Kind kind) { return kind == Kind::float16 || kind == Kind::bfloat16; }
+bool is_half(DType dtype) { return dtype == DType::float16 || dtype == DType::bfloat16; }
 
-bool is_integer(Kind kind) {
-  return facts(kind).family == Family::signed_integer || facts(kind).family == Family::unsigned_integer;
+bool is_integer(DType dtype) {
+  return facts(dtype).family == Family::signed_integer || facts(dtype).family == Family::unsigned_integer;
 }
 
-bool is_signed(Kind kind) { return facts(kind).family == Family::signed_integer || is_float(kind); }
+bool is_signed(DType dtype) { return facts(dtype).family == Family::signed_integer || is_float(dtype); }
 
-bool is_computable(Kind kind) { return kind >= Kind::boolean && kind <= Kind::float64; }
+bool is_computable(DType dtype) { return dtype >= DType::boolean && dtype <= DType::float64; }
 
-int64_t lowest(Kind kind) { return is_signed(kind) ? -highest(kind) - 1 : 0; }
+int64_t lowest(DType dtype) { return is_signed(dtype) ? -highest(dtype) - 1 : 0; }
 
-int64_t highest(Kind kind) {
-  if (kind == Kind::boolean) return 1;
-  const int bits = facts(kind).bits - (is_signed(kind) ? 1 : 0);
+int64_t highest(DType dtype) {
+  if (dtype == DType::boolean) return 1;
+  const int bits = facts(dtype).bits - (is_signed(dtype) ? 1 : 0);
   return bits >= 63 ? std::numeric_limits<int64_t>::max() : (int64_t{1} << bits) - 1;
 }
 
-std::string to_string(Kind kind) { return std::string(facts(kind).name); }
+std::string to_string(DType dtype) { return std::string(facts(dtype).name); }
 
-std::optional<Kind> kind_named(std::string_view name) {
-  for (size_t i = 1; i < kKinds.size(); ++i) {
-    if (kKinds[i].name == name) return static_cast<Kind>(i);
+std::optional<DType> dtype_named(std::string_view name) {
+  for (size_t i = 1; i < kDTypes.size(); ++i) {
+    if (kDTypes[i].name == name) return static_cast<DType>(i);
   }
   return std::nullopt;
 }
@@ -93,24 +93,24 @@ bool Encoding::operator==(const Encoding& other) const = default;
 
 bool Type::operator==(const Type& other) const = default;
 
-Type Type::unknown(Kind kind) { return {.kind = kind, .ranked = false}; }
+Type Type::unknown(DType dtype) { return {.dtype = dtype, .ranked = false}; }
 
 Dim Type::dim(int axis) const { return shape[resolve_axis(axis, rank())]; }
 
-Encoding Type::encoding() const { return {kind, quantization}; }
+Encoding Type::encoding() const { return {dtype, quantization}; }
 
-Type Type::with_shape(Shape new_shape) const { return {kind, std::move(new_shape), quantization}; }
+Type Type::with_shape(Shape new_shape) const { return {dtype, std::move(new_shape), quantization}; }
 
-Type Type::with_kind(Kind new_kind) const { return {new_kind, shape, {}, ranked}; }
+Type Type::with_dtype(DType new_dtype) const { return {new_dtype, shape, {}, ranked}; }
 
 Type Type::with_encoding(const Encoding& encoding) const {
-  return {encoding.kind, shape, encoding.quantization, ranked};
+  return {encoding.dtype, shape, encoding.quantization, ranked};
 }
 
-Type Type::dequantized() const { return is_quantized() ? with_kind(Kind::float32) : *this; }
+Type Type::dequantized() const { return is_quantized() ? with_dtype(DType::float32) : *this; }
 
 bool agree(const Type& a, const Type& b) {
-  return a.kind == b.kind && a.quantization == b.quantization &&
+  return a.dtype == b.dtype && a.quantization == b.quantization &&
          std::equal(a.shape.begin(), a.shape.end(), b.shape.begin(), b.shape.end(), may_equal);
 }
 
@@ -123,13 +123,13 @@ std::string to_string(const Quantization& quantization) {
 }
 
 std::string to_string(const Encoding& encoding) {
-  if (encoding.quantization.empty()) return to_string(encoding.kind);
-  return fmt::format("{} ({})", encoding.kind, encoding.quantization);
+  if (encoding.quantization.empty()) return to_string(encoding.dtype);
+  return fmt::format("{} ({})", encoding.dtype, encoding.quantization);
 }
 
 std::string to_string(const Type& type) {
-  if (!type.ranked) return type.kind == Kind::unknown ? "?" : to_string(type.kind) + "[...]";
-  return to_string(type.kind) + to_string(type.shape);
+  if (!type.ranked) return type.dtype == DType::unknown ? "?" : to_string(type.dtype) + "[...]";
+  return to_string(type.dtype) + to_string(type.shape);
 }
 
 }  // namespace opfit

@@ -5,7 +5,7 @@
 namespace opfit {
 
 // In memory a boolean is one byte, 0 or 1, and so is each 4-bit value. Core ops take boolean to float64 only.
-enum class Kind : uint8_t {
+enum class DType : uint8_t {
   unknown,
   boolean,
   int8,
@@ -27,16 +27,16 @@ enum class Kind : uint8_t {
   opaque,  // strings, resources, float8, sequences: a reader says which in the value's extras, as "element"
 };
 
-int byte_size(Kind kind);
-bool is_float(Kind kind);
-bool is_half(Kind kind);     // float16 or bfloat16
-bool is_integer(Kind kind);  // not boolean
-bool is_signed(Kind kind);
-bool is_computable(Kind kind);  // boolean to float64
-int64_t lowest(Kind kind);      // of an integer kind
-int64_t highest(Kind kind);
-std::string to_string(Kind kind);  // as NumPy names it
-std::optional<Kind> kind_named(std::string_view name);
+int byte_size(DType dtype);
+bool is_float(DType dtype);
+bool is_half(DType dtype);     // float16 or bfloat16
+bool is_integer(DType dtype);  // not boolean
+bool is_signed(DType dtype);
+bool is_computable(DType dtype);  // boolean to float64
+int64_t lowest(DType dtype);      // of an integer kind
+int64_t highest(DType dtype);
+std::string to_string(DType dtype);  // as NumPy names it
+std::optional<DType> dtype_named(std::string_view name);
 
 // real = scale * (stored - zero_point), for the whole tensor or along one axis.
 struct Quantization {
@@ -56,30 +56,30 @@ struct Quantization {
 
 // How each element is stored.
 struct Encoding {
-  Kind kind = Kind::unknown;
+  DType dtype = DType::unknown;
   Quantization quantization;
 
   bool operator==(const Encoding& other) const;
 };
 
 struct Type {
-  Kind kind = Kind::unknown;
+  DType dtype = DType::unknown;
   Shape shape;
   Quantization quantization;
   bool ranked = true;  // false only for values of a file's own nodes, where the file does not say
 
-  static Type unknown(Kind kind = Kind::unknown);
+  static Type unknown(DType dtype = DType::unknown);
 
   int rank() const { return static_cast<int>(shape.size()); }
   Dim dim(int axis) const;  // a negative axis counts from the end; refuses one that is out of range
   Dim count() const { return product(shape); }
-  bool is_complete() const { return ranked && kind != Kind::unknown; }
+  bool is_complete() const { return ranked && dtype != DType::unknown; }
   bool is_static() const { return ranked && is_known(shape); }
   bool is_quantized() const { return !quantization.empty(); }
   Encoding encoding() const;
 
   Type with_shape(Shape new_shape) const;
-  Type with_kind(Kind new_kind) const;  // not quantized
+  Type with_dtype(DType new_dtype) const;  // not quantized
   Type with_encoding(const Encoding& encoding) const;
   Type dequantized() const;  // float32 if quantized, else the same
 

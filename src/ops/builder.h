@@ -1,8 +1,8 @@
 #pragma once
 
-#include "graph/error.h"
 #include "graph/patch.h"
 #include "ops/all.h"
+#include "support/error.h"
 
 namespace opfit {
 
@@ -41,15 +41,15 @@ class Builder : public Patch {
   std::vector<Node*> apply(Graph& graph, Node& node, const Outcome& outcome);
 
   // Constants. Patch::constant takes any tensor.
-  Value scalar(double number, Kind kind = Kind::float32);
-  Value ints(const Ints& numbers, Kind kind = Kind::int64);
+  Value scalar(double number, DType dtype = DType::float32);
+  Value ints(const Ints& numbers, DType dtype = DType::int64);
   Value like(Value other, double number);  // a scalar that can be an operand beside `other`
-  Value full(const Shape& shape, double number, Kind kind = Kind::float32);
+  Value full(const Shape& shape, double number, DType dtype = DType::float32);
 
   // Sizes as tensors, and back.
-  Value dims(const Shape& values, Kind kind = Kind::int64);  // rank 1; a constant if all are known
-  Value dim(Dim value, Kind kind = Kind::int64);             // rank 0
-  Value iota(Dim count, Kind kind = Kind::int64);
+  Value dims(const Shape& values, DType dtype = DType::int64);  // rank 1; a constant if all are known
+  Value dim(Dim value, DType dtype = DType::int64);             // rank 0
+  Value iota(Dim count, DType dtype = DType::int64);
   // The elements of a small integer tensor. Those that only running can tell become new symbols, which may be
   // negative unless `are_sizes` says otherwise.
   Shape to_dims(Value x, bool are_sizes = false);
@@ -70,7 +70,7 @@ class Builder : public Patch {
   Value select(Value condition, Operand if_true, Operand if_false);
   Value clip(Value x, double low, double high);
   Value relu(Value x) { return clip(x, 0, kInfinity); }
-  Value cast(Value x, Kind to);
+  Value cast(Value x, DType to);
 
   // Quantization. Each gives back its input where there is nothing to do.
   Value dequantize(Value x);

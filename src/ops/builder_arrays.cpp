@@ -21,34 +21,37 @@ Value resolved(Builder& b, Operand operand, Operand other) {
 
 }  // namespace
 
-Value Builder::scalar(double number, Kind kind) { return constant(Tensor::scalar(kind, number)); }
+Value Builder::scalar(double number, DType dtype) { return constant(Tensor::scalar(dtype, number)); }
 
-Value Builder::ints(const Ints& numbers, Kind kind) { return constant(Tensor::of_ints(numbers, kind)); }
+Value Builder::ints(const Ints& numbers, DType dtype) { return constant(Tensor::of_ints(numbers, dtype)); }
 
 Value Builder::like(Value other, double number) {
-  if (!other.is_quantized()) return scalar(number, other.kind());
+  if (!other.is_quantized()) return scalar(number, other.dtype());
   require(std::isfinite(number), "{} cannot be quantized", number);
   // The number lies at one end of a range that has zero at the other, as converters store it.
-  const Kind kind = other.kind();
-  const int64_t zero_point = byte_size(kind) > 1 ? 0 : number < 0 ? highest(kind) : lowest(kind);
-  const auto steps = static_cast<double>(byte_size(kind) > 1 ? highest(kind) : highest(kind) - lowest(kind));
+  const DType dtype = other.dtype();
+  const int64_t zero_point = byte_size(dtype) > 1 ? 0 : number < 0 ? highest(dtype) : lowest(dtype);
+  const auto steps = static_cast<double>(byte_size(dtype) > 1 ? highest(dtype) : highest(dtype) - lowest(dtype));
   const float scale = number == 0 ? other.quantization().scales[0] : static_cast<float>(std::abs(number) / steps);
-  return constant(Tensor::scalar(Kind::float32, number).converted({kind, Quantization::per_tensor(scale, zero_point)}));
+  return constant(
+      Tensor::scalar(DType::float32, number).converted({dtype, Quantization::per_tensor(scale, zero_point)}));
 }
 
-Value Builder::full(const Shape& shape, double number, Kind kind) { return broadcast_to(scalar(number, kind), shape); }
-
-Value Builder::dims(const Shape& values, Kind kind) {
-  if (is_known(values)) return ints(to_ints(values), kind);
-  return add(Dims{kind, {std::ssize(values)}, values}, Values{});
+Value Builder::full(const Shape& shape, double number, DType dtype) {
+  return broadcast_to(scalar(number, dtype), shape);
 }
 
-Value Builder::dim(Dim value, Kind kind) {
-  if (value.is_known()) return constant(Tensor::of_ints({value.value()}, kind).reshaped({}));
-  return add(Dims{kind, {}, {value}}, Values{});
+Value Builder::dims(const Shape& values, DType dtype) {
+  if (is_known(values)) return ints(to_ints(values), dtype);
+  return add(Dims{dtype, {std::ssize(values)}, values}, Values{});
 }
 
-Value Builder::iota(Dim count, Kind kind) { return add(Iota{count, kind}, Values{}); }
+Value Builder::dim(Dim value, DType dtype) {
+  if (value.is_known()) return constant(Tensor::of_ints({value.value()}, dtype).reshaped({}));
+  return add(Dims{dtype, {}, {value}}, Values{});
+}
+
+Value Builder::iota(Dim count, DType dtype) { return add(Iota{count, dtype}, Values{}); }
 
 // For integers, (x - x mod y) / y would wrap near the ends of the range. The two remainders differ by 0 or by y.
 Value Builder::floor_of_quotient(Value x, Value y) {
@@ -71,14 +74,14 @@ Value Builder::select(Value condition, Operand if_true, Operand if_false) {
 
 Value Builder::clip(Value x, double low, double high) { return add(Clip{low, high}, x); }
 
-Value Builder::cast(Value x, Kind to) { return x.kind() == to && !x.is_quantized() ? x : add(Cast{to}, x); }
+Value Builder::cast(Value x, DType to) { return x.dtype() == to && !x.is_quantized() ? x : add(Cast{to}, x); }
 
 Value Builder::dequantize(Value x) { return x.is_quantized() ? add(Dequantize{}, x) : x; }
 
 Value Builder::convert(Value x, const Encoding& to) {
   if (x.encoding() == to) return x;
-  if (to.quantization.empty()) return cast(dequantize(x), to.kind);
-  return add(Quantize{to}, x.is_quantized() ? x : cast(x, Kind::float32));
+  if (to.quantization.empty()) return cast(dequantize(x), to.dtype);
+  return add(Quantize{to}, x.is_quantized() ? x : cast(x, DType::float32));
 }
 
 Value Builder::reshape(Value x, const Shape& shape) {

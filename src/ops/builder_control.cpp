@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <limits>
 
-#include "graph/limits.h"
 #include "ops/builder.h"
+#include "support/limits.h"
 
 namespace opfit {
 namespace {
@@ -75,7 +75,7 @@ void append_variables(Values& inputs, const Values& arguments) {
   }
 }
 
-Value scalar_of(Builder& b, Value x, Kind kind) { return b.cast(b.reshape(x, {}), kind); }
+Value scalar_of(Builder& b, Value x, DType dtype) { return b.cast(b.reshape(x, {}), dtype); }
 
 Values append_control(Builder& b, const Op& op, Values inputs, std::vector<Body> bodies) {
   const Types results = op.infer(types_of(inputs));
@@ -126,7 +126,7 @@ bool is_always_true(Value condition) { return known_scalar(condition).value_or(0
 
 Values Builder::branch(Value condition, const Values& arguments, const BodyMaker& make_then,
                        const BodyMaker& make_else) {
-  condition = scalar_of(*this, condition, Kind::boolean);
+  condition = scalar_of(*this, condition, DType::boolean);
   if (condition.is_constant()) return (is_always_true(condition) ? make_then : make_else)(*this, arguments);
 
   Scope yes;
@@ -154,8 +154,8 @@ Values Builder::branch(Value condition, const Values& arguments, const BodyMaker
 
 Values Builder::loop(Value most_trips, Value go_on, const Values& carried, const Values& unchanging,
                      const BodyMaker& make_body) {
-  Values inputs{most_trips ? scalar_of(*this, most_trips, Kind::int64) : dim(std::numeric_limits<int64_t>::max()),
-                go_on ? scalar_of(*this, go_on, Kind::boolean) : scalar(1, Kind::boolean)};
+  Values inputs{most_trips ? scalar_of(*this, most_trips, DType::int64) : dim(std::numeric_limits<int64_t>::max()),
+                go_on ? scalar_of(*this, go_on, DType::boolean) : scalar(1, DType::boolean)};
   inputs.insert(inputs.end(), carried.begin(), carried.end());
   append_variables(inputs, unchanging);
 
@@ -165,12 +165,12 @@ Values Builder::loop(Value most_trips, Value go_on, const Values& carried, const
 
   for (const Nest nest;; Nest::count_rebuilt_body()) {
     Scope scope;
-    Values given{scope.b.input({Kind::int64})};
+    Values given{scope.b.input({DType::int64})};
     for (const Type& type : op.results) given.push_back(scope.input(type));
     for (const Value value : scope.arguments(unchanging)) given.push_back(value);
     Values outputs = make_body(scope.b, given);
     require(outputs.size() > carried.size(), "its body has too few outputs");
-    outputs[0] = scalar_of(scope.b, outputs[0], Kind::boolean);
+    outputs[0] = scalar_of(scope.b, outputs[0], DType::boolean);
 
     bool changed = false;
     for (size_t i = 0; i < carried.size(); ++i) {

@@ -2,9 +2,9 @@
 
 #include <tuple>
 
-#include "graph/error.h"
 #include "ops/movement.h"
 #include "ops/spatial.h"
+#include "support/error.h"
 
 // Makes an op's OpInfo from its members. Include it only where ops are defined:
 //   const OpInfo Slice::info = define<Slice>({.name = "Slice", .nature = Nature::movement});

@@ -13,7 +13,7 @@ const OpInfo Unary::info = define<Unary>({.name = "Unary"});
 const OpInfo Clip::info = define<Clip>({.name = "Clip"});
 const OpInfo Binary::info = define<Binary>({.name = "Binary", .min_inputs = 2, .max_inputs = 2});
 const OpInfo Select::info = define<Select>({.name = "Select", .min_inputs = 3, .max_inputs = 3});
-const OpInfo Cast::info = define<Cast>({.name = "Cast", .nature = Nature::special});
+const OpInfo Cast::info = define<Cast>({.name = "Cast", .category = OpCategory::special});
 
 namespace {
 
@@ -26,7 +26,7 @@ Shape broadcast_shape(const Types& in) {
   return shape;
 }
 
-void require_integer(const Type& x) { require(is_integer(x.kind), "an input is {}, but must hold integers", x); }
+void require_integer(const Type& x) { require(is_integer(x.dtype), "an input is {}, but must hold integers", x); }
 
 }  // namespace
 
@@ -91,7 +91,7 @@ Type Unary::infer(const Types& in) const {
   } else if (fn != identity) {
     require_float(x);
   }
-  return fn == is_nan ? x.with_kind(Kind::boolean) : x;
+  return fn == is_nan ? x.with_dtype(DType::boolean) : x;
 }
 
 Type Clip::infer(const Types& in) const {
@@ -101,7 +101,7 @@ Type Clip::infer(const Types& in) const {
 }
 
 Type Binary::infer(const Types& in) const {
-  require_same_kind(in[0], in[1]);
+  require_same_dtype(in[0], in[1]);
   if (fn >= BinaryFn::bit_and) {
     require_integer(in[0]);
   } else if (fn >= BinaryFn::logical_and) {
@@ -111,19 +111,19 @@ Type Binary::infer(const Types& in) const {
   } else if (!is_comparison(fn)) {
     require_number(in[0]);
   }
-  return {is_comparison(fn) ? Kind::boolean : in[0].kind, broadcast_shape(in)};
+  return {is_comparison(fn) ? DType::boolean : in[0].dtype, broadcast_shape(in)};
 }
 
 Type Select::infer(const Types& in) const {
   require_boolean(in[0]);
-  require_same_kind(in[1], in[2]);
-  return {in[1].kind, broadcast_shape(in)};
+  require_same_dtype(in[1], in[2]);
+  return {in[1].dtype, broadcast_shape(in)};
 }
 
 Type Cast::infer(const Types& in) const {
   require(!in[0].is_quantized(), "a cast cannot take the quantized {}", in[0]);
   require(is_computable(to), "a cast to {} is not supported", to);
-  return in[0].with_kind(to);
+  return in[0].with_dtype(to);
 }
 
 }  // namespace opfit

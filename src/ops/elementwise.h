@@ -125,7 +125,7 @@ struct Select {
 // As Tensor::cast. The input is not quantized.
 struct Cast {
   static const OpInfo info;
-  Kind to = Kind::float32;
+  DType to = DType::float32;
 
   Type infer(const Types& in) const;
   Cast permuted(const Perm&) const { return *this; }

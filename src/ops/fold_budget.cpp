@@ -34,9 +34,9 @@ int64_t folded_growth(const Tensors& inputs, const Type& result) {
   int64_t count = result.count().value();
   for (const Tensor& input : inputs) {
     if (count <= 0) break;
-    count -= input.count() - growth_of(input) / byte_size(input.kind());
+    count -= input.count() - growth_of(input) / byte_size(input.dtype());
   }
-  const int64_t growth = count * byte_size(result.kind);
+  const int64_t growth = count * byte_size(result.dtype);
   return growth > kFreeBytes ? growth : 0;
 }
 
@@ -53,7 +53,7 @@ Tensor charged(const Tensor& result, int64_t growth) {
     books->growth_of_elements.erase(elements);
     books->total -= growth;
   });
-  const Tensor counted = Tensor::view(result.kind(), result.shape(), bytes, owner);
+  const Tensor counted = Tensor::view(result.dtype(), result.shape(), bytes, owner);
   const std::scoped_lock lock(ledger()->mutex);
   ledger()->growth_of_elements[bytes.data()] = growth;
   ledger()->total += growth;

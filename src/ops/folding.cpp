@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "graph/limits.h"
 #include "ops/fold_budget.h"
 #include "ops/random.h"
+#include "support/limits.h"
 
 namespace opfit {
 namespace {
@@ -32,7 +32,7 @@ bool changes_nothing(const Op& op, const Values& inputs, const Type& output) {
 
 std::optional<Value> move_quantized_constant(Builder& b, const Op& op, Values inputs) {
   const bool grows = op.as<Concat>() || op.as<Broadcast>() || op.as<Tile>();
-  if (op.traits().nature != Nature::movement || grows || !inputs[0].made_by<Dequantize>()) return std::nullopt;
+  if (op.traits().category != OpCategory::movement || grows || !inputs[0].made_by<Dequantize>()) return std::nullopt;
   if (const auto* pad = op.as<Pad>(); pad && pad->value != 0) return std::nullopt;
   inputs[0] = inputs[0].producer()->input(0);
   if (!std::all_of(inputs.begin(), inputs.end(), [](Value x) { return x.is_constant(); })) return std::nullopt;
@@ -47,7 +47,7 @@ bool is_worth_folding(const Op& op, const Tensors& inputs, const Types& outputs)
   op.collect_symbols(symbols);
   if (!symbols.empty()) return false;
   constexpr int64_t kMostJoinedBytes = int64_t{1} << 27;  // or a few Concats could double a constant to any size
-  const int size = byte_size(outputs[0].kind);
+  const int size = byte_size(outputs[0].dtype);
   int64_t total = 0;
   int64_t largest = 0;
   for (const Tensor& input : inputs) {

@@ -7,8 +7,8 @@
 namespace opfit {
 namespace {
 
-bool holds_sizes(Kind kind) {
-  return kind == Kind::int64 || kind == Kind::int32 || kind == Kind::float32 || kind == Kind::float64;
+bool holds_sizes(DType dtype) {
+  return dtype == DType::int64 || dtype == DType::int32 || dtype == DType::float32 || dtype == DType::float64;
 }
 
 // As known_dims, and floats that are whole numbers once multiplied by `factor`: exporters cast sizes to and fro.
@@ -150,8 +150,8 @@ std::optional<Shape> selected(const Values& inputs, const Shape& shape) {
 
 std::optional<Shape> elements(const Op& op, const Values& inputs, const Type& output) {
   if (const auto* unary = op.as<Unary>()) return mapped(unary->fn, inputs[0]);
-  if (op.as<Cast>() && holds_sizes(output.kind)) {
-    return is_integer(output.kind) && inputs[0].is_float() ? mapped(UnaryFn::floor, inputs[0]) : known_dims(inputs[0]);
+  if (op.as<Cast>() && holds_sizes(output.dtype)) {
+    return is_integer(output.dtype) && inputs[0].is_float() ? mapped(UnaryFn::floor, inputs[0]) : known_dims(inputs[0]);
   }
   if (std::none_of(inputs.begin(), inputs.end(), [](Value x) { return x.made_by<Dims>(); })) return std::nullopt;
 
@@ -160,7 +160,7 @@ std::optional<Shape> elements(const Op& op, const Values& inputs, const Type& ou
   if (const auto* reduce = op.as<Reduce>(); reduce && output.count() == 1) return reduced(reduce->fn, inputs[0]);
   Shape symbols;
   op.collect_symbols(symbols);
-  if (op.traits().nature == Nature::movement && !op.as<Pad>() && symbols.empty()) return moved(op, inputs);
+  if (op.traits().category == OpCategory::movement && !op.as<Pad>() && symbols.empty()) return moved(op, inputs);
   return std::nullopt;
 }
 
@@ -168,9 +168,9 @@ std::optional<Shape> elements(const Op& op, const Values& inputs, const Type& ou
 std::optional<Dim> element(Value x, int64_t index, int levels) {
   if (const std::optional<Shape> values = known_dims(x)) return values->at(index);
   const Node* producer = x.producer();
-  if (levels == 0 || !producer || !producer->is_core() || !is_integer(x.kind())) return std::nullopt;
+  if (levels == 0 || !producer || !producer->is_core() || !is_integer(x.dtype())) return std::nullopt;
   if (const auto* symbol = x.made_by<AsDim>()) return symbol->symbol;
-  if (x.made_by<Reshape>() || (x.made_by<Cast>() && holds_sizes(x.kind()))) {
+  if (x.made_by<Reshape>() || (x.made_by<Cast>() && holds_sizes(x.dtype()))) {
     return element(producer->input(0), index, levels - 1);
   }
   if (x.rank() != 1) return std::nullopt;
@@ -191,7 +191,7 @@ std::optional<Dim> element(Value x, int64_t index, int levels) {
 std::optional<Shape> known_dims(Value x) {
   if (const auto* dims = x.made_by<Dims>()) return dims->values;
   if (!x.is_constant() || x.is_quantized() || x.constant().count() > kMostSymbolicElements) return std::nullopt;
-  if (!is_integer(x.kind()) && x.kind() != Kind::boolean) return std::nullopt;
+  if (!is_integer(x.dtype()) && x.dtype() != DType::boolean) return std::nullopt;
   return to_shape(x.constant().ints());
 }
 
@@ -202,8 +202,8 @@ std::optional<Value> fold_sizes(Builder& b, const Op& op, const Values& inputs, 
     const std::optional<Shape> values = elements(op, inputs, output);
     if (!values) return Outcome::no_match();
     const Ints shape = to_ints(output.shape);
-    if (is_known(*values)) return b.constant(Tensor::of_ints(to_ints(*values), output.kind).reshaped(shape));
-    return b.add(Dims{output.kind, shape, *values}, Values{});
+    if (is_known(*values)) return b.constant(Tensor::of_ints(to_ints(*values), output.dtype).reshaped(shape));
+    return b.add(Dims{output.dtype, shape, *values}, Values{});
   });
   return folded ? std::optional(folded.values[0]) : std::nullopt;
 }
@@ -212,7 +212,7 @@ Shape Builder::to_dims(Value x, bool are_sizes) {
   if (x.is_constant()) return to_shape(x.constant().ints());
   require(x.type().is_static() && x.type().count().value() <= kMostSymbolicElements,
           "sizes are taken from {}, whose length must be fixed and small", x.type());
-  if (x.is_float() || !holds_sizes(x.kind())) x = cast(x, Kind::int64);
+  if (x.is_float() || !holds_sizes(x.dtype())) x = cast(x, DType::int64);
   const int64_t count = x.type().count().value();
   Shape values;
   for (int64_t i = 0; i < count; ++i) {

@@ -12,11 +12,11 @@ using namespace rules;
 namespace {
 
 constexpr Traits gathering(std::string_view name) {
-  return {.name = name, .nature = Nature::movement, .min_inputs = 2, .max_inputs = 2, .data_inputs = 1};
+  return {.name = name, .category = OpCategory::movement, .min_inputs = 2, .max_inputs = 2, .data_inputs = 1};
 }
 
 void require_indices(const Type& indices) {
-  require_index(indices.kind);
+  require_index(indices.dtype);
   require(!indices.is_quantized(), "indices cannot be quantized");
 }
 
@@ -59,7 +59,8 @@ const OpInfo GatherND::info = define<GatherND>(gathering("GatherND"));
 const OpInfo ScatterND::info = define<ScatterND>({.name = "ScatterND", .min_inputs = 3, .max_inputs = 3});
 const OpInfo ScatterElements::info =
     define<ScatterElements>({.name = "ScatterElements", .min_inputs = 3, .max_inputs = 3});
-const OpInfo NonZero::info = define<NonZero>({.name = "NonZero", .nature = Nature::special, .defines_symbols = true});
+const OpInfo NonZero::info =
+    define<NonZero>({.name = "NonZero", .category = OpCategory::special, .defines_symbols = true});
 const OpInfo TopK::info = define<TopK>({.name = "TopK"});
 
 std::string to_string(Combine combine) {
@@ -75,7 +76,7 @@ Type Gather::infer(const Types& in) const {
   Shape shape = batch_shape(data, indices, batch_dims);
   shape = joined(shape, part_of(data.shape, batch_dims, axis));
   shape = joined(shape, part_of(indices.shape, batch_dims, indices.rank()));
-  Type y{data.kind, joined(shape, part_of(data.shape, axis + 1, data.rank())), data.quantization};
+  Type y{data.dtype, joined(shape, part_of(data.shape, axis + 1, data.rank())), data.quantization};
   if (y.quantization.axis == axis) require_per_tensor(data);
   if (y.quantization.axis > axis) y.quantization.axis += y.rank() - data.rank();
   return y;
@@ -98,13 +99,13 @@ Type GatherND::infer(const Types& in) const {
 }
 
 Type ScatterND::infer(const Types& in) const {
-  require_same_kind(in[0], in[2]);
+  require_same_dtype(in[0], in[2]);
   require_shape(in[2], picked_shape(in[0], in[1], 0), "the update tensor");
   return in[0];
 }
 
 Type ScatterElements::infer(const Types& in) const {
-  require_same_kind(in[0], in[2]);
+  require_same_dtype(in[0], in[2]);
   require_element_indices(in[0], in[1], axis);
   require_shape(in[2], in[1].shape, "the update tensor");
   return in[0];
@@ -112,7 +113,7 @@ Type ScatterElements::infer(const Types& in) const {
 
 Type NonZero::infer(const Types& in) const {
   require_boolean(in[0]);
-  return {Kind::int64, {in[0].rank(), count}};
+  return {DType::int64, {in[0].rank(), count}};
 }
 
 Types TopK::infer(const Types& in) const {
@@ -123,7 +124,7 @@ Types TopK::infer(const Types& in) const {
   require_not_negative({k}, "k");
   require(!is_surely_less(x.shape[axis], k), "k is {}, but axis {} of {} is shorter", k, axis, x);
   const Shape shape = with_size(x.shape, axis, k);
-  return {{x.kind, shape}, {index, shape}};
+  return {{x.dtype, shape}, {index, shape}};
 }
 
 }  // namespace opfit

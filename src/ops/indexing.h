@@ -77,7 +77,7 @@ struct TopK {
   int axis = 0;
   Dim k;
   bool largest = true;
-  Kind index = Kind::int64;
+  DType index = DType::int64;
 
   Types infer(const Types& in) const;
   TopK permuted(const Perm& p) const { return {p.position_of(axis), k, largest, index}; }

@@ -20,7 +20,7 @@ Type MatMul::infer(const Types& in) const {
   const Type& a = in[0];
   const Type& b = in[1];
   require_number(a);
-  for (const Type& other : in) require_same_kind(a, other);
+  for (const Type& other : in) require_same_dtype(a, other);
   require(a.rank() >= 2 && (b.rank() == 2 || b.rank() == a.rank()),
           "the inputs are {} and {}, but must be matrices, the second of rank 2 or of the first one's rank", a, b);
   require(may_equal(a.dim(transpose_a ? -2 : -1), b.dim(transpose_b ? -1 : -2)), "the inner sizes of {} and {} differ",
@@ -29,7 +29,7 @@ Type MatMul::infer(const Types& in) const {
   for (int axis = 0; axis < b.rank() - 2; ++axis) shape[axis] = broadcast(shape[axis], b.shape[axis]);
   const Dim columns = b.dim(transpose_b ? -2 : -1);
   if (in.size() > 2) require_shape(in[2], {columns}, "the bias");
-  return {a.kind, joined(shape, {a.dim(transpose_a ? -1 : -2), columns})};
+  return {a.dtype, joined(shape, {a.dim(transpose_a ? -1 : -2), columns})};
 }
 
 Types Recurrent::infer(const Types& in) const {
@@ -37,7 +37,7 @@ Types Recurrent::infer(const Types& in) const {
   require(in.size() == 5 + states, "a {} takes {} inputs, not {}", cell, 5 + states, in.size());
   const Type& x = in[0];
   require_float(x);
-  for (const Type& other : in) require_same_kind(x, other);
+  for (const Type& other : in) require_same_dtype(x, other);
   require_rank(x, 3, "the input");
   require_rank(in[2], 2, "the recurrent weight tensor");
   const Dim hidden = in[2].shape[1];
@@ -46,8 +46,8 @@ Types Recurrent::infer(const Types& in) const {
   require_shape(in[2], {gates, hidden}, "the recurrent weight tensor");
   for (const size_t i : {3, 4}) require_shape(in[i], {gates}, "a bias");
 
-  const Type state{x.kind, {x.shape[1], hidden}};
-  Types out{{x.kind, {x.shape[0], x.shape[1], hidden}}};
+  const Type state{x.dtype, {x.shape[1], hidden}};
+  Types out{{x.dtype, {x.shape[0], x.shape[1], hidden}}};
   for (size_t i = 5; i < in.size(); ++i) {
     require_shape(in[i], state.shape, "an initial state");
     out.push_back(state);

@@ -10,18 +10,18 @@ namespace opfit::loops {
 // Kernels compute in float, double, int64 or uint64; every other kind is cast in and out.
 // Calls `kernel` with a zero of the type that holds `kind`.
 template <class Kernel>
-auto with_number_type(Kind kind, const Kernel& kernel) {
-  if (kind == Kind::float32) return kernel(float{});
-  if (is_float(kind)) return kernel(double{});
-  if (kind == Kind::uint64) return kernel(uint64_t{});
+auto with_number_type(DType dtype, const Kernel& kernel) {
+  if (dtype == DType::float32) return kernel(float{});
+  if (is_float(dtype)) return kernel(double{});
+  if (dtype == DType::uint64) return kernel(uint64_t{});
   return kernel(int64_t{});
 }
 
 // The same for kernels that only add and multiply, where all integers can wrap as uint64 does.
 template <class Kernel>
-auto with_wrapping_type(Kind kind, const Kernel& kernel) {
-  if (kind == Kind::float32) return kernel(float{});
-  if (is_float(kind)) return kernel(double{});
+auto with_wrapping_type(DType dtype, const Kernel& kernel) {
+  if (dtype == DType::float32) return kernel(float{});
+  if (is_float(dtype)) return kernel(double{});
   return kernel(uint64_t{});
 }
 
@@ -60,7 +60,7 @@ T larger_of(T a, T b) {
 template <class T>
 class Elements {
  public:
-  explicit Elements(const Tensor& tensor) : tensor_(tensor.cast(kind_of<T>())), data_(tensor_.values<T>().data()) {}
+  explicit Elements(const Tensor& tensor) : tensor_(tensor.cast(dtype_of<T>())), data_(tensor_.values<T>().data()) {}
 
   const T* data() const { return data_; }
   T operator[](int64_t index) const { return data_[index]; }

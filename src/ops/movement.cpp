@@ -11,15 +11,16 @@ namespace opfit {
 
 using namespace rules;
 
-const OpInfo Reshape::info = define<Reshape>({.name = "Reshape", .nature = Nature::movement});
-const OpInfo Transpose::info = define<Transpose>({.name = "Transpose", .nature = Nature::movement});
-const OpInfo Slice::info = define<Slice>({.name = "Slice", .nature = Nature::movement});
-const OpInfo Concat::info = define<Concat>({.name = "Concat", .nature = Nature::movement, .max_inputs = kAllInputs});
-const OpInfo Pad::info = define<Pad>({.name = "Pad", .nature = Nature::movement});
-const OpInfo Broadcast::info = define<Broadcast>({.name = "Broadcast", .nature = Nature::movement});
-const OpInfo Tile::info = define<Tile>({.name = "Tile", .nature = Nature::movement});
-const OpInfo DepthToSpace::info = define<DepthToSpace>({.name = "DepthToSpace", .nature = Nature::movement});
-const OpInfo SpaceToDepth::info = define<SpaceToDepth>({.name = "SpaceToDepth", .nature = Nature::movement});
+const OpInfo Reshape::info = define<Reshape>({.name = "Reshape", .category = OpCategory::movement});
+const OpInfo Transpose::info = define<Transpose>({.name = "Transpose", .category = OpCategory::movement});
+const OpInfo Slice::info = define<Slice>({.name = "Slice", .category = OpCategory::movement});
+const OpInfo Concat::info =
+    define<Concat>({.name = "Concat", .category = OpCategory::movement, .max_inputs = kAllInputs});
+const OpInfo Pad::info = define<Pad>({.name = "Pad", .category = OpCategory::movement});
+const OpInfo Broadcast::info = define<Broadcast>({.name = "Broadcast", .category = OpCategory::movement});
+const OpInfo Tile::info = define<Tile>({.name = "Tile", .category = OpCategory::movement});
+const OpInfo DepthToSpace::info = define<DepthToSpace>({.name = "DepthToSpace", .category = OpCategory::movement});
+const OpInfo SpaceToDepth::info = define<SpaceToDepth>({.name = "SpaceToDepth", .category = OpCategory::movement});
 
 namespace {
 
@@ -84,7 +85,7 @@ Quantization concatenated(const Types& parts, int axis) {
 Type resized(const Type& x, Shape shape) {
   const int axis = x.quantization.axis;
   if (axis >= 0 && shape[axis] != x.shape[axis]) require_per_tensor(x);
-  return {x.kind, std::move(shape), x.quantization};
+  return {x.dtype, std::move(shape), x.quantization};
 }
 
 void require_blocks(const Type& x, int64_t block) {
@@ -129,13 +130,13 @@ Type Reshape::infer(const Types& in) const {
   const Type& x = in[0];
   require_not_negative(shape, "the new shape");
   require(may_equal(x.count(), product(shape)), "{} cannot take the shape {}", x, shape);
-  return {x.kind, shape, reshaped(x.quantization, x.shape, shape)};
+  return {x.dtype, shape, reshaped(x.quantization, x.shape, shape)};
 }
 
 Type Transpose::infer(const Types& in) const {
   const Type& x = in[0];
   require_one_per_axis(perm.axes().size(), x, "axes to reorder");
-  return {x.kind, perm.apply(x.shape), opfit::permuted(x.quantization, perm)};
+  return {x.dtype, perm.apply(x.shape), opfit::permuted(x.quantization, perm)};
 }
 
 Transpose Transpose::permuted(const Perm& p) const { return {p.inverse().then(perm).then(p)}; }
@@ -164,7 +165,7 @@ Type Concat::infer(const Types& in) const {
       std::any_of(in.begin(), in.end(), [&](const Type& part) { return part.quantization.axis == axis; });
   for (size_t i = 1; i < in.size(); ++i) {
     const Type& part = in[i];
-    require_same_kind(y, part);
+    require_same_dtype(y, part);
     require_shape(part, part.rank() == y.rank() ? with_size(y.shape, axis, part.shape[axis]) : y.shape, "an input");
     require(joins_scales || part.quantization == y.quantization, "the inputs are stored as {} and {}, but must agree",
             y.encoding(), part.encoding());

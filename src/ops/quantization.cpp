@@ -5,14 +5,14 @@
 
 namespace opfit {
 
-const OpInfo Quantize::info = define<Quantize>({.name = "Quantize", .nature = Nature::special});
-const OpInfo Dequantize::info = define<Dequantize>({.name = "Dequantize", .nature = Nature::special});
-const OpInfo Reinterpret::info = define<Reinterpret>({.name = "Reinterpret", .nature = Nature::special});
+const OpInfo Quantize::info = define<Quantize>({.name = "Quantize", .category = OpCategory::special});
+const OpInfo Dequantize::info = define<Dequantize>({.name = "Dequantize", .category = OpCategory::special});
+const OpInfo Reinterpret::info = define<Reinterpret>({.name = "Reinterpret", .category = OpCategory::special});
 
 namespace {
 
-Type encoded(const Type& x, Kind kind, const Quantization& quantization) {
-  require(is_integer(kind) && is_computable(kind), "quantized values are stored as integers, not as {}", kind);
+Type encoded(const Type& x, DType dtype, const Quantization& quantization) {
+  require(is_integer(dtype) && is_computable(dtype), "quantized values are stored as integers, not as {}", dtype);
   const int64_t scales = std::ssize(quantization.scales);
   require(scales == std::ssize(quantization.zero_points), "there are {} scales but {} zero points", scales,
           quantization.zero_points.size());
@@ -23,16 +23,16 @@ Type encoded(const Type& x, Kind kind, const Quantization& quantization) {
   } else {
     require(scales <= 1, "there are {} scales but no axis for them", scales);
   }
-  return {kind, x.shape, quantization};
+  return {dtype, x.shape, quantization};
 }
 
 }  // namespace
 
 Type Quantize::infer(const Types& in) const {
-  require(in[0].kind == Kind::float32 || in[0].is_quantized(), "the input is {}, but must be float32 or quantized",
+  require(in[0].dtype == DType::float32 || in[0].is_quantized(), "the input is {}, but must be float32 or quantized",
           in[0]);
   require(!to.quantization.empty(), "no scale is given");
-  return encoded(in[0], to.kind, to.quantization);
+  return encoded(in[0], to.dtype, to.quantization);
 }
 
 Tensor Quantize::run(const Tensors& in, const Type&) const { return in[0].converted(to); }
@@ -44,7 +44,7 @@ Type Dequantize::infer(const Types& in) const {
 
 Tensor Dequantize::run(const Tensors& in, const Type&) const { return in[0].real(); }
 
-Type Reinterpret::infer(const Types& in) const { return encoded(in[0], in[0].kind, quantization); }
+Type Reinterpret::infer(const Types& in) const { return encoded(in[0], in[0].dtype, quantization); }
 
 Tensor Reinterpret::run(const Tensors& in, const Type&) const { return in[0].with_quantization(quantization); }
 

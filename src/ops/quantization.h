@@ -10,7 +10,7 @@ struct Quantize {
   Encoding to;
 
   Type infer(const Types& in) const;
-  Quantize permuted(const Perm& p) const { return {{to.kind, opfit::permuted(to.quantization, p)}}; }
+  Quantize permuted(const Perm& p) const { return {{to.dtype, opfit::permuted(to.quantization, p)}}; }
   Tensor run(const Tensors& in, const Type& out) const;
 };
 

@@ -19,11 +19,11 @@ std::mt19937_64& seeds() {
 std::string to_string(Distribution distribution) { return distribution == Distribution::normal ? "normal" : "uniform"; }
 
 const OpInfo Random::info =
-    define<Random>({.name = "Random", .nature = Nature::special, .min_inputs = 0, .max_inputs = 0});
+    define<Random>({.name = "Random", .category = OpCategory::special, .min_inputs = 0, .max_inputs = 0});
 
 Type Random::infer(const Types&) const {
   rules::require_not_negative(shape, "the shape of the noise");
-  return {Kind::float32, shape};
+  return {DType::float32, shape};
 }
 
 Tensor Random::run(const Tensors&, const Type& out) const {

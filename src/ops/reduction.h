@@ -23,7 +23,7 @@ struct ArgReduce {
   static const OpInfo info;
   int axis = 0;
   bool largest = true;
-  Kind index = Kind::int64;
+  DType index = DType::int64;
 
   Type infer(const Types& in) const;
   ArgReduce permuted(const Perm& p) const { return {p.position_of(axis), largest, index}; }

@@ -2,20 +2,20 @@
 
 namespace opfit::rules {
 
-void require_float(const Type& x) { require(is_float(x.kind), "an input is {}, but must hold floats", x); }
+void require_float(const Type& x) { require(is_float(x.dtype), "an input is {}, but must hold floats", x); }
 
 void require_number(const Type& x) {
-  require(is_float(x.kind) || is_integer(x.kind), "an input is {}, but must hold numbers", x);
+  require(is_float(x.dtype) || is_integer(x.dtype), "an input is {}, but must hold numbers", x);
 }
 
-void require_boolean(const Type& x) { require(x.kind == Kind::boolean, "an input is {}, but must hold booleans", x); }
+void require_boolean(const Type& x) { require(x.dtype == DType::boolean, "an input is {}, but must hold booleans", x); }
 
-void require_index(Kind kind) {
-  require(kind == Kind::int32 || kind == Kind::int64, "indices are {}, but must be int32 or int64", kind);
+void require_index(DType dtype) {
+  require(dtype == DType::int32 || dtype == DType::int64, "indices are {}, but must be int32 or int64", dtype);
 }
 
-void require_same_kind(const Type& a, const Type& b) {
-  require(a.kind == b.kind, "the inputs are {} and {}, but must have one element type", a, b);
+void require_same_dtype(const Type& a, const Type& b) {
+  require(a.dtype == b.dtype, "the inputs are {} and {}, but must have one element type", a, b);
 }
 
 void require_rank(const Type& x, int64_t rank, std::string_view what) {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "graph/error.h"
 #include "graph/type.h"
+#include "support/error.h"
 
 // Checks that the type rules share. Each refuses only what is wrong for every value of the symbols.
 namespace opfit::rules {
@@ -9,8 +9,8 @@ namespace opfit::rules {
 void require_float(const Type& x);
 void require_number(const Type& x);  // not boolean
 void require_boolean(const Type& x);
-void require_index(Kind kind);  // int32 or int64
-void require_same_kind(const Type& a, const Type& b);
+void require_index(DType dtype);  // int32 or int64
+void require_same_dtype(const Type& a, const Type& b);
 void require_rank(const Type& x, int64_t rank, std::string_view what);
 void require_axis(int64_t axis, const Type& x);
 void require_axes(const Ints& axes, const Type& x);  // sorted, distinct and not empty

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <map>
 
-#include "graph/words.h"
+#include "support/words.h"
 
 namespace opfit {
 namespace {
@@ -75,7 +75,7 @@ class UseCounter {
 void mark_shared_weights(Model& model) {
   UseCounter counter;
   counter.count(model.graph);
-  for (const Body& sibling : model.siblings) counter.count(*sibling.graph);
+  for (const Body& entry_graph : model.entry_points) counter.count(*entry_graph.graph);
   Ints counts = shared_weight_counts(model);
   for (const auto& [place, weights] : counter.all()) {
     if (weights.uses < 2) continue;

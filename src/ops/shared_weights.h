@@ -8,7 +8,7 @@ namespace opfit {
 
 constexpr int64_t kFewestSharedWeights = 256;  // a copy of fewer costs about as much as the layer that would avoid it
 
-// On nodes of any dialect. Marks add up, so it may be called again once the model is raised.
+// On nodes of any dialect. Marks add up, so it may be called again once the model is imported.
 void mark_shared_weights(Model& model);
 
 bool is_shared(Value weights);

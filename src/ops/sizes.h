@@ -8,7 +8,7 @@ namespace opfit {
 // A small tensor whose elements are sizes. It has no inputs: lowering finds the values that they can be read from.
 struct Dims {
   static const OpInfo info;
-  Kind kind = Kind::int64;
+  DType dtype = DType::int64;
   Ints shape;
   Shape values;
 
@@ -28,7 +28,7 @@ struct AsDim {
 // Reads a shape at run time. Only lowering makes it, from Dims.
 struct ShapeOf {
   static const OpInfo info;
-  Kind kind = Kind::int64;
+  DType dtype = DType::int64;
 
   Type infer(const Types& in) const;
   Tensor run(const Tensors& in, const Type& out) const;
@@ -38,7 +38,7 @@ struct ShapeOf {
 struct Iota {
   static const OpInfo info;
   Dim count;
-  Kind kind = Kind::int64;
+  DType dtype = DType::int64;
 
   Type infer(const Types& in) const;
   Tensor run(const Tensors& in, const Type& out) const;

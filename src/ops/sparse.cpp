@@ -16,7 +16,7 @@ constexpr int64_t kMostCells = int64_t{1} << 46;  // so that a key, with its fra
 constexpr int64_t kLongestKernel = 31;
 
 constexpr Traits taking(std::string_view name, int inputs, bool defines_symbols = false) {
-  return {name, Nature::special, inputs, inputs, kAllInputs, defines_symbols};
+  return {name, OpCategory::special, inputs, inputs, kAllInputs, defines_symbols};
 }
 
 void require_list(const Ints& list, int rank, int64_t low, int64_t high, std::string_view what) {
@@ -40,21 +40,21 @@ void require_stencil(const Stencil& stencil, int rank) {
   require_list(stencil.padding, rank, 0, kLongestAxis, "padding");
 }
 
-void require_table(const Type& x, Kind kind, int rank, std::string_view what) {
-  require(x.kind == kind && x.rank() == rank && !x.is_quantized(), "the {} must be {} of rank {}, not {}", what, kind,
-          rank, x);
+void require_table(const Type& x, DType dtype, int rank, std::string_view what) {
+  require(x.dtype == dtype && x.rank() == rank && !x.is_quantized(), "the {} must be {} of rank {}, not {}", what,
+          dtype, rank, x);
 }
 
 void require_sites(const Type& sites, const Grid& grid) {
   require_grid(grid);
-  require_table(sites, Kind::int32, 2, "sites");
+  require_table(sites, DType::int32, 2, "sites");
   require(sites.dim(1) == grid.rank() + 1, "the sites are {}, but a frame and {} coordinates are needed", sites,
           grid.rank());
 }
 
 void require_sparse_value(const Types& in, const Grid& grid) {
   require_sites(in[0], grid);
-  require_table(in[1], Kind::float32, 2, "features");
+  require_table(in[1], DType::float32, 2, "features");
   require(may_equal(in[0].dim(0), in[1].dim(0)), "there are {} sites for the features {}", in[0].dim(0), in[1]);
 }
 
@@ -93,7 +93,7 @@ Types ArrangeSites::infer(const Types& in) const {
 
 Type StridedSites::infer(const Types& in) const {
   require_sites(in[0], grid);
-  return {Kind::int32, {count, stencil.output_of(grid).rank() + 1}};
+  return {DType::int32, {count, stencil.output_of(grid).rank() + 1}};
 }
 
 Type Rulebook::infer(const Types& in) const {
@@ -102,23 +102,23 @@ Type Rulebook::infer(const Types& in) const {
   require(input.rank() == output.rank() && input.frames == output.frames, "the grids {} and {} do not go together",
           input, output);
   require_stencil(stencil, input.rank());
-  return {Kind::int32, {in[1].dim(0), stencil.taps()}};
+  return {DType::int32, {in[1].dim(0), stencil.taps()}};
 }
 
 Type SparseConv::infer(const Types& in) const {
-  require_table(in[0], Kind::float32, 2, "features");
-  require_table(in[1], Kind::int32, 2, "rulebook");
-  require_table(in[2], Kind::float32, 3, "weights");
-  require_table(in[3], Kind::float32, 1, "bias");
+  require_table(in[0], DType::float32, 2, "features");
+  require_table(in[1], DType::int32, 2, "rulebook");
+  require_table(in[2], DType::float32, 3, "weights");
+  require_table(in[3], DType::float32, 1, "bias");
   require_shape(in[2], {in[3].dim(0), in[1].dim(1), in[0].dim(1)}, "the weight tensor");
-  return {Kind::float32, {in[1].dim(0), in[2].dim(0)}};
+  return {DType::float32, {in[1].dim(0), in[2].dim(0)}};
 }
 
 Type ScatterDense::infer(const Types& in) const {
   require_sparse_value(in, grid);
   require(grid.frames > 0, "a dense tensor needs a fixed number of frames");
   require(order.rank() == grid.rank() + 2, "{} is not an order of {} axes", order, grid.rank() + 2);
-  return {Kind::float32, order.apply(joined({grid.frames, in[1].dim(1)}, to_shape(grid.sizes)))};
+  return {DType::float32, order.apply(joined({grid.frames, in[1].dim(1)}, to_shape(grid.sizes)))};
 }
 
 }  // namespace opfit

@@ -4,9 +4,9 @@
 #include <array>
 #include <cmath>
 
-#include "graph/limits.h"
 #include "ops/define.h"
 #include "ops/rules.h"
+#include "support/limits.h"
 
 namespace opfit {
 
@@ -48,7 +48,7 @@ void require_sound(const Window& window, const Shape& sizes, const Ints& kernel)
 // What both convolutions ask of their inputs. Returns the kernel's sizes.
 Ints checked_kernel(const Types& in, const Window& window, int64_t groups, bool channels_last) {
   require_number(in[0]);
-  for (const Type& other : in) require_same_kind(in[0], other);
+  for (const Type& other : in) require_same_dtype(in[0], other);
   require_spatial(in[0], window.strides.size());
   require_rank(in[1], in[0].rank(), "the weight tensor");
   require(groups > 0 && may_equal(floor_mod(in[1].shape[0], groups), 0), "the weights {} cannot form {} groups", in[1],
@@ -62,11 +62,11 @@ Type convolved(const Types& in, Dim channels_in, Dim channels_out, const Shape& 
   require(may_equal(channel_count(in[0].shape, channels_last), channels_in),
           "the weights {} take {} channels, but the input is {}", in[1], channels_in, in[0]);
   if (in.size() > 2) require_shape(in[2], {channels_out}, "the bias");
-  return {in[0].kind, spatial_shape(in[0].shape[0], channels_out, sizes, channels_last)};
+  return {in[0].dtype, spatial_shape(in[0].shape[0], channels_out, sizes, channels_last)};
 }
 
 Type with_spatial_sizes(const Type& x, const Shape& sizes, bool channels_last) {
-  return {x.kind, spatial_shape(x.shape[0], channel_count(x.shape, channels_last), sizes, channels_last)};
+  return {x.dtype, spatial_shape(x.shape[0], channel_count(x.shape, channels_last), sizes, channels_last)};
 }
 
 }  // namespace
@@ -226,7 +226,7 @@ Type GridSample::infer(const Types& in) const {
   const Shape sizes = spatial_part(grid.shape, true);
   require_shape(grid, spatial_shape(x.shape[0], x.rank() - 2, sizes, true), "the grid");
   require(product(spatial_part(x.shape, false)) != 0, "the empty {} cannot be sampled", x);
-  return {x.kind, spatial_shape(unify(x.shape[0], grid.shape[0]), x.shape[1], sizes, false)};
+  return {x.dtype, spatial_shape(unify(x.shape[0], grid.shape[0]), x.shape[1], sizes, false)};
 }
 
 Type Lrn::infer(const Types& in) const {

@@ -9,7 +9,7 @@ namespace opfit {
 size_t input_index(const Graph& graph, std::string_view name);
 size_t output_index(const Graph& graph, std::string_view name);
 
-// On a graph as read, before raising.
+// On a graph as read, before importing.
 
 // A negative size stays dynamic. Sizes that the file fixed may be changed, but not the rank. The sizes that the file
 // declares for computed values are stale afterwards, so cut first, and raise afterwards.
@@ -17,7 +17,7 @@ void set_input_shape(Graph& graph, std::string_view input, const Ints& sizes);
 // The input becomes a constant, of its own kind. One value fills a static shape; several must fill it exactly.
 void freeze_input(Graph& graph, std::string_view input, const Tensor& value);
 
-// The type of the tensor with this name, if it can be told, as by raising a clone of the model.
+// The type of the tensor with this name, if it can be told, as by importing a clone of the model.
 using TypeLookup = std::function<std::optional<Type>(const std::string& tensor)>;
 
 // Keeps what lies between the tensors in `start_at` and those in `stop_at`; an empty list leaves that end as it is.
@@ -27,7 +27,7 @@ using TypeLookup = std::function<std::optional<Type>(const std::string& tensor)>
 // anything changes, only for new ports whose type the file leaves open. Works on nodes of any dialect.
 void cut(Model& model, const Strings& start_at, const Strings& stop_at, const TypeLookup& lookup = {});
 
-// On a raised graph. Call simplify afterwards: it folds what it can into the first convolution.
+// On an imported graph. Call simplify afterwards: it folds what it can into the first convolution.
 
 // new input -> reverse the channels -> subtract the mean -> divide by the scale -> the model as it was
 struct Preprocessing {
@@ -47,6 +47,6 @@ void transpose_output(Graph& graph, size_t index, const Perm& perm);
 
 // Makes every port that holds real numbers int8, uint8, int16 or float32. The integer kinds need a quantized graph,
 // whose own scales the ports take; a port next to a float layer stays as it is, with a note.
-void set_boundary_kind(Model& model, Kind kind);
+void set_boundary_dtype(Model& model, DType dtype);
 
 }  // namespace opfit

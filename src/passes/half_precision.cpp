@@ -8,23 +8,24 @@
 namespace opfit {
 namespace {
 
-Type wide_type(Value x) { return x.is_half() ? x.type().with_kind(Kind::float32) : x.type(); }
+Type wide_type(Value x) { return x.is_half() ? x.type().with_dtype(DType::float32) : x.type(); }
 
 bool is_narrowed_float32(Value x) { return x.is_half() && x.made_by<Cast>() && is_float32(source_of(x)); }
 
 Value widened(Builder& b, Value x) {
   if (is_narrowed_float32(x)) return source_of(x);
-  return x.is_half() ? b.cast(x, Kind::float32) : x;
+  return x.is_half() ? b.cast(x, DType::float32) : x;
 }
 
 void widen_boundary(Graph& body) {
   for (size_t i = 0; i < body.inputs().size(); ++i) {
     const Value old = body.inputs()[i].value;
-    if (old.is_half()) adapt_input(body, i, wide_type(old), [&](Builder& b, Value x) { return b.cast(x, old.kind()); });
+    if (old.is_half())
+      adapt_input(body, i, wide_type(old), [&](Builder& b, Value x) { return b.cast(x, old.dtype()); });
   }
   for (size_t i = 0; i < body.outputs().size(); ++i) {
     if (body.outputs()[i].value.is_half())
-      adapt_output(body, i, [](Builder& b, Value x) { return b.cast(x, Kind::float32); });
+      adapt_output(body, i, [](Builder& b, Value x) { return b.cast(x, DType::float32); });
   }
 }
 
@@ -43,8 +44,8 @@ Values add_wide_control_flow(Builder& b, const Node& n, const Values& inputs) {
 
 Values add_wide(Builder& b, const Node& n, const Values& inputs) {
   if (!n.bodies.empty()) return add_wide_control_flow(b, n, inputs);
-  if (n.as<Cast>()) return {b.cast(inputs[0], wide_type(n.output()).kind)};
-  if (const auto* iota = n.as<Iota>()) return {b.iota(iota->count, Kind::float32)};
+  if (n.as<Cast>()) return {b.cast(inputs[0], wide_type(n.output()).dtype)};
+  if (const auto* iota = n.as<Iota>()) return {b.iota(iota->count, DType::float32)};
   return b.add_all(n.op, inputs, n.result_encoding());
 }
 
@@ -61,7 +62,7 @@ Outcome compute_in_float32(Builder& b, const Node& n) {
   for (const Value input : n.inputs) inputs.push_back(widened(b, input));
   Values results = add_wide(b, n, inputs);
   for (size_t i = 0; i < results.size(); ++i) {
-    if (n.output(i).is_half()) results[i] = b.cast(results[i], n.output(i).kind());
+    if (n.output(i).is_half()) results[i] = b.cast(results[i], n.output(i).dtype());
   }
   return results;
 }

@@ -5,7 +5,7 @@
 
 namespace opfit {
 
-bool is_float32(Value x) { return x.kind() == Kind::float32; }
+bool is_float32(Value x) { return x.dtype() == DType::float32; }
 
 bool is_used_once(Value x) { return !x.is_output() && x.users().size() == 1; }
 

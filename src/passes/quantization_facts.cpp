@@ -7,7 +7,7 @@ namespace opfit {
 bool suits_activations(const Encoding& encoding) {
   const Quantization& q = encoding.quantization;
   return q.scales.size() == 1 && q.scale() > 0 &&
-         (encoding.kind == Kind::int8 || encoding.kind == Kind::uint8 || encoding.kind == Kind::int16);
+         (encoding.dtype == DType::int8 || encoding.dtype == DType::uint8 || encoding.dtype == DType::int16);
 }
 
 Clip real_range(const Encoding& encoding) {
@@ -15,8 +15,8 @@ Clip real_range(const Encoding& encoding) {
   const auto real = [&](int64_t stored) {
     return (static_cast<double>(stored) - static_cast<double>(q.zero_point())) * q.scale();
   };
-  const double first = real(lowest(encoding.kind));
-  const double last = real(highest(encoding.kind));
+  const double first = real(lowest(encoding.dtype));
+  const double last = real(highest(encoding.dtype));
   return {std::min(first, last), std::max(first, last)};
 }
 
@@ -32,7 +32,7 @@ bool only_selects(const Node& node) {
   if (const auto* pool = node.as<Pool>()) return pool->fn == PoolFn::max;
   if (const auto* resize = node.as<Resize>()) return resize->sampling == Sampling::nearest;
   if (const auto* reduce = node.as<Reduce>()) return reduce->fn == ReduceFn::min || reduce->fn == ReduceFn::max;
-  return node.op.traits().nature == Nature::movement;
+  return node.op.traits().category == OpCategory::movement;
 }
 
 size_t selected_inputs(const Node& node) { return node.as<Concat>() ? node.inputs.size() : 1; }

@@ -45,7 +45,7 @@ Outcome sink_dequantize(Builder& b, const Node& n) {
   const Values inputs = inputs_before<Dequantize>(n);
   if (inputs.empty()) return Outcome::no_match();
   const std::optional<Op> op = with_numbers(n, [&](double number) {
-    const double kept = Tensor::scalar(Kind::float32, number).converted(inputs[0].encoding()).item();
+    const double kept = Tensor::scalar(DType::float32, number).converted(inputs[0].encoding()).item();
     return kept == static_cast<float>(number) ? std::optional(number) : std::nullopt;
   });
   return op ? b.dequantize(b.add(*op, inputs)) : Outcome::no_match();
@@ -63,7 +63,7 @@ Outcome sink_plain_view(Builder& b, const Node& n) {
 }
 
 // Takes the quantization of an input that is moved first up to its port.
-Outcome raise_quantized_view(Builder& b, const Reinterpret& op, const Node& n) {
+Outcome import_quantized_view(Builder& b, const Reinterpret& op, const Node& n) {
   const Value x = n.input(0);
   const Node* mover = x.producer();
   if (x.is_quantized() || !suits_activations(n.output().encoding()) || mover == nullptr || !is_used_once(x) ||
@@ -123,7 +123,7 @@ bool has_quantization(const Graph& graph) {
 
 void merge_quantized_views(Graph& graph) {
   const Rules views{
-      {&Reinterpret::info, refold}, rule<Reinterpret, raise_quantized_view>(), {nullptr, sink_plain_view}};
+      {&Reinterpret::info, refold}, rule<Reinterpret, import_quantized_view>(), {nullptr, sink_plain_view}};
   for_each_graph(graph, [&](Graph& each) {
     if (has_quantization(each) && sweep(each, views)) each.prune();
   });

@@ -14,7 +14,7 @@ Value stored_form(Value x) { return x.made_by<Dequantize>() ? source_of(x) : Val
 Value activation(Value x, const Encoding& result) {
   const Value stored = stored_form(x);
   const bool suits =
-      stored && suits_activations(stored.encoding()) && byte_size(stored.kind()) == byte_size(result.kind);
+      stored && suits_activations(stored.encoding()) && byte_size(stored.dtype()) == byte_size(result.dtype);
   return suits ? stored : Value();
 }
 
@@ -26,17 +26,17 @@ bool is_within(const Tensor& rounded, const Tensor& exact, double allowed) {
 }
 
 // An encoding whose range holds zero and all the values.
-Encoding spanning(const Floats& values, Kind kind) {
+Encoding spanning(const Floats& values, DType dtype) {
   float low = 0;
   float high = 0;
   for (const float value : values) {
     low = std::min(low, value);
     high = std::max(high, value);
   }
-  if (low == high || !std::isfinite(high - low)) return {kind, Quantization::per_tensor(1, 0)};
-  if (kind == Kind::int16) return {kind, Quantization::per_tensor(std::max(-low, high) / 32767, 0)};
+  if (low == high || !std::isfinite(high - low)) return {dtype, Quantization::per_tensor(1, 0)};
+  if (dtype == DType::int16) return {dtype, Quantization::per_tensor(std::max(-low, high) / 32767, 0)};
   const float scale = (high - low) / 255;
-  return {kind, Quantization::per_tensor(scale, lowest(kind) + std::lround(-low / scale))};
+  return {dtype, Quantization::per_tensor(scale, lowest(dtype) + std::lround(-low / scale))};
 }
 
 Value quantized_binary(Builder& b, const Node& node, const Encoding& result) {
@@ -59,7 +59,7 @@ Value quantized_binary(Builder& b, const Node& node, const Encoding& result) {
   } else if (op.fn != BinaryFn::add && op.fn != BinaryFn::sub && op.fn != BinaryFn::min && op.fn != BinaryFn::max) {
     return {};
   }
-  const Tensor rounded = exact.converted(spanning(exact.floats(), other.kind()));
+  const Tensor rounded = exact.converted(spanning(exact.floats(), other.dtype()));
   if (!is_within(rounded, exact, allowed)) return {};
   operands[open] = b.constant(rounded, node.input(open).name());
   return b.add(op, operands, result);
@@ -89,9 +89,9 @@ Value quantized_bias(Builder& b, Value bias, Value x, Value weights, int64_t rep
   for (int64_t i = 0; i < (weights.quantization().is_per_axis() ? repeats : 1); ++i) {
     for (const float scale : weights.quantization().scales) scales.push_back(scale * x.quantization().scale());
   }
-  const Encoding encoding{x.kind() == Kind::int16 ? Kind::int64 : Kind::int32,
+  const Encoding encoding{x.dtype() == DType::int16 ? DType::int64 : DType::int32,
                           Quantization::per_axis(scales, Ints(scales.size(), 0), 0)};
-  if (const Value stored = stored_form(bias); stored && stored.kind() == encoding.kind) {
+  if (const Value stored = stored_form(bias); stored && stored.dtype() == encoding.dtype) {
     const Quantization& own = stored.quantization();
     if (own.zero_points == encoding.quantization.zero_points &&
         std::equal(scales.begin(), scales.end(), own.scales.begin(), [](float a, float c) { return is_near(a, c); })) {
@@ -108,7 +108,7 @@ Value quantized_product(Builder& b, const Node& node, const Product& product, Va
   const Value weights = is_weights(node.input(1)) ? stored_form(node.input(1)) : activation(node.input(1), result);
   if (!x || !weights) return {};
   const Quantization& q = weights.quantization();
-  if ((weights.is_constant() && byte_size(weights.kind()) != 1) || !is_computable(weights.kind()) ||
+  if ((weights.is_constant() && byte_size(weights.dtype()) != 1) || !is_computable(weights.dtype()) ||
       (q.is_per_axis() && q.axis != product.weight_axis) || *std::min_element(q.scales.begin(), q.scales.end()) <= 0) {
     return {};
   }
@@ -132,7 +132,7 @@ Value quantized_product(Builder& b, const Node& node, const Product& product, Va
 }  // namespace
 
 Value as_quantized_op(Builder& b, const Node& node, Value shift, const Encoding& result) {
-  if (!node.is_core() || node.op.traits().nature != Nature::arithmetic || node.outputs.size() != 1) return {};
+  if (!node.is_core() || node.op.traits().category != OpCategory::arithmetic || node.outputs.size() != 1) return {};
   if (const std::optional<Product> product = product_of(node))
     return quantized_product(b, node, *product, shift, result);
   if (shift) return {};

@@ -45,8 +45,8 @@ Clip bounds_of(Value x) {
 
 Value saturated(Builder& b, Value x, const Encoding& encoding) {
   if (encoding.quantization.is_per_axis()) {
-    const Value first = real_of_stored(b, encoding.quantization, lowest(encoding.kind), x.rank());
-    const Value last = real_of_stored(b, encoding.quantization, highest(encoding.kind), x.rank());
+    const Value first = real_of_stored(b, encoding.quantization, lowest(encoding.dtype), x.rank());
+    const Value last = real_of_stored(b, encoding.quantization, highest(encoding.dtype), x.rank());
     return b.minimum(b.maximum(x, b.minimum(first, last)), b.maximum(first, last));
   }
   const double step = std::abs(encoding.quantization.scale());
@@ -102,7 +102,7 @@ ValueSet make_boundary_float(Graph& graph) {
     const Reinterpret as_before{input.quantization()};
     const Encoding encoding = input.is_output() ? input.encoding() : encoding_of_input(input);
     if (encoding.quantization.empty()) continue;
-    adapt_input(graph, i, input.type().with_kind(Kind::float32),
+    adapt_input(graph, i, input.type().with_dtype(DType::float32),
                 [&](Builder& b, Value x) { return b.add(as_before, b.convert(x, encoding)); });
     changed.insert(graph.inputs()[i].value);
   }

@@ -8,7 +8,7 @@ namespace opfit {
 namespace {
 
 bool computes_on_quantized(const Node& node) {
-  return node.is_core() && (node.op.traits().nature == Nature::arithmetic || node.as<Quantize>()) &&
+  return node.is_core() && (node.op.traits().category == OpCategory::arithmetic || node.as<Quantize>()) &&
          std::any_of(node.inputs.begin(), node.inputs.end(), [](Value x) { return x.is_quantized(); });
 }
 

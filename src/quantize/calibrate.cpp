@@ -19,7 +19,7 @@ size_t spread_index(size_t place, size_t taken, size_t count) { return place * c
 
 }  // namespace
 
-bool is_activation(Value x) { return x && x.kind() == Kind::float32 && !is_weights(x); }
+bool is_activation(Value x) { return x && x.dtype() == DType::float32 && !is_weights(x); }
 
 // A softmax's input needs the peaks of its rows instead.
 bool has_channels(Value x) {

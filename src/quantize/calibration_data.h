@@ -2,8 +2,8 @@
 
 #include <functional>
 
-#include "graph/file.h"
 #include "graph/tensor.h"
+#include "support/platform/file.h"
 
 namespace opfit {
 

@@ -11,16 +11,16 @@ namespace opfit {
 namespace {
 
 // The ranges that integer kernels of bounded functions are built for.
-std::optional<Encoding> fixed_encoding(const Op& op, Kind kind) {
+std::optional<Encoding> fixed_encoding(const Op& op, DType dtype) {
   const auto* unary = op.as<Unary>();
   const auto* softmax = op.as<Softmax>();
   const auto fixed = [&](float scale, int64_t above_lowest) {
-    if (kind == Kind::int16) return Encoding{kind, Quantization::per_tensor(1.0F / 32768, 0)};
-    return Encoding{kind, Quantization::per_tensor(scale, lowest(kind) + above_lowest)};
+    if (dtype == DType::int16) return Encoding{dtype, Quantization::per_tensor(1.0F / 32768, 0)};
+    return Encoding{dtype, Quantization::per_tensor(scale, lowest(dtype) + above_lowest)};
   };
   if ((unary && unary->fn == UnaryFn::sigmoid) || (softmax && !softmax->log)) return fixed(1.0F / 256, 0);
   if (unary && unary->fn == UnaryFn::tanh) return fixed(1.0F / 128, 128);
-  if (softmax && kind != Kind::int16) return fixed(16.0F / 256, 255);
+  if (softmax && dtype != DType::int16) return fixed(16.0F / 256, 255);
   return std::nullopt;
 }
 
@@ -35,36 +35,36 @@ class Emitter {
 
   Values translate(Builder& b, const Node& node, Values inputs) {
     const Width width = plan_.width(&node);
-    const Kind kind = kind_for(width == Width::float32 ? scheme_.width : width);
+    const DType dtype = dtype_for(width == Width::float32 ? scheme_.width : width);
     for (size_t i = 0; i < inputs.size(); ++i) {
       if (is_integer_port(node.inputs[i]))
-        inputs[i] = rounded(b, inputs[i], encoding_of(node.inputs[i], kind_for(scheme_.width)));
+        inputs[i] = rounded(b, inputs[i], encoding_of(node.inputs[i], dtype_for(scheme_.width)));
     }
     std::optional<Encoding> result;
     if (width != Width::float32) {
-      result = passes_values(node) ? shared_encoding(node, inputs, kind) : fixed_encoding(node.op, kind);
-      inputs = operands(b, node, inputs, kind, passes_values(node) ? result : std::nullopt);
-      if (is_uneven_and_read_as_float(node)) return {with_even_channels(b, node, inputs[0], kind)};
+      result = passes_values(node) ? shared_encoding(node, inputs, dtype) : fixed_encoding(node.op, dtype);
+      inputs = operands(b, node, inputs, dtype, passes_values(node) ? result : std::nullopt);
+      if (is_uneven_and_read_as_float(node)) return {with_even_channels(b, node, inputs[0], dtype)};
       if (Weights::belong_to(node)) inputs = with_weights(b, node, inputs[0], Weights(node));
     }
 
     Values outputs;
     if (width != Width::float32 && unary_node(node.output(), UnaryFn::silu)) {
       const Unary sigmoid{UnaryFn::sigmoid};
-      outputs = {b.times(inputs[0], rounded(b, b.add(sigmoid, inputs[0]), *fixed_encoding(sigmoid, kind)))};
+      outputs = {b.times(inputs[0], rounded(b, b.add(sigmoid, inputs[0]), *fixed_encoding(sigmoid, dtype)))};
     } else {
       outputs = b.copy(node, inputs);
     }
     for (size_t i = 0; i < outputs.size(); ++i) {
       const Value original = node.outputs[i];
       if (!plan_.rounded.contains(original)) continue;
-      outputs[i] = rounded(b, outputs[i], result ? *result : encoding_of(original, kind));
+      outputs[i] = rounded(b, outputs[i], result ? *result : encoding_of(original, dtype));
     }
     return outputs;
   }
 
  private:
-  Kind kind_for(Width width) const { return width == Width::int16 ? Kind::int16 : scheme_.byte_kind; }
+  DType dtype_for(Width width) const { return width == Width::int16 ? DType::int16 : scheme_.byte_dtype; }
 
   bool is_integer_port(Value x) const {
     return scheme_.integer_inputs && is_activation(x) && x.producer() == nullptr && ranges_.contains(x) &&
@@ -82,27 +82,27 @@ class Emitter {
   }
 
   // Sixteen bits leave room for more than calibration saw.
-  Encoding encoding_of(Value original, Kind kind) const {
+  Encoding encoding_of(Value original, DType dtype) const {
     constexpr float kRoom = 1.5F;
-    if (kind != Kind::int16) return encoding_for(ranges_.at(original), kind);
+    if (dtype != DType::int16) return encoding_for(ranges_.at(original), dtype);
     const RealRange full = full_range(seen_.at(original));
-    return encoding_for({full.low * kRoom, full.high * kRoom}, kind);
+    return encoding_for({full.low * kRoom, full.high * kRoom}, dtype);
   }
 
-  Encoding shared_encoding(const Node& node, const Values& inputs, Kind kind) const {
+  Encoding shared_encoding(const Node& node, const Values& inputs, DType dtype) const {
     const auto* pad = node.as<Pad>();
     const bool adds_a_value = pad && pad->mode == PadMode::constant && pad->value != 0 && std::isfinite(pad->value);
     if (!node.as<Concat>() && !node.as<Binary>() && !adds_a_value) {
       const std::optional<Encoding> given = encoding_behind(inputs[0]);
-      if (given && given->kind == kind && !given->quantization.is_per_axis()) return *given;
-      if (is_activation(node.input(0))) return encoding_of(node.input(0), kind);
-      return constant_encoding(*known_values(node.input(0)), kind);
+      if (given && given->dtype == dtype && !given->quantization.is_per_axis()) return *given;
+      if (is_activation(node.input(0))) return encoding_of(node.input(0), dtype);
+      return constant_encoding(*known_values(node.input(0)), dtype);
     }
-    return encoding_of(node.output(), kind);
+    return encoding_of(node.output(), dtype);
   }
 
-  static Encoding constant_encoding(const Tensor& values, Kind kind) {
-    return encoding_for(full_range(Statistics::of_all(values)), kind);
+  static Encoding constant_encoding(const Tensor& values, DType dtype) {
+    return encoding_for(full_range(Statistics::of_all(values)), dtype);
   }
 
   Value rounded(Builder& b, Value x, const Encoding& encoding) {
@@ -113,34 +113,34 @@ class Emitter {
     return known != twins.end() ? *known : twins.emplace_back(b.dequantize(b.convert(x, encoding)));
   }
 
-  Values operands(Builder& b, const Node& node, Values inputs, Kind kind, const std::optional<Encoding>& shared) {
+  Values operands(Builder& b, const Node& node, Values inputs, DType dtype, const std::optional<Encoding>& shared) {
     const Node* before = node.input(0).producer();
     if (before && plan_.widths.contains(before) && fused_clip(*before) == &node) return inputs;
 
     const bool has_weights = Weights::belong_to(node);
     for (size_t i = 0; i < (has_weights ? 1 : inputs.size()); ++i) {
       const Value original = node.inputs[i];
-      if (original.kind() != Kind::float32 || (is_product(node) && i == 2)) continue;
+      if (original.dtype() != DType::float32 || (is_product(node) && i == 2)) continue;
       const std::optional<Encoding> given = encoding_behind(inputs[i]);
       if (shared) {
         inputs[i] = rounded(b, inputs[i], *shared);
       } else if (!is_activation(original)) {
         const Tensor values = *known_values(original);
         inputs[i] =
-            rounded(b, b.constant(values), is_product(node) ? symmetric(values) : constant_encoding(values, kind));
-      } else if (needs_symmetric(node, i, kind)) {
+            rounded(b, b.constant(values), is_product(node) ? symmetric(values) : constant_encoding(values, dtype));
+      } else if (needs_symmetric(node, i, dtype)) {
         const RealRange range = ranges_.at(original);
         inputs[i] = rounded(b, inputs[i], symmetric(Tensor::of_floats({range.low, range.high})));
-      } else if (!given || given->kind != kind) {
-        inputs[i] = rounded(b, inputs[i], encoding_of(original, kind));
+      } else if (!given || given->dtype != dtype) {
+        inputs[i] = rounded(b, inputs[i], encoding_of(original, dtype));
       }
     }
     return inputs;
   }
 
   // OpenVINO multiplies two activations in integers only if the second is signed, and neither has a zero point.
-  bool needs_symmetric(const Node& node, size_t operand, Kind kind) const {
-    return scheme_.coverage == Coverage::products && kind == Kind::uint8 && node.as<MatMul>() &&
+  bool needs_symmetric(const Node& node, size_t operand, DType dtype) const {
+    return scheme_.coverage == Coverage::products && dtype == DType::uint8 && node.as<MatMul>() &&
            is_activation(node.input(1)) && (operand == 1 || ranges_.at(node.input(0)).low < 0);
   }
 
@@ -168,7 +168,7 @@ class Emitter {
   }
 
   // Each channel is grown to fill the range, and shrunk again in float.
-  Value with_even_channels(Builder& b, const Node& node, Value x, Kind kind) {
+  Value with_even_channels(Builder& b, const Node& node, Value x, DType dtype) {
     constexpr float kMostGrowth = 256;
     const Statistics& seen = seen_.at(node.output());
     const float top = std::max(-seen.low, seen.high);
@@ -181,12 +181,12 @@ class Emitter {
     Weights weights(node);
     weights.scale_outputs(growth);
     const Value grown = b.copy(node, with_weights(b, node, x, weights))[0];
-    return b.times(rounded(b, grown, encoding_for({-top, top}, kind)), b.constant(Tensor::of_floats(inverses)));
+    return b.times(rounded(b, grown, encoding_for({-top, top}, dtype)), b.constant(Tensor::of_floats(inverses)));
   }
 
   static Encoding symmetric(const Tensor& values) {
-    const float scale = constant_encoding(values, Kind::int16).quantization.scale() * 32767 / 127;
-    return {Kind::int8, Quantization::per_tensor(scale, 0)};
+    const float scale = constant_encoding(values, DType::int16).quantization.scale() * 32767 / 127;
+    return {DType::int8, Quantization::per_tensor(scale, 0)};
   }
 
   const Plan& plan_;

@@ -39,7 +39,7 @@ std::unordered_set<const Node*> position_arithmetic(const std::vector<Node*>& no
   std::unordered_set<const Node*> found;
   for (auto next = nodes.rbegin(); next != nodes.rend(); ++next) {
     const Node& n = **next;
-    const bool moves = n.is_core() && n.op.traits().nature == Nature::movement;
+    const bool moves = n.is_core() && n.op.traits().category == OpCategory::movement;
     if (!moves && !n.as<Cast>() && !n.as<Binary>() && !n.as<Unary>() && !n.as<Clip>()) continue;
     const int left = needs_exact_inputs(n) ? kReach : reach[&n];
     if (left == 0) continue;

@@ -35,7 +35,7 @@ std::optional<PartRange> guess_for(const Node& node, const Observations& seen) {
   if (!computes && !node.as<Binary>() && !passes_values(node)) return std::nullopt;
   std::vector<PartRange> operands;
   for (const Value x : node.inputs) {
-    if (x.kind() != Kind::float32) continue;
+    if (x.dtype() != DType::float32) continue;
     const Statistics own = is_activation(x) ? seen.at(x) : Statistics::of_all(*known_values(x));
     if (!is_quantizable(own)) return std::nullopt;
     operands.push_back({own.low, own.high});

@@ -41,11 +41,11 @@ bool has_usable_ranges(const Node& n, const Observations& seen) {
   const auto is_usable = [&](Value x) {
     if (!x.is_float()) return !x.is_quantized();
     if (is_activation(x)) return is_quantizable(seen.at(x));
-    if (x.kind() != Kind::float32) return false;
+    if (x.dtype() != DType::float32) return false;
     if (is_product(n)) return x.is_constant();
     return is_quantizable(Statistics::of_all(*known_values(x)));
   };
-  const auto is_real = [](Value x) { return x.kind() == Kind::float32; };
+  const auto is_real = [](Value x) { return x.dtype() == DType::float32; };
   return std::any_of(n.inputs.begin(), n.inputs.end(), is_real) &&
          std::all_of(n.inputs.begin(), n.inputs.end(), is_usable) &&
          std::all_of(n.outputs.begin(), n.outputs.end(), is_usable);
@@ -184,7 +184,7 @@ bool passes_values(const Node& node) {
   if (const auto* op = node.as<Binary>()) return op->fn == BinaryFn::min || op->fn == BinaryFn::max;
   if (const auto* op = node.as<Reduce>()) return op->fn == ReduceFn::min || op->fn == ReduceFn::max;
   if (const auto* op = node.as<Resize>()) return op->sampling != Sampling::cubic;
-  return node.as<Pool>() || node.op.traits().nature == Nature::movement;
+  return node.as<Pool>() || node.op.traits().category == OpCategory::movement;
 }
 
 const Node* fused_clip(const Node& node) {

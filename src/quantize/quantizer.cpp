@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "graph/words.h"
 #include "ops/all.h"
 #include "quantize/calibrate.h"
 #include "quantize/emit.h"
@@ -11,6 +10,7 @@
 #include "quantize/guess.h"
 #include "quantize/normalizations.h"
 #include "quantize/separate.h"
+#include "support/words.h"
 
 namespace opfit {
 namespace {

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "graph/file.h"
 #include "graph/model.h"
 #include "quantize/calibration_data.h"
+#include "support/platform/file.h"
 
 namespace opfit {
 
@@ -19,7 +19,7 @@ enum class Coverage : uint8_t {
 struct Scheme {
   Coverage coverage = Coverage::all;
   Width width = Width::int8;
-  Kind byte_kind = Kind::int8;  // of 8-bit activations
+  DType byte_dtype = DType::int8;  // of 8-bit activations
   bool per_channel_conv = true;
   bool per_channel_dense = true;
   bool int16_allowed = true;

@@ -55,7 +55,7 @@ NamedTensors origin_of(const Graph& graph, const CalibrationData& data) {
   return {{"graph", digest_of(graph, 256)},
           {"weights", digest_of(graph, SIZE_MAX)},
           {"data", digest_of(data)},
-          {"preparation", Tensor::copy_of(Kind::uint8, {std::ssize(steps)}, steps)}};
+          {"preparation", Tensor::copy_of(DType::uint8, {std::ssize(steps)}, steps)}};
 }
 
 // A record is: low, high, least peak, has NaN, rows, channels; the four lists by channel; the histogram.
@@ -147,7 +147,7 @@ const Tensor& RangeCache::entry(std::string_view key) const {
 }
 
 Observations RangeCache::observations(std::string_view stage, const Values& values) const {
-  const Tensor records = entry(stage).cast(Kind::float64);
+  const Tensor records = entry(stage).cast(DType::float64);
   std::span<const double> numbers = records.values<double>();
   Observations seen;
   for (const Value value : values) seen[value] = take_record(numbers, value, path_);

@@ -19,6 +19,6 @@ RealRange full_range(const Statistics& seen);
 RealRange least_error_range(Value value, const Statistics& seen);
 
 // 8 bits have a zero point; 16 bits are symmetric.
-Encoding encoding_for(RealRange range, Kind kind);
+Encoding encoding_for(RealRange range, DType dtype);
 
 }  // namespace opfit

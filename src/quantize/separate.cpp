@@ -177,13 +177,13 @@ class Rearranger {
       if (seen_.contains(y)) continue;
       Statistics bounds;
       for (const Value x : y.producer()->inputs) {
-        if (x.kind() != Kind::float32) continue;
+        if (x.dtype() != DType::float32) continue;
         const Statistics own = is_activation(x) ? seen_.at(x) : Statistics::of_all(*known_values(x));
         bounds.low = std::min(bounds.low, own.low);
         bounds.high = std::max(bounds.high, own.high);
       }
       if (const auto* pad = y.producer()->as<Pad>())
-        bounds.merge(Statistics::of_all(Tensor::scalar(y.kind(), pad->value)));
+        bounds.merge(Statistics::of_all(Tensor::scalar(y.dtype(), pad->value)));
       seen_[y] = {.low = bounds.low, .high = bounds.high};
     }
   }
@@ -203,7 +203,7 @@ class Rearranger {
 bool extend_float_to(Value x, std::unordered_set<const Node*>& layers) {
   const Node* node = is_activation(x) && !x.is_output() ? x.producer() : nullptr;
   if (node == nullptr || !node->is_core() || layers.contains(node)) return false;
-  if (!node->as<Binary>() && node->op.traits().nature != Nature::movement) return false;
+  if (!node->as<Binary>() && node->op.traits().category != OpCategory::movement) return false;
   if (!std::ranges::all_of(x.users(), [&](const Node* user) { return layers.contains(user); })) return false;
   layers.insert(node);
   bool computes = node->as<Binary>() != nullptr;

@@ -20,7 +20,7 @@ class Histogram {
 
   void add(std::span<const float> values);
   void merge(const Histogram& other);
-  void raise_to(float floor);            // counts the values below it, which is not positive, as that value
+  void import_to(float floor);           // counts the values below it, which is not positive, as that value
   std::vector<Bin> filled_bins() const;  // without the zeros, which every range holds exactly
 
   std::vector<double> counts = std::vector<double>(kBins);

@@ -31,7 +31,7 @@ std::optional<Tensor> rounded_twin(const Graph& graph, Value table) {
     const auto* product = node->as<MatMul>();
     if (!product || !node->input(1).made_by<Dequantize>()) continue;
     const Value stored = source_of(node->input(1));
-    if (!stored.is_constant() || stored.kind() != Kind::int8 || stored.rank() != 2) continue;
+    if (!stored.is_constant() || stored.dtype() != DType::int8 || stored.rank() != 2) continue;
     if (stored.constant().count() != given.count()) continue;
     const Tensor rows = product->transpose_b ? stored.constant() : stored.constant().transposed({1, 0});
     if (is_rounding_of(rows, given.real(), slack)) return rows;
@@ -48,7 +48,7 @@ void look_up_tied_tables(Graph& graph, const Scheme& scheme) {
     if (!lookup || lookup->axis != 0 || lookup->batch_dims != 0) continue;
     if (scheme.keep_float && scheme.keep_float(*node)) continue;
     const Value table = node->input(0);
-    if (!is_weights(table) || table.kind() != Kind::float32 || table.rank() != 2) continue;
+    if (!is_weights(table) || table.dtype() != DType::float32 || table.rank() != 2) continue;
     const std::optional<Tensor> rows = rounded_twin(graph, table);
     if (!rows) continue;
 

@@ -55,7 +55,7 @@ class Tracer {
     const bool picks = n.as<ArgReduce>() || n.as<TopK>() || n.as<NonMaxSuppression>() || n.as<NonZero>();
     if (!picks && std::ranges::none_of(n.inputs, [&](Value x) { return indices_.contains(x); })) return;
     for (const Value y : n.outputs) {
-      if (is_integer(y.kind())) indices_.insert(y);
+      if (is_integer(y.dtype())) indices_.insert(y);
     }
   }
 
@@ -234,7 +234,7 @@ ValueSet values_near_outputs(const Graph& graph) {
     if (!is_activation(x) || !found.insert(x).second || !x.producer() || !x.producer()->is_core()) continue;
     const Node& n = *x.producer();
     const bool has_one_source = std::ranges::count_if(n.inputs, is_activation) == 1;
-    if (n.op.traits().nature == Nature::movement || n.as<TopK>() || fills_in(n) ||
+    if (n.op.traits().category == OpCategory::movement || n.as<TopK>() || fills_in(n) ||
         (is_elementwise_arithmetic(n) && has_one_source))
       pending.insert(pending.end(), n.inputs.begin(), n.inputs.end());
   }

@@ -9,7 +9,7 @@ namespace {
 constexpr int64_t kFewestWeights = 1024;  // smaller ones save nothing, and are often the sensitive ones
 
 bool is_large_constant(Value x) {
-  return x.is_constant() && x.kind() == Kind::float32 && x.constant().count() >= kFewestWeights;
+  return x.is_constant() && x.dtype() == DType::float32 && x.constant().count() >= kFewestWeights;
 }
 
 template <class Product>
@@ -23,7 +23,7 @@ Value quantized_lookup(Builder& b, const Node& node) {
   const Statistics all = Statistics::of_all(node.input(0).constant());
   if (!all.is_finite()) return {};
   const float scale = std::max({-all.low, all.high, 1e-9F}) / 127;
-  const Value table = b.convert(node.input(0), {Kind::int8, Quantization::per_tensor(scale, 0)});
+  const Value table = b.convert(node.input(0), {DType::int8, Quantization::per_tensor(scale, 0)});
   return b.dequantize(b.add(node.op, {table, node.input(1)}));
 }
 

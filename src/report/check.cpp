@@ -5,7 +5,7 @@
 #include <cmath>
 #include <map>
 
-#include "graph/words.h"
+#include "support/words.h"
 
 namespace opfit {
 

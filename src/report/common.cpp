@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <map>
 
-#include "graph/words.h"
+#include "support/words.h"
 
 namespace opfit {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "graph/words.h"
 #include "report/diagnosis.h"
+#include "support/words.h"
 
 namespace opfit {
 namespace {

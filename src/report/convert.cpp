@@ -1,9 +1,9 @@
 #include "report/convert.h"
 
-#include "graph/words.h"
 #include "report/compare.h"
 #include "report/diagnosis.h"
 #include "report/quantize.h"
+#include "support/words.h"
 
 namespace opfit {
 namespace {

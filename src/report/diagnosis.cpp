@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "graph/text.h"
+#include "support/text.h"
 
 namespace opfit {
 namespace {

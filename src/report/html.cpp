@@ -5,11 +5,11 @@
 #include <cmath>
 #include <map>
 
-#include "graph/error.h"
-#include "graph/file.h"
 #include "report/check.h"
 #include "report/compare.h"
 #include "report/convert.h"
+#include "support/error.h"
+#include "support/platform/file.h"
 
 namespace opfit {
 namespace {

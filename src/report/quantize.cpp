@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "graph/words.h"
+#include "support/words.h"
 
 namespace opfit {
 namespace {

@@ -1,7 +1,7 @@
 #include "report/reduce.h"
 
-#include "graph/words.h"
 #include "report/diagnosis.h"
+#include "support/words.h"
 
 namespace opfit {
 

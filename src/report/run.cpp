@@ -1,6 +1,6 @@
 #include "report/run.h"
 
-#include "graph/words.h"
+#include "support/words.h"
 
 namespace opfit {
 

@@ -1,6 +1,6 @@
 #include "report/targets.h"
 
-#include "graph/words.h"
+#include "support/words.h"
 
 namespace opfit {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "verify/subject.h"
+#include "verify/model_under_test.h"
 
 namespace opfit {
 

@@ -5,12 +5,12 @@
 #include <random>
 #include <set>
 
-#include "fit/fit.h"
+#include "debug/model_on_runtime.h"
 #include "formats/common/control.h"
+#include "formats/common/import_observer.h"
 #include "formats/common/noise.h"
-#include "formats/common/raise_observer.h"
 #include "formats/formats.h"
-#include "verify/layers/side.h"
+#include "legalize/legalize.h"
 
 namespace opfit {
 namespace {
@@ -20,7 +20,7 @@ class Streams {
  public:
   explicit Streams(bool are_distinct) : are_distinct_(are_distinct) {}
 
-  // Replaces each Random of a raised graph.
+  // Replaces each Random of an imported graph.
   void hold(Graph& graph) {
     for (Node* node : graph.nodes()) {
       for (const Body& body : node->bodies) hold(*body.graph);
@@ -73,21 +73,21 @@ struct KnownInput {
 
 using RandomLayers = std::map<const Source*, std::vector<KnownInput>>;
 
-// The layers that raise to a Random which matters to the outputs, with what raising found out about their inputs.
+// The layers that raise to a Random which matters to the outputs, with what importing found out about their inputs.
 RandomLayers find_random_layers(Graph& entry_point, Dialect format) {
   for_each_graph(entry_point, [](Graph& graph) {  // layers of an inlined function may share a source
     for (Node* node : graph.nodes()) node->sources = {std::make_shared<Source>(Problem::at(*node, {}).layer)};
   });
   RandomLayers all;
-  const RaiseObserver observer([&](const Node& node) {
+  const ImportObserver observer([&](const Node& node) {
     if (node.sources.empty()) return;
     std::vector<KnownInput>& inputs = all[node.sources[0].get()] = {};
     for (const Value x : node.inputs) inputs.push_back(x ? KnownInput{x.type(), x.data().constant} : KnownInput{});
   });
-  Model raised{.graph = entry_point.clone(), .origin = format};
-  format_of(format).raise(raised, {});
+  Model imported{.graph = entry_point.clone(), .origin = format};
+  format_of(format).import_ops(imported, {});
   RandomLayers found;
-  for_each_node(raised.graph, [&](const Node& node) {
+  for_each_node(imported.graph, [&](const Node& node) {
     if (node.as<Random>()) found.insert(all.extract(node.sources.at(0).get()));
   });
   return found;
@@ -103,24 +103,24 @@ Model model_of(const Node& layer, const std::vector<KnownInput>& known, Values& 
       inputs.emplace_back();
       continue;
     }
-    const Kind kind = x.kind() == Kind::unknown ? known[i].type.kind : x.kind();  // raising widens IR's float16
+    const DType dtype = x.dtype() == DType::unknown ? known[i].type.dtype : x.dtype();  // importing widens IR's float16
     if (known[i].constant) {
-      inputs.push_back(b.constant(known[i].constant.cast(kind)));
+      inputs.push_back(b.constant(known[i].constant.cast(dtype)));
       continue;
     }
-    inputs.push_back(b.input(with_new_symbols(known[i].type.with_kind(kind)), fmt::format("input_{}", i)));
+    inputs.push_back(b.input(with_new_symbols(known[i].type.with_dtype(dtype)), fmt::format("input_{}", i)));
     arguments.push_back(x);
   }
   return {.graph = b.finish(b.copy(layer, inputs)), .origin = layer.dialect};
 }
 
-// Raises the model, holds its noise and lowers it again.
+// Imports the model, holds its noise and lowers it again.
 void hold_by_converting(Model& model, Streams& streams, int opset = 0) {
   const Format& format = format_of(model.origin);
-  Problems problems = format.raise(model, {});
+  Problems problems = format.import_ops(model, {});
   if (problems.empty()) {
     streams.hold(model.graph);
-    problems = fit_and_lower(model, format, {.lowering = {.opset = opset}}).blocked;
+    problems = legalize_and_lower(model, format, {.lowering = {.opset = opset}}).blocked;
   }
   if (!problems.empty()) decline("its noise cannot be held equal: {}", problems[0].reason);
 }
@@ -204,7 +204,7 @@ Path HeldNoise::copy_of(const Path& model) {
   if (const auto made = copies_->paths.find(model); made != copies_->paths.end()) return made->second;
   Model copy = read_model(model);
   std::vector<Graph*> entry_points{&copy.graph};
-  for (const Body& sibling : copy.siblings) entry_points.push_back(sibling.graph.get());
+  for (const Body& entry_graph : copy.entry_points) entry_points.push_back(entry_graph.graph.get());
   bool is_changed = false;
   for (Graph* graph : entry_points) {
     const RandomLayers layers = find_random_layers(*graph, copy.origin);
@@ -218,7 +218,8 @@ Path HeldNoise::copy_of(const Path& model) {
     }
     is_changed = is_changed || !layers.empty();
   }
-  return copies_->paths[model] = is_changed ? write_piece(copy, copies_->folders.emplace_back().path(), model) : model;
+  return copies_->paths[model] =
+             is_changed ? write_subgraph(copy, copies_->folders.emplace_back().path(), model) : model;
 }
 
 std::unique_ptr<Runner> HeldNoise::load(const Path& model, bool tries_original, const Loader& load_file) {

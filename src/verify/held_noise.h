@@ -1,6 +1,6 @@
 #pragma once
 
-#include "verify/runner.h"
+#include "runtime/runner.h"
 
 // Two models that draw noise can be compared only if they draw the same. So each runs as a scratch copy in which
 // every random layer gives fixed numbers, which depend on the layer's place among them and on the element's index.
@@ -8,7 +8,7 @@ namespace opfit {
 
 class HeldNoise {
  public:
-  // For comparing these two raised graphs.
+  // For comparing these two imported graphs.
   HeldNoise(const Graph& reference, const Graph& tested);
   ~HeldNoise();
 
@@ -17,7 +17,7 @@ class HeldNoise {
   // Runs the scratch copy. With `tries_original`, the first call also runs the file itself, which must not fail.
   using Loader = std::function<std::unique_ptr<Runner>(const Path&)>;
   std::unique_ptr<Runner> load(const Path& model, bool tries_original, const Loader& load_file);
-  // The same change to a raised model.
+  // The same change to an imported model.
   Model held(Model model) const;
 
  private:

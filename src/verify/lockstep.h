@@ -1,7 +1,7 @@
 #pragma once
 
-#include "graph/file.h"
-#include "verify/trials.h"
+#include "support/platform/file.h"
+#include "verify/reference_calls.h"
 
 // Holds two graphs of one model against each other, layer by layer, on the built-in engine. Whenever the tested graph
 // makes a tensor that equals one of the reference's up to rounding, it goes on with the reference's. Rounding then
@@ -23,6 +23,6 @@ struct Lockstep {
 
 // Both are core graphs. Inputs beyond those of the trials are state. Two quantizations of one model differ in every
 // layer, so graphs whose scales differ are not run, and neither are those that are too large for it.
-Lockstep run_in_lockstep(const Graph& reference, const Graph& tested, std::span<const Trial> trials);
+Lockstep run_in_lockstep(const Graph& reference, const Graph& tested, std::span<const ReferenceCall> recorded_calls);
 
 }  // namespace opfit

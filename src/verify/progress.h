@@ -1,6 +1,6 @@
 #pragma once
 
-#include "verify/runner.h"
+#include "runtime/runner.h"
 
 namespace opfit {
 

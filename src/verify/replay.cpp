@@ -2,24 +2,24 @@
 
 namespace opfit {
 
-std::vector<Tensors> replay(const Trials& trials, Runner& runner) {
+std::vector<Tensors> replay(const ReferenceCalls& calls, Runner& runner) {
   std::vector<Tensors> outputs;
-  for (const Trial& trial : trials) {
-    if (trial.resets) runner.reset();
-    outputs.push_back(runner.run(trial.inputs));
+  for (const ReferenceCall& call : calls) {
+    if (call.resets) runner.reset();
+    outputs.push_back(runner.run(call.inputs));
   }
   return outputs;
 }
 
-std::vector<std::pair<Difference, size_t>> worst_differences(const Trials& trials, const std::vector<Tensors>& got,
-                                                             const Bridge& bridge,
+std::vector<std::pair<Difference, size_t>> worst_differences(const ReferenceCalls& calls,
+                                                             const std::vector<Tensors>& got, const IoMap& io_map,
                                                              const std::vector<OutputSpec>& outputs,
                                                              const Tolerance& tolerance) {
   const auto rank = [](const Difference& each) { return std::pair(each.badness(), each.largest); };
   std::vector<std::pair<Difference, size_t>> worst;
-  for (size_t place = 0; place < trials.size(); ++place) {
+  for (size_t place = 0; place < calls.size(); ++place) {
     const std::vector<Difference> found =
-        differences(outputs, trials[place].expected, bridge.to_reference_outputs(got.at(place)), tolerance);
+        differences(outputs, calls[place].expected, io_map.to_reference_outputs(got.at(place)), tolerance);
     for (size_t i = 0; i < found.size(); ++i) {
       if (i == worst.size()) worst.emplace_back(found[i], place);
       if (rank(found[i]) > rank(worst[i].first)) worst[i] = {found[i], place};

@@ -4,7 +4,7 @@
 #include <random>
 #include <set>
 
-#include "graph/error.h"
+#include "support/error.h"
 
 namespace opfit {
 namespace {
@@ -50,7 +50,7 @@ Tensor seeded_sites(const Grid& grid, int64_t count, int seed) {
       site[axis] = (jumps ? draw : site[axis] + sizes[axis] + draw % 3 - 1) % sizes[axis];
     }
   }
-  return Tensor::of_ints(sites, Kind::int32).reshaped({count, std::ssize(sizes)});
+  return Tensor::of_ints(sites, DType::int32).reshaped({count, std::ssize(sizes)});
 }
 
 }  // namespace opfit

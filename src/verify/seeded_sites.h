@@ -3,7 +3,7 @@
 #include "graph/graph.h"
 #include "ops/sparse.h"
 
-// Made-up voxels, for the input of a raised graph that holds the sites of a sparse tensor.
+// Made-up voxels, for the input of an imported graph that holds the sites of a sparse tensor.
 namespace opfit {
 
 std::optional<Grid> grid_of_sites(Value input);  // nothing for any other input

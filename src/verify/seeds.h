@@ -19,7 +19,7 @@ struct SeedStyle {
   bool is_cautious = false;  // integers other than indices are 0 or 1, for a model that turns down more
 };
 
-// Seeded values for the first `count` inputs of a raised graph, whose dynamic sizes are in `sizes`. They suit what
+// Seeded values for the first `count` inputs of an imported graph, whose dynamic sizes are in `sizes`. They suit what
 // the graph does with each input: indices cover their table, lengths their axis, and masks most of their row. Odd
 // seeds are the bolder ones, with negative numbers, special tokens and holes in masks.
 Tensors seeded_inputs(const Graph& graph, size_t count, const Bindings& sizes, int seed, const SeedStyle& style = {});

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <map>
 
-#include "graph/error.h"
-#include "graph/words.h"
 #include "ops/movement.h"
+#include "support/error.h"
+#include "support/words.h"
 #include "verify/seeded_sites.h"
 #include "verify/seeding/resize_rounding.h"
 
@@ -110,17 +110,17 @@ bool SizeChooser::offer_usual(const Taker& take) const {
   if (groups_.empty()) return take({{}, forecast(graph_, {}).value_or(Forecast())});
 
   // Either all sizes grow together, or only the last does: an inner one may be a batch or channels, unlabelled.
-  std::vector<std::vector<Wish>> kinds(4);
+  std::vector<std::vector<Wish>> dtypes(4);
   for (const int64_t size : kUsualSizes) {
-    kinds[0].push_back({1, size, size});
-    kinds[1].push_back({1, 1, size});
-    kinds[2].push_back({1, 3, size});
+    dtypes[0].push_back({1, size, size});
+    dtypes[1].push_back({1, 1, size});
+    dtypes[2].push_back({1, 3, size});
   }
-  for (const int64_t size : {2, 4, 64}) kinds[3].push_back({size, size, size});  // a first axis that is no batch
+  for (const int64_t size : {2, 4, 64}) dtypes[3].push_back({size, size, size});  // a first axis that is no batch
 
   std::vector<Bindings> seen;
   std::vector<SizeChoice> costly;
-  for (const std::vector<Wish>& wishes : kinds) {
+  for (const std::vector<Wish>& wishes : dtypes) {
     // Sizes that suit as they are come first, so that 224x224 is not passed over for 64x784.
     std::vector<Bindings> candidates;
     std::vector<Bindings> moved;

@@ -5,7 +5,7 @@
 
 namespace opfit {
 
-// Values for the dynamic sizes of a raised graph's inputs.
+// Values for the dynamic sizes of an imported graph's inputs.
 struct SizeChoice {
   Bindings sizes;
   Forecast forecast;

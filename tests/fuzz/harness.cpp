@@ -51,9 +51,9 @@ void convert_model(const Path& model, std::string_view contents) {
 
 void feed(const Path& data) {
   static const InputSpecs inputs{{"0", Type::unknown()},
-                                 {"0", {Kind::float32, {Dim::input_symbol(), 2, 3}}},
-                                 {"0", {Kind::int8, {6}, Quantization::per_tensor(0.5F, 1)}},
-                                 {"0", {Kind::int64, {}}}};
+                                 {"0", {DType::float32, {Dim::input_symbol(), 2, 3}}},
+                                 {"0", {DType::int8, {6}, Quantization::per_tensor(0.5F, 1)}},
+                                 {"0", {DType::int64, {}}}};
   for (const InputSpec& input : inputs) {
     expect_clear_answer([&] {
       const Samples samples({input}, {data.string()}, {});

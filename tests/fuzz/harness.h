@@ -1,6 +1,6 @@
 #pragma once
 
-#include "graph/file.h"
+#include "support/platform/file.h"
 
 // libFuzzer calls this with each input. Each file in targets/ defines it, and is one program.
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size);

@@ -57,7 +57,7 @@ float Mutator::odd_float() {
 }
 
 bool Mutator::change_op(std::string& word, Dialect dialect) {
-  static const Strings ops = format_of(dialect).raised_ops();  // a program reads one format
+  static const Strings ops = format_of(dialect).imported_ops();  // a program reads one format
   if (std::find(ops.begin(), ops.end(), word) == ops.end()) return false;
   word = ops[below(ops.size())];
   return true;

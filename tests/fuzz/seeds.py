@@ -16,7 +16,7 @@ ROOT = Path(__file__).resolve().parents[2]
 FOLDER, RANDOM_GRAPHS = map(Path, sys.argv[1:])
 LARGEST = 16384  # as -max_len in scripts/fuzz
 FUZZERS = {".onnx": "onnx", ".tflite": "tflite", ".xml": "ir"}
-TESTS = ["onnx_files", "onnx_raise", "openvino_ir", "tflite_lower", "tflite_raise", "sparse/test_layers.py"]
+TESTS = ["onnx_files", "onnx_import", "openvino_ir", "tflite_lower", "tflite_import", "sparse/test_layers.py"]
 TEXTS = [
     "1 2 3\n4 5 6\n",
     "\ufeffa,b,c\r\n1.5,-2e3,+3\r\n\r\n4,nan,inf # end\r\n",
@@ -46,7 +46,7 @@ def keep_models_of_tests(scratch):
     sys.path.insert(0, str(ROOT / "tests/python"))
     sys.modules["openvino_telemetry"] = None
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-    from support import cli, ir_models, onnx_raising, tflite_raising, vendors
+    from support import cli, ir_models, onnx_importing, tflite_importing, vendors
 
     def stop(*words):
         for word in words:
@@ -54,17 +54,17 @@ def keep_models_of_tests(scratch):
         pytest.skip()
 
     def keep_onnx(folder, nodes, inputs, constants=None, tolerance=0, steps=0, **options):
-        return keep_model(onnx_raising.save(folder, nodes, inputs, constants, **options))
+        return keep_model(onnx_importing.save(folder, nodes, inputs, constants, **options))
 
     def keep_tflite(graphs, *_, **__):
-        keep_model(tflite_raising.save(scratch / "model.tflite", *(graphs if isinstance(graphs, list) else [graphs])))
+        keep_model(tflite_importing.save(scratch / "model.tflite", *(graphs if isinstance(graphs, list) else [graphs])))
 
     def keep_ir(build, *inputs, open_axes=(), **_):
         keep_model(ir_models.save(scratch / "model.xml", build, inputs, open_axes))
 
     cli.subprocess = mock.Mock(run=lambda command, **_: stop(*command))
     vendors.load = lambda path, *_, **__: stop(path)
-    onnx_raising.check, tflite_raising.check, ir_models.check = keep_onnx, keep_tflite, keep_ir
+    onnx_importing.check, tflite_importing.check, ir_models.check = keep_onnx, keep_tflite, keep_ir
     # ONNX's node cases are not the project's own.
     options = ["--ignore-glob=*/test_node_cases.py", "-q", "--tb=no", "--no-summary", "-p", "no:cacheprovider"]
     pytest.main([*options, f"--basetemp={scratch / 'tests'}", *(str(ROOT / "tests/python" / each) for each in TESTS)])

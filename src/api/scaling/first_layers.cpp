@@ -81,9 +81,9 @@ std::optional<PictureStatement> pictures_by_first_layers(Value input) {
 }
 
 std::optional<PictureStatement> pictures_by_encoding(Value input) {
-  const auto [kind, quantization] = encoding_of_input(input);
-  if ((kind != Kind::uint8 && kind != Kind::int8) || quantization.scales.size() != 1) return std::nullopt;
-  return PictureStatement{.mean = {static_cast<float>(quantization.zero_point() + (kind == Kind::int8 ? 128 : 0))},
+  const auto [dtype, quantization] = encoding_of_input(input);
+  if ((dtype != DType::uint8 && dtype != DType::int8) || quantization.scales.size() != 1) return std::nullopt;
+  return PictureStatement{.mean = {static_cast<float>(quantization.zero_point() + (dtype == DType::int8 ? 128 : 0))},
                           .scale = {1 / quantization.scale()},
                           .origin = "the scale of the model's 8-bit input"};
 }

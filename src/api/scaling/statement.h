@@ -1,7 +1,7 @@
 #pragma once
 
-#include "graph/file.h"
 #include "graph/model.h"
+#include "support/platform/file.h"
 
 // What a model says about the pictures and sounds that it takes.
 namespace opfit {
@@ -28,7 +28,7 @@ std::optional<SoundStatement> sounds_by_config(const Path& model);
 // What a normalization, (x - mean) / scale, shows of its x: one with a mean of 124 is for pixels from 0 to 255, and
 // one with a mean of 0.485 for pixels from 0 to 1. Nothing where it is like neither.
 std::optional<PictureStatement> pictures_by_normalization(const Floats& mean, const Floats& scale);
-// The same, for the arithmetic with which a raised graph starts.
+// The same, for the arithmetic with which an imported graph starts.
 std::optional<PictureStatement> pictures_by_first_layers(Value input);
 // An 8-bit input takes a picture's bytes, so its scale and zero point say which numbers those stand for.
 std::optional<PictureStatement> pictures_by_encoding(Value input);

@@ -41,9 +41,9 @@ Value scaled(Builder& b, Value x, double factor) {
   if (factor == 1) return x;
   if (!x.is_quantized() || factor == 0) return b.times(x, factor);
   int64_t zero_point = x.quantization().zero_point();
-  if (factor < 0 && x.kind() != Kind::int16) zero_point = lowest(x.kind()) + highest(x.kind()) - zero_point;
+  if (factor < 0 && x.dtype() != DType::int16) zero_point = lowest(x.dtype()) + highest(x.dtype()) - zero_point;
   const auto scale = static_cast<float>(x.quantization().scale() * std::abs(factor));
-  return b.binary(BinaryFn::mul, x, factor, {x.kind(), Quantization::per_tensor(scale, zero_point)});
+  return b.binary(BinaryFn::mul, x, factor, {x.dtype(), Quantization::per_tensor(scale, zero_point)});
 }
 
 Value unary_with(Builder& b, UnaryFn fn, Value x, double alpha, double beta) {
@@ -51,7 +51,7 @@ Value unary_with(Builder& b, UnaryFn fn, Value x, double alpha, double beta) {
 }
 
 Value is_infinite(Builder& b, Value x, bool positive, bool negative) {
-  if (!positive && !negative) return b.full(x.shape(), 0, Kind::boolean);
+  if (!positive && !negative) return b.full(x.shape(), 0, DType::boolean);
   return b.equal(positive && negative ? b.unary(UnaryFn::abs, x) : x, positive ? kInfinity : -kInfinity);
 }
 
@@ -60,16 +60,16 @@ Value normalized_groups(Builder& b, Value x, int64_t groups, float epsilon) {
   return b.add(Normalize{{2}, epsilon}, b.reshape(x, {x.dim(0), groups, group_size}));
 }
 
-Value positions(Builder& b, Dim count, int axis, int rank, Kind kind) {
-  return b.along_axis(is_float(kind) ? b.cast(b.iota(count), kind) : b.iota(count, kind), axis, rank);
+Value positions(Builder& b, Dim count, int axis, int rank, DType dtype) {
+  return b.along_axis(is_float(dtype) ? b.cast(b.iota(count), dtype) : b.iota(count, dtype), axis, rank);
 }
 
 Value one_hot(Builder& b, Value indices, Dim depth, int64_t axis, bool wraps) {
   const int rank = indices.rank() + 1;
   const int place = resolve_axis(axis, rank);
   indices = b.unsqueeze(indices, {place});
-  if (wraps) indices = b.select(b.less(indices, 0), b.plus(indices, b.dim(depth, indices.kind())), indices);
-  return b.equal(indices, positions(b, depth, place, rank, indices.kind()));
+  if (wraps) indices = b.select(b.less(indices, 0), b.plus(indices, b.dim(depth, indices.dtype())), indices);
+  return b.equal(indices, positions(b, depth, place, rank, indices.dtype()));
 }
 
 Value swap_last_axes(Builder& b, Value x) { return b.transpose(x, Perm::swapping(x.rank(), -2, -1)); }
@@ -88,7 +88,7 @@ Value pad_with(Builder& b, Value x, const Shape& before, const Shape& after, Val
 }
 
 Value resolved_pattern(Builder& b, Value x, Value pattern, bool zero_copies) {
-  Value sizes = b.cast(pattern, Kind::int64);
+  Value sizes = b.cast(pattern, DType::int64);
   if (zero_copies) {
     Shape old = x.shape();
     old.resize(pattern.dim(0).value(), 0);
@@ -103,7 +103,7 @@ Value reverse_sequences(Builder& b, Value x, Value lengths, int64_t batch_axis, 
   const int time = resolve_axis(time_axis, x.rank());
   if (holds_only(lengths, x.dim(time))) return b.reverse(x, time);
   lengths = b.along_axis(lengths, resolve_axis(batch_axis, x.rank()), x.rank());
-  const Value steps = positions(b, x.dim(time), time, x.rank(), lengths.kind());
+  const Value steps = positions(b, x.dim(time), time, x.rank(), lengths.dtype());
   const Value sources = b.select(b.less(steps, lengths), b.minus(b.minus(lengths, 1), steps), steps);
   return b.add(GatherElements{.axis = time}, {x, b.broadcast_to(sources, x.shape())});
 }

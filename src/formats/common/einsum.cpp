@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cctype>
 
-#include "graph/limits.h"
 #include "ops/rules.h"
+#include "support/limits.h"
 
 namespace opfit {
 namespace {

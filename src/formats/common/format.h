@@ -1,19 +1,19 @@
 #pragma once
 
-#include "graph/file.h"
 #include "graph/model.h"
+#include "support/platform/file.h"
 
 namespace opfit {
 
 struct LowerOptions;
-struct Spelling;
+struct LoweringPattern;
 
-struct RaiseOptions {
+struct ImportOptions {
   // The result goes back into the format it came from, so what only that format has (a custom op, state that it
-  // holds itself) may stay as read where `may_stay` agrees, and so may a layer that cannot be raised.
+  // holds itself) may stay as read where `may_stay` agrees, and so may a layer that cannot be imported.
   bool same_format = false;
   std::function<bool(const Node&)> may_stay;     // unset: anything may
-  std::function<bool(const Node&)> should_stay;  // of those that may, even if it can be raised
+  std::function<bool(const Node&)> should_stay;  // of those that may, even if it can be imported
 };
 
 // All that the rest of opfit knows of a file format.
@@ -21,17 +21,17 @@ struct Format {
   Dialect dialect;
   std::string_view extension;
   bool channels_last;       // the layout of its spatial ops
-  Kind size_kind;           // what shapes are computed in
+  DType size_dtype;         // what shapes are computed in
   bool quantizes_in_types;  // its ops take quantized tensors; otherwise Quantize and Dequantize stand around them
 
   // One node for each of the file's. BadInput for a damaged file.
   Model (*read)(const MappedFile& file);
   // Turns the file's nodes into core ones. Returns the layers that it could not, causes only.
-  Problems (*raise)(Model& model, const RaiseOptions& options);
-  Strings (*raised_ops)();  // the names of the ops that `raise` knows
+  Problems (*import_ops)(Model& model, const ImportOptions& options);
+  Strings (*imported_ops)();  // the names of the ops that `import_ops` knows
 
   // Ways to write each core op, the best first.
-  const std::vector<Spelling>& (*spellings)();
+  const std::vector<LoweringPattern>& (*lowering_patterns)();
   // Tidies a model whose nodes are all of this dialect: op versions, float16 weights, the boundary. May refuse.
   void (*finish)(Model& model, const LowerOptions& options);
   // One of the file's nodes for each of the model's. It may have come straight from `read`.

@@ -28,7 +28,7 @@ struct Transform {
 };
 
 // [outputs * output parts, inputs * input parts]
-Value basis(Builder& b, const Transform& t, Kind kind) {
+Value basis(Builder& b, const Transform& t, DType dtype) {
   const int64_t length = transform_length(t.length);
   const int64_t inputs = t.inputs.value();
   const int64_t height = t.outputs().value() * t.output_parts();
@@ -40,7 +40,7 @@ Value basis(Builder& b, const Transform& t, Kind kind) {
     sines.push_back((4 * i % length == 0 ? std::round(std::sin(angle)) : std::sin(angle)) * (t.inverse ? 1 : -1));
   }
   const int64_t width = inputs * t.input_parts;
-  Tensor matrix = Tensor::uninitialized(Kind::float64, {height, width});
+  Tensor matrix = Tensor::uninitialized(DType::float64, {height, width});
   double* cell = matrix.writable<double>().data();
   for (int64_t row = 0; row < height; ++row) {
     const bool is_imaginary = row % t.output_parts() == 1;
@@ -53,13 +53,13 @@ Value basis(Builder& b, const Transform& t, Kind kind) {
       if (t.input_parts == 2) *cell++ = gain * (is_imaginary ? cosines[phase] : -sines[phase]);
     }
   }
-  return b.constant(matrix.cast(kind));
+  return b.constant(matrix.cast(dtype));
 }
 
 // The same matrix, computed at run time from the sizes.
-Value computed_basis(Builder& b, const Transform& t, Kind kind) {
-  const Kind precise = kind == Kind::float64 ? kind : Kind::float32;
-  const auto counting = [&](Dim count) { return b.cast(b.iota(count, Kind::int32), precise); };
+Value computed_basis(Builder& b, const Transform& t, DType dtype) {
+  const DType precise = dtype == DType::float64 ? dtype : DType::float32;
+  const auto counting = [&](Dim count) { return b.cast(b.iota(count, DType::int32), precise); };
   const Value length = b.dim(t.length, precise);
   const auto without_whole_turns = [&](Value phase) {
     return b.minus(phase, b.times(b.unary(UnaryFn::floor, b.divide(phase, length)), length));
@@ -93,7 +93,7 @@ Value computed_basis(Builder& b, const Transform& t, Kind kind) {
   };
   Value matrix = weights(cosines, b.unary(UnaryFn::neg, sines));
   if (!t.gives_real()) matrix = b.reshape(b.concat({matrix, weights(sines, cosines)}, 1), {t.outputs() * 2, width});
-  return b.cast(matrix, kind);
+  return b.cast(matrix, dtype);
 }
 
 int64_t complex_parts(Value x) {
@@ -117,7 +117,7 @@ Value fourier_transform(Builder& b, Value x, const Fourier& how) {
   Transform t{.input_parts = complex_parts(x), .inverse = how.inverse, .onesided = how.onesided};
   t.length = how.length.value_or(t.gives_real() ? (x.dim(-2) - 1) * 2 : x.dim(-2));
   t.inputs = min(x.dim(-2), t.gives_real() ? t.half() : t.length);
-  const Value matrix = is_known({t.length, t.inputs}) ? basis(b, t, x.kind()) : computed_basis(b, t, x.kind());
+  const Value matrix = is_known({t.length, t.inputs}) ? basis(b, t, x.dtype()) : computed_basis(b, t, x.dtype());
   const Shape batch = rules::part_of(x.shape(), 0, rank - 2);
   const Value rows = b.reshape(b.slice(x, -2, 0, t.inputs), {product(batch), t.inputs * t.input_parts});
   const Value y = b.add(MatMul{.transpose_b = true}, {rows, matrix});
@@ -128,7 +128,7 @@ Value fourier_transform(Builder& b, Value x, const Fourier& how) {
 Value short_time_transform(Builder& b, Value x, Value window, Dim length, int64_t step, bool onesided) {
   Transform t{.input_parts = complex_parts(x), .onesided = onesided};
   t.length = t.inputs = transform_length(length);
-  Value kernels = b.transpose(b.reshape(basis(b, t, x.kind()), {t.outputs() * 2, t.length, t.input_parts}), {0, 2, 1});
+  Value kernels = b.transpose(b.reshape(basis(b, t, x.dtype()), {t.outputs() * 2, t.length, t.input_parts}), {0, 2, 1});
   if (window) kernels = b.times(kernels, window);
   Window frames = Window::unit(1);
   frames.strides = {step};

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "graph/limits.h"
-#include "graph/words.h"
+#include "support/limits.h"
+#include "support/words.h"
 
 namespace opfit {
 namespace {

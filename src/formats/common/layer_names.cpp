@@ -4,7 +4,7 @@
 #include <cctype>
 
 #include "formats/common/unique_names.h"
-#include "graph/words.h"
+#include "support/words.h"
 
 namespace opfit {
 namespace {
@@ -95,7 +95,7 @@ void name_layers(Model& model, Dialect format) {
     for (Node* node : added) node->sources.clear();  // reports must not blame a layer for them
   };
   for_each_graph(model.graph, name_graph);
-  for (const Body& sibling : model.siblings) for_each_graph(*sibling.graph, name_graph);
+  for (const Body& entry_graph : model.entry_points) for_each_graph(*entry_graph.graph, name_graph);
 }
 
 }  // namespace opfit

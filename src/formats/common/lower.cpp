@@ -9,32 +9,32 @@
 namespace opfit {
 namespace {
 
-constexpr int kDeepestSpelling = 8;
+constexpr int kDeepestPattern = 8;
 
-bool needs_spelling(const Node& node) { return node.is_core() && !node.as<Dims>() && !node.as<AsDim>(); }
+bool needs_pattern(const Node& node) { return node.is_core() && !node.as<Dims>() && !node.as<AsDim>(); }
 
-struct Spelled {
+struct LoweredNode {
   std::unique_ptr<Lowering> patch;  // null where there is no way
   Outcome outcome = Outcome::no_match();
 };
 
-class Speller {
+class PatternMatcher {
  public:
-  Speller(const Format& format, const LowerOptions& options, bool heeds_target)
-      : format_(format), options_(options), heeds_target_(heeds_target && options.objection) {}
+  PatternMatcher(const Format& format, const LowerOptions& options, bool heeds_target)
+      : format_(format), options_(options), heeds_target_(heeds_target && options.why_illegal) {}
 
   // The first spelling whose own nodes can all be written. Failing that, the reason why the best one cannot.
-  Spelled spell(const Node& node, int depth = 0) const {
-    if (depth > kDeepestSpelling) return {nullptr, refuse("{} has no way to say {}", format_.dialect, node.op_name())};
+  LoweredNode lower_node(const Node& node, int depth = 0) const {
+    if (depth > kDeepestPattern) return {nullptr, refuse("{} has no way to say {}", format_.dialect, node.op_name())};
     std::string reason;
     bool is_objection = false;
-    for (const Spelling& spelling : format_.spellings()) {
-      if (spelling.op != node.op.info()) continue;
+    for (const LoweringPattern& lowering_pattern : format_.lowering_patterns()) {
+      if (lowering_pattern.op != node.op.info()) continue;
       auto patch = std::make_unique<Lowering>(format_, options_);
-      const Outcome outcome = attempt([&] { return spelling.spell(*patch, node); });
+      const Outcome outcome = attempt([&] { return lowering_pattern.lower_node(*patch, node); });
       const std::optional<std::string> fault = outcome ? fault_in(*patch, node, outcome, depth) : outcome.reason;
       if (!fault) return {std::move(patch), outcome};
-      // What the target says of a spelling that exists helps more than why another does not.
+      // What the target says of a lowering pattern that exists helps more than why another does not.
       if (reason.empty() || (outcome && !is_objection)) reason = *fault;
       is_objection = is_objection || outcome;
     }
@@ -54,11 +54,11 @@ class Speller {
       }
     }
     for (const Node* made : patch.nodes_for(outcome.values)) {
-      if (needs_spelling(*made)) {
-        const Spelled inner = spell(*made, depth + 1);
+      if (needs_pattern(*made)) {
+        const LoweredNode inner = lower_node(*made, depth + 1);
         if (!inner.patch) return inner.outcome.reason;
       } else if (!made->is_core() && heeds_target_) {
-        if (std::optional<std::string> objection = options_.objection(*made)) return objection;
+        if (std::optional<std::string> why_illegal = options_.why_illegal(*made)) return why_illegal;
       }
     }
     return std::nullopt;
@@ -69,22 +69,22 @@ class Speller {
   bool heeds_target_;
 };
 
-// Last node first, so that what a spelling finds upstream is still made of core ops.
-Problems spell_nodes(Graph& graph, const Format& format, const LowerOptions& options) {
-  const Speller strict(format, options, true);
-  const Speller lenient(format, options, false);
+// Last node first, so that what a lowering pattern finds upstream is still made of core ops.
+Problems build_nodes(Graph& graph, const Format& format, const LowerOptions& options) {
+  const PatternMatcher strict(format, options, true);
+  const PatternMatcher lenient(format, options, false);
   Problems problems;
   for (std::vector<Node*> waiting = graph.nodes(); !waiting.empty();) {
     Node& node = *waiting.back();
     waiting.pop_back();
-    if (node.erased || !needs_spelling(node)) continue;
-    Spelled spelled = strict.spell(node);
-    if (!spelled.patch && options.objection) spelled = lenient.spell(node);
-    if (!spelled.patch) {
-      problems.push_back(Problem::at(node, spelled.outcome.reason));
+    if (node.erased || !needs_pattern(node)) continue;
+    LoweredNode lowered_node = strict.lower_node(node);
+    if (!lowered_node.patch && options.why_illegal) lowered_node = lenient.lower_node(node);
+    if (!lowered_node.patch) {
+      problems.push_back(Problem::at(node, lowered_node.outcome.reason));
       continue;
     }
-    for (Node* added : spelled.patch->apply(graph, node, spelled.outcome)) waiting.push_back(added);
+    for (Node* added : lowered_node.patch->apply(graph, node, lowered_node.outcome)) waiting.push_back(added);
   }
   std::reverse(problems.begin(), problems.end());
   return problems;
@@ -96,11 +96,11 @@ bool has_sizes(const Graph& graph) {
 }
 
 Problems lower_graph(Graph& graph, const Format& format, const LowerOptions& options) {
-  Problems problems = spell_nodes(graph, format, options);
+  Problems problems = build_nodes(graph, format, options);
   while (problems.empty() && has_sizes(graph)) {
     graph.prune();
-    problems = measure_sizes(graph, format.size_kind);
-    if (problems.empty()) problems = spell_nodes(graph, format, options);
+    problems = measure_sizes(graph, format.size_dtype);
+    if (problems.empty()) problems = build_nodes(graph, format, options);
   }
   if (!problems.empty()) return problems;
   for (Node* node : graph.nodes()) {
@@ -122,9 +122,9 @@ Node& Lowering::emit_node(std::string_view type, const Values& inputs, const Typ
 }
 
 std::optional<std::string> why_not_lowered(const Node& node, const Format& format, const LowerOptions& options) {
-  if (!needs_spelling(node)) return std::nullopt;
-  const Spelled spelled = Speller(format, options, true).spell(node);
-  return spelled.patch ? std::nullopt : std::optional(spelled.outcome.reason);
+  if (!needs_pattern(node)) return std::nullopt;
+  const LoweredNode lowered_node = PatternMatcher(format, options, true).lower_node(node);
+  return lowered_node.patch ? std::nullopt : std::optional(lowered_node.outcome.reason);
 }
 
 Problems lower(Model& model, const Format& format, const LowerOptions& options) {
@@ -134,7 +134,7 @@ Problems lower(Model& model, const Format& format, const LowerOptions& options) 
   };
   const auto lower_all = [&] {
     for_each_graph(model.graph, lower_one);
-    for (const Body& sibling : model.siblings) for_each_graph(*sibling.graph, lower_one);
+    for (const Body& entry_graph : model.entry_points) for_each_graph(*entry_graph.graph, lower_one);
   };
   lower_all();
   if (!problems.empty()) return problems;

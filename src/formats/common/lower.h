@@ -16,11 +16,11 @@ struct LowerOptions {
   HalfWeights half_weights = HalfWeights::none;
   bool kernels_saturate = false;  // the file may run on an x86 CPU without VNNI
   // Why the target would not take one of the format's nodes, or nothing if it would. Unset: it takes them all.
-  std::function<std::optional<std::string>(const Node&)> objection;
+  std::function<std::optional<std::string>(const Node&)> why_illegal;
 };
 
 // A Builder that can also make a format's own nodes. Core nodes that it makes are lowered in their turn, so
-// `b.reshape`, `b.cast` and `b.dims` work in a spelling, and so does moving the axes of weights.
+// `b.reshape`, `b.cast` and `b.dims` work in a lowering pattern, and so does moving the axes of weights.
 class Lowering : public Builder {
  public:
   Lowering(const Format& format, const LowerOptions& options) : format_(format), options_(options) {}
@@ -40,18 +40,18 @@ class Lowering : public Builder {
 };
 
 // One way to write a core op in a format. It only spells: a form that the format lacks is refused, with the reason,
-// and left to a rewrite. Nodes are lowered last to first, so a spelling may look at the core producers of its inputs
-// and take one in (a fused activation, say); it returns Outcome::no_match() where they are not what it is for.
+// and left to a rewrite. Nodes are lowered last to first, so a lowering pattern may look at the core producers of its
+// inputs and take one in (a fused activation, say); it returns Outcome::no_match() where they are not what it is for.
 // Bodies that it attaches to an emitted node may hold core nodes. Dims and AsDim need no spelling.
-struct Spelling {
+struct LoweringPattern {
   const OpInfo* op;
-  Outcome (*spell)(Lowering& b, const Node& n);
+  Outcome (*lower_node)(Lowering& b, const Node& n);
 };
 
 // For `Outcome lower_slice(Lowering& b, const Slice& op, const Node& n)`: spelling<Slice, lower_slice>().
-template <CoreOp T, Outcome (*Spell)(Lowering&, const T&, const Node&)>
-constexpr Spelling spelling() {
-  return {&T::info, [](Lowering& b, const Node& n) { return Spell(b, *n.as<T>(), n); }};
+template <CoreOp T, Outcome (*Lower)(Lowering&, const T&, const Node&)>
+constexpr LoweringPattern lowering_pattern() {
+  return {&T::info, [](Lowering& b, const Node& n) { return Lower(b, *n.as<T>(), n); }};
 }
 
 // Why `node`, which may be part of a patch, cannot be written for the target; nothing if it can. Changes nothing.

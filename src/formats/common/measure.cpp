@@ -9,7 +9,7 @@ namespace {
 
 class Measurer {
  public:
-  explicit Measurer(Kind kind) : kind_(kind) {}
+  explicit Measurer(DType dtype) : dtype_(dtype) {}
 
   void learn(Value value) {
     for (int axis = 0; axis < value.rank(); ++axis) {
@@ -19,13 +19,13 @@ class Measurer {
   }
 
   Value measure(Builder& b, const Dims& op) {
-    if (op.kind != kind_ && byte_size(kind_) < 8 &&
+    if (op.dtype != dtype_ && byte_size(dtype_) < 8 &&
         std::any_of(op.values.begin(), op.values.end(), [&](Dim size) { return may_overflow(size); })) {
       Values parts;
-      for (const Dim size : op.values) parts.push_back(in_own_kind(b, size, op.kind));
+      for (const Dim size : op.values) parts.push_back(in_own_dtype(b, size, op.dtype));
       return b.reshape(b.concat(parts, 0), to_shape(op.shape));
     }
-    return b.cast(b.reshape(vector_of(b, op.values), to_shape(op.shape)), op.kind);
+    return b.cast(b.reshape(vector_of(b, op.values), to_shape(op.shape)), op.dtype);
   }
 
  private:
@@ -38,19 +38,19 @@ class Measurer {
 
   // What a model works out from sizes need not be the size of anything.
   bool may_overflow(Dim size) const {
-    if (size.is_known()) return size.value() < lowest(kind_) || size.value() > highest(kind_);
+    if (size.is_known()) return size.value() < lowest(dtype_) || size.value() > highest(dtype_);
     if (holders_.contains(size)) return false;
     if (size.form() != Dim::Form::sum) return size.form() == Dim::Form::product;
     const Shape terms = size.operands();
     return std::any_of(terms.begin(), terms.end(), [&](Dim term) { return may_overflow(term); });
   }
 
-  Value in_own_kind(Builder& b, Dim size, Kind kind) {
-    if (size.is_known()) return b.ints({size.value()}, kind);
-    if (!may_overflow(size)) return b.cast(element(b, size), kind);
+  Value in_own_dtype(Builder& b, Dim size, DType dtype) {
+    if (size.is_known()) return b.ints({size.value()}, dtype);
+    if (!may_overflow(size)) return b.cast(element(b, size), dtype);
     Value result;
     for (const Dim operand : size.operands()) {
-      const Value next = in_own_kind(b, operand, kind);
+      const Value next = in_own_dtype(b, operand, dtype);
       result = result ? b.binary(function_for(size), result, next) : next;
     }
     return result;
@@ -58,7 +58,7 @@ class Measurer {
 
   Value shape_of(Builder& b, Value x) {
     Value& shape = shapes_[x];
-    if (!is_alive(shape)) shape = b.add_verbatim(ShapeOf{kind_}, {x})[0];
+    if (!is_alive(shape)) shape = b.add_verbatim(ShapeOf{dtype_}, {x})[0];
     return shape;
   }
 
@@ -72,7 +72,7 @@ class Measurer {
     Values parts;
     for (auto next = sizes.begin(); next != sizes.end();) {
       const auto end = std::find_if_not(next, sizes.end(), [](Dim size) { return size.is_known(); });
-      parts.push_back(end == next ? element(b, *next) : b.dims({next, end}, kind_));
+      parts.push_back(end == next ? element(b, *next) : b.dims({next, end}, dtype_));
       next = end == next ? next + 1 : end;
     }
     return b.concat(parts, 0);
@@ -80,7 +80,7 @@ class Measurer {
 
   // As a tensor of shape [1].
   Value element(Builder& b, Dim size) {
-    if (size.is_known()) return b.ints({size.value()}, kind_);
+    if (size.is_known()) return b.ints({size.value()}, dtype_);
     if (const auto done = elements_.find(size); done != elements_.end() && is_alive(done->second)) return done->second;
     const Value result = holders_.contains(size) ? read(b, holders_.at(size)) : compute(b, size);
     return elements_[size] = result;
@@ -90,11 +90,11 @@ class Measurer {
     if (holder.axis >= 0) return b.slice(shape_of(b, holder.value), 0, holder.axis, 1);
     Value x = b.reshape(holder.value, {1});
     // "To the end" is often said with the largest int64, which must stay large when narrowed.
-    if (byte_size(x.kind()) > byte_size(kind_)) {
-      const auto most = static_cast<double>(highest(kind_) >> 1);
+    if (byte_size(x.dtype()) > byte_size(dtype_)) {
+      const auto most = static_cast<double>(highest(dtype_) >> 1);
       x = b.maximum(b.minimum(x, most), -most);
     }
-    return b.cast(x, kind_);
+    return b.cast(x, dtype_);
   }
 
   Value compute(Builder& b, Dim size) {
@@ -121,7 +121,7 @@ class Measurer {
     return operands[0].low() >= 0 && operands[1].low() >= 0 ? BinaryFn::div : BinaryFn::floor_div;
   }
 
-  Kind kind_;
+  DType dtype_;
   std::unordered_map<Dim, Holder, DimHash> holders_;  // the first value that has each size
   std::unordered_map<Dim, Value, DimHash> elements_;
   ValueMap<Value> shapes_;
@@ -129,8 +129,8 @@ class Measurer {
 
 }  // namespace
 
-Problems measure_sizes(Graph& graph, Kind kind) {
-  Measurer measurer(kind);
+Problems measure_sizes(Graph& graph, DType dtype) {
+  Measurer measurer(dtype);
   for (const Value input : graph.input_values()) measurer.learn(input);
   for (Node* node : graph.nodes()) {
     if (node->erased) continue;

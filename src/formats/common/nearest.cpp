@@ -47,7 +47,7 @@ bool agrees_along(const Resize& op, int axis, Dim old_size, NearestCell nearest,
   return false;
 }
 
-Value counting(Builder& b, Dim count) { return b.cast(b.iota(count, Kind::int32), Kind::float32); }
+Value counting(Builder& b, Dim count) { return b.cast(b.iota(count, DType::int32), DType::float32); }
 
 // A float32 number as two of 12 bits each, whose products with others are exact.
 std::pair<Value, Value> halves_of(Builder& b, Value x) {
@@ -73,7 +73,7 @@ Value exact_quotient(Builder& b, Value top, Value bottom) {
 Value computed_cells(Builder& b, const Resize& op, int axis, Dim old_size, Stepping stepping) {
   const Dim new_size = op.sizes[axis];
   const auto ratio = [&](Dim top, Dim bottom) {
-    return exact_quotient(b, b.dim(top, Kind::float32), b.dim(bottom, Kind::float32));
+    return exact_quotient(b, b.dim(top, DType::float32), b.dim(bottom, DType::float32));
   };
   Value positions = counting(b, new_size);
   if (op.coordinates == Coordinates::align_corners) {
@@ -110,7 +110,7 @@ Value resize_as(Builder& b, Resize op, Value x, NearestCell nearest, Stepping st
   for (int axis = 0; axis < std::ssize(sizes); ++axis) {
     if (agrees_along(op, axis, sizes[axis], nearest, stepping)) continue;
     const Value cells = is_known({sizes[axis], op.sizes[axis]})
-                            ? b.ints(other_cells(op, axis, sizes[axis], op.sizes[axis], nearest).value(), Kind::int32)
+                            ? b.ints(other_cells(op, axis, sizes[axis], op.sizes[axis], nearest).value(), DType::int32)
                             : computed_cells(b, op, axis, sizes[axis], stepping);
     x = b.gather(x, cells, first_spatial_axis(op.channels_last) + axis);
     if (!op.scales.empty()) op.scales[axis] = 1;
@@ -121,8 +121,8 @@ Value resize_as(Builder& b, Resize op, Value x, NearestCell nearest, Stepping st
 Value source_positions(Builder& b, const Resize& op, int spatial_axis, Dim old_size) {
   const Dim new_size = op.sizes[spatial_axis];
   const Value cells = counting(b, new_size);
-  const Value old_count = b.dim(old_size, Kind::float32);
-  const Value new_count = b.dim(new_size, Kind::float32);
+  const Value old_count = b.dim(old_size, DType::float32);
+  const Value new_count = b.dim(new_size, DType::float32);
   const auto divide = [&](Value top, Value bottom) {
     return op.sampling == Sampling::nearest ? exact_quotient(b, top, bottom) : b.divide(top, bottom);
   };
@@ -136,7 +136,7 @@ Value source_positions(Builder& b, const Resize& op, int spatial_axis, Dim old_s
     case Coordinates::align_corners:
       return divide(b.times(cells, b.minus(old_count, 1)), b.maximum(b.minus(new_count, 1), 1));
     case Coordinates::pytorch_half_pixel:
-      return b.times(b.minus(centres, 0.5), b.dim(min(new_size - 1, 1), Kind::float32));
+      return b.times(b.minus(centres, 0.5), b.dim(min(new_size - 1, 1), DType::float32));
     case Coordinates::half_pixel_symmetric:
       return b.plus(b.minus(centres, 0.5), b.times(b.minus(old_count, divide(new_count, scale)), 0.5));
     default:
@@ -152,11 +152,11 @@ Value rounded_positions(Builder& b, Value positions, Rounding rounding, double t
   const Value fraction = b.minus(positions, below);
   const Value goes_up = rounding == Rounding::round_prefer_ceil ? b.less_equal(0.5 - tie_margin, fraction)
                                                                 : b.less(0.5 + tie_margin, fraction);
-  return b.plus(below, b.cast(goes_up, Kind::float32));
+  return b.plus(below, b.cast(goes_up, DType::float32));
 }
 
 Value clamped_indices(Builder& b, Value cells, Dim size) {
-  return b.cast(b.minimum(b.relu(cells), b.dim(size - 1, Kind::float32)), Kind::int32);
+  return b.cast(b.minimum(b.relu(cells), b.dim(size - 1, DType::float32)), DType::int32);
 }
 
 }  // namespace opfit

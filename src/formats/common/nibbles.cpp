@@ -1,13 +1,13 @@
 #include "formats/common/nibbles.h"
 
-#include "graph/error.h"
+#include "support/error.h"
 
 namespace opfit {
 
 Tensor packed_nibbles(const Tensor& tensor) {
   const Ints shape{(tensor.count() + 1) / 2};
-  return Tensor::deferred({Kind::uint8, to_shape(shape)}, [=] {
-    Tensor packed = Tensor::zeros(Kind::uint8, shape);
+  return Tensor::deferred({DType::uint8, to_shape(shape)}, [=] {
+    Tensor packed = Tensor::zeros(DType::uint8, shape);
     uint8_t* pairs = packed.writable<uint8_t>().data();
     size_t index = 0;
     for (const uint8_t value : tensor.values<uint8_t>()) {
@@ -24,7 +24,7 @@ Tensor unpacked_nibbles(const Type& type, const Tensor& packed) {
     Tensor result = Tensor::uninitialized(type);
     const std::span<int8_t> to = result.writable<int8_t>();
     const std::span<const uint8_t> from = packed.values<uint8_t>();
-    const int sign = type.kind == Kind::int4 ? 8 : 0;
+    const int sign = type.dtype == DType::int4 ? 8 : 0;
     for (size_t i = 0; i < to.size(); ++i)
       to[i] = static_cast<int8_t>((((from[i / 2] >> (i % 2 * 4)) & 15) ^ sign) - sign);
     return result;

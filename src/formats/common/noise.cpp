@@ -12,7 +12,7 @@ Value with_gumbel_noise(Builder& b, Value logits, const Shape& shape) {
   constexpr double kSmallest = 0x1p-25;  // in place of 0, whose logarithm would rule a class out
   const Value uniform = b.maximum(noise(b, Distribution::uniform, shape), kSmallest);
   const Value exponential = b.unary(UnaryFn::neg, b.unary(UnaryFn::log, uniform));
-  return b.minus(b.cast(logits, Kind::float32), b.unary(UnaryFn::log, exponential));
+  return b.minus(b.cast(logits, DType::float32), b.unary(UnaryFn::log, exponential));
 }
 
 }  // namespace
@@ -33,18 +33,18 @@ Value normal_from_uniform(Builder& b, Value for_radius, Value for_angle) {
   return b.times(radius, b.unary(UnaryFn::cos, b.times(for_angle, 2 * std::numbers::pi)));
 }
 
-Value sample_with_replacement(Builder& b, Value logits, Dim samples, Kind index) {
+Value sample_with_replacement(Builder& b, Value logits, Dim samples, DType index) {
   rules::require_rank(logits.type(), 2, "the table of probabilities");
   const Value scores = with_gumbel_noise(b, b.unsqueeze(logits, {1}), {logits.dim(0), samples, logits.dim(1)});
   return b.squeeze(b.add(ArgReduce{.axis = 2, .index = index}, scores), {2});
 }
 
-Value sample_without_replacement(Builder& b, Value logits, Dim samples, Kind index) {
+Value sample_without_replacement(Builder& b, Value logits, Dim samples, DType index) {
   rules::require_rank(logits.type(), 2, "the table of probabilities");
   return b.add_all(TopK{.axis = 1, .k = samples, .index = index}, {with_gumbel_noise(b, logits, logits.shape())})[1];
 }
 
-void note_lost_seeds(Model& model, const RaiseOptions& options, bool (*is_seeded)(const Node&)) {
+void note_lost_seeds(Model& model, const ImportOptions& options, bool (*is_seeded)(const Node&)) {
   bool found = false;
   for_each_node(model.graph, [&](const Node& node) { found = found || is_seeded(node); });
   if (found && !options.same_format) {

@@ -14,10 +14,10 @@ Value scaled_noise(Builder& b, Distribution distribution, const Shape& shape, do
 Value normal_from_uniform(Builder& b, Value for_radius, Value for_angle);
 
 // Class numbers of shape [batch, samples], from unnormalized log-probabilities of shape [batch, classes].
-Value sample_with_replacement(Builder& b, Value logits, Dim samples, Kind index);
-Value sample_without_replacement(Builder& b, Value logits, Dim samples, Kind index);
+Value sample_with_replacement(Builder& b, Value logits, Dim samples, DType index);
+Value sample_without_replacement(Builder& b, Value logits, Dim samples, DType index);
 
-// Each runtime has a generator of its own, so a seed means nothing in another format. Call this before raising.
-void note_lost_seeds(Model& model, const RaiseOptions& options, bool (*is_seeded)(const Node&));
+// Each runtime has a generator of its own, so a seed means nothing in another format. Call this before importing.
+void note_lost_seeds(Model& model, const ImportOptions& options, bool (*is_seeded)(const Node&));
 
 }  // namespace opfit

@@ -11,7 +11,7 @@ Value given_input(const Node& n, size_t index) {
 
 int64_t positive_attribute(const Node& n, std::string_view name, std::optional<int64_t> fallback) {
   const int64_t value = fallback ? n.attributes.integer(name, *fallback) : n.attributes.integer(name);
-  require(value > 0 && value <= highest(Kind::int32), "{} is {}; it must be a positive 32-bit number", name, value);
+  require(value > 0 && value <= highest(DType::int32), "{} is {}; it must be a positive 32-bit number", name, value);
   return value;
 }
 

@@ -17,7 +17,7 @@ Value first_of_each_list(Builder& b, Value rows, Dim most, Value scores) {
 // Times a normal float32 number, this is between a half and one and a half steps to its neighbour.
 constexpr double kAboutOneStep = 0x1.4p-24;
 
-Value float_scalar(Builder& b, Value x) { return b.cast(b.reshape(x, {}), Kind::float32); }
+Value float_scalar(Builder& b, Value x) { return b.cast(b.reshape(x, {}), DType::float32); }
 
 }  // namespace
 
@@ -33,7 +33,7 @@ Value suppress(Builder& b, Value boxes, Value scores, Dim most, Value overlap, V
     least = std::numeric_limits<float>::lowest();
   }
   most = max(most, 0);
-  const int64_t bound = most.is_known() ? most.value() : std::min(most.high(), highest(Kind::int32));
+  const int64_t bound = most.is_known() ? most.value() : std::min(most.high(), highest(DType::int32));
   const std::optional<double> fixed = known_scalar(overlap);
   Values inputs{boxes, scores};
   if (!fixed) inputs.push_back(float_scalar(b, overlap));

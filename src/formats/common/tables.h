@@ -1,7 +1,7 @@
 #pragma once
 
 #include "graph/dim.h"
-#include "graph/error.h"
+#include "support/error.h"
 
 // Some spellings and rewrites list something for each cell of an axis. A file can declare any size at no cost.
 namespace opfit {

@@ -19,7 +19,7 @@ struct Constant {
 // A hash that does not depend on the order of the elements.
 uint64_t unordered_hash(const Tensor& tensor) {
   const Bytes bytes = tensor.bytes();
-  const size_t size = byte_size(tensor.kind());
+  const size_t size = byte_size(tensor.dtype());
   uint64_t sum = 0;
   for (size_t at = 0; at < bytes.size(); at += size) {
     const auto ends = static_cast<uint64_t>(bytes[at]) << 8 | static_cast<uint64_t>(bytes[at + size - 1]);
@@ -38,21 +38,21 @@ bool have_same_bytes(const Tensor& a, const Tensor& b) {
 void for_each_candidate(Model& model, const std::function<bool(const Constant&, const std::vector<Constant>&)>& visit) {
   const Ints counts = shared_weight_counts(model);
   if (counts.empty()) return;
-  std::map<std::tuple<Kind, int64_t, uint64_t>, std::vector<Constant>> originals;
+  std::map<std::tuple<DType, int64_t, uint64_t>, std::vector<Constant>> originals;
   const auto visit_graph = [&](Graph& graph) {
     ValueSet seen;
     for (const Node* node : graph.nodes()) {
       for (const Value x : Values(node->inputs)) {
-        if (!x || !x.is_constant() || !seen.insert(x).second || x.kind() == Kind::opaque || x.is_output()) continue;
+        if (!x || !x.is_constant() || !seen.insert(x).second || x.dtype() == DType::opaque || x.is_output()) continue;
         if (!std::ranges::binary_search(counts, x.constant().count())) continue;
         if (std::ranges::any_of(x.users(), &Node::has_effects)) continue;
-        std::vector<Constant>& alike = originals[{x.kind(), x.constant().count(), unordered_hash(x.constant())}];
+        std::vector<Constant>& alike = originals[{x.dtype(), x.constant().count(), unordered_hash(x.constant())}];
         if (!visit({&graph, x}, alike)) alike.push_back({&graph, x});
       }
     }
   };
   for_each_graph(model.graph, visit_graph);
-  for (const Body& sibling : model.siblings) for_each_graph(*sibling.graph, visit_graph);
+  for (const Body& entry_graph : model.entry_points) for_each_graph(*entry_graph.graph, visit_graph);
 }
 
 Ints without_ones(Ints shape) {
@@ -74,10 +74,10 @@ std::optional<Perm> order_that_gives(const Tensor& original, const Tensor& copy)
 
 // Whether the target takes the users of `copy` as well with `derived` in its place.
 bool may_stand_in(Value derived, Value copy, const LowerOptions& options) {
-  return !options.objection || std::ranges::all_of(copy.users(), [&](const Node* user) {
+  return !options.why_illegal || std::ranges::all_of(copy.users(), [&](const Node* user) {
     Node changed = *user;
     std::ranges::replace(changed.inputs, copy, derived);
-    return !options.objection(changed) || options.objection(*user);
+    return !options.why_illegal(changed) || options.why_illegal(*user);
   });
 }
 
@@ -137,8 +137,8 @@ bool derive_weight_copies(Model& model, const Format& format, const LowerOptions
   bool has_derived = false;
   for_each_candidate(model, [&](const Constant& copy, const std::vector<Constant>& earlier) {
     // Where scales are part of the types, integer kernels and accelerators need their weights as constants.
-    if (!is_computable(copy.value.kind())) return false;
-    if (format.quantizes_in_types && (copy.value.is_quantized() || options.objection)) return false;
+    if (!is_computable(copy.value.dtype())) return false;
+    if (format.quantizes_in_types && (copy.value.is_quantized() || options.why_illegal)) return false;
     for (const Constant& original : earlier) {
       const std::optional<Perm> perm = order_that_gives(original.value.constant(), copy.value.constant());
       if (!perm || (format.quantizes_in_types && original.value.is_quantized())) continue;

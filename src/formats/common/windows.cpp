@@ -1,8 +1,8 @@
 #include "formats/common/windows.h"
 
 #include "formats/common/arrays.h"
-#include "graph/limits.h"
 #include "ops/rules.h"
+#include "support/limits.h"
 
 namespace opfit {
 namespace {
@@ -15,16 +15,16 @@ Value deformed_grid(Builder& b, Value offsets, const Shape& sizes, const Ints& k
   const Dim batch = offsets.dim(0);
   const Dim rows = offsets.dim(3);
   const Dim columns = offsets.dim(4);
-  const Kind kind = offsets.kind();
+  const DType dtype = offsets.dtype();
   Values coordinates;
   for (const int axis : {1, 0}) {
     const Value tap =
-        scaled(b, positions(b, kernel[axis], 1 + axis, 5, kind), static_cast<double>(window.dilations[axis]));
+        scaled(b, positions(b, kernel[axis], 1 + axis, 5, dtype), static_cast<double>(window.dilations[axis]));
     const Value start =
-        scaled(b, positions(b, offsets.dim(3 + axis), 3 + axis, 5, kind), static_cast<double>(window.strides[axis]));
+        scaled(b, positions(b, offsets.dim(3 + axis), 3 + axis, 5, dtype), static_cast<double>(window.strides[axis]));
     const Value center = b.plus(b.plus(tap, start), 0.5 - static_cast<double>(window.before[axis].value()));
     const Value offset = b.reshape(b.slice(offsets, 2, axis, 1), {batch, kernel[0], kernel[1], rows, columns});
-    const Value unit = b.times(b.plus(offset, center), b.divide(2, b.cast(b.dim(sizes[axis]), kind)));
+    const Value unit = b.times(b.plus(offset, center), b.divide(2, b.cast(b.dim(sizes[axis]), dtype)));
     coordinates.push_back(b.reshape(b.minus(unit, 1), {batch, offsets.dim(1) * rows, columns, 1}));
   }
   return b.concat(coordinates, 3);
@@ -43,7 +43,7 @@ Value max_indices(Builder& b, Value x, const Ints& kernel, const Window& window,
   for (int i = 0; i < rank; ++i)
     pitches.push_back(product(column_major ? part_of(sizes, 0, i) : part_of(sizes, i + 1, rank)));
 
-  const Value source = pad_spatially(b, x.is_float() ? x : b.cast(x, Kind::float32), window, false, -kInfinity);
+  const Value source = pad_spatially(b, x.is_float() ? x : b.cast(x, DType::float32), window, false, -kInfinity);
   const Ints cell_strides = strides_of(kernel);
   Values candidates;
   Shape offsets;

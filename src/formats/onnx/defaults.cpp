@@ -21,7 +21,7 @@ Values defaults_of(const Graph& graph) {
 
 void hide(Graph& graph, Value x) {
   Type type = ValueInfoMessage(x.data().extras.text(kInputDeclaration), Dim::input_symbol).type;
-  type.kind = x.kind();
+  type.dtype = x.dtype();
   Node node;
   node.dialect = Dialect::onnx;
   node.domain = kOwnDomain;

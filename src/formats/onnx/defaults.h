@@ -8,8 +8,8 @@ namespace opfit::onnx {
 
 constexpr const char* kInputDeclaration = "input_declaration";  // the ValueInfoProto
 
-// Before raising. Puts each default that `stays` accepts behind a node which hides its value from every pass, and makes
-// plain constants of the others. Returns the names of those.
+// Before importing. Puts each default that `stays` accepts behind a node which hides its value from every pass, and
+// makes plain constants of the others. Returns the names of those.
 Strings hide_defaults(Graph& graph, const std::function<bool(Value)>& stays);
 bool hides_default(const Node& node);
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "graph/file.h"
+#include "support/platform/file.h"
 
 // The files beside an ONNX model that hold its weights.
 namespace opfit::onnx {

@@ -5,8 +5,8 @@
 #include "formats/onnx/elements.h"
 #include "formats/onnx/fields.h"
 #include "formats/onnx/wire_reader.h"
-#include "graph/error.h"
-#include "graph/limits.h"
+#include "support/error.h"
+#include "support/limits.h"
 
 namespace opfit::onnx {
 namespace {
@@ -41,8 +41,8 @@ void read_tensor_type(std::string_view message, Dim (*new_symbol)(std::string), 
   for (WireReader in(message); in.next();) {
     if (in.field() == TensorTypeField::elem_type) {
       const int64_t code = in.integer();
-      info.type.kind = kind_of_element(code);
-      if (info.type.kind == Kind::opaque) info.extras = {{kElement, element_name(code)}, {kElementCode, code}};
+      info.type.dtype = dtype_of_element(code);
+      if (info.type.dtype == DType::opaque) info.extras = {{kElement, element_name(code)}, {kElementCode, code}};
     } else if (in.field() == TensorTypeField::shape) {
       info.type.ranked = true;
       for (WireReader dims(in.bytes()); dims.next();) {
@@ -232,7 +232,7 @@ ValueInfoMessage::ValueInfoMessage(std::string_view message, Dim (*new_symbol)(s
     if (in.field() == TypeField::tensor) {
       read_tensor_type(in.bytes(), new_symbol, *this);
     } else if (const char* container = container_name(in.field())) {
-      type = Type::unknown(Kind::opaque);
+      type = Type::unknown(DType::opaque);
       extras = {{kElement, container}, {kTypeMessage, std::string(type_message)}};
     }
   }

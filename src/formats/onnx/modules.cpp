@@ -1,7 +1,7 @@
 #include "formats/onnx/modules.h"
 
 #include "formats/onnx/wire_reader.h"
-#include "graph/words.h"
+#include "support/words.h"
 
 namespace opfit::onnx {
 namespace {

@@ -9,7 +9,7 @@
 #include "formats/onnx/modules.h"
 #include "formats/onnx/onnx.h"
 #include "formats/onnx/read_tensor.h"
-#include "graph/limits.h"
+#include "support/limits.h"
 
 namespace opfit::onnx {
 namespace {
@@ -65,8 +65,8 @@ Attributes doc_extras(const std::string& doc) { return doc.empty() ? Attributes{
 void describe(Value value, const ValueInfoMessage& info) {
   if (value.is_constant()) return;
   ValueData& data = value.data();
-  if (info.type.kind != Kind::unknown) {
-    data.type.kind = info.type.kind;
+  if (info.type.dtype != DType::unknown) {
+    data.type.dtype = info.type.dtype;
     data.extras = info.extras;
   }
   if (info.type.ranked) {
@@ -345,7 +345,7 @@ void ModelReader::read_attribute(const AttributeMessage& message, Attributes& at
     case AttributeType::sparse_tensor:
       return attributes.set({name == "sparse_value" ? "value" : name, tensors_.sparse(message.payload).tensor});
     case AttributeType::tensor:
-      if (const Tensor tensor = tensors_.dense(message.payload).tensor; tensor.kind() != Kind::opaque) {
+      if (const Tensor tensor = tensors_.dense(message.payload).tensor; tensor.dtype() != DType::opaque) {
         return attributes.set({name, tensor});
       }
       break;

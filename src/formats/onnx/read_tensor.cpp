@@ -9,8 +9,8 @@
 #include "formats/onnx/elements.h"
 #include "formats/onnx/fields.h"
 #include "formats/onnx/wire_reader.h"
-#include "graph/error.h"
-#include "graph/limits.h"
+#include "support/error.h"
+#include "support/limits.h"
 
 namespace opfit::onnx {
 namespace {
@@ -22,10 +22,10 @@ uint64_t parse_size(const std::string& text) {
   return value;
 }
 
-int64_t checked_count(const Ints& shape, Kind kind) {
+int64_t checked_count(const Ints& shape, DType dtype) {
   require(std::ssize(shape) <= limits::kRank, "the rank is {}, and at most {} is allowed", shape.size(), limits::kRank);
   const int64_t count = element_count(shape);
-  require(count <= limits::kTensorBytes / std::max(byte_size(kind), 1), "the shape {} is too large", shape);
+  require(count <= limits::kTensorBytes / std::max(byte_size(dtype), 1), "the shape {} is too large", shape);
   return count;
 }
 
@@ -38,7 +38,7 @@ std::string narrowed(const Ints& values, size_t width) {
 
 // Row-major places, from a list of those or of coordinates.
 Ints sparse_places(const Tensor& indices, const Ints& shape, int64_t count) {
-  require(is_integer(indices.kind()), "the indices are {}", indices.kind());
+  require(is_integer(indices.dtype()), "the indices are {}", indices.dtype());
   const Ints sizes = indices.rank() == 2 ? shape : Ints{element_count(shape)};
   const Ints numbers = indices.ints();
   require(std::ssize(numbers) == count * std::ssize(sizes), "there are {} indices for {} values", numbers.size(),
@@ -154,14 +154,14 @@ Strings TensorReader::data_files() const {
 
 void TensorReader::locate_external_data(Fields& fields) {
   fields.file = &external_file(fields.external["location"]);
-  const Kind kind = kind_of_element(fields.code);
+  const DType dtype = dtype_of_element(fields.code);
   const int64_t count = element_count(fields.shape);
   const uint64_t offset = fields.external.contains("offset") ? parse_size(fields.external["offset"]) : 0;
   uint64_t length = fields.external.contains("length") ? parse_size(fields.external["length"]) : 0;
-  if (length == 0 && kind == Kind::opaque) {
+  if (length == 0 && dtype == DType::opaque) {
     length = fields.file->bytes().size() - std::min<uint64_t>(offset, fields.file->bytes().size());
   } else if (length == 0) {
-    length = is_four_bit(kind) ? (count + 1) / 2 : count * byte_size(kind);
+    length = is_four_bit(dtype) ? (count + 1) / 2 : count * byte_size(dtype);
   }
   fields.view = fields.file->range(offset, length);
 }
@@ -169,30 +169,30 @@ void TensorReader::locate_external_data(Fields& fields) {
 StoredTensor TensorReader::dense(std::string_view message) {
   Fields fields = parse(message);
   try {
-    const Kind kind = kind_of_element(fields.code);
-    require(kind != Kind::unknown, "it has no element type");
-    const int64_t count = checked_count(fields.shape, kind);
+    const DType dtype = dtype_of_element(fields.code);
+    require(dtype != DType::unknown, "it has no element type");
+    const int64_t count = checked_count(fields.shape, dtype);
     if (fields.is_external) locate_external_data(fields);
-    if (kind == Kind::opaque) {
+    if (dtype == DType::opaque) {
       const Ints shape = fields.shape;
       return {
           fields.name,
-          Tensor::deferred({kind, to_shape(shape)}, [=] { return Tensor::zeros(kind, shape); }),
+          Tensor::deferred({dtype, to_shape(shape)}, [=] { return Tensor::zeros(dtype, shape); }),
           {{kElement, element_name(fields.code)}, {kElementCode, fields.code}, {kTensorMessage, fields.as_message()}}};
     }
 
-    const bool nibbles = is_four_bit(kind);
-    const Kind stored = nibbles || kind == Kind::boolean ? Kind::uint8 : kind;
+    const bool nibbles = is_four_bit(dtype);
+    const DType stored = nibbles || dtype == DType::boolean ? DType::uint8 : dtype;
     const Ints shape = nibbles ? Ints{(count + 1) / 2} : fields.shape;
     if (!fields.view && !fields.integers.empty()) fields.gathered = narrowed(fields.integers, byte_size(stored));
     const Bytes bytes = fields.view.value_or(bytes_of(fields.gathered));
     const int64_t needed = element_count(shape) * byte_size(stored);
-    require(std::ssize(bytes) == needed, "it has {} bytes, and {}{} needs {}", bytes.size(), kind, fields.shape,
+    require(std::ssize(bytes) == needed, "it has {} bytes, and {}{} needs {}", bytes.size(), dtype, fields.shape,
             needed);
     const Tensor tensor = fields.view ? (fields.file ? *fields.file : model_).tensor(stored, shape, bytes)
                                       : Tensor::copy_of(stored, shape, bytes);
-    if (nibbles) return {fields.name, unpacked_nibbles({kind, to_shape(fields.shape)}, tensor)};
-    return {fields.name, kind == Kind::boolean ? tensor.cast(kind) : tensor};
+    if (nibbles) return {fields.name, unpacked_nibbles({dtype, to_shape(fields.shape)}, tensor)};
+    return {fields.name, dtype == DType::boolean ? tensor.cast(dtype) : tensor};
   } catch (const Refusal& refusal) {
     decline("tensor \"{}\": {}", fields.name, refusal.what());
   }
@@ -208,12 +208,12 @@ StoredTensor TensorReader::sparse(std::string_view message) {
     if (in.field() == SparseField::dims) in.append_integers(shape);
   }
   const Tensor listed = values.tensor;
-  require(listed && listed.kind() != Kind::opaque, "the sparse tensor \"{}\" holds no numbers", values.name);
-  checked_count(shape, listed.kind());
+  require(listed && listed.dtype() != DType::opaque, "the sparse tensor \"{}\" holds no numbers", values.name);
+  checked_count(shape, listed.dtype());
   const Ints places = sparse_places(indices, shape, listed.count());
-  return {values.name, Tensor::deferred({listed.kind(), to_shape(shape)}, [=] {
-            Tensor result = Tensor::zeros(listed.kind(), shape);
-            const size_t width = byte_size(listed.kind());
+  return {values.name, Tensor::deferred({listed.dtype(), to_shape(shape)}, [=] {
+            Tensor result = Tensor::zeros(listed.dtype(), shape);
+            const size_t width = byte_size(listed.dtype());
             for (size_t i = 0; i < places.size(); ++i) {
               std::memcpy(&result.writable_bytes()[places[i] * width], &listed.bytes()[i * width], width);
             }

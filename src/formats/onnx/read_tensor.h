@@ -3,7 +3,7 @@
 #include <map>
 
 #include "graph/attributes.h"
-#include "graph/file.h"
+#include "support/platform/file.h"
 
 namespace opfit::onnx {
 

@@ -1,7 +1,7 @@
 #include "formats/onnx/wire_reader.h"
 
 #include "formats/onnx/fields.h"
-#include "graph/error.h"
+#include "support/error.h"
 
 namespace opfit::onnx {
 

@@ -48,7 +48,7 @@ WireWriter value_info(const std::string& name, Value value, bool with_labels, co
   WireWriter out;
   out.bytes(ValueInfoField::name, name);
   const Attributes& extras = value.data().extras;
-  const int64_t code = value.kind() == Kind::opaque ? extras.integer(kElementCode, 0) : element_code(value.kind());
+  const int64_t code = value.dtype() == DType::opaque ? extras.integer(kElementCode, 0) : element_code(value.dtype());
   if (code != 0) {
     WireWriter shape;
     for (const Dim size : value.shape()) {
@@ -73,7 +73,7 @@ bool has_default(Value constant) { return constant.data().extras.has(kInputDecla
 
 // Constants that share their elements, in any of the graphs. Each such group is one initializer of the main graph.
 std::vector<Values> shared_constants(const Graph& main) {
-  std::map<std::tuple<const void*, Kind, Ints>, size_t> places;
+  std::map<std::tuple<const void*, DType, Ints>, size_t> places;
   std::vector<Values> groups;
   ValueSet seen;
   for_each_node(main, [&](const Node& node) {
@@ -81,7 +81,8 @@ std::vector<Values> shared_constants(const Graph& main) {
       if (!x || !x.is_constant() || x.is_output() || has_default(x) || !seen.insert(x).second) continue;
       const Tensor& tensor = x.constant();
       if (tensor.is_pending() || tensor.count() < kFewestSharedWeights) continue;
-      const auto [place, is_new] = places.try_emplace({tensor.bytes().data(), x.kind(), tensor.shape()}, groups.size());
+      const auto [place, is_new] =
+          places.try_emplace({tensor.bytes().data(), x.dtype(), tensor.shape()}, groups.size());
       if (is_new) groups.emplace_back();
       groups[place->second].push_back(x);
     }
@@ -265,7 +266,7 @@ WireWriter ModelWriter::graph(const Graph& graph, const std::string& fallback_na
   for (size_t i = 0; i < output_names.size(); ++i) write_port(GraphField::output, output_names[i], graph.outputs()[i]);
   for (const Node* each : nodes) {
     for (const Value value : each->outputs) {
-      if (value.is_output() || value.kind() == Kind::unknown || !names.contains(value)) continue;
+      if (value.is_output() || value.dtype() == DType::unknown || !names.contains(value)) continue;
       out.message(GraphField::value_info, value_info(names.at(value), value, false));
     }
   }
@@ -332,14 +333,14 @@ WireWriter ModelWriter::attribute(const Attribute& attribute) {
 WireWriter ModelWriter::tensor(const Tensor& tensor, const std::string& name, const Attributes& extras) {
   WireWriter out;
   if (!name.empty()) out.bytes(TensorField::name, name);
-  if (tensor.kind() == Kind::opaque) {
+  if (tensor.dtype() == DType::opaque) {
     require(extras.has(kTensorMessage), "the constant \"{}\" has elements that ONNX cannot hold", name);
     out.fields(extras.text(kTensorMessage));
     return out;
   }
   for (const int64_t size : tensor.shape()) out.integer(TensorField::dims, size);
-  out.integer(TensorField::data_type, element_code(tensor.kind()));
-  const Tensor stored = is_four_bit(tensor.kind()) ? packed_nibbles(tensor) : tensor;
+  out.integer(TensorField::data_type, element_code(tensor.dtype()));
+  const Tensor stored = is_four_bit(tensor.dtype()) ? packed_nibbles(tensor) : tensor;
   if (data_file_.empty() || stored.byte_count() < kSmallestExternal) {
     out.elements(TensorField::raw_data, stored);
     return out;

@@ -18,7 +18,7 @@ Node& append_convert(Patch& patch, Value x, const Type& to) {
   node.type = "Convert";
   node.version = 1;
   node.inputs = {x};
-  node.attributes = {{"destination_type", element_type_of(to.kind)}};
+  node.attributes = {{"destination_type", element_type_of(to.dtype)}};
   return patch.append(std::move(node), {to});
 }
 
@@ -26,8 +26,8 @@ Node& append_convert(Patch& patch, Value x, const Type& to) {
 void drop_idle_converts(Graph& graph) {
   for (Node* node : graph.nodes()) {
     if (node->type != "Convert" || node->inputs.size() != 1 || node->outputs.size() != 1) continue;
-    const Kind kind = node->input(0).kind();
-    if (is_computable(kind) && kind == node->output().kind()) Patch().supersede(graph, *node, {node->input(0)});
+    const DType dtype = node->input(0).dtype();
+    if (is_computable(dtype) && dtype == node->output().dtype()) Patch().supersede(graph, *node, {node->input(0)});
   }
 }
 
@@ -38,7 +38,8 @@ void separate_outputs(Graph& graph) {
   std::vector<Port> outputs = graph.outputs();
   Patch patch;
   for (Port& port : outputs) {
-    if (owners.emplace(port.value, port.name).first->second == port.name || !is_computable(port.value.kind())) continue;
+    if (owners.emplace(port.value, port.name).first->second == port.name || !is_computable(port.value.dtype()))
+      continue;
     port.value = append_convert(patch, port.value, port.value.type()).output();
     port.value.data().name = port.name;
   }
@@ -50,7 +51,7 @@ bool sets_a_grid(const Node* user) {
   if (user->type == "FakeQuantize") return true;
   const Node* before = user->type == "Multiply" || user->type == "Subtract" ? user->input(0).producer() : nullptr;
   if (before && before->type == "Subtract") before = before->input(0).producer();
-  return before && before->type == "Convert" && is_integer(before->input(0).kind());
+  return before && before->type == "Convert" && is_integer(before->input(0).dtype());
 }
 
 bool survives_halving(const Tensor& weights) {
@@ -69,13 +70,13 @@ bool survives_halving(const Tensor& weights) {
 // A few numbers save no space, and are where the scales of a resize and the like are found.
 bool is_worth_halving(Value value, HalfWeights mode) {
   constexpr int64_t kFew = 8;
-  if (!value.is_constant() || value.kind() != Kind::float32 || value.constant().count() <= kFew) return false;
+  if (!value.is_constant() || value.dtype() != DType::float32 || value.constant().count() <= kFew) return false;
   const Tensor& weights = value.constant();
   if (value.is_output()) return false;
   if (mode == HalfWeights::all && std::none_of(value.users().begin(), value.users().end(), sets_a_grid)) {
     return survives_halving(weights);
   }
-  return weights.cast(Kind::float16).cast(Kind::float32) == weights;
+  return weights.cast(DType::float16).cast(DType::float32) == weights;
 }
 
 void halve_weights(Graph& graph, HalfWeights mode) {
@@ -87,7 +88,7 @@ void halve_weights(Graph& graph, HalfWeights mode) {
       if (!seen.insert(input).second || !is_worth_halving(input, mode)) continue;
       const Tensor& weights = input.constant();
       const Tensor half =
-          Tensor::deferred(input.type().with_kind(Kind::float16), [weights] { return weights.cast(Kind::float16); });
+          Tensor::deferred(input.type().with_dtype(DType::float16), [weights] { return weights.cast(DType::float16); });
       Node& convert = append_convert(
           patch, patch.constant(half, input.name().empty() ? "" : input.name() + "_compressed"), input.type());
       convert.attributes.set({kRuntimeInfo, kDecompression});
@@ -102,10 +103,10 @@ void halve_weights(Graph& graph, HalfWeights mode) {
 }  // namespace
 
 void finish(Model& model, const LowerOptions& options) {
-  if (!model.siblings.empty()) {
+  if (!model.entry_points.empty()) {
     model.notes.push_back(
-        fmt::format("OpenVINO IR holds one entry point, so {} more were left out.", model.siblings.size()));
-    model.siblings.clear();
+        fmt::format("OpenVINO IR holds one entry point, so {} more were left out.", model.entry_points.size()));
+    model.entry_points.clear();
   }
   for_each_graph(model.graph, [&](Graph& graph) {
     drop_idle_converts(graph);

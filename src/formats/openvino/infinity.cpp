@@ -22,9 +22,9 @@ bool passes_infinity(const Node& node) {
   if (const auto* unary = node.as<Unary>()) return unary->fn == UnaryFn::neg || unary->fn == UnaryFn::identity;
   if (const auto* softmax = node.as<Softmax>()) return softmax->log;
   if (const auto* clip = node.as<Clip>()) return clip->low == -kInfinity;
-  return node.op.traits().nature == Nature::movement || node.as<Binary>() || node.as<Select>() || node.as<Cast>() ||
-         node.as<Reduce>() || node.as<Pool>() || node.as<CumSum>() || node.as<TopK>() || node.as<ScatterND>() ||
-         node.as<ScatterElements>();
+  return node.op.traits().category == OpCategory::movement || node.as<Binary>() || node.as<Select>() ||
+         node.as<Cast>() || node.as<Reduce>() || node.as<Pool>() || node.as<CumSum>() || node.as<TopK>() ||
+         node.as<ScatterND>() || node.as<ScatterElements>();
 }
 
 }  // namespace
@@ -53,7 +53,7 @@ Value keeping_infinity(Builder& b, Value x, const std::function<Value(Value)>& t
 
 Value losing_infinity(Builder& b, Value x, Value extreme, bool is_maximum) {
   constexpr double kLargest = std::numeric_limits<float>::max();
-  if (x.kind() != Kind::float32 || !may_be_infinite(x)) return extreme;
+  if (x.dtype() != DType::float32 || !may_be_infinite(x)) return extreme;
   return is_maximum ? b.maximum(extreme, -kLargest) : b.minimum(extreme, kLargest);
 }
 

@@ -6,8 +6,8 @@
 
 #include "formats/common/saturation.h"
 #include "formats/openvino/syntax.h"
-#include "graph/error.h"
 #include "graph/patch.h"
+#include "support/error.h"
 
 namespace opfit::openvino {
 namespace {
@@ -36,7 +36,7 @@ struct Weights {
   bool has(std::string_view type) const {
     return std::ranges::any_of(steps, [&](const Node* step) { return step->type == type; });
   }
-  bool are_bytes() const { return stored && stored.is_constant() && byte_size(stored.kind()) == 1; }
+  bool are_bytes() const { return stored && stored.is_constant() && byte_size(stored.dtype()) == 1; }
 };
 
 Weights weights_of(const Node& product) {
@@ -80,7 +80,7 @@ bool may_arrive_as_bytes(Value activation, bool only_signed = false) {
     const Value x = pending.back();
     pending.pop_back();
     if (x.is_constant() || !seen.insert(x).second) continue;
-    if (x.kind() == Kind::int8 || (x.kind() == Kind::uint8 && !only_signed)) return true;
+    if (x.dtype() == DType::int8 || (x.dtype() == DType::uint8 && !only_signed)) return true;
     const Node* producer = x.producer();
     if (!producer || !x.is_float()) continue;
     if (is(producer, "FakeQuantize", 5)) {
@@ -166,7 +166,7 @@ std::optional<DepthAxes> depth_axes(const Node& product, const Weights& weights)
 }
 
 Value joined(Patch& patch, Value first, Value second, int axis) {
-  Type type = first.type().with_encoding({first.kind()});
+  Type type = first.type().with_encoding({first.dtype()});
   type.shape[axis] = type.shape[axis] * 2;
   return append(patch, "Concat", {first, second}, type, {{"axis", axis}});
 }
@@ -174,7 +174,7 @@ Value joined(Patch& patch, Value first, Value second, int axis) {
 // One layer that reads its input twice needs a copy of those bytes. Two layers store their sums as floats.
 bool is_cheaper_as_one(const Node& product, const DepthAxes& axes) {
   const Dim outputs = product.output().dim(product.type == "MatMul" ? -1 : 1);
-  return !is_less(outputs * byte_size(Kind::float32), product.input(0).dim(axes.activation)).value_or(false);
+  return !is_less(outputs * byte_size(DType::float32), product.input(0).dim(axes.activation)).value_or(false);
 }
 
 void split_weights(Graph& graph, Node& product, const Weights& weights) {
@@ -199,13 +199,13 @@ void split_weights(Graph& graph, Node& product, const Weights& weights) {
 void keep_in_float(Graph& graph, Node& product, size_t index) {
   Patch patch;
   const Value x = product.input(index);
-  const Value lowest = patch.constant(Tensor::scalar(Kind::float32, kLowest));
+  const Value lowest = patch.constant(Tensor::scalar(DType::float32, kLowest));
   const Value same = append(patch, "Maximum", {x, lowest}, x.type(), {{"auto_broadcast", "numpy"}});
   patch.replace(graph, product, {with_input(patch, product, index, same)});
 }
 
 bool only_keeps_in_float(const Node& node) {
-  if (!is(&node, "Maximum", 2) || !node.input(1).is_constant() || node.input(1).kind() != Kind::float32) return false;
+  if (!is(&node, "Maximum", 2) || !node.input(1).is_constant() || node.input(1).dtype() != DType::float32) return false;
   return node.input(1).rank() == 0 && node.input(1).constant().item() == kLowest &&
          is_product(node.output().only_user()) && may_arrive_as_bytes(node.input(0));
 }
@@ -274,7 +274,7 @@ void avoid_saturation(Graph& graph) {
       continue;
     }
     // Unsigned weights, and those with a zero point, get float kernels.
-    const bool is_integer = weights.stored.kind() == Kind::int8 && !weights.has("Subtract");
+    const bool is_integer = weights.stored.dtype() == DType::int8 && !weights.has("Subtract");
     if (is_integer && may_arrive_as_bytes(node->input(0)) && weights_can_saturate(*node, weights)) {
       split_weights(graph, *node, weights);
     }

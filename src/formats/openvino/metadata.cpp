@@ -7,7 +7,7 @@
 #include <sstream>
 
 #include "formats/openvino/syntax.h"
-#include "graph/limits.h"
+#include "support/limits.h"
 
 namespace opfit::openvino {
 namespace {

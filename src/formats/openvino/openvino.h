@@ -6,9 +6,9 @@ namespace opfit::openvino {
 
 // The members of Format, which says what each does.
 Model read(const MappedFile& file);
-Problems raise(Model& model, const RaiseOptions& options);
-Strings raised_ops();
-const std::vector<Spelling>& spellings();
+Problems import_ops(Model& model, const ImportOptions& options);
+Strings imported_ops();
+const std::vector<LoweringPattern>& lowering_patterns();
 void finish(Model& model, const LowerOptions& options);
 void write(const Model& model, StagedFiles& files);
 

@@ -7,7 +7,7 @@
 #include "formats/openvino/openvino.h"
 #include "formats/openvino/syntax.h"
 #include "formats/openvino/weights.h"
-#include "graph/limits.h"
+#include "support/limits.h"
 
 namespace opfit::openvino {
 namespace {
@@ -57,7 +57,7 @@ std::optional<Strings> sizes_of(std::string_view shape) {
 }
 
 Type port_type(Xml port) {
-  Type type{kind_of_element(port.attribute("precision").value())};
+  Type type{dtype_of_element(port.attribute("precision").value())};
   for (const Xml dim : port.children("dim")) {
     require(type.rank() < limits::kRank, "its rank is above {}", limits::kRank);
     const int64_t size = parse_integer(dim.child_value()).value_or(-1);
@@ -115,9 +115,11 @@ class GraphReader {
 
   static bool is(Xml layer, std::string_view type) { return same_letters(layer.attribute("type").value(), type); }
 
-  static Kind element_kind(Xml layer) { return kind_of_element(layer.child("data").attribute("element_type").value()); }
+  static DType element_dtype(Xml layer) {
+    return dtype_of_element(layer.child("data").attribute("element_type").value());
+  }
 
-  static bool is_plain_constant(Xml layer) { return is(layer, "Const") && element_kind(layer) != Kind::opaque; }
+  static bool is_plain_constant(Xml layer) { return is(layer, "Const") && element_dtype(layer) != DType::opaque; }
 
   void declare_outputs(Xml layer) {
     const auto ports = layer.child("output").children("port");
@@ -132,7 +134,7 @@ class GraphReader {
                                                    : graph_.add_value(port_type(port), names[0]);
       Attributes& extras = value.data().extras;
       if (names.size() > 1) extras.set({kFurtherNames, Strings(names.begin() + 1, names.end())});
-      if (value.kind() == Kind::opaque) extras.set({kElement, port.attribute("precision").value()});
+      if (value.dtype() == DType::opaque) extras.set({kElement, port.attribute("precision").value()});
       keep_runtime_info(port, extras);
       // In v10, inputs and outputs also answer to the names of their layers.
       if (version_ == 10) legacy_names_[value] = own_name;
@@ -144,13 +146,13 @@ class GraphReader {
 
   Tensor constant_of(Xml layer) {
     const Xml data = layer.child("data");
-    require(element_kind(layer) != Kind::unknown && data.attribute("shape"), "it has no element type or no shape");
+    require(element_dtype(layer) != DType::unknown && data.attribute("shape"), "it has no element type or no shape");
     Ints shape;
     for (const std::string& size : sizes_of(data.attribute("shape").value()).value_or(Strings{"?"})) {
       shape.push_back(parse_integer(size).value_or(-1));
       require(shape.back() >= 0, "its shape is not fixed");
     }
-    return weights_.read(element_kind(layer), shape, integer_of(data, "offset"), integer_of(data, "size"));
+    return weights_.read(element_dtype(layer), shape, integer_of(data, "offset"), integer_of(data, "size"));
   }
 
   Port port_for(Value value, Strings names) const {
@@ -167,7 +169,7 @@ class GraphReader {
     const Xml data = layer.child("data");
     require(data.attribute("shape") && data.attribute("element_type"), "it has no element type or no shape");
     Port port = port_for(value, std::move(names));
-    Type type = Type::unknown(element_kind(layer));
+    Type type = Type::unknown(element_dtype(layer));
     if (const std::optional<Strings> sizes = sizes_of(data.attribute("shape").value())) {
       type.ranked = true;
       for (const std::string& text : *sizes) {
@@ -177,7 +179,7 @@ class GraphReader {
       if (!type.is_static()) port.extras.set({kDeclaredShape, *sizes});
     }
     value.data().type = type;
-    if (type.kind == Kind::opaque) value.data().extras.set({kElement, data.attribute("element_type").value()});
+    if (type.dtype == DType::opaque) value.data().extras.set({kElement, data.attribute("element_type").value()});
     keep_runtime_info(layer.child("output").child("port"), port.extras);
     input_indices_[integer_of(layer, "id")] = std::ssize(inputs_);
     inputs_.push_back(std::move(port));
@@ -248,7 +250,7 @@ class GraphReader {
     keep_runtime_info(layer, node.attributes);
     if (is(layer, "Const")) {
       const int64_t size = integer_of(data, "size");
-      node.attributes.set({kBytes, weights_.read(Kind::uint8, {size}, integer_of(data, "offset"), size)});
+      node.attributes.set({kBytes, weights_.read(DType::uint8, {size}, integer_of(data, "offset"), size)});
     }
   }
 

@@ -3,33 +3,33 @@
 #include <algorithm>
 #include <charconv>
 
-#include "graph/error.h"
+#include "support/error.h"
 
 namespace opfit::openvino {
 namespace {
 
 struct Element {
-  Kind kind;
+  DType dtype;
   std::string_view type;
   std::string_view precision;
 };
 
 constexpr Element kElements[] = {
-    {Kind::float32, "f32", "FP32"},     {Kind::float16, "f16", "FP16"},
-    {Kind::bfloat16, "bf16", "BF16"},   {Kind::float64, "f64", "FP64"},
-    {Kind::int4, "i4", "I4"},           {Kind::int8, "i8", "I8"},
-    {Kind::int16, "i16", "I16"},        {Kind::int32, "i32", "I32"},
-    {Kind::int64, "i64", "I64"},        {Kind::uint4, "u4", "U4"},
-    {Kind::uint8, "u8", "U8"},          {Kind::uint16, "u16", "U16"},
-    {Kind::uint32, "u32", "U32"},       {Kind::uint64, "u64", "U64"},
-    {Kind::boolean, "boolean", "BOOL"}, {Kind::unknown, "dynamic", "UNSPECIFIED"},
+    {DType::float32, "f32", "FP32"},     {DType::float16, "f16", "FP16"},
+    {DType::bfloat16, "bf16", "BF16"},   {DType::float64, "f64", "FP64"},
+    {DType::int4, "i4", "I4"},           {DType::int8, "i8", "I8"},
+    {DType::int16, "i16", "I16"},        {DType::int32, "i32", "I32"},
+    {DType::int64, "i64", "I64"},        {DType::uint4, "u4", "U4"},
+    {DType::uint8, "u8", "U8"},          {DType::uint16, "u16", "U16"},
+    {DType::uint32, "u32", "U32"},       {DType::uint64, "u64", "U64"},
+    {DType::boolean, "boolean", "BOOL"}, {DType::unknown, "dynamic", "UNSPECIFIED"},
 };
 
-const Element& element_of(Kind kind) {
+const Element& element_of(DType dtype) {
   for (const Element& element : kElements) {
-    if (element.kind == kind) return element;
+    if (element.dtype == dtype) return element;
   }
-  decline("OpenVINO IR has no element type {}", kind);
+  decline("OpenVINO IR has no element type {}", dtype);
 }
 
 // Options that are "true" or "false" in the file, and integers in a node.
@@ -109,17 +109,17 @@ constexpr size_t kLinkFields = 9;
 
 }  // namespace
 
-Kind kind_of_element(std::string_view element_type) {
-  if (element_type.empty() || element_type == "undefined") return Kind::unknown;
+DType dtype_of_element(std::string_view element_type) {
+  if (element_type.empty() || element_type == "undefined") return DType::unknown;
   for (const Element& element : kElements) {
-    if (same_letters(element.type, element_type) || same_letters(element.precision, element_type)) return element.kind;
+    if (same_letters(element.type, element_type) || same_letters(element.precision, element_type)) return element.dtype;
   }
-  return Kind::opaque;
+  return DType::opaque;
 }
 
-std::string element_type_of(Kind kind) { return std::string(element_of(kind).type); }
+std::string element_type_of(DType dtype) { return std::string(element_of(dtype).type); }
 
-std::string precision_of(Kind kind) { return std::string(element_of(kind).precision); }
+std::string precision_of(DType dtype) { return std::string(element_of(dtype).precision); }
 
 bool same_letters(std::string_view a, std::string_view b) {
   return a.size() == b.size() && lowercase(a) == lowercase(b);

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "graph/node.h"
-#include "graph/words.h"
+#include "support/words.h"
 
 // How an .xml spells things, for reading and for writing.
 namespace opfit::openvino {
@@ -9,16 +9,16 @@ namespace opfit::openvino {
 // What a layer holds beside its <data> is kept among the node's attributes, under names that XML cannot have.
 constexpr char kHidden = '@';
 constexpr const char* kRuntimeInfo = "@rt_info";  // the element's text; also in the extras of models and values
-constexpr const char* kBytes = "@bytes";          // of a Const whose elements no Kind describes
+constexpr const char* kBytes = "@bytes";          // of a Const whose elements no DType describes
 // Extras.
 constexpr const char* kFurtherNames = "names";   // of a port or value
 constexpr const char* kDeclaredShape = "shape";  // of an input, with its bounds
 constexpr const char* kElement = "element";      // of an opaque value, as its port's precision
 constexpr const char* kVersion = "ir_version";   // of a model
 
-Kind kind_of_element(std::string_view element_type);  // "f32" or "FP32"; opaque for one that no Kind describes
-std::string element_type_of(Kind kind);
-std::string precision_of(Kind kind);
+DType dtype_of_element(std::string_view element_type);  // "f32" or "FP32"; opaque for one that no DType describes
+std::string element_type_of(DType dtype);
+std::string precision_of(DType dtype);
 
 bool same_letters(std::string_view a, std::string_view b);  // OpenVINO ignores the case of types and choices
 

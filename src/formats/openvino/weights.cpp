@@ -1,7 +1,7 @@
 #include "formats/openvino/weights.h"
 
 #include "formats/common/nibbles.h"
-#include "graph/error.h"
+#include "support/error.h"
 
 namespace opfit::openvino {
 namespace {
@@ -30,12 +30,12 @@ std::optional<Path> find_weights(const Path& xml) {
   return std::nullopt;
 }
 
-Tensor WeightReader::read(Kind kind, const Ints& shape, int64_t offset, int64_t size) {
+Tensor WeightReader::read(DType dtype, const Ints& shape, int64_t offset, int64_t size) {
   const int64_t count = element_count(shape);
-  if (count == 0) return Tensor::zeros(kind, shape);
+  if (count == 0) return Tensor::zeros(dtype, shape);
   require(offset >= 0 && size >= 0, "its offset or size is negative");
-  require((is_four_bit(kind) ? (count - 1) / 2 : count - 1) < size / byte_size(kind),
-          "{}{} takes more than its {} bytes", kind, shape, size);
+  require((is_four_bit(dtype) ? (count - 1) / 2 : count - 1) < size / byte_size(dtype),
+          "{}{} takes more than its {} bytes", dtype, shape, size);
   if (!file_) {
     const std::optional<Path> path = find_weights(xml_);
     if (!path) {
@@ -47,19 +47,19 @@ Tensor WeightReader::read(Kind kind, const Ints& shape, int64_t offset, int64_t 
     }
     file_.emplace(*path);
   }
-  const int64_t needed = is_four_bit(kind) ? (count + 1) / 2 : count * byte_size(kind);
+  const int64_t needed = is_four_bit(dtype) ? (count + 1) / 2 : count * byte_size(dtype);
   const Bytes bytes = file_->range(offset, needed);
-  if (kind == Kind::boolean) return file_->tensor(Kind::uint8, shape, bytes).cast(Kind::boolean);
-  if (!is_four_bit(kind)) return file_->tensor(kind, shape, bytes);
-  return unpacked_nibbles({kind, to_shape(shape)}, file_->tensor(Kind::uint8, {needed}, bytes));
+  if (dtype == DType::boolean) return file_->tensor(DType::uint8, shape, bytes).cast(DType::boolean);
+  if (!is_four_bit(dtype)) return file_->tensor(dtype, shape, bytes);
+  return unpacked_nibbles({dtype, to_shape(shape)}, file_->tensor(DType::uint8, {needed}, bytes));
 }
 
 WeightWriter::Place WeightWriter::write(const Tensor& tensor) {
-  const Tensor stored = is_four_bit(tensor.kind()) ? packed_nibbles(tensor) : tensor;
+  const Tensor stored = is_four_bit(tensor.dtype()) ? packed_nibbles(tensor) : tensor;
   std::optional<Place> place;
   stored.stream([&](Bytes bytes) {
     const size_t hash = hash_of(as_text(bytes));
-    const uint64_t alignment = byte_size(stored.kind());
+    const uint64_t alignment = byte_size(stored.dtype());
     for (auto [entry, end] = written_.equal_range(hash); entry != end; ++entry) {
       const Place known = entry->second.second;
       if (known.offset % alignment != 0 || (place && place->offset < known.offset)) continue;

@@ -2,7 +2,7 @@
 
 #include <unordered_map>
 
-#include "graph/file.h"
+#include "support/platform/file.h"
 
 // The .bin beside an .xml.
 namespace opfit::openvino {
@@ -15,7 +15,7 @@ class WeightReader {
  public:
   explicit WeightReader(const Path& xml) : xml_(xml) {}
 
-  Tensor read(Kind kind, const Ints& shape, int64_t offset, int64_t size);
+  Tensor read(DType dtype, const Ints& shape, int64_t offset, int64_t size);
 
  private:
   Path xml_;

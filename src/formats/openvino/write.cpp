@@ -79,7 +79,7 @@ class GraphWriter {
   static Xml add_port(Xml side, int64_t id, Value value, const Strings& names = {}) {
     Xml port = side.append_child("port");
     set(port, "id", id);
-    set(port, "precision", value.kind() == Kind::opaque ? opaque_element(value) : precision_of(value.kind()));
+    set(port, "precision", value.dtype() == DType::opaque ? opaque_element(value) : precision_of(value.dtype()));
     if (!names.empty()) set(port, "names", names_text(names));
     for (const Dim size : value.shape()) {
       port.append_child("dim").text() = std::to_string(size.is_known() ? size.value() : -1).c_str();
@@ -95,7 +95,7 @@ class GraphWriter {
       const Tensor& tensor = value.constant();
       Layer layer = add_layer(value.name().empty() && !user.empty() ? user + "/Const" : value.name(), "Const");
       Xml data = layer.xml.append_child("data");
-      set(data, "element_type", element_type_of(tensor.kind()));
+      set(data, "element_type", element_type_of(tensor.dtype()));
       set(data, "shape", attribute_text({"shape", tensor.shape()}));
       write_bytes(data, tensor);
       add_outputs(layer, {value}, 0);
@@ -144,9 +144,9 @@ class GraphWriter {
   void write_parameter(const Port& port) {
     Layer layer = add_layer(port.name, "Parameter");
     const Xml data = layer.xml.append_child("data");
-    const Kind kind = port.value.kind();
+    const DType dtype = port.value.dtype();
     set(data, "shape", shape_text(port));
-    set(data, "element_type", kind == Kind::opaque ? opaque_element(port.value) : element_type_of(kind));
+    set(data, "element_type", dtype == DType::opaque ? opaque_element(port.value) : element_type_of(dtype));
     add_outputs(layer, {port.value}, 0);
     input_ids_.push_back(layer.id);
   }
@@ -251,7 +251,7 @@ void write(const Model& model, StagedFiles& files) {
   pugi::xml_document document;
   const Xml net = document.append_child("net");
   set(net, "name", model.graph.name.empty() ? "model" : model.graph.name);
-  // A v10 model that was never raised still relies on that version's types at its boundary.
+  // A v10 model that was never imported still relies on that version's types at its boundary.
   set(net, "version", heeds_extras ? model.extras.integer(kVersion, 11) : 11);
   GraphWriter(model.graph, weights, heeds_extras).write(net);
   append_runtime_info(net, model.extras);

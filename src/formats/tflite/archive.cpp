@@ -7,7 +7,7 @@
 #include <ctime>
 #include <limits>
 
-#include "graph/error.h"
+#include "support/error.h"
 
 namespace opfit::tflite {
 namespace {
@@ -57,7 +57,7 @@ std::optional<Directory> find_directory(Bytes bytes) {
 Tensor shifted(Bytes archive, int64_t distance) {
   const std::optional<Directory> directory = find_directory(archive);
   if (!directory) decline("the zip archive at its end is damaged");
-  Tensor result = Tensor::copy_of(Kind::uint8, {std::ssize(archive)}, archive);
+  Tensor result = Tensor::copy_of(DType::uint8, {std::ssize(archive)}, archive);
   for (const int64_t field : directory->offset_fields) {
     const int64_t offset = number_at<uint32_t>(archive, field) + distance;
     require(offset >= 0 && offset < std::numeric_limits<uint32_t>::max(), "a zip archive cannot lie beyond 4 GB");
@@ -85,7 +85,7 @@ class Zip {
     static_cast<void>(zip_.release());  // closing freed it
     zip_stat_t stated{};
     require(zip_source_stat(source_.get(), &stated) == 0 && zip_source_open(source_.get()) == 0, "no zip was made");
-    Tensor bytes = Tensor::uninitialized(Kind::uint8, {static_cast<int64_t>(stated.size)});
+    Tensor bytes = Tensor::uninitialized(DType::uint8, {static_cast<int64_t>(stated.size)});
     zip_source_read(source_.get(), bytes.writable_bytes().data(), stated.size);
     zip_source_close(source_.get());
     return bytes;

@@ -3,7 +3,7 @@
 #include <map>
 
 #include "formats/tflite/table_writer.h"
-#include "graph/file.h"
+#include "support/platform/file.h"
 
 namespace opfit::tflite {
 

@@ -9,7 +9,7 @@ namespace opfit::tflite {
 Attributes custom_options(const Node& node) {
   if (!node.attributes.has(extra::kCustomOptions)) return {};
   const Tensor stored = node.attributes.tensor(extra::kCustomOptions);
-  const Tensor aligned = Tensor::copy_of(Kind::uint8, stored.shape(), stored.bytes());
+  const Tensor aligned = Tensor::copy_of(DType::uint8, stored.shape(), stored.bytes());
   const std::span<const uint8_t> bytes = aligned.values<uint8_t>();
   std::vector<uint8_t> seen;
   if (!flexbuffers::VerifyBuffer(bytes.data(), bytes.size(), &seen)) return {};
@@ -41,7 +41,7 @@ void complete_detection_options(Node& node) {
   builder.Finish();
   const std::vector<uint8_t>& bytes = builder.GetBuffer();
   node.attributes.set(
-      {extra::kCustomOptions, Tensor::copy_of(Kind::uint8, {std::ssize(bytes)}, std::as_bytes(std::span(bytes)))});
+      {extra::kCustomOptions, Tensor::copy_of(DType::uint8, {std::ssize(bytes)}, std::as_bytes(std::span(bytes)))});
 }
 
 }  // namespace opfit::tflite

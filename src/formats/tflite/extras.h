@@ -2,7 +2,7 @@
 
 #include "graph/node.h"
 
-// What a TFLite file holds beyond its graph, as the reader leaves it for raising and for the writer.
+// What a TFLite file holds beyond its graph, as the reader leaves it for importing and for the writer.
 namespace opfit::tflite::extra {
 
 // Of a model. Each metadata entry is a uint8 tensor named kMetadata + its name.
@@ -23,7 +23,7 @@ constexpr const char* kPlaceholder = "placeholder";  // the `shape` beside a `sh
 constexpr const char* kVariable = "is_variable";     // state; the value is a constant that holds how it starts
 constexpr const char* kMin = "min";
 constexpr const char* kMax = "max";
-constexpr const char* kUnsupported = "unsupported";  // what about it can be neither raised nor written
+constexpr const char* kUnsupported = "unsupported";  // what about it can be neither imported nor written
 
 // Of a node, among its options.
 constexpr const char* kCustomOptions = "custom_options";  // a uint8 tensor

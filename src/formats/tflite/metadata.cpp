@@ -26,7 +26,7 @@ std::string as_json(const Tensor& table) try {
 }
 
 Tensor bytes_of(const std::string& text) {
-  return Tensor::copy_of(Kind::uint8, {std::ssize(text)}, std::as_bytes(std::span(text)));
+  return Tensor::copy_of(DType::uint8, {std::ssize(text)}, std::as_bytes(std::span(text)));
 }
 
 // Takes the dictionary out of `files`, if they start with one.

@@ -6,8 +6,8 @@
 #include "formats/tflite/table.h"
 #include "formats/tflite/table_writer.h"
 #include "graph/attributes.h"
-#include "graph/error.h"
-#include "graph/words.h"
+#include "support/error.h"
+#include "support/words.h"
 
 namespace opfit::tflite {
 namespace {
@@ -96,7 +96,7 @@ Json unpack_field(const Table& table, int id, const SchemaField& field, const st
     case Form::numbers:
       return table.floats(id);
     case Form::bytes:
-      return table.integers(id, Kind::uint8);
+      return table.integers(id, DType::uint8);
     case Form::choice: {
       const Strings names = split_list(field.type);
       const size_t code = table.scalar<uint8_t>(id);
@@ -142,7 +142,7 @@ Slot pack_field(TableWriter& out, const Json& value, int id, const SchemaField& 
     case Form::numbers:
       return {id, out.vector(Tensor::of_floats(value.get<std::vector<float>>()))};
     case Form::bytes:
-      return {id, out.integers(value.get<Ints>(), Kind::uint8)};
+      return {id, out.integers(value.get<Ints>(), DType::uint8)};
     case Form::choice: {
       const Strings names = split_list(field.type);
       const auto found = std::ranges::find(names, value.get<std::string>());
@@ -182,7 +182,7 @@ Reference pack(TableWriter& out, const Json& object, std::string_view type) {
 }  // namespace
 
 Json unpack_model_metadata(const Tensor& buffer) {
-  const Tensor aligned = Tensor::copy_of(Kind::uint8, {buffer.byte_count()}, buffer.bytes());
+  const Tensor aligned = Tensor::copy_of(DType::uint8, {buffer.byte_count()}, buffer.bytes());
   const Bytes bytes = aligned.bytes();
   require(bytes.size() >= 8 && std::memcmp(&bytes[4], kIdentifier, 4) == 0, "it lacks the mark {}", kIdentifier);
   return unpack(Table::root(bytes), kRoot);
@@ -191,7 +191,7 @@ Json unpack_model_metadata(const Tensor& buffer) {
 Tensor pack_model_metadata(const Json& metadata) try {
   TableWriter out;
   const Bytes bytes = out.finish(pack(out, metadata, kRoot), kIdentifier);
-  return Tensor::copy_of(Kind::uint8, {std::ssize(bytes)}, bytes);
+  return Tensor::copy_of(DType::uint8, {std::ssize(bytes)}, bytes);
 } catch (const Json::exception& error) {
   decline("{}", error.what());
 }

@@ -7,7 +7,7 @@
 #include <unordered_set>
 
 #include "formats/tflite/extras.h"
-#include "graph/error.h"
+#include "support/error.h"
 
 namespace opfit::tflite {
 namespace {

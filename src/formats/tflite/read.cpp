@@ -6,7 +6,7 @@
 #include "formats/tflite/read_tensor.h"
 #include "formats/tflite/schema.h"
 #include "formats/tflite/tflite.h"
-#include "graph/limits.h"
+#include "support/limits.h"
 
 namespace opfit::tflite {
 namespace {
@@ -79,19 +79,19 @@ class Reader {
       signed_graphs.insert(signature.scalar<uint32_t>(field::signature::subgraph_index));
     }
     signed_graphs.erase(0);
-    for (const int64_t index : signed_graphs) add_sibling(model, index);
+    for (const int64_t index : signed_graphs) add_entry_point(model, index);
     for (int64_t index = 1; index < std::ssize(subgraphs_); ++index) {
-      if (!was_read_[index]) add_sibling(model, index);
+      if (!was_read_[index]) add_entry_point(model, index);
     }
     read_metadata(model.extras);
     return model;
   }
 
  private:
-  void add_sibling(Model& model, int64_t index) {
+  void add_entry_point(Model& model, int64_t index) {
     auto graph = std::make_shared<Graph>(entry_point(index));
     const Strings keys = graph->extras.texts(extra::kSignatureKeys);
-    model.siblings.push_back({keys.empty() ? graph->name : keys[0], graph});
+    model.entry_points.push_back({keys.empty() ? graph->name : keys[0], graph});
   }
 
   Graph entry_point(int64_t index) {
@@ -219,11 +219,11 @@ class Reader {
       case FieldType::bytes:
         return options.set({name, tensors_.bytes(table.elements(id))});
       case FieldType::booleans:
-        return options.set({name, table.integers(id, Kind::uint8)});
+        return options.set({name, table.integers(id, DType::uint8)});
       case FieldType::int32s:
         return options.set({name, table.integers(id)});
       case FieldType::int64s:
-        return options.set({name, table.integers(id, Kind::int64)});
+        return options.set({name, table.integers(id, DType::int64)});
       case FieldType::floats:
         return options.set({name, table.floats(id)});
       case FieldType::subgraph:
@@ -243,7 +243,7 @@ class Reader {
                                     : op.elements(field::op::custom_options);
     if (!custom.empty()) node.attributes.set({extra::kCustomOptions, tensors_.bytes(custom)});
 
-    const Ints mutating = op.integers(field::op::mutating_variable_inputs, Kind::uint8);
+    const Ints mutating = op.integers(field::op::mutating_variable_inputs, DType::uint8);
     if (!mutating.empty()) node.attributes.set({extra::kMutatingInputs, mutating});
 
     Ints types;

@@ -7,9 +7,9 @@
 #include "formats/tflite/extras.h"
 #include "formats/tflite/schema.h"
 #include "formats/tflite/sparse.h"
-#include "graph/error.h"
-#include "graph/limits.h"
-#include "graph/words.h"
+#include "support/error.h"
+#include "support/limits.h"
+#include "support/words.h"
 
 namespace opfit::tflite {
 namespace {
@@ -41,10 +41,10 @@ Quantization read_quantization(const Table& record, const Type& type, Attributes
     extras.set({extra::kUnsupported, "blockwise or custom quantization"});
 
   Floats scales = record.floats(q::scale);
-  if (scales.empty() || scales == Floats{0} || !(is_integer(type.kind) || type.kind == Kind::opaque)) return {};
+  if (scales.empty() || scales == Floats{0} || !(is_integer(type.dtype) || type.dtype == DType::opaque)) return {};
   require(std::all_of(scales.begin(), scales.end(), [](float scale) { return std::isfinite(scale) && scale >= 0; }),
           "it has a scale that is negative or not finite");
-  Ints zero_points = record.integers(q::zero_point, Kind::int64);
+  Ints zero_points = record.integers(q::zero_point, DType::int64);
   if (zero_points.size() <= 1) zero_points.assign(scales.size(), zero_points.empty() ? 0 : int64_t{zero_points[0]});
   require(zero_points.size() == scales.size(), "it has {} scales and {} zero points", scales.size(),
           zero_points.size());
@@ -77,11 +77,11 @@ void describe_opaque(const Table& tensor, int code, Attributes& extras) {
 
 // LiteRT starts int8 state at its zero point, and any other with all bytes zero.
 Tensor initial_state(const Type& type) {
-  const bool has_offset = type.kind == Kind::int8 && type.quantization.scales.size() == 1;
+  const bool has_offset = type.dtype == DType::int8 && type.quantization.scales.size() == 1;
   return Tensor::deferred(type, [type, has_offset] {
     const Ints shape = to_ints(type.shape);
-    return has_offset ? Tensor::full(type.kind, shape, static_cast<double>(type.quantization.zero_point()))
-                      : Tensor::zeros(type.kind, shape);
+    return has_offset ? Tensor::full(type.dtype, shape, static_cast<double>(type.quantization.zero_point()))
+                      : Tensor::zeros(type.dtype, shape);
   });
 }
 
@@ -103,10 +103,10 @@ ValueData TensorReader::read(const Table& tensor, Role role) const {
   ValueData value{.name = tensor.text(field::tensor::name)};
   try {
     const int code = tensor.scalar<uint8_t>(field::tensor::type);
-    value.type = {kind_of_tensor_type(code), read_shape(tensor, role, value.extras)};
+    value.type = {dtype_of_tensor_type(code), read_shape(tensor, role, value.extras)};
     value.type.quantization = read_quantization(tensor.table(field::tensor::quantization), value.type, value.extras);
     value.type.ranked = role != Role::custom_result || value.type.rank() > 0 || tensor.flag(field::tensor::has_rank);
-    if (value.type.kind == Kind::opaque) describe_opaque(tensor, code, value.extras);
+    if (value.type.dtype == DType::opaque) describe_opaque(tensor, code, value.extras);
     if (role == Role::stored) value.constant = stored(tensor, value.type, value.extras);
   } catch (const Refusal& refusal) {
     decline("tensor \"{}\": {}", value.name, refusal.what());
@@ -122,27 +122,27 @@ Tensor TensorReader::stored(const Table& tensor, const Type& type, Attributes& e
     return initial_state(type);
   }
   const Bytes data = contents(tensor.scalar<uint32_t>(field::tensor::buffer));
-  if (type.kind == Kind::opaque) {
+  if (type.dtype == DType::opaque) {
     extras.set({extra::kBytes, bytes(data)});
     return initial_state(type);
   }
   if (const Table sparsity = tensor.table(field::tensor::sparsity)) return sparse(sparsity, type, data, extras);
   require(!data.empty() || type.count() == 0, "it has no data, and no earlier op computes it");
-  if (is_four_bit(type.kind)) return unpacked_nibbles(type, bytes(data));
+  if (is_four_bit(type.dtype)) return unpacked_nibbles(type, bytes(data));
 
   // The runtime accepts a buffer that is longer than its tensor.
   const int64_t count = std::min(type.count().value(), std::ssize(data));
-  const Bytes used = data.first(std::min<size_t>(data.size(), count * byte_size(type.kind)));
-  const Tensor elements = file_.tensor(type.kind, to_ints(type.shape), used);
-  if (type.kind == Kind::boolean) return bytes(used).cast(Kind::boolean).reshaped(elements.shape());
+  const Bytes used = data.first(std::min<size_t>(data.size(), count * byte_size(type.dtype)));
+  const Tensor elements = file_.tensor(type.dtype, to_ints(type.shape), used);
+  if (type.dtype == DType::boolean) return bytes(used).cast(DType::boolean).reshaped(elements.shape());
   return elements.with_quantization(type.quantization);
 }
 
 Tensor TensorReader::sparse(const Table& sparsity, const Type& type, Bytes data, Attributes& extras) const {
-  require(is_computable(type.kind), "sparse {} tensors are not supported", type.kind);
+  require(is_computable(type.dtype), "sparse {} tensors are not supported", type.dtype);
   SparseTensor encoded{.traversal_order = sparsity.integers(field::sparsity::traversal_order),
                        .block_map = sparsity.integers(field::sparsity::block_map),
-                       .values = file_.tensor(type.kind, {std::ssize(data) / byte_size(type.kind)}, data)};
+                       .values = file_.tensor(type.dtype, {std::ssize(data) / byte_size(type.dtype)}, data)};
   for (const Table& table : sparsity.tables(field::sparsity::dim_metadata)) {
     namespace f = field::level;
     SparseTensor::Level level{table.flag(f::format), table.scalar<int32_t>(f::dense_size)};
@@ -158,11 +158,11 @@ Tensor TensorReader::sparse(const Table& sparsity, const Type& type, Bytes data,
 }
 
 Tensor TensorReader::index_vector(uint8_t type, const Table& holder) const {
-  require(type >= 1 && type <= kSparseIndexKinds.size(), "its sparse indices have the unknown type {}", int{type});
-  const Kind kind = kSparseIndexKinds[type - 1];
-  const Bytes data = holder.elements(0, byte_size(kind));
+  require(type >= 1 && type <= kSparseIndexDTypes.size(), "its sparse indices have the unknown type {}", int{type});
+  const DType dtype = kSparseIndexDTypes[type - 1];
+  const Bytes data = holder.elements(0, byte_size(dtype));
   holder.spend(std::ssize(data));
-  return file_.tensor(kind, {std::ssize(data) / byte_size(kind)}, data);
+  return file_.tensor(dtype, {std::ssize(data) / byte_size(dtype)}, data);
 }
 
 }  // namespace opfit::tflite

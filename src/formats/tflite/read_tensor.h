@@ -1,8 +1,8 @@
 #pragma once
 
 #include "formats/tflite/table.h"
-#include "graph/file.h"
 #include "graph/node.h"
+#include "support/platform/file.h"
 
 namespace opfit::tflite {
 
@@ -19,7 +19,7 @@ class TensorReader {
 
   ValueData read(const Table& tensor, Role role) const;
   Tensor buffer(uint32_t index) const { return bytes(contents(index)); }
-  Tensor bytes(Bytes part) const { return file_.tensor(Kind::uint8, {std::ssize(part)}, part); }
+  Tensor bytes(Bytes part) const { return file_.tensor(DType::uint8, {std::ssize(part)}, part); }
 
  private:
   Bytes contents(uint32_t buffer) const;

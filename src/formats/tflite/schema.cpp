@@ -14,10 +14,10 @@ constexpr auto kTensorTypes = std::to_array<Name>(
     {"FLOAT32",   "FLOAT16", "INT32",    "UINT8",      "INT64",  "STRING",        "BOOL",       "INT16",
      "COMPLEX64", "INT8",    "FLOAT64",  "COMPLEX128", "UINT64", "RESOURCE",      "VARIANT",    "UINT32",
      "UINT16",    "INT4",    "BFLOAT16", "INT2",       "UINT4",  "FLOAT8_E4M3FN", "FLOAT8_E5M2"});
-constexpr std::array kKinds{
-    Kind::float32, Kind::float16,   Kind::int32,  Kind::uint8,   Kind::int64,      Kind::opaque, Kind::boolean,
-    Kind::int16,   Kind::complex64, Kind::int8,   Kind::float64, Kind::complex128, Kind::uint64, Kind::opaque,
-    Kind::opaque,  Kind::uint32,    Kind::uint16, Kind::int4,    Kind::bfloat16,   Kind::opaque, Kind::uint4};
+constexpr std::array kDTypes{
+    DType::float32, DType::float16,   DType::int32,  DType::uint8,   DType::int64,      DType::opaque, DType::boolean,
+    DType::int16,   DType::complex64, DType::int8,   DType::float64, DType::complex128, DType::uint64, DType::opaque,
+    DType::opaque,  DType::uint32,    DType::uint16, DType::int4,    DType::bfloat16,   DType::opaque, DType::uint4};
 
 constexpr auto kPaddings = std::to_array<Name>({"SAME", "VALID"});
 constexpr auto kActivations = std::to_array<Name>({"NONE", "RELU", "RELU_N1_TO_1", "RELU6", "TANH", "SIGN_BIT"});
@@ -429,12 +429,12 @@ const OptionTable& options_of(int code) {
 
 std::span<const std::string_view> tensor_type_names() { return kTensorTypes; }
 
-Kind kind_of_tensor_type(int code) { return code >= 0 && code < std::ssize(kKinds) ? kKinds[code] : Kind::opaque; }
+DType dtype_of_tensor_type(int code) { return code >= 0 && code < std::ssize(kDTypes) ? kDTypes[code] : DType::opaque; }
 
-std::optional<int> tensor_type_of(Kind kind) {
-  const auto* found = std::find(kKinds.begin(), kKinds.end(), kind);
-  if (kind == Kind::opaque || found == kKinds.end()) return std::nullopt;
-  return static_cast<int>(found - kKinds.begin());
+std::optional<int> tensor_type_of(DType dtype) {
+  const auto* found = std::find(kDTypes.begin(), kDTypes.end(), dtype);
+  if (dtype == DType::opaque || found == kDTypes.end()) return std::nullopt;
+  return static_cast<int>(found - kDTypes.begin());
 }
 
 }  // namespace opfit::tflite

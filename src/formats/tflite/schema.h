@@ -52,7 +52,7 @@ constexpr const char* kFileIdentifier = "TFL3";
 constexpr uint32_t kSchemaVersion = 3;
 
 // The members of the union SparseIndexVector, from 1.
-inline constexpr std::array kSparseIndexKinds{Kind::int32, Kind::uint16, Kind::uint8};
+inline constexpr std::array kSparseIndexDTypes{DType::int32, DType::uint16, DType::uint8};
 
 // A code that is newer than this schema is named BUILTIN_<code>, and has no options.
 std::string builtin_name(int code);
@@ -60,8 +60,8 @@ std::optional<int> builtin_code(std::string_view name);
 const OptionTable& options_of(int code);
 
 std::span<const std::string_view> tensor_type_names();  // "FLOAT32", ..., by code
-Kind kind_of_tensor_type(int code);                     // opaque for strings, resources and the like
-std::optional<int> tensor_type_of(Kind kind);
+DType dtype_of_tensor_type(int code);                   // opaque for strings, resources and the like
+std::optional<int> tensor_type_of(DType dtype);
 
 namespace field {
 enum Model : uint8_t { version, operator_codes, subgraphs, description, buffers, metadata = 6, signature_defs };

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "graph/error.h"
+#include "support/error.h"
 
 namespace opfit::tflite {
 namespace {
@@ -87,8 +87,8 @@ Tensor SparseTensor::dense(const Type& type) const {
   const std::vector<Extent> extents = extents_of(*this, shape);
   check_levels(*this, extents);
   return Tensor::deferred(type, [sparse = *this, extents, shape] {
-    Tensor result = Tensor::zeros(sparse.values.kind(), shape);
-    const size_t size = byte_size(result.kind());
+    Tensor result = Tensor::zeros(sparse.values.dtype(), shape);
+    const size_t size = byte_size(result.dtype());
     std::byte* to = result.writable_bytes().data();
     const std::byte* from = sparse.values.bytes().data();
     for (const int64_t position : positions_of(sparse, extents)) {

@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <limits>
 
-#include "graph/error.h"
+#include "support/error.h"
 
 namespace opfit::tflite {
 namespace {
@@ -82,15 +82,15 @@ Bytes Table::elements(int field, size_t element_size) const {
   return {reinterpret_cast<const std::byte*>(vector) + sizeof(flatbuffers::uoffset_t), count * element_size};
 }
 
-Tensor Table::vector(int field, Kind kind) const {
-  const Bytes bytes = elements(field, byte_size(kind));
+Tensor Table::vector(int field, DType dtype) const {
+  const Bytes bytes = elements(field, byte_size(dtype));
   spend(std::ssize(bytes));
-  return Tensor::view(kind, {std::ssize(bytes) / byte_size(kind)}, bytes, nullptr);
+  return Tensor::view(dtype, {std::ssize(bytes) / byte_size(dtype)}, bytes, nullptr);
 }
 
-Ints Table::integers(int field, Kind kind) const { return vector(field, kind).ints(); }
+Ints Table::integers(int field, DType dtype) const { return vector(field, dtype).ints(); }
 
-std::vector<float> Table::floats(int field) const { return vector(field, Kind::float32).floats(); }
+std::vector<float> Table::floats(int field) const { return vector(field, DType::float32).floats(); }
 
 std::string Table::text(int field) const {
   const Bytes bytes = elements(field);

@@ -29,7 +29,7 @@ class Table {
   bool flag(int field) const { return scalar<uint8_t>(field) != 0; }
 
   Bytes elements(int field, size_t element_size = 1) const;  // a view of a vector
-  Ints integers(int field, Kind kind = Kind::int32) const;
+  Ints integers(int field, DType dtype = DType::int32) const;
   std::vector<float> floats(int field) const;
   std::string text(int field) const;
   std::vector<std::string> texts(int field) const;
@@ -44,7 +44,7 @@ class Table {
   Table(std::shared_ptr<File> file, const uint8_t* at);
   const std::byte* scalar_at(int field, size_t size) const;
   const uint8_t* target_of(int field) const;
-  Tensor vector(int field, Kind kind) const;
+  Tensor vector(int field, DType dtype) const;
 
   std::shared_ptr<File> file_;
   const flatbuffers::Table* table_ = nullptr;

@@ -4,7 +4,7 @@
 
 #include <bit>
 
-#include "graph/error.h"
+#include "support/error.h"
 
 namespace opfit::tflite {
 namespace {
@@ -48,7 +48,7 @@ Reference TableWriter::vector(const Tensor& elements) {
   const Bytes bytes = elements.bytes();
   require(bytes.size() + builder_->GetSize() < FLATBUFFERS_MAX_BUFFER_SIZE / 2,
           "the graph alone is too large for TFLite");
-  const size_t size = byte_size(elements.kind());
+  const size_t size = byte_size(elements.dtype());
   // Raw bytes may hold structures that a kernel reads in place.
   if (size == 1) builder_->ForceVectorAlignment(bytes.size(), 1, kAlignment);
   builder_->StartVector(elements.count(), size);
@@ -56,9 +56,9 @@ Reference TableWriter::vector(const Tensor& elements) {
   return {builder_->EndVector(elements.count())};
 }
 
-Reference TableWriter::integers(const Ints& values, Kind kind) {
-  const Tensor narrow = Tensor::of_ints(values, kind);
-  require(narrow.ints() == values, "{} do not fit {}", values, kind);
+Reference TableWriter::integers(const Ints& values, DType dtype) {
+  const Tensor narrow = Tensor::of_ints(values, dtype);
+  require(narrow.ints() == values, "{} do not fit {}", values, dtype);
   return vector(narrow);
 }
 

@@ -43,7 +43,7 @@ class TableWriter {
 
   Reference text(std::string_view text);
   Reference vector(const Tensor& elements);
-  Reference integers(const Ints& values, Kind kind = Kind::int32);  // refuses a value that does not fit
+  Reference integers(const Ints& values, DType dtype = DType::int32);  // refuses a value that does not fit
   Reference table(const std::vector<Slot>& slots);
   Reference tables(const std::vector<Reference>& tables);
   Bytes finish(Reference root, const char* identifier);

@@ -42,7 +42,7 @@ class TensorList {
     Ints indices;
     for (const int64_t code : node.attributes.integers(extra::kIntermediateTypes, {})) {
       const size_t i = indices.size();
-      ValueData value{.type = {kind_of_tensor_type(static_cast<int>(code)), {0}}, .name = names_.like("intermediate")};
+      ValueData value{.type = {dtype_of_tensor_type(static_cast<int>(code)), {0}}, .name = names_.like("intermediate")};
       if (scales.at(i) != 0) value.type.quantization = Quantization::per_tensor(scales[i], zero_points.at(i));
       indices.push_back(add(value, {0}));
     }
@@ -96,7 +96,7 @@ class Writer {
   Writer(const Model& model, int64_t buffers_start) : model_(model), heeds_extras_(model.origin == Dialect::tflite) {
     const Reference metadata = write_metadata();
     pending_.push_back({&model.graph});
-    for (const Body& sibling : model.siblings) pending_.push_back({sibling.graph.get()});
+    for (const Body& entry_graph : model.entry_points) pending_.push_back({entry_graph.graph.get()});
     std::vector<Reference> subgraphs;
     while (subgraphs.size() < pending_.size()) subgraphs.push_back(write_subgraph(subgraphs.size()));
 
@@ -157,7 +157,7 @@ class Writer {
       }
     }
     const Ints outputs = tensors.indices_of(graph.output_values());
-    if (index <= model_.siblings.size()) write_signatures(graph, index, inputs, outputs);
+    if (index <= model_.entry_points.size()) write_signatures(graph, index, inputs, outputs);
 
     const std::string fallback_name = index == 0 ? "main" : fmt::format("subgraph_{}", index);
     return tables_.table({{field::subgraph::tensors, tensors.finish()},
@@ -198,7 +198,7 @@ class Writer {
   }
 
   int64_t opcode_index(int code, const Node& node) {
-    const int version = std::max(node.version, spell::lowest_safe_version(node));
+    const int version = std::max(node.version, patterns::lowest_safe_version(node));
     const auto [known, is_new] = code_indices_.try_emplace({code, node.type, version}, std::ssize(codes_));
     if (is_new) {
       codes_.push_back(
@@ -222,8 +222,8 @@ class Writer {
   }
 
   bool has_signed_sibling() const {
-    return std::any_of(model_.siblings.begin(), model_.siblings.end(),
-                       [](const Body& sibling) { return sibling.graph->extras.has(extra::kSignatureKeys); });
+    return std::any_of(model_.entry_points.begin(), model_.entry_points.end(),
+                       [](const Body& entry_graph) { return entry_graph.graph->extras.has(extra::kSignatureKeys); });
   }
 
   Reference write_ports(const std::vector<Port>& ports, const Ints& tensors, size_t signature) {

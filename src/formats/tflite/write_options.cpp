@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "formats/tflite/extras.h"
-#include "graph/error.h"
+#include "support/error.h"
 
 namespace opfit::tflite {
 namespace {
@@ -22,8 +22,8 @@ void check_names(const Node& node, const OptionTable& schema) {
 Attributes options_to_write(const Node& node) {
   Attributes options = node.attributes;
   if (node.type == "CAST" && node.domain.empty()) {
-    options.set({"in_data_type", tensor_type_of(node.input(0).kind()).value_or(0)});
-    options.set({"out_data_type", tensor_type_of(node.output().kind()).value_or(0)});
+    options.set({"in_data_type", tensor_type_of(node.input(0).dtype()).value_or(0)});
+    options.set({"out_data_type", tensor_type_of(node.output().dtype()).value_or(0)});
   }
   return options;
 }
@@ -53,11 +53,11 @@ Slot write_option(TableWriter& tables, int id, const Field& field, const Attribu
     case FieldType::bytes:
       return {id, tables.vector(options.tensor(field.name))};
     case FieldType::booleans:
-      return {id, tables.integers(options.integers(field.name), Kind::uint8)};
+      return {id, tables.integers(options.integers(field.name), DType::uint8)};
     case FieldType::int32s:
       return {id, tables.integers(options.integers(field.name))};
     case FieldType::int64s:
-      return {id, tables.integers(options.integers(field.name), Kind::int64)};
+      return {id, tables.integers(options.integers(field.name), DType::int64)};
     case FieldType::floats:
       return {id, tables.vector(Tensor::of_floats(options.numbers(field.name)))};
     case FieldType::subgraph:
@@ -97,7 +97,7 @@ std::vector<Slot> write_options(TableWriter& tables, const Node& node, const Opt
   }
   if (options.has(extra::kMutatingInputs)) {
     slots.emplace_back(field::op::mutating_variable_inputs,
-                       tables.integers(options.integers(extra::kMutatingInputs), Kind::uint8));
+                       tables.integers(options.integers(extra::kMutatingInputs), DType::uint8));
   }
   return slots;
 }

@@ -6,25 +6,25 @@
 #include "formats/tflite/extras.h"
 #include "formats/tflite/schema.h"
 #include "formats/tflite/sparse.h"
-#include "graph/error.h"
+#include "support/error.h"
 
 namespace opfit::tflite {
 namespace {
 
 int64_t type_code(const ValueData& value) {
-  if (value.type.kind == Kind::opaque && value.extras.has(extra::kTensorType)) {
+  if (value.type.dtype == DType::opaque && value.extras.has(extra::kTensorType)) {
     return value.extras.integer(extra::kTensorType);
   }
-  const std::optional<int> code = tensor_type_of(value.type.kind);
-  if (!code) decline("tensor \"{}\" has the type {}, which TFLite lacks", value.name, value.type.kind);
+  const std::optional<int> code = tensor_type_of(value.type.dtype);
+  if (!code) decline("tensor \"{}\" has the type {}, which TFLite lacks", value.name, value.type.dtype);
   return *code;
 }
 
 int64_t buffer_of(const ValueData& value, Buffers& buffers) {
   if (!value.constant || value.extras.has(extra::kVariable)) return 0;
   if (SparseTensor::is_stored(value.extras)) return buffers.add(SparseTensor::load(value.extras).values);
-  if (value.type.kind == Kind::opaque) return buffers.add(value.extras.tensor(extra::kBytes));
-  return buffers.add(is_four_bit(value.type.kind) ? packed_nibbles(value.constant) : value.constant);
+  if (value.type.dtype == DType::opaque) return buffers.add(value.extras.tensor(extra::kBytes));
+  return buffers.add(is_four_bit(value.type.dtype) ? packed_nibbles(value.constant) : value.constant);
 }
 
 Reference write_quantization(TableWriter& tables, const ValueData& value) {
@@ -35,7 +35,7 @@ Reference write_quantization(TableWriter& tables, const ValueData& value) {
   }
   if (const Quantization& quantization = value.type.quantization; !quantization.empty()) {
     slots.emplace_back(q::scale, tables.vector(Tensor::of_floats(quantization.scales)));
-    slots.emplace_back(q::zero_point, tables.integers(quantization.zero_points, Kind::int64));
+    slots.emplace_back(q::zero_point, tables.integers(quantization.zero_points, DType::int64));
     slots.push_back(Slot::word(q::quantized_dimension, std::max(quantization.axis, 0)));
   }
   return tables.table(slots);  // even if empty: some importers read it without looking
@@ -48,8 +48,8 @@ Reference write_sparsity(TableWriter& tables, const SparseTensor& sparse) {
     std::vector<Slot> slots{Slot::byte(f::format, level.is_compressed ? 1 : 0),
                             Slot::word(f::dense_size, level.dense_size)};
     const auto add_indices = [&](int type_field, int vector_field, const Tensor& indices) {
-      const auto* kind = std::find(kSparseIndexKinds.begin(), kSparseIndexKinds.end(), indices.kind());
-      slots.push_back(Slot::byte(type_field, kind - kSparseIndexKinds.begin() + 1));
+      const auto* dtype = std::find(kSparseIndexDTypes.begin(), kSparseIndexDTypes.end(), indices.dtype());
+      slots.push_back(Slot::byte(type_field, dtype - kSparseIndexDTypes.begin() + 1));
       slots.emplace_back(vector_field, tables.table({{0, tables.vector(indices)}}));
     };
     if (level.is_compressed) {

@@ -2,9 +2,9 @@
 #include <unordered_set>
 #include <utility>
 
-#include "graph/words.h"
 #include "passes/edit.h"
 #include "passes/edit/names.h"
+#include "support/words.h"
 
 namespace opfit {
 namespace {
@@ -97,7 +97,7 @@ Type type_at(Value x, const TypeLookup& lookup) {
   if ((type.is_complete() && type.is_static()) || !lookup || x.producer() == nullptr) return type;
   const std::optional<Type> learnt = lookup(x.name());
   if (!learnt) return type;
-  if (type.kind == Kind::unknown) type.kind = learnt->kind;
+  if (type.dtype == DType::unknown) type.dtype = learnt->dtype;
   if (learnt->ranked && !type.is_static()) {
     type.shape = learnt->shape;
     type.ranked = true;
@@ -106,7 +106,7 @@ Type type_at(Value x, const TypeLookup& lookup) {
 }
 
 Value new_input(Graph& graph, const Port& start, Type type) {
-  if (type.kind == Kind::unknown) {
+  if (type.dtype == DType::unknown) {
     bad_input("the model cannot start at \"{}\": the file does not say what type that tensor has", start.name);
   }
   for (Dim& size : type.shape) {

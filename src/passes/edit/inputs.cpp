@@ -1,5 +1,5 @@
-#include "graph/limits.h"
 #include "passes/edit.h"
+#include "support/limits.h"
 
 namespace opfit {
 
@@ -27,7 +27,7 @@ void freeze_input(Graph& graph, std::string_view input, const Tensor& value) {
   const auto port = ports.begin() + static_cast<ptrdiff_t>(input_index(graph, input));
   const Type type =
       port->value.type().ranked ? port->value.type() : port->value.type().with_shape(to_shape(value.shape()));
-  if (!is_known(type.shape) || !is_computable(type.kind)) {
+  if (!is_known(type.shape) || !is_computable(type.dtype)) {
     bad_input("input \"{}\" is {}; only numbers of a fixed shape can be given a value", port->name, type);
   }
   const Ints shape = to_ints(type.shape);
@@ -36,7 +36,7 @@ void freeze_input(Graph& graph, std::string_view input, const Tensor& value) {
   }
   const Tensor filled = value.count() == 1 ? value.strided(shape, Ints(shape.size(), 0), 0) : value.reshaped(shape);
   graph.replace_uses(port->value,
-                     graph.add_constant(filled.cast(type.kind).with_quantization(type.quantization), port->name));
+                     graph.add_constant(filled.cast(type.dtype).with_quantization(type.quantization), port->name));
   ports.erase(port);
   graph.set_inputs(std::move(ports));
 }

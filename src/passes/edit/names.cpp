@@ -5,8 +5,8 @@
 #include <set>
 #include <tuple>
 
-#include "graph/words.h"
 #include "passes/edit.h"
+#include "support/words.h"
 
 namespace opfit {
 namespace {

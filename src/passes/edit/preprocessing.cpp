@@ -48,7 +48,7 @@ Value preprocessed(Builder& b, Value x, const Preprocessing& steps, int axis) {
   const auto per_channel = [&](Floats values) {
     if (values.size() == 1) return b.like(x, values[0]);
     if (steps.reverse_channels) std::ranges::reverse(values);
-    return b.along_axis(b.constant(Tensor::of_floats(values).cast(x.kind())), axis, x.rank());
+    return b.along_axis(b.constant(Tensor::of_floats(values).cast(x.dtype())), axis, x.rank());
   };
   if (!steps.mean.empty()) x = b.minus(x, per_channel(steps.mean));
   if (!steps.scale.empty()) x = b.divide(x, per_channel(steps.scale));
@@ -77,13 +77,13 @@ void add_preprocessing(Model& model, std::string_view input, const Preprocessing
   check_numbers(port, steps);
   Type type = port.value.type();
   const bool dequantizes = computes && !encoding_of_input(port.value).quantization.empty();
-  if (!type.is_complete() || (computes && !dequantizes && !is_float(type.kind))) {
+  if (!type.is_complete() || (computes && !dequantizes && !is_float(type.dtype))) {
     bad_input("input \"{}\" is {}; preprocessing needs a float or quantized input of known rank", port.name, type);
   }
   const bool by_channel = steps.reverse_channels || steps.mean.size() > 1 || steps.scale.size() > 1;
   const int axis = by_channel ? checked_channel_axis(port, steps) : 0;
 
-  if (dequantizes) type = type.with_kind(Kind::float32);
+  if (dequantizes) type = type.with_dtype(DType::float32);
   adapt_input(model.graph, index, type, [&](Builder& b, Value x) {
     const Value result = preprocessed(b, x, steps, axis);
     return dequantizes ? stored_as_input(b, result, port.value) : result;

@@ -4,7 +4,7 @@
 #include <set>
 
 #include "passes/layout/axes.h"
-#include "passes/layout/turn.h"
+#include "passes/layout/propagation.h"
 
 namespace opfit {
 namespace {

@@ -9,7 +9,7 @@ namespace opfit {
 namespace {
 
 constexpr int kMostRounds = 16;
-constexpr size_t kMostTurnsTried = 8;  // for one node in one round, which keeps a round linear
+constexpr size_t kMostPropagationsTried = 8;  // for one node in one round, which keeps a round linear
 
 // One node from the root, and a Reshape if no elements move.
 Outcome shorten_view(Builder& b, const Node& n) {
@@ -54,36 +54,39 @@ class Round {
 
   bool apply(Graph& graph) const {
     for (Node* node : graph.nodes()) {
-      const auto found = turns_.find(node);
-      if (found != turns_.end() && !node->erased) apply_turn(graph, *node, found->second);
+      const auto found = propagations_.find(node);
+      if (found != propagations_.end() && !node->erased) apply_propagation(graph, *node, found->second);
     }
-    return !turns_.empty();
+    return !propagations_.empty();
   }
 
  private:
-  bool is_untried(const Node& node, const Turn& turn) {
+  bool is_untried(const Node& node, const Propagation& propagation) {
     std::vector<Perm>& tried = tried_[&node];
-    if (turns_.contains(&node) || tried.size() >= kMostTurnsTried || std::ranges::count(tried, turn.in) > 0)
+    if (propagations_.contains(&node) || tried.size() >= kMostPropagationsTried ||
+        std::ranges::count(tried, propagation.in) > 0)
       return false;
-    tried.push_back(turn.in);
+    tried.push_back(propagation.in);
     return true;
   }
 
   void consider(Value start, const Perm& perm, bool eager) {
     if (touched_.contains(view_of(start).root)) return;
-    const Region region(start, perm, [&](const Node& node, const Turn& turn) { return is_untried(node, turn); });
+    const Region region(
+        start, perm, [&](const Node& node, const Propagation& propagation) { return is_untried(node, propagation); });
     if (region.members().empty()) return;
-    const std::vector<int> chosen = cheapest_turns(region, eager);
+    const std::vector<int> chosen = cheapest_propagation(region, eager);
     Values roots;
     for (const int index : chosen) {
       for (const Value root : roots_around(*region.members()[index].node)) roots.push_back(root);
     }
     if (std::ranges::any_of(roots, [&](Value root) { return touched_.contains(root); })) return;
     touched_.insert(roots.begin(), roots.end());
-    for (const int index : chosen) turns_.emplace(region.members()[index].node, region.members()[index].turn);
+    for (const int index : chosen)
+      propagations_.emplace(region.members()[index].node, region.members()[index].propagation);
   }
 
-  std::unordered_map<const Node*, Turn> turns_;
+  std::unordered_map<const Node*, Propagation> propagations_;
   std::unordered_map<const Node*, std::vector<Perm>> tried_;
   ValueSet touched_;
 };
@@ -106,7 +109,7 @@ Outcome part_channels_from_cells(Builder& b, const Normalize& op, const Node& n)
 void change_layout(Graph& graph, Node& node, bool channels_last) {
   const int rank = node.input(0).rank();
   const Perm perm = channels_last ? Perm::to_channels_last(rank) : Perm::to_channels_first(rank);
-  apply_turn(graph, node, {with_layout(node.op, channels_last), perm, perm});
+  apply_propagation(graph, node, {with_layout(node.op, channels_last), perm, perm});
 }
 
 }  // namespace

@@ -13,20 +13,20 @@ Region::Region(Value start, const Perm& perm, const Admit& admit) {
   const auto is_candidate = [&](const Node* node) {
     return node != nullptr && node->is_core() && !indices_.contains(node) && !transposition(*node);
   };
-  const auto join = [&](Node* node, const std::optional<Turn>& turn) {
-    if (!turn || !admit(*node, *turn)) return;
+  const auto join = [&](Node* node, const std::optional<Propagation>& propagation) {
+    if (!propagation || !admit(*node, *propagation)) return;
     indices_.emplace(node, static_cast<int>(members_.size()));
-    members_.push_back({node, *turn});
-    for (size_t i = 0; i < data_input_count(*node); ++i) reach(node->input(i), turn->in);
-    for (const Value output : node->outputs) reach(output, turn->out);
+    members_.push_back({node, *propagation});
+    for (size_t i = 0; i < data_input_count(*node); ++i) reach(node->input(i), propagation->in);
+    for (const Value output : node->outputs) reach(output, propagation->out);
   };
 
   reach(start, perm);
   for (size_t i = 0; i < queue.size(); ++i) {
     const auto [x, by] = queue[i];
-    if (is_candidate(x.producer())) join(x.producer(), turn_from_output(*x.producer(), by));
+    if (is_candidate(x.producer())) join(x.producer(), propagate_from_output(*x.producer(), by));
     for (Node* user : x.users()) {
-      if (is_candidate(user)) join(user, turn_from_input(*user, by));
+      if (is_candidate(user)) join(user, propagate_from_input(*user, by));
     }
   }
 }

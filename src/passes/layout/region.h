@@ -1,6 +1,6 @@
 #pragma once
 
-#include "passes/layout/turn.h"
+#include "passes/layout/propagation.h"
 
 namespace opfit {
 
@@ -9,9 +9,9 @@ class Region {
  public:
   struct Member {
     Node* node;
-    Turn turn;
+    Propagation propagation;
   };
-  using Admit = std::function<bool(const Node& node, const Turn& turn)>;
+  using Admit = std::function<bool(const Node& node, const Propagation& propagation)>;
 
   // Spreads from a value, in both directions, up to Transposes and to nodes that cannot follow or are not admitted.
   Region(Value start, const Perm& perm, const Admit& admit);
@@ -29,6 +29,6 @@ Values roots_around(const Node& node);
 
 // The members to turn so that the fewest Transposes are left, and then the smallest; none if nothing is gained.
 // With `eager`, as many as can be turned at no loss.
-std::vector<int> cheapest_turns(const Region& region, bool eager);
+std::vector<int> cheapest_propagation(const Region& region, bool eager);
 
 }  // namespace opfit

@@ -39,7 +39,7 @@ bool needs_last_bit(Value x) {
     if (std::ranges::any_of(x.users(), is_discontinuous)) return true;
     const Node* next = x.only_user();
     if (next == nullptr || !next->is_core()) break;
-    if (!next->as<Binary>() && !next->as<Clip>() && next->op.traits().nature != Nature::movement) break;
+    if (!next->as<Binary>() && !next->as<Clip>() && next->op.traits().category != OpCategory::movement) break;
     x = next->output();
   }
   return false;
@@ -114,9 +114,9 @@ Outcome merge_clips(Builder& b, const Clip& op, const Node& n) {
 }
 
 // Whether every value of one kind is a value of the other.
-bool holds(Kind wide, Kind narrow) {
-  if (narrow == Kind::boolean) return true;
-  if (wide == Kind::boolean || byte_size(wide) <= byte_size(narrow)) return false;
+bool holds(DType wide, DType narrow) {
+  if (narrow == DType::boolean) return true;
+  if (wide == DType::boolean || byte_size(wide) <= byte_size(narrow)) return false;
   if (is_float(narrow) || is_float(wide)) return is_float(wide);
   return is_signed(wide) || !is_signed(narrow);
 }
@@ -126,8 +126,8 @@ Outcome merge_casts(Builder& b, const Cast& op, const Node& n) {
   if (!between.made_by<Cast>()) return Outcome::no_match();
   const Value x = source_of(between);
   // Integers wrap where floats saturate.
-  const bool overflows_alike = x.is_float() == between.is_float() || is_float(op.to) || op.to == x.kind();
-  if (!holds(between.kind(), x.kind()) || !overflows_alike) return Outcome::no_match();
+  const bool overflows_alike = x.is_float() == between.is_float() || is_float(op.to) || op.to == x.dtype();
+  if (!holds(between.dtype(), x.dtype()) || !overflows_alike) return Outcome::no_match();
   return b.cast(x, op.to);
 }
 

@@ -191,7 +191,7 @@ Outcome absorb_step_into_stored_weights(Builder& b, const Binary&, const Node& n
   const Quantization& old = stored.quantization();
   if (std::ranges::count(old.scales, 1.0F) != std::ssize(old.scales)) return Outcome::no_match();
 
-  const Tensor numbers = known_values(step->constant).value_or(Tensor::scalar(Kind::float32, NAN));
+  const Tensor numbers = known_values(step->constant).value_or(Tensor::scalar(DType::float32, NAN));
   const auto varying = std::ranges::find(numbers.shape(), numbers.count());
   if (numbers.count() > 1 && varying == numbers.shape().end()) return Outcome::no_match();
   const int axis = numbers.count() == 1 ? old.axis : stored.rank() - static_cast<int>(numbers.shape().end() - varying);
@@ -205,8 +205,8 @@ Outcome absorb_step_into_stored_weights(Builder& b, const Binary&, const Node& n
     const int64_t zero_point = old.zero_points[i % old.scales.size()];
     const bool is_scale = step->fn == BinaryFn::mul && std::isnormal(number) && number > 0;
     const bool is_zero_point = step->fn == BinaryFn::sub && zero_point == 0 && number == std::round(number) &&
-                               number >= static_cast<float>(lowest(stored.kind())) &&
-                               number <= static_cast<float>(highest(stored.kind()));
+                               number >= static_cast<float>(lowest(stored.dtype())) &&
+                               number <= static_cast<float>(highest(stored.dtype()));
     if (!is_scale && !is_zero_point) return Outcome::no_match();
     scales.push_back(is_scale ? number : 1);
     zero_points.push_back(is_scale ? zero_point : static_cast<int64_t>(number));

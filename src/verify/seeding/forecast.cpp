@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "graph/error.h"
 #include "ops/all.h"
+#include "support/error.h"
 #include "verify/sizes.h"
 
 namespace opfit {
@@ -34,7 +34,7 @@ class Counter {
     return count;
   }
 
-  double bytes_of(const Type& type) const { return is_computable(type.kind) ? of(type) * byte_size(type.kind) : 0; }
+  double bytes_of(const Type& type) const { return is_computable(type.dtype) ? of(type) * byte_size(type.dtype) : 0; }
 
  private:
   int64_t guess_ = 1;

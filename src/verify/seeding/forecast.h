@@ -12,8 +12,8 @@ struct Forecast {
   int starved_layers = 0;    // left with nothing, or with less than their window or their statistics need
 };
 
-// Infers the types of a raised graph anew from these sizes, which shows what the symbols hid: 20 rows meeting 21, say.
-// Nothing if a core op is known to fail.
+// Infers the types of an imported graph anew from these sizes, which shows what the symbols hid: 20 rows meeting 21,
+// say. Nothing if a core op is known to fail.
 std::optional<Forecast> forecast(const Graph& graph, const Bindings& sizes);
 
 }  // namespace opfit

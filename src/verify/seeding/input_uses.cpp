@@ -4,8 +4,8 @@
 #include <cmath>
 #include <numeric>
 
-#include "graph/error.h"
 #include "ops/all.h"
+#include "support/error.h"
 #include "verify/seeding/size_links.h"
 
 namespace opfit {
@@ -41,8 +41,8 @@ bool passes_values_on(const Node& node, size_t operand) {
   if (const auto* op = node.as<Unary>()) {
     return op->fn == UnaryFn::identity || op->fn == UnaryFn::floor || op->fn == UnaryFn::ceil;
   }
-  return (traits.nature == Nature::movement && static_cast<int>(operand) < traits.data_inputs) || node.as<Cast>() ||
-         node.as<Dequantize>() || node.as<Reinterpret>() || (node.as<Select>() && operand > 0);
+  return (traits.category == OpCategory::movement && static_cast<int>(operand) < traits.data_inputs) ||
+         node.as<Cast>() || node.as<Dequantize>() || node.as<Reinterpret>() || (node.as<Select>() && operand > 0);
 }
 
 // The value behind reshapes, casts and broadcasts.
@@ -119,7 +119,7 @@ class Tracer {
     if (trace.is_unchanged()) note_detection_use(node, operand);
     if (!node.bodies.empty()) return enter_bodies(trace, node, operand);
     if (node.as<AsDim>()) return note_size_use(trace, node.as<AsDim>()->symbol);
-    if (const auto* op = node.as<Cast>(); op && op->to == Kind::boolean) {
+    if (const auto* op = node.as<Cast>(); op && op->to == DType::boolean) {
       uses_.is_mask |= trace.is_unchanged();
       return;
     }
@@ -128,12 +128,12 @@ class Tracer {
     if (node.as<Unary>()) return visit_unary(trace, node);
     if (const auto* op = node.as<Quantize>(); op && trace.is_linear() && !op->to.quantization.is_per_axis()) {
       note_quantization(trace, op->to);
-    } else if (const auto* clip = node.as<Clip>(); clip && is_integer(trace.x.kind())) {
+    } else if (const auto* clip = node.as<Clip>(); clip && is_integer(trace.x.dtype())) {
       note_threshold(trace, clip->high);
       follow(trace, node);
     } else if (node.as<Reduce>() || node.as<CumSum>()) {
       uses_.may_be_mask |= trace.is_linear();
-      if (is_integer(trace.x.kind())) follow(trace, node, Descent::mixed);
+      if (is_integer(trace.x.dtype())) follow(trace, node, Descent::mixed);
     } else if (node.as<MatMul>() && operand < 2 && origin_of(node.inputs[1 - operand]).is_constant()) {
       if (trace.is_linear()) follow(trace, node, Descent::mixed);  // positions times frequencies
     }
@@ -144,7 +144,7 @@ class Tracer {
     if (fn == UnaryFn::sqrt || fn == UnaryFn::rsqrt || fn == UnaryFn::log) note_positive_use(trace);
     if (fn == UnaryFn::sin || fn == UnaryFn::cos) widen_to(kPositions);
     if (fn == UnaryFn::neg) return follow_scaled(trace, node, -1, 0);
-    if (!is_integer(trace.x.kind())) return;
+    if (!is_integer(trace.x.dtype())) return;
     widen_to(kPlainNumbers);
     follow(trace, node, Descent::mixed);
   }
@@ -153,7 +153,7 @@ class Tracer {
     const BinaryFn fn = node.as<Binary>()->fn;
     const Value other = node.inputs[1 - operand];
     if (is_comparison(fn)) return note_comparison(trace, fn, other);
-    const bool is_whole = is_integer(trace.x.kind()) && !trace.x.is_quantized();
+    const bool is_whole = is_integer(trace.x.dtype()) && !trace.x.is_quantized();
     const bool is_quotient = fn == BinaryFn::div || fn == BinaryFn::floor_div;
     const bool is_remainder = fn == BinaryFn::floor_mod || fn == BinaryFn::trunc_mod;
     const bool is_shift = fn == BinaryFn::shift_left || fn == BinaryFn::shift_right;
@@ -200,14 +200,14 @@ class Tracer {
     if (!uses_.expected) uses_.expected = {0, 255};
   }
 
-  bool is_whole_input() const { return is_integer(input_.kind()) && byte_size(input_.kind()) >= 4; }
+  bool is_whole_input() const { return is_integer(input_.dtype()) && byte_size(input_.dtype()) >= 4; }
 
   void note_quantization(const Trace& trace, const Encoding& to) {
     const auto input_for = [&](int64_t stored) {
       return trace.input_for(to.quantization.scale() * static_cast<double>(stored - to.quantization.zero_point()));
     };
-    const double a = input_for(lowest(to.kind));
-    const double b = input_for(highest(to.kind));
+    const double a = input_for(lowest(to.dtype));
+    const double b = input_for(highest(to.dtype));
     uses_.expected = {std::min(a, b), std::max(a, b)};
   }
 
@@ -299,7 +299,7 @@ class Tracer {
       if (nearest < length * kSlack && length < nearest * kSlack) length = nearest;
     }
     if (length < 1) return;
-    uses_.length = std::min(static_cast<int64_t>(length), uses_.length.value_or(highest(Kind::int64)));
+    uses_.length = std::min(static_cast<int64_t>(length), uses_.length.value_or(highest(DType::int64)));
   }
 
   // A size that the input sets is a length if it cuts an axis short, or must equal one.
@@ -331,7 +331,7 @@ class Tracer {
   void enter_bodies(Trace trace, const Node& node, size_t operand) {
     const size_t controls = node.as<Loop>() ? 2 : 1;
     if (operand < controls) {
-      uses_.is_count |= is_integer(trace.x.kind());
+      uses_.is_count |= is_integer(trace.x.dtype());
       return;
     }
     for (const Body& body : node.bodies) {

@@ -9,7 +9,7 @@ struct Interval {
   double high = 0;
 };
 
-// What a raised graph does with one of its inputs, and so which values make sense for it.
+// What an imported graph does with one of its inputs, and so which values make sense for it.
 struct InputUses {
   std::optional<Interval> indices;   // it indexes a table, which takes these; both ends count
   std::optional<int64_t> length;     // it says how much of an axis of this size is filled
@@ -21,7 +21,7 @@ struct InputUses {
   bool may_be_mask = false;        // it is summed, or multiplies other data
   bool is_hashed = false;          // it is divided, or its bits are used
   bool is_count = false;           // of cells, trips or bits, so it must stay small
-  bool has_hidden_bounds = false;  // an op that is not raised uses it, or it becomes an index in a way not followed
+  bool has_hidden_bounds = false;  // an op that is not imported uses it, or it becomes an index in a way not followed
   bool is_boxes = false;           // rows of x1, y1, x2, y2
   bool feeds_index = false;
   bool scatters = false;     // where two indices are equal, either update may win

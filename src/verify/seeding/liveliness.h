@@ -1,6 +1,6 @@
 #pragma once
 
-#include "verify/subject.h"
+#include "verify/model_under_test.h"
 
 namespace opfit {
 
@@ -8,7 +8,7 @@ namespace opfit {
 // is blank, saturated or mostly bias, would look the same in a damaged model.
 class Liveliness {
  public:
-  Liveliness(const Subject& model, const Tensors& first);
+  Liveliness(const ModelUnderTest& model, const Tensors& first);
 
   void note(const Tensors& outputs);
   bool is_enough() const;  // for every output that depends on the values of an input
@@ -18,7 +18,7 @@ class Liveliness {
  private:
   double movement(size_t output, const Tensor& now) const;
 
-  const Subject& model_;
+  const ModelUnderTest& model_;
   Tensors first_;
   double enough_;
   std::vector<double> moved_;  // as a share of the output's length

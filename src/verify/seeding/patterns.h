@@ -1,6 +1,6 @@
 #pragma once
 
-#include "graph/text.h"
+#include "support/text.h"
 
 // Made-up data in [0, 1), in row-major order.
 namespace opfit {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "graph/error.h"
 #include "ops/spatial.h"
+#include "support/error.h"
 
 namespace opfit {
 namespace {

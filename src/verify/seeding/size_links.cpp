@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "graph/error.h"
 #include "ops/all.h"
+#include "support/error.h"
 
 namespace opfit {
 namespace {
@@ -11,7 +11,7 @@ namespace {
 // The largest element of indices that are counted out from sizes, such as arange(length) + offset.
 std::optional<Dim> largest_index(Value x, int levels = 12) {
   if (x.is_constant()) {
-    if (!is_integer(x.kind()) || x.constant().count() == 0) return std::nullopt;
+    if (!is_integer(x.dtype()) || x.constant().count() == 0) return std::nullopt;
     return std::ranges::max(x.constant().ints());
   }
   if (const auto* op = x.made_by<Iota>()) return op->count - 1;

@@ -14,7 +14,7 @@ struct SizeLink {
 
 using SizeLinks = std::vector<SizeLink>;
 
-// Those of a raised graph that its symbols leave open, in the order of its nodes.
+// Those of an imported graph that its symbols leave open, in the order of its nodes.
 SizeLinks size_links(const Graph& graph);
 
 // Moves sizes, each as little as it can, until the links hold. The symbols of a group move together if that works.

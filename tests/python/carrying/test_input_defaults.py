@@ -4,9 +4,10 @@ import numpy as np
 import onnx
 import pytest
 from onnx import numpy_helper, parser
-from support import vendors
 from support.cli import convert, opfit
 from support.small_models import noise
+
+from support import vendors
 
 X = noise(2, 32)
 DEFAULTS = {"gain": np.float32([1]), "w": noise(32, 48), "shape": np.int64([4, 24]), "offsets": np.float32([0])}

@@ -6,9 +6,10 @@ import numpy as np
 import onnx
 import pytest
 from onnx import helper
-from support import tflite_models
 from support.cli import convert, opfit
 from support.small_models import noise, port, save
+
+from support import tflite_models
 
 MODULES = ["backbone.layer1.0.conv1", "backbone.layer1.0.conv2", "backbone.layer1.10.conv1", "heads.0"]
 SCRIPTED = [

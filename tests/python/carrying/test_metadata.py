@@ -9,9 +9,10 @@ import numpy as np
 import onnx
 import openvino
 import pytest
-from support import tflite_models, vendors
 from support.cli import CORPUS, convert, needs_corpus, opfit
 from support.small_models import convnet, noise
+
+from support import tflite_models, vendors
 
 FORMATS = ["onnx", "tflite", "xml"]
 NAMES = {0: "fork lift", 1: "Jürgen's <pallet>"}

@@ -4,9 +4,10 @@ import numpy as np
 import onnx
 import pytest
 from onnx import numpy_helper, parser
-from support import tflite_models, vendors
 from support.cli import convert
 from support.small_models import noise
+
+from support import tflite_models, vendors
 
 FORMATS = ["onnx", "tflite", "xml"]
 RANDOM = np.random.default_rng(0)

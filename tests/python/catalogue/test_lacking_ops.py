@@ -5,10 +5,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import pytest
-from support import vendors
 from support.cli import convert, opfit_json
-from support.onnx_raising import floats, int64s, node, save
+from support.onnx_importing import floats, int64s, node, save
 from support.tflite_lowering import Written
+
+from support import vendors
 
 # What a small accelerator has. It has no QUANTIZE from float and no DEQUANTIZE, so an int8 model must stay int8.
 SMALL_DEVICE = """ADD SUB MUL MAXIMUM MINIMUM RELU RELU6 LOGISTIC TANH PRELU CONV_2D DEPTHWISE_CONV_2D TRANSPOSE_CONV

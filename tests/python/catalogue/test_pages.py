@@ -3,9 +3,10 @@
 import re
 
 import pytest
-from support import op_page
 from support.batch import Batch
 from support.cli import ROOT
+
+from support import op_page
 
 # These only work together, and tests/python/sparse tests them so.
 SPARSE = {
@@ -31,7 +32,7 @@ def test_each_rewrite_is_documented_with_its_fidelity(fidelities):
 
 
 def test_each_rewrite_has_a_property_test(fidelities):
-    tests = "".join(path.read_text() for path in (ROOT / "tests/unit/fit").glob("*_test.cpp"))
+    tests = "".join(path.read_text() for path in (ROOT / "tests/unit/legalize").glob("*_test.cpp"))
     assert [name for name in fidelities if name not in SPARSE and f'"{name}"' not in tests] == []
 
 

@@ -2,9 +2,10 @@ import os
 
 import numpy as np
 import pytest
-from support import vendors
 from support.cli import CORPUS, needs_corpus, opfit, opfit_json
 from support.small_models import convnet, node, noise, op_types, port, quantized_convnet, save, with_unknown_ops
+
+from support import vendors
 
 NHWC = (0, 2, 3, 1)
 

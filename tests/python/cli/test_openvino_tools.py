@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
-from support import vendors
 from support.cli import CORPUS, convert, needs_corpus, opfit, opfit_json
 from support.small_models import convnet, node, noise, port, save
+
+from support import vendors
 
 
 @pytest.mark.parametrize(

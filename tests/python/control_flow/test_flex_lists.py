@@ -3,10 +3,11 @@
 import numpy as np
 import pytest
 from flatbuffers import flexbuffers
-from support import tflite_models, vendors
 from support.cli import convert, opfit
-from support.onnx_raising import floats
+from support.onnx_importing import floats
 from support.tflite_models import Graph
+
+from support import tflite_models, vendors
 
 STEPS = 4
 

@@ -5,9 +5,10 @@ import onnx
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import vendors
 from support.cli import convert, opfit
-from support.onnx_raising import floats, int64s
+from support.onnx_importing import floats, int64s
+
+from support import vendors
 
 SUFFIXES = [".onnx", ".tflite", ".xml"]
 CONSTANTS = {

@@ -4,9 +4,10 @@ import numpy as np
 import onnx
 import pytest
 from onnx import numpy_helper
-from support import vendors
 from support.cli import BUILD, ENGINE, convert, opfit, opfit_json
 from support.small_models import convnet, node, noise, op_types, port, save, with_unknown_ops
+
+from support import vendors
 
 
 def failing_on(*ops):

@@ -7,9 +7,10 @@ import onnx
 import openvino
 import pytest
 from onnx import helper, numpy_helper, parser
-from support import tflite_models
 from support.cli import BUILD, opfit
 from support.small_models import convnet, noise
+
+from support import tflite_models
 
 SECRET = "/home/someone/secret.py"
 

@@ -5,8 +5,9 @@ import sys
 
 import numpy as np
 import pytest
-from support import wav2vec2
 from support.cli import needs_corpus, opfit, opfit_json
+
+from support import wav2vec2
 
 pytestmark = needs_corpus
 

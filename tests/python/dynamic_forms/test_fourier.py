@@ -5,12 +5,13 @@ import onnx
 import openvino
 import openvino.opset9 as ops
 import pytest
-from support import vendors
 from support.cli import convert
 from support.every_format import check_every_format
-from support.onnx_raising import floats, int64s, node, save
+from support.onnx_importing import floats, int64s, node, save
 from support.tflite_models import Graph
 from support.tflite_models import save as save_tflite
+
+from support import vendors
 
 LENGTHS = [8, 1, 2, 7, 30]
 

@@ -5,7 +5,7 @@ import openvino
 import openvino.opset11 as ops
 import pytest
 from support.every_format import check_every_format
-from support.onnx_raising import int64s, node, save
+from support.onnx_importing import int64s, node, save
 from support.tflite_models import Graph, op_names
 from support.tflite_models import save as save_tflite
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from support.every_format import check_every_format
-from support.onnx_raising import floats, integers, node, save
+from support.onnx_importing import floats, integers, node, save
 
 DYNAMIC = {"data": [0], "indices": [0], "updates": [0]}
 

@@ -3,10 +3,11 @@
 import numpy as np
 import onnx
 import pytest
-from support import ir_models, tflite_models, vendors
 from support.cli import convert, opfit, opfit_json
 from support.ir_models import layer
-from support.onnx_raising import floats, int64s, node, run_on_engine, save, subgraph
+from support.onnx_importing import floats, int64s, node, run_on_engine, save, subgraph
+
+from support import ir_models, tflite_models, vendors
 
 SUFFIXES = [".onnx", ".tflite", ".xml"]
 COUNT = 20000

@@ -5,9 +5,10 @@ import onnx
 import onnxruntime
 import pytest
 from onnx import numpy_helper, parser
-from support import vendors
 from support.cli import convert
 from support.small_models import op_types
+
+from support import vendors
 
 RANDOM = np.random.default_rng(0)
 

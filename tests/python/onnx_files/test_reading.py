@@ -4,8 +4,9 @@ import numpy as np
 import onnx
 import pytest
 from onnx import TensorProto, helper, numpy_helper, parser
-from support import vendors
 from support.cli import convert, opfit
+
+from support import vendors
 
 X = np.linspace(-2, 2, 6, dtype=np.float32).reshape(2, 3)
 

@@ -2,9 +2,10 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import vendors
 from support.cli import convert
 from support.ir_models import check, layer, noise, save
+
+from support import vendors
 
 UNARY = [
     "Abs",

@@ -3,9 +3,10 @@ import re
 import numpy as np
 import openvino as ov
 import pytest
-from support import vendors
 from support.cli import convert, opfit
 from support.ir_models import layer, layer_types, noise, save
+
+from support import vendors
 
 
 @pytest.fixture

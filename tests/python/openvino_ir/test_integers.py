@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 from onnx import helper, parser, save
-from support import ir_models, vendors
 from support.cli import convert
+
+from support import ir_models, vendors
 
 
 def assert_divides(folder, a, b):

@@ -3,10 +3,11 @@ import openvino as ov
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import vendors
 from support.cli import convert
 from support.ir_models import check, layer, layer_types, noise, save
 from support.small_models import op_types
+
+from support import vendors
 
 UNPADDED = {"strides": [1, 1], "dilations": [1, 1], "pads_begin": [0, 0], "pads_end": [0, 0]}
 

@@ -4,9 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from openvino import opset13
-from support import vendors
 from support.cli import convert, opfit
 from support.ir_models import check, constant, layer, layer_types, noise, parameter, save
+
+from support import vendors
 
 CELLS = {"RNN": (1, ["tanh"]), "GRU": (3, ["sigmoid", "tanh"]), "LSTM": (4, ["sigmoid", "tanh", "tanh"])}
 

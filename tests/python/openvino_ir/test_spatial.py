@@ -2,9 +2,10 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import onnx_raising, vendors
 from support.cli import convert
 from support.ir_models import check, layer, noise
+
+from support import onnx_importing, vendors
 
 
 def pairs(low, high):
@@ -132,8 +133,8 @@ def test_nearest_positions_on_the_boundary_of_two_cells(rounding, tmp_path):
     x = noise(1, 1, 26, 28)
     options = {"mode": "nearest", "nearest_mode": rounding}
     check(lambda x: layer("Interpolate", 11, x, [7, 19], [2, 3], shape_calculation_mode="sizes", **options), x)
-    resize = onnx_raising.node("Resize", "x,,,sizes", **options)
-    source = onnx_raising.save(tmp_path, [resize], {"x": x}, {"sizes": onnx_raising.int64s(1, 1, 7, 19)})
+    resize = onnx_importing.node("Resize", "x,,,sizes", **options)
+    source = onnx_importing.save(tmp_path, [resize], {"x": x}, {"sizes": onnx_importing.int64s(1, 1, 7, 19)})
     vendors.assert_close(vendors.run(convert(source, tmp_path / "model.xml"), [x]), vendors.run(source, [x]))
 
 

@@ -4,9 +4,10 @@ import numpy as np
 import onnx
 import pytest
 from onnx import numpy_helper, parser
-from support import ir_models, vendors
 from support.cli import convert
 from support.ir_models import layer, noise
+
+from support import ir_models, vendors
 
 
 def converted(folder, text, **constants):

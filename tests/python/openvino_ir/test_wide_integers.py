@@ -4,8 +4,9 @@ import numpy as np
 import onnx
 import pytest
 from onnx import numpy_helper, parser
-from support import ir_models, vendors
 from support.cli import convert, opfit
+
+from support import ir_models, vendors
 
 IDS = np.concatenate(
     [[0, 1, -1, 2**31 - 1, -(2**31), 2**16, 65535, 2147], np.random.default_rng(0).integers(-(2**31), 2**31, 248)]

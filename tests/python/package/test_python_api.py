@@ -10,8 +10,9 @@ import onnx
 import onnxruntime
 import opfit
 import pytest
-from support import cli
 from support.small_models import convnet, node, noise, port, save, with_unknown_ops
+
+from support import cli
 
 SHAPE = (1, 3, 8, 6)
 

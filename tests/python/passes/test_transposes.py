@@ -3,10 +3,11 @@
 import numpy as np
 import onnx
 import pytest
-from support import vendors
 from support.cli import CORPUS, convert, needs_corpus
-from support.onnx_raising import floats
+from support.onnx_importing import floats
 from support.tflite_models import load, op_names, tensor_type
+
+from support import vendors
 
 pytestmark = needs_corpus
 

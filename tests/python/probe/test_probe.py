@@ -5,9 +5,10 @@ import time
 
 import numpy as np
 import pytest
-from support import vela
 from support.cli import BUILD, needs_corpus, needs_full_sweep, opfit, opfit_json
 from support.tflite_models import VALID, Graph, save
+
+from support import vela
 
 # The mock compiler is `opfit check` with this profile, so what the probe should find is known.
 SECRET = """

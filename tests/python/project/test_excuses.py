@@ -4,8 +4,9 @@ import platform
 
 import numpy as np
 import pytest
-from support import vendors, without_vnni
 from support.cli import CORPUS, convert, needs_corpus
+
+from support import vendors, without_vnni
 
 pytestmark = [needs_corpus, pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86 kernels saturate")]
 

@@ -11,8 +11,9 @@ import numpy as np
 import onnx
 import pytest
 from PIL import Image
-from support import manual, wav2vec2
 from support.cli import CORPUS, ROOT, convert, needs_corpus, opfit
+
+from support import manual, wav2vec2
 
 EXAMPLE = ROOT / "examples/quickstart"
 JOBS = CORPUS / "jobs"

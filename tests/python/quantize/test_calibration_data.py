@@ -4,10 +4,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 from PIL import Image
-from support import vendors
 from support.cli import convert, opfit, opfit_json
 from support.feeding import pixels
 from support.small_models import convnet, node, noise, port, save
+
+from support import vendors
 
 RELEASED_CACHE = Path(__file__).with_name("convnet_ranges_v2.npz")  # of convnet(), on noise(12, 1, 3, 8, 6), for TFLite
 

@@ -2,9 +2,10 @@
 
 import numpy as np
 import pytest
-from support import tflite_models, vendors
 from support.cli import convert
 from support.tflite_lowering import Written
+
+from support import tflite_models, vendors
 
 X = np.random.default_rng(1).integers(-128, 128, (1, 32), np.int8)
 

@@ -3,8 +3,9 @@ import pytest
 from PIL import Image
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
-from support import vendors
 from support.cli import CORPUS, needs_corpus, opfit_json
+
+from support import vendors
 
 pytestmark = needs_corpus
 

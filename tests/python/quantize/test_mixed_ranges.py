@@ -6,8 +6,9 @@ import numpy as np
 import onnx
 import pytest
 from onnx import numpy_helper, parser
-from support import vendors
 from support.cli import opfit, opfit_json
+
+from support import vendors
 
 IMAGE = (1, 4, 6, 6)
 HEAD = """a = Conv(x, w4)  s = Sigmoid(a)  boxes = Mul(s, side)  c = Conv(x, w3)  scores = Sigmoid(c)

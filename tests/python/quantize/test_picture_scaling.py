@@ -7,10 +7,11 @@ import numpy as np
 import onnx
 import pytest
 from PIL import Image
-from support import vendors
 from support.cli import convert, opfit, opfit_json
 from support.feeding import fed, feeding_error, pixels, save_tone, tone
 from support.small_models import convnet, node, noise, port, save
+
+from support import vendors
 
 PICTURES = pixels(12, 8, 6, 3)
 BYTES = PICTURES.transpose(0, 3, 1, 2).astype(np.float32)

@@ -5,8 +5,9 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
-from support import vendors
 from support.cli import convert, opfit, opfit_json
+
+from support import vendors
 
 FORMATS = ["tflite", "onnx", "xml"]
 IMAGE = (1, 8, 12, 12)

@@ -7,9 +7,10 @@ import numpy as np
 import onnx
 import pytest
 from onnx import numpy_helper
-from support import ir_models, small_models, tflite_models, vendors, without_vnni
 from support.cli import convert, needs_full_sweep
 from support.small_models import node, port
+
+from support import ir_models, small_models, tflite_models, vendors, without_vnni
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86 kernels saturate")
 needs_emulator = pytest.mark.skipif(not shutil.which(without_vnni.EMULATOR[0]), reason="needs qemu-user")

@@ -2,8 +2,9 @@ import numpy as np
 import onnx
 import pytest
 from onnx import numpy_helper, parser
-from support import vendors
 from support.cli import convert
+
+from support import vendors
 
 STEPS = 30  # of 4 MB each
 

@@ -15,9 +15,10 @@ from opfit.accuracy import Frame
 from opfit.accuracy.readers import numpy_reader
 from opfit.errors import Refused
 from opfit.zoo.archives import unpack
-from support import tflite_models
 from support.cli import convert, opfit
 from support.small_models import identity, node, noise, port, save
+
+from support import tflite_models
 
 SUFFIXES = ["onnx", "tflite", "xml"]
 TOO_MANY_NODES = 2_000_001

@@ -3,9 +3,10 @@
 import numpy as np
 import pytest
 from onnx import helper
-from support import tflite_models
 from support.cli import opfit
 from support.small_models import convnet, node, port, save
+
+from support import tflite_models
 
 LOWEST = -(2**63)
 PLANE = [np.array([1, 1]), np.array([8, 8])]

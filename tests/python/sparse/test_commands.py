@@ -3,9 +3,10 @@
 import numpy as np
 import onnx
 import pytest
-from support import vendors
 from support.cli import convert, opfit, opfit_json
 from support.sparse_models import Network, backbone
+
+from support import vendors
 
 CUBE = [3, 3, 3]
 

@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
-from support import vendors
 from support.cli import convert, opfit
 from support.sparse_models import Network, backbone, windows
+
+from support import vendors
 
 
 def assert_right_everywhere(folder, net, y, expected=None):

@@ -6,9 +6,10 @@ import sys
 
 import numpy as np
 import pytest
-from support import vendors
 from support.cli import CORPUS, ROOT, convert, needs_corpus, opfit
 from support.sparse_models import Network, backbone
+
+from support import vendors
 
 JOB = CORPUS / "jobs" / "bevfusion"
 SPCONV_PYTHON = os.environ.get("OPFIT_SPCONV_PYTHON", sys.executable)

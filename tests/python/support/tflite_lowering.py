@@ -4,7 +4,7 @@ import numpy as np
 
 from support import vendors
 from support.cli import convert
-from support.onnx_raising import node, save
+from support.onnx_importing import node, save
 from support.tflite_models import OP_NAMES, load
 
 

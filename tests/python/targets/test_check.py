@@ -4,9 +4,10 @@ import shlex
 
 import numpy as np
 import pytest
-from support import tflite_models, vendors
 from support.cli import CORPUS, convert, needs_corpus, opfit, opfit_json
 from support.small_models import convnet, node, noise, port, save
+
+from support import tflite_models, vendors
 
 CONVS = "CONV_2D, DEPTHWISE_CONV_2D, PAD, RELU, RELU6, ADD, MUL, RESHAPE, LOGISTIC"
 

@@ -4,8 +4,9 @@ import json
 
 import numpy as np
 import pytest
-from support import tflite_models, vendors
 from support.cli import CORPUS, convert, needs_corpus, opfit_json
+
+from support import tflite_models, vendors
 
 PUBLISHED = CORPUS / "models/edgetpu/expected.json"
 MODELS = json.loads(PUBLISHED.read_text())["models"] if PUBLISHED.exists() else []

@@ -2,10 +2,11 @@
 
 import numpy as np
 import pytest
-from support import vela, vendors
 from support.cli import CORPUS, FULL_SWEEP, convert, needs_corpus, needs_full_sweep, opfit_json
 from support.ethos_layers import ABORTING, CASES, FIXABLE, describe
 from support.tflite_models import Graph, save
+
+from support import vela, vendors
 
 pytestmark = vela.needs_vela
 

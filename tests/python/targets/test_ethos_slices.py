@@ -2,9 +2,10 @@
 
 import numpy as np
 import pytest
-from support import vela, vendors
 from support.cli import convert, opfit_json
 from support.tflite_models import Graph, save
+
+from support import vela, vendors
 
 pytestmark = vela.needs_vela
 SCALE = (0.05, 0)

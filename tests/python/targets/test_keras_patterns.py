@@ -2,10 +2,11 @@
 
 import numpy as np
 import pytest
-from support import vendors
 from support.cli import convert, opfit_json
-from support.onnx_raising import integers
+from support.onnx_importing import integers
 from support.tflite_models import VALID, Graph, op_names, save
+
+from support import vendors
 
 ENCODING = (0.05, 3)
 

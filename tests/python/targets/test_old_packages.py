@@ -5,9 +5,10 @@ import shutil
 import subprocess
 
 import pytest
-from support import wav2vec2
 from support.cli import convert, needs_corpus, needs_full_sweep, opfit, opfit_json
 from support.small_models import convnet, quantized_convnet
+
+from support import wav2vec2
 
 pytestmark = [needs_full_sweep, pytest.mark.skipif(not shutil.which("micromamba"), reason="micromamba is missing")]
 

@@ -3,8 +3,9 @@ from collections import Counter
 import numpy as np
 import onnx
 import pytest
-from support import vendors, wav2vec2
 from support.cli import convert, needs_corpus, opfit_json
+
+from support import vendors, wav2vec2
 
 pytestmark = needs_corpus
 TARGET = ("--target", "openvino-arm-2022")

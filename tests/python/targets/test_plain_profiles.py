@@ -3,9 +3,10 @@
 import numpy as np
 import onnx
 import pytest
-from support import importers, small_models, tflite_models, vendors
 from support.cli import CORPUS, convert, needs_corpus, opfit, opfit_json
 from support.small_models import node, noise, port
+
+from support import importers, small_models, tflite_models, vendors
 
 
 def causes(path, target):

@@ -4,9 +4,10 @@ import re
 
 import numpy as np
 import pytest
-from support import op_names
 from support.cli import CORPUS, ROOT, convert, needs_corpus, opfit, opfit_json
 from support.small_models import convnet, node, port, save, with_unknown_ops
+
+from support import op_names
 
 
 def profile(folder, format_name, text):
@@ -101,7 +102,7 @@ def test_profiles_for_other_vendors_open():
 @pytest.mark.parametrize("format_name", ["onnx", "openvino"])
 def test_the_listed_names_are_the_vendors_own(format_name):
     """A newer package may know more, and scripts/op-names then adds it."""
-    text = (ROOT / f"src/fit/profile/{format_name}_names.inc").read_text()
+    text = (ROOT / f"src/target/{format_name}_names.inc").read_text()
     listed = {op: set(rest.split()) for op, rest in re.findall(r"^(\w+):(.*(?:\n .*)*)", text, re.MULTILINE)}
     known = getattr(op_names, f"of_{format_name}")()
     confirmed = [op for op, attributes in listed.items() if op in known and attributes <= known[op]]

@@ -10,9 +10,10 @@ import numpy as np
 import onnx
 import pytest
 from opfit.runner import load_model
-from support import tflite_models
 from support.cli import ROOT, convert, opfit, opfit_json
 from support.small_models import convnet, noise
+
+from support import tflite_models
 
 LATIN1 = os.fsdecode(b"mod\xe8le")
 HERE = f"env OPFIT_PYTHON={shlex.quote(sys.executable)}"  # a --via that stays on this machine

@@ -2,8 +2,9 @@
 
 import numpy as np
 import pytest
-from support import importers, random_graphs
 from support.cli import CORPUS, FULL_SWEEP, needs_corpus, opfit, opfit_json
+
+from support import importers, random_graphs
 
 PACKAGES = {"tflite-micro": "tflite_micro", "tvm": "tvm"}
 

@@ -3,9 +3,10 @@
 import numpy as np
 import onnx
 import pytest
-from support import tflite_models, vendors
 from support.cli import convert, opfit_json
 from support.small_models import noise
+
+from support import tflite_models, vendors
 
 IMAGE = [1, 4, 6, 8]
 

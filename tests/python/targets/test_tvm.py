@@ -3,8 +3,9 @@ import shlex
 import numpy as np
 import pytest
 from PIL import Image
-from support import importers, tflite_models, vendors
 from support.cli import CORPUS, convert, needs_corpus, opfit, opfit_json
+
+from support import importers, tflite_models, vendors
 
 pytestmark = needs_corpus
 JOB = CORPUS / "jobs/ssd"

@@ -5,10 +5,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from onnx import TensorProto, helper
-from support import vendors
 from support.cli import convert
-from support.onnx_raising import floats, int64s, integers, node, save, subgraph
+from support.onnx_importing import floats, int64s, integers, node, save, subgraph
 from support.tflite_lowering import check
+
+from support import vendors
 
 BOUNDS = st.sampled_from([-1000, -5, -2, -1, 0, 1, 3, 2**62])
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
-from support.onnx_raising import floats, node
+from support.onnx_importing import floats, node
 from support.tflite_lowering import check
 
 BROADCAST_UP_TO_RANK_4 = {"ADD", "SUB", "MUL", "SELECT_V2"}

@@ -2,9 +2,10 @@
 
 import multiprocessing
 
-from support import vendors
 from support.batch import Batch
 from support.node_cases import node_cases
+
+from support import vendors
 
 
 def compare(case, got):

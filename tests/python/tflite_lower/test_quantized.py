@@ -5,7 +5,7 @@ import pytest
 from ai_edge_litert.schema_py_generated import TensorType
 from hypothesis import given
 from hypothesis import strategies as st
-from support.onnx_raising import floats, int64s, integers, node
+from support.onnx_importing import floats, int64s, integers, node
 from support.tflite_lowering import between_quantizers, check
 
 

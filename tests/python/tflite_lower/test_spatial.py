@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support.onnx_raising import floats, node
+from support.onnx_importing import floats, node
 from support.tflite_lowering import check
 
 

@@ -10,9 +10,10 @@ from itertools import cycle
 
 import numpy as np
 import pytest
-from support import vendors
 from support.cli import BUILD, CORPUS, convert, needs_corpus, needs_full_sweep
 from support.damage import KINDS, answer_changes, damage, real_inputs
+
+from support import vendors
 
 pytestmark = needs_corpus
 PHOTOS = 3

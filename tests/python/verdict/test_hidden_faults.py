@@ -4,9 +4,10 @@ import os
 
 import numpy as np
 import pytest
-from support import tflite_models
 from support.cli import opfit, opfit_json
 from support.small_models import convnet, node, noise, port, save
+
+from support import tflite_models
 
 
 def two_signatures(path, second_seed):

@@ -5,9 +5,10 @@ import sys
 
 import numpy as np
 import pytest
-from support import vendors
 from support.cli import opfit, opfit_json
 from support.small_models import node, noise, port, save
+
+from support import vendors
 
 
 @pytest.fixture(scope="module")

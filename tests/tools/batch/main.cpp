@@ -2,8 +2,8 @@
 // A request is a line of words between tabs. Its answer is one too: the exit status, and then the results.
 #include <iostream>
 
-#include "fit/rewrite.h"
 #include "formats/formats.h"
+#include "legalize/rewrite.h"
 #include "opfit/convert.h"
 #include "opfit/error.h"
 #include "opfit/run.h"
@@ -32,7 +32,7 @@ Strings results_of(const Strings& words) {
   } else if (words[0] == "layers") {  // MODEL
     for_each_node(read_model(words.at(1)).graph, [&](const Node& node) { results.push_back(node.type); });
   } else if (words[0] == "ops") {  // a file name of the format
-    results = format_for_extension(words.at(1))->raised_ops();
+    results = format_for_extension(words.at(1))->imported_ops();
   } else if (words[0] == "rewrites") {
     for (const Rewrite& each : all_rewrites()) results.push_back(fmt::format("{}:{}", each.name, each.fidelity));
   } else {

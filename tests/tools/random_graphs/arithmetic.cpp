@@ -16,9 +16,9 @@ Want domain_of(UnaryFn fn) {
     want.high = high;
   };
   want.exact = fn == sign || fn == floor || fn == ceil || fn == round;
-  if (fn == abs || fn == neg || fn == sign) want.kinds = Kinds::numbers;
-  if (fn == logical_not) want.kinds = Kinds::booleans;
-  if (fn == bit_not) want.kinds = Kinds::integers;
+  if (fn == abs || fn == neg || fn == sign) want.dtypes = DTypes::numbers;
+  if (fn == logical_not) want.dtypes = DTypes::booleans;
+  if (fn == bit_not) want.dtypes = DTypes::integers;
   if (fn == sqrt || fn == rsqrt || fn == log) within(0.3, 5);
   if (fn == asin || fn == acos || fn == atanh || fn == tan) within(-0.9, 0.9);
   if (fn == acosh) within(1.2, 5);
@@ -40,15 +40,15 @@ void unary(Draft& d) {
 
 void clip(Draft& d) {
   const Clip op = d.r.one_of<Clip>({{0, kInfinity}, {0, 6}, {-1, 1}, {-kInfinity, 2}, {-2, kInfinity}, {1, 2}});
-  d.offer(d.b.add(op, d.take({.kinds = Kinds::numbers, .least_rank = 0})), true);
+  d.offer(d.b.add(op, d.take({.dtypes = DTypes::numbers, .least_rank = 0})), true);
 }
 
 void common_binary(Draft& d) {
   using enum BinaryFn;
   const BinaryFn fn = d.r.one_of({add, add, sub, mul, mul, min, max, squared_difference, prelu});
-  const Kinds kinds = fn == prelu ? Kinds::floats : Kinds::numbers;
-  Value x = d.take({.kinds = kinds, .least_rank = 0, .most_rank = 5});
-  Value y = d.r.chance(0.3) ? d.take({.kinds = kinds, .least_rank = x.rank(), .most_rank = x.rank()}) : Value();
+  const DTypes dtypes = fn == prelu ? DTypes::floats : DTypes::numbers;
+  Value x = d.take({.dtypes = dtypes, .least_rank = 0, .most_rank = 5});
+  Value y = d.r.chance(0.3) ? d.take({.dtypes = dtypes, .least_rank = x.rank(), .most_rank = x.rank()}) : Value();
   if (!y || y.type() != x.type()) y = d.beside(x, -2, 2);
   if (d.r.chance(0.3)) std::swap(x, y);
   d.offer(d.b.binary(fn, x, y), fn == min || fn == max || !x.is_float());
@@ -57,7 +57,7 @@ void common_binary(Draft& d) {
 void division(Draft& d) {
   using enum BinaryFn;
   const BinaryFn fn = d.is_quantized() ? div : d.r.one_of({div, div, floor_div, floor_mod, trunc_mod, atan2});
-  const Value x = d.take({.kinds = fn == atan2 ? Kinds::floats : Kinds::numbers, .exact = fn != div});
+  const Value x = d.take({.dtypes = fn == atan2 ? DTypes::floats : DTypes::numbers, .exact = fn != div});
   const Value y = d.r.chance() ? d.beside(x, 1, 3) : d.beside(x, -3, -1);
   d.offer(d.b.binary(fn, x, y), !x.is_float());
 }
@@ -65,13 +65,13 @@ void division(Draft& d) {
 void power(Draft& d) {
   if (d.r.chance())
     return d.offer(
-        d.b.binary(BinaryFn::pow, d.take({.kinds = Kinds::numbers, .low = -3, .high = 3}), d.r.one_of({2.0, 3.0})));
+        d.b.binary(BinaryFn::pow, d.take({.dtypes = DTypes::numbers, .low = -3, .high = 3}), d.r.one_of({2.0, 3.0})));
   const Value x = d.take({.low = 0.5, .high = 2});
   d.offer(d.b.binary(BinaryFn::pow, x, d.beside(x, -2, 2)));
 }
 
 void comparison(Draft& d) {
-  const Value x = d.take({.kinds = Kinds::numbers, .exact = true});
+  const Value x = d.take({.dtypes = DTypes::numbers, .exact = true});
   const Value y = d.beside(x);
   const BinaryFn fn = any_up_to(d.r, BinaryFn::equal, BinaryFn::less_equal);
   d.offer(d.r.chance() ? d.b.binary(fn, x, y) : d.b.binary(fn, y, x), true);
@@ -79,28 +79,28 @@ void comparison(Draft& d) {
 
 void logic(Draft& d) {
   const BinaryFn fn = any_up_to(d.r, BinaryFn::logical_and, BinaryFn::shift_right);
-  const Value x = d.take({.kinds = fn < BinaryFn::bit_and ? Kinds::booleans : Kinds::integers});
+  const Value x = d.take({.dtypes = fn < BinaryFn::bit_and ? DTypes::booleans : DTypes::integers});
   d.offer(d.b.binary(fn, x, d.beside(x, fn >= BinaryFn::shift_left ? 0 : -3, 3)), true);
 }
 
 void select(Draft& d) {
-  const Value x = d.take({.kinds = Kinds::any, .most_rank = 5});
-  const Value condition = d.input({Kind::boolean, d.beside(x).shape()});
+  const Value x = d.take({.dtypes = DTypes::any, .most_rank = 5});
+  const Value condition = d.input({DType::boolean, d.beside(x).shape()});
   d.offer(d.b.select(condition, x, d.beside(x)), true);
 }
 
 void cast(Draft& d) {
-  const Kind to =
-      d.r.one_of({Kind::float32, Kind::int32, Kind::int64, Kind::int8, Kind::uint8, Kind::int16, Kind::boolean});
-  d.offer(d.b.cast(d.take({.kinds = Kinds::any, .exact = true, .low = is_signed(to) ? -9.0 : 0.0, .high = 9}), to),
+  const DType to =
+      d.r.one_of({DType::float32, DType::int32, DType::int64, DType::int8, DType::uint8, DType::int16, DType::boolean});
+  d.offer(d.b.cast(d.take({.dtypes = DTypes::any, .exact = true, .low = is_signed(to) ? -9.0 : 0.0, .high = 9}), to),
           true);
 }
 
 void reduce(Draft& d) {
   const ReduceFn fn = any_up_to(d.r, ReduceFn::sum, d.is_quantized() ? ReduceFn::max : ReduceFn::all);
-  Want want{.kinds = fn >= ReduceFn::any    ? Kinds::booleans
-                     : fn == ReduceFn::mean ? Kinds::floats
-                                            : Kinds::numbers,
+  Want want{.dtypes = fn >= ReduceFn::any    ? DTypes::booleans
+                      : fn == ReduceFn::mean ? DTypes::floats
+                                             : DTypes::numbers,
             .most_rank = 5};
   if (fn == ReduceFn::prod) want = {.most_rank = 2, .low = 0.8, .high = 1.2};
   const Value x = d.take(want);
@@ -109,14 +109,14 @@ void reduce(Draft& d) {
 }
 
 void arg_reduce(Draft& d) {
-  const Value x = d.take({.kinds = Kinds::numbers, .exact = true});
-  const ArgReduce op{d.r.axis(x.rank()), d.r.chance(), d.r.one_of({Kind::int32, Kind::int64})};
+  const Value x = d.take({.dtypes = DTypes::numbers, .exact = true});
+  const ArgReduce op{d.r.axis(x.rank()), d.r.chance(), d.r.one_of({DType::int32, DType::int64})};
   const Value places = d.b.add(op, x);
   d.offer(d.r.chance() ? places : d.b.squeeze(places, {op.axis}), true);
 }
 
 void cum_sum(Draft& d) {
-  const Value x = d.take({.kinds = Kinds::numbers});
+  const Value x = d.take({.dtypes = DTypes::numbers});
   d.offer(d.b.add(CumSum{d.r.axis(x.rank()), d.r.chance(), d.r.chance()}, x));
 }
 
@@ -139,19 +139,19 @@ void normalize(Draft& d) {
 
 // Sizes as data.
 void sizes(Draft& d) {
-  const Value x = d.take({.kinds = Kinds::numbers});
+  const Value x = d.take({.dtypes = DTypes::numbers});
   const Dim size = x.dim(-1);
   const Value numbers =
-      d.r.chance() ? d.b.iota(size, d.r.one_of({Kind::int32, Kind::int64})) : d.b.dim(floor_div(size * 3 + 1, 2));
-  d.offer(d.b.plus(x, d.b.cast(numbers, x.kind())));
+      d.r.chance() ? d.b.iota(size, d.r.one_of({DType::int32, DType::int64})) : d.b.dim(floor_div(size * 3 + 1, 2));
+  d.offer(d.b.plus(x, d.b.cast(numbers, x.dtype())));
 }
 
 void fake_quantize(Draft& d) {
   const Value x = d.take({.exact = true});
-  Encoding encoding = d.r.quantized(d.r.one_of({Kind::int8, Kind::uint8, Kind::int16}));
+  Encoding encoding = d.r.quantized(d.r.one_of({DType::int8, DType::uint8, DType::int16}));
   if (const int axis = d.r.axis(x.rank()); x.dim(axis).is_known() && d.r.chance(0.3)) {
     const int64_t count = x.dim(axis).value();
-    encoding = {Kind::int8,
+    encoding = {DType::int8,
                 Quantization::per_axis(d.r.floats({count}, 0.02, 0.05).floats(), d.r.sizes(count, -5, 5), axis)};
   }
   d.offer(d.b.dequantize(d.b.convert(x, encoding)));
@@ -159,7 +159,7 @@ void fake_quantize(Draft& d) {
 
 void branch(Draft& d) {
   const Value x = d.take({});
-  const Value condition = d.input({Kind::boolean});
+  const Value condition = d.input({DType::boolean});
   const auto doubled = [](Builder& b, const Values& in) { return Values{b.plus(in[0], in[1]), in[0]}; };
   const auto squashed = [](Builder& b, const Values& in) {
     return Values{b.unary(UnaryFn::tanh, in[0]), b.times(in[0], in[1])};
@@ -171,10 +171,10 @@ void loop(Draft& d) {
   const Value x = d.take({.most_rank = 3});
   const bool scans = d.r.chance();
   const bool stops_itself = d.r.chance(0.3);
-  const Value trips = d.operand({Kind::int64}, 1, 4);
+  const Value trips = d.operand({DType::int64}, 1, 4);
   const Values results = d.b.loop(trips, {}, {x}, {d.beside(x)}, [&](Builder& b, const Values& in) {
-    const Value next = b.plus(b.times(b.unary(UnaryFn::tanh, in[1]), in[2]), b.cast(in[0], Kind::float32));
-    Values outputs{stops_itself ? b.less(in[0], 1) : b.scalar(1, Kind::boolean), next};
+    const Value next = b.plus(b.times(b.unary(UnaryFn::tanh, in[1]), in[2]), b.cast(in[0], DType::float32));
+    Values outputs{stops_itself ? b.less(in[0], 1) : b.scalar(1, DType::boolean), next};
     if (scans) outputs.push_back(b.relu(in[1]));
     return outputs;
   });

@@ -8,17 +8,17 @@ namespace {
 
 constexpr int64_t kMostElements = 6000;
 
-bool is_among(Kind kind, Kinds kinds) {
-  const bool is_wide_integer = kind == Kind::int32 || kind == Kind::int64;  // narrow ones would overflow
-  switch (kinds) {
-    case Kinds::floats:
-      return kind == Kind::float32;
-    case Kinds::integers:
+bool is_among(DType dtype, DTypes dtypes) {
+  const bool is_wide_integer = dtype == DType::int32 || dtype == DType::int64;  // narrow ones would overflow
+  switch (dtypes) {
+    case DTypes::floats:
+      return dtype == DType::float32;
+    case DTypes::integers:
       return is_wide_integer;
-    case Kinds::numbers:
-      return kind == Kind::float32 || is_wide_integer;
-    case Kinds::booleans:
-      return kind == Kind::boolean;
+    case DTypes::numbers:
+      return dtype == DType::float32 || is_wide_integer;
+    case DTypes::booleans:
+      return dtype == DType::boolean;
     default:
       return true;
   }
@@ -38,11 +38,12 @@ int64_t Draft::least(Dim size) const {
   return std::min(size.substituted(sizes_[0]).value(), size.substituted(sizes_[1]).value());
 }
 
-Kind Draft::kind_among(Kinds kinds) {
-  if (kinds == Kinds::booleans) return Kind::boolean;
-  if (kinds == Kinds::floats || (kinds != Kinds::integers && (is_quantized_ || r.chance(0.65)))) return Kind::float32;
-  if (kinds == Kinds::any && r.chance()) return r.one_of({Kind::int8, Kind::uint8, Kind::int16, Kind::boolean});
-  return r.one_of({Kind::int32, Kind::int64});
+DType Draft::dtype_among(DTypes dtypes) {
+  if (dtypes == DTypes::booleans) return DType::boolean;
+  if (dtypes == DTypes::floats || (dtypes != DTypes::integers && (is_quantized_ || r.chance(0.65))))
+    return DType::float32;
+  if (dtypes == DTypes::any && r.chance()) return r.one_of({DType::int8, DType::uint8, DType::int16, DType::boolean});
+  return r.one_of({DType::int32, DType::int64});
 }
 
 Value Draft::input(const Type& type, double low, double high) {
@@ -62,7 +63,7 @@ Value Draft::fresh(const Want& want) {
     sizes_[0][shape.back()] = size;
     sizes_[1][shape.back()] = size + r.between(1, 3);
   }
-  return input({kind_among(want.kinds), shape}, std::isinf(want.low) ? -3 : want.low,
+  return input({dtype_among(want.dtypes), shape}, std::isinf(want.low) ? -3 : want.low,
                std::isinf(want.high) ? 3 : want.high);
 }
 
@@ -77,11 +78,11 @@ Value Draft::suited(Value x, const Want& want) {
     x = b.reshape(x, shape);
   }
   if (want.fixed_axis >= 0 && !x.dim(want.fixed_axis).is_known()) return {};
-  if (!is_among(x.kind(), want.kinds)) {
-    if (x.is_float() || want.kinds == Kinds::booleans) return {};
-    x = b.cast(x, kind_among(want.kinds));
+  if (!is_among(x.dtype(), want.dtypes)) {
+    if (x.is_float() || want.dtypes == DTypes::booleans) return {};
+    x = b.cast(x, dtype_among(want.dtypes));
   }
-  return x.kind() == Kind::boolean ? x : b.clip(x, want.low, want.high);
+  return x.dtype() == DType::boolean ? x : b.clip(x, want.low, want.high);
 }
 
 Value Draft::take(const Want& want) {
@@ -104,14 +105,14 @@ Value Draft::beside(Value x, double low, double high) {
   Shape shape = x.shape();
   const double share = r.one_of({0.0, 0.5, 1.0});
   for (Dim& size : shape) size = r.chance(share) ? 1 : size;
-  return operand({x.kind(), shape}, low, high);
+  return operand({x.dtype(), shape}, low, high);
 }
 
 Value Draft::weights(const Ints& shape, double spread) { return b.constant(r.floats(shape, -spread, spread)); }
 
 Value Draft::indices(const Shape& shape, Dim size, bool wraps) {
   const auto count = static_cast<double>(least(size));
-  return operand({r.one_of({Kind::int32, Kind::int64}), shape}, wraps ? -count : 0, count - 1);
+  return operand({r.one_of({DType::int32, DType::int64}), shape}, wraps ? -count : 0, count - 1);
 }
 
 void Draft::offer(Value result, bool is_exact) {

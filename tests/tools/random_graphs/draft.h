@@ -7,11 +7,11 @@
 
 namespace opfit::testing {
 
-enum class Kinds : uint8_t { floats, integers, numbers, booleans, any };
+enum class DTypes : uint8_t { floats, integers, numbers, booleans, any };
 
 // What an op needs of an operand.
 struct Want {
-  Kinds kinds = Kinds::floats;
+  DTypes dtypes = DTypes::floats;
   int least_rank = 1;
   int most_rank = 4;
   // For an op with jumps, which would turn the rounding of earlier ops into a large difference.
@@ -56,7 +56,7 @@ class Draft {
     Type type;
     double low, high;
   };
-  Kind kind_among(Kinds kinds);
+  DType dtype_among(DTypes dtypes);
   Value fresh(const Want& want);
   Value suited(Value x, const Want& want);
 

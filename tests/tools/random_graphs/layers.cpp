@@ -129,7 +129,7 @@ void grid_sample(Draft& d) {
   const GridSample op{static_cast<Sampling>(d.r.between(0, image.rank == 2 ? 2 : 1)),
                       static_cast<Border>(d.r.between(0, 2)), d.r.chance()};
   const Shape grid = spatial_shape(image.x.dim(0), image.rank, to_shape(d.r.sizes(image.rank, 1, 4)), true);
-  d.offer(d.b.add(op, {image.x, d.operand({Kind::float32, grid}, -1.4, 1.4)}));
+  d.offer(d.b.add(op, {image.x, d.operand({DType::float32, grid}, -1.4, 1.4)}));
 }
 
 void lrn(Draft& d) {
@@ -151,7 +151,7 @@ void mat_mul(Draft& d) {
   shape.push_back(op.transpose_b ? columns : inner);
   shape.push_back(op.transpose_b ? inner : columns);
   const double spread = 1.5 / std::sqrt(static_cast<double>(inner.value()));
-  Values inputs{x, d.operand({Kind::float32, shape}, -spread, spread)};
+  Values inputs{x, d.operand({DType::float32, shape}, -spread, spread)};
   if (d.r.chance()) inputs.push_back(d.weights({columns}));
   d.offer(activated(d, d.b.add(op, inputs)));
 }
@@ -166,22 +166,22 @@ void recurrent(Draft& d) {
                 d.weights({gates})};
   const Shape state{x.dim(1), hidden};
   while (inputs.size() < (op.cell == Cell::lstm ? 7U : 6U)) {
-    inputs.push_back(d.r.chance() ? d.b.full(state, 0) : d.operand({Kind::float32, state}, -1, 1));
+    inputs.push_back(d.r.chance() ? d.b.full(state, 0) : d.operand({DType::float32, state}, -1, 1));
   }
   for (const Value y : d.b.add_all(op, inputs)) d.offer(y);
 }
 
 Value boxes(Draft& d, Shape shape, double reach) {
   shape.emplace_back(2);
-  const Value corners = d.input({Kind::float32, shape}, 0, reach);
-  return d.b.concat({corners, d.b.plus(corners, d.input({Kind::float32, shape}, 0.5, 3))}, -1);
+  const Value corners = d.input({DType::float32, shape}, 0, reach);
+  return d.b.concat({corners, d.b.plus(corners, d.input({DType::float32, shape}, 0.5, 3))}, -1);
 }
 
 void non_max_suppression(Draft& d) {
   const Ints sizes{d.r.between(1, 2), d.r.between(1, 3), d.r.between(1, 12)};
   const NonMaxSuppression op{d.r.between(1, 6), d.r.one_of({0.1F, 0.4F}),
                              d.r.one_of({0.3F, static_cast<float>(-kInfinity)})};
-  d.end_with(d.b.add(op, {boxes(d, {sizes[0], sizes[2]}, 2), d.input({Kind::float32, to_shape(sizes)}, 0, 1)}));
+  d.end_with(d.b.add(op, {boxes(d, {sizes[0], sizes[2]}, 2), d.input({DType::float32, to_shape(sizes)}, 0, 1)}));
 }
 
 void roi_align(Draft& d) {

@@ -9,9 +9,9 @@
 #include "data/npy.h"
 #include "draft.h"
 #include "engine/engine.h"
-#include "fit/fit.h"
 #include "formats/formats.h"
 #include "formats/onnx/opset.h"
+#include "legalize/legalize.h"
 #include "passes/passes.h"
 #include "quantized.h"
 
@@ -42,8 +42,8 @@ float steps_allowed(Value output, const Graph& graph) {
   float steps = 0;
   for (const Node* node : graph.nodes()) {
     const auto* quantize = node->as<Quantize>();
-    if (output.is_quantized() && node->op.traits().nature != Nature::movement)
-      steps += output.kind() == Kind::int16 ? 64 : 1.5F;
+    if (output.is_quantized() && node->op.traits().category != OpCategory::movement)
+      steps += output.dtype() == DType::int16 ? 64 : 1.5F;
     if (quantize && output.is_float()) steps += 2 * quantize->to.quantization.scales[0];
   }
   return steps;
@@ -60,7 +60,8 @@ Case attempt_case(Random& r, const std::vector<Maker>& makers, bool is_long) {
   Case made{draft.finish(), draft.samples()};
   require(made.graph.size() > 0, "it does nothing");
   if (is_quantized) {
-    made.graph = quantized_twin(made.graph, r.one_of({Kind::int8, Kind::int8, Kind::uint8, Kind::int16}), made.inputs);
+    made.graph =
+        quantized_twin(made.graph, r.one_of({DType::int8, DType::int8, DType::uint8, DType::int16}), made.inputs);
   }
   for (const Value output : made.graph.output_values()) made.steps.push_back(steps_allowed(output, made.graph));
   for (const Tensors& inputs : made.inputs) {
@@ -96,7 +97,7 @@ void write_model(const Graph& graph, const Path& path, int opset) {
   std::string reasons;
   try {
     Model model{graph.clone()};
-    for (const Problem& problem : fit_and_lower(model, *format, {.lowering = {.opset = opset}}).blocked) {
+    for (const Problem& problem : legalize_and_lower(model, *format, {.lowering = {.opset = opset}}).blocked) {
       reasons += fmt::format("{}: {}\n", problem.layer.op, problem.reason);
     }
     if (reasons.empty()) {

@@ -6,7 +6,7 @@ namespace opfit::testing {
 namespace {
 
 Value anything(Draft& d, int least_rank = 1, int most_rank = 5) {
-  return d.take({.kinds = Kinds::any, .least_rank = least_rank, .most_rank = most_rank});
+  return d.take({.dtypes = DTypes::any, .least_rank = least_rank, .most_rank = most_rank});
 }
 
 void reshape(Draft& d) {
@@ -46,7 +46,7 @@ void slice(Draft& d) {
 }
 
 void split(Draft& d) {
-  const Value x = d.take({.kinds = Kinds::any, .least_size = 2});
+  const Value x = d.take({.dtypes = DTypes::any, .least_size = 2});
   const int axis = d.r.axis(x.rank());
   require(d.least(x.dim(axis)) > 1, "there is too little to split");
   const Dim first = d.r.between(1, d.least(x.dim(axis)) - 1);
@@ -59,7 +59,7 @@ void concat(Draft& d) {
   for (int64_t more = d.r.between(1, 3); more > 0; --more) {
     Shape shape = parts[0].shape();
     shape[axis] = d.r.between(1, 3);
-    parts.push_back(d.r.chance(0.2) ? parts[0] : d.operand({parts[0].kind(), shape}));
+    parts.push_back(d.r.chance(0.2) ? parts[0] : d.operand({parts[0].dtype(), shape}));
   }
   d.offer(d.b.concat(d.r.perm(static_cast<int>(parts.size())).apply(parts), axis), true);
 }
@@ -96,10 +96,10 @@ void blocks(Draft& d) {
   const int64_t block = d.r.between(2, 3);
   const BlockOrder order = d.r.one_of({BlockOrder::dcr, BlockOrder::crd});
   const bool channels_last = d.r.chance();
-  const Value x = d.take({.kinds = Kinds::any, .least_rank = 4, .fixed_axis = channels_last ? 3 : 1});
+  const Value x = d.take({.dtypes = DTypes::any, .least_rank = 4, .fixed_axis = channels_last ? 3 : 1});
   const auto tiled = [&](int64_t channels, int64_t sizes) {
     const Value large = d.b.add(Tile{spatial_shape(1, channels, {sizes, sizes}, channels_last)}, x);
-    return x.kind() == Kind::float32 && d.r.chance() ? d.b.plus(large, d.input(large.type())) : d.input(large.type());
+    return x.dtype() == DType::float32 && d.r.chance() ? d.b.plus(large, d.input(large.type())) : d.input(large.type());
   };
   d.offer(d.r.chance() ? d.b.add(DepthToSpace{block, order, channels_last}, tiled(block * block, 1))
                        : d.b.add(SpaceToDepth{block, order, channels_last}, tiled(1, block)));
@@ -144,11 +144,11 @@ Value scatter_places(Draft& d, Dim size, Combine combine, bool wraps) {
   Ints places = d.r.perm(static_cast<int>(least)).axes();
   places.resize(d.r.between(1, least));
   for (int64_t& place : places) place -= wraps ? least : 0;
-  return d.b.ints(places, d.r.one_of({Kind::int32, Kind::int64}));
+  return d.b.ints(places, d.r.one_of({DType::int32, DType::int64}));
 }
 
 void scatter(Draft& d) {
-  const Value x = d.take({.kinds = Kinds::numbers});
+  const Value x = d.take({.dtypes = DTypes::numbers});
   const Combine combine = d.r.chance() ? Combine::replace : static_cast<Combine>(d.r.between(1, 4));
   const bool wraps = d.r.chance();
   const bool by_elements = d.r.chance();
@@ -156,25 +156,25 @@ void scatter(Draft& d) {
   const Value places = scatter_places(d, x.dim(axis), combine, wraps);
   Shape shape = x.shape();
   shape[axis] = places.dim(0);
-  const Value updates = d.operand({x.kind(), shape});
+  const Value updates = d.operand({x.dtype(), shape});
   d.offer(by_elements ? d.b.add(ScatterElements{axis, combine, wraps},
                                 {x, d.b.broadcast_to(d.b.along_axis(places, axis, x.rank()), shape), updates})
                       : d.b.add(ScatterND{combine, wraps}, {x, d.b.unsqueeze(places, {1}), updates}));
 }
 
 void non_zero(Draft& d) {
-  const Value mask = d.take({.kinds = Kinds::booleans, .exact = true});
+  const Value mask = d.take({.dtypes = DTypes::booleans, .exact = true});
   const Value places = d.b.add(NonZero{}, mask);
   if (d.r.chance()) return d.end_with(places);
-  const Value chosen = d.b.add(GatherND{}, {d.input({Kind::float32, mask.shape()}), d.b.transpose(places, {1, 0})});
+  const Value chosen = d.b.add(GatherND{}, {d.input({DType::float32, mask.shape()}), d.b.transpose(places, {1, 0})});
   d.end_with(d.b.reshape(d.b.stack({chosen, d.b.relu(chosen)}, 1), {chosen.dim(0) * 2}));
 }
 
 void top_k(Draft& d) {
-  const Value x = d.take({.kinds = Kinds::numbers, .exact = true});
+  const Value x = d.take({.dtypes = DTypes::numbers, .exact = true});
   const int axis = d.r.axis(x.rank());
   const Dim k = d.r.chance(0.2) ? x.dim(axis) : d.r.between(1, d.least(x.dim(axis)));
-  for (const Value y : d.b.add_all(TopK{axis, k, d.r.chance(0.7), d.r.one_of({Kind::int32, Kind::int64})}, {x}))
+  for (const Value y : d.b.add_all(TopK{axis, k, d.r.chance(0.7), d.r.one_of({DType::int32, DType::int64})}, {x}))
     d.offer(y);
 }
 

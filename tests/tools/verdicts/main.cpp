@@ -8,11 +8,11 @@
 
 int main(int count, char** words) {
   using namespace opfit;
-  const Subject reference = study(words[1]);
+  const ModelUnderTest reference = load_for_test(words[1]);
   for (const char* path : std::span(words, count).subspan(2)) {
-    const Subject tested = study(path);
-    const Bridge bridge = Bridge::between(reference, tested);
-    Comparer comparer(reference, tested, bridge, {});
+    const ModelUnderTest tested = load_for_test(path);
+    const IoMap io_map = IoMap::between(reference, tested);
+    Comparer comparer(reference, tested, io_map, {});
     comparer.record();
     const Comparison found = comparer.compare();
     std::puts(!found.match ? "differs" : found.conclusive ? "verified" : "unknown");

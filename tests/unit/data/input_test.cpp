@@ -7,7 +7,7 @@ namespace opfit::testing {
 namespace {
 
 TEST(Input, ShapesAdaptWithoutReordering) {
-  const Type image{Kind::float32, {Dim::input_symbol(), 3, 4, 5}};
+  const Type image{DType::float32, {Dim::input_symbol(), 3, 4, 5}};
   EXPECT_EQ(shape_as_input({3, 4, 5}, image), (Ints{1, 3, 4, 5}));
   EXPECT_EQ(shape_as_input({120}, image), (Ints{2, 3, 4, 5}));
   EXPECT_FALSE(shape_as_input({1, 4, 5, 3}, image));
@@ -15,7 +15,7 @@ TEST(Input, ShapesAdaptWithoutReordering) {
 }
 
 TEST(Input, FloatsAreQuantizedAndIntegersAreStored) {
-  const InputSpec input{"x", {Kind::int8, {2}, Quantization::per_tensor(0.5F, 10)}};
+  const InputSpec input{"x", {DType::int8, {2}, Quantization::per_tensor(0.5F, 10)}};
   EXPECT_EQ(as_input(Tensor::of_floats({1, 2}), input, "data").ints(), (Ints{12, 14}));
   EXPECT_EQ(as_input(Tensor::of_ints({1, 2}), input, "data").ints(), (Ints{1, 2}));
   EXPECT_THROW(as_input(Tensor::of_ints({1, 200}), input, "data"), BadInput);

@@ -15,7 +15,7 @@ INSTANTIATE_TEST_SUITE_P(On, Running, ::testing::ValuesIn(instruction_sets()), n
 
 TEST_P(Running, BindsSymbolsAfreshOnEachRun) {
   const Dim size = Dim::input_symbol("n");
-  const Graph graph = graph_of({{Kind::float32, {size}}}, [&](Builder& b, const Values& in) -> Values {
+  const Graph graph = graph_of({{DType::float32, {size}}}, [&](Builder& b, const Values& in) -> Values {
     const Value found = b.add(NonZero{}, b.less(0.0, in[0]));
     return {b.slice(in[0], 0, 1, size - 1), b.dims({found.dim(1) * 10 + size})};
   });
@@ -25,31 +25,32 @@ TEST_P(Running, BindsSymbolsAfreshOnEachRun) {
 }
 
 TEST_P(Running, TakesSizesFromValues) {
-  const Graph graph = graph_of(
-      {{Kind::int64, {1}}}, [](Builder& b, const Values& in) -> Values { return {b.iota(b.to_dims(in[0], true)[0])}; });
+  const Graph graph = graph_of({{DType::int64, {1}}}, [](Builder& b, const Values& in) -> Values {
+    return {b.iota(b.to_dims(in[0], true)[0])};
+  });
   EXPECT_EQ(Engine(graph).run({Tensor::of_ints({3})})[0].ints(), (Ints{0, 1, 2}));
   EXPECT_THROW(Engine(graph).run({Tensor::of_ints({-3})}), Refusal);
 }
 
 TEST_P(Running, ChecksItsInputs) {
-  const Type type{Kind::float32, {Dim::input_symbol(), 1}};
+  const Type type{DType::float32, {Dim::input_symbol(), 1}};
   const Graph graph = single_op(Binary{}, {type, type});
   const Engine engine(graph);
-  const Tensor good = Tensor::zeros(Kind::float32, {2, 1});
+  const Tensor good = Tensor::zeros(DType::float32, {2, 1});
   EXPECT_THROW(engine.run({good}), BadInput);
-  EXPECT_THROW(engine.run({good, good.cast(Kind::int32)}), BadInput);
+  EXPECT_THROW(engine.run({good, good.cast(DType::int32)}), BadInput);
   for (const Ints& shape : {Ints{2}, Ints{2, 2}, Ints{3, 1}}) {
-    EXPECT_THROW(engine.run({good, Tensor::zeros(Kind::float32, shape)}), BadInput);
+    EXPECT_THROW(engine.run({good, Tensor::zeros(DType::float32, shape)}), BadInput);
   }
 }
 
 TEST_P(Running, GivesAnInputItsPortsQuantization) {
-  const Graph graph = single_op(Dequantize{}, {{Kind::int8, {1}, Quantization::per_tensor(0.5, 1)}});
-  EXPECT_EQ(Engine(graph).run({Tensor::of_ints({7}, Kind::int8)})[0].item(), 3);
+  const Graph graph = single_op(Dequantize{}, {{DType::int8, {1}, Quantization::per_tensor(0.5, 1)}});
+  EXPECT_EQ(Engine(graph).run({Tensor::of_ints({7}, DType::int8)})[0].item(), 3);
 }
 
 TEST_P(Running, NamesTheLayerThatFails) {
-  const Graph graph = single_op(Gather{}, {{Kind::float32, {1}}}, {Tensor::of_ints({4})});
+  const Graph graph = single_op(Gather{}, {{DType::float32, {1}}}, {Tensor::of_ints({4})});
   graph.nodes()[0]->sources = {std::make_shared<Source>(Source{0, "GATHER", "lookup"})};
   try {
     Engine(graph).run({Tensor::of_floats({0})});
@@ -60,24 +61,24 @@ TEST_P(Running, NamesTheLayerThatFails) {
 }
 
 TEST_P(Running, RunsTheChosenBranch) {
-  const Graph graph = graph_of({{Kind::boolean}, {Kind::float32, {2}}}, [](Builder& b, const Values& in) {
+  const Graph graph = graph_of({{DType::boolean}, {DType::float32, {2}}}, [](Builder& b, const Values& in) {
     return b.branch(
         in[0], {in[1]}, [](Builder& body, const Values& x) { return Values{body.concat({x[0], x[0]}, 0)}; },
         [](Builder& body, const Values& x) { return Values{body.times(x[0], 2)}; });
   });
   const Tensor x = Tensor::of_floats({1, 2});
-  EXPECT_EQ(Engine(graph).run({Tensor::scalar(Kind::boolean, 1), x})[0], Tensor::of_floats({1, 2, 1, 2}));
-  EXPECT_EQ(Engine(graph).run({Tensor::scalar(Kind::boolean, 0), x})[0], Tensor::of_floats({2, 4}));
+  EXPECT_EQ(Engine(graph).run({Tensor::scalar(DType::boolean, 1), x})[0], Tensor::of_floats({1, 2, 1, 2}));
+  EXPECT_EQ(Engine(graph).run({Tensor::scalar(DType::boolean, 0), x})[0], Tensor::of_floats({2, 4}));
 }
 
 TEST_P(Running, LoopsUntilEitherLimit) {
-  const Graph graph = graph_of({{Kind::int64}, {Kind::int64, {1}}}, [](Builder& b, const Values& in) {
+  const Graph graph = graph_of({{DType::int64}, {DType::int64, {1}}}, [](Builder& b, const Values& in) {
     return b.loop(in[0], {}, {in[1]}, {}, [](Builder& body, const Values& x) -> Values {
       return {body.less(x[0], 2), body.concat({x[1], x[1]}, 0), body.times(x[0], 10)};
     });
   });
   const auto after = [&](double trips) {
-    return Engine(graph).run({Tensor::scalar(Kind::int64, trips), Tensor::of_ints({7})});
+    return Engine(graph).run({Tensor::scalar(DType::int64, trips), Tensor::of_ints({7})});
   };
   EXPECT_EQ(after(0), (Tensors{Tensor::of_ints({7}), Tensor::of_ints({})}));
   EXPECT_EQ(after(2), (Tensors{Tensor::of_ints(Ints(4, 7)), Tensor::of_ints({0, 10})}));
@@ -86,7 +87,7 @@ TEST_P(Running, LoopsUntilEitherLimit) {
 
 // relu(x * w + x), large enough for threads and reused buffers.
 Graph residual_layer(Random& r) {
-  return graph_of({{Kind::float32, {Dim::input_symbol(), 64}}}, [&](Builder& b, const Values& in) -> Values {
+  return graph_of({{DType::float32, {Dim::input_symbol(), 64}}}, [&](Builder& b, const Values& in) -> Values {
     return {b.relu(b.plus(b.matmul(in[0], b.constant(r.floats({64, 64}))), in[0]))};
   });
 }

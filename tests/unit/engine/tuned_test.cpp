@@ -87,7 +87,7 @@ TEST_P(Tuned, SparseConv) {
     Tensor features = r.floats({rows, channels});
     if (r.chance()) features = Op(Clip{0, kInfinity}).run({features})[0];  // zeros are skipped where there are many
     const Ints book = r.sizes(r.between(1, 20) * taps, 0, rows);
-    const Tensor rulebook = Tensor::of_ints(book, Kind::int32).reshaped({std::ssize(book) / taps, taps});
+    const Tensor rulebook = Tensor::of_ints(book, DType::int32).reshaped({std::ssize(book) / taps, taps});
     expect_op_as_reference(r, SparseConv{},
                            {features, rulebook, r.floats({outputs, taps, channels}, -0.3, 0.3), r.floats({outputs})});
   });
@@ -193,14 +193,14 @@ TEST_P(Tuned, ConcatAndPowers) {
     const int axis = r.axis(3);
     shape[axis] = r.between(0, 3);
     expect_op_as_reference(r, Concat{axis}, {x, r.floats(shape), x});
-    expect_op_as_reference(r, Binary{BinaryFn::pow}, {x, Tensor::full(Kind::float32, {1, 1, 1}, r.one_of({2, 3, 4}))});
+    expect_op_as_reference(r, Binary{BinaryFn::pow}, {x, Tensor::full(DType::float32, {1, 1, 1}, r.one_of({2, 3, 4}))});
   });
 }
 
 TEST_P(Tuned, QuantizedOpsAndWeights) {
   for_random_cases(10, [](Random& r) {
     const Type x = Type{.shape = {5, 12}}.with_encoding(r.quantized());
-    const Tensor w = r.tensor({Kind::int8, {12, 2}, Quantization::per_axis({0.002F, 0.004F}, {0, 0}, 1)});
+    const Tensor w = r.tensor({DType::int8, {12, 2}, Quantization::per_axis({0.002F, 0.004F}, {0, 0}, 1)});
     const Graph graph = graph_of({x}, [&](Builder& b, const Values& in) -> Values {
       return {b.add(MatMul{}, {in[0], b.constant(w)}, r.quantized()),
               b.add(MatMul{}, {b.dequantize(in[0]), b.dequantize(b.constant(w))})};

@@ -20,7 +20,7 @@ class OnnxFiles : public ::testing::Test {
     node.type = "Mix";
     node.domain = "example";
     node.attributes = {{"sizes", Ints{-1, 2}}, {"rate", 0.5}, {"none", Floats{}}};
-    node.inputs = {model.graph.add_input({Kind::float32, {Dim::input_symbol("batch")}}, "x"), Value()};
+    node.inputs = {model.graph.add_input({DType::float32, {Dim::input_symbol("batch")}}, "x"), Value()};
     for (const Tensor& tensor : constants) node.inputs.push_back(model.graph.add_constant(tensor, "same name"));
     node.outputs = {model.graph.add_value(Type::unknown())};
     model.graph.add_output(model.graph.append(node).output(), "y");
@@ -36,10 +36,10 @@ class OnnxFiles : public ::testing::Test {
 TEST_F(OnnxFiles, KeepEveryKindInsideAndOutsideTheFile) {
   Random r(0);
   Tensors constants;
-  for (auto kind = static_cast<int>(Kind::boolean); kind <= static_cast<int>(Kind::float64); ++kind) {
-    constants.push_back(r.tensor({static_cast<Kind>(kind), {r.between(0, 3), 701}}));
+  for (auto dtype = static_cast<int>(DType::boolean); dtype <= static_cast<int>(DType::float64); ++dtype) {
+    constants.push_back(r.tensor({static_cast<DType>(dtype), {r.between(0, 3), 701}}));
   }
-  constants.push_back(Tensor::copy_of(Kind::int4, {3}, Tensor::of_ints({-8, 7, -1}, Kind::int8).bytes()));
+  constants.push_back(Tensor::copy_of(DType::int4, {3}, Tensor::of_ints({-8, 7, -1}, DType::int8).bytes()));
   for (const uint64_t most_bytes : {uint64_t{1} << 30, uint64_t{100}}) {
     const Model model = onnx::read(MappedFile(written(constants, most_bytes)));
     EXPECT_EQ(std::filesystem::exists(folder_ / "model.onnx.data"), most_bytes == 100);

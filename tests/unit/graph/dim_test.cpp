@@ -49,7 +49,7 @@ TEST(Dim, ComparisonsAllowForEmptyInputs) {
 TEST(Dim, OverflowIsRefused) {
   EXPECT_THROW(Dim(int64_t{1} << 62) * 4, Refusal);
   EXPECT_THROW(floor_div(Dim::symbol(), 0), Refusal);
-  EXPECT_THROW(Tensor::zeros(Kind::float32, {int64_t{1} << 40}), Refusal);
+  EXPECT_THROW(Tensor::zeros(DType::float32, {int64_t{1} << 40}), Refusal);
 }
 
 }  // namespace

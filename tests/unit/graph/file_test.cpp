@@ -1,4 +1,4 @@
-#include "graph/file.h"
+#include "support/platform/file.h"
 
 #include <fstream>
 

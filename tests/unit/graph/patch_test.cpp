@@ -3,7 +3,7 @@
 namespace opfit::testing {
 namespace {
 
-const Type kVector{Kind::float32, {4}};
+const Type kVector{DType::float32, {4}};
 
 Graph two_negations() {
   return graph_of({kVector}, [](Builder& b, const Values& in) {
@@ -28,18 +28,18 @@ TEST(Patch, OfAnotherTypeChangesNothing) {
   Graph graph = two_negations();
   const std::string before = to_string(graph);
   Builder b;
-  EXPECT_THROW(b.apply(graph, *graph.nodes().back(), b.cast(graph.inputs()[0].value, Kind::int32)), Refusal);
+  EXPECT_THROW(b.apply(graph, *graph.nodes().back(), b.cast(graph.inputs()[0].value, DType::int32)), Refusal);
   EXPECT_EQ(to_string(graph), before);
   EXPECT_EQ(graph.inputs()[0].value.users().size(), 1U);
 }
 
 TEST(Graph, PruningKeepsWhatDefinesASize) {
-  const Graph graph = graph_of({{Kind::boolean, {4}}}, [](Builder& b, const Values& in) {
+  const Graph graph = graph_of({{DType::boolean, {4}}}, [](Builder& b, const Values& in) {
     b.add(NonZero{}, b.unary(UnaryFn::logical_not, in[0]));
     return Values{b.iota(b.add(NonZero{}, in[0]).dim(1))};
   });
   EXPECT_EQ(graph.size(), 2U);
-  EXPECT_EQ(run(graph, {Tensor::of_ints({1, 0, 1, 1}, Kind::boolean)})[0].ints(), (Ints{0, 1, 2}));
+  EXPECT_EQ(run(graph, {Tensor::of_ints({1, 0, 1, 1}, DType::boolean)})[0].ints(), (Ints{0, 1, 2}));
 }
 
 TEST(Graph, ACycleIsBadInput) {
@@ -50,7 +50,7 @@ TEST(Graph, ACycleIsBadInput) {
 
 TEST(Builder, FoldsShapeArithmeticWithADynamicBatch) {
   const Dim batch = Dim::input_symbol("batch");
-  const Graph graph = graph_of({{Kind::float32, {batch, 3, 4}}}, [](Builder& b, const Values& in) {
+  const Graph graph = graph_of({{DType::float32, {batch, 3, 4}}}, [](Builder& b, const Values& in) {
     const Value first = b.gather(b.dims(in[0].shape()), b.ints({0}), 0);
     return Values{b.reshape(in[0], b.to_dims(b.concat({b.times(first, 2), b.ints({-1})}, 0)))};
   });
@@ -59,12 +59,12 @@ TEST(Builder, FoldsShapeArithmeticWithADynamicBatch) {
 }
 
 TEST(Builder, ALoopMayGrowWhatItCarries) {
-  const Graph graph = graph_of({kVector, {Kind::int64}}, [](Builder& b, const Values& in) {
+  const Graph graph = graph_of({kVector, {DType::int64}}, [](Builder& b, const Values& in) {
     return b.loop(in[1], {}, {in[0]}, {}, [](Builder& body, const Values& given) {
-      return Values{body.scalar(1, Kind::boolean), body.concat({given[1], given[1]}, 0), given[0]};
+      return Values{body.scalar(1, DType::boolean), body.concat({given[1], given[1]}, 0), given[0]};
     });
   });
-  const Tensors results = run(graph, {Tensor::of_floats({1, 2, 3, 4}), Tensor::scalar(Kind::int64, 3)});
+  const Tensors results = run(graph, {Tensor::of_floats({1, 2, 3, 4}), Tensor::scalar(DType::int64, 3)});
   EXPECT_EQ(results[0].shape(), Ints{32});
   EXPECT_EQ(results[1].ints(), (Ints{0, 1, 2}));
 }

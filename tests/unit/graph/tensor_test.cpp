@@ -10,22 +10,22 @@ TEST(Tensor, EveryFloat16SurvivesWidening) {
   for (uint32_t bits = 0; bits <= 0xFFFF; ++bits) {
     if ((bits & 0x7FFF) <= 0x7C00) patterns.push_back(static_cast<uint16_t>(bits));
   }
-  const Tensor halves = Tensor::copy_of(Kind::float16, {std::ssize(patterns)}, std::as_bytes(std::span(patterns)));
-  EXPECT_TRUE(halves.cast(Kind::float32).cast(Kind::float16) == halves);
+  const Tensor halves = Tensor::copy_of(DType::float16, {std::ssize(patterns)}, std::as_bytes(std::span(patterns)));
+  EXPECT_TRUE(halves.cast(DType::float32).cast(DType::float16) == halves);
 }
 
 TEST(Tensor, Float16RoundsToEven) {
   const Tensor x = Tensor::of_floats({2049, 2051, 65519, 65520, 0x1p-25F, 0x1.8p-24F});
-  EXPECT_EQ(x.cast(Kind::float16).floats(), (std::vector<float>{2048, 2052, 65504, INFINITY, 0, 0x1p-23F}));
+  EXPECT_EQ(x.cast(DType::float16).floats(), (std::vector<float>{2048, 2052, 65504, INFINITY, 0, 0x1p-23F}));
 }
 
 TEST(Tensor, CastsWrapOrSaturate) {
-  EXPECT_EQ(Tensor::of_ints({300, -1}).cast(Kind::uint8).ints(), (Ints{44, 255}));
-  EXPECT_EQ(Tensor::of_floats({-1.9F, 1e10F, NAN}).cast(Kind::int32).ints(), (Ints{-1, 2147483647, 0}));
+  EXPECT_EQ(Tensor::of_ints({300, -1}).cast(DType::uint8).ints(), (Ints{44, 255}));
+  EXPECT_EQ(Tensor::of_floats({-1.9F, 1e10F, NAN}).cast(DType::int32).ints(), (Ints{-1, 2147483647, 0}));
 }
 
 TEST(Tensor, QuantizesTiesToEvenAlongAnAxis) {
-  const Encoding encoding{Kind::int8, Quantization::per_axis({1, 0.5F}, {0, 10}, 0)};
+  const Encoding encoding{DType::int8, Quantization::per_axis({1, 0.5F}, {0, 10}, 0)};
   const Tensor stored = Tensor::of_floats({0.5F, 1.5F, 999, 0.25F, -1, -999}).reshaped({2, 3}).converted(encoding);
   EXPECT_EQ(stored.ints(), (Ints{0, 2, 127, 10, 8, -128}));
   EXPECT_EQ(stored.transposed({1, 0}).floats(), (std::vector<float>{0, 0, 2, -1, 127, -69}));
@@ -49,11 +49,11 @@ TEST(Tensor, TransposingMovesEachElement) {
 
 TEST(Tensor, AViewNeedNotBeAligned) {
   const std::vector<uint8_t> bytes{9, 0, 0, 0x80, 0x3F};
-  EXPECT_EQ(Tensor::view(Kind::float32, {1}, std::as_bytes(std::span(bytes)).subspan(1), nullptr).item(), 1);
+  EXPECT_EQ(Tensor::view(DType::float32, {1}, std::as_bytes(std::span(bytes)).subspan(1), nullptr).item(), 1);
 }
 
 TEST(Tensor, StreamingDoesNotKeepADeferredTensor) {
-  const Tensor later = Tensor::deferred({Kind::int64, {2}}, [] { return Tensor::of_ints({4, 5}); });
+  const Tensor later = Tensor::deferred({DType::int64, {2}}, [] { return Tensor::of_ints({4, 5}); });
   size_t size = 0;
   later.stream([&](Bytes bytes) { size = bytes.size(); });
   EXPECT_EQ(size, 16U);

@@ -5,8 +5,8 @@
 namespace opfit::testing {
 namespace {
 
-Ints on_integers(BinaryFn fn, const Ints& a, const Ints& b, Kind kind = Kind::int64) {
-  return result_of(Binary{fn}, {Tensor::of_ints(a, kind), Tensor::of_ints(b, kind)}).ints();
+Ints on_integers(BinaryFn fn, const Ints& a, const Ints& b, DType dtype = DType::int64) {
+  return result_of(Binary{fn}, {Tensor::of_ints(a, dtype), Tensor::of_ints(b, dtype)}).ints();
 }
 
 TEST(Binary, BroadcastsBothWays) {
@@ -37,15 +37,15 @@ TEST(Binary, DividesIntegersEachWay) {
 }
 
 TEST(Binary, IntegersWrapAndNeverTrap) {
-  const int64_t least = lowest(Kind::int64);
+  const int64_t least = lowest(DType::int64);
   EXPECT_EQ(on_integers(BinaryFn::div, {least}, {-1}), Ints{least});
   EXPECT_EQ(on_integers(BinaryFn::floor_mod, {least}, {-1}), Ints{0});
   EXPECT_THROW(on_integers(BinaryFn::div, {1}, {0}), Refusal);
-  EXPECT_EQ(on_integers(BinaryFn::add, {200}, {100}, Kind::uint8), Ints{44});
+  EXPECT_EQ(on_integers(BinaryFn::add, {200}, {100}, DType::uint8), Ints{44});
   EXPECT_EQ(on_integers(BinaryFn::pow, {3, -1, 2, 3}, {39, -3, -1, 0}), (Ints{4052555153018976267, -1, 0, 1}));
-  EXPECT_EQ(on_integers(BinaryFn::shift_left, {1, 1, 1}, {6, 8, 99}, Kind::int8), (Ints{64, 0, 0}));
-  EXPECT_EQ(on_integers(BinaryFn::shift_right, {-8, -8, 8}, {1, 99, -1}, Kind::int8), (Ints{-4, -1, 0}));
-  EXPECT_EQ(on_integers(BinaryFn::less, {1}, {-1}, Kind::uint64), Ints{1});
+  EXPECT_EQ(on_integers(BinaryFn::shift_left, {1, 1, 1}, {6, 8, 99}, DType::int8), (Ints{64, 0, 0}));
+  EXPECT_EQ(on_integers(BinaryFn::shift_right, {-8, -8, 8}, {1, 99, -1}, DType::int8), (Ints{-4, -1, 0}));
+  EXPECT_EQ(on_integers(BinaryFn::less, {1}, {-1}, DType::uint64), Ints{1});
 }
 
 TEST(Binary, MinAndMaxKeepNan) {
@@ -62,10 +62,10 @@ TEST(Unary, RoundsTiesToEvenAndSurvivesLargeInputs) {
 }
 
 TEST(Clip, SaturatesItsBoundsForIntegers) {
-  const Tensor x = Tensor::of_ints({-128, -1, 5, 127}, Kind::int8);
+  const Tensor x = Tensor::of_ints({-128, -1, 5, 127}, DType::int8);
   EXPECT_EQ(result_of(Clip{-1000, 4.5}, {x}).ints(), (Ints{-128, -1, 4, 4}));
-  const Tensor wide = Tensor::of_ints({highest(Kind::int64), -1});
-  EXPECT_EQ(result_of(Clip{0, kInfinity}, {wide}).ints(), (Ints{highest(Kind::int64), 0}));
+  const Tensor wide = Tensor::of_ints({highest(DType::int64), -1});
+  EXPECT_EQ(result_of(Clip{0, kInfinity}, {wide}).ints(), (Ints{highest(DType::int64), 0}));
 }
 
 TEST(Reduce, FoldsAnyAxes) {
@@ -95,9 +95,9 @@ TEST(Reduce, GivesTheIdentityOfAnEmptyAxis) {
   const Tensor empty = floats({1, 0}, {});
   EXPECT_EQ(result_of(Reduce{ReduceFn::prod, {1}}, {empty}).item(), 1);
   EXPECT_EQ(result_of(Reduce{ReduceFn::max, {1}}, {empty}).item(), -kInfinity);
-  EXPECT_EQ(result_of(Reduce{ReduceFn::min, {1}}, {empty.cast(Kind::int8)}).item(), 127);
-  EXPECT_EQ(result_of(Reduce{ReduceFn::any, {1}}, {empty.cast(Kind::boolean)}).item(), 0);
-  EXPECT_EQ(result_of(Reduce{ReduceFn::all, {1}}, {empty.cast(Kind::boolean)}).item(), 1);
+  EXPECT_EQ(result_of(Reduce{ReduceFn::min, {1}}, {empty.cast(DType::int8)}).item(), 127);
+  EXPECT_EQ(result_of(Reduce{ReduceFn::any, {1}}, {empty.cast(DType::boolean)}).item(), 0);
+  EXPECT_EQ(result_of(Reduce{ReduceFn::all, {1}}, {empty.cast(DType::boolean)}).item(), 1);
   EXPECT_THROW(result_of(ArgReduce{1}, {empty}), Refusal);
 }
 

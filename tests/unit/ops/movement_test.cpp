@@ -24,7 +24,7 @@ Ints sliced_indices(std::optional<int64_t> begin, std::optional<int64_t> end, in
 TEST(Range, ResolvesAsPythonDoesWhateverIsSymbolic) {
   for_random_cases(1000, [](Random& r) {
     Bindings bindings;
-    const auto disguised = [&](int64_t number, Dim symbol) {
+    const auto with_random_weights = [&](int64_t number, Dim symbol) {
       if (r.chance()) return Dim(number);
       bindings[symbol] = number;
       return symbol;
@@ -36,12 +36,12 @@ TEST(Range, ResolvesAsPythonDoesWhateverIsSymbolic) {
     for (const int i : {0, 1}) {
       if (r.chance(0.2)) continue;
       const bool is_huge = r.chance(0.15);
-      bounds[i] = is_huge ? r.one_of({highest(Kind::int64), lowest(Kind::int64)}) : r.between(-8, 8);
-      dims[i] = is_huge ? *bounds[i] : disguised(*bounds[i], Dim::signed_symbol());
+      bounds[i] = is_huge ? r.one_of({highest(DType::int64), lowest(DType::int64)}) : r.between(-8, 8);
+      dims[i] = is_huge ? *bounds[i] : with_random_weights(*bounds[i], Dim::signed_symbol());
     }
-    const Dim length = disguised(size, size > 0 && r.chance() ? Dim::input_symbol() : Dim::symbol());
+    const Dim length = with_random_weights(size, size > 0 && r.chance() ? Dim::input_symbol() : Dim::symbol());
     const Op slice = Slice{{Range::resolve(dims[0], dims[1], step, length)}};
-    EXPECT_NO_THROW(slice.infer({{Kind::int64, {length}}}));
+    EXPECT_NO_THROW(slice.infer({{DType::int64, {length}}}));
     EXPECT_EQ(result_of(slice.substituted(bindings), {Tensor::of_ints(axis_range(0, size))}).ints(),
               sliced_indices(bounds[0], bounds[1], step, size));
   });
@@ -49,11 +49,11 @@ TEST(Range, ResolvesAsPythonDoesWhateverIsSymbolic) {
 
 TEST(Range, KeepsADynamicAxisWhole) {
   const Dim size = Dim::symbol();
-  EXPECT_TRUE(Range::resolve(0, highest(Kind::int64), 1, size).covers(size));
+  EXPECT_TRUE(Range::resolve(0, highest(DType::int64), 1, size).covers(size));
 }
 
 TEST(Slice, RefusesToLeaveItsAxis) {
-  const Types x{{Kind::float32, {4}}};
+  const Types x{{DType::float32, {4}}};
   for (const Range range : {Range{-1, 2}, Range{3, 2}, Range{1, 3, -1}, Range{0, -1}, Range{0, 1, 0}}) {
     EXPECT_THROW(Op(Slice{{range}}).infer(x), Refusal) << to_string(range);
   }
@@ -71,16 +71,16 @@ TEST(Pad, FillsInEachMode) {
 }
 
 TEST(Pad, UsesTheZeroPoint) {
-  const Tensor x = Tensor::of_ints({1}, Kind::int8).with_quantization(Quantization::per_tensor(0.5, -7));
+  const Tensor x = Tensor::of_ints({1}, DType::int8).with_quantization(Quantization::per_tensor(0.5, -7));
   EXPECT_EQ(result_of(Pad{{1}, {0}}, {x}).ints(), (Ints{-7, 1}));
 }
 
 TEST(Movement, KeepsRealValuesUnderPerAxisScales) {
   Random r(0);
-  const Tensor x = r.tensor({Kind::int8, {2, 3, 2}, Quantization::per_axis({1, 2, 3}, {0, 1, 2}, 1)});
+  const Tensor x = r.tensor({DType::int8, {2, 3, 2}, Quantization::per_axis({1, 2, 3}, {0, 1, 2}, 1)});
   const auto keeps = [&](const Op& op, const Tensors& inputs) {
     Tensors real = inputs;
-    for (Tensor& tensor : real) tensor = tensor.kind() == Kind::int8 ? tensor.real() : tensor;
+    for (Tensor& tensor : real) tensor = tensor.dtype() == DType::int8 ? tensor.real() : tensor;
     EXPECT_TRUE(gives(op, real, result_of(op, inputs).real()));
   };
   keeps(Reshape{{1, 2, 3, 2}}, {x});
@@ -118,7 +118,7 @@ TEST(Gathers, PickKnownValues) {
   EXPECT_TRUE(gives(GatherND{}, {x, integers({2, 2}, {1, 2, 0, 1})}, floats({2}, {6, 2})));
   EXPECT_TRUE(gives(GatherND{1}, {x, integers({2, 1}, {2, 0})}, floats({2}, {3, 4})));
   EXPECT_TRUE(
-      gives(NonZero{}, {integers({2, 2}, {0, 1, 1, 1}).cast(Kind::boolean)}, integers({2, 3}, {0, 1, 1, 1, 0, 1})));
+      gives(NonZero{}, {integers({2, 2}, {0, 1, 1, 1}).cast(DType::boolean)}, integers({2, 3}, {0, 1, 1, 1, 0, 1})));
 }
 
 TEST(Scatters, CombineAndLeaveTheirInputAlone) {

@@ -78,8 +78,8 @@ TEST(ConvTranspose, IsTheAdjointOfConv) {
 }
 
 TEST(Conv, RefusesWhatDoesNotFit) {
-  const Type x{Kind::float32, {1, 4, 5, 5}};
-  const Type w{Kind::float32, {6, 4, 3, 3}};
+  const Type x{DType::float32, {1, 4, 5, 5}};
+  const Type w{DType::float32, {6, 4, 3, 3}};
   const Window unit = Window::unit(2);
   EXPECT_THROW(Op(Conv{unit, 2}).infer({x, w}), Refusal);
   EXPECT_THROW(Op(Conv{unit, 0}).infer({x, w}), Refusal);
@@ -87,7 +87,7 @@ TEST(Conv, RefusesWhatDoesNotFit) {
   EXPECT_THROW(Op(Conv{{{0, 1}, {1, 1}, {0, 0}, {0, 0}}}).infer({x, w}), Refusal);
   EXPECT_THROW(Op(Conv{{{1, 1}, {3, 1}, {0, 0}, {0, 0}}}).infer({x, w}), Refusal);
   EXPECT_THROW(Op(Conv{{{int64_t{1} << 62, 1}, {1, 1}, {0, 0}, {0, 0}}}).infer({x, w}), Refusal);
-  EXPECT_THROW(Op(Conv{unit}).infer({x, w, {Kind::float32, {4}}}), Refusal);
+  EXPECT_THROW(Op(Conv{unit}).infer({x, w, {DType::float32, {4}}}), Refusal);
 }
 
 TEST(Pool, NeverCountsThePadding) {
@@ -193,7 +193,7 @@ TEST(MatMul, FollowsItsFormula) {
 
 TEST(Recurrent, LstmTakesItsGatesInOrder) {
   const auto sigmoid = [](double x) { return 1 / (1 + std::exp(-x)); };
-  const Tensor zeros = Tensor::zeros(Kind::float32, {4});
+  const Tensor zeros = Tensor::zeros(DType::float32, {4});
   const Tensors out = Op(Recurrent{})
                           .run({floats({1, 1, 1}, {1}), floats({4, 1}, {1, 2, 3, 4}), floats({4, 1}, {-1, -1, -1, -7}),
                                 zeros, zeros, floats({1, 1}, {0.5}), floats({1, 1}, {2})});

@@ -83,7 +83,7 @@ Value random_step(Builder& b, Random& r, Value x, const Values& earlier) {
 
 }  // namespace
 
-Type floats(const Shape& shape) { return {Kind::float32, shape}; }
+Type floats(const Shape& shape) { return {DType::float32, shape}; }
 
 Strings op_names(const Graph& graph) {
   Strings names;

@@ -24,7 +24,7 @@ std::string complaint(const std::function<void()>& request) {
 Model foreign_model() {
   Model model;
   Graph& graph = model.graph;
-  const Type quantized{Kind::int8, {1, 4}, Quantization::per_tensor(0.5F, 3)};
+  const Type quantized{DType::int8, {1, 4}, Quantization::per_tensor(0.5F, 3)};
   const auto layer = [&](const std::string& name, Values inputs, const Type& type) {
     Node node;
     node.dialect = Dialect::onnx;
@@ -142,32 +142,32 @@ TEST(Preprocessing, FallsBackOnTheOnlyAxisOfThreeAndRefusesToGuess) {
   EXPECT_EQ(model.graph.size(), 2U);
 }
 
-TEST(BoundaryKind, KeepsTheRealValuesThroughEveryChange) {
+TEST(BoundaryDType, KeepsTheRealValuesThroughEveryChange) {
   for_random_cases(60, [](Random& r) {
     const Type type = floats({3, 4}).with_encoding(r.quantized());
     const Encoding result = r.quantized();
     const bool has_plain_ports = r.chance();
-    Model model = model_of(graph_on(has_plain_ports ? type.with_kind(type.kind) : type, [&](Builder& b, Value x) {
+    Model model = model_of(graph_on(has_plain_ports ? type.with_dtype(type.dtype) : type, [&](Builder& b, Value x) {
       x = b.unary(UnaryFn::tanh, b.add(Reinterpret{type.quantization}, x), result);
       return has_plain_ports ? b.add(Reinterpret{}, x) : x;
     }));
     const Tensor x = r.tensor(type);
     const Tensor expected = Op(Unary{UnaryFn::tanh}).run({x}, result)[0].real();
-    for (const Kind kind :
-         {r.one_of({Kind::uint8, Kind::float32}), r.one_of({Kind::uint8, Kind::float32}), Kind::int8}) {
-      set_boundary_kind(model, kind);
+    for (const DType dtype :
+         {r.one_of({DType::uint8, DType::float32}), r.one_of({DType::uint8, DType::float32}), DType::int8}) {
+      set_boundary_dtype(model, dtype);
       const Tensor y = run(model.graph, {x.converted(model.graph.inputs()[0].value.encoding())})[0];
-      EXPECT_EQ(y.kind(), kind);
-      EXPECT_EQ(model.graph.inputs()[0].value.kind(), kind);
+      EXPECT_EQ(y.dtype(), dtype);
+      EXPECT_EQ(model.graph.inputs()[0].value.dtype(), dtype);
       EXPECT_TRUE(are_close({y.real()}, {expected}, 0));
     }
     EXPECT_EQ(op_names(model.graph), Strings{"Unary"});
   });
 }
 
-TEST(BoundaryKind, RefusesIntegersForAFloatModel) {
+TEST(BoundaryDType, RefusesIntegersForAFloatModel) {
   Model model = model_of(single_op(Clip{0, 1}, {floats({2})}));
-  EXPECT_THROW(set_boundary_kind(model, Kind::int8), BadInput);
+  EXPECT_THROW(set_boundary_dtype(model, DType::int8), BadInput);
 }
 
 }  // namespace

@@ -131,7 +131,7 @@ TEST(SetLayout, ReordersTheWeightsAfterAFlatten) {
   for (const bool by_rows : {false, true}) {
     const auto network = [&](Builder& b, Random& r, Value x) {
       const Quantization scales = Quantization::per_axis({0.01F, 0.02F}, {0, 0}, by_rows ? 0 : 1);
-      const Value weights = b.constant(r.tensor({Kind::int8, by_rows ? Shape{2, 90} : Shape{90, 2}, scales}));
+      const Value weights = b.constant(r.tensor({DType::int8, by_rows ? Shape{2, 90} : Shape{90, 2}, scales}));
       return b.add(MatMul{false, by_rows}, {b.relu(b.reshape(x, {x.dim(0), 90})), b.dequantize(weights)});
     };
     EXPECT_EQ(transposes_left(network), 0);

@@ -6,12 +6,12 @@ namespace {
 
 Type image(const Encoding& encoding) { return Type{.shape = {1, 3, 5, 5}}.with_encoding(encoding); }
 
-Encoding any_encoding(Random& r) { return r.quantized(r.one_of({Kind::int8, Kind::uint8})); }
+Encoding any_encoding(Random& r) { return r.quantized(r.one_of({DType::int8, DType::uint8})); }
 
 Value weights(Builder& b, Random& r, const Ints& shape, int axis) {
   const Floats scales = r.floats({shape[axis]}, 0.001, 0.003).floats();
   const Quantization q = Quantization::per_axis(scales, Ints(scales.size(), 0), axis);
-  return b.dequantize(b.constant(r.tensor({Kind::int8, to_shape(shape), q})));
+  return b.dequantize(b.constant(r.tensor({DType::int8, to_shape(shape), q})));
 }
 
 Value conv(Builder& b, Random& r, Value x, bool has_bias) {
@@ -47,7 +47,7 @@ void expect_folds(const Pattern& pattern, int steps = 0) {
 
     unfold_quantization(graph);
     for_each_node(graph, [](const Node& node) {
-      EXPECT_FALSE(node.op.traits().nature == Nature::arithmetic && node.input(0).is_quantized());
+      EXPECT_FALSE(node.op.traits().category == OpCategory::arithmetic && node.input(0).is_quantized());
     });
     EXPECT_TRUE(are_close(run(graph, inputs), folded, 0));
   });
@@ -68,7 +68,7 @@ TEST(FoldQuantization, TakesInAnAddedBias) {
   expect_folds(
       [](Builder& b, Random& r, Value x) {
         if (r.chance()) return b.plus(conv(b, r, x, r.chance()), b.constant(r.floats({1, 3, 1, 1})));
-        const Tensor bias = r.floats({4}).converted({Kind::int32, Quantization::per_tensor(1e-4F, 0)});
+        const Tensor bias = r.floats({4}).converted({DType::int32, Quantization::per_tensor(1e-4F, 0)});
         return b.plus(b.matmul(x, weights(b, r, {5, 4}, 1)), b.dequantize(b.constant(bias)));
       },
       1);
@@ -125,7 +125,7 @@ TEST(FoldQuantization, RequantizesOnceOrNotAtAll) {
 
 TEST(FoldQuantization, KeepsScalesThroughOpsOnPlainIntegers) {
   for_random_cases(30, [](Random& r) {
-    const Encoding encoding = r.quantized(Kind::uint8);
+    const Encoding encoding = r.quantized(DType::uint8);
     Graph graph = graph_of({image(encoding)}, [&](Builder& b, const Values& in) {
       Value plain = b.pad(b.add(Reinterpret{}, in[0]), {0, 0, 1, 1}, {0, 0, 0, 0}, PadMode::constant, 7);
       plain = b.clip(b.add(Pool{PoolFn::max, {2, 1}, Window::unit(2)}, plain), 3, 200);
@@ -152,9 +152,9 @@ TEST(UnfoldQuantization, PutsNoPairBeforeAFusedClip) {
 TEST(RemoveQuantization, KeepsTheActivationThatARangeImplies) {
   for_random_cases(30, [](Random& r) {
     const Encoding given = r.quantized();
-    const Encoding positive{Kind::int8, Quantization::per_tensor(0.01F, -128)};
+    const Encoding positive{DType::int8, Quantization::per_tensor(0.01F, -128)};
     const bool has_plain_ports = r.chance();
-    Graph graph = graph_of({image(has_plain_ports ? Encoding{Kind::int8} : given)}, [&](Builder& b, const Values& in) {
+    Graph graph = graph_of({image(has_plain_ports ? Encoding{DType::int8} : given)}, [&](Builder& b, const Values& in) {
       const Value x = b.dequantize(b.add(Reinterpret{given.quantization}, in[0]));
       const Value y = b.transpose(b.convert(conv(b, r, x, true), positive), {0, 2, 3, 1});
       return Values{has_plain_ports ? b.add(Reinterpret{}, y) : y};

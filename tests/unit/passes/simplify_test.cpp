@@ -16,7 +16,7 @@ Value channel_steps(Builder& b, Random& r, Value x, int axis) {
 }
 
 Value quantized_weights(Builder& b, Random& r, const Shape& shape) {
-  return b.constant(r.tensor({Kind::int8, shape, Quantization::per_tensor(0.01F, 0)}));
+  return b.constant(r.tensor({DType::int8, shape, Quantization::per_tensor(0.01F, 0)}));
 }
 
 TEST(Simplify, KeepsTheValuesOfRandomNetworksAndSettles) {
@@ -149,7 +149,7 @@ TEST(Simplify, KeepsArithmeticWhoseRoundingIsThePoint) {
 }
 
 TEST(Simplify, AnEpsilonIsNotLostInALargerShift) {
-  Graph graph = graph_of({{Kind::float32, {1}}}, [](Builder& b, const Values& in) {
+  Graph graph = graph_of({{DType::float32, {1}}}, [](Builder& b, const Values& in) {
     return Values{b.unary(UnaryFn::log, b.plus(b.plus(in[0], 1), 1e-8))};
   });
   simplify(graph);
@@ -187,17 +187,18 @@ TEST(Simplify, MergesConcatsPadsAndClips) {
 }
 
 TEST(Simplify, MergesCastsOnlyWhereNoValueChanges) {
-  const std::initializer_list<Kind> kinds{Kind::boolean, Kind::int8,    Kind::uint8,    Kind::int16,  Kind::int32,
-                                          Kind::int64,   Kind::float16, Kind::bfloat16, Kind::float32};
-  for (const Kind from : kinds) {
+  const std::initializer_list<DType> dtypes{DType::boolean, DType::int8,     DType::uint8,
+                                            DType::int16,   DType::int32,    DType::int64,
+                                            DType::float16, DType::bfloat16, DType::float32};
+  for (const DType from : dtypes) {
     const Tensor x = Tensor::of_floats({0, 1, -1, 2.5F, 127, -128, 255, 2049, -70000, 2e9F}).cast(from);
-    for (const Kind between : kinds) {
-      for (const Kind to : kinds) {
+    for (const DType between : dtypes) {
+      for (const DType to : dtypes) {
         Graph graph = graph_on(x.type(), [&](Builder& b, Value in) { return b.cast(b.cast(in, between), to); });
         const Tensors expected = run(graph, {x});
         simplify(graph);
         EXPECT_TRUE(are_close(run(graph, {x}), expected, 0)) << fmt::format("{} {} {}", from, between, to);
-        if (from == Kind::int32 && between == Kind::int64) {
+        if (from == DType::int32 && between == DType::int64) {
           EXPECT_LE(graph.size(), 1U);
         }
       }
@@ -208,21 +209,21 @@ TEST(Simplify, MergesCastsOnlyWhereNoValueChanges) {
 TEST(Simplify, DropsRepeatsInBodiesToo) {
   Random r(0);
   const auto twice = [](Builder& b, const Values& in) { return Values{b.times(b.plus(in[0], 2), b.plus(in[0], 2))}; };
-  const Graph before = graph_of({{Kind::boolean}, floats({3})},
+  const Graph before = graph_of({{DType::boolean}, floats({3})},
                                 [&](Builder& b, const Values& in) { return b.branch(in[0], {in[1]}, twice, twice); });
   EXPECT_EQ(count_ops(checked(r, before, simplify), "Binary"), 4);
 }
 
 TEST(WidenHalfPrecision, LeavesHalvesOnlyAtTheBoundary) {
   Random r(0);
-  const Graph before = graph_of({{Kind::boolean}, {Kind::float16, {2, 3}}}, [&](Builder& b, const Values& in) {
+  const Graph before = graph_of({{DType::boolean}, {DType::float16, {2, 3}}}, [&](Builder& b, const Values& in) {
     const auto square = [](Builder& body, const Values& x) { return Values{body.times(x[0], x[0])}; };
-    const Value x = b.matmul(b.relu(in[1]), b.constant(r.floats({3, 3}).cast(Kind::float16)));
-    return Values{b.plus(b.branch(in[0], {x}, square, square)[0], b.cast(in[0], Kind::float16))};
+    const Value x = b.matmul(b.relu(in[1]), b.constant(r.floats({3, 3}).cast(DType::float16)));
+    return Values{b.plus(b.branch(in[0], {x}, square, square)[0], b.cast(in[0], DType::float16))};
   });
   const Graph after = checked(r, before, widen_half_precision, 5e-3);
   int halves = 0;
-  for_each_node(after, [&](const Node& node) { halves += node.output().kind() == Kind::float16 ? 1 : 0; });
+  for_each_node(after, [&](const Node& node) { halves += node.output().dtype() == DType::float16 ? 1 : 0; });
   EXPECT_EQ(halves, 1) << to_string(after);
 }
 

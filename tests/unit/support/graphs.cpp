@@ -8,13 +8,13 @@ namespace opfit::testing {
 namespace {
 
 std::optional<std::string> difference(const Tensor& got, const Tensor& expected, double tolerance, int steps) {
-  if (got.kind() != expected.kind() || got.shape() != expected.shape()) {
+  if (got.dtype() != expected.dtype() || got.shape() != expected.shape()) {
     return fmt::format("is {}, expected {}", got.type(), expected.type());
   }
-  const Tensor have = got.cast(Kind::float64);
-  const Tensor want = expected.cast(Kind::float64);
+  const Tensor have = got.cast(DType::float64);
+  const Tensor want = expected.cast(DType::float64);
   double allowed = expected.quantization().empty() ? 0 : steps;
-  if (is_float(expected.kind())) {
+  if (is_float(expected.dtype())) {
     for (const double value : want.values<double>()) {
       if (std::isfinite(value)) allowed = std::max(allowed, tolerance * std::max(std::abs(value), 1.0));
     }

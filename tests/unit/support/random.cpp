@@ -36,33 +36,33 @@ Perm Random::perm(int rank) {
   return Perm(axes);
 }
 
-Encoding Random::quantized(Kind kind) {
-  const int64_t levels = highest(kind) - lowest(kind) + 1;
-  const int64_t middle = lowest(kind) + levels / 2;
+Encoding Random::quantized(DType dtype) {
+  const int64_t levels = highest(dtype) - lowest(dtype) + 1;
+  const int64_t middle = lowest(dtype) + levels / 2;
   const auto scale = static_cast<float>(real(4, 12) / static_cast<double>(levels));
-  return {kind, Quantization::per_tensor(scale, byte_size(kind) == 1 ? middle + between(-30, 30) : middle)};
+  return {dtype, Quantization::per_tensor(scale, byte_size(dtype) == 1 ? middle + between(-30, 30) : middle)};
 }
 
 Tensor Random::tensor(const Type& type, double low, double high) {
   if (type.is_quantized()) {
-    low = static_cast<double>(lowest(type.kind));
-    high = static_cast<double>(highest(type.kind));
-  } else if (type.kind == Kind::boolean) {
+    low = static_cast<double>(lowest(type.dtype));
+    high = static_cast<double>(highest(type.dtype));
+  } else if (type.dtype == DType::boolean) {
     low = 0;
     high = 1;
-  } else if (is_integer(type.kind) && !is_signed(type.kind)) {
+  } else if (is_integer(type.dtype) && !is_signed(type.dtype)) {
     low = std::max(low, 0.0);
   }
-  Tensor result = Tensor::uninitialized(Kind::float64, to_ints(type.shape));
+  Tensor result = Tensor::uninitialized(DType::float64, to_ints(type.shape));
   for (double& value : result.writable<double>()) {
-    value = is_float(type.kind) ? real(low, high)
-                                : static_cast<double>(between(static_cast<int64_t>(low), static_cast<int64_t>(high)));
+    value = is_float(type.dtype) ? real(low, high)
+                                 : static_cast<double>(between(static_cast<int64_t>(low), static_cast<int64_t>(high)));
   }
-  return result.cast(type.kind).with_quantization(type.quantization);
+  return result.cast(type.dtype).with_quantization(type.quantization);
 }
 
 Tensor Random::floats(const Ints& shape, double low, double high) {
-  return tensor({Kind::float32, to_shape(shape)}, low, high);
+  return tensor({DType::float32, to_shape(shape)}, low, high);
 }
 
 void for_random_cases(int count, const std::function<void(Random&)>& check) {

@@ -24,7 +24,7 @@ class Random {
   Ints sizes(int64_t rank, int64_t low = 1, int64_t high = 5);
   Ints axes(int rank);  // a sorted subset that is not empty
   Perm perm(int rank);
-  Encoding quantized(Kind kind = Kind::int8);  // per tensor, covering a few units around zero
+  Encoding quantized(DType dtype = DType::int8);  // per tensor, covering a few units around zero
 
   // Floats and plain integers lie in [low, high]; a quantized tensor uses its whole stored range.
   Tensor tensor(const Type& type, double low = -3, double high = 3);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "fit/rewrite.h"
+#include "legalize/rewrite.h"
 #include "support/graphs.h"
 
 namespace opfit::testing {
@@ -37,7 +37,7 @@ inline Graph expect_same(std::string_view name, const Graph& before, Random& r, 
   return expect_same(name, before, random_inputs(r, before), tolerance, steps);
 }
 
-inline Type floats(const Ints& sizes) { return {Kind::float32, to_shape(sizes)}; }
+inline Type floats(const Ints& sizes) { return {DType::float32, to_shape(sizes)}; }
 
 // float32 or quantized int8.
 inline Type real_type(Random& r, const Ints& sizes) {

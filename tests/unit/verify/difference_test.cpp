@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "support/graphs.h"
-#include "verify/bridge.h"
+#include "verify/io_map.h"
 
 namespace opfit::testing {
 namespace {
@@ -24,8 +24,8 @@ TEST(Difference, FloatsAgreeToAShareOfTheLargest) {
 }
 
 TEST(Difference, IntegersMayBeAStepOffOnlyIfRealNumbersMadeThem) {
-  const Tensor expected = Tensor::of_ints({1, 2}, Kind::int8);
-  const Tensor got = Tensor::of_ints({2, 1}, Kind::int8);
+  const Tensor expected = Tensor::of_ints({1, 2}, DType::int8);
+  const Tensor got = Tensor::of_ints({2, 1}, DType::int8);
   EXPECT_TRUE(within(expected, got, {Precision::quantized}));
   EXPECT_FALSE(within(expected, got, {Precision::full, false}));
   EXPECT_FALSE(within(Tensor::of_ints({int64_t{1} << 60}), Tensor::of_ints({(int64_t{1} << 60) + 1})));
@@ -46,8 +46,8 @@ TEST(Difference, RankedRowsMaySwapOnlyIfTheirScoresTie) {
 }
 
 TEST(Difference, AStepOfAMaskIsNotRounding) {
-  EXPECT_FALSE(within(Tensor::of_ints({0, 1, 1}, Kind::uint8), Tensor::of_ints({1, 0, 0}, Kind::uint8)));
-  EXPECT_TRUE(within(Tensor::of_ints({0, 90, 200}, Kind::uint8), Tensor::of_ints({1, 89, 200}, Kind::uint8)));
+  EXPECT_FALSE(within(Tensor::of_ints({0, 1, 1}, DType::uint8), Tensor::of_ints({1, 0, 0}, DType::uint8)));
+  EXPECT_TRUE(within(Tensor::of_ints({0, 90, 200}, DType::uint8), Tensor::of_ints({1, 89, 200}, DType::uint8)));
 }
 
 TEST(Difference, MaskedScoresDoNotWidenTheLimit) {
@@ -59,9 +59,9 @@ TEST(Difference, MaskedScoresDoNotWidenTheLimit) {
   }
 }
 
-TEST(Bridge, BackwardIsThePreprocessingAndUndoesForward) {
-  const PortChange change{.before = {Kind::float32},
-                          .after = {Kind::float32},
+TEST(IoMap, BackwardIsThePreprocessingAndUndoesForward) {
+  const PortChange change{.before = {DType::float32},
+                          .after = {DType::float32},
                           .perm = Perm{1, 0},
                           .preprocessing = {true, {1, 2, 3}, {2}, 0}};
   const Tensor raw = Tensor::of<float>({1, 3}, {13, 22, 31});

@@ -14,7 +14,7 @@ Outcome lower_if(Lowering& b, const If& /*op*/, const Node& n) {
 Outcome lower_loop(Lowering& b, const Loop& op, const Node& n) {
   auto body = std::make_shared<Graph>(n.body("body").clone());
   std::vector<Port> ports = body->inputs();
-  ports.insert(ports.begin() + 1, {"go_on", body->add_value({Kind::boolean})});
+  ports.insert(ports.begin() + 1, {"go_on", body->add_value({DType::boolean})});
   body->set_inputs(std::move(ports));
 
   Node& node = emit_node(b, "Loop", n.inputs, n.output_types(), {{kCaptures, n.inputs.size() - 2 - op.carried}});
@@ -24,6 +24,6 @@ Outcome lower_loop(Lowering& b, const Loop& op, const Node& n) {
 
 }  // namespace
 
-Spellings control_spellings() { return {spelling<If, lower_if>(), spelling<Loop, lower_loop>()}; }
+LoweringPatterns control_patterns() { return {lowering_pattern<If, lower_if>(), lowering_pattern<Loop, lower_loop>()}; }
 
 }  // namespace opfit::onnx

@@ -103,7 +103,7 @@ Outcome lower_unary(Lowering& b, const Unary& op, const Node& n) {
       return compute(b, "LeakyRelu", {x}, type, {{"alpha", op.alpha}});
     case UnaryFn::bit_not:
       if (opset(b) >= 18) return compute(b, "BitwiseNot", {x}, type);
-      return b.minus(b.constant(Tensor::of_ints({-1}).cast(x.kind()).reshaped({})), x);
+      return b.minus(b.constant(Tensor::of_ints({-1}).cast(x.dtype()).reshaped({})), x);
     default:
       return Outcome::no_match();
   }
@@ -113,10 +113,10 @@ Outcome lower_clip(Lowering& b, const Clip& op, const Node& n) {
   Value x = n.input(0);
   const Type& type = n.output().type();
   if (x.is_float() && op.low == 0 && op.high == kInfinity) return compute(b, "Relu", {x}, type);
-  if (opset(b) < 11 && x.kind() == Kind::float32) {
+  if (opset(b) < 11 && x.dtype() == DType::float32) {
     return emit(b, "Clip", {x}, type, {{"min", op.low}, {"max", op.high}});
   }
-  if (opset(b) >= 12 || (opset(b) == 11 && x.kind() == Kind::float32)) {
+  if (opset(b) >= 12 || (opset(b) == 11 && x.dtype() == DType::float32)) {
     // A bound that is left out would be the largest finite number.
     return compute(b, "Clip", {x, b.like(x, op.low), b.like(x, op.high)}, type);
   }
@@ -188,13 +188,15 @@ Value float_floor_mod(Builder& b, Value x, Value y) {
 
 // BitShift takes unsigned integers only. A negative number shifts right as its complement does.
 Value shift(Lowering& b, Value x, Value amount, bool left, const Type& type) {
-  const Encoding wide{byte_size(x.kind()) == 8 ? Kind::uint64 : x.kind() == Kind::uint8 ? Kind::uint8 : Kind::uint32};
+  const Encoding wide{byte_size(x.dtype()) == 8   ? DType::uint64
+                      : x.dtype() == DType::uint8 ? DType::uint8
+                                                  : DType::uint32};
   const auto shifted = [&](Value bits) {
     const Value result = emit(b, "BitShift", {stored_as(b, bits, wide), stored_as(b, amount, wide)},
                               type.with_encoding(wide), {{"direction", left ? "LEFT" : "RIGHT"}});
     return stored_as(b, result, type.encoding());
   };
-  if (left || !is_signed(x.kind())) return shifted(x);
+  if (left || !is_signed(x.dtype())) return shifted(x);
   return b.select(b.less(x, 0), b.unary(UnaryFn::bit_not, shifted(b.unary(UnaryFn::bit_not, x))), shifted(x));
 }
 
@@ -215,21 +217,21 @@ Outcome lower_binary(Lowering& b, const Binary& op, const Node& n) {
       if ((opset(b) >= 12 || x.is_float()) && opset(b) >= 8) return plain(op.fn == BinaryFn::min ? "Min" : "Max");
       return op.fn == BinaryFn::min ? b.select(b.less(x, y), x, y) : b.select(b.less(x, y), y, x);
     case BinaryFn::floor_div:
-      if (!x.is_float() && byte_size(x.kind()) < 4) {
-        return b.cast(b.binary(op.fn, b.cast(x, Kind::int32), b.cast(y, Kind::int32)), x.kind());
+      if (!x.is_float() && byte_size(x.dtype()) < 4) {
+        return b.cast(b.binary(op.fn, b.cast(x, DType::int32), b.cast(y, DType::int32)), x.dtype());
       }
       return b.floor_of_quotient(x, y);
     case BinaryFn::floor_mod:
       return x.is_float() ? float_floor_mod(b, x, y) : plain("Mod");
     case BinaryFn::trunc_mod:  // ONNX Runtime takes large integers through double
-      return byte_size(x.kind()) < 8 || x.is_float() ? plain("Mod", {{"fmod", 1}})
-                                                     : b.minus(x, b.times(b.divide(x, y), y));
+      return byte_size(x.dtype()) < 8 || x.is_float() ? plain("Mod", {{"fmod", 1}})
+                                                      : b.minus(x, b.times(b.divide(x, y), y));
     case BinaryFn::squared_difference: {
       const Value difference = b.minus(x, y);
       return b.times(difference, difference);
     }
     case BinaryFn::prelu:
-      if (x.shape() != type.shape || !x.is_float() || x.kind() == Kind::float64) {
+      if (x.shape() != type.shape || !x.is_float() || x.dtype() == DType::float64) {
         return b.select(b.less(x, 0), b.times(x, y), x);
       }
       return compute(b, "PRelu", {x, without_leading_ones(b, y)}, type);
@@ -251,9 +253,9 @@ Outcome lower_binary(Lowering& b, const Binary& op, const Node& n) {
 Outcome lower_select(Lowering& b, const Select& /*op*/, const Node& n) {
   const Values operands = broadcast_operands(b, n.inputs);
   const Type& type = n.output().type();
-  const Encoding working = working_kind(b, "Where", type.kind) == type.kind
+  const Encoding working = working_dtype(b, "Where", type.dtype) == type.dtype
                                ? type.encoding()
-                               : Encoding{working_kind(b, "Where", type.kind)};
+                               : Encoding{working_dtype(b, "Where", type.dtype)};
   const Value chosen =
       emit(b, "Where", {operands[0], stored_as(b, operands[1], working), stored_as(b, operands[2], working)},
            type.with_encoding(working));
@@ -264,9 +266,10 @@ Outcome lower_cast(Lowering& b, const Cast& op, const Node& n) { return stored_a
 
 }  // namespace
 
-Spellings elementwise_spellings() {
-  return {spelling<Unary, lower_unary>(), spelling<Clip, lower_clip>(), spelling<Binary, lower_binary>(),
-          spelling<Select, lower_select>(), spelling<Cast, lower_cast>()};
+LoweringPatterns elementwise_patterns() {
+  return {lowering_pattern<Unary, lower_unary>(), lowering_pattern<Clip, lower_clip>(),
+          lowering_pattern<Binary, lower_binary>(), lowering_pattern<Select, lower_select>(),
+          lowering_pattern<Cast, lower_cast>()};
 }
 
 }  // namespace opfit::onnx

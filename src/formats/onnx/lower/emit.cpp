@@ -11,30 +11,30 @@
 namespace opfit::onnx {
 namespace {
 
-using Kinds = uint32_t;
+using DTypes = uint32_t;
 
 template <class... Each>
-constexpr Kinds kinds(Each... each) {
-  return ((Kinds{1} << static_cast<int>(each)) | ...);
+constexpr DTypes dtypes(Each... each) {
+  return ((DTypes{1} << static_cast<int>(each)) | ...);
 }
 
 // ONNX Runtime runs float16 on its float32 kernels by itself.
-constexpr Kinds kSingle = kinds(Kind::float16, Kind::float32);
-constexpr Kinds kFloats = kSingle | kinds(Kind::float64);
-constexpr Kinds kWide = kFloats | kinds(Kind::int32, Kind::int64);
-constexpr Kinds kBytes = kinds(Kind::int8, Kind::uint8);
-constexpr Kinds kUnsigned = kinds(Kind::uint32, Kind::uint64);
-constexpr Kinds kIntegers = kBytes | kUnsigned | kinds(Kind::int16, Kind::uint16, Kind::int32, Kind::int64);
-constexpr Kinds kNumbers = kFloats | kIntegers;
-constexpr Kinds kBoolean = kinds(Kind::boolean);
-constexpr Kinds kAny = kNumbers | kBoolean;
+constexpr DTypes kSingle = dtypes(DType::float16, DType::float32);
+constexpr DTypes kFloats = kSingle | dtypes(DType::float64);
+constexpr DTypes kWide = kFloats | dtypes(DType::int32, DType::int64);
+constexpr DTypes kBytes = dtypes(DType::int8, DType::uint8);
+constexpr DTypes kUnsigned = dtypes(DType::uint32, DType::uint64);
+constexpr DTypes kIntegers = kBytes | kUnsigned | dtypes(DType::int16, DType::uint16, DType::int32, DType::int64);
+constexpr DTypes kNumbers = kFloats | kIntegers;
+constexpr DTypes kBoolean = dtypes(DType::boolean);
+constexpr DTypes kAny = kNumbers | kBoolean;
 
 struct Facts {
-  Kinds kernels = kSingle;
+  DTypes kernels = kSingle;
   int since = 1;
-  Kinds later_kernels = 0;
+  DTypes later_kernels = 0;
   int later_since = 0;
-  bool keeps_kind = true;  // its output has the kind of its data
+  bool keeps_dtype = true;  // its output has the kind of its data
 };
 
 Facts facts_of(std::string_view type) {
@@ -57,30 +57,30 @@ Facts facts_of(std::string_view type) {
     list({"Pow"}, {kFloats, 1, kWide, 12});
     list({"Min", "Max"}, {kFloats, 1, kWide | kUnsigned | kBytes, 12});
     list({"Clip"}, {kSingle, 1, kWide | kUnsigned | kBytes, 12});
-    list({"Equal"}, {kBoolean | kinds(Kind::int32, Kind::int64), 1, kWide | kUnsigned, 11, false});
+    list({"Equal"}, {kBoolean | dtypes(DType::int32, DType::int64), 1, kWide | kUnsigned, 11, false});
     list({"Less", "Greater"}, {kFloats, 1, kWide | kUnsigned, 9, false});
     list({"LessOrEqual", "GreaterOrEqual"}, {kWide | kUnsigned, 12, 0, 0, false});
     list({"IsNaN"}, {kFloats, 9, 0, 0, false});
     list({"Not", "And", "Or", "Xor"}, {kBoolean});
     list({"BitwiseNot", "BitwiseAnd", "BitwiseOr", "BitwiseXor"}, {kIntegers, 18});
-    list({"BitShift"}, {kUnsigned | kinds(Kind::uint8), 11});
-    list({"Where"}, {kWide | kinds(Kind::uint8), 9});
+    list({"BitShift"}, {kUnsigned | dtypes(DType::uint8), 11});
+    list({"Where"}, {kWide | dtypes(DType::uint8), 9});
     list({"ReduceMin", "ReduceMax"}, {kWide, 1, kBytes, 12});
     list({"ArgMin", "ArgMax"}, {kWide, 1, 0, 0, false});
-    list({"CumSum", "TopK", "Range"}, {kWide & ~kinds(Kind::float16), 11});
+    list({"CumSum", "TopK", "Range"}, {kWide & ~dtypes(DType::float16), 11});
     list({"Reshape", "Squeeze", "Unsqueeze", "Transpose", "Slice", "Concat", "Split", "Gather"},
-         {kAny, 1, kinds(Kind::bfloat16), 13});
+         {kAny, 1, dtypes(DType::bfloat16), 13});
     list({"Flatten"}, {kFloats, 1, kAny, 9});
     list({"Tile"}, {kAny});
     list({"Expand"}, {kAny, 8});
     list({"GatherElements", "GatherND", "ScatterND", "ScatterElements"}, {kAny, 11});
     list({"Pad"}, {kFloats, 1, kWide | kUnsigned | kBytes, 11});
-    list({"DepthToSpace"}, {kFloats, 1, kinds(Kind::uint8), 13});
+    list({"DepthToSpace"}, {kFloats, 1, dtypes(DType::uint8), 13});
     list({"SpaceToDepth"}, {kFloats});
     list({"MaxPool"}, {kFloats, 1, kBytes, 12});
-    list({"Resize"}, {kSingle | kBytes | kinds(Kind::int32), 11});
+    list({"Resize"}, {kSingle | kBytes | dtypes(DType::int32), 11});
     list({"NonZero"}, {kBoolean, 9});
-    list({"NonMaxSuppression"}, {kinds(Kind::float32), 10, 0, 0, false});
+    list({"NonMaxSuppression"}, {dtypes(DType::float32), 10, 0, 0, false});
     list({"RoiAlign"}, {kFloats, 10});
     list({"QuantizeLinear", "DequantizeLinear", "ConvInteger", "MatMulInteger"}, {kAny, 10});
     list({"DynamicQuantizeLinear"}, {kAny, 11});
@@ -96,10 +96,10 @@ Facts facts_of(std::string_view type) {
 }
 
 // The kinds that hold every value of this one, the cheapest first.
-std::vector<Kind> wider_kinds(Kind kind) {
-  if (is_float(kind)) return {Kind::float32, Kind::float64};
-  if (byte_size(kind) <= 2) return {Kind::int32, Kind::float32};
-  return {Kind::int64, Kind::float64};
+std::vector<DType> wider_dtypes(DType dtype) {
+  if (is_float(dtype)) return {DType::float32, DType::float64};
+  if (byte_size(dtype) <= 2) return {DType::int32, DType::float32};
+  return {DType::int64, DType::float64};
 }
 
 }  // namespace
@@ -129,41 +129,41 @@ Value emit(Lowering& b, std::string_view type, const Values& inputs, const Type&
   return emit_node(b, type, inputs, {output}, std::move(attributes)).output();
 }
 
-Kind working_kind(const Lowering& b, std::string_view type, Kind kind) {
+DType working_dtype(const Lowering& b, std::string_view type, DType dtype) {
   const Facts facts = facts_of(type);
-  const Kinds kernels = facts.kernels | (opset(b) >= facts.later_since ? facts.later_kernels : 0);
-  if ((kernels & kinds(kind)) != 0) return kind;
-  if (byte_size(kind) < 8) {
-    for (const Kind wider : wider_kinds(kind)) {
-      if ((kernels & kinds(wider)) != 0) return wider;
+  const DTypes kernels = facts.kernels | (opset(b) >= facts.later_since ? facts.later_kernels : 0);
+  if ((kernels & dtypes(dtype)) != 0) return dtype;
+  if (byte_size(dtype) < 8) {
+    for (const DType wider : wider_dtypes(dtype)) {
+      if ((kernels & dtypes(wider)) != 0) return wider;
     }
   }
-  decline("ONNX Runtime has no {} for {} at opset {}", type, kind, opset(b));
+  decline("ONNX Runtime has no {} for {} at opset {}", type, dtype, opset(b));
 }
 
 Value stored_as(Lowering& b, Value x, const Encoding& encoding) {
   if (x.encoding() == encoding) return x;
   if (x.is_constant()) {
-    return b.constant(x.constant().with_quantization({}).cast(encoding.kind).with_quantization(encoding.quantization));
+    return b.constant(x.constant().with_quantization({}).cast(encoding.dtype).with_quantization(encoding.quantization));
   }
   const Type type = x.type().with_encoding(encoding);
-  if (x.kind() == encoding.kind) return emit(b, "Identity", {x}, type);
-  const Value cast = emit(b, "Cast", {x}, type, {{"to", element_code(encoding.kind)}});
-  for (const Kind kind : {x.kind(), encoding.kind}) {
-    needing(b, kind == Kind::bfloat16 ? 13 : is_computable(kind) ? 1 : 21, to_string(kind), cast);
+  if (x.dtype() == encoding.dtype) return emit(b, "Identity", {x}, type);
+  const Value cast = emit(b, "Cast", {x}, type, {{"to", element_code(encoding.dtype)}});
+  for (const DType dtype : {x.dtype(), encoding.dtype}) {
+    needing(b, dtype == DType::bfloat16 ? 13 : is_computable(dtype) ? 1 : 21, to_string(dtype), cast);
   }
   return cast;
 }
 
 Value compute(Lowering& b, std::string_view type, const Values& data, const Type& output, Attributes attributes,
               const Values& others) {
-  const Kind kind = working_kind(b, type, data[0].kind());
-  const bool is_widened = kind != data[0].kind();
+  const DType dtype = working_dtype(b, type, data[0].dtype());
+  const bool is_widened = dtype != data[0].dtype();
   Values inputs;
-  for (const Value x : data) inputs.push_back(x && is_widened ? stored_as(b, x, {kind}) : x);
+  for (const Value x : data) inputs.push_back(x && is_widened ? stored_as(b, x, {dtype}) : x);
   inputs.insert(inputs.end(), others.begin(), others.end());
-  if (!is_widened || !facts_of(type).keeps_kind) return emit(b, type, inputs, output, std::move(attributes));
-  return stored_as(b, emit(b, type, inputs, output.with_kind(kind), std::move(attributes)), output.encoding());
+  if (!is_widened || !facts_of(type).keeps_dtype) return emit(b, type, inputs, output, std::move(attributes));
+  return stored_as(b, emit(b, type, inputs, output.with_dtype(dtype), std::move(attributes)), output.encoding());
 }
 
 Value compute_with_list(Lowering& b, std::string_view type, Value x, const Type& output, Attribute list,
@@ -173,13 +173,13 @@ Value compute_with_list(Lowering& b, std::string_view type, Value x, const Type&
   return compute(b, type, {x}, output, std::move(attributes));
 }
 
-const std::vector<Spelling>& spellings() {
-  static const Spellings all = [] {
-    Spellings joined;
-    for (const auto family : {normalization_spellings, reduction_spellings, elementwise_spellings, movement_spellings,
-                              indexing_spellings, quantization_spellings, linear_spellings, window_spellings,
-                              sampling_spellings, control_spellings, random_spellings}) {
-      for (const Spelling& each : family()) joined.push_back(each);
+const std::vector<LoweringPattern>& lowering_patterns() {
+  static const LoweringPatterns all = [] {
+    LoweringPatterns joined;
+    for (const auto family : {normalization_patterns, reduction_patterns, elementwise_patterns, movement_patterns,
+                              indexing_patterns, quantization_patterns, linear_patterns, window_patterns,
+                              sampling_patterns, control_patterns, random_patterns}) {
+      for (const LoweringPattern& each : family()) joined.push_back(each);
     }
     return joined;
   }();

@@ -13,11 +13,11 @@ bool can_use(const Lowering& b, int needed_opset);  // also true where the opset
 Node& emit_node(Lowering& b, std::string_view type, const Values& inputs, const Types& outputs,
                 Attributes attributes = {});
 Value emit(Lowering& b, std::string_view type, const Values& inputs, const Type& output, Attributes attributes = {});
-// Raises the opset for a form of an op, or refuses: "`what` needs opset 18".
+// Imports the opset for a form of an op, or refuses: "`what` needs opset 18".
 Value needing(Lowering& b, int needed_opset, std::string_view what, Value result);
 
 // A kind that ONNX Runtime has this op's kernel for, and that holds every value of `kind`. Refuses if there is none.
-Kind working_kind(const Lowering& b, std::string_view type, Kind kind);
+DType working_dtype(const Lowering& b, std::string_view type, DType dtype);
 // The same stored values under another encoding: a Cast, or an Identity that `finish` drops.
 Value stored_as(Lowering& b, Value x, const Encoding& encoding);
 // Emits an op in its working kind. `data` are the inputs of that kind; `others` follow them.
@@ -28,24 +28,24 @@ Value compute(Lowering& b, std::string_view type, const Values& data, const Type
 Value compute_with_list(Lowering& b, std::string_view type, Value x, const Type& output, Attribute list,
                         int input_since, Attributes attributes = {});
 
-// The node that makes `x`, if it is a T whose result has no other use, so that a spelling may take it in.
+// The node that makes `x`, if it is a T whose result has no other use, so that a lowering pattern may take it in.
 template <CoreOp T>
 const T* made_only_for_user(Value x) {
   return x.only_user() ? x.made_by<T>() : nullptr;
 }
 
 // Each family's spellings. Those that take in several nodes come before the plain ones.
-using Spellings = std::vector<Spelling>;
-Spellings normalization_spellings();
-Spellings reduction_spellings();
-Spellings elementwise_spellings();
-Spellings movement_spellings();
-Spellings indexing_spellings();
-Spellings quantization_spellings();
-Spellings linear_spellings();
-Spellings window_spellings();
-Spellings sampling_spellings();
-Spellings control_spellings();
+using LoweringPatterns = std::vector<LoweringPattern>;
+LoweringPatterns normalization_patterns();
+LoweringPatterns reduction_patterns();
+LoweringPatterns elementwise_patterns();
+LoweringPatterns movement_patterns();
+LoweringPatterns indexing_patterns();
+LoweringPatterns quantization_patterns();
+LoweringPatterns linear_patterns();
+LoweringPatterns window_patterns();
+LoweringPatterns sampling_patterns();
+LoweringPatterns control_patterns();
 
 // A Slice's attribute {axis, start, count}, where it could be one part of a Split.
 constexpr const char* kPart = "#part";

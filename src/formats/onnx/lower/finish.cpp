@@ -40,7 +40,7 @@ void drop_identities(Graph& graph) {
 }
 
 // Only these two changed their spelling after the default opset.
-void raise_opset(Graph& graph, int opset) {
+void import_opset(Graph& graph, int opset) {
   for (Node* node : graph.nodes()) {
     if (!is_standard(*node) || node->version == opset) continue;
     Attributes& attributes = node->attributes;
@@ -80,7 +80,7 @@ void split_if_whole(Graph& graph, const std::vector<Node*>& slices, int axis, co
     node.attributes.set({"split", sizes});
   }
   const Node& split = patch.append(std::move(node), types);
-  if (options.objection && options.objection(split)) return;
+  if (options.why_illegal && options.why_illegal(split)) return;
   for (size_t i = 0; i < parts.size(); ++i) split.output(i).data().name = parts[i]->output().name();
   patch.replace(graph, first, {split.output(std::find(parts.begin(), parts.end(), &first) - parts.begin())});
   for (size_t i = 0; i < parts.size(); ++i) {
@@ -112,7 +112,7 @@ void share_small_constants(Graph& graph) {
     for (size_t i = 0; i < node->inputs.size(); ++i) {
       const Value x = node->inputs[i];
       if (!x || !x.is_constant() || !x.name().empty() || x.constant().count() >= kSmallConstant) continue;
-      if (byte_size(x.kind()) == 1) continue;
+      if (byte_size(x.dtype()) == 1) continue;
       const Bytes bytes = x.constant().bytes();
       const std::string key =
           to_string(x.type()) + std::string(reinterpret_cast<const char*>(bytes.data()), bytes.size());
@@ -122,12 +122,12 @@ void share_small_constants(Graph& graph) {
 }
 
 bool suits_half(Value x, HalfWeights which) {
-  if (!x || !x.is_constant() || x.kind() != Kind::float32 || x.constant().count() < kSmallConstant) return false;
+  if (!x || !x.is_constant() || x.dtype() != DType::float32 || x.constant().count() < kSmallConstant) return false;
   const bool is_scale = std::any_of(x.users().begin(), x.users().end(), [](const Node* user) {
     return user->type.ends_with("uantizeLinear") || !is_standard(*user);
   });
   if (is_scale) return false;
-  const Tensor rounded = x.constant().cast(Kind::float16).cast(Kind::float32);
+  const Tensor rounded = x.constant().cast(DType::float16).cast(DType::float32);
   if (which == HalfWeights::exact) return rounded == x.constant();
   const std::span<const float> values = rounded.values<float>();
   return std::none_of(values.data(), values.data() + values.size(), [](float value) { return std::isinf(value); });
@@ -140,9 +140,10 @@ void compress_weights(Graph& graph, HalfWeights which, int opset) {
   for (const Node* node : graph.nodes()) {
     for (const Value x : node->inputs) {
       if (!seen.insert(x.hash()).second || !suits_half(x, which)) continue;
-      const Tensor half = Tensor::deferred(x.type().with_kind(Kind::float16),
-                                           [tensor = x.constant()] { return tensor.cast(Kind::float16); });
-      Node cast = standard_node("Cast", opset, {patch.constant(half, x.name())}, {{"to", element_code(Kind::float32)}});
+      const Tensor half = Tensor::deferred(x.type().with_dtype(DType::float16),
+                                           [tensor = x.constant()] { return tensor.cast(DType::float16); });
+      Node cast =
+          standard_node("Cast", opset, {patch.constant(half, x.name())}, {{"to", element_code(DType::float32)}});
       cast.sources = node->sources;
       replacements.emplace_back(x, patch.append(std::move(cast), {x.type()}).output());
     }
@@ -165,7 +166,7 @@ void finish(Model& model, const LowerOptions& options) {
 
   for_each_graph(model.graph, [&](Graph& graph) {
     drop_identities(graph);
-    raise_opset(graph, opset);
+    import_opset(graph, opset);
     join_slices(graph, options);
     if (opset >= 12) move_in_int8(graph);
     if (options.kernels_saturate) avoid_saturation(graph);
@@ -174,9 +175,9 @@ void finish(Model& model, const LowerOptions& options) {
     if (half != HalfWeights::none) compress_weights(graph, half, opset);
   });
   model.graph.prune();
-  if (!model.siblings.empty()) {
+  if (!model.entry_points.empty()) {
     model.notes.push_back(fmt::format("An ONNX file has one entry point, so the model's {} further ones are left out.",
-                                      model.siblings.size()));
+                                      model.entry_points.size()));
   }
 }
 

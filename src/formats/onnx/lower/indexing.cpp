@@ -28,7 +28,7 @@ Outcome lower_gather_elements(Lowering& b, const GatherElements& op, const Node&
 }
 
 Outcome lower_gather_nd(Lowering& b, const GatherND& op, const Node& n) {
-  const Values indices{b.cast(n.input(1), Kind::int64)};
+  const Values indices{b.cast(n.input(1), DType::int64)};
   if (op.batch_dims == 0) return compute(b, "GatherND", {n.input(0)}, n.output().type(), {}, indices);
   return needing(b, 12, "GatherND with batch axes",
                  compute(b, "GatherND", {n.input(0)}, n.output().type(), {{"batch_dims", op.batch_dims}}, indices));
@@ -43,8 +43,8 @@ Value scatter(Lowering& b, std::string_view type, const Node& n, Value indices, 
     attributes.set({"reduction", to_string(combine)});
     needed_opset = combine == Combine::add || combine == Combine::mul ? 16 : 18;
   }
-  if (working.kind == Kind::bfloat16 || (working.kind == Kind::float16 && combine != Combine::replace)) {
-    working = {Kind::float32};
+  if (working.dtype == DType::bfloat16 || (working.dtype == DType::float16 && combine != Combine::replace)) {
+    working = {DType::float32};
   }
   const Value result = emit(b, type, {stored_as(b, n.input(0), working), indices, stored_as(b, n.input(2), working)},
                             n.output().type().with_encoding(working), std::move(attributes));
@@ -53,7 +53,7 @@ Value scatter(Lowering& b, std::string_view type, const Node& n, Value indices, 
 }
 
 Outcome lower_scatter_nd(Lowering& b, const ScatterND& op, const Node& n) {
-  return scatter(b, "ScatterND", n, b.cast(n.input(1), Kind::int64), op.combine, {});
+  return scatter(b, "ScatterND", n, b.cast(n.input(1), DType::int64), op.combine, {});
 }
 
 Outcome lower_scatter_elements(Lowering& b, const ScatterElements& op, const Node& n) {
@@ -66,35 +66,36 @@ Outcome lower_non_zero(Lowering& b, const NonZero& /*op*/, const Node& n) {
 }
 
 Outcome lower_top_k(Lowering& b, const TopK& op, const Node& n) {
-  const Encoding working{working_kind(b, "TopK", n.input(0).kind())};
+  const Encoding working{working_dtype(b, "TopK", n.input(0).dtype())};
   const Node& top = emit_node(b, "TopK", {stored_as(b, n.input(0), working), b.dims({op.k})},
-                              {n.output(0).type().with_encoding(working), n.output(1).type().with_kind(Kind::int64)},
+                              {n.output(0).type().with_encoding(working), n.output(1).type().with_dtype(DType::int64)},
                               {{"axis", op.axis}, {"largest", op.largest}});
   return Values{stored_as(b, top.output(0), n.output(0).encoding()), stored_as(b, top.output(1), {op.index})};
 }
 
 Outcome lower_shape_of(Lowering& b, const ShapeOf& op, const Node& n) {
-  return stored_as(b, emit(b, "Shape", n.inputs, n.output().type().with_kind(Kind::int64)), {op.kind});
+  return stored_as(b, emit(b, "Shape", n.inputs, n.output().type().with_dtype(DType::int64)), {op.dtype});
 }
 
 Outcome lower_iota(Lowering& b, const Iota& op, const Node& n) {
-  const Value range = emit(b, "Range", {b.dim(0), b.dim(op.count), b.dim(1)}, n.output().type().with_kind(Kind::int64));
-  return stored_as(b, range, {op.kind});
+  const Value range =
+      emit(b, "Range", {b.dim(0), b.dim(op.count), b.dim(1)}, n.output().type().with_dtype(DType::int64));
+  return stored_as(b, range, {op.dtype});
 }
 
 }  // namespace
 
-Spellings indexing_spellings() {
-  return {spelling<Gather, lower_gather>(),
-          spelling<Gather, lower_batched_gather>(),
-          spelling<GatherElements, lower_gather_elements>(),
-          spelling<GatherND, lower_gather_nd>(),
-          spelling<ScatterND, lower_scatter_nd>(),
-          spelling<ScatterElements, lower_scatter_elements>(),
-          spelling<NonZero, lower_non_zero>(),
-          spelling<TopK, lower_top_k>(),
-          spelling<ShapeOf, lower_shape_of>(),
-          spelling<Iota, lower_iota>()};
+LoweringPatterns indexing_patterns() {
+  return {lowering_pattern<Gather, lower_gather>(),
+          lowering_pattern<Gather, lower_batched_gather>(),
+          lowering_pattern<GatherElements, lower_gather_elements>(),
+          lowering_pattern<GatherND, lower_gather_nd>(),
+          lowering_pattern<ScatterND, lower_scatter_nd>(),
+          lowering_pattern<ScatterElements, lower_scatter_elements>(),
+          lowering_pattern<NonZero, lower_non_zero>(),
+          lowering_pattern<TopK, lower_top_k>(),
+          lowering_pattern<ShapeOf, lower_shape_of>(),
+          lowering_pattern<Iota, lower_iota>()};
 }
 
 }  // namespace opfit::onnx

@@ -11,14 +11,14 @@ namespace {
 
 bool is_mover(const Node* node) {
   constexpr std::array<std::string_view, 6> kMovers{"Reshape", "Transpose", "Squeeze", "Unsqueeze", "Slice", "MaxPool"};
-  return node && node->domain.empty() && node->outputs.size() == 1 && node->output().kind() == Kind::float32 &&
+  return node && node->domain.empty() && node->outputs.size() == 1 && node->output().dtype() == DType::float32 &&
          std::find(kMovers.begin(), kMovers.end(), node->type) != kMovers.end() && node->output().type().ranked &&
          node->input(0).type().ranked;
 }
 
 bool is_int8(const Node* node, std::string_view type) {
   const Value zero_point = node && node->domain.empty() && node->type == type ? node->optional_input(2) : Value();
-  return zero_point && (zero_point.kind() == Kind::int8 || zero_point.kind() == Kind::uint8) &&
+  return zero_point && (zero_point.dtype() == DType::int8 || zero_point.dtype() == DType::uint8) &&
          zero_point.type().ranked && zero_point.rank() == 0;
 }
 
@@ -27,9 +27,9 @@ std::vector<Node*> swap_with_producer(Graph& graph, Node& second, const Shape& s
   Node earlier = second;
   Node later = *second.input(0).producer();
   earlier.inputs[0] = later.input(0);
-  const Kind kind = (is_mover(&second) ? later : earlier).input(2).kind();
+  const DType dtype = (is_mover(&second) ? later : earlier).input(2).dtype();
   Patch patch;
-  later.inputs[0] = patch.append(std::move(earlier), {{kind, shape_between}}).output();
+  later.inputs[0] = patch.append(std::move(earlier), {{dtype, shape_between}}).output();
   return patch.replace(graph, second, patch.append(std::move(later), second.output_types()).outputs);
 }
 

@@ -49,9 +49,9 @@ Outcome lower_mat_mul(Lowering& b, const MatMul& op, const Node& n) {
 
 Outcome lower_recurrent(Lowering& b, const Recurrent& op, const Node& n) {
   const std::string_view name = op.cell == Cell::lstm ? "LSTM" : op.cell == Cell::gru ? "GRU" : "RNN";
-  const Kind kind = working_kind(b, name, n.input(0).kind());
-  const auto for_one_direction = [&](Value x) { return b.unsqueeze(b.cast(x, kind), {0}); };
-  Values inputs{b.cast(n.input(0), kind), for_one_direction(n.input(1)), for_one_direction(n.input(2)),
+  const DType dtype = working_dtype(b, name, n.input(0).dtype());
+  const auto for_one_direction = [&](Value x) { return b.unsqueeze(b.cast(x, dtype), {0}); };
+  Values inputs{b.cast(n.input(0), dtype), for_one_direction(n.input(1)), for_one_direction(n.input(2)),
                 for_one_direction(b.concat({n.input(3), n.input(4)}, 0)), Value()};
   for (const Value state : std::span(n.inputs).subspan(5)) {
     inputs.push_back(known_scalar(state) == 0 ? Value() : for_one_direction(state));
@@ -60,22 +60,22 @@ Outcome lower_recurrent(Lowering& b, const Recurrent& op, const Node& n) {
   Types types = n.output_types();
   for (Type& type : types) {
     type.shape.insert(type.shape.end() - 2, 1);
-    type.kind = kind;
+    type.dtype = dtype;
   }
   Attributes attributes{{"hidden_size", n.input(2).dim(1).value()}};
   if (op.reverse) attributes.set({"direction", "reverse"});
   if (op.cell == Cell::gru && op.linear_before_reset) attributes.set({"linear_before_reset", 1});
   Values results = emit_node(b, name, inputs, types, attributes).outputs;
-  for (Value& result : results) result = b.cast(b.squeeze(result, {-3}), n.input(0).kind());
+  for (Value& result : results) result = b.cast(b.squeeze(result, {-3}), n.input(0).dtype());
   return results;
 }
 
 }  // namespace
 
-Spellings linear_spellings() {
-  return {spelling<MatMul, lower_dynamic_mat_mul>(), spelling<MatMul, lower_gemm>(),
-          spelling<MatMul, lower_quantized_batch_as_gemm>(), spelling<MatMul, lower_mat_mul>(),
-          spelling<Recurrent, lower_recurrent>()};
+LoweringPatterns linear_patterns() {
+  return {lowering_pattern<MatMul, lower_dynamic_mat_mul>(), lowering_pattern<MatMul, lower_gemm>(),
+          lowering_pattern<MatMul, lower_quantized_batch_as_gemm>(), lowering_pattern<MatMul, lower_mat_mul>(),
+          lowering_pattern<Recurrent, lower_recurrent>()};
 }
 
 }  // namespace opfit::onnx

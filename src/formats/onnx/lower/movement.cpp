@@ -2,7 +2,7 @@
 #include <cstdlib>
 #include <limits>
 
-#include "formats/common/spelling.h"
+#include "formats/common/lowering_helpers.h"
 #include "formats/onnx/lower/emit.h"
 
 namespace opfit::onnx {
@@ -164,8 +164,8 @@ Outcome lower_pad(Lowering& b, const Pad& op, const Node& n) {
   Value filler;
   if (op.mode == PadMode::constant && (op.value != 0 || x.is_quantized())) {
     require(!x.quantization().is_per_axis(), "the padded tensor has a scale for each channel");
-    const Tensor stored = Tensor::scalar(Kind::float64, op.value).converted(x.encoding()).with_quantization({});
-    filler = b.constant(stored.cast(working_kind(b, "Pad", x.kind())));
+    const Tensor stored = Tensor::scalar(DType::float64, op.value).converted(x.encoding()).with_quantization({});
+    filler = b.constant(stored.cast(working_dtype(b, "Pad", x.dtype())));
   }
   return compute(b, "Pad", {x}, type, {{"mode", to_string(op.mode)}}, {b.dims(amounts), filler});
 }
@@ -216,18 +216,18 @@ Outcome lower_space_to_depth(Lowering& b, const SpaceToDepth& op, const Node& n)
 
 }  // namespace
 
-Spellings movement_spellings() {
-  return {spelling<Reshape, lower_reshape_by_axes>(),
-          spelling<Reshape, lower_reshape>(),
-          spelling<Transpose, lower_transpose>(),
-          spelling<Slice, lower_slice>(),
-          spelling<Concat, lower_concat>(),
-          spelling<Pad, lower_pad>(),
-          spelling<Pad, lower_pad_as_gather>(),
-          spelling<Broadcast, lower_broadcast>(),
-          spelling<Tile, lower_tile>(),
-          spelling<DepthToSpace, lower_depth_to_space>(),
-          spelling<SpaceToDepth, lower_space_to_depth>()};
+LoweringPatterns movement_patterns() {
+  return {lowering_pattern<Reshape, lower_reshape_by_axes>(),
+          lowering_pattern<Reshape, lower_reshape>(),
+          lowering_pattern<Transpose, lower_transpose>(),
+          lowering_pattern<Slice, lower_slice>(),
+          lowering_pattern<Concat, lower_concat>(),
+          lowering_pattern<Pad, lower_pad>(),
+          lowering_pattern<Pad, lower_pad_as_gather>(),
+          lowering_pattern<Broadcast, lower_broadcast>(),
+          lowering_pattern<Tile, lower_tile>(),
+          lowering_pattern<DepthToSpace, lower_depth_to_space>(),
+          lowering_pattern<SpaceToDepth, lower_space_to_depth>()};
 }
 
 }  // namespace opfit::onnx

@@ -25,7 +25,7 @@ struct AffineNorm {
     Shape sizes;
     Shape padded(x.rank(), 1);
     for (const int64_t axis : axes) sizes.push_back(padded[axis] = x.shape()[axis]);
-    if (!constant) return b.full(sizes, fallback, x.kind());
+    if (!constant) return b.full(sizes, fallback, x.dtype());
     return b.reshape(b.broadcast_to(constant, padded), sizes);
   }
 };
@@ -63,25 +63,25 @@ Value peel_constant(Value& x, BinaryFn fn) {
   return operands[constant];
 }
 
-template <Outcome (*Spell)(Lowering&, const AffineNorm&)>
+template <Outcome (*Lower)(Lowering&, const AffineNorm&)>
 Outcome lower_norm(Lowering& b, const Node& n) {
   Value y = n.output();
   const Value shift = peel_constant(y, BinaryFn::add);
   const Value scale = peel_constant(y, BinaryFn::mul);
   const auto* op = y.made_by<Normalize>();
   if (op == nullptr || op->norm != Norm::standard || op->axes.empty()) return Outcome::no_match();
-  return Spell(b, {op, y.producer()->input(0), scale, shift});
+  return Lower(b, {op, y.producer()->input(0), scale, shift});
 }
 
 // In float32 at least, since squares overflow float16.
 Outcome lower_norm_written_out(Lowering& b, const Normalize& op, const Node& n) {
-  const Kind kind = n.input(0).kind();
-  Value x = b.cast(n.input(0), kind == Kind::float64 ? kind : Kind::float32);
+  const DType dtype = n.input(0).dtype();
+  Value x = b.cast(n.input(0), dtype == DType::float64 ? dtype : DType::float32);
   if (op.norm == Norm::standard) x = b.minus(x, b.reduce(ReduceFn::mean, x, op.axes));
   const Value squares = b.binary(BinaryFn::pow, x, 2);
   const Value spread = op.norm == Norm::standard ? b.plus(b.reduce(ReduceFn::mean, squares, op.axes), op.epsilon)
                                                  : b.maximum(b.reduce(ReduceFn::sum, squares, op.axes), op.epsilon);
-  return b.cast(b.divide(x, b.unary(UnaryFn::sqrt, spread)), kind);
+  return b.cast(b.divide(x, b.unary(UnaryFn::sqrt, spread)), dtype);
 }
 
 // ONNX Runtime takes rank 4, an odd size and positive factors.
@@ -99,10 +99,10 @@ Outcome lower_lrn(Lowering& b, const Lrn& op, const Node& n) {
 
 }  // namespace
 
-Spellings normalization_spellings() {
-  return {{&Binary::info, lower_norm<as_instance_norm>},    {&Binary::info, lower_norm<as_layer_norm>},
-          {&Normalize::info, lower_norm<as_instance_norm>}, {&Normalize::info, lower_norm<as_layer_norm>},
-          spelling<Normalize, lower_norm_written_out>(),    spelling<Lrn, lower_lrn>()};
+LoweringPatterns normalization_patterns() {
+  return {{&Binary::info, lower_norm<as_instance_norm>},         {&Binary::info, lower_norm<as_layer_norm>},
+          {&Normalize::info, lower_norm<as_instance_norm>},      {&Normalize::info, lower_norm<as_layer_norm>},
+          lowering_pattern<Normalize, lower_norm_written_out>(), lowering_pattern<Lrn, lower_lrn>()};
 }
 
 }  // namespace opfit::onnx

@@ -1,4 +1,4 @@
-#include "formats/common/spelling.h"
+#include "formats/common/lowering_helpers.h"
 #include "formats/onnx/elements.h"
 #include "formats/onnx/lower/dynamic.h"
 
@@ -10,22 +10,22 @@ Value scale_input(Builder& b, const Quantization& q) {
   return b.constant(q.is_per_axis() ? scales : scales.reshaped({}));
 }
 
-Value zero_point_input(Builder& b, const Quantization& q, Kind kind) {
-  const Tensor zero_points = Tensor::of_ints(q.zero_points, kind);
+Value zero_point_input(Builder& b, const Quantization& q, DType dtype) {
+  const Tensor zero_points = Tensor::of_ints(q.zero_points, dtype);
   return b.constant(q.is_per_axis() ? zero_points : zero_points.reshaped({}));
 }
 
 // The opset from which QuantizeLinear and DequantizeLinear take an encoding; nothing if they never do.
 std::optional<int> first_opset_for(const Encoding& encoding) {
   const int for_axis = encoding.quantization.is_per_axis() ? 13 : 10;
-  if (encoding.kind == Kind::int8 || encoding.kind == Kind::uint8) return for_axis;
-  if (encoding.kind == Kind::int32 && !has_zero_points(encoding.quantization)) return for_axis;
-  return byte_size(encoding.kind) <= 2 ? std::optional(21) : std::nullopt;
+  if (encoding.dtype == DType::int8 || encoding.dtype == DType::uint8) return for_axis;
+  if (encoding.dtype == DType::int32 && !has_zero_points(encoding.quantization)) return for_axis;
+  return byte_size(encoding.dtype) <= 2 ? std::optional(21) : std::nullopt;
 }
 
 Value linear(Lowering& b, std::string_view type, Value x, const Encoding& encoding, const Type& output) {
   const Quantization& q = encoding.quantization;
-  const Value result = emit(b, type, {x, scale_input(b, q), zero_point_input(b, q, encoding.kind)}, output,
+  const Value result = emit(b, type, {x, scale_input(b, q), zero_point_input(b, q, encoding.dtype)}, output,
                             q.is_per_axis() ? Attributes{{"axis", q.axis}} : Attributes{});
   return needing(b, first_opset_for(encoding).value_or(0), type, result);
 }
@@ -33,13 +33,13 @@ Value linear(Lowering& b, std::string_view type, Value x, const Encoding& encodi
 Value quantize(Lowering& b, Value x, const Encoding& to, const Type& output) {
   x = b.dequantize(x);
   const std::optional<int> first = first_opset_for(to);
-  if (first && can_use(b, *first) && to.kind != Kind::int32) return linear(b, "QuantizeLinear", x, to, output);
+  if (first && can_use(b, *first) && to.dtype != DType::int32) return linear(b, "QuantizeLinear", x, to, output);
 
   const Quantization& q = to.quantization;
-  const Kind kind = byte_size(to.kind) > 2 ? Kind::float64 : Kind::float32;
-  Value steps = b.cast(b.unary(UnaryFn::round, b.divide(x, scales_of(b, q, x.rank()))), kind);
-  if (has_zero_points(q)) steps = b.plus(steps, zero_points_of(b, q, x.rank(), kind));
-  steps = b.clip(steps, static_cast<double>(lowest(to.kind)), static_cast<double>(highest(to.kind)));
+  const DType dtype = byte_size(to.dtype) > 2 ? DType::float64 : DType::float32;
+  Value steps = b.cast(b.unary(UnaryFn::round, b.divide(x, scales_of(b, q, x.rank()))), dtype);
+  if (has_zero_points(q)) steps = b.plus(steps, zero_points_of(b, q, x.rank(), dtype));
+  steps = b.clip(steps, static_cast<double>(lowest(to.dtype)), static_cast<double>(highest(to.dtype)));
   return stored_as(b, steps, output.encoding());
 }
 
@@ -49,8 +49,8 @@ Outcome lower_quantize(Lowering& b, const Quantize& op, const Node& n) {
 
 // A 64-bit bias, as 16-bit models have, nearly always fits the 32 bits that DequantizeLinear takes.
 Value narrowed_if_exact(Builder& b, Value x) {
-  if (!x.is_constant() || x.kind() != Kind::int64) return x;
-  const Tensor narrow = x.constant().with_quantization({}).cast(Kind::int32);
+  if (!x.is_constant() || x.dtype() != DType::int64) return x;
+  const Tensor narrow = x.constant().with_quantization({}).cast(DType::int32);
   return narrow.ints() == x.constant().ints() ? b.constant(narrow.with_quantization(x.quantization()), x.name()) : x;
 }
 
@@ -62,12 +62,12 @@ Outcome lower_dequantize(Lowering& b, const Dequantize& /*op*/, const Node& n) {
   const Quantization& q = encoding.quantization;
   // Products of plain integers must be exact, and ONNX Runtime rounds what it multiplies by a DequantizeLinear.
   const bool is_unscaled =
-      x.is_constant() && byte_size(x.kind()) == 1 && std::ranges::count(q.scales, 1.0F) == std::ssize(q.scales);
+      x.is_constant() && byte_size(x.dtype()) == 1 && std::ranges::count(q.scales, 1.0F) == std::ssize(q.scales);
   if (first && can_use(b, *first) && !is_unscaled) return linear(b, "DequantizeLinear", x, encoding, n.output().type());
 
   // The Cast is emitted even for a constant, so that weights stay small.
-  if (!is_computable(x.kind())) x = stored_as(b, x, {Kind::int8});
-  Value steps = emit(b, "Cast", {x}, n.output().type(), {{"to", element_code(Kind::float32)}});
+  if (!is_computable(x.dtype())) x = stored_as(b, x, {DType::int8});
+  Value steps = emit(b, "Cast", {x}, n.output().type(), {{"to", element_code(DType::float32)}});
   if (has_zero_points(q)) steps = b.minus(steps, zero_points_of(b, q, x.rank()));
   return is_unscaled ? steps : b.times(steps, scales_of(b, q, x.rank()));
 }
@@ -83,32 +83,32 @@ Outcome lower_reinterpret(Lowering& b, const Reinterpret& /*op*/, const Node& n)
 
 Value integer_product(Lowering& b, std::string_view type, Value x, Value weights, int weight_axis, const Type& output,
                       int output_axis, Attributes attributes) {
-  if (x.kind() != Kind::float32 || !weights.made_by<Dequantize>() || opset(b) < 11) return {};
+  if (x.dtype() != DType::float32 || !weights.made_by<Dequantize>() || opset(b) < 11) return {};
   Value stored = weights.producer()->input(0);
   Quantization q = stored.quantization();
-  if (!stored.is_constant() || (stored.kind() != Kind::int8 && stored.kind() != Kind::uint8) ||
+  if (!stored.is_constant() || (stored.dtype() != DType::int8 && stored.dtype() != DType::uint8) ||
       (q.is_per_axis() && q.axis != weight_axis) || q.zero_points != Ints(q.zero_points.size(), q.zero_points[0])) {
     return {};
   }
-  if (type == "ConvInteger" && stored.kind() == Kind::int8) {  // most releases of ONNX Runtime take only uint8 there
+  if (type == "ConvInteger" && stored.dtype() == DType::int8) {  // most releases of ONNX Runtime take only uint8 there
     for (int64_t& zero_point : q.zero_points) zero_point += 128;
-    stored = b.constant(stored.constant().converted({Kind::uint8, q}), stored.name());
+    stored = b.constant(stored.constant().converted({DType::uint8, q}), stored.name());
   }
 
   const Node& input = emit_node(b, "DynamicQuantizeLinear", {x},
-                                {x.type().with_kind(Kind::uint8), Type{Kind::float32}, Type{Kind::uint8}});
-  const Value zero_point = b.scalar(static_cast<double>(q.zero_points[0]), stored.kind());
+                                {x.type().with_dtype(DType::uint8), Type{DType::float32}, Type{DType::uint8}});
+  const Value zero_point = b.scalar(static_cast<double>(q.zero_points[0]), stored.dtype());
   const Value sums = emit(b, type, {input.output(0), stored, input.output(2), zero_point},
-                          output.with_kind(Kind::int32), std::move(attributes));
+                          output.with_dtype(DType::int32), std::move(attributes));
   Value scales = scale_input(b, q);
   if (q.is_per_axis()) scales = b.along_axis(scales, 0, output.rank() - output_axis);
   const Value factor = emit(b, "Mul", {input.output(1), scales}, scales.type());
-  return emit(b, "Mul", {stored_as(b, sums, {Kind::float32}), factor}, output);
+  return emit(b, "Mul", {stored_as(b, sums, {DType::float32}), factor}, output);
 }
 
-Spellings quantization_spellings() {
-  return {spelling<Quantize, lower_quantize>(), spelling<Dequantize, lower_dequantize>(),
-          spelling<Reinterpret, lower_reinterpret>()};
+LoweringPatterns quantization_patterns() {
+  return {lowering_pattern<Quantize, lower_quantize>(), lowering_pattern<Dequantize, lower_dequantize>(),
+          lowering_pattern<Reinterpret, lower_reinterpret>()};
 }
 
 }  // namespace opfit::onnx

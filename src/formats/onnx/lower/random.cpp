@@ -13,6 +13,6 @@ Outcome lower_random(Lowering& b, const Random& op, const Node& n) {
 
 }  // namespace
 
-Spellings random_spellings() { return {spelling<Random, lower_random>()}; }
+LoweringPatterns random_patterns() { return {lowering_pattern<Random, lower_random>()}; }
 
 }  // namespace opfit::onnx

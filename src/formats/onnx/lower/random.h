@@ -4,6 +4,6 @@
 
 namespace opfit::onnx {
 
-Spellings random_spellings();
+LoweringPatterns random_patterns();
 
 }  // namespace opfit::onnx

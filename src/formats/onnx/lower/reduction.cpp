@@ -1,4 +1,4 @@
-#include "formats/common/spelling.h"
+#include "formats/common/lowering_helpers.h"
 #include "formats/onnx/lower/emit.h"
 
 namespace opfit::onnx {
@@ -10,7 +10,7 @@ Value reduce(Lowering& b, const Reduce& op, Value x, const Type& type) {
     return compute_with_list(b, name, x, type, {"axes", op.axes}, axes_input_since, keeps);
   };
   const auto any = [&](Value flags) {
-    return b.less(0, reduce(b, {ReduceFn::sum, op.axes}, b.cast(flags, Kind::int32), type.with_kind(Kind::int32)));
+    return b.less(0, reduce(b, {ReduceFn::sum, op.axes}, b.cast(flags, DType::int32), type.with_dtype(DType::int32)));
   };
   switch (op.fn) {
     case ReduceFn::sum:
@@ -31,7 +31,7 @@ Value reduce(Lowering& b, const Reduce& op, Value x, const Type& type) {
 }
 
 bool is_global_pool(const Reduce& op, Value x) {
-  return (op.fn == ReduceFn::mean || op.fn == ReduceFn::max) && x.is_float() && x.kind() != Kind::float64 &&
+  return (op.fn == ReduceFn::mean || op.fn == ReduceFn::max) && x.is_float() && x.dtype() != DType::float64 &&
          x.rank() == 4 && op.axes == Ints{2, 3} && x.type().count().low() > 0;
 }
 
@@ -45,7 +45,7 @@ Outcome lower_reduce(Lowering& b, const Reduce& op, const Node& n) {
 }
 
 Value arg_reduce(Lowering& b, const ArgReduce& op, Value x, const Type& type) {
-  const Value places = compute(b, op.largest ? "ArgMax" : "ArgMin", {x}, type.with_kind(Kind::int64),
+  const Value places = compute(b, op.largest ? "ArgMax" : "ArgMin", {x}, type.with_dtype(DType::int64),
                                {{"axis", op.axis}, {"keepdims", type.rank() == x.rank()}});
   return stored_as(b, places, {op.index});
 }
@@ -84,13 +84,13 @@ Outcome lower_softmax(Lowering& b, const Softmax& op, const Node& n) {
 
 }  // namespace
 
-Spellings reduction_spellings() {
-  return {spelling<Reshape, lower_dropping_reduction>(),
-          spelling<Reduce, lower_global_pool>(),
-          spelling<Reduce, lower_reduce>(),
-          spelling<ArgReduce, lower_arg_reduce>(),
-          spelling<CumSum, lower_cum_sum>(),
-          spelling<Softmax, lower_softmax>()};
+LoweringPatterns reduction_patterns() {
+  return {lowering_pattern<Reshape, lower_dropping_reduction>(),
+          lowering_pattern<Reduce, lower_global_pool>(),
+          lowering_pattern<Reduce, lower_reduce>(),
+          lowering_pattern<ArgReduce, lower_arg_reduce>(),
+          lowering_pattern<CumSum, lower_cum_sum>(),
+          lowering_pattern<Softmax, lower_softmax>()};
 }
 
 }  // namespace opfit::onnx

@@ -156,7 +156,7 @@ Outcome lower_roi_align(Lowering& b, const RoiAlign& op, const Node& n) {
   if (opset(b) >= 16)
     attributes.set({"coordinate_transformation_mode", op.half_pixel ? "half_pixel" : "output_half_pixel"});
   const Value y = compute(b, "RoiAlign", {n.input(0), n.input(1)}, n.output().type(), attributes,
-                          {b.cast(n.input(2), Kind::int64)});
+                          {b.cast(n.input(2), DType::int64)});
   return op.half_pixel ? needing(b, 16, "RoiAlign with half_pixel", y) : y;
 }
 
@@ -172,9 +172,10 @@ Outcome lower_non_max_suppression(Lowering& b, const NonMaxSuppression& op, cons
 
 }  // namespace
 
-Spellings sampling_spellings() {
-  return {spelling<Resize, lower_resize>(), spelling<GridSample, lower_grid_sample>(),
-          spelling<RoiAlign, lower_roi_align>(), spelling<NonMaxSuppression, lower_non_max_suppression>()};
+LoweringPatterns sampling_patterns() {
+  return {lowering_pattern<Resize, lower_resize>(), lowering_pattern<GridSample, lower_grid_sample>(),
+          lowering_pattern<RoiAlign, lower_roi_align>(),
+          lowering_pattern<NonMaxSuppression, lower_non_max_suppression>()};
 }
 
 }  // namespace opfit::onnx

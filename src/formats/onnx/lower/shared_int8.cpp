@@ -24,11 +24,11 @@ std::optional<Reader> as_reader(Node& node) {
                             ? Reader{&node, 1, 1}
                             : Reader{&node, 0, std::ranges::count_if(node.output().users(), is_product)};
   const bool is_fixed = reader.weights().is_constant() && reader.zero_point() && reader.zero_point().is_constant();
-  return is_fixed && reader.weights().kind() == Kind::int8 ? std::optional(reader) : std::nullopt;
+  return is_fixed && reader.weights().dtype() == DType::int8 ? std::optional(reader) : std::nullopt;
 }
 
 Tensor plus_128(const Tensor& stored) {
-  Tensor shifted = Tensor::copy_of(Kind::uint8, stored.shape(), stored.bytes());
+  Tensor shifted = Tensor::copy_of(DType::uint8, stored.shape(), stored.bytes());
   for (uint8_t& value : shifted.writable<uint8_t>()) value ^= 0x80U;
   return shifted;
 }

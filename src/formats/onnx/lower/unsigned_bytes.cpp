@@ -31,9 +31,9 @@ Node* dequantizer_of(Value x) {
 }
 
 Tensor as_unsigned(const Tensor& signed_bytes) {
-  return Tensor::deferred(signed_bytes.type().with_kind(Kind::uint8), [signed_bytes] {
+  return Tensor::deferred(signed_bytes.type().with_dtype(DType::uint8), [signed_bytes] {
     const Tensor real = signed_bytes.with_quantization(Quantization::per_tensor(1, 0));
-    return real.converted({Kind::uint8, Quantization::per_tensor(1, 128)}).with_quantization({});
+    return real.converted({DType::uint8, Quantization::per_tensor(1, 128)}).with_quantization({});
   });
 }
 
@@ -71,7 +71,8 @@ bool make_unsigned(Graph& graph, Value root) {
       if (const std::optional<size_t> index = zero_point_index(*user, x)) {
         zero_points.emplace_back(user, *index);
       } else if (only_moves(user) && user->input(0) == x) {
-        std::ranges::copy_if(user->outputs, std::back_inserter(values), [](Value y) { return y.kind() == Kind::int8; });
+        std::ranges::copy_if(user->outputs, std::back_inserter(values),
+                             [](Value y) { return y.dtype() == DType::int8; });
       } else {
         return false;
       }
@@ -80,7 +81,7 @@ bool make_unsigned(Graph& graph, Value root) {
 
   for (const auto& [node, index] : zero_points) make_input_unsigned(graph, *node, index);
   if (root.is_constant()) root.data().constant = as_unsigned(root.constant());
-  for (const Value x : values) x.data().type = x.type().with_kind(Kind::uint8);
+  for (const Value x : values) x.data().type = x.type().with_dtype(DType::uint8);
   return true;
 }
 
@@ -97,7 +98,7 @@ void requantize_after(Graph& graph, Node& dequantizer) {
   const Type& type = dequantizer.output().type();
   const Value zero_point = patch.constant(as_unsigned(dequantizer.input(2).constant()));
   const Value real = append("DequantizeLinear", dequantizer.input(0), dequantizer.input(2), type);
-  const Value stored = append("QuantizeLinear", real, zero_point, type.with_kind(Kind::uint8));
+  const Value stored = append("QuantizeLinear", real, zero_point, type.with_dtype(DType::uint8));
   patch.replace(graph, dequantizer, {append("DequantizeLinear", stored, zero_point, type)});
 }
 
@@ -118,11 +119,11 @@ bool make_product_safe(Graph& graph, Node& product) {
     const Node* activation = dequantizer_of(product.input(0));
     reader = dequantizer_of(product.input(1));
     index = 0;
-    if (!reader || !activation || byte_size(activation->input(2).kind()) > 1) return false;
+    if (!reader || !activation || byte_size(activation->input(2).dtype()) > 1) return false;
   }
   const Value stored = reader->input(index);
   const std::optional<size_t> zero_point = zero_point_index(*reader, stored);
-  if (stored.kind() != Kind::int8 || !zero_point || !weights_can_saturate(product, stored)) return false;
+  if (stored.dtype() != DType::int8 || !zero_point || !weights_can_saturate(product, stored)) return false;
 
   if (make_unsigned(graph, before_movers(stored))) return true;
   if (stored.is_constant()) {
@@ -141,7 +142,7 @@ void avoid_saturation(Graph& graph) {
   for (Node* node : graph.nodes()) is_changed |= !node->erased && make_product_safe(graph, *node);
   if (!is_changed) return;
   for (const Node* node : graph.nodes()) {
-    if (is(node, "QuantizeLinear") && node->output().kind() == Kind::int8) make_unsigned(graph, node->output());
+    if (is(node, "QuantizeLinear") && node->output().dtype() == DType::int8) make_unsigned(graph, node->output());
   }
 }
 

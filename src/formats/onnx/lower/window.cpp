@@ -3,7 +3,7 @@
 #include "formats/common/arrays.h"
 #include "formats/onnx/lower/dynamic.h"
 #include "formats/onnx/lower/int8_movement.h"
-#include "graph/limits.h"
+#include "support/limits.h"
 
 // Convolutions and pools.
 namespace opfit::onnx {
@@ -161,14 +161,14 @@ Outcome lower_pool(Lowering& b, const Pool& op, const Node& n) {
     return b.add(Pool{op.fn, op.kernel, op.window.unpadded()}, pad_spatially(b, input, op.window, false, filler));
   };
   if (op.fn == PoolFn::max) return pooled(x, -kInfinity);
-  return b.divide(pooled(x, 0), pooled(b.full(spatial_shape(1, 1, sizes, false), 1, x.kind()), 0));
+  return b.divide(pooled(x, 0), pooled(b.full(spatial_shape(1, 1, sizes, false), 1, x.dtype()), 0));
 }
 
 }  // namespace
 
-Spellings window_spellings() {
-  return {spelling<Conv, lower_conv>(), spelling<ConvTranspose, lower_conv_transpose>(),
-          spelling<Pool, lower_padded_average>(), spelling<Pool, lower_pool>()};
+LoweringPatterns window_patterns() {
+  return {lowering_pattern<Conv, lower_conv>(), lowering_pattern<ConvTranspose, lower_conv_transpose>(),
+          lowering_pattern<Pool, lower_padded_average>(), lowering_pattern<Pool, lower_pool>()};
 }
 
 }  // namespace opfit::onnx

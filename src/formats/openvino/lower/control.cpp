@@ -1,13 +1,13 @@
 #include "formats/common/control.h"
 
+#include "formats/openvino/lower/patterns.h"
 #include "formats/openvino/lower/random.h"
-#include "formats/openvino/lower/spellings.h"
 
 namespace opfit::openvino {
 namespace {
 
 Value emit_shape(Lowering& b, Value x) {
-  return emit(b, {"ShapeOf", 3}, {x}, {Kind::int64, {x.rank()}}, {{"output_type", "i64"}});
+  return emit(b, {"ShapeOf", 3}, {x}, {DType::int64, {x.rank()}}, {{"output_type", "i64"}});
 }
 
 // The CPU device lets later layers overwrite an If's result of dynamic shape, unless they read a copy.
@@ -44,7 +44,7 @@ Graph with_scan_axes(const Graph& original, int carried) {
 
 // A negative count means no limit to OpenVINO, whose CPU device counts in 32 bits.
 Value trip_count(Lowering& b, Value most) {
-  if (known_scalar(most).value_or(0) >= static_cast<double>(highest(Kind::int32))) return b.dim(-1);
+  if (known_scalar(most).value_or(0) >= static_cast<double>(highest(DType::int32))) return b.dim(-1);
   return most;
 }
 
@@ -73,7 +73,7 @@ Values guarded_loop(Builder& b, const Loop& op, const Node& n) {
   const auto skip = [&](Builder& into, const Values& in) {
     Values results = carried(in);
     for (const Value sizes : std::span(in).subspan(n.inputs.size())) {
-      results.push_back(into.full(into.to_dims(sizes, true), 0, n.output(results.size()).kind()));
+      results.push_back(into.full(into.to_dims(sizes, true), 0, n.output(results.size()).dtype()));
     }
     return results;
   };
@@ -89,8 +89,8 @@ Values with_outputs_in_use(Lowering& b, const Values& outputs, const Ints& chang
   const Value zero = emit_broadcasting(b, {"FloorMod"}, {size, b.dim(1)}, size.type());
   Values results;
   for (const Value x : outputs) {
-    const Layer sum{x.kind() == Kind::boolean ? "LogicalOr" : "Add"};
-    results.push_back(emit_broadcasting(b, sum, {x, emit_convert(b, zero, {x.kind()})}, types[results.size()]));
+    const Layer sum{x.dtype() == DType::boolean ? "LogicalOr" : "Add"};
+    results.push_back(emit_broadcasting(b, sum, {x, emit_convert(b, zero, {x.dtype()})}, types[results.size()]));
   }
   return results;
 }
@@ -123,6 +123,6 @@ Outcome lower_loop(Lowering& b, const Loop& op, const Node& n) {
 
 }  // namespace
 
-Spellings control_spellings() { return {spelling<If, lower_if>(), spelling<Loop, lower_loop>()}; }
+LoweringPatterns control_patterns() { return {lowering_pattern<If, lower_if>(), lowering_pattern<Loop, lower_loop>()}; }
 
 }  // namespace opfit::openvino

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "formats/openvino/lower/spellings.h"
+#include "formats/openvino/lower/patterns.h"
 
 // The CPU device adds and multiplies integers exactly, but divides them in float32.
 namespace opfit::openvino {
@@ -11,7 +11,7 @@ namespace {
 // Sizes, positions and what is worked out from them are taken to stay below 2^24. So do sums of narrow integers,
 // but not their products. `budget` bounds the search.
 bool fits_in_float(Value x, int& budget, bool is_factor = false) {
-  if (byte_size(x.kind()) <= 2 && !x.is_float() && !x.is_constant()) return !is_factor || x.kind() == Kind::boolean;
+  if (byte_size(x.dtype()) <= 2 && !x.is_float() && !x.is_constant()) return !is_factor || x.dtype() == DType::boolean;
   if (x.is_constant()) {
     const Ints values = x.constant().ints();
     return std::all_of(values.begin(), values.end(),
@@ -22,7 +22,7 @@ bool fits_in_float(Value x, int& budget, bool is_factor = false) {
   if (x.made_by<TopK>()) return x == producer->output(1);
   if (--budget < 0 || !producer || !producer->is_core()) return false;
   const auto* binary = x.made_by<Binary>();
-  const bool follows_inputs = producer->op.traits().nature == Nature::movement || x.made_by<Cast>() ||
+  const bool follows_inputs = producer->op.traits().category == OpCategory::movement || x.made_by<Cast>() ||
                               x.made_by<Select>() ||
                               (binary && binary->fn != BinaryFn::pow && binary->fn != BinaryFn::shift_left);
   is_factor = is_factor || (binary && binary->fn == BinaryFn::mul);
@@ -40,19 +40,19 @@ Value directly(Lowering& b, BinaryFn fn, Value top, Value bottom, const Type& re
   return floors && top.is_float() ? b.unary(UnaryFn::floor, quotient) : quotient;
 }
 
-Value sign_of(Lowering& b, Value x) { return b.cast(b.unary(UnaryFn::sign, b.cast(x, Kind::float32)), x.kind()); }
+Value sign_of(Lowering& b, Value x) { return b.cast(b.unary(UnaryFn::sign, b.cast(x, DType::float32)), x.dtype()); }
 
 // Of numbers that are not positive, since the lowest has no opposite. Each estimate errs on the low side and gains 19
 // bits; after the last, at most 1 is missing.
 Value long_division(Lowering& b, Value top, Value bottom) {
-  const Value inverse = b.divide(1 - 0x1p-20, b.cast(bottom, Kind::float32));
+  const Value inverse = b.divide(1 - 0x1p-20, b.cast(bottom, DType::float32));
   const auto estimate = [&](Value rest) {
-    return b.cast(b.unary(UnaryFn::floor, b.times(b.cast(rest, Kind::float32), inverse)), top.kind());
+    return b.cast(b.unary(UnaryFn::floor, b.times(b.cast(rest, DType::float32), inverse)), top.dtype());
   };
   Value quotient = estimate(top);
   const auto rest = [&] { return b.minus(top, b.times(quotient, bottom)); };
-  for (int more = top.kind() == Kind::int64 ? 3 : 1; more > 0; --more) quotient = b.plus(quotient, estimate(rest()));
-  return b.plus(quotient, b.cast(b.less(b.minus(rest(), b.plus(bottom, 1)), 0), top.kind()));
+  for (int more = top.dtype() == DType::int64 ? 3 : 1; more > 0; --more) quotient = b.plus(quotient, estimate(rest()));
+  return b.plus(quotient, b.cast(b.less(b.minus(rest(), b.plus(bottom, 1)), 0), top.dtype()));
 }
 
 Value exactly(Lowering& b, BinaryFn fn, Value top, Value bottom) {
@@ -63,7 +63,7 @@ Value exactly(Lowering& b, BinaryFn fn, Value top, Value bottom) {
   Value quotient = b.times(size, b.times(top_sign, bottom_sign));
   if (fn == BinaryFn::floor_div || fn == BinaryFn::floor_mod) {
     const Value rest = b.minus(top, b.times(quotient, bottom));
-    quotient = b.minus(quotient, b.cast(b.less(b.times(rest, bottom_sign), 0), top.kind()));
+    quotient = b.minus(quotient, b.cast(b.less(b.times(rest, bottom_sign), 0), top.dtype()));
   }
   return fn == BinaryFn::div || fn == BinaryFn::floor_div ? quotient : b.minus(top, b.times(quotient, bottom));
 }
@@ -76,15 +76,15 @@ bool is_division(BinaryFn fn) {
 
 Value divide(Lowering& b, BinaryFn fn, Value top, Value bottom, const Type& result) {
   if (top.is_float()) return directly(b, fn, top, bottom, result);
-  if (byte_size(top.kind()) == 1) {  // a quotient that is stored as a byte is rounded
+  if (byte_size(top.dtype()) == 1) {  // a quotient that is stored as a byte is rounded
     const Value wide =
-        directly(b, fn, b.cast(top, Kind::int32), b.cast(bottom, Kind::int32), result.with_kind(Kind::int32));
-    return b.cast(wide, top.kind());
+        directly(b, fn, b.cast(top, DType::int32), b.cast(bottom, DType::int32), result.with_dtype(DType::int32));
+    return b.cast(wide, top.dtype());
   }
   int budget = 200;
   if (fits_in_float(top, budget) && fits_in_float(bottom, budget)) return directly(b, fn, top, bottom, result);
-  const Kind kind = is_signed(top.kind()) ? top.kind() : Kind::int64;
-  return b.cast(exactly(b, fn, b.cast(top, kind), b.cast(bottom, kind)), top.kind());
+  const DType dtype = is_signed(top.dtype()) ? top.dtype() : DType::int64;
+  return b.cast(exactly(b, fn, b.cast(top, dtype), b.cast(bottom, dtype)), top.dtype());
 }
 
 }  // namespace opfit::openvino

@@ -1,7 +1,7 @@
 #include <cmath>
 
 #include "formats/openvino/lower/division.h"
-#include "formats/openvino/lower/spellings.h"
+#include "formats/openvino/lower/patterns.h"
 
 namespace opfit::openvino {
 namespace {
@@ -78,7 +78,7 @@ Outcome lower_unary(Lowering& b, const Unary& op, const Node& n) {
     case UnaryFn::elu:
       return emit(b, {"Elu"}, {x}, type, {{"alpha", op.alpha}});
     case UnaryFn::leaky_relu:
-      return emit(b, {"PReLU"}, {x, b.full({1}, op.alpha, x.kind())}, type);
+      return emit(b, {"PReLU"}, {x, b.full({1}, op.alpha, x.dtype())}, type);
     case UnaryFn::hard_sigmoid:
       if (std::abs(op.alpha - 1.0F / 6) < 1e-7F && op.beta == 0.5F) return emit(b, {"HSigmoid", 5}, {x}, type);
       return b.clip(b.plus(b.times(x, op.alpha), op.beta), 0, 1);
@@ -135,12 +135,12 @@ Outcome lower_select(Lowering& b, const Select&, const Node& n) {
 Outcome lower_cast(Lowering& b, const Cast& op, const Node& n) {
   Value x = n.input(0);
   const Type& type = real_result(n);
-  if (op.to == Kind::boolean && x.kind() != Kind::boolean) return b.binary(BinaryFn::not_equal, x, 0);
+  if (op.to == DType::boolean && x.dtype() != DType::boolean) return b.binary(BinaryFn::not_equal, x, 0);
   // Convert saturates where a cast wraps.
-  if (is_integer(x.kind()) && is_integer(op.to) && byte_size(op.to) < 4 &&
-      (lowest(x.kind()) < lowest(op.to) || highest(x.kind()) > highest(op.to))) {
+  if (is_integer(x.dtype()) && is_integer(op.to) && byte_size(op.to) < 4 &&
+      (lowest(x.dtype()) < lowest(op.to) || highest(x.dtype()) > highest(op.to))) {
     const auto low = static_cast<double>(lowest(op.to));
-    const Value shifted = b.minus(b.cast(x, Kind::int32), low);
+    const Value shifted = b.minus(b.cast(x, DType::int32), low);
     x = b.plus(b.binary(BinaryFn::floor_mod, shifted, std::exp2(8 * byte_size(op.to))), low);
   }
   return emit_convert(b, x, type);
@@ -148,9 +148,10 @@ Outcome lower_cast(Lowering& b, const Cast& op, const Node& n) {
 
 }  // namespace
 
-Spellings elementwise_spellings() {
-  return {spelling<Unary, lower_unary>(),   spelling<Unary, lower_unary_otherwise>(), spelling<Clip, lower_clip>(),
-          spelling<Binary, lower_binary>(), spelling<Select, lower_select>(),         spelling<Cast, lower_cast>()};
+LoweringPatterns elementwise_patterns() {
+  return {lowering_pattern<Unary, lower_unary>(),   lowering_pattern<Unary, lower_unary_otherwise>(),
+          lowering_pattern<Clip, lower_clip>(),     lowering_pattern<Binary, lower_binary>(),
+          lowering_pattern<Select, lower_select>(), lowering_pattern<Cast, lower_cast>()};
 }
 
 }  // namespace opfit::openvino

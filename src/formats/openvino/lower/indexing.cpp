@@ -3,7 +3,7 @@
 
 #include "formats/common/operands.h"
 #include "formats/common/suppression.h"
-#include "formats/openvino/lower/spellings.h"
+#include "formats/openvino/lower/patterns.h"
 
 namespace opfit::openvino {
 namespace {
@@ -11,7 +11,7 @@ namespace {
 // `sizes` are those of the one axis indexed, or of the axes that the last axis of the indices runs over.
 Value from_the_front(Lowering& b, Value indices, bool wraps, const Shape& sizes) {
   if (!wraps || !may_be_negative(indices)) return indices;
-  const Value size = sizes.size() == 1 ? b.dim(sizes[0], indices.kind()) : b.dims(sizes, indices.kind());
+  const Value size = sizes.size() == 1 ? b.dim(sizes[0], indices.dtype()) : b.dims(sizes, indices.dtype());
   return b.select(b.less(indices, 0), b.plus(indices, size), indices);
 }
 
@@ -105,12 +105,13 @@ Outcome lower_arg_reduce(Lowering& b, const ArgReduce& op, const Node& n) {
 
 Outcome lower_non_max_suppression(Lowering& b, const NonMaxSuppression& op, const Node& n) {
   using Limits = std::numeric_limits<float>;
-  const int64_t most = std::min({op.max_per_class, n.input(0).dim(1).high(), highest(Kind::int32)});
+  const int64_t most = std::min({op.max_per_class, n.input(0).dim(1).high(), highest(DType::int32)});
   const Values inputs{n.input(0), n.input(1), b.dim(most), inclusive_overlap(b, op, n),
                       b.scalar(std::max(op.score_threshold, Limits::lowest()))};
   const Shape rows{Dim::symbol(), 3};
   const Values found =
-      emit_node(b, {"NonMaxSuppression", 5}, inputs, {{Kind::int64, rows}, {Kind::float32, rows}, {Kind::int64, {1}}},
+      emit_node(b, {"NonMaxSuppression", 5}, inputs,
+                {{DType::int64, rows}, {DType::float32, rows}, {DType::int64, {1}}},
                 {{"box_encoding", "corner"}, {"sort_result_descending", false}, {"output_type", "i64"}})
           .outputs;
   // Some devices fill the result up with rows of -1.
@@ -138,29 +139,29 @@ Outcome lower_roi_align(Lowering& b, const RoiAlign& op, const Node& n) {
   const Value corners = b.minus(b.times(n.input(1), op.spatial_scale), 0.5);
   const Value sides = b.minus(b.slice(corners, 1, 2, 2), b.slice(corners, 1, 0, 2));
   const Value has_area = b.less(0.0, b.minimum(b.slice(sides, 1, 0, 1), b.slice(sides, 1, 1, 1)));
-  const Value stand_in = b.cast(b.constant(Tensor::of_floats({0, 0, 1, 1})), n.input(1).kind());
+  const Value stand_in = b.cast(b.constant(Tensor::of_floats({0, 0, 1, 1})), n.input(1).dtype());
   const Values inputs{n.input(0), b.select(has_area, n.input(1), stand_in), n.input(2)};
   return b.select(b.unsqueeze(has_area, {2, 3}), emit(b, {"ROIAlign", 9}, inputs, real_result(n), attributes), 0.0);
 }
 
 }  // namespace
 
-Spellings indexing_spellings() {
-  return {spelling<Gather, lower_gather_without_batch>(),
-          spelling<Gather, lower_wrapping_gather>(),
-          spelling<Gather, lower_gather<1>>(),
-          spelling<Gather, lower_gather<7>>(),
-          spelling<Gather, lower_gather<8>>(),
-          spelling<GatherElements, lower_gather_elements>(),
-          spelling<GatherND, lower_gather_nd>(),
-          spelling<ScatterND, lower_scatter_nd>(),
-          spelling<ScatterElements, lower_scatter_elements>(),
-          spelling<NonZero, lower_non_zero>(),
-          spelling<TopK, lower_top_k<11>>(),
-          spelling<TopK, lower_top_k<3>>(),
-          spelling<ArgReduce, lower_arg_reduce>(),
-          spelling<NonMaxSuppression, lower_non_max_suppression>(),
-          spelling<RoiAlign, lower_roi_align>()};
+LoweringPatterns indexing_patterns() {
+  return {lowering_pattern<Gather, lower_gather_without_batch>(),
+          lowering_pattern<Gather, lower_wrapping_gather>(),
+          lowering_pattern<Gather, lower_gather<1>>(),
+          lowering_pattern<Gather, lower_gather<7>>(),
+          lowering_pattern<Gather, lower_gather<8>>(),
+          lowering_pattern<GatherElements, lower_gather_elements>(),
+          lowering_pattern<GatherND, lower_gather_nd>(),
+          lowering_pattern<ScatterND, lower_scatter_nd>(),
+          lowering_pattern<ScatterElements, lower_scatter_elements>(),
+          lowering_pattern<NonZero, lower_non_zero>(),
+          lowering_pattern<TopK, lower_top_k<11>>(),
+          lowering_pattern<TopK, lower_top_k<3>>(),
+          lowering_pattern<ArgReduce, lower_arg_reduce>(),
+          lowering_pattern<NonMaxSuppression, lower_non_max_suppression>(),
+          lowering_pattern<RoiAlign, lower_roi_align>()};
 }
 
 }  // namespace opfit::openvino

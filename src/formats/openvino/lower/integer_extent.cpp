@@ -12,10 +12,10 @@ constexpr double kInt32End = 0x1p31;
 constexpr double kUsualInput = 0x1p17;  // a large vocabulary
 constexpr double kUsualSize = 0x1p13;
 
-Extent whole_range(Kind kind) {
-  if (kind == Kind::boolean) return {0, 1};
-  const double count = std::exp2(8 * byte_size(kind));
-  return is_signed(kind) ? Extent{-count / 2, count / 2 - 1} : Extent{0, count - 1};
+Extent whole_range(DType dtype) {
+  if (dtype == DType::boolean) return {0, 1};
+  const double count = std::exp2(8 * byte_size(dtype));
+  return is_signed(dtype) ? Extent{-count / 2, count / 2 - 1} : Extent{0, count - 1};
 }
 
 Extent within(Extent extent, double low, double high) {
@@ -24,12 +24,12 @@ Extent within(Extent extent, double low, double high) {
   return extent;
 }
 
-Extent of_input(Kind kind) {
-  Extent extent = whole_range(kind);
-  if (byte_size(kind) == 8) extent = within(extent, -kInt32End, kInt32End - 1);
+Extent of_input(DType dtype) {
+  Extent extent = whole_range(dtype);
+  if (byte_size(dtype) == 8) extent = within(extent, -kInt32End, kInt32End - 1);
   extent.usual = kUsualInput;
   extent.is_from_input = true;
-  extent.is_scaled_input = kind == Kind::uint32;
+  extent.is_scaled_input = dtype == DType::uint32;
   return extent;
 }
 
@@ -50,7 +50,7 @@ Extent joined(const Extent& a, const Extent& b) {
 }
 
 Extent of_constant(const Tensor& constant) {
-  const Tensor numbers = constant.with_quantization({}).cast(Kind::float64);
+  const Tensor numbers = constant.with_quantization({}).cast(DType::float64);
   Extent extent = of_number(numbers.count() == 0 ? 0 : numbers.values<double>()[0]);
   for (const double number : numbers.values<double>()) extent = joined(extent, of_number(number));
   return extent;
@@ -154,20 +154,20 @@ bool Extent::usually_rounds() const { return usual > 0x1p24; }
 Extents::Extents(const Graph& graph) {
   for (const Node* node : graph.nodes()) {
     for (const Value result : node->outputs) {
-      if (is_integer(result.kind()) && byte_size(result.kind()) >= 4) of(result);
+      if (is_integer(result.dtype()) && byte_size(result.dtype()) >= 4) of(result);
     }
   }
 }
 
 const Extent& Extents::of(Value x) {
   if (const auto found = known_.find(x); found != known_.end()) return found->second;
-  Extent extent = of_input(is_integer(x.kind()) || x.kind() == Kind::boolean ? x.kind() : Kind::int32);
-  if (is_integer(x.kind()) && byte_size(x.kind()) >= 4 && !x.is_quantized()) {
+  Extent extent = of_input(is_integer(x.dtype()) || x.dtype() == DType::boolean ? x.dtype() : DType::int32);
+  if (is_integer(x.dtype()) && byte_size(x.dtype()) >= 4 && !x.is_quantized()) {
     if (x.is_constant()) return known_[x] = of_constant(x.constant());
     if (x.producer() && x.producer()->is_core()) extent = made_by(*x.producer(), x);
-    const Extent kind = whole_range(x.kind());
-    if (extent.low < kind.low || extent.high > kind.high) {  // it may wrap around
-      extent = with_bounds(extent, kind.low, kind.high, extent.usual);
+    const Extent dtype = whole_range(x.dtype());
+    if (extent.low < dtype.low || extent.high > dtype.high) {  // it may wrap around
+      extent = with_bounds(extent, dtype.low, dtype.high, extent.usual);
     }
     const double limit = index_limit(x);
     if (!x.producer()) extent = within(extent, -limit, limit - 1);
@@ -202,7 +202,7 @@ Extent Extents::of_binary(const Node& node) {
     default: break;
       // clang-format on
   }
-  if (fn != BinaryFn::pow || b.low != b.high || b.low < 1 || b.low > 8) return of_input(node.output().kind());
+  if (fn != BinaryFn::pow || b.low != b.high || b.low < 1 || b.low > 8) return of_input(node.output().dtype());
   Extent power = a;
   for (int factors = 1; factors < b.low; ++factors) power = product(power, a);
   return power;
@@ -222,13 +222,13 @@ Extent Extents::made_by(const Node& node, Value result) {
   if (node.as<Select>()) return of_any({node.input(1), node.input(2)});
   if (node.as<Cast>() || node.as<AsDim>()) return of(node.input(0));
   if (const auto* pad = node.as<Pad>()) return joined(of(node.input(0)), of_number(pad->value));
-  if (node.op.traits().nature == Nature::movement) {
+  if (node.op.traits().category == OpCategory::movement) {
     const auto count = std::min<int64_t>(node.op.traits().data_inputs, std::ssize(node.inputs));
     return of_any({node.inputs.begin(), node.inputs.begin() + count});
   }
   if (const auto* clip = node.as<Clip>()) {
-    const Extent raised = extreme(of(node.input(0)), of_number(clip->low), true);
-    return extreme(raised, of_number(clip->high), false);
+    const Extent imported = extreme(of(node.input(0)), of_number(clip->low), true);
+    return extreme(imported, of_number(clip->high), false);
   }
   if (const auto* unary = node.as<Unary>()) {
     const Extent x = of(node.input(0));
@@ -247,7 +247,7 @@ Extent Extents::made_by(const Node& node, Value result) {
     for (const int64_t axis : reduce->axes) count = count * node.input(0).dim(static_cast<int>(axis));
     return reduce->fn == ReduceFn::sum ? total(of(node.input(0)), count) : of(node.input(0));
   }
-  return of_input(result.kind());
+  return of_input(result.dtype());
 }
 
 }  // namespace opfit::openvino

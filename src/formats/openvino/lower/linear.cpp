@@ -1,5 +1,5 @@
 #include "formats/common/tables.h"
-#include "formats/openvino/lower/spellings.h"
+#include "formats/openvino/lower/patterns.h"
 #include "ops/shared_weights.h"
 
 namespace opfit::openvino {
@@ -58,16 +58,16 @@ Value bias_of(Lowering& b, const Recurrent& op, const Node& n, int64_t hidden) {
 
 Outcome lower_recurrent(Lowering& b, const Recurrent& op, const Node& n) {
   const Value x = n.input(0);
-  const Kind kind = real_result(n).kind;
+  const DType dtype = real_result(n).dtype;
   const Dim steps = x.dim(0);
   const Dim batch = x.dim(1);
   const int64_t hidden = n.input(2).dim(1).value();
 
   Values inputs{b.transpose(x, {1, 0, 2})};
-  Types outputs{{kind, {batch, 1, steps, hidden}}};
+  Types outputs{{dtype, {batch, 1, steps, hidden}}};
   for (size_t i = 5; i < n.inputs.size(); ++i) {
     inputs.push_back(b.unsqueeze(n.input(i), {1}));
-    outputs.push_back({kind, {batch, 1, hidden}});
+    outputs.push_back({dtype, {batch, 1, hidden}});
   }
   inputs.push_back(b.broadcast_to(b.dims({steps}), {batch}));
   for (const Value weights : {n.input(1), n.input(2), bias_of(b, op, n, hidden)}) {
@@ -92,6 +92,8 @@ Outcome lower_recurrent(Lowering& b, const Recurrent& op, const Node& n) {
 
 }  // namespace
 
-Spellings linear_spellings() { return {spelling<MatMul, lower_mat_mul>(), spelling<Recurrent, lower_recurrent>()}; }
+LoweringPatterns linear_patterns() {
+  return {lowering_pattern<MatMul, lower_mat_mul>(), lowering_pattern<Recurrent, lower_recurrent>()};
+}
 
 }  // namespace opfit::openvino

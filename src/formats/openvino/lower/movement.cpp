@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <limits>
 
-#include "formats/common/spelling.h"
-#include "formats/openvino/lower/spellings.h"
+#include "formats/common/lowering_helpers.h"
+#include "formats/openvino/lower/patterns.h"
 
 namespace opfit::openvino {
 namespace {
@@ -108,7 +108,7 @@ Outcome lower_pad(Lowering& b, const Pad& op, const Node& n) {
   Values inputs{x, b.dims(op.before), b.dims(op.after)};
   if (op.mode == PadMode::constant) {
     if (x.quantization().is_per_axis()) return refuse("the input has a zero point for each channel");
-    inputs.push_back(b.constant(Tensor::scalar(Kind::float64, op.value).converted(x.encoding())));
+    inputs.push_back(b.constant(Tensor::scalar(DType::float64, op.value).converted(x.encoding())));
   }
   const bool mirrors = op.mode == PadMode::reflect || op.mode == PadMode::symmetric;
   for (int axis = 0; mirrors && axis < x.rank(); ++axis) {
@@ -146,12 +146,12 @@ Outcome lower_blocks(Lowering& b, const Blocks& op, const Node& n) {
 }
 
 Outcome lower_shape_of(Lowering& b, const ShapeOf& op, const Node& n) {
-  return emit(b, {"ShapeOf", 3}, n.inputs, n.output().type(), {{"output_type", element_type_of(op.kind)}});
+  return emit(b, {"ShapeOf", 3}, n.inputs, n.output().type(), {{"output_type", element_type_of(op.dtype)}});
 }
 
 Outcome lower_iota(Lowering& b, const Iota& op, const Node& n) {
   return emit(b, {"Range", 4}, {b.dim(0), b.dim(op.count), b.dim(1)}, n.output().type(),
-              {{"output_type", element_type_of(op.kind)}});
+              {{"output_type", element_type_of(op.dtype)}});
 }
 
 }  // namespace
@@ -181,20 +181,20 @@ Value emit_strided_slice(Lowering& b, const Slice& op, Value x) {
                {"ellipsis_mask", none}});
 }
 
-Spellings movement_spellings() {
-  return {spelling<Reshape, lower_unit_axes>(),
-          spelling<Reshape, lower_reshape>(),
-          spelling<Transpose, lower_transpose>(),
-          spelling<Slice, lower_slice>(),
-          spelling<Slice, lower_strided_slice>(),
-          spelling<Concat, lower_concat>(),
-          spelling<Pad, lower_pad>(),
-          spelling<Broadcast, lower_broadcast>(),
-          spelling<Tile, lower_tile>(),
-          spelling<DepthToSpace, lower_blocks<DepthToSpace>>(),
-          spelling<SpaceToDepth, lower_blocks<SpaceToDepth>>(),
-          spelling<ShapeOf, lower_shape_of>(),
-          spelling<Iota, lower_iota>()};
+LoweringPatterns movement_patterns() {
+  return {lowering_pattern<Reshape, lower_unit_axes>(),
+          lowering_pattern<Reshape, lower_reshape>(),
+          lowering_pattern<Transpose, lower_transpose>(),
+          lowering_pattern<Slice, lower_slice>(),
+          lowering_pattern<Slice, lower_strided_slice>(),
+          lowering_pattern<Concat, lower_concat>(),
+          lowering_pattern<Pad, lower_pad>(),
+          lowering_pattern<Broadcast, lower_broadcast>(),
+          lowering_pattern<Tile, lower_tile>(),
+          lowering_pattern<DepthToSpace, lower_blocks<DepthToSpace>>(),
+          lowering_pattern<SpaceToDepth, lower_blocks<SpaceToDepth>>(),
+          lowering_pattern<ShapeOf, lower_shape_of>(),
+          lowering_pattern<Iota, lower_iota>()};
 }
 
 }  // namespace opfit::openvino

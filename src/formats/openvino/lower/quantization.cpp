@@ -1,7 +1,7 @@
 #include <algorithm>
 
-#include "formats/common/spelling.h"
-#include "formats/openvino/lower/spellings.h"
+#include "formats/common/lowering_helpers.h"
+#include "formats/openvino/lower/patterns.h"
 
 // The forms that OpenVINO's low-precision passes look for: FakeQuantize on activations, and Convert, Subtract and
 // Multiply on whatever is stored as integers.
@@ -26,28 +26,28 @@ Value steps_of(Lowering& b, Value x, const Quantization& grid) {
 Value fake_quantize(Lowering& b, Value x, const Encoding& from, const Quantization& to) {
   const auto is_past_channels = [](const Quantization& grid) { return grid.is_per_axis() && grid.axis > 1; };
   if (!is_known(x.shape()) && (is_past_channels(from.quantization) || is_past_channels(to))) {  // the CPU rejects it
-    x = b.clip(steps_of(b, x, from.quantization), static_cast<double>(lowest(from.kind)),
-               static_cast<double>(highest(from.kind)));
+    x = b.clip(steps_of(b, x, from.quantization), static_cast<double>(lowest(from.dtype)),
+               static_cast<double>(highest(from.dtype)));
     return b.times(b.minus(x, zero_points_of(b, to, x.rank())), scales_of(b, to, x.rank()));
   }
-  if (byte_size(from.kind) > 1) {  // the CPU device leaves out a 16-bit FakeQuantize, and its bounds with it
-    x = b.maximum(x, real_value_of(b, lowest(from.kind), from.quantization, x.rank()));
-    x = b.minimum(x, real_value_of(b, highest(from.kind), from.quantization, x.rank()));
+  if (byte_size(from.dtype) > 1) {  // the CPU device leaves out a 16-bit FakeQuantize, and its bounds with it
+    x = b.maximum(x, real_value_of(b, lowest(from.dtype), from.quantization, x.rank()));
+    x = b.minimum(x, real_value_of(b, highest(from.dtype), from.quantization, x.rank()));
   }
   Values inputs{x};
   for (const Quantization* grid : {&from.quantization, &to}) {
-    for (const int64_t end : {lowest(from.kind), highest(from.kind)}) {
+    for (const int64_t end : {lowest(from.dtype), highest(from.dtype)}) {
       inputs.push_back(real_value_of(b, end, *grid, x.rank()));
     }
   }
   return emit_broadcasting(b, {"FakeQuantize"}, inputs, x.type(),
-                           {{"levels", highest(from.kind) - lowest(from.kind) + 1}});
+                           {{"levels", highest(from.dtype) - lowest(from.dtype) + 1}});
 }
 
 Outcome lower_round_trip(Lowering& b, const Dequantize&, const Node& n) {
   Value stored = n.input(0);
   while (stored.made_by<Reinterpret>()) stored = stored.producer()->input(0);
-  if (!stored.made_by<Quantize>() || byte_size(stored.kind()) > 2) return Outcome::no_match();
+  if (!stored.made_by<Quantize>() || byte_size(stored.dtype()) > 2) return Outcome::no_match();
   return fake_quantize(b, b.dequantize(stored.producer()->input(0)), stored.encoding(), n.input(0).quantization());
 }
 
@@ -55,7 +55,7 @@ Outcome lower_round_trip(Lowering& b, const Dequantize&, const Node& n) {
 Outcome lower_before_movement(Lowering& b, const Dequantize&, const Node& n) {
   const Value stored = n.input(0);
   const Node* mover = stored.producer();
-  if (!mover || !mover->is_core() || mover->op.traits().nature != Nature::movement || stored.only_user() != &n) {
+  if (!mover || !mover->is_core() || mover->op.traits().category != OpCategory::movement || stored.only_user() != &n) {
     return Outcome::no_match();
   }
   const auto* pad = mover->as<Pad>();
@@ -71,11 +71,11 @@ Outcome lower_before_movement(Lowering& b, const Dequantize&, const Node& n) {
 // The integer kernels take only int8 weights without a zero point.
 Value signed_if_centred(Lowering& b, Value stored) {
   Quantization grid = stored.quantization();
-  if (!stored.is_constant() || stored.kind() != Kind::uint8 || grid.zero_points != Ints(grid.scales.size(), 128)) {
+  if (!stored.is_constant() || stored.dtype() != DType::uint8 || grid.zero_points != Ints(grid.scales.size(), 128)) {
     return stored;
   }
   grid.zero_points.assign(grid.scales.size(), 0);
-  const Type type = stored.type().with_encoding({Kind::int8, grid});
+  const Type type = stored.type().with_encoding({DType::int8, grid});
   const auto shifted = [type, weights = stored.constant()] { return weights.converted(type.encoding()); };
   return b.constant(Tensor::deferred(type, shifted), stored.name());
 }
@@ -83,14 +83,14 @@ Value signed_if_centred(Lowering& b, Value stored) {
 Outcome lower_dequantize(Lowering& b, const Dequantize&, const Node& n) {
   const Value stored = signed_if_centred(b, n.input(0));
   const Quantization& grid = stored.quantization();
-  if (stored.is_constant() && byte_size(stored.kind()) > 2) return b.constant(stored.constant().real());  // a bias
+  if (stored.is_constant() && byte_size(stored.dtype()) > 2) return b.constant(stored.constant().real());  // a bias
 
   const Type& type = n.output().type();
   Value x = emit_convert(b, stored, type);
   if (has_zero_points(grid)) {
     const Value zero_points = zero_points_of(b, grid, x.rank());
-    x = emit_broadcasting(b, {"Subtract"}, {x, emit_convert(b, b.cast(zero_points, stored.kind()), zero_points.type())},
-                          type);
+    x = emit_broadcasting(b, {"Subtract"},
+                          {x, emit_convert(b, b.cast(zero_points, stored.dtype()), zero_points.type())}, type);
   }
   if (grid.scales == Floats{1}) return x;
   return emit_broadcasting(b, {"Multiply"}, {x, scales_of(b, grid, x.rank())}, type);
@@ -100,7 +100,7 @@ Outcome lower_dequantize(Lowering& b, const Dequantize&, const Node& n) {
 Outcome lower_quantize(Lowering& b, const Quantize& op, const Node& n) {
   const Quantization& grid = op.to.quantization;
   Value x = b.dequantize(n.input(0));
-  if (byte_size(op.to.kind) <= 2) x = fake_quantize(b, x, op.to, grid);
+  if (byte_size(op.to.dtype) <= 2) x = fake_quantize(b, x, op.to, grid);
   return emit_convert(b, steps_of(b, x, grid), n.output().type());
 }
 
@@ -111,10 +111,10 @@ Outcome lower_reinterpret(Lowering& b, const Reinterpret&, const Node& n) {
 
 }  // namespace
 
-Spellings quantization_spellings() {
-  return {spelling<Dequantize, lower_round_trip>(), spelling<Dequantize, lower_before_movement>(),
-          spelling<Dequantize, lower_dequantize>(), spelling<Quantize, lower_quantize>(),
-          spelling<Reinterpret, lower_reinterpret>()};
+LoweringPatterns quantization_patterns() {
+  return {lowering_pattern<Dequantize, lower_round_trip>(), lowering_pattern<Dequantize, lower_before_movement>(),
+          lowering_pattern<Dequantize, lower_dequantize>(), lowering_pattern<Quantize, lower_quantize>(),
+          lowering_pattern<Reinterpret, lower_reinterpret>()};
 }
 
 }  // namespace opfit::openvino

@@ -14,7 +14,7 @@ Value emit_uniform(Lowering& b, const Shape& shape) {
   // The size will grow, so no other may be read from it.
   const Dim drawn = count.is_known() ? count + 1 : Dim::symbol();
   const Value flat =
-      emit(b, {"RandomUniform", 8}, {b.dims({count + 1}), b.scalar(0), b.scalar(1)}, {Kind::float32, {drawn}},
+      emit(b, {"RandomUniform", 8}, {b.dims({count + 1}), b.scalar(0), b.scalar(1)}, {DType::float32, {drawn}},
            {{"output_type", "f32"}, {"global_seed", 0}, {"op_seed", 0}, {kMayDrawMore, 1}});
   return b.reshape(b.slice(flat, 0, 0, count), shape);
 }
@@ -39,7 +39,7 @@ Outcome lower_random(Lowering& b, const Random& op, const Node&) {
 
 }  // namespace
 
-Spellings random_spellings() { return {spelling<Random, lower_random>()}; }
+LoweringPatterns random_patterns() { return {lowering_pattern<Random, lower_random>()}; }
 
 Value condition_for_noise(Builder& b, const Node& loop) {
   const Value go_on = loop.input(1);

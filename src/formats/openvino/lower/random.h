@@ -1,10 +1,10 @@
 #pragma once
 
-#include "formats/openvino/lower/spellings.h"
+#include "formats/openvino/lower/patterns.h"
 
 namespace opfit::openvino {
 
-Spellings random_spellings();
+LoweringPatterns random_patterns();
 
 // OpenVINO runs a Loop whose inputs are all constant only once, when it loads the model, even if the body draws noise.
 // This gives the loop's first condition, which for such a loop is no longer a constant.

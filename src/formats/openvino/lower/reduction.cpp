@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "formats/openvino/infinity.h"
-#include "formats/openvino/lower/spellings.h"
+#include "formats/openvino/lower/patterns.h"
 
 namespace opfit::openvino {
 namespace {
@@ -17,8 +17,8 @@ Outcome lower_reduce(Lowering& b, const Reduce& op, const Node& n) {
   if (op.fn == ReduceFn::mean && !x.is_float()) {  // the CPU device would round to the nearest
     Dim count = 1;
     for (const int64_t axis : op.axes) count = count * x.dim(static_cast<int>(axis));
-    const Value sum = b.reduce(ReduceFn::sum, b.cast(x, Kind::int64), op.axes);
-    return b.cast(b.divide(sum, b.dim(count)), x.kind());
+    const Value sum = b.reduce(ReduceFn::sum, b.cast(x, DType::int64), op.axes);
+    return b.cast(b.divide(sum, b.dim(count)), x.dtype());
   }
   const Layer layer{std::ranges::find(kReductions, op.fn, &std::pair<ReduceFn, std::string_view>::first)->second};
   const auto reduced = [&](Value values) {
@@ -54,9 +54,10 @@ Outcome lower_normalize(Lowering& b, const Normalize& op, const Node& n) {
 
 }  // namespace
 
-Spellings reduction_spellings() {
-  return {spelling<Reduce, lower_reduce>(), spelling<CumSum, lower_cum_sum>(), spelling<Softmax, lower_softmax<1>>(),
-          spelling<Softmax, lower_softmax<8>>(), spelling<Normalize, lower_normalize>()};
+LoweringPatterns reduction_patterns() {
+  return {lowering_pattern<Reduce, lower_reduce>(), lowering_pattern<CumSum, lower_cum_sum>(),
+          lowering_pattern<Softmax, lower_softmax<1>>(), lowering_pattern<Softmax, lower_softmax<8>>(),
+          lowering_pattern<Normalize, lower_normalize>()};
 }
 
 }  // namespace opfit::openvino

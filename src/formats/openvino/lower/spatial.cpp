@@ -5,10 +5,10 @@
 #include "formats/common/arrays.h"
 #include "formats/common/nearest.h"
 #include "formats/openvino/infinity.h"
-#include "formats/openvino/lower/spellings.h"
+#include "formats/openvino/lower/patterns.h"
 #include "formats/openvino/nearest_cell.h"
-#include "graph/limits.h"
 #include "ops/shared_weights.h"
+#include "support/limits.h"
 
 namespace opfit::openvino {
 namespace {
@@ -194,7 +194,7 @@ Outcome lower_pool(Lowering& b, const Pool& op, const Node& n) {
     if (!kIsNewer) return emit(b, {"MaxPool"}, {values}, type, *attributes);
     attributes->set({"index_element_type", "i64"});
     attributes->set({"axis", 0});
-    return emit_node(b, {"MaxPool", 8}, {values}, {type, type.with_kind(Kind::int64)}, *attributes).output();
+    return emit_node(b, {"MaxPool", 8}, {values}, {type, type.with_dtype(DType::int64)}, *attributes).output();
   };
   return may_be_infinite(n.input(0)) ? keeping_infinity(b, x, pooled) : pooled(x);
 }
@@ -236,8 +236,8 @@ Outcome lower_resize(Lowering& b, const Resize& op, const Node& n) {
   const bool is_nearest = op.sampling == Sampling::nearest;
   if (!x.is_float()) {
     if (x.is_quantized()) return b.convert(b.add(op, b.dequantize(x)), type.encoding());
-    if (!is_nearest || byte_size(x.kind()) > 2) return refuse("OpenVINO would interpolate {} in float32", x.kind());
-    return b.cast(b.add(op, b.cast(x, Kind::float32)), x.kind());
+    if (!is_nearest || byte_size(x.dtype()) > 2) return refuse("OpenVINO would interpolate {} in float32", x.dtype());
+    return b.cast(b.add(op, b.cast(x, DType::float32)), x.dtype());
   }
   if (x.rank() == 3) {  // its kernels are for images and volumes
     Resize flat = op;
@@ -300,17 +300,17 @@ Outcome lower_lrn(Lowering& b, const Lrn& op, const Node& n) {
 
 }  // namespace
 
-Spellings spatial_spellings() {
-  return {spelling<Conv, lower_stride_as_slice>(),
-          spelling<Conv, lower_single_window>(),
-          spelling<Conv, lower_conv>(),
-          spelling<ConvTranspose, lower_conv_transpose>(),
-          spelling<Pool, lower_pool<false>>(),
-          spelling<Pool, lower_pool<true>>(),
-          spelling<Resize, lower_resize<4>>(),
-          spelling<Resize, lower_resize<11>>(),
-          spelling<GridSample, lower_grid_sample>(),
-          spelling<Lrn, lower_lrn>()};
+LoweringPatterns spatial_patterns() {
+  return {lowering_pattern<Conv, lower_stride_as_slice>(),
+          lowering_pattern<Conv, lower_single_window>(),
+          lowering_pattern<Conv, lower_conv>(),
+          lowering_pattern<ConvTranspose, lower_conv_transpose>(),
+          lowering_pattern<Pool, lower_pool<false>>(),
+          lowering_pattern<Pool, lower_pool<true>>(),
+          lowering_pattern<Resize, lower_resize<4>>(),
+          lowering_pattern<Resize, lower_resize<11>>(),
+          lowering_pattern<GridSample, lower_grid_sample>(),
+          lowering_pattern<Lrn, lower_lrn>()};
 }
 
 }  // namespace opfit::openvino

@@ -10,7 +10,7 @@
 namespace opfit::openvino {
 namespace {
 
-bool holds_words(Value x) { return x && is_integer(x.kind()) && byte_size(x.kind()) >= 4 && !x.is_quantized(); }
+bool holds_words(Value x) { return x && is_integer(x.dtype()) && byte_size(x.dtype()) >= 4 && !x.is_quantized(); }
 
 // An index, a size or a count must fit 32 bits anyway, and the low word is always right.
 bool is_position(const Node& node, size_t input) {
@@ -48,7 +48,7 @@ class NodeInPairs {
     if (const auto* op = node_.as<CumSum>()) return {pairs_.running_sum(in_[0], *op)};
     if (const auto* op = node_.as<MatMul>()) return {mat_mul(*op)};
     if (node_.as<Select>()) return {pairs_.select(node_.input(0), in_[1], in_[2])};
-    require(node_.is_core() && node_.op.traits().nature == Nature::movement, "it has no form in 32-bit layers");
+    require(node_.is_core() && node_.op.traits().category == OpCategory::movement, "it has no form in 32-bit layers");
     return {{moved(&WordPair::low), moved(&WordPair::high)}};
   }
 
@@ -109,18 +109,18 @@ class NodeInPairs {
     if (fn == UnaryFn::abs) return pairs_.select(pairs_.less(x, zero), pairs_.minus(zero, x), x);
     if (fn != UnaryFn::sign) return x;
     return pairs_.from_signed(
-        b_.minus(b_.cast(pairs_.less(zero, x), Kind::int32), b_.cast(pairs_.less(x, zero), Kind::int32)));
+        b_.minus(b_.cast(pairs_.less(zero, x), DType::int32), b_.cast(pairs_.less(x, zero), DType::int32)));
   }
 
-  Paired cast(Kind to, const WordPair& x) {
-    if (to == Kind::boolean) return {.plain = is_not(pairs_.equal(x, pairs_.number(0)))};
+  Paired cast(DType to, const WordPair& x) {
+    if (to == DType::boolean) return {.plain = is_not(pairs_.equal(x, pairs_.number(0)))};
     if (is_float(to)) return {.plain = b_.cast(pairs_.to_float(x), to)};
     return byte_size(to) >= 4 ? Paired{x} : Paired{.plain = b_.cast(x.low, to)};
   }
 
   WordPair clip(const Clip& op, WordPair x) {
     const auto bound = [&](double value) {
-      return pairs_.constant(Tensor::scalar(Kind::float64, value).cast(node_.output().kind()));
+      return pairs_.constant(Tensor::scalar(DType::float64, value).cast(node_.output().dtype()));
     };
     if (op.low != -kInfinity) x = binary(BinaryFn::max, x, bound(op.low)).pair;
     return op.high == kInfinity ? x : binary(BinaryFn::min, x, bound(op.high)).pair;
@@ -155,7 +155,7 @@ class NodeInPairs {
     }
     if (!node_.as<Pad>()) return b_.add(node_.op, inputs);
     Pad pad = *node_.as<Pad>();
-    const Tensor filler = Tensor::scalar(Kind::float64, pad.value).cast(node_.output().kind());
+    const Tensor filler = Tensor::scalar(DType::float64, pad.value).cast(node_.output().dtype());
     pad.value = (pairs_.constant(filler).*half).constant().item();
     return b_.add(pad, inputs);
   }
@@ -220,7 +220,7 @@ class Splitter {
     Extents extents(graph_);
     const auto overflows = [&](Value x) { return holds_words(x) && extents.of(x).usually_overflows(); };
     for (const Port& port : graph_.outputs()) {
-      if (byte_size(port.value.kind()) < 8 || !overflows(port.value)) continue;
+      if (byte_size(port.value.dtype()) < 8 || !overflows(port.value)) continue;
       Node constant;
       constant.type = "Const";
       constant.name = port.name;
@@ -255,8 +255,8 @@ class Splitter {
     if (const auto found = pairs_.find(x); found != pairs_.end()) return found->second;
     PairBuilder pairs(b, true);
     if (x.is_constant()) return pairs.constant(x.constant());
-    const Value word = b.cast(x, Kind::int32);
-    return is_signed(x.kind()) ? pairs.from_signed(word) : pairs.from_unsigned(word);
+    const Value word = b.cast(x, DType::int32);
+    return is_signed(x.dtype()) ? pairs.from_signed(word) : pairs.from_unsigned(word);
   }
 
   // Gives the node's result from the low word, and then both words, so that they go into the graph too.
@@ -267,16 +267,16 @@ class Splitter {
     for (size_t i = 0; i < inputs.size(); ++i) {
       if (holds_words(node.inputs[i]) && !is_position(node, i)) inputs[i] = pair_of(b, node.inputs[i]);
     }
-    const Paired result = NodeInPairs(b, node, inputs, is_signed(integer_operands(node)[0].kind())).compute();
+    const Paired result = NodeInPairs(b, node, inputs, is_signed(integer_operands(node)[0].dtype())).compute();
     const Type& type = node.output().type();
     const auto whole = [&](Value x) { return x.shape() == type.shape ? x : b.broadcast_to(x, type.shape); };
     if (result.plain) return whole(result.plain);
 
     PairBuilder pairs(b, true);
     WordPair pair{whole(result.pair.low), whole(result.pair.high)};
-    if (step.is_narrow || type.kind == Kind::int32) pair = pairs.from_signed(pair.low);
-    if (!pair.is_narrow && type.kind == Kind::uint32) pair = pairs.from_unsigned(pair.low);
-    const Value value = b.add_verbatim(Cast{type.kind}, {pair.low})[0];
+    if (step.is_narrow || type.dtype == DType::int32) pair = pairs.from_signed(pair.low);
+    if (!pair.is_narrow && type.dtype == DType::uint32) pair = pairs.from_unsigned(pair.low);
+    const Value value = b.add_verbatim(Cast{type.dtype}, {pair.low})[0];
     pairs_[value] = pair;
     return Values{value, pair.low, pair.high};
   }

@@ -13,12 +13,12 @@ bool is_zero(Value word) { return known_scalar(word) == 0.0; }
 }  // namespace
 
 WordPair PairBuilder::constant(const Tensor& integers) {
-  const Tensor wide = integers.cast(Kind::int64);
+  const Tensor wide = integers.cast(DType::int64);
   Ints highs = wide.ints();
   for (int64_t& value : highs) value >>= kWord;
-  const Tensor low = wide.cast(Kind::int32);
-  return {b_.constant(low), b_.constant(Tensor::of_ints(highs, Kind::int32).reshaped(wide.shape())),
-          low.cast(Kind::int64) == wide};
+  const Tensor low = wide.cast(DType::int32);
+  return {b_.constant(low), b_.constant(Tensor::of_ints(highs, DType::int32).reshaped(wide.shape())),
+          low.cast(DType::int64) == wide};
 }
 
 WordPair PairBuilder::number(int64_t value) { return constant(Tensor::of_ints({value}).reshaped({})); }
@@ -27,7 +27,7 @@ WordPair PairBuilder::from_signed(Value word) {
   return {word, b_.binary(BinaryFn::shift_right, word, kWord - 1), true};
 }
 
-WordPair PairBuilder::from_unsigned(Value word) { return {word, b_.full(word.shape(), 0, Kind::int32)}; }
+WordPair PairBuilder::from_unsigned(Value word) { return {word, b_.full(word.shape(), 0, DType::int32)}; }
 
 Value PairBuilder::bits_of(Value word, int first, int count) {
   if (first > 0) word = b_.binary(BinaryFn::shift_right, word, first);
@@ -41,9 +41,9 @@ Value PairBuilder::unsigned_less(Value x, Value y) {
 
 // The low word is read as signed, so that a small negative number is not the difference of two large floats.
 Value PairBuilder::signed_float(const WordPair& x) {
-  const Value low = b_.cast(x.low, Kind::float32);
+  const Value low = b_.cast(x.low, DType::float32);
   if (x.is_narrow) return low;
-  const Value high = b_.plus(b_.cast(x.high, Kind::float32), b_.cast(b_.less(x.low, 0), Kind::float32));
+  const Value high = b_.plus(b_.cast(x.high, DType::float32), b_.cast(b_.less(x.low, 0), DType::float32));
   return b_.plus(b_.times(high, 0x1p32), low);
 }
 
@@ -56,11 +56,11 @@ Value PairBuilder::is_negative(const WordPair& x) { return b_.less(x.is_narrow ?
 
 WordPair PairBuilder::plus(const WordPair& x, const WordPair& y) {
   const Value low = b_.plus(x.low, y.low);
-  return {low, b_.plus(b_.plus(x.high, y.high), b_.cast(unsigned_less(low, x.low), Kind::int32))};
+  return {low, b_.plus(b_.plus(x.high, y.high), b_.cast(unsigned_less(low, x.low), DType::int32))};
 }
 
 WordPair PairBuilder::minus(const WordPair& x, const WordPair& y) {
-  const Value borrow = b_.cast(unsigned_less(x.low, y.low), Kind::int32);
+  const Value borrow = b_.cast(unsigned_less(x.low, y.low), DType::int32);
   return {b_.minus(x.low, y.low), b_.minus(b_.minus(x.high, y.high), borrow)};
 }
 
@@ -99,8 +99,8 @@ Division PairBuilder::divide(const WordPair& x, const WordPair& y, bool floors) 
   WordPair quotient = number(0);
   WordPair rest = number(0);
   for (const Value digit : digits(x)) {
-    const Value dividend = b_.plus(b_.times(signed_float(rest), std::exp2(kDigit)), b_.cast(digit, Kind::float32));
-    const WordPair next = from_signed(b_.cast(b_.unary(UnaryFn::round, b_.divide(dividend, divisor)), Kind::int32));
+    const Value dividend = b_.plus(b_.times(signed_float(rest), std::exp2(kDigit)), b_.cast(digit, DType::float32));
+    const WordPair next = from_signed(b_.cast(b_.unary(UnaryFn::round, b_.divide(dividend, divisor)), DType::int32));
     quotient = plus(shift_left(quotient, kDigit), next);
     rest = remainder_of(minus(plus(shift_left(rest, kDigit), from_signed(digit)), times(next, y)));
   }
@@ -110,8 +110,8 @@ Division PairBuilder::divide(const WordPair& x, const WordPair& y, bool floors) 
   const Value is_wrong = b_.binary(BinaryFn::logical_and, b_.unary(UnaryFn::logical_not, equal(rest, number(0))),
                                    b_.binary(BinaryFn::logical_xor, is_negative(rest), wants_negative));
   const Value subtracts = b_.binary(BinaryFn::logical_xor, wants_negative, is_negative(y));
-  const Value direction = b_.minus(1, b_.times(b_.cast(subtracts, Kind::int32), 2));
-  const WordPair step = from_signed(b_.times(b_.cast(is_wrong, Kind::int32), direction));
+  const Value direction = b_.minus(1, b_.times(b_.cast(subtracts, DType::int32), 2));
+  const WordPair step = from_signed(b_.times(b_.cast(is_wrong, DType::int32), direction));
   return {minus(quotient, step), remainder_of(plus(rest, times(step, y)))};
 }
 
@@ -121,7 +121,7 @@ WordPair PairBuilder::bitwise(BinaryFn fn, const WordPair& x, const WordPair& y)
 
 WordPair PairBuilder::shift_left(const WordPair& x, int bits) {
   if (bits == 0) return x;
-  if (bits >= kWord) return shift_left({b_.full(x.low.shape(), 0, Kind::int32), x.low}, bits - kWord);
+  if (bits >= kWord) return shift_left({b_.full(x.low.shape(), 0, DType::int32), x.low}, bits - kWord);
   const auto shifted = [&](Value word) { return b_.binary(BinaryFn::shift_left, word, bits); };
   return {shifted(x.low), b_.binary(BinaryFn::bit_or, shifted(x.high), bits_of(x.low, kWord - bits, bits))};
 }

@@ -4,17 +4,17 @@
 
 #include "formats/tflite/lower/families.h"
 
-namespace opfit::tflite::spell {
+namespace opfit::tflite::patterns {
 namespace {
 
 struct BinaryKernel {
   BinaryFn fn;
   std::string_view op;
-  Kinds kinds;
+  DTypes dtypes;
   int broadcast_rank;  // the highest at which every release that loads the op broadcasts; above it, some abort
 };
 
-constexpr Kinds kBitKinds = kBytes | kInt16 | kInt32 | plain(Kind::uint16) | plain(Kind::uint32);
+constexpr DTypes kBitDTypes = kBytes | kInt16 | kInt32 | plain(DType::uint16) | plain(DType::uint32);
 
 // Comparisons are left to float32 for quantized values, since their kernels round both sides first.
 constexpr std::array<BinaryKernel, 21> kKernels{{
@@ -37,7 +37,7 @@ constexpr std::array<BinaryKernel, 21> kKernels{{
     {BinaryFn::logical_and, "LOGICAL_AND", kBool, 4},
     {BinaryFn::logical_or, "LOGICAL_OR", kBool, 4},
     {BinaryFn::logical_xor, "NOT_EQUAL", kBool, 4},
-    {BinaryFn::bit_xor, "BITWISE_XOR", kBitKinds, 4},
+    {BinaryFn::bit_xor, "BITWISE_XOR", kBitDTypes, 4},
     {BinaryFn::shift_right, "RIGHT_SHIFT", kInt32, 4},
 }};
 
@@ -59,9 +59,9 @@ Value without_leading_ones(Builder& b, Value x, int least_rank) {
 // The two inputs as the kernel takes them.
 Values operands_for(Lowering& b, const BinaryKernel& kernel, const Node& n) {
   if (is_comparison(kernel.fn)) {
-    for (const Value input : n.inputs) expect_kind(kernel.op, input.type(), kernel.kinds);
+    for (const Value input : n.inputs) expect_dtype(kernel.op, input.type(), kernel.dtypes);
   } else {
-    expect_one_kind(kernel.op, n, kernel.kinds);
+    expect_one_dtype(kernel.op, n, kernel.dtypes);
   }
   Values operands = n.inputs;
   if (operands[0].shape() == operands[1].shape()) return operands;
@@ -82,7 +82,7 @@ bool takes_activation(BinaryFn fn) {
 }
 
 Outcome lower_binary(Lowering& b, const Binary& op, const Node& n) {
-  if (takes_activation(op.fn)) return spell_arithmetic(b, op, n, kNoActivation);
+  if (takes_activation(op.fn)) return build_arithmetic(b, op, n, kNoActivation);
   const BinaryKernel& kernel = kernel_for(op.fn);
   Values operands = operands_for(b, kernel, n);
   if (op.fn == BinaryFn::min || op.fn == BinaryFn::max) {
@@ -128,9 +128,9 @@ Outcome lower_constant_power(Lowering& b, const Binary& op, const Node& n) {
 
 // Divides a multiple of `divisor`. Each float32 estimate settles 22 bits of the quotient, so three make it exact.
 Value exact_quotient(Builder& b, Value multiple, Value divisor) {
-  const Value real_divisor = b.cast(divisor, Kind::float32);
+  const Value real_divisor = b.cast(divisor, DType::float32);
   const auto estimate = [&](Value rest) {
-    return b.cast(b.unary(UnaryFn::round, b.divide(b.cast(rest, Kind::float32), real_divisor)), Kind::int64);
+    return b.cast(b.unary(UnaryFn::round, b.divide(b.cast(rest, DType::float32), real_divisor)), DType::int64);
   };
   Value quotient = estimate(multiple);
   for (int round = 0; round < 2; ++round) {
@@ -147,17 +147,18 @@ Outcome lower_int64_division(Lowering& b, const Binary& op, const Node& n) {
   if (!is_among(dividend.type(), kInt64)) return Outcome::no_match();
   const std::optional<Value> narrow_dividend = as_int32(b, dividend);
   const std::optional<Value> narrow_divisor = as_int32(b, divisor);
-  if (narrow_dividend && narrow_divisor) return b.cast(b.binary(op.fn, *narrow_dividend, *narrow_divisor), Kind::int64);
+  if (narrow_dividend && narrow_divisor)
+    return b.cast(b.binary(op.fn, *narrow_dividend, *narrow_divisor), DType::int64);
 
   const Value remainder = b.binary(BinaryFn::floor_mod, dividend, divisor);
   // Where the signs differ, the multiple lies beyond the dividend and could wrap, so the one before it is divided.
   const Value spared =
-      b.cast(b.binary(BinaryFn::logical_xor, b.less(dividend, 0.0), b.less(divisor, 0.0)), Kind::int64);
+      b.cast(b.binary(BinaryFn::logical_xor, b.less(dividend, 0.0), b.less(divisor, 0.0)), DType::int64);
   const Value multiple = b.minus(b.plus(dividend, b.times(spared, divisor)), remainder);
   const Value floored = b.minus(exact_quotient(b, multiple, divisor), spared);
   if (op.fn == BinaryFn::floor_div) return floored;
   const Value inexact = b.binary(BinaryFn::not_equal, remainder, 0.0);
-  return b.plus(floored, b.cast(b.binary(BinaryFn::logical_and, inexact, b.less(floored, 0.0)), Kind::int64));
+  return b.plus(floored, b.cast(b.binary(BinaryFn::logical_and, inexact, b.less(floored, 0.0)), DType::int64));
 }
 
 Outcome lower_int64_squared_difference(Lowering& b, const Binary& op, const Node& n) {
@@ -176,10 +177,10 @@ Value common_bits(Builder& b, Value x, Value y) {
 
 // By a table of powers of two, whose last entry is for amounts that shift every bit out.
 Value shifted_left(Builder& b, Value x, Value amount) {
-  const int bits = 8 * byte_size(x.kind());
+  const int bits = 8 * byte_size(x.dtype());
   Ints powers(bits + 1, 0);
   for (int bit = 0; bit < bits; ++bit) powers[bit] = static_cast<int64_t>(uint64_t{1} << bit);
-  const Value table = b.constant(Tensor::of_ints(powers).cast(x.kind()));
+  const Value table = b.constant(Tensor::of_ints(powers).cast(x.dtype()));
   const Value entry = b.select(b.less(amount, 0.0), bits, b.minimum(amount, bits));
   return b.times(x, b.add(Gather{}, {table, entry}));
 }
@@ -196,7 +197,7 @@ Outcome lower_bits_by_arithmetic(Lowering& b, const Binary& op, const Node& n) {
 
 Values select_operands(Lowering& b, std::string_view op, const Node& n) {
   const Type& result = n.output().type();
-  expect_kind(op, result, kMovable);
+  expect_dtype(op, result, kMovable);
   return {n.input(0), b.convert(n.input(1), result.encoding()), b.convert(n.input(2), result.encoding())};
 }
 
@@ -215,7 +216,7 @@ Outcome lower_select_without_broadcasting(Lowering& b, const Select&, const Node
 
 }  // namespace
 
-Outcome spell_arithmetic(Lowering& b, const Binary& op, const Node& n, const char* activation) {
+Outcome build_arithmetic(Lowering& b, const Binary& op, const Node& n, const char* activation) {
   if (!takes_activation(op.fn)) return Outcome::no_match();
   const BinaryKernel& kernel = kernel_for(op.fn);
   const Values operands = operands_for(b, kernel, n);
@@ -223,22 +224,22 @@ Outcome spell_arithmetic(Lowering& b, const Binary& op, const Node& n, const cha
   Attributes options{{"fused_activation_function", activation}};
   if (result.is_quantized() && op.fn != BinaryFn::mul) {
     const float coarser = std::max(operands[0].quantization().scale(), operands[1].quantization().scale());
-    const float headroom = result.kind == Kind::int16 ? 1 << 14 : 1 << 19;
+    const float headroom = result.dtype == DType::int16 ? 1 << 14 : 1 << 19;
     require(coarser < headroom * result.quantization.scale(), "the output's scale is {}; {} needs more than {}",
             result.quantization.scale(), kernel.op, coarser / headroom);
-    if (result.kind == Kind::int16) options.set({"pot_scale_int16", 0});
+    if (result.dtype == DType::int16) options.set({"pot_scale_int16", 0});
   }
   return b.emit(kernel.op, operands, result, std::move(options));
 }
 
-Spellings binary_spellings() {
-  return {spelling<Binary, lower_constant_power>(),
-          spelling<Binary, lower_int64_division>(),
-          spelling<Binary, lower_int64_squared_difference>(),
-          spelling<Binary, lower_bits_by_arithmetic>(),
-          spelling<Binary, lower_binary>(),
-          spelling<Select, lower_select>(),
-          spelling<Select, lower_select_without_broadcasting>()};
+LoweringPatterns binary_patterns() {
+  return {lowering_pattern<Binary, lower_constant_power>(),
+          lowering_pattern<Binary, lower_int64_division>(),
+          lowering_pattern<Binary, lower_int64_squared_difference>(),
+          lowering_pattern<Binary, lower_bits_by_arithmetic>(),
+          lowering_pattern<Binary, lower_binary>(),
+          lowering_pattern<Select, lower_select>(),
+          lowering_pattern<Select, lower_select_without_broadcasting>()};
 }
 
-}  // namespace opfit::tflite::spell
+}  // namespace opfit::tflite::patterns

@@ -1,6 +1,6 @@
 #include "formats/tflite/lower/families.h"
 
-namespace opfit::tflite::spell {
+namespace opfit::tflite::patterns {
 namespace {
 
 // The name that serves both as an op and as a fused activation; null for other bounds.
@@ -19,10 +19,10 @@ Outcome lower_fused(Lowering& b, const Clip& op, const Node& n) {
   if (!is_among(x.type(), kFloat | kQuantized) || x.encoding() != n.output().encoding()) return Outcome::no_match();
 
   Outcome fused = attempt([&] {
-    if (const auto* conv = producer->as<Conv>()) return spell_conv(b, *conv, *producer, activation);
-    if (const auto* pool = producer->as<Pool>()) return spell_pool(b, *pool, *producer, activation);
-    if (const auto* matmul = producer->as<MatMul>()) return spell_fully_connected(b, *matmul, *producer, activation);
-    if (const auto* binary = producer->as<Binary>()) return spell_arithmetic(b, *binary, *producer, activation);
+    if (const auto* conv = producer->as<Conv>()) return build_conv(b, *conv, *producer, activation);
+    if (const auto* pool = producer->as<Pool>()) return build_pool(b, *pool, *producer, activation);
+    if (const auto* matmul = producer->as<MatMul>()) return build_fully_connected(b, *matmul, *producer, activation);
+    if (const auto* binary = producer->as<Binary>()) return build_arithmetic(b, *binary, *producer, activation);
     return Outcome::no_match();
   });
   return fused ? fused : Outcome::no_match();  // the producer's own spellings give the reason
@@ -31,7 +31,7 @@ Outcome lower_fused(Lowering& b, const Clip& op, const Node& n) {
 Outcome lower_activation(Lowering& b, const Clip& op, const Node& n) {
   const char* name = activation_name(op);
   if (!name || !is_among(n.input(0).type(), kFloat | kQuantized)) return Outcome::no_match();
-  expect_one_kind(name, n, kFloat | (op.low == 0 ? kQuantized : kQBytes));
+  expect_one_dtype(name, n, kFloat | (op.low == 0 ? kQuantized : kQBytes));
   return b.emit(name, {n.input(0)}, n.output().type());
 }
 
@@ -40,18 +40,18 @@ std::pair<double, double> representable_range(Value x) {
   if (x.is_float()) return {-kInfinity, kInfinity};
   const double scale = x.is_quantized() ? x.quantization().scale() : 1;
   const auto zero_point = static_cast<double>(x.is_quantized() ? x.quantization().zero_point() : 0);
-  return {scale * (static_cast<double>(lowest(x.kind())) - zero_point),
-          scale * (static_cast<double>(highest(x.kind())) - zero_point)};
+  return {scale * (static_cast<double>(lowest(x.dtype())) - zero_point),
+          scale * (static_cast<double>(highest(x.dtype())) - zero_point)};
 }
 
 // Rounding keeps the order of values, so it may come before the bounds.
 Outcome lower_as_bounds(Lowering& b, const Clip& op, const Node& n) {
-  expect_one_kind("MAXIMUM", n, kNumbers | kQuantized);
+  expect_one_dtype("MAXIMUM", n, kNumbers | kQuantized);
   Value x = b.convert(n.input(0), n.output().encoding());
   const auto [least, greatest] = representable_range(x);
   const auto bound = [&](std::string_view name, double limit) {
-    const Tensor value = x.is_quantized() ? Tensor::scalar(Kind::float32, limit).converted(x.encoding())
-                                          : Tensor::scalar(x.kind(), limit);
+    const Tensor value = x.is_quantized() ? Tensor::scalar(DType::float32, limit).converted(x.encoding())
+                                          : Tensor::scalar(x.dtype(), limit);
     x = b.emit(name, {x, b.constant(value)}, x.type());
   };
   if (op.low > least) bound("MAXIMUM", op.low);
@@ -61,8 +61,9 @@ Outcome lower_as_bounds(Lowering& b, const Clip& op, const Node& n) {
 
 }  // namespace
 
-Spellings clip_spellings() {
-  return {spelling<Clip, lower_fused>(), spelling<Clip, lower_activation>(), spelling<Clip, lower_as_bounds>()};
+LoweringPatterns clip_patterns() {
+  return {lowering_pattern<Clip, lower_fused>(), lowering_pattern<Clip, lower_activation>(),
+          lowering_pattern<Clip, lower_as_bounds>()};
 }
 
-}  // namespace opfit::tflite::spell
+}  // namespace opfit::tflite::patterns

@@ -2,7 +2,7 @@
 
 #include "formats/tflite/lower/families.h"
 
-namespace opfit::tflite::spell {
+namespace opfit::tflite::patterns {
 namespace {
 
 Body make_body(const char* role, Graph graph) { return {role, std::make_shared<Graph>(std::move(graph))}; }
@@ -16,7 +16,7 @@ Graph checked_when_taken(const Lowering& outer, const Graph& branch, const Value
   for (const Port& port : branch.inputs()) in.push_back(b.input(port.value.type()));
   for (size_t i = 0; i < arguments.size(); ++i) {
     if (arguments[i].type().is_static()) continue;
-    in[i] = b.emit("RESHAPE", {in[i], b.input({Kind::int32, {in[i].rank()}})}, in[i].type());
+    in[i] = b.emit("RESHAPE", {in[i], b.input({DType::int32, {in[i].rank()}})}, in[i].type());
   }
   return b.finish(b.inline_graph(branch, in));
 }
@@ -54,14 +54,14 @@ class Scan {
     if (trips_) {
       Shape shape = stacked_.shape;
       shape.front() = max(*trips_, 1);  // the body is checked against the table even if it never runs
-      return {b.full(shape, 0, stacked_.kind)};
+      return {b.full(shape, 0, stacked_.dtype)};
     }
     // WHILE cannot start from an empty tensor, so the list starts with an element that is dropped afterwards.
-    Values state{b.constant(Tensor::zeros(stacked_.kind, {1}).with_quantization(stacked_.quantization))};
+    Values state{b.constant(Tensor::zeros(stacked_.dtype, {1}).with_quantization(stacked_.quantization))};
     if (!has_item_) {
       Ints sizes;
       for (const Dim size : item_) sizes.push_back(size.is_known() ? size.value() : 0);
-      state.push_back(b.ints(sizes, Kind::int32));
+      state.push_back(b.ints(sizes, DType::int32));
     }
     return state;
   }
@@ -74,8 +74,8 @@ class Scan {
 
   Values next_state(Lowering& body, const Values& state, Value item, Value trip) const {
     if (trips_) {
-      Value start = body.cast(body.reshape(trip, {1}), Kind::int32);
-      if (item.rank() > 0) start = body.concat({start, body.ints(Ints(item.rank(), 0), Kind::int32)}, 0);
+      Value start = body.cast(body.reshape(trip, {1}), DType::int32);
+      if (item.rank() > 0) start = body.concat({start, body.ints(Ints(item.rank(), 0), DType::int32)}, 0);
       return {body.emit("DYNAMIC_UPDATE_SLICE", {state[0], body.unsqueeze(item, {0}), start}, state[0].type())};
     }
     Values next{body.concat({state[0], body.reshape(item, {item.type().count()})}, 0)};
@@ -85,7 +85,7 @@ class Scan {
 
   Value result(Lowering& b, const Values& state, Value trips_made) const {
     if (trips_) return b.slice(state[0], 0, 0, *trips_);
-    Value shape = b.cast(b.reshape(trips_made, {1}), Kind::int32);
+    Value shape = b.cast(b.reshape(trips_made, {1}), DType::int32);
     if (!item_.empty()) shape = b.concat({shape, has_item_ ? int32_list(b, item_) : state[1]}, 0);
     return b.emit("RESHAPE", {b.slice(state[0], 0, 1, state[0].dim(0) - 1), shape}, stacked_);
   }
@@ -134,7 +134,7 @@ Graph step_graph(const Lowering& outer, const Loop& op, const Graph& body, const
     const bool is_passed = i >= kFirstCarried && i < kFirstCarried + passed;
     in.push_back(b.input(is_passed ? body.inputs()[i - kFirstCarried + 1].value.type() : with_new_symbols(state[i])));
   }
-  Values arguments{b.cast(in[kTrip], Kind::int64)};
+  Values arguments{b.cast(in[kTrip], DType::int64)};
   append(arguments, part_of(in, kFirstCarried, passed));
   const Values results = b.inline_graph(body, arguments);
 
@@ -157,12 +157,12 @@ std::optional<Dim> fixed_trips(Builder& b, const Node& n) {
 // Trips are counted in int32, since TFLite Micro cannot add int64.
 Value narrow_count(Builder& b, Value most) {
   if (const std::optional<Value> narrow = as_int32(b, most)) return *narrow;
-  return b.cast(b.maximum(b.minimum(most, static_cast<double>(highest(Kind::int32))), 0.0), Kind::int32);
+  return b.cast(b.maximum(b.minimum(most, static_cast<double>(highest(DType::int32))), 0.0), DType::int32);
 }
 
 Outcome lower_loop(Lowering& b, const Loop& op, const Node& n) {
   const auto carried = static_cast<size_t>(op.carried);
-  Values initial{b.scalar(0, Kind::int32)};
+  Values initial{b.scalar(0, DType::int32)};
   append(initial, n.inputs);
   initial[kMostTrips] = narrow_count(b, n.input(0));
   Types state = types_of(initial);
@@ -191,6 +191,6 @@ Outcome lower_loop(Lowering& b, const Loop& op, const Node& n) {
 
 }  // namespace
 
-Spellings control_spellings() { return {spelling<If, lower_if>(), spelling<Loop, lower_loop>()}; }
+LoweringPatterns control_patterns() { return {lowering_pattern<If, lower_if>(), lowering_pattern<Loop, lower_loop>()}; }
 
-}  // namespace opfit::tflite::spell
+}  // namespace opfit::tflite::patterns

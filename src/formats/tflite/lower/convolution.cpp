@@ -4,7 +4,7 @@
 #include "formats/tflite/lower/families.h"
 #include "formats/tflite/lower/weights.h"
 
-namespace opfit::tflite::spell {
+namespace opfit::tflite::patterns {
 namespace {
 
 Shape sizes_of(Value image) { return spatial_part(image.shape(), true); }
@@ -39,7 +39,7 @@ Attributes window_options(const Window& window, const char* padding) {
 
 Value emit_layer(Lowering& b, std::string_view op, const Values& inputs, const Shape& shape, const Layer& layer,
                  const Node& n, Attributes options) {
-  const Type type{layer.result.kind, shape, layer.result.quantization};
+  const Type type{layer.result.dtype, shape, layer.result.quantization};
   return b.convert(b.emit(op, inputs, type, std::move(options)), n.output().encoding());
 }
 
@@ -51,7 +51,7 @@ Outcome emit_conv(Lowering& b, const Conv& op, const Node& n, const char* activa
   const bool depthwise = x.rank() == 4 && op.groups > 1 && weights.dim(-1) == 1;
   if (x.rank() == 5 && op.channels_last) {
     if (op.groups != 1) return refuse("there are {} groups; CONV_3D has only one", op.groups);
-    expect_one_kind("CONV_3D", n, kFloat);
+    expect_one_dtype("CONV_3D", n, kFloat);
     rules = {.op = "CONV_3D", .channel_axis = 4};
     weights = b.transpose(weights, Perm::moving(5, 0, 4));
   } else {
@@ -121,15 +121,15 @@ Outcome lower_conv_transpose(Lowering& b, const ConvTranspose& op, const Node& n
                emit(pad_spatially(b, layer.x, {.before = zeros_before, .after = zeros_after}, true), whole, "VALID"));
 }
 
-Outcome lower_pool(Lowering& b, const Pool& op, const Node& n) { return spell_pool(b, op, n, kNoActivation); }
+Outcome lower_pool(Lowering& b, const Pool& op, const Node& n) { return build_pool(b, op, n, kNoActivation); }
 
 }  // namespace
 
-Outcome spell_conv(Lowering& b, const Conv& op, const Node& n, const char* activation) {
+Outcome build_conv(Lowering& b, const Conv& op, const Node& n, const char* activation) {
   return emit_conv(b, op, n, activation, false);
 }
 
-Outcome spell_pool(Lowering& b, const Pool& op, const Node& n, const char* activation) {
+Outcome build_pool(Lowering& b, const Pool& op, const Node& n, const char* activation) {
   const std::string_view name = op.fn == PoolFn::max ? "MAX_POOL_2D" : "AVERAGE_POOL_2D";
   const Value x = n.input(0);
   expect_image(name, x, op.channels_last);
@@ -140,9 +140,9 @@ Outcome spell_pool(Lowering& b, const Pool& op, const Node& n, const char* activ
                   op.window.after, name);
   }
   if (op.fn == PoolFn::max && is_among(x.type(), kBytes)) {  // the kernel wants a scale, and float32 holds every byte
-    return b.cast(b.add(op, b.cast(x, Kind::float32)), x.kind());
+    return b.cast(b.add(op, b.cast(x, DType::float32)), x.dtype());
   }
-  expect_one_kind(name, n, kFloat | kQuantized);
+  expect_one_dtype(name, n, kFloat | kQuantized);
   Attributes options = window_options(op.window, padding);
   options.set({"filter_height", op.kernel[0]});
   options.set({"filter_width", op.kernel[1]});
@@ -151,10 +151,10 @@ Outcome spell_pool(Lowering& b, const Pool& op, const Node& n, const char* activ
   return b.convert(pooled, n.output().encoding());
 }
 
-Spellings convolution_spellings() {
-  return {spelling<Conv, lower_conv>(), spelling<Conv, lower_conv_with_rounded_weights>(),
-          spelling<ConvTranspose, lower_conv_transpose<false>>(), spelling<ConvTranspose, lower_conv_transpose<true>>(),
-          spelling<Pool, lower_pool>()};
+LoweringPatterns convolution_patterns() {
+  return {lowering_pattern<Conv, lower_conv>(), lowering_pattern<Conv, lower_conv_with_rounded_weights>(),
+          lowering_pattern<ConvTranspose, lower_conv_transpose<false>>(),
+          lowering_pattern<ConvTranspose, lower_conv_transpose<true>>(), lowering_pattern<Pool, lower_pool>()};
 }
 
-}  // namespace opfit::tflite::spell
+}  // namespace opfit::tflite::patterns

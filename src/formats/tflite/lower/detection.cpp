@@ -4,7 +4,7 @@
 #include "formats/common/suppression.h"
 #include "formats/tflite/lower/families.h"
 
-namespace opfit::tflite::spell {
+namespace opfit::tflite::patterns {
 namespace {
 
 constexpr int64_t kMostUnrolled = 128;  // batches times classes
@@ -32,12 +32,12 @@ Value with_areas(Builder& b, Value boxes, Value places) {
 Candidates sorted_candidates(Builder& b, const NonMaxSuppression& op, Value boxes, Value scores) {
   Dim count = scores.dim(2);
   if (std::isfinite(op.score_threshold)) {  // sort no more than the fullest class needs
-    const Value passing = b.reduce(ReduceFn::sum, b.cast(b.less(op.score_threshold, scores), Kind::int32), {2});
+    const Value passing = b.reduce(ReduceFn::sum, b.cast(b.less(op.score_threshold, scores), DType::int32), {2});
     const Value most = b.maximum(b.reduce(ReduceFn::max, passing, {0, 1}), 1.0);
     count = min(b.to_dims(b.reshape(most, {1}), true).front(), count);
   }
-  const Values top = b.add_all(TopK{.axis = 2, .k = count, .index = Kind::int32}, {scores});
-  const Value places = b.cast(b.iota(count, Kind::int32), Kind::float32);
+  const Values top = b.add_all(TopK{.axis = 2, .k = count, .index = DType::int32}, {scores});
+  const Value places = b.cast(b.iota(count, DType::int32), DType::float32);
   return {top[1], with_areas(b, b.add(Gather{.axis = 1, .batch_dims = 1}, {boxes, top[1]}), places),
           b.select(b.less(op.score_threshold, top[0]), b.unary(UnaryFn::neg, places), 2 * kRejected)};
 }
@@ -46,9 +46,9 @@ Candidates sorted_candidates(Builder& b, const NonMaxSuppression& op, Value boxe
 Outcome lower_unrolled(Lowering& b, const NonMaxSuppression& op, const Node& n) {
   constexpr std::string_view kName = "NON_MAX_SUPPRESSION_V4";
   const Value scores = n.input(1);
-  for (const Value input : n.inputs) expect_kind(kName, input.type(), kFloat);
+  for (const Value input : n.inputs) expect_dtype(kName, input.type(), kFloat);
   const Dim lists = scores.dim(0) * scores.dim(1);
-  if (op.max_per_class <= 0 || scores.type().count() == 0) return b.constant(Tensor::zeros(Kind::int64, {0, 3}));
+  if (op.max_per_class <= 0 || scores.type().count() == 0) return b.constant(Tensor::zeros(DType::int64, {0, 3}));
   if (!lists.is_known() || lists.value() > kMostUnrolled) return Outcome::no_match();
 
   // The kernel takes no threshold above 1. Such a one drops nothing, and neither do boxes without an area.
@@ -58,7 +58,7 @@ Outcome lower_unrolled(Lowering& b, const NonMaxSuppression& op, const Node& n) 
 
   const Candidates candidates = sorted_candidates(b, op, corners, scores);
   const Dim count = candidates.order.dim(2);
-  const Dim room = min(std::min(op.max_per_class, highest(Kind::int32)), count);
+  const Dim room = min(std::min(op.max_per_class, highest(DType::int32)), count);
   const Value boxes = b.reshape(candidates.boxes, {lists, count, 4});
   const Value ranks = b.reshape(candidates.ranks, {lists, count});
   const Values settings{int32_scalar(b, room), b.minimum(overlap, 1), b.scalar(kRejected)};
@@ -67,7 +67,7 @@ Outcome lower_unrolled(Lowering& b, const NonMaxSuppression& op, const Node& n) 
   for (int64_t list = 0; list < lists.value(); ++list) {
     const Node& kernel =
         b.emit_node(kName, {b.pick(boxes, 0, list), b.pick(ranks, 0, list), settings[0], settings[1], settings[2]},
-                    {Type{Kind::int32, {room}}, Type{Kind::int32, {}}});
+                    {Type{DType::int32, {room}}, Type{DType::int32, {}}});
     places.push_back(kernel.output(0));
     lengths.push_back(b.reshape(kernel.output(1), {1}));
   }
@@ -75,8 +75,8 @@ Outcome lower_unrolled(Lowering& b, const NonMaxSuppression& op, const Node& n) 
   const Value place_table = b.reshape(b.concat(places, 0), {scores.dim(0), scores.dim(1), room});
   const Value length_table = b.reshape(b.concat(lengths, 0), {scores.dim(0), scores.dim(1), 1});
   const Value box_table = b.add(Gather{.axis = 2, .batch_dims = 2}, {candidates.order, place_table});
-  const Value kept = b.emit("WHERE", {b.less(b.iota(room, Kind::int32), length_table)}, n.output().type());
-  const Value chosen = b.cast(b.add(GatherND{}, {box_table, kept}), Kind::int64);
+  const Value kept = b.emit("WHERE", {b.less(b.iota(room, DType::int32), length_table)}, n.output().type());
+  const Value chosen = b.cast(b.add(GatherND{}, {box_table, kept}), DType::int64);
   return b.concat({b.slice(kept, 1, 0, 2), b.unsqueeze(chosen, {1})}, 1);
 }
 
@@ -84,10 +84,10 @@ Outcome lower_unrolled(Lowering& b, const NonMaxSuppression& op, const Node& n) 
 Outcome lower_looped(Lowering& b, const NonMaxSuppression& op, const Node& n) {
   const Dim lists = n.input(1).dim(0) * n.input(1).dim(1);
   if (lists.is_known() && lists.value() <= kMostUnrolled) return Outcome::no_match();
-  const Value placeholder = b.constant(Tensor::zeros(Kind::int64, {1, 3}));  // WHILE cannot start from nothing
+  const Value placeholder = b.constant(Tensor::zeros(DType::int64, {1, 3}));  // WHILE cannot start from nothing
   const Values rows = b.loop(b.dim(lists), Value(), {placeholder}, n.inputs, [&](Builder& body, const Values& in) {
-    const Value trip = body.cast(body.reshape(in[0], {1}), Kind::int32);
-    const Value classes = body.dims({in[3].dim(1)}, Kind::int32);
+    const Value trip = body.cast(body.reshape(in[0], {1}), DType::int32);
+    const Value classes = body.dims({in[3].dim(1)}, DType::int32);
     const Value batch = body.divide(trip, classes);
     const Value label = body.minus(trip, body.times(batch, classes));
     NonMaxSuppression one = op;
@@ -95,16 +95,16 @@ Outcome lower_looped(Lowering& b, const NonMaxSuppression& op, const Node& n) {
     Values inputs{body.gather(in[2], batch, 0), body.gather(body.gather(in[3], batch, 0), label, 1)};
     inputs.insert(inputs.end(), in.begin() + 4, in.end());
     const Value found = body.add(one, inputs);
-    const Value origin = body.cast(body.concat({batch, label, body.ints({0}, Kind::int32)}, 0), Kind::int64);
-    return Values{body.scalar(1, Kind::boolean), body.concat({in[1], body.plus(found, origin)}, 0)};
+    const Value origin = body.cast(body.concat({batch, label, body.ints({0}, DType::int32)}, 0), DType::int64);
+    return Values{body.scalar(1, DType::boolean), body.concat({in[1], body.plus(found, origin)}, 0)};
   });
   return b.slice(rows.front(), 0, 1, rows.front().dim(0) - 1);
 }
 
 }  // namespace
 
-Spellings detection_spellings() {
-  return {spelling<NonMaxSuppression, lower_unrolled>(), spelling<NonMaxSuppression, lower_looped>()};
+LoweringPatterns detection_patterns() {
+  return {lowering_pattern<NonMaxSuppression, lower_unrolled>(), lowering_pattern<NonMaxSuppression, lower_looped>()};
 }
 
-}  // namespace opfit::tflite::spell
+}  // namespace opfit::tflite::patterns

@@ -4,11 +4,11 @@
 
 #include "ops/rules.h"
 
-namespace opfit::tflite::spell {
+namespace opfit::tflite::patterns {
 namespace {
 
 Value with_spare_row(Builder& b, Value x, int axis) {
-  const Value zero = b.constant(Tensor::zeros(x.kind(), {}).with_quantization(x.quantization()));
+  const Value zero = b.constant(Tensor::zeros(x.dtype(), {}).with_quantization(x.quantization()));
   return b.concat({x, b.broadcast_to(zero, rules::with_size(x.shape(), axis, 1))}, axis);
 }
 
@@ -42,6 +42,6 @@ Outcome lower_loop_from_empty(Lowering& b, const Loop& op, const Node& n) {
 
 }  // namespace
 
-Spellings empty_state_spellings() { return {spelling<Loop, lower_loop_from_empty>()}; }
+LoweringPatterns empty_state_patterns() { return {lowering_pattern<Loop, lower_loop_from_empty>()}; }
 
-}  // namespace opfit::tflite::spell
+}  // namespace opfit::tflite::patterns

@@ -2,9 +2,9 @@
 
 #include "formats/tflite/lower/families.h"
 
-namespace opfit::tflite::spell {
+namespace opfit::tflite::patterns {
 
 // WHILE can fail on a carried tensor that starts empty and grows. This gives each such tensor a spare row.
-Spellings empty_state_spellings();
+LoweringPatterns empty_state_patterns();
 
-}  // namespace opfit::tflite::spell
+}  // namespace opfit::tflite::patterns

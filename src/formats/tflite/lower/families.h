@@ -2,40 +2,40 @@
 
 #include "formats/tflite/lower/operands.h"
 
-namespace opfit::tflite::spell {
+namespace opfit::tflite::patterns {
 
-using Spellings = std::vector<Spelling>;
+using LoweringPatterns = std::vector<LoweringPattern>;
 
 // The spellings of each family of ops, the best first.
-Spellings unary_spellings();
-Spellings clip_spellings();
-Spellings binary_spellings();
-Spellings quantization_spellings();
-Spellings movement_spellings();
-Spellings slice_spellings();
-Spellings indexing_spellings();
-Spellings reduction_spellings();
-Spellings matmul_spellings();
-Spellings convolution_spellings();
-Spellings resize_spellings();
-Spellings detection_spellings();
-Spellings control_spellings();
+LoweringPatterns unary_patterns();
+LoweringPatterns clip_patterns();
+LoweringPatterns binary_patterns();
+LoweringPatterns quantization_patterns();
+LoweringPatterns movement_patterns();
+LoweringPatterns slice_patterns();
+LoweringPatterns indexing_patterns();
+LoweringPatterns reduction_patterns();
+LoweringPatterns matmul_patterns();
+LoweringPatterns convolution_patterns();
+LoweringPatterns resize_patterns();
+LoweringPatterns detection_patterns();
+LoweringPatterns control_patterns();
 
 // For an op whose kernel lacks its element type: the same op on another type, between conversions.
-Spellings retyping_spellings();
+LoweringPatterns retyping_patterns();
 
 // For targets without floats: these keep 8 bits throughout, at some loss.
-Spellings coarse_unary_spellings();
-Spellings coarse_reduction_spellings();
+LoweringPatterns coarse_unary_patterns();
+LoweringPatterns coarse_reduction_patterns();
 
 // Ops that can take in the activation that follows them, given by its TFLite name.
 constexpr const char* kNoActivation = "NONE";
-Outcome spell_conv(Lowering& b, const Conv& op, const Node& n, const char* activation);
-Outcome spell_pool(Lowering& b, const Pool& op, const Node& n, const char* activation);
-Outcome spell_fully_connected(Lowering& b, const MatMul& op, const Node& n, const char* activation);
-Outcome spell_arithmetic(Lowering& b, const Binary& op, const Node& n, const char* activation);
+Outcome build_conv(Lowering& b, const Conv& op, const Node& n, const char* activation);
+Outcome build_pool(Lowering& b, const Pool& op, const Node& n, const char* activation);
+Outcome build_fully_connected(Lowering& b, const MatMul& op, const Node& n, const char* activation);
+Outcome build_arithmetic(Lowering& b, const Binary& op, const Node& n, const char* activation);
 
 // Marks a RESHAPE that stands for a Reinterpret until `finish` has dealt with it.
 constexpr const char* kReinterprets = "reinterprets";
 
-}  // namespace opfit::tflite::spell
+}  // namespace opfit::tflite::patterns

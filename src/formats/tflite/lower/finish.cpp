@@ -11,9 +11,9 @@ constexpr int64_t kFewestHalfWeights = 16;  // fewer save nothing, and are often
 
 // The weights as float16, if `which` covers them and none overflows.
 std::optional<Tensor> compressed(const Tensor& weights, HalfWeights which) {
-  if (weights.kind() != Kind::float32 || weights.count() < kFewestHalfWeights) return std::nullopt;
-  const Tensor half = weights.cast(Kind::float16);
-  if (which == HalfWeights::exact) return half.cast(Kind::float32) == weights ? std::optional(half) : std::nullopt;
+  if (weights.dtype() != DType::float32 || weights.count() < kFewestHalfWeights) return std::nullopt;
+  const Tensor half = weights.cast(DType::float16);
+  if (which == HalfWeights::exact) return half.cast(DType::float32) == weights ? std::optional(half) : std::nullopt;
   const std::span<const float> values = weights.values<float>();
   const bool overflows = std::any_of(values.data(), values.data() + values.size(),
                                      [](float value) { return value > 65504 || value < -65504; });
@@ -30,10 +30,10 @@ Node tflite_node(std::string type, Values inputs, Value output) {
 }
 
 bool target_takes_half_weights(const LowerOptions& options) {
-  if (!options.objection) return true;
+  if (!options.why_illegal) return true;
   Graph graph;
-  const Value half = graph.add_constant(Tensor::zeros(Kind::float16, {kFewestHalfWeights}));
-  return !options.objection(tflite_node("DEQUANTIZE", {half}, graph.add_value({Kind::float32, half.shape()})));
+  const Value half = graph.add_constant(Tensor::zeros(DType::float16, {kFewestHalfWeights}));
+  return !options.why_illegal(tflite_node("DEQUANTIZE", {half}, graph.add_value({DType::float32, half.shape()})));
 }
 
 void compress_weights(Graph& graph, HalfWeights which) {
@@ -64,21 +64,21 @@ void give_outputs_own_nodes(Graph& graph, bool inputs_may_pass, const LowerOptio
   for (size_t i = 0; i < ports.size(); ++i) {
     Value& x = ports[i].value;
     if (inputs_may_pass && i < graph.inputs().size() && x == graph.inputs()[i].value) continue;
-    if (!x.producer() || !taken.insert(x).second) x = spell::emit_copy(b, x);
+    if (!x.producer() || !taken.insert(x).second) x = patterns::emit_copy(b, x);
   }
   b.append_to(graph);
   graph.set_outputs(std::move(ports));
 }
 
 void finish_graph(Graph& graph, std::string_view role, HalfWeights half_weights, const LowerOptions& options) {
-  spell::absorb_reinterpretations(graph, role.empty());
-  spell::spread_int8(graph);
+  patterns::absorb_reinterpretations(graph, role.empty());
+  patterns::spread_int8(graph);
   if (half_weights != HalfWeights::none) compress_weights(graph, half_weights);
   give_outputs_own_nodes(graph, role == "body_subgraph_index", options);
   graph.prune();
   for (Node* node : graph.nodes()) {
-    if (node->version == 0) node->version = node->domain.empty() ? spell::lowest_version(*node) : 1;
-    node->version = std::max(node->version, spell::lowest_safe_version(*node));
+    if (node->version == 0) node->version = node->domain.empty() ? patterns::lowest_version(*node) : 1;
+    node->version = std::max(node->version, patterns::lowest_safe_version(*node));
     for (const Body& body : node->bodies) finish_graph(*body.graph, body.name, half_weights, options);
   }
 }
@@ -87,7 +87,7 @@ bool narrows_float64(const Graph& graph) {
   bool found = false;
   for_each_node(graph, [&](const Node& node) {
     found = found ||
-            (node.type == "CAST" && node.input(0).kind() == Kind::float32 && node.output().kind() == Kind::float64);
+            (node.type == "CAST" && node.input(0).dtype() == DType::float32 && node.output().dtype() == DType::float64);
   });
   return found;
 }
@@ -99,7 +99,7 @@ void finish(Model& model, const LowerOptions& options) {
   HalfWeights half_weights = keeps_half ? HalfWeights::exact : options.half_weights;
   if (half_weights == HalfWeights::exact && !target_takes_half_weights(options)) half_weights = HalfWeights::none;
   finish_graph(model.graph, "", half_weights, options);
-  for (const Body& sibling : model.siblings) finish_graph(*sibling.graph, "", half_weights, options);
+  for (const Body& entry_graph : model.entry_points) finish_graph(*entry_graph.graph, "", half_weights, options);
   if (narrows_float64(model.graph)) {
     model.notes.emplace_back("TFLite has no float64 arithmetic, so float64 values are computed in float32.");
   }

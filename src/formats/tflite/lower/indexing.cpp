@@ -1,6 +1,6 @@
 #include "formats/tflite/lower/families.h"
 
-namespace opfit::tflite::spell {
+namespace opfit::tflite::patterns {
 namespace {
 
 void expect_no_wrapping(std::string_view op, bool wraps) {
@@ -10,12 +10,12 @@ void expect_no_wrapping(std::string_view op, bool wraps) {
 // An index lies inside a tensor, whose sizes have 32 bits.
 Value narrow_indices(Builder& b, Value indices) {
   if (const std::optional<Value> narrow = as_int32(b, indices)) return *narrow;
-  return b.cast(indices, Kind::int32);
+  return b.cast(indices, DType::int32);
 }
 
 Outcome emit_gather(Lowering& b, const Gather& op, const Node& n, Value indices) {
   expect_no_wrapping("GATHER", op.wraps);
-  expect_kind("GATHER", n.input(0).type(), kMovable);
+  expect_dtype("GATHER", n.input(0).type(), kMovable);
   return b.emit("GATHER", {n.input(0), indices}, n.output().type(), {{"axis", op.axis}, {"batch_dims", op.batch_dims}});
 }
 
@@ -34,7 +34,7 @@ Outcome lower_gather(Lowering& b, const Gather& op, const Node& n) {
 }
 
 Outcome lower_gather_by_int32(Lowering& b, const Gather& op, const Node& n) {
-  if (n.input(1).kind() == Kind::int32) return Outcome::no_match();
+  if (n.input(1).dtype() == DType::int32) return Outcome::no_match();
   return emit_gather(b, op, n, narrow_indices(b, n.input(1)));
 }
 
@@ -44,7 +44,7 @@ Value with_batch_coordinates(Builder& b, Value indices, int batch_dims) {
   column.back() = 1;
   Values parts;
   for (int axis = 0; axis < batch_dims; ++axis) {
-    const Value places = b.along_axis(b.iota(indices.dim(axis), indices.kind()), axis, indices.rank());
+    const Value places = b.along_axis(b.iota(indices.dim(axis), indices.dtype()), axis, indices.rank());
     parts.push_back(b.broadcast_to(places, column));
   }
   parts.push_back(indices);
@@ -53,7 +53,7 @@ Value with_batch_coordinates(Builder& b, Value indices, int batch_dims) {
 
 Outcome lower_gather_nd(Lowering& b, const GatherND& op, const Node& n) {
   expect_no_wrapping("GATHER_ND", op.wraps);
-  expect_kind("GATHER_ND", n.input(0).type(), kMovable);
+  expect_dtype("GATHER_ND", n.input(0).type(), kMovable);
   Value indices = n.input(1).is_constant() ? narrow_indices(b, n.input(1)) : n.input(1);
   if (op.batch_dims > 0) indices = with_batch_coordinates(b, indices, op.batch_dims);
   return b.emit("GATHER_ND", {n.input(0), indices}, n.output().type());
@@ -65,7 +65,7 @@ Outcome lower_scatter_nd(Lowering& b, const ScatterND& op, const Node& n) {
   if (op.combine != Combine::add) return Outcome::no_match();
   expect_no_wrapping("SCATTER_ND", op.wraps);
   const Value data = n.input(0);
-  expect_kind("SCATTER_ND", data.type(), kNumbers);
+  expect_dtype("SCATTER_ND", data.type(), kNumbers);
   Value indices = narrow_indices(b, n.input(1));
   Value updates = n.input(2);
   if (indices.rank() == 1) {
@@ -83,7 +83,7 @@ Value emit_segments(Lowering& b, Combine combine, Value updates, Value rows, con
   const std::string_view name = combine == Combine::max   ? "UNSORTED_SEGMENT_MAX"
                                 : combine == Combine::min ? "UNSORTED_SEGMENT_MIN"
                                                           : "UNSORTED_SEGMENT_PROD";
-  expect_kind(name, updates.type(), kFloat | kInt32);
+  expect_dtype(name, updates.type(), kFloat | kInt32);
   return b.emit(name, {updates, rows, int32_list(b, {shape[0]})}, updates.type().with_shape(shape));
 }
 
@@ -91,13 +91,13 @@ Value emit_segments(Lowering& b, Combine combine, Value updates, Value rows, con
 Value int64_extremes(Lowering& b, Combine combine, Value updates, Value rows, const Shape& shape) {
   constexpr double kWord = 0x1p32;
   const Value rest = b.binary(BinaryFn::floor_mod, updates, kWord);
-  const Value upper = b.cast(b.binary(BinaryFn::floor_div, updates, kWord), Kind::int32);
-  const Value lower = b.cast(b.minus(rest, kWord / 2), Kind::int32);
+  const Value upper = b.cast(b.binary(BinaryFn::floor_div, updates, kWord), DType::int32);
+  const Value lower = b.cast(b.minus(rest, kWord / 2), DType::int32);
   const Value best_upper = emit_segments(b, combine, upper, rows, shape);
-  const auto losing = static_cast<double>(combine == Combine::max ? lowest(Kind::int32) : highest(Kind::int32));
+  const auto losing = static_cast<double>(combine == Combine::max ? lowest(DType::int32) : highest(DType::int32));
   const Value rivals = b.select(b.equal(upper, b.gather(best_upper, rows, 0)), lower, losing);
-  const Value best_lower = b.cast(emit_segments(b, combine, rivals, rows, shape), Kind::int64);
-  return b.plus(b.times(b.cast(best_upper, Kind::int64), kWord), b.plus(best_lower, kWord / 2));
+  const Value best_lower = b.cast(emit_segments(b, combine, rivals, rows, shape), DType::int64);
+  return b.plus(b.times(b.cast(best_upper, DType::int64), kWord), b.plus(best_lower, kWord / 2));
 }
 
 Outcome lower_scatter_as_segments(Lowering& b, const ScatterND& op, const Node& n) {
@@ -119,14 +119,14 @@ Outcome lower_scatter_as_segments(Lowering& b, const ScatterND& op, const Node& 
   const double losing = is_max ? -kInfinity : kInfinity;
   if (!data.is_float() || known_scalar(data).value_or(losing) != losing) return result;
   // The kernel's finite start would replace an infinity that no update beats.
-  const Value competes = b.cast(b.binary(BinaryFn::not_equal, updates, losing), Kind::int32);
+  const Value competes = b.cast(b.binary(BinaryFn::not_equal, updates, losing), DType::int32);
   return b.select(b.less(0.0, emit_segments(b, Combine::max, competes, rows, data.shape())), result, data);
 }
 
 Outcome lower_non_zero(Lowering& b, const NonZero& op, const Node& n) {
   const Value x = n.input(0);
   if (x.rank() == 0) return refuse("the input is a scalar; WHERE needs at least one axis");
-  return b.transpose(b.emit("WHERE", {x}, Type{Kind::int64, {op.count, x.rank()}}), {1, 0});
+  return b.transpose(b.emit("WHERE", {x}, Type{DType::int64, {op.count, x.rank()}}), {1, 0});
 }
 
 // The same values in the opposite order, with no overflow. It is its own inverse.
@@ -135,21 +135,21 @@ Value order_reversed(Builder& b, Value x) { return x.is_float() ? b.unary(UnaryF
 Outcome lower_top_k(Lowering& b, const TopK& op, const Node& n) {
   Value x = n.input(0);
   if (op.axis != x.rank() - 1) return refuse("the axis is {}; TOPK_V2 works only on the last", op.axis);
-  expect_kind("TOPK_V2", x.type(), op.largest ? kNumbers | kBytes | kQBytes : kNumbers);
+  expect_dtype("TOPK_V2", x.type(), op.largest ? kNumbers | kBytes | kQBytes : kNumbers);
   if (!op.largest) x = order_reversed(b, x);
   const Type kept = x.type().with_shape(n.output().shape());
-  const Values top = b.emit_node("TOPK_V2", {x, int32_scalar(b, op.k)}, {kept, kept.with_kind(Kind::int32)}).outputs;
+  const Values top = b.emit_node("TOPK_V2", {x, int32_scalar(b, op.k)}, {kept, kept.with_dtype(DType::int32)}).outputs;
   const Value values = op.largest ? top[0] : order_reversed(b, top[0]);
   return Values{b.convert(values, n.output().encoding()), b.cast(top[1], op.index)};
 }
 
 }  // namespace
 
-Spellings indexing_spellings() {
-  return {spelling<Gather, lower_quantized_lookup>(), spelling<Gather, lower_gather>(),
-          spelling<Gather, lower_gather_by_int32>(),  spelling<GatherND, lower_gather_nd>(),
-          spelling<ScatterND, lower_scatter_nd>(),    spelling<ScatterND, lower_scatter_as_segments>(),
-          spelling<NonZero, lower_non_zero>(),        spelling<TopK, lower_top_k>()};
+LoweringPatterns indexing_patterns() {
+  return {lowering_pattern<Gather, lower_quantized_lookup>(), lowering_pattern<Gather, lower_gather>(),
+          lowering_pattern<Gather, lower_gather_by_int32>(),  lowering_pattern<GatherND, lower_gather_nd>(),
+          lowering_pattern<ScatterND, lower_scatter_nd>(),    lowering_pattern<ScatterND, lower_scatter_as_segments>(),
+          lowering_pattern<NonZero, lower_non_zero>(),        lowering_pattern<TopK, lower_top_k>()};
 }
 
-}  // namespace opfit::tflite::spell
+}  // namespace opfit::tflite::patterns

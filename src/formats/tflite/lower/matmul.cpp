@@ -4,7 +4,7 @@
 #include "formats/tflite/lower/families.h"
 #include "formats/tflite/lower/weights.h"
 
-namespace opfit::tflite::spell {
+namespace opfit::tflite::patterns {
 namespace {
 
 bool is_one_matrix(Value x) {
@@ -34,12 +34,12 @@ Outcome emit_fully_connected(Lowering& b, const MatMul& op, const Node& n, const
   Attributes options{{"fused_activation_function", form.activation}, {"keep_num_dims", shape.size() > 2}};
   if (layer.x.is_float() && layer.weights.is_quantized()) options.set({"asymmetric_quantize_inputs", 1});
   const Value result = b.emit("FULLY_CONNECTED", {layer.x, layer.weights, layer.bias},
-                              Type{layer.result.kind, shape, layer.result.quantization}, std::move(options));
+                              Type{layer.result.dtype, shape, layer.result.quantization}, std::move(options));
   return b.reshape(b.convert(result, n.output().encoding()), n.output().shape());
 }
 
 Outcome lower_fully_connected(Lowering& b, const MatMul& op, const Node& n) {
-  return spell_fully_connected(b, op, n, kNoActivation);
+  return build_fully_connected(b, op, n, kNoActivation);
 }
 
 Outcome lower_flat_fully_connected(Lowering& b, const MatMul& op, const Node& n) {
@@ -49,7 +49,7 @@ Outcome lower_flat_fully_connected(Lowering& b, const MatMul& op, const Node& n)
 
 Outcome lower_batch_matmul(Lowering& b, const MatMul& op, const Node& n) {
   constexpr std::string_view kName = "BATCH_MATMUL";
-  expect_one_kind(kName, n, n.optional_input(2) ? kFloat : kFloat | kQInt8 | kQInt16);
+  expect_one_dtype(kName, n, n.optional_input(2) ? kFloat : kFloat | kQInt8 | kQInt16);
   expect_rank(kName, n.output().rank(), 5);
   const Value result = b.emit(kName, {n.input(0), n.input(1)}, n.output().type(),
                               {{"adj_x", op.transpose_a}, {"adj_y", op.transpose_b}});
@@ -69,7 +69,7 @@ Outcome lower_with_rounded_weights(Lowering& b, const MatMul& op, const Node& n)
 Outcome lower_sum_of_nothing(Lowering& b, const MatMul& op, const Node& n) {
   if (n.input(0).dim(op.transpose_a ? -2 : -1) != 0 || n.output().is_quantized()) return Outcome::no_match();
   const Value bias = n.optional_input(2);
-  return b.broadcast_to(bias ? bias : b.scalar(0, n.output().kind()), n.output().shape());
+  return b.broadcast_to(bias ? bias : b.scalar(0, n.output().dtype()), n.output().shape());
 }
 
 // No kernel multiplies matrices of plain integers.
@@ -84,16 +84,17 @@ Outcome lower_integer_matmul(Lowering& b, const MatMul& op, const Node& n) {
 
 }  // namespace
 
-Outcome spell_fully_connected(Lowering& b, const MatMul& op, const Node& n, const char* activation) {
+Outcome build_fully_connected(Lowering& b, const MatMul& op, const Node& n, const char* activation) {
   if (!is_weights(n.input(1))) return Outcome::no_match();
   return emit_fully_connected(b, op, n, {.activation = activation});
 }
 
-Spellings matmul_spellings() {
-  return {spelling<MatMul, lower_sum_of_nothing>(),      spelling<MatMul, lower_integer_matmul>(),
-          spelling<MatMul, lower_fully_connected>(),     spelling<MatMul, lower_flat_fully_connected>(),
-          spelling<MatMul, lower_batch_matmul>(),        spelling<MatMul, lower_with_computed_weights>(),
-          spelling<MatMul, lower_with_rounded_weights>()};
+LoweringPatterns matmul_patterns() {
+  return {
+      lowering_pattern<MatMul, lower_sum_of_nothing>(),      lowering_pattern<MatMul, lower_integer_matmul>(),
+      lowering_pattern<MatMul, lower_fully_connected>(),     lowering_pattern<MatMul, lower_flat_fully_connected>(),
+      lowering_pattern<MatMul, lower_batch_matmul>(),        lowering_pattern<MatMul, lower_with_computed_weights>(),
+      lowering_pattern<MatMul, lower_with_rounded_weights>()};
 }
 
-}  // namespace opfit::tflite::spell
+}  // namespace opfit::tflite::patterns

@@ -1,9 +1,9 @@
 #include <algorithm>
 
-#include "formats/common/spelling.h"
+#include "formats/common/lowering_helpers.h"
 #include "formats/tflite/lower/families.h"
 
-namespace opfit::tflite::spell {
+namespace opfit::tflite::patterns {
 namespace {
 
 // Leaves one size for RESHAPE to work out, which it can unless the others multiply to 0.
@@ -44,13 +44,13 @@ Outcome lower_reshape(Lowering& b, const Reshape& op, const Node& n) {
 }
 
 Outcome lower_transpose(Lowering& b, const Transpose& op, const Node& n) {
-  expect_one_kind("TRANSPOSE", n, kMovable);
+  expect_one_dtype("TRANSPOSE", n, kMovable);
   expect_rank("TRANSPOSE", op.perm.rank(), 6);
-  return b.emit("TRANSPOSE", {n.input(0), b.ints(op.perm.axes(), Kind::int32)}, n.output().type());
+  return b.emit("TRANSPOSE", {n.input(0), b.ints(op.perm.axes(), DType::int32)}, n.output().type());
 }
 
 Outcome lower_concat(Lowering& b, const Concat& op, const Node& n) {
-  expect_one_kind("CONCATENATION", n, kMovable);
+  expect_one_dtype("CONCATENATION", n, kMovable);
   Values parts = n.inputs;
   std::erase_if(parts, [&](Value part) { return part.dim(op.axis) == 0; });
   if (parts.size() <= 1) return parts.empty() ? n.input(0) : parts.front();
@@ -69,7 +69,7 @@ Value pad_amounts(Builder& b, const Pad& op) {
 Outcome lower_mirror_pad(Lowering& b, const Pad& op, const Node& n) {
   const Value x = n.input(0);
   const bool reflects = op.mode == PadMode::reflect;
-  expect_one_kind("MIRROR_PAD", n, kNumbers | kBytes | kQuantized);
+  expect_one_dtype("MIRROR_PAD", n, kNumbers | kBytes | kQuantized);
   for (int axis = 0; axis < x.rank(); ++axis) {
     const Dim amount = max(op.before[axis], op.after[axis]);
     const Dim most = x.dim(axis) - (reflects ? 1 : 0);
@@ -84,17 +84,17 @@ Outcome lower_pad(Lowering& b, const Pad& op, const Node& n) {
   if (op.mode == PadMode::reflect || op.mode == PadMode::symmetric) return lower_mirror_pad(b, op, n);
   if (op.mode != PadMode::constant) return refuse("the mode is {}; TFLite pads with a constant or a mirror", op.mode);
   const Value x = n.input(0);
-  expect_one_kind("PAD", n, kNumbers | kBytes | kQuantized);
+  expect_one_dtype("PAD", n, kNumbers | kBytes | kQuantized);
   expect_rank("PAD", x.rank(), 5);
   if (op.value == 0) return b.emit("PAD", {x, pad_amounts(b, op)}, n.output().type());
-  const Tensor filler = x.is_quantized() ? Tensor::scalar(Kind::float32, op.value).converted(x.encoding())
-                                         : Tensor::scalar(x.kind(), op.value);
+  const Tensor filler = x.is_quantized() ? Tensor::scalar(DType::float32, op.value).converted(x.encoding())
+                                         : Tensor::scalar(x.dtype(), op.value);
   if (x.is_quantized() && filler.item() == 0) return b.emit("PAD", {x, pad_amounts(b, op)}, n.output().type());
   return b.emit("PADV2", {x, pad_amounts(b, op), b.constant(filler)}, n.output().type());
 }
 
 Outcome lower_tile(Lowering& b, const Tile& op, const Node& n) {
-  expect_one_kind("TILE", n, kNumbers | kBool | kBytes | kQBytes);
+  expect_one_dtype("TILE", n, kNumbers | kBool | kBytes | kQBytes);
   return b.emit("TILE", {n.input(0), int32_list(b, op.repeats)}, n.output().type());
 }
 
@@ -124,7 +124,7 @@ Outcome lower_dynamic_broadcast_as_tile(Lowering& b, const Broadcast& op, const 
 }
 
 Outcome lower_broadcast(Lowering& b, const Broadcast& op, const Node& n) {
-  expect_one_kind("BROADCAST_TO", n, kMovable);
+  expect_one_dtype("BROADCAST_TO", n, kMovable);
   expect_rank("BROADCAST_TO", n.output().rank(), 8);
   return b.emit("BROADCAST_TO", {n.input(0), int32_list(b, op.shape)}, n.output().type());
 }
@@ -134,36 +134,36 @@ Outcome lower_blocks(Lowering& b, const Blocks& op, const Node& n) {
   const std::string_view name = std::is_same_v<Blocks, DepthToSpace> ? "DEPTH_TO_SPACE" : "SPACE_TO_DEPTH";
   expect_image(name, n.input(0), op.channels_last);
   if (op.order != BlockOrder::dcr) return refuse("the channel order is {}; {} has only dcr", op.order, name);
-  expect_one_kind(name, n, kNumbers | kBytes | kQBytes);
+  expect_one_dtype(name, n, kNumbers | kBytes | kQBytes);
   return b.emit(name, {n.input(0)}, n.output().type(), {{"block_size", op.block}});
 }
 
 Outcome lower_shape_of(Lowering& b, const ShapeOf& op, const Node& n) {
-  const Type sizes = n.output().type().with_kind(Kind::int32);
-  return b.cast(b.emit("SHAPE", {n.input(0)}, sizes, {{"out_type", "INT32"}}), op.kind);
+  const Type sizes = n.output().type().with_dtype(DType::int32);
+  return b.cast(b.emit("SHAPE", {n.input(0)}, sizes, {{"out_type", "INT32"}}), op.dtype);
 }
 
 Outcome lower_iota(Lowering& b, const Iota& op, const Node& n) {
   const Values bounds{int32_scalar(b, 0), int32_scalar(b, op.count), int32_scalar(b, 1)};
-  return b.cast(b.emit("RANGE", bounds, n.output().type().with_kind(Kind::int32)), op.kind);
+  return b.cast(b.emit("RANGE", bounds, n.output().type().with_dtype(DType::int32)), op.dtype);
 }
 
 }  // namespace
 
-Spellings movement_spellings() {
-  return {spelling<Reshape, lower_unit_axes>(),
-          spelling<Reshape, lower_reshape>(),
-          spelling<Transpose, lower_transpose>(),
-          spelling<Concat, lower_concat>(),
-          spelling<Pad, lower_pad>(),
-          spelling<Tile, lower_tile>(),
-          spelling<Broadcast, lower_dynamic_broadcast_as_tile>(),
-          spelling<Broadcast, lower_broadcast>(),
-          spelling<Broadcast, lower_broadcast_as_tile>(),
-          spelling<DepthToSpace, lower_blocks<DepthToSpace>>(),
-          spelling<SpaceToDepth, lower_blocks<SpaceToDepth>>(),
-          spelling<ShapeOf, lower_shape_of>(),
-          spelling<Iota, lower_iota>()};
+LoweringPatterns movement_patterns() {
+  return {lowering_pattern<Reshape, lower_unit_axes>(),
+          lowering_pattern<Reshape, lower_reshape>(),
+          lowering_pattern<Transpose, lower_transpose>(),
+          lowering_pattern<Concat, lower_concat>(),
+          lowering_pattern<Pad, lower_pad>(),
+          lowering_pattern<Tile, lower_tile>(),
+          lowering_pattern<Broadcast, lower_dynamic_broadcast_as_tile>(),
+          lowering_pattern<Broadcast, lower_broadcast>(),
+          lowering_pattern<Broadcast, lower_broadcast_as_tile>(),
+          lowering_pattern<DepthToSpace, lower_blocks<DepthToSpace>>(),
+          lowering_pattern<SpaceToDepth, lower_blocks<SpaceToDepth>>(),
+          lowering_pattern<ShapeOf, lower_shape_of>(),
+          lowering_pattern<Iota, lower_iota>()};
 }
 
-}  // namespace opfit::tflite::spell
+}  // namespace opfit::tflite::patterns

@@ -3,31 +3,31 @@
 #include "formats/common/lower.h"
 
 // What TFLite's kernels take, and the small operands that most of them need.
-namespace opfit::tflite::spell {
+namespace opfit::tflite::patterns {
 
 // A set of element types. Kernels treat a quantized integer and a plain one as different types.
-using Kinds = uint32_t;
+using DTypes = uint32_t;
 
-constexpr Kinds plain(Kind kind) { return Kinds{1} << static_cast<int>(kind); }
-constexpr Kinds kFloat = plain(Kind::float32);
-constexpr Kinds kBool = plain(Kind::boolean);
-constexpr Kinds kBytes = plain(Kind::int8) | plain(Kind::uint8);
-constexpr Kinds kInt16 = plain(Kind::int16);
-constexpr Kinds kInt32 = plain(Kind::int32);
-constexpr Kinds kInt64 = plain(Kind::int64);
-constexpr Kinds kQInt8 = Kinds{1} << 29;  // these three have one scale; int16 has the zero point 0
-constexpr Kinds kQUint8 = Kinds{1} << 30;
-constexpr Kinds kQInt16 = Kinds{1} << 31;
-constexpr Kinds kQBytes = kQInt8 | kQUint8;
-constexpr Kinds kQuantized = kQBytes | kQInt16;
-constexpr Kinds kNumbers = kFloat | kInt32 | kInt64;
-constexpr Kinds kMovable = kNumbers | kBool | kBytes | kInt16 | kQuantized;
+constexpr DTypes plain(DType dtype) { return DTypes{1} << static_cast<int>(dtype); }
+constexpr DTypes kFloat = plain(DType::float32);
+constexpr DTypes kBool = plain(DType::boolean);
+constexpr DTypes kBytes = plain(DType::int8) | plain(DType::uint8);
+constexpr DTypes kInt16 = plain(DType::int16);
+constexpr DTypes kInt32 = plain(DType::int32);
+constexpr DTypes kInt64 = plain(DType::int64);
+constexpr DTypes kQInt8 = DTypes{1} << 29;  // these three have one scale; int16 has the zero point 0
+constexpr DTypes kQUint8 = DTypes{1} << 30;
+constexpr DTypes kQInt16 = DTypes{1} << 31;
+constexpr DTypes kQBytes = kQInt8 | kQUint8;
+constexpr DTypes kQuantized = kQBytes | kQInt16;
+constexpr DTypes kNumbers = kFloat | kInt32 | kInt64;
+constexpr DTypes kMovable = kNumbers | kBool | kBytes | kInt16 | kQuantized;
 
-bool is_among(const Type& type, Kinds kinds);
+bool is_among(const Type& type, DTypes dtypes);
 
 // Each of these refuses, naming the builtin `op`.
-void expect_kind(std::string_view op, const Type& type, Kinds kinds);
-void expect_one_kind(std::string_view op, const Node& n, Kinds kinds);  // for every input and the first output
+void expect_dtype(std::string_view op, const Type& type, DTypes dtypes);
+void expect_one_dtype(std::string_view op, const Node& n, DTypes dtypes);  // for every input and the first output
 void expect_rank(std::string_view op, int rank, int most);
 void expect_image(std::string_view op, Value x, bool channels_last);  // rank 4, channels last
 
@@ -37,7 +37,7 @@ Value int32_scalar(Builder& b, Dim value);
 std::optional<Value> as_int32(Builder& b, Value x);  // only where every value is known to fit
 
 // The same real values in the other 8-bit kind. `kind` may be the one that it has.
-Encoding shifted_to(Kind kind, const Encoding& encoding);
+Encoding shifted_to(DType dtype, const Encoding& encoding);
 
 // How a kernel whose output has a prescribed scale is used for an output that has another.
 enum class Rescale : uint8_t {
@@ -48,9 +48,9 @@ enum class Rescale : uint8_t {
 // Emits an op of one input whose quantized output must span `low` to `high`, and converts that to `result`.
 Value emit_with_fixed_range(Lowering& b, std::string_view op, Value x, const Type& result, double low, double high,
                             Rescale rescale, Attributes attributes = {});
-Encoding fixed_encoding(Kind kind, double low, double high);
+Encoding fixed_encoding(DType dtype, double low, double high);
 
 // A node that yields `x` again. It needs no further lowering.
 Value emit_copy(Lowering& b, Value x);
 
-}  // namespace opfit::tflite::spell
+}  // namespace opfit::tflite::patterns

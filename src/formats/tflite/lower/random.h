@@ -2,8 +2,8 @@
 
 #include "formats/tflite/lower/families.h"
 
-namespace opfit::tflite::spell {
+namespace opfit::tflite::patterns {
 
-Spellings random_spellings();
+LoweringPatterns random_patterns();
 
-}  // namespace opfit::tflite::spell
+}  // namespace opfit::tflite::patterns

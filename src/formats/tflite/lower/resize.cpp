@@ -6,7 +6,7 @@
 #include "formats/tflite/lower/families.h"
 #include "formats/tflite/source_position.h"
 
-namespace opfit::tflite::spell {
+namespace opfit::tflite::patterns {
 namespace {
 
 // One of TFLite's ways to resize.
@@ -120,7 +120,7 @@ Outcome lower_resize(Lowering& b, const Resize& op, const Node& n) {
     }
     const bool nearest = mode.sampling == Sampling::nearest;
     const std::string_view name = nearest ? "RESIZE_NEAREST_NEIGHBOR" : "RESIZE_BILINEAR";
-    expect_one_kind(name, n, kFloat | kQuantized | (nearest ? kBytes | kInt16 : 0));
+    expect_one_dtype(name, n, kFloat | kQuantized | (nearest ? kBytes | kInt16 : 0));
     const Value resized = b.emit(name, {x, int32_list(b, op.sizes)}, x.type().with_shape(n.output().shape()),
                                  {{"align_corners", mode.coordinates == Coordinates::align_corners},
                                   {"half_pixel_centers", mode.coordinates == Coordinates::half_pixel}});
@@ -132,6 +132,6 @@ Outcome lower_resize(Lowering& b, const Resize& op, const Node& n) {
 
 }  // namespace
 
-Spellings resize_spellings() { return {spelling<Resize, lower_resize>()}; }
+LoweringPatterns resize_patterns() { return {lowering_pattern<Resize, lower_resize>()}; }
 
-}  // namespace opfit::tflite::spell
+}  // namespace opfit::tflite::patterns

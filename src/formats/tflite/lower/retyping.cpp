@@ -1,6 +1,6 @@
 #include "formats/tflite/lower/families.h"
 
-namespace opfit::tflite::spell {
+namespace opfit::tflite::patterns {
 namespace {
 
 // The node's op on other inputs, with its results converted back.
@@ -15,13 +15,13 @@ Outcome recomputed(Lowering& b, const Node& n, const Values& inputs, const Encod
 Outcome in_int8(Lowering& b, const Node& n) {
   Values inputs = n.inputs;
   for (Value& input : inputs) {
-    if (is_among(input.type(), kQUint8)) input = b.convert(input, shifted_to(Kind::int8, input.encoding()));
+    if (is_among(input.type(), kQUint8)) input = b.convert(input, shifted_to(DType::int8, input.encoding()));
   }
   Encoding result = n.result_encoding();
-  if (result.kind != Kind::uint8) return recomputed(b, n, inputs, result);
-  result = shifted_to(Kind::int8, result);
+  if (result.dtype != DType::uint8) return recomputed(b, n, inputs, result);
+  result = shifted_to(DType::int8, result);
   if (inputs != n.inputs) return recomputed(b, n, inputs, result);
-  if (n.outputs.size() != 1 || n.op.traits().nature != Nature::arithmetic) return Outcome::no_match();
+  if (n.outputs.size() != 1 || n.op.traits().category != OpCategory::arithmetic) return Outcome::no_match();
   return b.convert(b.add(n.op, inputs, result), n.output().encoding());
 }
 
@@ -32,26 +32,26 @@ Outcome in_float(Lowering& b, const Node& n) {
 }
 
 // The nearest kind that most kernels take. It holds every value, so float64, which none takes, stays as it is.
-Kind computing_kind(Kind kind) {
-  if (is_float(kind)) return kind == Kind::float64 ? kind : Kind::float32;
-  if (kind == Kind::uint32) return Kind::int64;
-  return byte_size(kind) < 4 ? Kind::int32 : kind;
+DType computing_dtype(DType dtype) {
+  if (is_float(dtype)) return dtype == DType::float64 ? dtype : DType::float32;
+  if (dtype == DType::uint32) return DType::int64;
+  return byte_size(dtype) < 4 ? DType::int32 : dtype;
 }
 
-Outcome in_computing_kind(Lowering& b, const Node& n) {
+Outcome in_computing_dtype(Lowering& b, const Node& n) {
   Values inputs = n.inputs;
   for (size_t i = 0; i < inputs.size(); ++i) {
     const bool is_condition = i == 0 && n.as<Select>();
     if (is_condition || inputs[i].is_quantized()) continue;
-    inputs[i] = b.cast(inputs[i], computing_kind(inputs[i].kind()));
+    inputs[i] = b.cast(inputs[i], computing_dtype(inputs[i].dtype()));
   }
   return recomputed(b, n, inputs);
 }
 
 }  // namespace
 
-Spellings retyping_spellings() {
-  Spellings list;
+LoweringPatterns retyping_patterns() {
+  LoweringPatterns list;
   for (const OpInfo* op : {&Unary::info,         &Clip::info,      &Binary::info,    &Select::info,
                            &Transpose::info,     &Slice::info,     &Concat::info,    &Pad::info,
                            &Broadcast::info,     &Tile::info,      &Gather::info,    &DepthToSpace::info,
@@ -59,9 +59,9 @@ Spellings retyping_spellings() {
                            &Reduce::info,        &ArgReduce::info, &CumSum::info,    &Softmax::info,
                            &Normalize::info,     &MatMul::info,    &Conv::info,      &Pool::info,
                            &ConvTranspose::info, &Resize::info,    &Lrn::info,       &NonMaxSuppression::info}) {
-    for (const auto retype : {in_int8, in_float, in_computing_kind}) list.push_back({op, retype});
+    for (const auto retype : {in_int8, in_float, in_computing_dtype}) list.push_back({op, retype});
   }
   return list;
 }
 
-}  // namespace opfit::tflite::spell
+}  // namespace opfit::tflite::patterns

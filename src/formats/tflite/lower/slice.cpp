@@ -1,9 +1,9 @@
 #include <algorithm>
 
-#include "formats/common/spelling.h"
+#include "formats/common/lowering_helpers.h"
 #include "formats/tflite/lower/families.h"
 
-namespace opfit::tflite::spell {
+namespace opfit::tflite::patterns {
 namespace {
 
 constexpr int kMostAxes = 5;
@@ -16,9 +16,9 @@ struct Bounds {
 // The constants that a bound, which may have been clamped to the axis, can have come from.
 std::vector<std::optional<Dim>> constant_origins(Dim position, Dim size) {
   std::vector<std::optional<Dim>> origins{std::nullopt};
-  if (position.high() >= 0 && position.high() < highest(Kind::int32)) origins.emplace_back(position.high());
+  if (position.high() >= 0 && position.high() < highest(DType::int32)) origins.emplace_back(position.high());
   for (const int64_t from_end : {(position - size).low(), (position - size).high()}) {
-    if (from_end < 0 && from_end > lowest(Kind::int32)) origins.emplace_back(from_end);
+    if (from_end < 0 && from_end > lowest(DType::int32)) origins.emplace_back(from_end);
   }
   return origins;
 }
@@ -42,7 +42,7 @@ Bounds bounds_of(const Range& range, Dim size) {
 
 Outcome lower_strided_slice(Lowering& b, const Slice& op, const Node& n) {
   const Value x = n.input(0);
-  expect_one_kind("STRIDED_SLICE", n, kMovable);
+  expect_one_dtype("STRIDED_SLICE", n, kMovable);
   expect_rank("STRIDED_SLICE", x.rank(), kMostAxes);
   Shape begins;
   Shape ends;
@@ -76,7 +76,7 @@ Outcome lower_plain_slice(Lowering& b, const Slice& op, const Node& n) {
     starts.push_back(range.start);
     counts.push_back(to_the_end ? -1 : range.count);
   }
-  expect_one_kind("SLICE", n, kMovable);
+  expect_one_dtype("SLICE", n, kMovable);
   expect_rank("SLICE", x.rank(), kMostAxes);
   return b.emit("SLICE", {x, int32_list(b, starts), int32_list(b, counts)}, n.output().type());
 }
@@ -96,16 +96,16 @@ Outcome lower_reverse(Lowering& b, const Slice& op, const Node& n) {
     if (range != Range{x.dim(axis) - 1, x.dim(axis), -1}) return Outcome::no_match();
     x = b.emit("REVERSE_V2", {x, int32_list(b, {axis})}, x.type());
   }
-  expect_one_kind("REVERSE_V2", n, kMovable);
+  expect_one_dtype("REVERSE_V2", n, kMovable);
   expect_rank("REVERSE_V2", x.rank(), 8);
   return x;
 }
 
 }  // namespace
 
-Spellings slice_spellings() {
-  return {spelling<Slice, lower_static_slice>(), spelling<Slice, lower_strided_slice>(),
-          spelling<Slice, lower_plain_slice>(), spelling<Slice, lower_reverse>()};
+LoweringPatterns slice_patterns() {
+  return {lowering_pattern<Slice, lower_static_slice>(), lowering_pattern<Slice, lower_strided_slice>(),
+          lowering_pattern<Slice, lower_plain_slice>(), lowering_pattern<Slice, lower_reverse>()};
 }
 
-}  // namespace opfit::tflite::spell
+}  // namespace opfit::tflite::patterns

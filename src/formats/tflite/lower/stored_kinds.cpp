@@ -4,7 +4,7 @@
 #include "formats/tflite/lower/families.h"
 #include "formats/tflite/lower/tidy.h"
 
-namespace opfit::tflite::spell {
+namespace opfit::tflite::patterns {
 namespace {
 
 bool is_one_of(const Node& node, std::initializer_list<std::string_view> types) {
@@ -135,13 +135,13 @@ Region region_of(Value start, ValueSet& seen) {
 }
 
 void make_int8(Graph& graph, const Region& region) {
-  for (const Value x : region.values) x.data().type = x.type().with_encoding(shifted_to(Kind::int8, x.encoding()));
+  for (const Value x : region.values) x.data().type = x.type().with_encoding(shifted_to(DType::int8, x.encoding()));
   for (Node* node : region.nodes) {
     for (size_t i = 0; i < node->inputs.size(); ++i) {
       const Value x = node->inputs[i];
       if (!is_uint8(x)) continue;
       graph.set_input(*node, i,
-                      graph.add_constant(x.constant().converted(shifted_to(Kind::int8, x.encoding())), x.name()));
+                      graph.add_constant(x.constant().converted(shifted_to(DType::int8, x.encoding())), x.name()));
     }
   }
 }
@@ -170,7 +170,7 @@ void absorb_reinterpretations(Graph& graph, bool ports_may_change) {
 
 void spread_int8(Graph& graph) {
   const auto meets_int8 = [](const Node* node) {
-    return node->input(0).kind() == Kind::int8 || node->output().kind() == Kind::int8;
+    return node->input(0).dtype() == DType::int8 || node->output().dtype() == DType::int8;
   };
   ValueSet seen;
   std::vector<Region> regions;
@@ -191,4 +191,4 @@ void spread_int8(Graph& graph) {
   }
 }
 
-}  // namespace opfit::tflite::spell
+}  // namespace opfit::tflite::patterns

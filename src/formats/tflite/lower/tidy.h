@@ -3,7 +3,7 @@
 #include "formats/tflite/lower/operands.h"
 
 // The steps of `finish`. They work on TFLite's own nodes.
-namespace opfit::tflite::spell {
+namespace opfit::tflite::patterns {
 
 // Moves the quantization that a Reinterpret gives or takes into the port beside it. Elsewhere it becomes a CAST.
 void absorb_reinterpretations(Graph& graph, bool ports_may_change);
@@ -18,4 +18,4 @@ int lowest_version(const Node& node);
 // written as it was read.
 int lowest_safe_version(const Node& node);
 
-}  // namespace opfit::tflite::spell
+}  // namespace opfit::tflite::patterns

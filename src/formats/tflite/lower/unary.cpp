@@ -2,13 +2,13 @@
 
 #include "formats/tflite/lower/families.h"
 
-namespace opfit::tflite::spell {
+namespace opfit::tflite::patterns {
 namespace {
 
 struct UnaryKernel {
   UnaryFn fn;
   std::string_view op;
-  Kinds kinds;
+  DTypes dtypes;
 };
 
 constexpr std::array<UnaryKernel, 18> kKernels{{
@@ -40,7 +40,7 @@ Attributes options_of(const Unary& op) {
 
 Outcome lower_to_kernel(Lowering& b, const UnaryKernel& kernel, const Unary& op, const Node& n) {
   const Value x = n.input(0);
-  expect_one_kind(kernel.op, n, kernel.kinds);
+  expect_one_dtype(kernel.op, n, kernel.dtypes);
   if (op.fn == UnaryFn::elu && op.alpha != 1) return refuse("alpha is {}; ELU has only 1", op.alpha);
   if (op.fn == UnaryFn::hard_swish && x.is_quantized() &&
       x.quantization().scale() >= 128 * n.output().quantization().scale()) {
@@ -52,14 +52,14 @@ Outcome lower_to_kernel(Lowering& b, const UnaryKernel& kernel, const Unary& op,
 Outcome lower_squashing(Lowering& b, const Unary& op, const Node& n, Rescale rescale) {
   const bool is_tanh = op.fn == UnaryFn::tanh;
   const std::string_view name = is_tanh ? "TANH" : "LOGISTIC";
-  expect_one_kind(name, n, kFloat | kQuantized);
+  expect_one_dtype(name, n, kFloat | kQuantized);
   return emit_with_fixed_range(b, name, n.input(0), n.output().type(), is_tanh ? -1 : 0, 1, rescale);
 }
 
 Outcome lower_silu(Lowering& b, const Node& n) {
   const Value x = n.input(0);
-  expect_one_kind("LOGISTIC", n, kFloat | kQuantized);
-  const Value gate = b.unary(UnaryFn::sigmoid, x, x.is_quantized() ? fixed_encoding(x.kind(), 0, 1) : Encoding{});
+  expect_one_dtype("LOGISTIC", n, kFloat | kQuantized);
+  const Value gate = b.unary(UnaryFn::sigmoid, x, x.is_quantized() ? fixed_encoding(x.dtype(), 0, 1) : Encoding{});
   return b.binary(BinaryFn::mul, x, gate, n.result_encoding());
 }
 
@@ -79,7 +79,7 @@ Outcome lower_unary(Lowering& b, const Unary& op, const Node& n) {
     case UnaryFn::silu:
       return lower_silu(b, n);
     case UnaryFn::is_nan:
-      expect_kind("NOT_EQUAL", x.type(), kFloat);
+      expect_dtype("NOT_EQUAL", x.type(), kFloat);
       return b.emit("NOT_EQUAL", {x, x}, n.output().type());
     default:
       break;
@@ -102,9 +102,10 @@ Outcome lower_coarse_squashing(Lowering& b, const Unary& op, const Node& n) {
 
 Outcome lower_cast(Lowering& b, const Cast& op, const Node& n) {
   const Value x = n.input(0);
-  if (x.kind() == Kind::uint64 || op.to == Kind::uint64) return refuse("the type is uint64, which CAST does not take");
-  if ((is_half(x.kind()) && op.to != Kind::float32) || (is_half(op.to) && x.kind() != Kind::float32)) {
-    const Value single = b.emit("CAST", {x}, x.type().with_kind(Kind::float32));
+  if (x.dtype() == DType::uint64 || op.to == DType::uint64)
+    return refuse("the type is uint64, which CAST does not take");
+  if ((is_half(x.dtype()) && op.to != DType::float32) || (is_half(op.to) && x.dtype() != DType::float32)) {
+    const Value single = b.emit("CAST", {x}, x.type().with_dtype(DType::float32));
     return b.emit("CAST", {single}, n.output().type());
   }
   return b.emit("CAST", {x}, n.output().type());
@@ -112,10 +113,11 @@ Outcome lower_cast(Lowering& b, const Cast& op, const Node& n) {
 
 }  // namespace
 
-Spellings unary_spellings() {
-  return {spelling<Unary, lower_unary>(), spelling<Unary, lower_quantized_neg>(), spelling<Cast, lower_cast>()};
+LoweringPatterns unary_patterns() {
+  return {lowering_pattern<Unary, lower_unary>(), lowering_pattern<Unary, lower_quantized_neg>(),
+          lowering_pattern<Cast, lower_cast>()};
 }
 
-Spellings coarse_unary_spellings() { return {spelling<Unary, lower_coarse_squashing>()}; }
+LoweringPatterns coarse_unary_patterns() { return {lowering_pattern<Unary, lower_coarse_squashing>()}; }
 
-}  // namespace opfit::tflite::spell
+}  // namespace opfit::tflite::patterns

@@ -4,11 +4,11 @@
 #include "formats/tflite/lower/tidy.h"
 
 // Each version of an op adds one ability, so a node needs the highest among those that it uses.
-namespace opfit::tflite::spell {
+namespace opfit::tflite::patterns {
 namespace {
 
 // The version that first took a kind in the op's data input; 1 where nothing is said.
-struct KindVersions {
+struct DTypeVersions {
   std::string_view op;
   int int8 = 1;
   int int16 = 1;
@@ -16,7 +16,7 @@ struct KindVersions {
   int boolean = 1;
 };
 
-constexpr std::array<KindVersions, 57> kByKind{{
+constexpr std::array<DTypeVersions, 57> kByDType{{
     {"ABS", 2, 3},
     {"ADD", 2, 3, 4},
     {"ARG_MAX", 2, 1, 1, 3},
@@ -76,17 +76,18 @@ constexpr std::array<KindVersions, 57> kByKind{{
     {"TRANSPOSE", 2, 5, 1, 3},
 }};
 
-int version_for_kind(const Node& node) {
-  const auto* row = std::find_if(kByKind.begin(), kByKind.end(), [&](const auto& one) { return one.op == node.type; });
-  if (row == kByKind.end()) return 1;
-  switch (node.input(0).kind()) {
-    case Kind::int8:
+int version_for_dtype(const Node& node) {
+  const auto* row =
+      std::find_if(kByDType.begin(), kByDType.end(), [&](const auto& one) { return one.op == node.type; });
+  if (row == kByDType.end()) return 1;
+  switch (node.input(0).dtype()) {
+    case DType::int8:
       return row->int8;
-    case Kind::int16:
+    case DType::int16:
       return row->int16;
-    case Kind::int64:
+    case DType::int64:
       return row->int64;
-    case Kind::boolean:
+    case DType::boolean:
       return row->boolean;
     default:
       return 1;
@@ -105,19 +106,19 @@ int version_for_rank(const Node& node) {
   return op == "DIV" ? 2 : 1;
 }
 
-int cast_version(Kind kind) {
-  switch (kind) {
-    case Kind::bfloat16:
+int cast_version(DType dtype) {
+  switch (dtype) {
+    case DType::bfloat16:
       return 7;
-    case Kind::float16:
-    case Kind::float64:
+    case DType::float16:
+    case DType::float64:
       return 5;
-    case Kind::uint16:
+    case DType::uint16:
       return 4;
-    case Kind::int8:
+    case DType::int8:
       return 3;
     default:
-      return kind == Kind::uint32 ? 2 : 1;
+      return dtype == DType::uint32 ? 2 : 1;
   }
 }
 
@@ -148,13 +149,13 @@ int version_for_options(const Node& node) {
   if (op == "CONV_2D" || op == "DEPTHWISE_CONV_2D" || op == "FULLY_CONNECTED") return version_for_weights(node);
   if (op == "TRANSPOSE_CONV") return 3;  // for its bias
   if (op == "BROADCAST_TO") return 2;    // no runtime registers version 1
-  if (op == "CAST") return std::max(cast_version(x.kind()), cast_version(result.kind()));
+  if (op == "CAST") return std::max(cast_version(x.dtype()), cast_version(result.dtype()));
   if (op == "GATHER") return options.integer("batch_dims", 0) != 0 ? 5 : 1;
   if (op == "RESIZE_BILINEAR") return options.flag("half_pixel_centers") ? 3 : 1;
   if (op == "RESIZE_NEAREST_NEIGHBOR")
     return options.flag("half_pixel_centers") || options.flag("align_corners") ? 3 : 1;
-  if (op == "QUANTIZE") return result.kind() == Kind::int16 ? 2 : 1;
-  if (op == "DEQUANTIZE" && x.kind() == Kind::float16) return 3;
+  if (op == "QUANTIZE") return result.dtype() == DType::int16 ? 2 : 1;
+  if (op == "DEQUANTIZE" && x.dtype() == DType::float16) return 3;
   if (op == "DEQUANTIZE") return x.quantization().is_per_axis() ? 5 : 1;
   if (op == "FLOOR_DIV") return x.is_float() ? 2 : 1;
   if (op == "GELU" || op == "RELU") return x.is_quantized() ? 2 : 1;
@@ -168,7 +169,7 @@ int version_for_options(const Node& node) {
 
 int lowest_version(const Node& node) {
   return std::max(
-      {version_for_kind(node), version_for_rank(node), version_for_options(node), lowest_safe_version(node)});
+      {version_for_dtype(node), version_for_rank(node), version_for_options(node), lowest_safe_version(node)});
 }
 
 // FULLY_CONNECTED gained a scale for each row of its weights with no new version. Runtimes up to 2.9.1 give zeros for
@@ -178,4 +179,4 @@ int lowest_safe_version(const Node& node) {
   return weights && weights.quantization().scales.size() > 1 ? 10 : 1;
 }
 
-}  // namespace opfit::tflite::spell
+}  // namespace opfit::tflite::patterns

@@ -2,7 +2,7 @@
 
 #include "formats/tflite/lower/operands.h"
 
-namespace opfit::tflite::spell {
+namespace opfit::tflite::patterns {
 
 // How a convolution or a fully connected layer holds its weights.
 struct WeightRules {
@@ -24,4 +24,4 @@ struct Layer {
 // `x` and `weights` are the node's first two inputs, in TFLite's order of axes.
 Layer prepare_layer(Builder& b, const Node& n, Value x, Value weights, const WeightRules& rules);
 
-}  // namespace opfit::tflite::spell
+}  // namespace opfit::tflite::patterns

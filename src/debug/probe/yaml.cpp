@@ -1,0 +1,46 @@
+#include <yaml-cpp/yaml.h>
+
+#include <array>
+
+#include "debug/probe/probe.h"
+#include "target/profile.h"
+
+namespace opfit::probing {
+namespace {
+
+std::string quoted(const std::string& text) {
+  YAML::Emitter emitter;
+  emitter << YAML::DoubleQuoted << text;
+  return emitter.c_str();
+}
+
+std::string items(const Strings& limits, std::string_view indent) {
+  std::string text;
+  for (const std::string& limit : limits) text += fmt::format("{}- {{{}, grade: observed}}\n", indent, limit);
+  return text;
+}
+
+}  // namespace
+
+std::string to_yaml(const Learned& learned, const ProbedCompiler& subject, const Heading& heading) {
+  const char* format = std::array{"", "onnx", "tflite", "openvino"}.at(static_cast<size_t>(subject.format->dialect));
+  std::string text = fmt::format("version: {}\ndescription: Learned by opfit probe from {} models\nformat: {}\n",
+                                 kProfileVersion, subject.dtype, format);
+  if (subject.opset != 0) text += fmt::format("opset: {}\n", subject.opset);
+  text += fmt::format("source: {}\nfallback: {}\n", quoted(heading.source), heading.fallback);
+  text += "grade: unverified  # for the ops that are not listed: they were not tried\n";
+
+  Strings needs;
+  for (const auto& [key, value] : learned.quantization) needs.push_back(fmt::format("{}: {}", key, value));
+  if (!needs.empty()) text += fmt::format("quantization: {{{}}}\n", join(needs, ", "));
+  if (!learned.every_op.empty()) text += "every_op:\n" + items(learned.every_op, "  ");
+
+  text += "ops:\n";
+  for (const auto& [op, limits] : learned.ops) text += fmt::format("  {}:\n{}", op, items(limits, "    "));
+  for (const std::string& op : learned.refused_ops) {
+    text += fmt::format("  {}: {{allowed: false, grade: observed, note: the compiler refused this op}}\n", op);
+  }
+  return text;
+}
+
+}  // namespace opfit::probing

@@ -1,0 +1,86 @@
+#include "debug/randomize_weights.h"
+
+#include <algorithm>
+#include <cmath>
+#include <random>
+
+#include "debug/similarity.h"
+#include "formats/annotations.h"
+
+namespace opfit {
+namespace {
+
+using Random = std::mt19937_64;
+
+Tensor uniform(const Type& type, double low, double high, Random& random) {
+  Tensor values = Tensor::uninitialized(DType::float64, to_ints(type.shape));
+  for (double& value : values.writable<double>()) {
+    value = low + (high - low) * static_cast<double>(random() >> 11) * 0x1p-53;
+    if (!is_float(type.dtype)) value = std::round(value);
+  }
+  const bool is_nibble = type.dtype == DType::int4 || type.dtype == DType::uint4;
+  if (is_nibble) return Tensor::copy_of(type.dtype, values.shape(), values.cast(DType::int8).bytes());
+  return values.cast(type.dtype);
+}
+
+bool holds_numbers(const Type& type) {
+  return is_float(type.dtype) || type.is_quantized() || type.dtype == DType::int4 || type.dtype == DType::uint4 ||
+         (is_integer(type.dtype) && byte_size(type.dtype) <= 2);
+}
+
+// ONNX stores quantized biases as plain int32.
+bool is_bias(Value x) {
+  return x.dtype() == DType::int32 &&
+         std::ranges::any_of(
+             x.users(),
+             [](const Node* user) { return user->type == "DequantizeLinear" || has_weights_to_apply(*user); }) &&
+         std::ranges::none_of(x.users(), [](const Node* user) { return user->dialect != Dialect::onnx; });
+}
+
+Tensor look_alike(const Tensor& tensor, Random& random) {
+  if (tensor.count() <= kLargestSetting) return tensor;
+  const TensorSummary old(tensor.with_quantization({}).cast(DType::float32));
+  if (old.is_uniform()) return tensor;
+  const double reach = std::sqrt(3 * std::max(old.root_mean_square * old.root_mean_square - old.mean * old.mean, 0.0));
+  return uniform(tensor.type(), std::max(old.mean - reach, old.lowest), std::min(old.mean + reach, old.highest), random)
+      .with_quantization(tensor.quantization());
+}
+
+void randomize_weights(Node& layer, ValueSet& done, Random& random) {
+  for (const Value x : layer.inputs) {
+    if (!x || !x.is_constant() || !(holds_numbers(x.type()) || is_bias(x)) || !done.insert(x).second) continue;
+    const Tensor replacement = look_alike(x.constant(), random);
+    if (replacement.shares_elements_with(x.constant())) continue;
+    x.data().constant = replacement;
+    x.data().extras = {};  // which may hold the same values in a sparse form
+  }
+  for (const Attribute& attribute : Attributes(layer.attributes)) {
+    const Tensor* tensor = std::get_if<Tensor>(&attribute.value);
+    if (!tensor || layer.dialect != Dialect::onnx || !holds_numbers(tensor->type())) continue;
+    layer.attributes.set({attribute.name, look_alike(*tensor, random)});
+  }
+}
+
+}  // namespace
+
+Subgraph with_random_weights(const Subgraph& subgraph, int seed) {
+  Random random(seed);
+  Subgraph copy{subgraph.model.clone(), subgraph.inputs};
+  remove_annotations(copy.model);
+  ValueSet done;
+  for_each_graph(copy.model.graph, [&](Graph& graph) {
+    for (Node* layer : graph.nodes()) randomize_weights(*layer, done, random);
+  });
+  for (Tensor& input : copy.inputs) {
+    if (holds_numbers(input.type())) input = look_alike(input, random);
+  }
+  return copy;
+}
+
+Tensor noise_of(const Type& type) {
+  Random random(0);
+  if (is_float(type.dtype)) return uniform(type, 0, 1, random);
+  return holds_numbers(type) ? uniform(type, 0, 100, random) : Tensor::zeros(type.dtype, to_ints(type.shape));
+}
+
+}  // namespace opfit

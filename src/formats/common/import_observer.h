@@ -1,0 +1,30 @@
+#pragma once
+
+#include <functional>
+
+#include "graph/node.h"
+
+namespace opfit {
+
+// While it lives, it is shown each node that this thread is about to raise, in bodies too. That is the only moment at
+// which the types of a node's inputs are known, where the file leaves them out.
+class ImportObserver {
+ public:
+  explicit ImportObserver(std::function<void(const Node&)> observe) : observe_(std::move(observe)), outer_(current) {
+    current = this;
+  }
+  ImportObserver(const ImportObserver&) = delete;
+  ImportObserver& operator=(const ImportObserver&) = delete;
+  ~ImportObserver() { current = outer_; }
+
+  static void show(const Node& node) {
+    if (current != nullptr) current->observe_(node);
+  }
+
+ private:
+  static inline thread_local const ImportObserver* current = nullptr;
+  std::function<void(const Node&)> observe_;
+  const ImportObserver* outer_;
+};
+
+}  // namespace opfit

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "ops/builder.h"
+
+namespace opfit::onnx::importing {
+
+// ONNX's scale and zero point, which are tensors and may be computed at run time.
+struct Scaling {
+  Value scale;
+  Value zero_point;   // may be null
+  int64_t axis = 1;   // where there are several scales
+  int64_t block = 0;  // how many elements along the axis share a scale; 0 unless blocked
+};
+
+// Both give quantization ops where core can express the scaling, and plain arithmetic where not.
+Value dequantized(Builder& b, Value stored, const Scaling& scaling);  // to float32
+// One scale, and perhaps one zero point, for each row along the last axis. Constant weights stay integers.
+Value dequantized_rows(Builder& b, Value stored, Value scales, Value zero_points);
+Value quantized(Builder& b, Value real, const Scaling& scaling, DType dtype);
+
+}  // namespace opfit::onnx::importing

@@ -1,0 +1,56 @@
+#pragma once
+
+#include "formats/common/arrays.h"
+#include "formats/common/import.h"
+#include "formats/common/operands.h"
+#include "formats/openvino/syntax.h"
+
+namespace opfit::openvino {
+
+using OpConverters = std::vector<OpConverter>;
+
+OpConverters control_converters();
+OpConverters detection_converters();
+OpConverters elementwise_converters();
+OpConverters indexing_converters();
+OpConverters linear_converters();
+OpConverters movement_converters();
+OpConverters normalization_converters();
+OpConverters prior_box_converters();
+OpConverters quantization_converters();
+OpConverters rearranging_converters();
+OpConverters reduction_converters();
+OpConverters resize_converters();
+OpConverters signal_converters();
+OpConverters spatial_converters();
+OpConverters state_converters();
+
+const OpConverter* find_converter(const Node& n);
+
+bool gives_pool_indices(const Node& n);
+
+// Whether a FakeQuantize can be said with int8, scales and zero points.
+bool rounds_to_8_bits(const Node& fake_quantize);
+// Converts integers that may be compressed weights, in such a way that `as_dequantized` can find them again.
+Value convert_stored(Builder& b, const Node& convert);
+// (stored - zero point) * scale as one Dequantize; null if `x` and `scale` are not that.
+Value as_dequantized(Builder& b, Value x, Value scale);
+
+// Gives each variable an input and an output, which the mappings of ReadValue and Assign then connect.
+void expose_state(Model& model);
+
+// The position of a text attribute's value among `choices`. The first is the default.
+size_t choice(const Node& n, std::string_view attribute, std::initializer_list<std::string_view> choices);
+DType dtype_attribute(const Node& n, std::string_view attribute, std::string_view fallback = "i64");
+
+Ints fixed_ints(Value x);
+int64_t fixed_int(Value x);
+double fixed_number(Value x);
+int axis_input(const Node& n, size_t index);   // an axis of the first input
+Ints axes_input(const Node& n, size_t index);  // sorted
+Dim single_size(Builder& b, Value x);
+Value as_indices(Builder& b, Value x);
+void require_rank(Value x, int least, int most);
+Shape replaced(Shape shape, int axis, const Shape& sizes);  // with `sizes` in place of one axis
+
+}  // namespace opfit::openvino

@@ -1,0 +1,104 @@
+#include "legalize/legalize.h"
+
+#include <set>
+
+#include "formats/onnx/opset.h"
+#include "formats/openvino/lower/wide_integers.h"
+#include "legalize/search.h"
+#include "passes/passes.h"
+
+namespace opfit {
+namespace {
+
+bool has_half_weights(const Graph& graph) {
+  bool found = false;
+  for_each_node(graph, [&](const Node& node) {
+    for (const Value input : node.inputs) found |= input && input.is_constant() && input.dtype() == DType::float16;
+  });
+  return found;
+}
+
+void normalize(Graph& graph, const Format& format) {
+  if (format.quantizes_in_types) fold_quantization(graph);
+  simplify(graph);
+  if (format.quantizes_in_types) fold_quantization(graph);
+  set_layout(graph, format.channels_last);
+  simplify(graph);
+  if (!format.quantizes_in_types) unfold_quantization(graph);
+}
+
+// Rewrites leave Transposes and constants to be tidied, and tidying may form what needs rewriting again. So the tidying
+// gets lighter with each round, and a rewrite has the last word.
+void legalize_graph(Graph& graph, const Format& format, const LegalizeOptions& options, Legalized& legalized) {
+  normalize(graph, format);
+  for (int round = 0;; ++round) {
+    Legalized pass;
+    const bool changed = apply_rewrites(graph, format, options, pass);
+    legalized.rewrites.insert(legalized.rewrites.end(), pass.rewrites.begin(), pass.rewrites.end());
+    if (!changed || round == 2) {
+      legalized.blocked.insert(legalized.blocked.end(), pass.blocked.begin(), pass.blocked.end());
+      legalized.rejected.insert(legalized.rejected.end(), pass.rejected.begin(), pass.rejected.end());
+      return;
+    }
+    set_layout(graph, format.channels_last);
+    if (round == 0) simplify(graph);
+  }
+}
+
+void drop_repeats(std::vector<AppliedRewrite>& rewrites) {
+  std::set<std::pair<const Rewrite*, const Source*>> seen;
+  std::erase_if(rewrites, [&](const AppliedRewrite& each) {
+    return !seen.emplace(each.rewrite, each.layers.empty() ? nullptr : each.layers[0].get()).second;
+  });
+}
+
+// One layer of the file may have become several nodes that fail alike.
+void drop_repeats(Problems& problems) {
+  std::set<std::pair<int, std::string>> seen;
+  std::erase_if(problems, [&](const Problem& each) { return !seen.emplace(each.layer.index, each.layer.name).second; });
+}
+
+}  // namespace
+
+std::string to_string(Fidelity fidelity) {
+  if (fidelity == Fidelity::bit_exact) return "bit-exact";
+  return fidelity == Fidelity::up_to_rounding ? "equal up to rounding" : "approximate";
+}
+
+Legalized legalize(Graph& graph, const Format& format, const LegalizeOptions& options) {
+  Legalized legalized;
+  legalize_graph(graph, format, options, legalized);
+  drop_repeats(legalized.rewrites);
+  drop_repeats(legalized.blocked);
+  return legalized;
+}
+
+Legalized legalize_and_lower(Model& model, const Format& format, const LegalizeOptions& asked) {
+  LegalizeOptions options = asked;
+  if (format.dialect == Dialect::onnx) options.lowering.opset = onnx::opset_to_lower_for(model, asked.lowering.opset);
+  LowerOptions lowering = options.lowering;
+  std::vector<Graph*> graphs{&model.graph};
+  for (const Body& entry_graph : model.entry_points) graphs.push_back(entry_graph.graph.get());
+
+  Legalized legalized;
+  for (Graph* graph : graphs) {
+    if (format.dialect != Dialect::onnx) {  // only ONNX's runtimes take float16 arithmetic
+      if (lowering.half_weights == HalfWeights::none && has_half_weights(*graph)) {
+        lowering.half_weights = HalfWeights::exact;
+      }
+      widen_half_precision(*graph);
+    }
+    legalize_graph(*graph, format, options, legalized);
+    // A source that is IR already means what OpenVINO computes.
+    if (format.dialect == Dialect::openvino && model.origin != Dialect::openvino && legalized.blocked.empty()) {
+      legalized.blocked = openvino::split_wide_integers(*graph);
+    }
+  }
+  if (legalized.blocked.empty()) legalized.blocked = lower(model, format, lowering);
+  drop_repeats(legalized.rewrites);
+  drop_repeats(legalized.blocked);
+  drop_repeats(legalized.rejected);
+  return legalized;
+}
+
+}  // namespace opfit

@@ -1,0 +1,36 @@
+#pragma once
+
+#include "formats/common/lower.h"
+#include "legalize/rewrite.h"
+
+namespace opfit {
+
+constexpr std::string_view kAvoided = "it is to be avoided";
+
+struct LegalizeOptions {
+  LowerOptions lowering;
+  bool approximate = false;
+  std::function<bool(const Node&)> avoid;  // core nodes to rewrite even though the target would take them
+  // Those of the target's objections that stop the whole model. Where nothing fits, a form free of these is sought.
+  std::function<std::optional<std::string>(const Node&)> why_fatal;
+};
+
+struct AppliedRewrite {
+  const Rewrite* rewrite;
+  Sources layers;
+};
+
+struct Legalized {
+  std::vector<AppliedRewrite> rewrites;
+  Problems blocked;   // layers that the format cannot hold: the model cannot be written
+  Problems rejected;  // layers that are written, but that the target objects to
+};
+
+// Simplifies an imported graph, solves its layout and rewrites what the target lacks, but leaves it in core ops.
+Legalized legalize(Graph& graph, const Format& format, const LegalizeOptions& options);
+
+// Takes an imported model the rest of the way: simplifies it, solves its layout, rewrites what the target lacks, and
+// lowers it. Unless something is `blocked`, the model is then ready for the format's `write`.
+Legalized legalize_and_lower(Model& model, const Format& format, const LegalizeOptions& options);
+
+}  // namespace opfit

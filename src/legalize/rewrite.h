@@ -1,0 +1,35 @@
+#pragma once
+
+#include "ops/builder.h"
+
+namespace opfit {
+
+enum class Fidelity : uint8_t {
+  bit_exact,
+  up_to_rounding,  // equal in real arithmetic; rounding may differ
+  approximate,     // used only with --approximate
+};
+std::string to_string(Fidelity fidelity);
+
+// One small function that says a core op in other core ops. It knows no target and no format, and leaves its
+// Transposes to the layout pass. It is tried only on a node that the target cannot take as it stands, and kept only
+// if all that it makes can be taken, perhaps through further rewrites.
+struct Rewrite {
+  std::string_view name;
+  Fidelity fidelity;
+  const OpInfo* op;  // null: tried on every op
+  Outcome (*apply)(Builder& b, const Node& n);
+  bool is_for_targets = false;  // not tried where only the format itself sets limits
+};
+
+// For `Outcome tile_as_concat(Builder& b, const Tile& op, const Node& n)`:
+//   rewrite<Tile, tile_as_concat>("tile-as-concat", Fidelity::bit_exact)
+template <CoreOp T, Outcome (*Apply)(Builder&, const T&, const Node&)>
+constexpr Rewrite rewrite(std::string_view name, Fidelity fidelity) {
+  return {name, fidelity, &T::info, [](Builder& b, const Node& n) { return Apply(b, *n.as<T>(), n); }};
+}
+
+// Every rewrite, in the order in which they are tried.
+const std::vector<Rewrite>& all_rewrites();
+
+}  // namespace opfit

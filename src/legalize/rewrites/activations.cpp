@@ -1,0 +1,149 @@
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "legalize/rewrites/bounds.h"
+
+// Elementwise ops in the few that small devices have, for floats and for quantized values.
+// Rounding and saturating keep the order of values and keep zero. So the operands of a maximum, and terms of which only
+// one is ever not zero, can be computed in the output's own encoding, and nothing is rounded twice.
+namespace opfit {
+namespace {
+
+using U = UnaryFn;
+using B = BinaryFn;
+
+bool is_real(const Node& n) { return n.output().is_float() || is_quantized_per_tensor(n); }
+
+Value positive_part(Builder& b, Value x, const Encoding& result) { return b.add(Clip{0, kInfinity}, x, result); }
+
+Outcome leaky_relu_as_prelu(Builder& b, const Unary& op, const Node& n) {
+  const Value x = n.input(0);
+  if (op.fn != U::leaky_relu || !is_real(n) || x.rank() < 2) return Outcome::no_match();
+  Value slope = b.like(x, op.alpha);
+  if (x.dim(-1).is_known()) slope = b.broadcast_to(slope, {x.dim(-1)});  // as delegates know it
+  return b.binary(B::prelu, x, slope, n.result_encoding());
+}
+
+// The slope of a LeakyRelu, or those of a PRelu; null for any other node.
+Value slopes_of(Builder& b, const Node& n) {
+  if (const auto* op = n.as<Unary>(); op && op->fn == U::leaky_relu) return b.like(n.input(0), op->alpha);
+  if (const auto* op = n.as<Binary>(); op && op->fn == B::prelu) return n.input(1);
+  return {};
+}
+
+Outcome slope_as_maximum(Builder& b, const Node& n) {
+  if (n.outputs.size() != 1 || !is_real(n)) return Outcome::no_match();
+  const Value slopes = slopes_of(b, n);
+  const std::optional<Tensor> known = slopes ? known_values(slopes) : std::nullopt;
+  if (!known) return Outcome::no_match();
+  const std::vector<float> values = known->floats();
+  const bool is_gentle = std::all_of(values.begin(), values.end(), [](float slope) { return slope <= 1; });
+  if (!is_gentle && !std::all_of(values.begin(), values.end(), [](float slope) { return slope >= 1; })) {
+    return Outcome::no_match();
+  }
+  const Encoding result = n.result_encoding();
+  return b.binary(is_gentle ? B::max : B::min, n.input(0), b.binary(B::mul, n.input(0), slopes, result), result);
+}
+
+Outcome slope_as_relus(Builder& b, const Node& n) {
+  if (n.outputs.size() != 1 || !is_real(n)) return Outcome::no_match();
+  const Value slopes = slopes_of(b, n);
+  if (!slopes) return Outcome::no_match();
+  const Value x = n.input(0);
+  const Encoding result = n.result_encoding();
+  const Value below = b.minus(x, b.relu(x));
+  return b.binary(B::add, positive_part(b, x, result), b.binary(B::mul, below, slopes, result), result);
+}
+
+Outcome abs_as_maximum(Builder& b, const Unary& op, const Node& n) {
+  if (op.fn != U::abs || !is_real(n)) return Outcome::no_match();
+  const Encoding result = n.result_encoding();
+  return b.binary(B::max, n.input(0), b.binary(B::mul, n.input(0), -1, result), result);
+}
+
+Outcome abs_as_relus(Builder& b, const Unary& op, const Node& n) {
+  if (op.fn != U::abs || !is_real(n)) return Outcome::no_match();
+  const Encoding result = n.result_encoding();
+  return b.binary(B::add, positive_part(b, n.input(0), result), b.relu(b.binary(B::mul, n.input(0), -1, result)),
+                  result);
+}
+
+// For floats the bound is 6, which more devices have than 1. Quantized values mostly saturate there by themselves.
+Value hard_sigmoid(Builder& b, Value x, double alpha, double beta, const Encoding& result) {
+  if (x.is_float()) return b.times(b.clip(b.plus(scaled(b, x, 6 * alpha), 6 * beta), 0, 6), 1.0 / 6);
+  return clipped(b, b.binary(B::add, scaled(b, x, alpha), beta, result), 0, 1);
+}
+
+Outcome hard_sigmoid_as_ramp(Builder& b, const Unary& op, const Node& n) {
+  if (op.fn != U::hard_sigmoid || !is_real(n)) return Outcome::no_match();
+  return hard_sigmoid(b, n.input(0), op.alpha, op.beta, n.result_encoding());
+}
+
+// The gate is rounded only between -3 and 3, where it is neither 0 nor 1.
+Outcome hard_swish_as_product(Builder& b, const Unary& op, const Node& n) {
+  if (op.fn != U::hard_swish || !is_quantized_per_tensor(n)) return Outcome::no_match();
+  const Value x = n.input(0);
+  const Interval held = bounds_of(x);
+  const Value gate = hard_sigmoid(b, x, 1.0 / 6, 0.5, spanning(x.dtype(), {0, std::min(held.high / 6 + 0.5, 1.0)}));
+  expect_within_steps(n, std::min(held.magnitude(), 3.0) * step_of(gate) / 2, 2);
+  return b.binary(B::mul, x, gate, n.result_encoding());
+}
+
+// A difference whose square would saturate the output may itself saturate.
+Outcome squared_difference_as_product(Builder& b, const Binary& op, const Node& n) {
+  if (op.fn != B::squared_difference || !is_quantized_per_tensor(n)) return Outcome::no_match();
+  const Interval x = bounds_of(n.input(0));
+  const Interval y = bounds_of(n.input(1));
+  const double reach = std::sqrt(std::max(bounds_of(n.output()).high, 0.0));
+  const Interval needed{std::max(x.low - y.high, -reach), std::min(x.high - y.low, reach)};
+  const Value difference = b.binary(B::sub, n.input(0), n.input(1), spanning(n.input(0).dtype(), needed));
+  return b.binary(B::mul, difference, difference, n.result_encoding());
+}
+
+Outcome divide_by_reciprocal(Builder& b, const Binary& op, const Node& n) {
+  if (op.fn != B::div || !is_real(n)) return Outcome::no_match();
+  const std::optional<Tensor> divisors = known_values(n.input(1));
+  if (!divisors || divisors->dtype() != DType::float32) return Outcome::no_match();
+  std::vector<float> factors = divisors->floats();
+  Interval span;
+  for (float& factor : factors) {
+    if (!std::isnormal(1 / factor)) return refuse("the divisor {} has no reciprocal in float32", factor);
+    factor = 1 / factor;
+    span = {std::min<double>(span.low, factor), std::max<double>(span.high, factor)};
+  }
+  const Value x = n.input(0);
+  Value reciprocal = b.constant(Tensor::of(divisors->shape(), factors));
+  if (x.is_quantized()) {
+    reciprocal = b.convert(reciprocal, spanning(x.dtype(), span));
+    if (!divisors->uniform()) expect_within_steps(n, bounds_of(x).magnitude() * step_of(reciprocal) / 2, 2);
+  }
+  return b.binary(B::mul, x, reciprocal, n.result_encoding());
+}
+
+// The floor keeps zero from meeting infinity.
+Outcome sqrt_by_rsqrt(Builder& b, const Unary& op, const Node& n) {
+  const Value x = n.input(0);
+  if (op.fn != U::sqrt || x.dtype() != DType::float32) return Outcome::no_match();
+  return b.times(x, b.unary(U::rsqrt, b.maximum(x, std::numeric_limits<float>::min())));
+}
+
+}  // namespace
+
+Rewrites activation_rewrites() {
+  constexpr Fidelity kExact = Fidelity::up_to_rounding;
+  return {
+      rewrite<Unary, leaky_relu_as_prelu>("leaky-relu-as-prelu", kExact),
+      {"slope-as-maximum", kExact, nullptr, slope_as_maximum},
+      {"slope-as-relus", kExact, nullptr, slope_as_relus},
+      rewrite<Unary, abs_as_maximum>("abs-as-maximum", kExact),
+      rewrite<Unary, abs_as_relus>("abs-as-relus", kExact),
+      rewrite<Unary, hard_sigmoid_as_ramp>("hard-sigmoid-as-ramp", kExact),
+      rewrite<Unary, hard_swish_as_product>("hard-swish-as-product", kExact),
+      rewrite<Unary, sqrt_by_rsqrt>("sqrt-by-rsqrt", kExact),
+      rewrite<Binary, squared_difference_as_product>("squared-difference-as-product", kExact),
+      rewrite<Binary, divide_by_reciprocal>("divide-by-reciprocal", kExact),
+  };
+}
+
+}  // namespace opfit

@@ -1,0 +1,52 @@
+#include "legalize/rewrites/catalogue.h"
+
+namespace opfit {
+namespace {
+
+Rewrites for_targets(Rewrites family) {
+  for (Rewrite& rewrite : family) rewrite.is_for_targets = true;
+  return family;
+}
+
+}  // namespace
+
+const std::vector<Rewrite>& all_rewrites() {
+  static const Rewrites rewrites = [] {
+    Rewrites all;
+    // Those that only restate an op come before those that take it apart, and leaving its kind comes last of the
+    // exact ones. The approximate ones follow, so that allowing them never spoils what can be done without.
+    for (const Rewrites& family : {
+             layout_rewrites(),
+             for_targets(stem_rewrites()),
+             axis_rewrites(),
+             for_targets(upsampling_rewrites()),
+             convolution_rewrites(),
+             for_targets(product_rewrites()),
+             for_targets(window_rewrites()),
+             pool_rewrites(),
+             resize_rewrites(),
+             sampling_rewrites(),
+             sparse_rewrites(),
+             for_targets(activation_rewrites()),
+             elementwise_rewrites(),
+             reduction_rewrites(),
+             indexing_rewrites(),
+             movement_rewrites(),
+             for_targets(regrouping_rewrites()),
+             for_targets(selection_rewrites()),
+             for_targets(fill_rewrites()),
+             loop_rewrites(),
+             for_targets(halving_rewrites()),
+             for_targets(ramp_rewrites()),
+             dtype_rewrites(),
+             narrowing_rewrites(),
+             for_targets(approximate_rewrites()),
+         }) {
+      for (const Rewrite& rewrite : family) all.push_back(rewrite);
+    }
+    return all;
+  }();
+  return rewrites;
+}
+
+}  // namespace opfit

@@ -1,0 +1,193 @@
+#include <algorithm>
+
+#include "passes/layout/axes.h"
+#include "passes/layout/min_cut.h"
+#include "passes/layout/region.h"
+
+namespace opfit {
+namespace {
+
+// How many Transposes there are outweighs how large they are, which outweighs their rank, and then Reshapes.
+constexpr int64_t kTransposeCost = int64_t{1} << 40;
+constexpr int64_t kOffLastAxisCost = kTransposeCost / 8;
+constexpr int64_t kFlagDiscount = kTransposeCost / 16;  // for a Transpose that a MatMul's flag may replace
+constexpr int64_t kCostPerByte = 64;
+constexpr int64_t kCostPerAxis = 4;
+constexpr int64_t kReshapeCost = 1;
+constexpr double kLargestCountedBytes = 1 << 27;
+constexpr double kGuessedSize = 32;
+
+// One arrangement of a value's elements.
+struct Form {
+  Ints order;
+  Shape shape;
+
+  Form(Value root, const Perm& perm) : order(order_of_elements(root.shape(), perm)), shape(perm.apply(root.shape())) {}
+  bool operator==(const Form&) const = default;
+};
+
+// One form of one value, and who asks for it. It is made once, however many do.
+struct Demand {
+  Form form;
+  bool always = false;
+  bool by_matmul = false;
+  std::vector<int> if_kept, if_turned;  // members
+  int producer = -1;                    // a member, or none
+  int64_t cost_if_kept = 0;             // by what the producer does
+  int64_t cost_if_turned = 0;
+
+  int64_t cost(const std::vector<bool>& turned) const {
+    const auto is_turned = [&](int member) { return turned[member]; };
+    if (!always && std::ranges::all_of(if_kept, is_turned) && std::ranges::none_of(if_turned, is_turned)) return 0;
+    return producer >= 0 && turned[producer] ? cost_if_turned : cost_if_kept;
+  }
+};
+
+bool swaps_last_axes(Ints from, const Ints& to) {
+  if (from.size() >= 2) std::swap(from.back(), from[from.size() - 2]);
+  return from == to;
+}
+
+int64_t conversion_cost(Value root, const Form& from, const Demand& demand) {
+  const Form& to = demand.form;
+  if (from.order == to.order) return from.shape == to.shape ? 0 : kReshapeCost;
+  double bytes = byte_size(root.dtype());
+  for (const Dim size : root.shape()) bytes *= size.is_known() ? static_cast<double>(size.value()) : kGuessedSize;
+  const int64_t discount = demand.by_matmul && swaps_last_axes(from.order, to.order) ? kFlagDiscount : 0;
+  return kTransposeCost - discount + kCostPerByte * static_cast<int64_t>(std::min(bytes, kLargestCountedBytes)) +
+         kCostPerAxis * root.rank();
+}
+
+bool is_only_data(const Node& user, Value x) {
+  return std::ranges::count(std::span(user.inputs).subspan(data_input_count(user)), x) == 0;
+}
+
+std::vector<Demand> demands_on(Value root, const Region& region) {
+  std::vector<Demand> demands;
+  const auto demand = [&](const Perm& perm) -> Demand& {
+    Form form(root, perm);
+    const auto found = std::ranges::find(demands, form, &Demand::form);
+    return found != demands.end() ? *found : demands.emplace_back(Demand{std::move(form)});
+  };
+
+  const Perm unchanged = Perm::identity(root.rank());
+  std::vector<std::pair<Value, Perm>> views{{root, unchanged}};
+  for (size_t i = 0; i < views.size(); ++i) {
+    const auto [x, perm] = views[i];
+    if (x.is_output()) demand(perm).always = true;
+    for (const Node* user : x.users()) {
+      const int member = region.index_of(user);
+      if (member >= 0 && is_only_data(*user, x)) {
+        demand(perm).if_kept.push_back(member);
+        demand(perm.then(region.members()[member].propagation.in)).if_turned.push_back(member);
+      } else if (const std::optional<Perm> further = transposition(*user)) {
+        views.emplace_back(user->output(), perm.then(*further));
+      } else {
+        demand(perm).always = true;
+        demand(perm).by_matmul |= user->as<MatMul>() != nullptr;
+      }
+    }
+  }
+
+  const int producer = region.index_of(root.producer());
+  const Form kept(root, unchanged);
+  const Form turned = producer >= 0 ? Form(root, region.members()[producer].propagation.out) : kept;
+  for (Demand& each : demands) {
+    each.producer = producer;
+    each.cost_if_kept = conversion_cost(root, kept, each);
+    each.cost_if_turned = conversion_cost(root, turned, each);
+  }
+  return demands;
+}
+
+std::vector<Demand> demands_around(const Region& region) {
+  std::vector<Demand> demands;
+  ValueSet seen;
+  for (const Region::Member& member : region.members()) {
+    for (const Value root : roots_around(*member.node)) {
+      if (!seen.insert(root).second) continue;
+      for (Demand& each : demands_on(root, region)) demands.push_back(std::move(each));
+    }
+    const Value result = member.node->output();
+    demands.push_back(
+        {.form = Form(result, member.propagation.out),
+         .always = true,
+         .producer = region.index_of(member.node),
+         .cost_if_kept = is_off_last_axis(member.node->op, result.rank()) ? kOffLastAxisCost : 0,
+         .cost_if_turned = is_off_last_axis(member.propagation.op, result.rank()) ? kOffLastAxisCost : 0});
+  }
+  return demands;
+}
+
+// Members on the source's side are turned.
+class PropagationNetwork {
+ public:
+  explicit PropagationNetwork(size_t members) : members_(members) {
+    for (size_t i = 0; i < members; ++i) network_.add_vertex();
+  }
+
+  // A cut can charge for two members that differ, but not for two that agree. Such a cost is charged whatever the
+  // producer does, so the network may overrate a choice, and never underrates one.
+  void add(const Demand& demand) {
+    const int64_t least = std::min(demand.cost_if_kept, demand.cost_if_turned);
+    const int producer = demand.producer >= 0 ? vertex(demand.producer) : MinCut::kSink;
+    if (demand.always) {
+      network_.add_edge(MinCut::kSource, producer, demand.cost_if_kept - least);
+      network_.add_edge(producer, MinCut::kSink, demand.cost_if_turned - least);
+      return;
+    }
+    if (!demand.if_kept.empty()) {
+      const int all_turned = joint(demand.if_kept, false);
+      network_.add_edge(MinCut::kSource, all_turned, demand.cost_if_kept);
+      network_.add_edge(producer, all_turned, demand.cost_if_turned - least);
+    }
+    if (!demand.if_turned.empty()) {
+      const int any_turned = joint(demand.if_turned, true);
+      network_.add_edge(any_turned, MinCut::kSink, demand.cost_if_turned);
+      network_.add_edge(any_turned, producer, demand.cost_if_kept - least);
+    }
+  }
+
+  std::vector<bool> solve(bool eager) {
+    const std::vector<bool> sides = network_.solve(eager);
+    return {sides.begin() + vertex(0), sides.begin() + vertex(static_cast<int>(members_))};
+  }
+
+ private:
+  static int vertex(int member) { return member + 2; }
+
+  // A vertex that is turned if any of the members is, or else only if all are.
+  int joint(const std::vector<int>& members, bool any) {
+    if (members.size() == 1) return vertex(members[0]);
+    const int result = network_.add_vertex();
+    for (const int member : members) {
+      network_.add_edge(any ? vertex(member) : result, any ? result : vertex(member), MinCut::kUnbounded);
+    }
+    return result;
+  }
+
+  size_t members_;
+  MinCut network_;
+};
+
+}  // namespace
+
+std::vector<int> cheapest_propagation(const Region& region, bool eager) {
+  const size_t count = region.members().size();
+  const std::vector<Demand> demands = demands_around(region);
+  PropagationNetwork network(count);
+  for (const Demand& demand : demands) network.add(demand);
+  const std::vector<bool> turned = network.solve(eager);
+
+  const std::vector<bool> as_it_is(count, false);
+  int64_t gain = 0;
+  for (const Demand& demand : demands) gain += demand.cost(as_it_is) - demand.cost(turned);
+  if (gain < (eager ? 0 : 1)) return {};
+  std::vector<int> members;
+  for (size_t i = 0; i < count; ++i) {
+    if (turned[i]) members.push_back(static_cast<int>(i));
+  }
+  return members;
+}
+
+}  // namespace opfit

@@ -1,0 +1,24 @@
+#include "runtime/python.h"
+
+#include <cstdlib>
+#include <filesystem>
+
+namespace opfit {
+namespace {
+
+std::string preferred;
+
+}  // namespace
+
+std::string find_python() {
+  if (const char* chosen = std::getenv("OPFIT_PYTHON"); chosen && *chosen) return chosen;
+  if (!preferred.empty()) return preferred;
+  std::error_code ignored;
+  const std::filesystem::path program = std::filesystem::read_symlink("/proc/self/exe", ignored);
+  const std::filesystem::path beside = program.parent_path().parent_path() / ".venv/bin/python";
+  return !program.empty() && std::filesystem::exists(beside, ignored) ? beside.string() : "python3";
+}
+
+void prefer_python(const std::string& program) { preferred = program; }
+
+}  // namespace opfit

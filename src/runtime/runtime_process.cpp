@@ -1,0 +1,217 @@
+#include <cstdlib>
+#include <cstring>
+#include <utility>
+
+#include "data/npy.h"
+#include "formats/formats.h"
+#include "formats/model_files.h"
+#include "formats/tflite/extras.h"
+#include "runtime/imported.h"
+#include "runtime/python.h"
+#include "runtime/runner.h"
+#include "support/platform/process.h"
+#include "support/words.h"
+
+// The messages are described in python/opfit/runner.py.
+namespace opfit {
+namespace {
+
+constexpr std::pair<const char*, const char*> kScripts[] = {
+#include "embedded/runner.inc"
+};
+constexpr std::string_view kReady = "\nopfit runner 1\n";
+constexpr double kSecondsToStart = 60;
+
+// `python -c` would import from the current folder, which may hold anything.
+constexpr const char* kStarter = "import sys; sys.path[:] = filter(None, sys.path); exec(sys.argv[1])";
+
+// The arguments of the "signature" request that selects this graph.
+Strings signature_of(const Body& entry_graph) {
+  const Graph& graph = *entry_graph.graph;
+  require(graph.extras.has(tflite::extra::kSignatureKeys), "the graph \"{}\" has no signature to call it by",
+          entry_graph.name);
+  Strings arguments = {entry_graph.name, std::to_string(graph.inputs().size())};
+  for (const std::vector<Port>* ports : {&graph.inputs(), &graph.outputs()}) {
+    for (const Port& port : *ports) {
+      arguments.push_back(port.extras.texts(tflite::extra::kSignatureNames).at(0));
+      require(!arguments.back().empty(), "the signature \"{}\" leaves out \"{}\"", entry_graph.name, port.name);
+    }
+  }
+  return arguments;
+}
+
+}  // namespace
+
+class RuntimeProcess::Connection {
+ public:
+  Connection(std::string via, double seconds) : via_(std::move(via)), seconds_(seconds) {}
+
+  bool is_serving(int generation) const { return child_ && generation == generation_; }
+  int generation() const { return generation_; }
+  std::string whereabouts() const { return via_.empty() ? "" : fmt::format(" via `{}`", via_); }
+
+  // The reply without its "ok". A refusal starts with `failure`.
+  Strings ask(const std::vector<std::string_view>& request, const std::string& failure) {
+    if (!child_) start();
+    Strings reply;
+    try {
+      child_->allow(seconds_);
+      write_length(request.size());
+      for (const std::string_view part : request) {
+        write_length(part.size());
+        child_->write(part);
+      }
+      for (uint64_t count = read_length(); count > 0; --count) reply.push_back(child_->read(read_length()));
+    } catch (const Hang& fault) {
+      child_.reset();
+      throw Hang(fmt::format("{}: it {}", failure, fault.what()));
+    } catch (const ChildFailure& fault) {
+      child_.reset();
+      // A runtime's end is reported in a reply, so this says nothing about the model.
+      if (!via_.empty()) bad_input("the link was lost: `{}` {}", via_, fault.what());
+      throw ChildFailure(fmt::format("{}: it {}", failure, fault.what()));
+    }
+    if (reply.at(0) == "ended") {
+      const std::string how = std::exchange(child_, nullptr)->epitaph(reply.at(1));
+      throw ChildFailure(fmt::format("{}: it {}", failure, how));
+    }
+    if (reply.at(0) == "missing") throw MissingRuntime(reply.at(1) + whereabouts());
+    if (reply.at(0) != "ok") decline("{}: {}", failure, reply.at(1));
+    reply.erase(reply.begin());
+    return reply;
+  }
+
+  // The model's path as the runner sees it.
+  std::string deliver(const Path& model) {
+    if (via_.empty()) return model.string();
+    const Path folder = std::to_string(deliveries_++);
+    const auto send = [&](const Path& name) {
+      const MappedFile file(model.parent_path() / name);
+      return ask({"file", (folder / name).string(), file.text()}, fmt::format("cannot send {}", name.string())).at(0);
+    };
+    for (const Path& name : weight_files(model, read_model(model))) send(name);
+    return send(model.filename());
+  }
+
+ private:
+  void start() {
+    const std::string python = find_python();
+    const std::string source = kScripts[0].second;
+    try {
+      // Some commands hand their arguments to a shell and some do not, so the far side gets the plain word "sh".
+      child_ = std::make_unique<Child>(via_.empty() ? Strings{python, "-c", kStarter, source}
+                                                    : Strings{"sh", "-c", via_ + " sh"});
+      child_->allow(kSecondsToStart);
+      if (!via_.empty()) {
+        child_->write(
+            fmt::format("exec \"${{OPFIT_PYTHON:-python3}}\" -c {} {}\n", shell_word(kStarter), shell_word(source)));
+      }
+      for (std::string seen; !seen.ends_with(kReady);) seen += child_->read(1);  // past any greeting
+      ++generation_;
+    } catch (const ChildFailure& fault) {
+      child_.reset();
+      if (!via_.empty()) bad_input("cannot start Python through `{}`: it {}", via_, fault.what());
+      throw MissingRuntime(fmt::format("{} {}; OPFIT_PYTHON names another Python", python, fault.what()));
+    }
+  }
+
+  void write_length(uint64_t length) { child_->write({reinterpret_cast<const char*>(&length), sizeof length}); }
+
+  uint64_t read_length() {
+    uint64_t length = 0;
+    std::memcpy(&length, child_->read(sizeof length).data(), sizeof length);
+    return length;
+  }
+
+  std::string via_;
+  double seconds_;
+  std::unique_ptr<Child> child_;
+  int generation_ = 0;
+  int deliveries_ = 0;
+};
+
+class RuntimeProcess::VendorRunner : public Runner {
+ public:
+  VendorRunner(Connection& connection, Path model, Runtime runtime, Strings signature)
+      : connection_(connection),
+        model_(std::move(model)),
+        runtime_(std::move(runtime)),
+        signature_(std::move(signature)) {
+    load();
+  }
+
+  ~VendorRunner() override {
+    try {
+      if (connection_.is_serving(generation_)) connection_.ask({"close", handle_}, "");
+    } catch (const std::exception&) {  // the model is gone either way
+    }
+  }
+
+  std::string description() const override { return description_; }
+
+  Tensors run(const Tensors& inputs) override {
+    if (!connection_.is_serving(generation_)) load();
+    Strings files;
+    for (const Tensor& input : inputs) {
+      files.push_back(
+          npy_header(input).append(reinterpret_cast<const char*>(input.bytes().data()), input.byte_count()));
+    }
+    std::vector<std::string_view> request = {"run", handle_};
+    request.insert(request.end(), files.begin(), files.end());
+
+    Tensors outputs;
+    for (std::string& part : connection_.ask(request, failure("failed to run"))) {
+      const auto file = std::make_shared<std::string>(std::move(part));
+      try {
+        outputs.push_back(parse_npy(std::as_bytes(std::span(*file)), "an output", file));
+      } catch (const BadInput& fault) {
+        decline("{}: {}", failure("failed to run"), fault.what());
+      }
+    }
+    return outputs;
+  }
+
+  void reset() override {
+    if (connection_.is_serving(generation_)) connection_.ask({"reset", handle_}, failure("cannot reset"));
+  }
+
+ private:
+  std::string failure(std::string_view verb) const {
+    return fmt::format("{} {} {}", runtime_.name, verb, model_.filename().string());
+  }
+
+  void load() {
+    const std::string path = connection_.deliver(model_);
+    const Strings reply = connection_.ask({"load", runtime_.name, runtime_.reference ? "reference" : "deployed", path},
+                                          failure("cannot load"));
+    handle_ = reply.at(0);
+    description_ = reply.at(1) + connection_.whereabouts();
+    generation_ = connection_.generation();
+    if (signature_.empty()) return;
+    std::vector<std::string_view> request = {"signature", handle_};
+    request.insert(request.end(), signature_.begin(), signature_.end());
+    connection_.ask(request, failure(fmt::format("cannot call the signature \"{}\" of", signature_[0])));
+  }
+
+  Connection& connection_;
+  Path model_;
+  Runtime runtime_;
+  Strings signature_;  // empty for the first graph
+  std::string handle_;
+  std::string description_;
+  int generation_ = 0;
+};
+
+RuntimeProcess::RuntimeProcess(std::string via, double seconds)
+    : connection_(std::make_unique<Connection>(std::move(via), seconds)) {}
+
+RuntimeProcess::~RuntimeProcess() = default;
+
+std::unique_ptr<Runner> RuntimeProcess::load(const Path& model, const Runtime& runtime, size_t entry_point) {
+  if (runtime.is_builtin())
+    return load_on_engine(at_entry_point(read_model(model), entry_point), model, !runtime.reference);
+  Strings signature = entry_point == 0 ? Strings() : signature_of(read_model(model).entry_points.at(entry_point - 1));
+  return std::make_unique<VendorRunner>(*connection_, model, runtime, std::move(signature));
+}
+
+}  // namespace opfit

@@ -1,0 +1,82 @@
+#pragma once
+
+#include <filesystem>
+
+#include "graph/tensor.h"
+
+namespace opfit {
+
+using Path = std::filesystem::path;
+
+std::string extension_of(const Path& path);  // with its dot, in lower case
+
+bool lies_within(const Path& path, const Path& folder);  // with links followed; false if either does not exist
+
+// Whether a model may read this file. A download cache keeps both as symbolic links into one folder, so the folder that
+// the model's own link leads to counts as well as the one in which it stands.
+bool belongs_with(const Path& file, const Path& model);
+
+// A file mapped into memory, read-only. Copies share the mapping.
+class MappedFile {
+ public:
+  explicit MappedFile(Path path);  // BadInput, naming the file and the cause
+
+  const Path& path() const { return path_; }
+  Bytes bytes() const { return bytes_; }
+  std::string_view text() const { return {reinterpret_cast<const char*>(bytes_.data()), bytes_.size()}; }
+  Bytes range(uint64_t offset, uint64_t size) const;         // BadInput past the end
+  Tensor tensor(DType dtype, Ints shape, Bytes part) const;  // a view of a part of bytes()
+
+ private:
+  Path path_;
+  Bytes bytes_;
+  std::shared_ptr<const void> mapping_;
+};
+
+// Where a writer sends its bytes. A failure, such as a full disk, is BadInput.
+class Sink {
+ public:
+  Sink(int descriptor, Path name);
+  Sink(const Sink&) = delete;
+  Sink& operator=(const Sink&) = delete;
+  ~Sink();
+
+  void write(Bytes bytes);
+  void write(std::string_view text) { write(std::as_bytes(std::span(text))); }
+  void write(const Tensor& tensor);
+  void align(uint64_t multiple);  // with zeros
+  uint64_t position() const { return position_; }
+  void close();
+
+ private:
+  void flush();
+  void write_through(Bytes bytes);
+
+  int descriptor_;
+  Path name_;
+  std::vector<std::byte> buffer_;
+  uint64_t position_ = 0;
+};
+
+// Files that appear whole or not at all. They are written, under their own names, into a hidden folder beside their
+// destination, where they can be verified. Without commit() nothing is left behind and no existing file is touched.
+class StagedFiles {
+ public:
+  explicit StagedFiles(Path destination);  // of the main file
+  StagedFiles(const StagedFiles&) = delete;
+  StagedFiles& operator=(const StagedFiles&) = delete;
+  ~StagedFiles();
+
+  const Path& destination() const { return destination_; }
+  Sink& create() { return create(destination_.filename()); }
+  Sink& create(const Path& file_name);  // a companion, such as the .bin of an .xml
+  Path close();                         // ends the writing; returns where the main file is staged
+  std::vector<Path> commit();           // returns the files' final paths
+
+ private:
+  Path destination_;
+  Path folder_;
+  std::vector<std::pair<Path, std::unique_ptr<Sink>>> files_;
+};
+
+}  // namespace opfit

@@ -1,0 +1,58 @@
+#pragma once
+
+#include "target/aspect.h"
+
+namespace opfit {
+
+enum class Grade : uint8_t { documented, observed, reported, unverified };
+std::string to_string(Grade grade);
+
+enum class Effect : uint8_t {
+  refused,  // the layer goes to the CPU or, on a target that has no fallback, stops the model
+  fails,    // the whole model is rejected
+  wrong,    // the layer is accepted and gives wrong numbers
+};
+std::string to_string(Effect effect);
+
+struct Evidence {
+  std::string source;
+  Grade grade = Grade::documented;
+  Effect effect = Effect::refused;
+  std::string note;  // a sentence that explains the limit
+  std::string fix;
+};
+
+enum class Test : uint8_t { min, max, one_of, none_of, multiple_of, same_as, never };
+
+struct Bound {
+  Test test;
+  Data operands;  // for same_as, the keys that lead from the layer to the other values
+};
+
+// A limit on what `key` names in its parent's aspect, or with no key on that aspect itself. One limit yields the
+// test, the message and the line in `opfit targets`.
+struct Limit {
+  std::string key;
+  std::vector<Bound> bounds;
+  std::vector<Limit> all;
+  std::vector<Limit> any;     // at least one must hold
+  std::vector<Limit> when;    // it applies only if these hold
+  std::vector<Limit> unless;  // and these do not
+  Evidence evidence;
+};
+
+struct Breach {
+  std::string found;    // "strides are [1,1,4,1]"
+  std::string allowed;  // "only 1"; empty if `found` says it all
+  const Evidence* evidence;
+};
+
+std::vector<Breach> breaches(const Limit& limit, const Node& node);  // every one, not just the first
+
+struct LimitLine {
+  std::string text;  // "strides only 1"
+  const Evidence* evidence;
+};
+std::vector<LimitLine> describe(const Limit& limit);
+
+}  // namespace opfit

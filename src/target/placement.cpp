@@ -1,0 +1,150 @@
+#include "target/placement.h"
+
+#include <algorithm>
+#include <unordered_set>
+
+#include "graph/graph.h"
+
+namespace opfit {
+namespace {
+
+Finding worded(const Profile& profile, const Breach& breach) {
+  Strings parts;
+  if (!breach.found.empty()) parts.push_back(breach.found);
+  const Evidence& evidence = *breach.evidence;
+  if (evidence.effect == Effect::wrong) {
+    parts.push_back(fmt::format("{} accepts this and computes it wrongly", profile.name));
+  } else if (!breach.allowed.empty()) {
+    parts.push_back(fmt::format("{} allows {}", profile.name, breach.allowed));
+  } else if (evidence.note.empty()) {
+    parts.push_back(fmt::format("{} does not allow that", profile.name));
+  }
+  if (!evidence.note.empty()) parts.push_back(evidence.note);
+  return {join(parts, "; "), evidence};
+}
+
+// "input is quantized" and "output is quantized", where the same is asked of both, make one sentence.
+std::vector<Breach> merged(const std::vector<Breach>& breaches) {
+  struct Sentence {
+    Breach breach;
+    std::string predicate;
+    Strings subjects;
+  };
+  constexpr std::string_view kIs = " is ";
+  std::vector<Sentence> sentences;
+  for (const Breach& breach : breaches) {
+    const size_t verb = breach.found.find(kIs);
+    const std::string predicate = verb == std::string::npos ? "" : breach.found.substr(verb + kIs.size());
+    auto same = std::ranges::find_if(sentences, [&](const Sentence& each) {
+      return !predicate.empty() && each.predicate == predicate && each.breach.allowed == breach.allowed &&
+             each.breach.evidence == breach.evidence;
+    });
+    Sentence& sentence = same == sentences.end() ? sentences.emplace_back(Sentence{breach, predicate}) : *same;
+    const std::string subject = breach.found.substr(0, verb);
+    if (std::ranges::count(sentence.subjects, subject) > 0) continue;
+    if (!sentence.subjects.empty())
+      sentence.breach.found = fmt::format("{} and {} are {}", join(sentence.subjects, ", "), subject, predicate);
+    sentence.subjects.push_back(subject);
+  }
+  std::vector<Breach> result;
+  for (Sentence& sentence : sentences) result.push_back(std::move(sentence.breach));
+  return result;
+}
+
+void add_own_findings(const Profile& profile, const Node& node, std::vector<Finding>& found) {
+  const auto add = [&](Finding finding) {
+    const auto is_same = [&](const Finding& other) { return other.reason == finding.reason; };
+    if (std::none_of(found.begin(), found.end(), is_same)) found.push_back(std::move(finding));
+  };
+  const auto check = [&](const std::vector<Limit>& limits) {
+    for (const Limit& limit : limits) {
+      for (const Breach& breach : merged(breaches(limit, node))) add(worded(profile, breach));
+    }
+  };
+  const auto entry = profile.ops.find(node.type);
+  if (entry == profile.ops.end() && !profile.takes_other_ops) {
+    add({fmt::format("{} has no {}", profile.name, node.type), profile.evidence});
+  }
+  if (entry != profile.ops.end()) check(entry->second);
+  check(profile.every_op);
+  if (profile.opset > 0 && node.domain.empty() && node.version > profile.opset) {
+    add({fmt::format("the file has opset {}; {} allows at most {}", node.version, profile.name, profile.opset),
+         profile.evidence});
+  }
+}
+
+// The accelerator gets one stretch of the graph. Refused layers that only the CPU feeds run before it; any other
+// ends it, for all that depends on that layer.
+void keep_one_segment(std::vector<PlacedLayer>& layers) {
+  std::unordered_set<const Node*> before;
+  std::unordered_set<const Node*> after;
+  for (PlacedLayer& layer : layers) {
+    bool follows_target = false;
+    bool follows_end = false;
+    for (const Value input : layer.node->inputs) {
+      const Node* producer = input ? input.producer() : nullptr;
+      follows_target = follows_target || (producer && !before.contains(producer));
+      follows_end = follows_end || after.contains(producer);
+    }
+    if (follows_end) layer.place = Place::downstream;
+    if (layer.place != Place::target) (follows_target ? after : before).insert(layer.node);
+  }
+}
+
+}  // namespace
+
+std::vector<Finding> findings(const Profile& profile, const Node& node) {
+  std::vector<Finding> found;
+  add_own_findings(profile, node, found);
+  for (const Body& body : node.bodies) {
+    for_each_node(*body.graph, [&](const Node& inner) {
+      if (!inner.is_core()) add_own_findings(profile, inner, found);
+    });
+  }
+  return found;
+}
+
+std::optional<std::string> why_illegal(const Profile& profile, const Node& node) {
+  Strings reasons;
+  for (const Finding& finding : findings(profile, node)) reasons.push_back(finding.reason);
+  return reasons.empty() ? std::nullopt : std::optional(join(reasons, ". "));
+}
+
+std::optional<std::string> why_illegal_once_quantized(const Profile& profile, const Node& node) {
+  Node twin = node;
+  std::list<ValueData> values;
+  for (Values* side : {&twin.inputs, &twin.outputs}) {
+    for (Value& value : *side) {
+      if (!value || value.dtype() != DType::float32) continue;
+      const bool is_bias =
+          side == &twin.inputs && value.is_constant() && value.rank() == 1 && &value - side->data() >= 2;
+      const Encoding stored{is_bias ? DType::int32 : DType::int8, Quantization::per_tensor(1, 0)};
+      ValueData& data = values.emplace_back(ValueData{.type = value.type().with_encoding(stored)});
+      if (value.is_constant()) {
+        data.constant =
+            Tensor::deferred(data.type, [real = value.constant(), stored] { return real.converted(stored); });
+      }
+      value = Value(&data);
+    }
+  }
+  return why_illegal(profile, twin);
+}
+
+bool Placement::fits() const {
+  return std::all_of(layers.begin(), layers.end(), [](const PlacedLayer& each) { return each.place == Place::target; });
+}
+
+Placement place_layers(const Profile& profile, const Graph& graph) {
+  Placement placement;
+  for (const Node* node : graph.nodes()) {
+    PlacedLayer& layer = placement.layers.emplace_back(PlacedLayer{node, Place::target, findings(profile, *node)});
+    for (const Finding& finding : layer.findings) {
+      layer.place = Place::refused;
+      if (profile.fallback == Fallback::none || finding.evidence.effect != Effect::refused) placement.runs = false;
+    }
+  }
+  if (profile.fallback == Fallback::one_segment) keep_one_segment(placement.layers);
+  return placement;
+}
+
+}  // namespace opfit

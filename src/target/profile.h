@@ -1,0 +1,53 @@
+#pragma once
+
+#include <map>
+
+#include "target/limit.h"
+
+namespace opfit {
+
+constexpr int kProfileVersion = 1;
+
+// What becomes of a layer that the target refuses.
+enum class Fallback : uint8_t {
+  none,         // the model does not run
+  cpu,          // that layer runs on the CPU
+  one_segment,  // it and all that follows from it run on the CPU, unless it comes before the accelerator's part
+};
+
+// What a quantizer must know of the target.
+struct QuantizationNeeds {
+  bool required = false;  // float layers do not run on it
+  bool per_channel_conv = true;
+  bool per_channel_dense = true;
+  bool int16 = true;
+  bool saturates = false;           // its 8-bit kernels may add products in 16 bits, as x86 CPUs without VNNI do
+  DType boundary = DType::unknown;  // the type that inputs and outputs should have; unknown: as the source's
+};
+
+// What one target accepts, in one format's own names.
+struct Profile {
+  std::string name;
+  std::string description;
+  Dialect format = Dialect::core;
+  int opset = 0;        // for ONNX: the newest that it takes, and the one to write
+  std::string runtime;  // what verifies a result; empty: the format's own
+  Fallback fallback = Fallback::none;
+  QuantizationNeeds quantization;
+  Evidence evidence;  // for an op that is not listed
+
+  bool takes_other_ops = false;
+  std::vector<Limit> every_op;
+  std::map<std::string, std::vector<Limit>, std::less<>> ops;
+  // For files of other formats: the layers that the vendor's own converter turns into what the target gets wrong.
+  std::vector<Profile> imports;
+};
+
+Strings built_in_profiles();
+
+// A built-in name or the path of a YAML file; BadInput names the line and the cause. A target that takes several
+// formats is given in `preferred` if that is one of them.
+Profile load_profile(const std::string& name_or_path, Dialect preferred = Dialect::core);
+Profile plain_profile(Dialect format);
+
+}  // namespace opfit

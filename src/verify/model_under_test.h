@@ -1,0 +1,48 @@
+#pragma once
+
+#include "data/input.h"
+#include "graph/model.h"
+#include "support/platform/file.h"
+
+namespace opfit {
+
+// What a model computes in, the finest first.
+enum class Precision : uint8_t { full, half, quantized };
+
+struct FixedShape {
+  std::string input;  // empty for the only one
+  Ints sizes;         // a negative one stays dynamic
+};
+
+struct OutputSpec {
+  std::string name;
+  Type type;
+  bool is_ranked = false;     // it depends on a selection by score, so rows whose scores tie may swap places
+  Quantization quantization;  // also where the format keeps it in a node, and not in the type
+  bool has_scores = false;    // some of it comes from a softmax or a sigmoid, with no weights after that
+  bool is_choice = false;     // it comes from an ArgMax, or from a comparison
+  bool reads_inputs = true;   // it depends on the inputs' values, not only on their sizes
+};
+
+// What running and comparing need to know of a model file.
+struct ModelUnderTest {
+  Path path;
+  InputSpecs inputs;  // these two as the file has them
+  std::vector<OutputSpec> outputs;
+  Precision precision = Precision::full;
+  bool has_real_numbers = false;
+  Strings entry_points;    // the names of the file's further entry points; empty for one that nothing can call
+  size_t entry_point = 0;  // 0 for the main one, else one more than its place among `siblings`
+  Model imported;          // as far as it can be
+
+  Dialect format() const { return imported.origin; }
+  bool has_hidden_state() const { return imported.graph.inputs().size() > inputs.size(); }
+  // The types of its inputs after the first `count`.
+  Types inputs_after(size_t count) const;
+};
+
+ModelUnderTest load_for_test(const Path& path, const std::vector<FixedShape>& shapes = {}, size_t entry_point = 0);
+
+bool is_quantized_layer(const Node& as_read);
+
+}  // namespace opfit
