@@ -1,5 +1,6 @@
 #pragma once
 
+#include "graph/coverage.h"
 #include "graph/model.h"
 #include "quantize/calibration_data.h"
 #include "support/platform/file.h"
@@ -8,13 +9,6 @@ namespace opfit {
 
 enum class Width : uint8_t { int8, int16, float32 };
 std::string to_string(Width width);
-
-// Which layers compute on integers: what the format's runtimes have kernels for, and gain from.
-enum class Coverage : uint8_t {
-  all,           // TFLite: every layer that has an integer kernel
-  convolutions,  // ONNX Runtime: products, and the cheap layers between convolutions, whose results are rounded too
-  products,      // OpenVINO: the inputs of products; results are rounded only where the next layer needs that
-};
 
 struct Scheme {
   Coverage coverage = Coverage::all;

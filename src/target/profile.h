@@ -1,7 +1,9 @@
 #pragma once
 
 #include <map>
+#include <set>
 
+#include "graph/coverage.h"
 #include "target/limit.h"
 
 namespace opfit {
@@ -17,7 +19,9 @@ enum class Fallback : uint8_t {
 
 // What a quantizer must know of the target.
 struct QuantizationNeeds {
-  bool required = false;  // float layers do not run on it
+  Coverage coverage = Coverage::all;
+  DType activations = DType::int8;  // the type of 8-bit activations
+  bool required = false;            // float layers do not run on it
   bool per_channel_conv = true;
   bool per_channel_dense = true;
   bool int16 = true;
@@ -34,7 +38,8 @@ struct Profile {
   std::string runtime;  // what verifies a result; empty: the format's own
   Fallback fallback = Fallback::none;
   QuantizationNeeds quantization;
-  Evidence evidence;  // for an op that is not listed
+  std::optional<std::set<std::string, std::less<>>> gaps;  // for LowerOptions::gaps
+  Evidence evidence;                                       // for an op that is not listed
 
   bool takes_other_ops = false;
   std::vector<Limit> every_op;

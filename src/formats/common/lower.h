@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "formats/common/format.h"
 #include "ops/builder.h"
 
@@ -17,6 +19,11 @@ struct LowerOptions {
   bool kernels_saturate = false;  // the file may run on an x86 CPU without VNNI
   // Why the target would not take one of the format's nodes, or nothing if it would. Unset: it takes them all.
   std::function<std::optional<std::string>(const Node&)> why_illegal;
+  // The gaps (missing kernels and bugs) of the target's runtime, by their names in the format's gaps.h. Lowering works
+  // around these. Unset: around all that it knows.
+  std::optional<std::set<std::string, std::less<>>> gaps;
+
+  bool has_gap(std::string_view name) const { return !gaps || gaps->contains(name); }
 };
 
 // A Builder that can also make a format's own nodes. Core nodes that it makes are lowered in their turn, so
