@@ -19,7 +19,7 @@ Strings avoided_names(const ConvertOptions& options) {
 }
 
 std::string op_as_spelled(const std::string& name, Dialect format) {
-  for (const std::string& op : format_of(format).imported_ops()) {
+  for (const std::string& op : importer_of(format).imported_ops()) {
     if (lowercase(op) == lowercase(name)) return op;
   }
   return {};

@@ -32,7 +32,7 @@ Strings example_shapes(const Model& as_read) {
   const std::vector<Port>& ports = as_read.graph.inputs();
   if (std::all_of(ports.begin(), ports.end(), [](const Port& port) { return is_known(port.value.shape()); })) return {};
   Model imported = as_read.clone();
-  format_of(imported.origin).import_ops(imported, {});
+  importer_of(imported.origin).import_ops(imported, {});
   const std::optional<Bindings> usual = usual_sizes(imported.graph);
   Strings shapes;
   for (size_t i = 0; i < ports.size() && usual; ++i) {

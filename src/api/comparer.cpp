@@ -4,6 +4,7 @@
 #include <chrono>
 
 #include "api/arguments.h"
+#include "formats/tflite/tflite.h"
 #include "support/platform/process.h"
 #include "support/words.h"
 #include "verify/loss.h"
@@ -137,7 +138,7 @@ void Comparer::record_on(const Runtime& runtime) {
       recorded_.inputs.push_back(fmt::format("the first {} were used; --samples sets that", count));
   } else {
     const std::string on = options_.on.empty() ? "" : Runtime::parse(options_.on, false).name;
-    const bool can_resize = on != "tflite-micro" && (on != "tvm" || tested_.format() != Dialect::tflite);
+    const bool can_resize = on != "tflite-micro" && (on != "tvm" || tested_.format() != tflite::kDialect);
     calls_ = seeded_calls(reference_, *runner, *io_map_, has_state, can_resize);
     if (&reference_ == &tested_ && !has_state) {
       if (auto negated = negated_call(calls_.front(), *runner, *io_map_)) calls_.insert(calls_.begin() + 1, *negated);

@@ -11,6 +11,7 @@
 #include "formats/formats.h"
 #include "formats/model_files.h"
 #include "formats/onnx/defaults.h"
+#include "formats/onnx/onnx.h"
 #include "ops/shared_weights.h"
 #include "passes/edit/real_port.h"
 #include "passes/passes.h"
@@ -36,7 +37,7 @@ void describe_result(Conversion& conversion, const Path& written) {
 // imported.
 bool keeps_packed_weights(const Conversion& conversion, const Node& node) {
   const ConvertOptions& options = conversion.options;
-  if (node.dialect != Dialect::onnx || asks_for_new_layers(options) || !options.target.empty() ||
+  if (node.dialect != onnx::kDialect || asks_for_new_layers(options) || !options.target.empty() ||
       !options.avoid.empty())
     return false;
   const Value stored = node.optional_input(0);
@@ -48,7 +49,7 @@ bool keeps_packed_weights(const Conversion& conversion, const Node& node) {
 void import_siblings(Model& model, const ImportOptions& options) {
   for (Body& entry_graph : model.entry_points) {
     Model alone{.graph = entry_graph.graph->clone(), .origin = model.origin};
-    if (format_of(model.origin).import_ops(alone, options).empty())
+    if (importer_of(model.origin).import_ops(alone, options).empty())
       entry_graph.graph = std::make_shared<Graph>(std::move(alone.graph));
   }
 }
@@ -93,7 +94,7 @@ void import_ops(Conversion& conversion) {
           }};
   settle_defaults(conversion);
   mark_shared_weights(model);
-  conversion.block_on(format_of(model.origin).import_ops(model, options));
+  conversion.block_on(importer_of(model.origin).import_ops(model, options));
   if (options.same_format && !conversion.quantize_mode.empty()) import_siblings(model, options);
   mark_shared_weights(model);
   conversion.source_inputs = input_specs(conversion);
@@ -169,7 +170,7 @@ void run_steps(Conversion& conversion) {
 
 void write_and_verify(Conversion& conversion, StagedFiles& files) {
   carry_metadata(conversion);
-  conversion.format.write(conversion.model, files);
+  conversion.format.exporter->write(conversion.model, files);
   const Path written = files.close();
   describe_result(conversion, written);
   if (!conversion.options.no_verify) verify(conversion, written);

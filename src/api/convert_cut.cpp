@@ -54,7 +54,7 @@ std::optional<Type> look_up_type(const Conversion& conversion, const std::string
   }
   if (found) {
     copy.graph.set_outputs({{tensor, found}});
-    format_of(copy.origin).import_ops(copy, {});
+    importer_of(copy.origin).import_ops(copy, {});
     const Type& type = copy.graph.outputs()[0].value.type();
     if (type.is_complete()) return format_of(copy.origin).quantizes_in_types ? type : type.with_dtype(type.dtype);
   }
@@ -191,7 +191,7 @@ bool is_written_as_read(Conversion& conversion) {
   if (!is_cut || asks_more || conversion.model.origin != conversion.format.dialect) return false;
   if (!conversion.fixed_shapes.empty() || !edit.frozen.empty()) {  // these need the passes, if those can be had
     Model copy = conversion.model.clone();
-    if (conversion.format.import_ops(copy, {}).empty()) return false;
+    if (conversion.format.importer->import_ops(copy, {}).empty()) return false;
   }
   conversion.model.notes.emplace_back("The layers that remain are as they were.");
   return true;

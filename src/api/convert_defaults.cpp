@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "formats/onnx/defaults.h"
+#include "formats/onnx/onnx.h"
 #include "verify/model_under_test.h"
 
 namespace opfit {
@@ -19,7 +20,7 @@ bool imports_with_defaults_hidden(const Conversion& conversion) {
   Model copy = conversion.model.clone();
   onnx::hide_defaults(copy.graph, [](Value) { return true; });
   const ImportOptions options{.same_format = true, .may_stay = onnx::hides_default};
-  return conversion.format.import_ops(copy, options).empty();
+  return conversion.format.importer->import_ops(copy, options).empty();
 }
 
 std::string frozen_note(const Strings& names, std::string_view reason) {
@@ -36,7 +37,7 @@ std::string frozen_note(const Strings& names, std::string_view reason) {
 }  // namespace
 
 void settle_defaults(Conversion& conversion) {
-  if (conversion.model.origin != Dialect::onnx) return;
+  if (conversion.model.origin != onnx::kDialect) return;
   const ConvertOptions& options = conversion.options;
   const auto freeze_unless = [&](const std::function<bool(Value)>& stays, std::string_view reason) {
     const Strings frozen = onnx::hide_defaults(conversion.model.graph, stays);
@@ -44,7 +45,7 @@ void settle_defaults(Conversion& conversion) {
   };
   const auto never = [](Value) { return false; };
 
-  if (conversion.format.dialect != Dialect::onnx) {
+  if (conversion.format.dialect != onnx::kDialect) {
     return freeze_unless(never, fmt::format("{} has no inputs with a default", conversion.format.dialect));
   }
   if (conversion.quantize_mode.starts_with("int")) return freeze_unless(never, "calibrated ranges hold for no other");

@@ -5,6 +5,8 @@
 #include "api/joined_values.h"
 #include "api/layer_patterns.h"
 #include "api/scoring.h"
+#include "formats/onnx/onnx.h"
+#include "formats/tflite/tflite.h"
 #include "passes/passes.h"
 #include "quantize/quantizer.h"
 #include "quantize/tied_tables.h"
@@ -31,11 +33,11 @@ Scheme scheme_for(const Conversion& conversion) {
     if (!is_used) bad_input("--keep-float \"{}\" matches no layer's name or op, and no module", pattern);
   }
   return {
-      .coverage = format == Dialect::tflite ? Coverage::all
-                  : format == Dialect::onnx ? Coverage::convolutions
-                                            : Coverage::products,
+      .coverage = format == tflite::kDialect ? Coverage::all
+                  : format == onnx::kDialect ? Coverage::convolutions
+                                             : Coverage::products,
       .width = is_wide ? Width::int16 : Width::int8,
-      .byte_dtype = format == Dialect::tflite ? DType::int8 : DType::uint8,  // what x86 kernels take
+      .byte_dtype = format == tflite::kDialect ? DType::int8 : DType::uint8,  // what x86 kernels take
       .per_channel_conv = needs.per_channel_conv,
       .per_channel_dense = needs.per_channel_dense,
       .int16_allowed = needs.int16,

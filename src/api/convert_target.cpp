@@ -4,7 +4,9 @@
 #include "api/dry_run.h"
 #include "api/errors.h"
 #include "formats/formats.h"
+#include "formats/onnx/onnx.h"
 #include "formats/tflite/lower/tidy.h"
+#include "formats/tflite/tflite.h"
 #include "runtime/imported.h"
 #include "support/words.h"
 
@@ -65,7 +67,7 @@ void keep_what_was_better(std::unique_ptr<Conversion>& conversion) {
   cut_and_fix_shapes(*as_read);
   for (Node* node : as_read->model.graph.nodes())  // the target must judge the versions that would be written
     node->version =
-        std::max(node->version, node->dialect == Dialect::tflite ? tflite::patterns::lowest_safe_version(*node) : 0);
+        std::max(node->version, node->dialect == tflite::kDialect ? tflite::patterns::lowest_safe_version(*node) : 0);
 
   auto mixed = std::make_unique<Conversion>(options);
   auto before = losses(*as_read);
@@ -117,7 +119,7 @@ void aim_at_target(Conversion& conversion) {
   const Profile& target = conversion.target;
   const int opset = conversion.options.opset;
   check_tail(conversion);
-  if (opset != 0 && target.format != Dialect::onnx) bad_input("--opset applies only to ONNX files");
+  if (opset != 0 && target.format != onnx::kDialect) bad_input("--opset applies only to ONNX files");
   if (target.opset != 0 && opset > target.opset) bad_input("{} stops at opset {}", target.name, target.opset);
   LowerOptions& lowering = conversion.legalizing.lowering;
   lowering.opset = opset != 0 ? opset : target.opset;

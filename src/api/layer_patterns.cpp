@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "formats/onnx/modules.h"
+#include "formats/common/modules.h"
 #include "support/words.h"
 
 namespace opfit {
@@ -13,8 +13,8 @@ namespace {
 // The modules around a layer, outermost first. The TorchScript exporter gives each scope from its last named part on:
 // "/backbone/layer1/layer1.0/conv1/Conv". OpenVINO gives the whole path: "__module.backbone.conv1/aten::conv2d/Add".
 std::string module_in_name(std::string_view name) {
-  constexpr std::string_view kOpenVino = "__module.";
-  if (name.starts_with(kOpenVino)) return std::string(name.substr(kOpenVino.size(), name.find('/') - kOpenVino.size()));
+  constexpr std::string_view kTraced = "__module.";
+  if (name.starts_with(kTraced)) return std::string(name.substr(kTraced.size(), name.find('/') - kTraced.size()));
   if (!name.starts_with('/')) return {};
 
   Strings scopes;
@@ -39,8 +39,8 @@ bool holds(const std::string& path, const std::string& module) {
 }  // namespace
 
 LayerPatterns::LayerPatterns(const Graph& graph) {
-  const Strings layers = graph.extras.texts(onnx::kModuleLayers);
-  const Strings paths = graph.extras.texts(onnx::kModulePaths);
+  const Strings layers = graph.extras.texts(kModuleLayers);
+  const Strings paths = graph.extras.texts(kModulePaths);
   for (size_t i = 0; i < layers.size(); ++i) modules_.emplace(layers[i], paths.at(i));
 }
 

@@ -7,7 +7,7 @@ namespace opfit {
 std::vector<LayerOutline> outline(const std::string& model) try {
   const Model as_read = read_model(model);
   Model imported = as_read.clone();  // it shares the Sources, and importing fills in their types
-  format_of(imported.origin).import_ops(imported, {.same_format = true});
+  importer_of(imported.origin).import_ops(imported, {.same_format = true});
 
   std::vector<LayerOutline> layers;
   for (const Node* node : as_read.graph.nodes()) {

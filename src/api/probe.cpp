@@ -6,6 +6,9 @@
 #include "debug/command.h"
 #include "debug/probe/probe.h"
 #include "formats/formats.h"
+#include "formats/onnx/onnx.h"
+#include "formats/openvino/openvino.h"
+#include "formats/tflite/tflite.h"
 #include "support/words.h"
 
 namespace opfit {
@@ -25,9 +28,9 @@ std::string one_of(std::string_view flag, const std::string& given, const String
 
 probing::ModelUnderTest subject_of(const ProbeOptions& options) {
   const std::string name = one_of("--format", options.format, {"tflite", "onnx", "openvino"});
-  const Dialect dialect = name == "tflite" ? Dialect::tflite : name == "onnx" ? Dialect::onnx : Dialect::openvino;
-  const Strings types = dialect == Dialect::tflite ? Strings{"int8", "uint8", "int16", "float32"} : Strings{"float32"};
-  if (options.opset != 0 && dialect != Dialect::onnx) bad_input("--opset applies only to ONNX files");
+  const Dialect dialect = name == "tflite" ? tflite::kDialect : name == "onnx" ? onnx::kDialect : openvino::kDialect;
+  const Strings types = dialect == tflite::kDialect ? Strings{"int8", "uint8", "int16", "float32"} : Strings{"float32"};
+  if (options.opset != 0 && dialect != onnx::kDialect) bad_input("--opset applies only to ONNX files");
   const std::string type = one_of(fmt::format("for {}, --type", dialect), options.type, types);
   return {&format_of(dialect), dtype_named(type).value(), options.opset, options.thorough};
 }
@@ -83,8 +86,8 @@ void require_some_accepted(const Compiler& compiler) {
 
 ProbeResult probe(const ProbeOptions& options) try {
   probing::ModelUnderTest subject = subject_of(options);
-  const Strings fallbacks = subject.format->dialect == Dialect::tflite ? Strings{"cpu", "none", "one-segment"}
-                                                                       : Strings{"none", "cpu", "one-segment"};
+  const Strings fallbacks = subject.format->dialect == tflite::kDialect ? Strings{"cpu", "none", "one-segment"}
+                                                                        : Strings{"none", "cpu", "one-segment"};
   const std::string fallback = one_of("--fallback", options.fallback, fallbacks);
   const std::string extension = extension_of(options.output);
   if (extension != ".yaml" && extension != ".yml")

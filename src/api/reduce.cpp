@@ -60,7 +60,7 @@ ReduceResult reduce_to_files(const ReduceOptions& options, const GraphIndex& mod
         kLargestSetting));
   }
 
-  format_of(model.format()).write(shrunk->subgraph.model, files);
+  exporter_of(model.format()).write(shrunk->subgraph.model, files);
   const std::string inputs = options.output + kInputsSuffix;
   write_inputs(files.close(), shrunk->subgraph.inputs, inputs);
   for (const Path& path : files.commit()) result.files.push_back(path.string());

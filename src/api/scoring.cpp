@@ -58,7 +58,7 @@ double score_of(const Conversion& conversion, Graph graph) {
   conversion.block_on(legalize_and_lower(model, conversion.format, conversion.legalizing).blocked);
   const ScratchFolder folder;
   StagedFiles files(folder.path() / Path(conversion.output).filename());
-  conversion.format.write(model, files);
+  conversion.format.exporter->write(model, files);
   const std::string path = files.commit()[0].string();
   const CalibrationOptions& options = conversion.options.calibration;
   return options.score ? options.score(path) : run_score_command(options.score_command, path);

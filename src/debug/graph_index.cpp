@@ -87,7 +87,7 @@ void GraphIndex::learn_types() {
     for (const Port& port : graph().inputs()) {
       if (!port.value.type().is_static()) set_input_shape(copy.graph, port.name, inputs_.at(port.value).shape());
     }
-    format_of(format()).import_ops(copy, {});
+    importer_of(format()).import_ops(copy, {});
   } catch (const std::runtime_error&) {  // the file's own types must do
     return;
   }

@@ -7,7 +7,7 @@ namespace opfit {
 Path write_subgraph(const Model& subgraph, const Path& folder, const Path& name_like) {
   const Format& format = format_of(subgraph.origin);
   StagedFiles files(folder / name_like.filename().replace_extension(format.extension));
-  format.write(subgraph, files);
+  exporter_of(subgraph.origin).write(subgraph, files);
   files.close();
   files.commit();
   return files.destination();

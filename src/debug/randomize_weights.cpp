@@ -5,7 +5,7 @@
 #include <random>
 
 #include "debug/similarity.h"
-#include "formats/annotations.h"
+#include "formats/formats.h"
 
 namespace opfit {
 namespace {
@@ -28,13 +28,14 @@ bool holds_numbers(const Type& type) {
          (is_integer(type.dtype) && byte_size(type.dtype) <= 2);
 }
 
-// ONNX stores quantized biases as plain int32.
+// A quantized bias whose type does not say so.
 bool is_bias(Value x) {
   return x.dtype() == DType::int32 &&
          std::ranges::any_of(
              x.users(),
              [](const Node* user) { return user->type == "DequantizeLinear" || has_weights_to_apply(*user); }) &&
-         std::ranges::none_of(x.users(), [](const Node* user) { return user->dialect != Dialect::onnx; });
+         std::ranges::all_of(x.users(),
+                             [](const Node* user) { return importer_of(user->dialect).has_plain_int32_biases; });
 }
 
 Tensor look_alike(const Tensor& tensor, Random& random) {
@@ -56,7 +57,7 @@ void randomize_weights(Node& layer, ValueSet& done, Random& random) {
   }
   for (const Attribute& attribute : Attributes(layer.attributes)) {
     const Tensor* tensor = std::get_if<Tensor>(&attribute.value);
-    if (!tensor || layer.dialect != Dialect::onnx || !holds_numbers(tensor->type())) continue;
+    if (!tensor || !importer_of(layer.dialect).has_weights_in_attributes || !holds_numbers(tensor->type())) continue;
     layer.attributes.set({attribute.name, look_alike(*tensor, random)});
   }
 }
@@ -66,7 +67,7 @@ void randomize_weights(Node& layer, ValueSet& done, Random& random) {
 Subgraph with_random_weights(const Subgraph& subgraph, int seed) {
   Random random(seed);
   Subgraph copy{subgraph.model.clone(), subgraph.inputs};
-  remove_annotations(copy.model);
+  importer_of(copy.model.origin).remove_annotations(copy.model);
   ValueSet done;
   for_each_graph(copy.model.graph, [&](Graph& graph) {
     for (Node* layer : graph.nodes()) randomize_weights(*layer, done, random);

@@ -87,7 +87,6 @@ constexpr Signature kSignatures[] = {
     {0, "Rar!", "a RAR archive; unpack it and name the model inside"},
     {0, "\x28\xB5\x2F\xFD", "a Zstandard archive; unpack it and name the model inside"},
     {257, "ustar", "a tar archive; unpack it and name the model inside"},
-    {4, "ORTM", "in ONNX Runtime's own format; use the .onnx file that it was made from"},
     {0, "GGUF", "a GGUF model; export the model that it was made from to ONNX"},
     {0, "\x93NUMPY", "a NumPy array, not a model; --data takes it"},
     {0, "\x89PNG", "a picture, not a model; --data takes it"},
@@ -109,10 +108,6 @@ void reject_foreign_path(const Path& path) {
   if (!is_present(path)) return;
   if (path.filename() == "saved_model.pb") {
     tensorflow(path, "a TensorFlow SavedModel", "--saved-model", path.has_parent_path() ? path.parent_path() : ".");
-  }
-  const Path network = Path(path).replace_extension(".xml");
-  if (extension == ".bin" && is_present(network)) {
-    bad_input("{} holds only the weights of an OpenVINO IR; name {}", path.string(), network.string());
   }
 }
 

@@ -5,17 +5,20 @@
 #include "formats/metadata_conventions.h"
 #include "formats/metadata_edits.h"
 #include "formats/onnx/metadata.h"
+#include "formats/onnx/onnx.h"
 #include "formats/openvino/metadata.h"
+#include "formats/openvino/openvino.h"
 #include "formats/tflite/extras.h"
 #include "formats/tflite/metadata.h"
+#include "formats/tflite/tflite.h"
 
 namespace opfit {
 namespace {
 
 void store(Model& model, Dialect format, const Metadata& metadata) {
-  if (format == Dialect::onnx) onnx::store_metadata(model, metadata);
-  if (format == Dialect::tflite) tflite::store_metadata(model, metadata);
-  if (format == Dialect::openvino) openvino::store_metadata(model, metadata);
+  if (format == onnx::kDialect) onnx::store_metadata(model, metadata);
+  if (format == tflite::kDialect) tflite::store_metadata(model, metadata);
+  if (format == openvino::kDialect) openvino::store_metadata(model, metadata);
 }
 
 // Whether an entry tells how the source file was made or stored, which is not true of any other file.
@@ -53,9 +56,9 @@ void note_changes(const Metadata& before, const Metadata& after, Strings& notes)
 }  // namespace
 
 Metadata metadata_of(const Model& model) {
-  if (model.origin == Dialect::onnx) return onnx::read_metadata(model);
-  if (model.origin == Dialect::tflite) return tflite::read_metadata(model);
-  return model.origin == Dialect::openvino ? openvino::read_metadata(model) : Metadata();
+  if (model.origin == onnx::kDialect) return onnx::read_metadata(model);
+  if (model.origin == tflite::kDialect) return tflite::read_metadata(model);
+  return model.origin == openvino::kDialect ? openvino::read_metadata(model) : Metadata();
 }
 
 std::optional<PixelScaling> stated_scaling(const Model& as_read, std::string_view input_name) try {

@@ -4,6 +4,9 @@
 #include <cmath>
 #include <sstream>
 
+#include "formats/onnx/onnx.h"
+#include "formats/openvino/openvino.h"
+#include "formats/tflite/tflite.h"
 #include "support/words.h"
 
 namespace opfit {
@@ -134,8 +137,8 @@ void add_for_tflite(Metadata& metadata, const PortShapes& ports) {
 
 // The keys that with_conventions may add, in the groups in which it adds them.
 std::vector<Strings> conventional_keys(Dialect format) {
-  if (format == Dialect::onnx) return {{key::kClassNames}};
-  if (format == Dialect::tflite) return {{key::kTflite, prefixed(key::kFile, kLabelFile)}};
+  if (format == onnx::kDialect) return {{key::kClassNames}};
+  if (format == tflite::kDialect) return {{key::kTflite, prefixed(key::kFile, kLabelFile)}};
   return {{key::kLabels}, {key::kMeans, key::kScales, key::kTakesRgb}};
 }
 
@@ -205,9 +208,9 @@ Json normalization_unit(const PixelScaling& scaling) {
 }
 
 Metadata with_conventions(Metadata metadata, Dialect format, const PortShapes& ports) {
-  if (format == Dialect::onnx) add_for_onnx(metadata);
-  if (format == Dialect::openvino) add_for_openvino(metadata, ports);
-  if (format == Dialect::tflite) add_for_tflite(metadata, ports);
+  if (format == onnx::kDialect) add_for_onnx(metadata);
+  if (format == openvino::kDialect) add_for_openvino(metadata, ports);
+  if (format == tflite::kDialect) add_for_tflite(metadata, ports);
   return metadata;
 }
 

@@ -1,28 +1,21 @@
 #include "formats/model_files.h"
 
 #include "formats/formats.h"
-#include "formats/onnx/external_data.h"
-#include "formats/openvino/weights.h"
 
 namespace opfit {
 namespace {
 
 std::vector<Path> files_written_for(const Path& output) {
   const Format* format = format_for_extension(output);
-  if (format == &format_of(Dialect::openvino)) return {output, openvino::weights_path(output)};
-  if (format == &format_of(Dialect::onnx)) return {output, onnx::data_path(output)};
-  return {output};
+  std::vector<Path> files = format != nullptr ? format->exporter->weight_files(output) : std::vector<Path>();
+  files.insert(files.begin(), output);
+  return files;
 }
 
 }  // namespace
 
 std::vector<Path> weight_files(const Path& path, const Model& model) {
-  if (model.origin == Dialect::openvino) {
-    const std::optional<Path> weights = openvino::find_weights(path);
-    return weights ? std::vector{weights->filename()} : std::vector<Path>{};
-  }
-  const Strings locations = model.extras.texts(onnx::kDataFiles);
-  return {locations.begin(), locations.end()};
+  return importer_of(model.origin).weight_files(path, model);
 }
 
 void protect_source(const Path& path, const Model& model, const Path& output) {

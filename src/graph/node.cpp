@@ -6,12 +6,6 @@
 
 namespace opfit {
 
-std::string to_string(Dialect dialect) {
-  if (dialect == Dialect::onnx) return "ONNX";
-  if (dialect == Dialect::tflite) return "TFLite";
-  return dialect == Dialect::openvino ? "OpenVINO IR" : "core";
-}
-
 ValueData& Value::data() const {
   if (data_ == nullptr) decline("a needed input is missing");
   return *data_;

@@ -4,15 +4,13 @@
 #include <unordered_set>
 
 #include "graph/attributes.h"
+#include "graph/dialect.h"
 #include "graph/op.h"
 
 namespace opfit {
 
 class Graph;
 struct Node;
-
-enum class Dialect : uint8_t { core, onnx, tflite, openvino };
-std::string to_string(Dialect dialect);  // "ONNX", "TFLite", "OpenVINO IR"
 
 struct ValueData {
   Type type;

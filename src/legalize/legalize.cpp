@@ -2,8 +2,7 @@
 
 #include <set>
 
-#include "formats/onnx/opset.h"
-#include "formats/openvino/lower/wide_integers.h"
+#include "formats/formats.h"
 #include "legalize/search.h"
 #include "passes/passes.h"
 
@@ -75,24 +74,22 @@ Legalized legalize(Graph& graph, const Format& format, const LegalizeOptions& op
 
 Legalized legalize_and_lower(Model& model, const Format& format, const LegalizeOptions& asked) {
   LegalizeOptions options = asked;
-  if (format.dialect == Dialect::onnx) options.lowering.opset = onnx::opset_to_lower_for(model, asked.lowering.opset);
+  const Exporter& exporter = exporter_of(format.dialect);
+  options.lowering.opset = opset_to_lower_for(format, model, asked.lowering.opset);
   LowerOptions lowering = options.lowering;
   std::vector<Graph*> graphs{&model.graph};
   for (const Body& entry_graph : model.entry_points) graphs.push_back(entry_graph.graph.get());
 
   Legalized legalized;
   for (Graph* graph : graphs) {
-    if (format.dialect != Dialect::onnx) {  // only ONNX's runtimes take float16 arithmetic
+    if (!exporter.keeps_half_arithmetic) {
       if (lowering.half_weights == HalfWeights::none && has_half_weights(*graph)) {
         lowering.half_weights = HalfWeights::exact;
       }
       widen_half_precision(*graph);
     }
     legalize_graph(*graph, format, options, legalized);
-    // A source that is IR already means what OpenVINO computes.
-    if (format.dialect == Dialect::openvino && model.origin != Dialect::openvino && legalized.blocked.empty()) {
-      legalized.blocked = openvino::split_wide_integers(*graph);
-    }
+    if (legalized.blocked.empty()) legalized.blocked = exporter.prepare(*graph, model.origin, lowering);
   }
   if (legalized.blocked.empty()) legalized.blocked = lower(model, format, lowering);
   drop_repeats(legalized.rewrites);

@@ -27,7 +27,8 @@ std::unique_ptr<Runner> load_on_engine(Model model, const Path& path, bool tuned
   complete_interface(model);
   const size_t own_inputs = model.graph.inputs().size();
   const size_t layers = model.graph.size();
-  block_on(format_of(model.origin).import_ops(model, {}), path.string() + " cannot run on the built-in engine", layers);
+  block_on(importer_of(model.origin).import_ops(model, {}), path.string() + " cannot run on the built-in engine",
+           layers);
   return engine_runner(std::move(model), own_inputs, tuned, threads);
 }
 

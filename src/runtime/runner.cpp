@@ -3,6 +3,9 @@
 #include <algorithm>
 
 #include "engine/engine.h"
+#include "formats/onnx/onnx.h"
+#include "formats/openvino/openvino.h"
+#include "formats/tflite/tflite.h"
 #include "passes/passes.h"
 #include "support/words.h"
 
@@ -71,13 +74,13 @@ Runtime Runtime::parse(std::string_view text, bool reference) {
 }
 
 Runtime Runtime::own(Dialect format, bool reference) {
-  return {format == Dialect::onnx ? "onnxruntime" : format == Dialect::tflite ? "litert" : "openvino", reference};
+  return {format == onnx::kDialect ? "onnxruntime" : format == tflite::kDialect ? "litert" : "openvino", reference};
 }
 
 bool Runtime::reads(Dialect format) const {
-  if (name == "onnxruntime") return format == Dialect::onnx;
-  if (name == "litert" || name == "tflite-micro") return format == Dialect::tflite;
-  return name != "tvm" || format != Dialect::openvino;
+  if (name == "onnxruntime") return format == onnx::kDialect;
+  if (name == "litert" || name == "tflite-micro") return format == tflite::kDialect;
+  return name != "tvm" || format != openvino::kDialect;
 }
 
 std::unique_ptr<Runner> engine_runner(Model model, size_t own_inputs, bool tuned, int threads) {

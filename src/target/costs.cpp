@@ -38,7 +38,7 @@ std::vector<double> multiply_adds(const Model& model, Dialect format) {
   copy.origin = format;
   int count = 0;
   for (Node* node : copy.graph.nodes()) node->sources = {std::make_shared<Source>(Source{.index = count++})};
-  format_of(format).import_ops(copy, {});
+  importer_of(format).import_ops(copy, {});
 
   std::vector<double> work(count);
   for (const Node* node : copy.graph.nodes()) {

@@ -4,7 +4,10 @@
 #include <cmath>
 
 #include "formats/onnx/fields.h"
+#include "formats/onnx/onnx.h"
+#include "formats/openvino/openvino.h"
 #include "formats/tflite/lower/tidy.h"
+#include "formats/tflite/tflite.h"
 #include "support/words.h"
 #include "target/geometry.h"
 #include "target/lineage.h"
@@ -43,7 +46,7 @@ Data is_all_zero(Value x) {
 }
 
 Data version_of(const Node& n) {
-  const int version = n.version == 0 && n.dialect == Dialect::tflite ? tflite::patterns::lowest_version(n) : n.version;
+  const int version = n.version == 0 && n.dialect == tflite::kDialect ? tflite::patterns::lowest_version(n) : n.version;
   return version == 0 ? Data{} : Data{int64_t{version}};
 }
 
@@ -59,7 +62,7 @@ Data input_count(const Node& n) {
 
 Data domain_of(const Node& n) {
   if (!n.domain.empty()) return {n.domain};
-  return n.dialect == Dialect::onnx ? Data{std::string("ai.onnx")} : Data{};
+  return n.dialect == onnx::kDialect ? Data{std::string("ai.onnx")} : Data{};
 }
 
 Data is_broadcasting(const Node& n) {
@@ -87,37 +90,37 @@ struct Operands {
 };
 
 constexpr Operands kOperands[] = {
-    {Dialect::tflite, "CONV_2D, DEPTHWISE_CONV_2D, CONV_3D, FULLY_CONNECTED", "input, filter, bias"},
-    {Dialect::tflite, "TRANSPOSE_CONV", "output_shape, filter, input, bias"},
-    {Dialect::tflite, "STRIDED_SLICE", "input, begin, end, strides"},
-    {Dialect::tflite, "SLICE", "input, begin, size"},
-    {Dialect::tflite, "PAD, PADV2, MIRROR_PAD", "input, paddings, constant_values"},
-    {Dialect::tflite, "MEAN, SUM, REDUCE_MAX, REDUCE_MIN, REDUCE_PROD, REDUCE_ANY, REDUCE_ALL", "input, axes"},
-    {Dialect::tflite, "ARG_MAX, ARG_MIN, EXPAND_DIMS, REVERSE_V2, CUMSUM", "input, axis"},
-    {Dialect::tflite, "SPLIT", "axis, input"},
-    {Dialect::tflite, "SPLIT_V", "input, size_splits, axis"},
-    {Dialect::tflite, "TRANSPOSE", "input, perm"},
-    {Dialect::tflite, "RESHAPE, BROADCAST_TO", "input, shape"},
-    {Dialect::tflite, "RESIZE_BILINEAR, RESIZE_NEAREST_NEIGHBOR", "input, size"},
-    {Dialect::tflite, "TILE", "input, multiples"},
-    {Dialect::tflite, "PRELU", "input, alpha"},
-    {Dialect::tflite, "GATHER, GATHER_ND", "input, indices"},
-    {Dialect::onnx, "Conv, ConvTranspose, Gemm", "input, filter, bias"},
-    {Dialect::onnx, "Slice", "input, starts, ends, axes, steps"},
+    {tflite::kDialect, "CONV_2D, DEPTHWISE_CONV_2D, CONV_3D, FULLY_CONNECTED", "input, filter, bias"},
+    {tflite::kDialect, "TRANSPOSE_CONV", "output_shape, filter, input, bias"},
+    {tflite::kDialect, "STRIDED_SLICE", "input, begin, end, strides"},
+    {tflite::kDialect, "SLICE", "input, begin, size"},
+    {tflite::kDialect, "PAD, PADV2, MIRROR_PAD", "input, paddings, constant_values"},
+    {tflite::kDialect, "MEAN, SUM, REDUCE_MAX, REDUCE_MIN, REDUCE_PROD, REDUCE_ANY, REDUCE_ALL", "input, axes"},
+    {tflite::kDialect, "ARG_MAX, ARG_MIN, EXPAND_DIMS, REVERSE_V2, CUMSUM", "input, axis"},
+    {tflite::kDialect, "SPLIT", "axis, input"},
+    {tflite::kDialect, "SPLIT_V", "input, size_splits, axis"},
+    {tflite::kDialect, "TRANSPOSE", "input, perm"},
+    {tflite::kDialect, "RESHAPE, BROADCAST_TO", "input, shape"},
+    {tflite::kDialect, "RESIZE_BILINEAR, RESIZE_NEAREST_NEIGHBOR", "input, size"},
+    {tflite::kDialect, "TILE", "input, multiples"},
+    {tflite::kDialect, "PRELU", "input, alpha"},
+    {tflite::kDialect, "GATHER, GATHER_ND", "input, indices"},
+    {onnx::kDialect, "Conv, ConvTranspose, Gemm", "input, filter, bias"},
+    {onnx::kDialect, "Slice", "input, starts, ends, axes, steps"},
     // Attributes in early opsets, and inputs in later ones.
-    {Dialect::onnx,
+    {onnx::kDialect,
      "ReduceL1, ReduceL2, ReduceLogSum, ReduceLogSumExp, ReduceMax, ReduceMean, ReduceMin, ReduceProd, ReduceSum, "
      "ReduceSumSquare, Squeeze, Unsqueeze",
      "input, axes"},
-    {Dialect::onnx, "Pad", "input, pads, value"},
-    {Dialect::onnx, "Clip", "input, min, max"},
-    {Dialect::onnx, "Split", "input, split"},
-    {Dialect::onnx, "TopK", "input, k"},
-    {Dialect::onnx, "Reshape", "input, shape"},
-    {Dialect::onnx, "Resize", "input, roi, scales, sizes"},
-    {Dialect::openvino, "Convolution, GroupConvolution, ConvolutionBackpropData", "input, filter"},
-    {Dialect::openvino, "MVN, NormalizeL2, ReduceMean, ReduceSum, ReduceMax, ReduceMin", "input, axes"},
-    {Dialect::openvino, "StridedSlice", "input, begin, end, strides"},
+    {onnx::kDialect, "Pad", "input, pads, value"},
+    {onnx::kDialect, "Clip", "input, min, max"},
+    {onnx::kDialect, "Split", "input, split"},
+    {onnx::kDialect, "TopK", "input, k"},
+    {onnx::kDialect, "Reshape", "input, shape"},
+    {onnx::kDialect, "Resize", "input, roi, scales, sizes"},
+    {openvino::kDialect, "Convolution, GroupConvolution, ConvolutionBackpropData", "input, filter"},
+    {openvino::kDialect, "MVN, NormalizeL2, ReduceMean, ReduceSum, ReduceMax, ReduceMin", "input, axes"},
+    {openvino::kDialect, "StridedSlice", "input, begin, end, strides"},
 };
 
 }  // namespace
@@ -166,7 +169,7 @@ Strings layer_fact_names(Dialect dialect) {
       "padded, window_area, output_surplus, resize_h, resize_w, moved_axes, fan_in, weight_sum, around_a_convolution");
   Strings names;
   for (const auto& fact : layer_facts()) {
-    if (dialect == Dialect::tflite || std::ranges::count(only_tflite, fact.name) == 0) names.emplace_back(fact.name);
+    if (dialect == tflite::kDialect || std::ranges::count(only_tflite, fact.name) == 0) names.emplace_back(fact.name);
   }
   return names;
 }

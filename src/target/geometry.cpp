@@ -4,6 +4,8 @@
 #include <cmath>
 #include <numeric>
 
+#include "formats/tflite/tflite.h"
+
 namespace opfit {
 namespace {
 
@@ -40,7 +42,7 @@ struct Sweep {
 };
 
 std::vector<Sweep> sweeps_of(const Node& n) {
-  if (n.dialect != Dialect::tflite || n.outputs.empty()) return {};
+  if (n.dialect != tflite::kDialect || n.outputs.empty()) return {};
   const Sizes input = sizes_of(operand(n, "input"));
   const Sizes output = sizes_of(n.outputs[0]);
   const Sizes filter = sizes_of(operand(n, "filter"));
@@ -119,7 +121,7 @@ bool is_depthwise(const Node& n) { return n.type == "DEPTHWISE_CONV_2D"; }
 
 Data fan_in(const Node& n) {
   const Sizes filter = sizes_of(operand(n, "filter"));
-  if (n.dialect != Dialect::tflite || filter.empty() || product_of(filter) == 0) return {};
+  if (n.dialect != tflite::kDialect || filter.empty() || product_of(filter) == 0) return {};
   return {product_of(filter) / (is_depthwise(n) ? filter.back() : filter.front())};
 }
 

@@ -6,7 +6,10 @@
 #include <set>
 #include <sstream>
 
+#include "formats/onnx/onnx.h"
+#include "formats/openvino/openvino.h"
 #include "formats/tflite/schema.h"
+#include "formats/tflite/tflite.h"
 #include "support/words.h"
 #include "target/facts.h"
 
@@ -65,7 +68,7 @@ const OpTable& ops_of(Dialect format) {
   static const OpTable onnx = parsed(kOnnxNames);
   static const OpTable tflite = tflite_ops();
   static const OpTable openvino = openvino_ops();
-  return format == Dialect::onnx ? onnx : format == Dialect::tflite ? tflite : openvino;
+  return format == onnx::kDialect ? onnx : format == tflite::kDialect ? tflite : openvino;
 }
 
 Strings op_names(Dialect format) {
@@ -129,8 +132,8 @@ bool is_slip_for(const std::string& name, const Strings& known) {
 bool looks_standard(const std::string& op, Dialect format) {
   const std::string typed = folded(op);
   const auto is_lower = [](char letter) { return letter >= 'a' && letter <= 'z'; };
-  if (format == Dialect::tflite && std::ranges::none_of(op, is_lower)) return true;
-  return std::ranges::any_of(std::array{Dialect::onnx, Dialect::tflite, Dialect::openvino}, [&](Dialect any) {
+  if (format == tflite::kDialect && std::ranges::none_of(op, is_lower)) return true;
+  return std::ranges::any_of(std::array{onnx::kDialect, tflite::kDialect, openvino::kDialect}, [&](Dialect any) {
     const Strings names = op_names(any);
     const auto continues = [&](const std::string& each) { return folded(each).starts_with(typed); };
     return is_slip_for(op, names) || std::ranges::any_of(names, continues);
@@ -163,7 +166,7 @@ class NameChecker {
   std::optional<std::string> fault_in_op(const std::string& op, bool has_limits) const {
     if (ops_.contains(op) || custom_.contains(op)) return std::nullopt;
     const Dialect format = profile_.format;
-    if (format == Dialect::tflite && (op.starts_with("Flex") || op.starts_with("BUILTIN_"))) return std::nullopt;
+    if (format == tflite::kDialect && (op.starts_with("Flex") || op.starts_with("BUILTIN_"))) return std::nullopt;
     const Strings known = op_names(format);
     if (!lists_custom_ops_ && !is_slip_for(op, known) && !(has_limits && looks_standard(op, format)))
       return std::nullopt;
@@ -226,7 +229,7 @@ class NameChecker {
       for (int dtype = 1; dtype <= static_cast<int>(DType::opaque); ++dtype)
         words.push_back(to_string(static_cast<DType>(dtype)));
     }
-    const std::optional<int> code = profile_.format == Dialect::tflite ? tflite::builtin_code(op) : std::nullopt;
+    const std::optional<int> code = profile_.format == tflite::kDialect ? tflite::builtin_code(op) : std::nullopt;
     if (!code) return words;
     for (const tflite::Field& field : tflite::options_of(*code).fields) {
       if (field.name == key) words.insert(words.end(), field.names.begin(), field.names.end());
@@ -265,7 +268,7 @@ std::optional<Mistake> first_mistake(const Profile& profile, const std::vector<M
 
 Strings patterns_of_op(Dialect format, const std::string& op) {
   for (const auto& [in_opset, in_files] : kIrSpellings) {
-    if (format == Dialect::openvino && (op == in_opset || op == in_files)) return {in_opset, in_files};
+    if (format == openvino::kDialect && (op == in_opset || op == in_files)) return {in_opset, in_files};
   }
   return {op};
 }

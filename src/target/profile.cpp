@@ -7,6 +7,8 @@
 #include <set>
 #include <utility>
 
+#include "formats/formats.h"
+#include "formats/onnx/onnx.h"
 #include "support/error.h"
 #include "support/platform/file.h"
 #include "support/words.h"
@@ -32,6 +34,8 @@ constexpr int kMostLimits = 200'000;  // YAML's aliases can make a short file ve
 
 const std::initializer_list<std::string_view> kFormats{"", "onnx", "tflite", "openvino"};  // as Dialect
 const std::initializer_list<std::string_view> kTests{"min", "max", "one_of", "none_of", "multiple_of", "same_as"};
+
+Dialect dialect_at(size_t choice) { return choice == 0 ? Dialect::core : formats().at(choice - 1)->dialect; }
 
 Profile load(const std::string& name_or_path, const Path& folder, Dialect preferred, int depth);
 
@@ -65,9 +69,8 @@ class Reader {
     const YAML::Node formats = setting(root, "other_formats");
     if (formats)
       for_each_entry(formats, [&](const YAML::Node& format, const YAML::Node&) { choice(format, kFormats); });
-    const YAML::Node variant = formats && preferred != Dialect::core
-                                   ? setting(formats, kFormats.begin()[static_cast<int>(preferred)])
-                                   : YAML::Node(YAML::NodeType::Undefined);
+    const YAML::Node variant =
+        formats && preferred != Dialect::core ? setting(formats, preferred.id) : YAML::Node(YAML::NodeType::Undefined);
     read_settings(root);
     if (variant) {
       profile_.format = preferred;
@@ -164,7 +167,7 @@ class Reader {
               "other_ops", "tensors", "every_op", "ops", "custom_ops", "other_formats", "imports", "shared"});
       if (key == "name") profile_.name = text(value);
       if (key == "description") profile_.description = text(value);
-      if (key == "format") profile_.format = static_cast<Dialect>(choice(value, kFormats));
+      if (key == "format") profile_.format = dialect_at(choice(value, kFormats));
       if (key == "opset") profile_.opset = static_cast<int>(std::clamp(number(value), 0.0, 1000.0));
       if (key == "runtime") {
         choice(value, {"builtin", "onnxruntime", "litert", "openvino", "tvm", "tflite-micro"});
@@ -211,7 +214,7 @@ class Reader {
     profile_.imports.clear();
     for_each_entry(map, [&](const YAML::Node& format, const YAML::Node& limits) {
       Reader reader(origin_, folder_);
-      reader.profile_ = {.format = static_cast<Dialect>(choice(format, kFormats)),
+      reader.profile_ = {.format = dialect_at(choice(format, kFormats)),
                          .fallback = profile_.fallback,
                          .evidence = profile_.evidence,
                          .takes_other_ops = true};
@@ -336,7 +339,7 @@ Profile load(const std::string& name_or_path, const Path& folder, Dialect prefer
   const int64_t opset =
       name.starts_with(kOpsetPrefix) ? parse_integer(name.substr(kOpsetPrefix.size())).value_or(0) : 0;
   if (opset >= kOldestOpset && opset <= kNewestOpset) {
-    Profile profile = plain_profile(Dialect::onnx);
+    Profile profile = plain_profile(onnx::kDialect);
     profile.name = name;
     profile.description = fmt::format("ONNX runtimes and importers that stop at opset {}", opset);
     profile.opset = static_cast<int>(opset);
@@ -373,7 +376,7 @@ Profile load_profile(const std::string& name_or_path, Dialect preferred) {
 
 Profile plain_profile(Dialect format) {
   thread_local std::map<Dialect, Profile> parsed;  // parsing takes longer than converting a small model
-  if (!parsed.contains(format)) parsed[format] = load_profile(std::string(kFormats.begin()[static_cast<int>(format)]));
+  if (!parsed.contains(format)) parsed[format] = load_profile(std::string(format.id));
   return parsed[format];
 }
 

@@ -85,7 +85,7 @@ RandomLayers find_random_layers(Graph& entry_point, Dialect format) {
     for (const Value x : node.inputs) inputs.push_back(x ? KnownInput{x.type(), x.data().constant} : KnownInput{});
   });
   Model imported{.graph = entry_point.clone(), .origin = format};
-  format_of(format).import_ops(imported, {});
+  importer_of(format).import_ops(imported, {});
   RandomLayers found;
   for_each_node(imported.graph, [&](const Node& node) {
     if (node.as<Random>()) found.insert(all.extract(node.sources.at(0).get()));
@@ -117,7 +117,7 @@ Model model_of(const Node& layer, const std::vector<KnownInput>& known, Values& 
 // Imports the model, holds its noise and lowers it again.
 void hold_by_converting(Model& model, Streams& streams, int opset = 0) {
   const Format& format = format_of(model.origin);
-  Problems problems = format.import_ops(model, {});
+  Problems problems = importer_of(model.origin).import_ops(model, {});
   if (problems.empty()) {
     streams.hold(model.graph);
     problems = legalize_and_lower(model, format, {.lowering = {.opset = opset}}).blocked;
@@ -127,23 +127,14 @@ void hold_by_converting(Model& model, Streams& streams, int opset = 0) {
 
 class OpsetTooOld : public std::exception {};
 
-// opfit writes no opset before 11, but these ops were the same from opset 7 on.
-void move_to_old_opset(Graph& graph, int opset) {
-  constexpr std::string_view kUnchanged[] = {"Add",     "ArgMax",  "Cast", "Less",     "Mul",
-                                             "Reshape", "Squeeze", "Sub",  "Unsqueeze"};
-  for (Node* node : graph.nodes()) {
-    if (std::ranges::count(kUnchanged, node->type) == 0) throw OpsetTooOld();
-    node->version = opset;
-  }
-}
-
 void hold_layer(Graph& graph, Node& layer, const std::vector<KnownInput>& known, Streams& streams) {
-  constexpr int kOldestWritten = 11;
   Values arguments;
   Model stand_in = model_of(layer, known, arguments);
-  const bool is_onnx = layer.dialect == Dialect::onnx;
-  hold_by_converting(stand_in, streams, is_onnx ? std::max(layer.version, kOldestWritten) : 0);
-  if (is_onnx && layer.version < kOldestWritten) move_to_old_opset(stand_in.graph, layer.version);
+  const Opsets* opsets = exporter_of(layer.dialect).opsets;
+  hold_by_converting(stand_in, streams, opsets != nullptr ? std::max(layer.version, opsets->oldest) : 0);
+  if (opsets != nullptr && layer.version < opsets->oldest && !opsets->backdate(stand_in.graph, layer.version)) {
+    throw OpsetTooOld();
+  }
   Builder b;
   const Values results = b.translate(
       stand_in.graph, arguments, [](Builder& into, const Node& node, const Values& in) { return into.copy(node, in); });

@@ -123,7 +123,7 @@ ModelUnderTest load_for_test(const Path& path, const std::vector<FixedShape>& sh
   bool quantized = false;
   for_each_node(graph, [&](const Node& node) { quantized = quantized || is_quantized_layer(node); });
   try {
-    format_of(subject.format()).import_ops(subject.imported, {});
+    importer_of(subject.format()).import_ops(subject.imported, {});
   } catch (const Refusal&) {  // its own runtime may still take it
   }
   note_what_outputs_hold(graph, subject.outputs);

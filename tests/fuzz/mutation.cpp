@@ -8,6 +8,8 @@
 #include <protozero/pbf_writer.hpp>
 
 #include "formats/formats.h"
+#include "formats/onnx/onnx.h"
+#include "formats/openvino/openvino.h"
 
 extern "C" size_t LLVMFuzzerMutate(uint8_t* data, size_t size, size_t most);
 
@@ -57,7 +59,7 @@ float Mutator::odd_float() {
 }
 
 bool Mutator::change_op(std::string& word, Dialect dialect) {
-  static const Strings ops = format_of(dialect).imported_ops();  // a program reads one format
+  static const Strings ops = importer_of(dialect).imported_ops();  // a program reads one format
   if (std::find(ops.begin(), ops.end(), word) == ops.end()) return false;
   word = ops[below(ops.size())];
   return true;
@@ -77,7 +79,7 @@ void Mutator::change_word(std::string& bytes) {
 }
 
 void Mutator::change_protobuf(std::string& message) {
-  if (change_op(message, Dialect::onnx)) return;
+  if (change_op(message, onnx::kDialect)) return;
   const std::vector<Field> fields = fields_of(message);
   if (fields.empty()) return change_word(message);
 
@@ -120,7 +122,7 @@ void Mutator::change_ir(std::string& contents) {
   const size_t end = contents.find_first_of("\",", start);
   if (end == std::string::npos) return;
   std::string word = contents.substr(start, end - start);
-  if (!change_op(word, Dialect::openvino)) {
+  if (!change_op(word, openvino::kDialect)) {
     const std::array<std::string, 5> odd{fmt::format("{}", odd_float()), "", word + "," + word, "i64", "f32"};
     word = below(3) > 0 ? std::to_string(odd_integer()) : odd[below(odd.size())];
   }

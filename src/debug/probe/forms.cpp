@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "formats/tflite/tflite.h"
+
 namespace opfit::probing {
 namespace {
 
@@ -190,7 +192,7 @@ void add_reductions(Forms& forms) {
     const auto along = [largest](int axis) {
       return [=](SampleBuilder& s) {
         const Value indices = s.add(ArgReduce{axis, largest, s.format().size_dtype}, s.tensor());
-        return s.format().dialect == Dialect::tflite ? s.squeeze(indices, {axis}) : indices;
+        return s.format().dialect == tflite::kDialect ? s.squeeze(indices, {axis}) : indices;
       };
     };
     forms.push_back(form(along(3), kAxes, {depth_setting()}));

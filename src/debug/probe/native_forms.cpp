@@ -1,4 +1,6 @@
 #include "debug/probe/forms.h"
+#include "formats/onnx/onnx.h"
+#include "formats/tflite/tflite.h"
 #include "support/words.h"
 
 namespace opfit::probing {
@@ -15,7 +17,8 @@ struct Native {
 };
 
 std::vector<Native> natives() {
-  using enum Dialect;
+  const Dialect tflite = tflite::kDialect;
+  const Dialect onnx = onnx::kDialect;
   const Shape whole{1, 2, 2, 4};
   const Shape half{1, 2, 2, 2};
   const Shape row{1, 2, 4};
@@ -48,7 +51,7 @@ std::vector<Native> natives() {
 Values emit(SampleBuilder& s, const Native& native, const std::string& op) {
   constexpr int kFirstOpsetWithOperands = 13;
   require(s.format().dialect == native.dialect, "the op is another format's");
-  if (native.dialect == Dialect::onnx && !native.operands.empty()) {
+  if (native.dialect == onnx::kDialect && !native.operands.empty()) {
     const bool has_weights = is_float(native.operands[0].dtype());
     const int opset = s.options().opset;
     require(has_weights ? is_float(s.set.dtype) : opset == 0 || opset >= kFirstOpsetWithOperands,

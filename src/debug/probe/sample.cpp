@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "formats/formats.h"
-#include "formats/onnx/opset.h"
 #include "support/words.h"
 
 namespace opfit::probing {
@@ -18,12 +17,12 @@ std::unique_ptr<Sample> Sample::of(const Form& form, const Settings& settings, c
   std::vector<Port> inputs = model.graph.inputs();
   std::erase_if(inputs, [](const Port& port) { return !port.value.is_used(); });
   model.graph.set_inputs(inputs);
-  if (format.dialect == Dialect::onnx) options.opset = onnx::opset_to_lower_for(model, opset);
+  options.opset = opset_to_lower_for(format, model, opset);
   if (!lower(model, format, options).empty()) return nullptr;
 
   auto sample = std::make_unique<Sample>();
   StagedFiles files(sample->folder_.path() / fmt::format("probe{}", format.extension));
-  format.write(model, files);
+  format.exporter->write(model, files);
   files.commit();
   sample->path_ = files.destination();
   sample->model_ = read_model(sample->path_);

@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "debug/probe/forms.h"
+#include "formats/openvino/openvino.h"
 
 namespace opfit::probing {
 
@@ -46,7 +47,7 @@ Value SampleBuilder::weights(const Shape& shape, bool per_channel) {
 }
 
 Values SampleBuilder::with_bias(Value x, Value weights) {
-  if (format().dialect == Dialect::openvino) return {x, weights};
+  if (format().dialect == openvino::kDialect) return {x, weights};
   const Ints channels{weights.dim(0).value()};
   if (!weights.is_quantized()) return {x, weights, constant(Tensor::zeros(set.dtype, channels))};
   Floats scales = weights.quantization().scales;

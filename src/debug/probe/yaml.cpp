@@ -23,7 +23,7 @@ std::string items(const Strings& limits, std::string_view indent) {
 }  // namespace
 
 std::string to_yaml(const Learned& learned, const ProbedCompiler& subject, const Heading& heading) {
-  const char* format = std::array{"", "onnx", "tflite", "openvino"}.at(static_cast<size_t>(subject.format->dialect));
+  const std::string_view format = subject.format->dialect.id;
   std::string text = fmt::format("version: {}\ndescription: Learned by opfit probe from {} models\nformat: {}\n",
                                  kProfileVersion, subject.dtype, format);
   if (subject.opset != 0) text += fmt::format("opset: {}\n", subject.opset);

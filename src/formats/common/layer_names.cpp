@@ -85,13 +85,13 @@ void name_outputs(const std::vector<Node*>& nodes) {
 
 }  // namespace
 
-void name_layers(Model& model, Dialect format) {
+void name_layers(Model& model, const Exporter& exporter) {
   const auto name_graph = [&](Graph& graph) {
     const std::vector<Node*> nodes = graph.nodes();
     std::vector<Node*> added;
     std::ranges::copy_if(nodes, std::back_inserter(added), [](const Node* node) { return node->sources.empty(); });
     adopt_sources(added);
-    (format == Dialect::tflite ? name_outputs : name_nodes)(nodes);
+    (exporter.has_node_names ? name_nodes : name_outputs)(nodes);
     for (Node* node : added) node->sources.clear();  // reports must not blame a layer for them
   };
   for_each_graph(model.graph, name_graph);

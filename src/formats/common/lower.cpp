@@ -28,7 +28,7 @@ class PatternMatcher {
     if (depth > kDeepestPattern) return {nullptr, refuse("{} has no way to say {}", format_.dialect, node.op_name())};
     std::string reason;
     bool is_objection = false;
-    for (const LoweringPattern& lowering_pattern : format_.lowering_patterns()) {
+    for (const LoweringPattern& lowering_pattern : format_.exporter->lowering_patterns()) {
       if (lowering_pattern.op != node.op.info()) continue;
       auto patch = std::make_unique<Lowering>(format_, options_);
       const Outcome outcome = attempt([&] { return lowering_pattern.lower_node(*patch, node); });
@@ -141,9 +141,9 @@ Problems lower(Model& model, const Format& format, const LowerOptions& options) 
 
   merge_weight_copies(model);
   if (derive_weight_copies(model, format, options)) lower_all();
-  format.finish(model, options);
+  format.exporter->finish(model, options);
   merge_weight_copies(model);  // the float16 ones that `finish` has made
-  name_layers(model, format.dialect);
+  name_layers(model, *format.exporter);
   return problems;
 }
 

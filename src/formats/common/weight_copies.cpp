@@ -84,7 +84,7 @@ bool may_stand_in(Value derived, Value copy, const LowerOptions& options) {
 // OpenVINO would merge the Transpose of a square matrix into its MatMul, and then take the weights that it has packed
 // for the other orientation. A further axis keeps it from that.
 Value transposed(Builder& b, Value x, const Perm& perm, const Format& format) {
-  if (format.dialect != Dialect::openvino || perm.apply(x.shape()) != x.shape()) {
+  if (!format.exporter->misreads_square_transpose || perm.apply(x.shape()) != x.shape()) {
     return b.add_verbatim(Transpose{perm}, {x})[0];
   }
   Shape shape{1};
@@ -142,9 +142,8 @@ bool derive_weight_copies(Model& model, const Format& format, const LowerOptions
     for (const Constant& original : earlier) {
       const std::optional<Perm> perm = order_that_gives(original.value.constant(), copy.value.constant());
       if (!perm || (format.quantizes_in_types && original.value.is_quantized())) continue;
-      // ONNX alone cannot store the same bytes under two shapes.
-      const bool needs_nodes =
-          !perm->is_identity() || (format.dialect == Dialect::onnx && original.value.shape() != copy.value.shape());
+      const bool needs_nodes = !perm->is_identity() || (!format.exporter->shares_reshaped_weights &&
+                                                        original.value.shape() != copy.value.shape());
       const bool is_derived = needs_nodes && derive(copy, original, *perm, format, options);
       has_derived = has_derived || is_derived;
       return is_derived || !needs_nodes;

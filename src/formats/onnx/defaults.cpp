@@ -1,6 +1,7 @@
 #include "formats/onnx/defaults.h"
 
 #include "formats/onnx/messages.h"
+#include "formats/onnx/onnx.h"
 #include "graph/patch.h"
 
 namespace opfit::onnx {
@@ -23,7 +24,7 @@ void hide(Graph& graph, Value x) {
   Type type = ValueInfoMessage(x.data().extras.text(kInputDeclaration), Dim::input_symbol).type;
   type.dtype = x.dtype();
   Node node;
-  node.dialect = Dialect::onnx;
+  node.dialect = kDialect;
   node.domain = kOwnDomain;
   node.type = kHidingOp;
   node.has_effects = true;  // callers may feed it even if no layer needs it any more

@@ -4,7 +4,10 @@
 
 namespace opfit::onnx {
 
-// The members of Format, which says what each does.
+inline constexpr Dialect kDialect{"onnx", "ONNX"};
+extern const Format kFormat;
+
+// Importer and Exporter say what these do.
 Model read(const MappedFile& file);
 Problems import_ops(Model& model, const ImportOptions& options);
 Strings imported_ops();
@@ -12,6 +15,6 @@ const std::vector<LoweringPattern>& lowering_patterns();
 void finish(Model& model, const LowerOptions& options);
 void write(const Model& model, StagedFiles& files);
 
-void expose_sparse_inputs(Model& model);  // as complete_interface in formats.h
+void expose_sparse_inputs(Model& model);  // Importer::complete_interface
 
 }  // namespace opfit::onnx

@@ -1,13 +1,16 @@
 #include "formats/onnx/opset.h"
 
+#include <algorithm>
 #include <array>
+
+#include "formats/onnx/onnx.h"
 
 namespace opfit::onnx {
 
 int opset_to_lower_for(const Model& model, int asked) {
   const Node* kept = nullptr;
   for_each_node(model.graph, [&](const Node& node) {
-    if (kept == nullptr && node.dialect == Dialect::onnx && node.domain.empty()) kept = &node;
+    if (kept == nullptr && node.dialect == kDialect && node.domain.empty()) kept = &node;
   });
   if (kept != nullptr) {
     if (asked == 0 || asked == kept->version) return kept->version;
@@ -19,6 +22,16 @@ int opset_to_lower_for(const Model& model, int asked) {
     bad_input("opset {} cannot be written; choose one from {} to {}", asked, kOldestOpset, kNewestOpset);
   }
   return asked;
+}
+
+bool backdate_opset(Graph& graph, int opset) {
+  constexpr std::string_view kSameSinceOpset7[] = {"Add",     "ArgMax",  "Cast", "Less",     "Mul",
+                                                   "Reshape", "Squeeze", "Sub",  "Unsqueeze"};
+  for (Node* node : graph.nodes()) {
+    if (std::ranges::count(kSameSinceOpset7, node->type) == 0) return false;
+    node->version = opset;
+  }
+  return true;
 }
 
 int lowest_ir_version(int opset) {

@@ -12,6 +12,8 @@ constexpr int kNewestOpset = 29;
 // read, only their opset will do; asking for another is refused.
 int opset_to_lower_for(const Model& model, int asked);
 
+bool backdate_opset(Graph& graph, int opset);  // Opsets::backdate
+
 int lowest_ir_version(int opset);
 
 }  // namespace opfit::onnx

@@ -154,7 +154,7 @@ Model ModelReader::read() {
   if (!functions_.empty()) count_inlined(GraphMessage(*message_.graph).nodes, 0);
 
   Model model;
-  model.origin = Dialect::onnx;
+  model.origin = kDialect;
   const Call top{.opsets = &message_.opsets};
   Scope scope{model.graph, top};
   read_graph(*message_.graph, scope);
@@ -282,7 +282,7 @@ void ModelReader::read_nodes(const Views& nodes, Scope& scope, std::unordered_ma
 
 void ModelReader::read_node(const NodeMessage& message, Values outputs, Scope& scope, int index) {
   Node node;
-  node.dialect = Dialect::onnx;
+  node.dialect = kDialect;
   node.type = message.type;
   node.domain = message.domain;
   node.name = message.name.empty() ? "" : scope.call.prefix + message.name;
@@ -382,7 +382,7 @@ void ModelReader::inline_call(const FunctionMessage& function, const Node& node,
 
   for (const size_t i : passed_on) {
     Node identity;
-    identity.dialect = Dialect::onnx;
+    identity.dialect = kDialect;
     identity.type = "Identity";
     identity.version = opset_of("", call);
     identity.inputs = {inner.find(function.outputs[i])};

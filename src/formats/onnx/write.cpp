@@ -124,7 +124,7 @@ class ModelWriter {
 std::map<std::string, int> ModelWriter::opsets() const {
   std::map<std::string, int> opsets;
   for_each_node(model_.graph, [&](const Node& node) {
-    require(node.dialect == Dialect::onnx, "{} \"{}\" is not an ONNX op", node.op_name(), node.name);
+    require(node.dialect == kDialect, "{} \"{}\" is not an ONNX op", node.op_name(), node.name);
     opsets[node.domain] = std::max({opsets[node.domain], node.version, 1});
   });
   opsets.emplace("", model_.extras.integer(kOpset, kDefaultOpset));
@@ -205,7 +205,7 @@ WireWriter ModelWriter::body(const Body& body, const Strings& captured) {
 WireWriter ModelWriter::graph(const Graph& graph, const std::string& fallback_name, size_t input_count, Names names,
                               const Strings& output_names) {
   const bool is_main = &graph == &model_.graph;
-  const bool keeps_extras = model_.origin == Dialect::onnx;
+  const bool keeps_extras = model_.origin == kDialect;
   const std::vector<Node*> nodes = graph.nodes();
 
   // Values with names of their own go first, so that a made-up name never displaces one.

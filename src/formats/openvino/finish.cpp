@@ -14,7 +14,7 @@ constexpr const char* kDecompression = R"(<rt_info><attribute name="decompressio
 
 Node& append_convert(Patch& patch, Value x, const Type& to) {
   Node node;
-  node.dialect = Dialect::openvino;
+  node.dialect = kDialect;
   node.type = "Convert";
   node.version = 1;
   node.inputs = {x};

@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "formats/common/saturation.h"
+#include "formats/openvino/openvino.h"
 #include "formats/openvino/syntax.h"
 #include "graph/patch.h"
 #include "support/error.h"
@@ -114,7 +115,7 @@ bool weights_can_saturate(const Node& product, const Weights& weights) {
 
 Value append(Patch& patch, std::string type, Values inputs, const Type& output, Attributes attributes) {
   Node node;
-  node.dialect = Dialect::openvino;
+  node.dialect = kDialect;
   node.type = std::move(type);
   node.version = 1;
   node.inputs = std::move(inputs);

@@ -232,7 +232,7 @@ class GraphReader {
   }
 
   void describe(Xml layer, Node& node) {
-    node.dialect = Dialect::openvino;
+    node.dialect = kDialect;
     node.type = layer.attribute("type").value();
     node.name = layer.attribute("name").value();
     const std::string_view opset = layer.attribute("version").value();
@@ -332,7 +332,7 @@ Model read_net(Xml net, const Path& path) {
   require(version <= 11, "it is IR version {}, and only 10 and 11 can be read", version);
 
   WeightReader weights(path);
-  Model model{.graph = GraphReader(weights, version, 0).read(net), .origin = Dialect::openvino};
+  Model model{.graph = GraphReader(weights, version, 0).read(net), .origin = kDialect};
   model.graph.name = net.attribute("name").value();
   model.extras.set({kVersion, version});
   keep_runtime_info(net, model.extras);

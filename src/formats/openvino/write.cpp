@@ -161,7 +161,7 @@ class GraphWriter {
   }
 
   void write_node(const Node& node) {
-    require(node.dialect == Dialect::openvino, "{} \"{}\" is not a layer of OpenVINO IR", node.op_name(), node.name);
+    require(node.dialect == kDialect, "{} \"{}\" is not a layer of OpenVINO IR", node.op_name(), node.name);
     write_constants(node.inputs, node.name);
     const std::string& name = node.name.empty() && !node.outputs.empty() ? node.output().name() : node.name;
     Layer layer = add_layer(name, node.type, node.domain.empty() ? fmt::format("opset{}", node.version) : node.domain);
@@ -244,7 +244,7 @@ class SinkWriter : public pugi::xml_writer {
 }  // namespace
 
 void write(const Model& model, StagedFiles& files) {
-  const bool heeds_extras = model.origin == Dialect::openvino;
+  const bool heeds_extras = model.origin == kDialect;
   SinkWriter text(files.create());
   WeightWriter weights(files.create(weights_path(files.destination()).filename()));
 
@@ -255,7 +255,7 @@ void write(const Model& model, StagedFiles& files) {
   set(net, "version", heeds_extras ? model.extras.integer(kVersion, 11) : 11);
   GraphWriter(model.graph, weights, heeds_extras).write(net);
   append_runtime_info(net, model.extras);
-  if (model.origin != Dialect::openvino && has_compressed_product(model.graph)) keep_activations_in_float(net);
+  if (model.origin != kDialect && has_compressed_product(model.graph)) keep_activations_in_float(net);
   document.save(text);
 }
 

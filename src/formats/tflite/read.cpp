@@ -72,7 +72,7 @@ class Reader {
     const auto version = root_.scalar<uint32_t>(field::version);
     require(version == kSchemaVersion, "its schema version is {}; only {} is supported", version, kSchemaVersion);
     require(!subgraphs_.empty(), "it holds no graph");
-    Model model{.graph = entry_point(0), .origin = Dialect::tflite};
+    Model model{.graph = entry_point(0), .origin = kDialect};
 
     std::set<int64_t> signed_graphs;
     for (const Table& signature : signatures_) {
@@ -164,7 +164,7 @@ class Reader {
                                    entry.scalar<int32_t>(field::code::builtin_code));
     const bool is_custom = code == kCustomCode;
     Node node;
-    node.dialect = Dialect::tflite;
+    node.dialect = kDialect;
     node.type = is_custom ? entry.text(field::code::custom_code) : builtin_name(code);
     node.domain = is_custom ? kCustomDomain : "";
     node.version = entry.scalar<int32_t>(field::code::version, 1);

@@ -4,7 +4,10 @@
 
 namespace opfit::tflite {
 
-// The members of Format, which says what each does.
+inline constexpr Dialect kDialect{"tflite", "TFLite"};
+extern const Format kFormat;
+
+// Importer and Exporter say what these do.
 Model read(const MappedFile& file);
 Problems import_ops(Model& model, const ImportOptions& options);
 Strings imported_ops();

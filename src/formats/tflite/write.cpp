@@ -93,7 +93,7 @@ class TensorList {
 class Writer {
  public:
   // `buffers_start` is the size of the FlatBuffer, which matters only to very large files.
-  Writer(const Model& model, int64_t buffers_start) : model_(model), heeds_extras_(model.origin == Dialect::tflite) {
+  Writer(const Model& model, int64_t buffers_start) : model_(model), heeds_extras_(model.origin == kDialect) {
     const Reference metadata = write_metadata();
     pending_.push_back({&model.graph});
     for (const Body& entry_graph : model.entry_points) pending_.push_back({entry_graph.graph.get()});
@@ -168,7 +168,7 @@ class Writer {
   }
 
   Reference write_operator(const Node& node, TensorList& tensors, const Placeholders& sizes) {
-    require(node.dialect == Dialect::tflite, "it is an op of {}", node.dialect);
+    require(node.dialect == kDialect, "it is an op of {}", node.dialect);
     const std::optional<int> code = node.domain == kCustomDomain ? kCustomCode : builtin_code(node.type);
     if (!code) decline("TFLite has no op {}", node.type);
 

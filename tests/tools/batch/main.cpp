@@ -32,7 +32,7 @@ Strings results_of(const Strings& words) {
   } else if (words[0] == "layers") {  // MODEL
     for_each_node(read_model(words.at(1)).graph, [&](const Node& node) { results.push_back(node.type); });
   } else if (words[0] == "ops") {  // a file name of the format
-    results = format_for_extension(words.at(1))->imported_ops();
+    results = format_for_extension(words.at(1))->importer->imported_ops();
   } else if (words[0] == "rewrites") {
     for (const Rewrite& each : all_rewrites()) results.push_back(fmt::format("{}:{}", each.name, each.fidelity));
   } else {

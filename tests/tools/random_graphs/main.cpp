@@ -102,7 +102,7 @@ void write_model(const Graph& graph, const Path& path, int opset) {
     }
     if (reasons.empty()) {
       StagedFiles files(path);
-      format->write(model, files);
+      format->exporter->write(model, files);
       files.commit();
       return;
     }

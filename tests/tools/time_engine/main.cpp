@@ -23,7 +23,7 @@ double least_time(int runs, const std::function<void()>& run) {
 
 void time_engine(const Path& model_path, const Path& inputs_path, const Path& outputs_path, int runs) {
   Model model = read_model(model_path);
-  format_of(model.origin).import_ops(model, {});
+  importer_of(model.origin).import_ops(model, {});
   simplify(model.graph);
   set_layout(model.graph, true);
 

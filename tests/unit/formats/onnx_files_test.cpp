@@ -16,7 +16,7 @@ class OnnxFiles : public ::testing::Test {
   Path written(const Tensors& constants, uint64_t most_bytes) const {
     Model model;
     Node node;
-    node.dialect = Dialect::onnx;
+    node.dialect = onnx::kDialect;
     node.type = "Mix";
     node.domain = "example";
     node.attributes = {{"sizes", Ints{-1, 2}}, {"rate", 0.5}, {"none", Floats{}}};
@@ -57,7 +57,7 @@ TEST_F(OnnxFiles, AreBadInputWhenCutShortAndNeverCrashWhenDamaged) {
   const auto reads = [&](const std::string& bytes) {
     std::ofstream(folder_ / "damaged.onnx", std::ios::binary) << bytes;
     try {
-      return onnx::read(MappedFile(folder_ / "damaged.onnx")).origin == Dialect::onnx;
+      return onnx::read(MappedFile(folder_ / "damaged.onnx")).origin == onnx::kDialect;
     } catch (const BadInput& error) {
       EXPECT_NE(std::string(error.what()).find("damaged.onnx"), std::string::npos);
       return false;

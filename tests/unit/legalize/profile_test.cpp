@@ -1,5 +1,6 @@
 #include <fstream>
 
+#include "formats/tflite/tflite.h"
 #include "support/graphs.h"
 #include "support/platform/file.h"
 #include "target/placement.h"
@@ -32,7 +33,7 @@ Profile profile_of(std::string_view yaml) {
 
 Value layer(Graph& graph, std::string type, Values inputs, Attributes attributes = {}) {
   Node node;
-  node.dialect = Dialect::tflite;
+  node.dialect = tflite::kDialect;
   node.type = std::move(type);
   node.inputs = std::move(inputs);
   node.attributes = std::move(attributes);

@@ -1,6 +1,7 @@
 #include "passes/edit.h"
 
 #include "checks.h"
+#include "formats/onnx/onnx.h"
 
 namespace opfit::testing {
 namespace {
@@ -27,7 +28,7 @@ Model foreign_model() {
   const Type quantized{DType::int8, {1, 4}, Quantization::per_tensor(0.5F, 3)};
   const auto layer = [&](const std::string& name, Values inputs, const Type& type) {
     Node node;
-    node.dialect = Dialect::onnx;
+    node.dialect = onnx::kDialect;
     node.type = "Mystery";
     node.name = name;
     node.inputs = std::move(inputs);

@@ -6,6 +6,7 @@
 #include "formats/onnx/import/converters.h"
 #include "formats/onnx/import/operands.h"
 #include "formats/onnx/import/sequence_holder.h"
+#include "formats/onnx/onnx.h"
 
 namespace opfit::onnx::importing {
 namespace {
@@ -25,7 +26,7 @@ std::vector<Node*> ifs_in(Graph& graph) {
   std::vector<Node*> found;
   for_each_graph(graph, [&](Graph& part) {
     for (Node* node : part.nodes()) {
-      if (node->dialect == Dialect::onnx && node->domain.empty() && node->type == "If") found.push_back(node);
+      if (node->dialect == kDialect && node->domain.empty() && node->type == "If") found.push_back(node);
     }
   });
   return found;

@@ -5,6 +5,7 @@
 #include "formats/onnx/import/converters.h"
 #include "formats/onnx/import/operands.h"
 #include "formats/onnx/import/scaling.h"
+#include "formats/onnx/onnx.h"
 
 namespace opfit::onnx::importing {
 namespace {
@@ -22,7 +23,7 @@ Value float_source(Value stored, Value scale, Value zero_point) {
 
 Value emit(Builder& b, const Node& like, std::string type, Values inputs, Attributes attributes) {
   Node node;
-  node.dialect = Dialect::onnx;
+  node.dialect = kDialect;
   node.type = std::move(type);
   node.version = like.version;
   node.name = like.name;

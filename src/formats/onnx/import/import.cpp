@@ -61,7 +61,7 @@ Outcome import_checked(Builder& b, const Node& n) {
 
 bool widens_half_weights(const Node& n) {
   constexpr int64_t kFloat = 1;
-  if (n.dialect != Dialect::onnx || n.type != "Cast" || !n.optional_input(0)) return false;
+  if (n.dialect != kDialect || n.type != "Cast" || !n.optional_input(0)) return false;
   const Value x = n.input(0);
   const Attribute* to = n.attributes.find("to");
   const int64_t* type = to ? std::get_if<int64_t>(&to->value) : nullptr;

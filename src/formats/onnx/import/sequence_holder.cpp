@@ -4,6 +4,7 @@
 
 #include "formats/onnx/import/converters.h"
 #include "formats/onnx/import/operands.h"
+#include "formats/onnx/onnx.h"
 
 namespace opfit::onnx::importing {
 namespace {
@@ -17,7 +18,7 @@ bool is_holder(const Node* n) { return n != nullptr && n->attributes.has(kHoldin
 Value held(Builder& b, const Node& n, Holding holding, std::string_view type, const Values& inputs,
            Attributes attributes) {
   Node holder;
-  holder.dialect = Dialect::onnx;
+  holder.dialect = kDialect;
   holder.type = type;
   holder.version = n.version;
   holder.inputs = inputs;

@@ -27,7 +27,7 @@ const Strings kHints = {"precision",
 bool is_among(std::string_view name, const Strings& names) { return std::ranges::find(names, name) != names.end(); }
 
 bool is_op(const Node& n, std::initializer_list<std::string_view> types) {
-  return n.dialect == Dialect::onnx && n.domain.empty() && std::ranges::find(types, n.type) != types.end();
+  return n.dialect == kDialect && n.domain.empty() && std::ranges::find(types, n.type) != types.end();
 }
 
 bool needs_sites(const Node& n) { return is_op(n, {"SparseConvolution", "ScatterDense"}); }

@@ -17,11 +17,11 @@ namespace {
 
 constexpr int64_t kSmallConstant = 16;  // elements: below this, it is a parameter of its op and no weight
 
-bool is_standard(const Node& node) { return node.dialect == Dialect::onnx && node.domain.empty(); }
+bool is_standard(const Node& node) { return node.dialect == kDialect && node.domain.empty(); }
 
 Node standard_node(std::string type, int version, Values inputs, Attributes attributes) {
   Node node;
-  node.dialect = Dialect::onnx;
+  node.dialect = kDialect;
   node.type = std::move(type);
   node.version = version;
   node.inputs = std::move(inputs);

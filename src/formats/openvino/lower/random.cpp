@@ -1,6 +1,7 @@
 #include "formats/openvino/lower/random.h"
 
 #include "formats/common/noise.h"
+#include "formats/openvino/openvino.h"
 
 namespace opfit::openvino {
 namespace {
@@ -22,7 +23,7 @@ Value emit_uniform(Lowering& b, const Shape& shape) {
 Value plus_constant(Graph& graph, Value size, int64_t addend) {
   if (size.is_constant()) return graph.add_constant(Tensor::of_ints({size.constant().ints()[0] + addend}));
   Node sum;
-  sum.dialect = Dialect::openvino;
+  sum.dialect = kDialect;
   sum.type = "Add";
   sum.version = 1;
   sum.attributes = {{"auto_broadcast", "numpy"}};

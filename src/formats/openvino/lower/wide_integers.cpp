@@ -6,6 +6,7 @@
 #include "formats/openvino/lower/division.h"
 #include "formats/openvino/lower/integer_extent.h"
 #include "formats/openvino/lower/word_pairs.h"
+#include "formats/openvino/openvino.h"
 
 namespace opfit::openvino {
 namespace {
@@ -224,7 +225,7 @@ class Splitter {
       Node constant;
       constant.type = "Const";
       constant.name = port.name;
-      constant.dialect = Dialect::openvino;
+      constant.dialect = kDialect;
       report(port.value.producer() ? *port.value.producer() : constant, "they are an output");
     }
 

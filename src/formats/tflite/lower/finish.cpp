@@ -22,7 +22,7 @@ std::optional<Tensor> compressed(const Tensor& weights, HalfWeights which) {
 
 Node tflite_node(std::string type, Values inputs, Value output) {
   Node node;
-  node.dialect = Dialect::tflite;
+  node.dialect = kDialect;
   node.type = std::move(type);
   node.inputs = std::move(inputs);
   node.outputs = {output};
@@ -57,8 +57,7 @@ void compress_weights(Graph& graph, HalfWeights which) {
 
 // A tensor has one name, and a runtime fills only those that a node writes.
 void give_outputs_own_nodes(Graph& graph, bool inputs_may_pass, const LowerOptions& options) {
-  const Format format{.dialect = Dialect::tflite};
-  Lowering b(format, options);
+  Lowering b(kFormat, options);
   std::vector<Port> ports = graph.outputs();
   ValueSet taken;
   for (size_t i = 0; i < ports.size(); ++i) {

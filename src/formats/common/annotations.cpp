@@ -1,7 +1,4 @@
-#include "formats/annotations.h"
-
-#include "formats/onnx/annotations.h"
-#include "formats/openvino/metadata.h"
+#include "formats/common/annotations.h"
 
 namespace opfit {
 namespace {
@@ -13,10 +10,7 @@ std::vector<Port> cleaned(std::vector<Port> ports, void (*clean)(Attributes&)) {
 
 }  // namespace
 
-// TFLite has such text only for the whole model.
-void remove_annotations(Model& model) {
-  if (model.origin == Dialect::tflite) return;
-  const auto clean = model.origin == Dialect::onnx ? onnx::remove_annotations : openvino::remove_annotations;
+void remove_annotations_with(Model& model, void (*clean)(Attributes&)) {
   for_each_graph(model.graph, [&](Graph& graph) {
     graph.name.clear();  // some exporters use the path of the file
     clean(graph.extras);
