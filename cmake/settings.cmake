@@ -8,6 +8,8 @@ set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
 endif()
+# The default, -O3, takes longer to build. At -O2 alone, g++ vectorizes only loops whose length it knows.
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -ftree-vectorize")
 
 # Contraction would make folded weights, and so the written bytes, depend on the CPU.
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off)

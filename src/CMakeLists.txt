@@ -1,9 +1,8 @@
 opfit_library(support USES Threads::Threads)
 
 opfit_library(graph USES opfit_support)
-target_link_libraries(opfit_support PUBLIC opfit_graph)
 
-opfit_library(ops USES opfit_graph)
+opfit_library(ops USES opfit_graph $<BUILD_INTERFACE:Boost::headers>)
 
 opfit_library(engine USES opfit_ops PkgConfig::HIGHWAY)
 

@@ -125,7 +125,7 @@ void write_npy(const Path& path, const Tensor& tensor) {
   StagedFiles files(path);
   Sink& sink = files.create();
   sink.write(npy_header(stored));
-  sink.write(stored);
+  stored.write_to(sink);
   files.commit();
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "graph/tensor.h"
 #include "support/platform/file.h"
 
 // NumPy's .npy and .npz files. A damaged one is BadInput.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "graph/tensor.h"
 #include "support/platform/file.h"
 
 // Lidar point clouds: a row for each point, with x, y and z first.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "graph/tensor.h"
 #include "support/platform/file.h"
 
 // The ".tensor" files of NVIDIA's lidar tools. Their suffixes vary, so they are told by their first bytes.

@@ -64,6 +64,7 @@ Dim unify(Dim a, Dim b);       // the better known of two sizes that must be equ
 std::optional<bool> is_less(Dim a, Dim b);  // an answer only where it holds for every input, empty ones included
 std::optional<bool> is_equal(Dim a, Dim b);
 std::string to_string(Dim dim);
+std::string to_string(const Shape& shape);
 
 Dim product(const Shape& shape);
 bool is_known(const Shape& shape);

@@ -9,6 +9,7 @@
 
 #include "support/error.h"
 #include "support/limits.h"
+#include "support/platform/file.h"
 
 namespace opfit {
 namespace {
@@ -158,6 +159,10 @@ std::span<std::byte> Tensor::writable_bytes() { return {const_cast<std::byte*>(b
 void Tensor::stream(const std::function<void(Bytes)>& consume) const {
   const Tensor aside = storage_ ? storage_->computed_aside() : Tensor();
   consume(aside ? aside.bytes() : bytes());
+}
+
+void Tensor::write_to(Sink& sink) const {
+  stream([&](Bytes part) { sink.write(part); });
 }
 
 bool Tensor::is_pending() const { return storage_ && storage_->is_pending(); }

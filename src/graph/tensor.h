@@ -6,10 +6,11 @@
 
 #include "graph/perm.h"
 #include "graph/type.h"
+#include "support/bytes.h"
 
 namespace opfit {
 
-using Bytes = std::span<const std::byte>;
+class Sink;
 
 template <class T>
 constexpr DType dtype_of() {
@@ -72,6 +73,7 @@ class Tensor {
   std::span<std::byte> writable_bytes();
   // For writers: shows the bytes without keeping them in memory afterwards.
   void stream(const std::function<void(Bytes)>& consume) const;
+  void write_to(Sink& sink) const;
 
   Ints ints() const;                      // stored values, of any kind
   std::vector<float> floats() const;      // real values: dequantized where quantized

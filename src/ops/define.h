@@ -1,47 +1,17 @@
 #pragma once
 
+#include <boost/pfr/core.hpp>
 #include <tuple>
 
 #include "ops/movement.h"
 #include "ops/spatial.h"
 #include "support/error.h"
 
-// Makes an op's OpInfo from its members. Include it only where ops are defined:
-//   const OpInfo Slice::info = define<Slice>({.name = "Slice", .nature = Nature::movement});
+// Builds an op's OpInfo from its methods. Comparing, printing and substituting sizes go through its fields, which
+// Boost.PFR lists. Include this only where ops are defined:
+//   const OpInfo Slice::info = define<Slice>({.name = "Slice", .category = OpCategory::movement});
 namespace opfit {
-namespace reflection {
-
-struct AnyField {
-  template <class T>
-  operator T() const;
-};
-
-template <class T, class... Fields>
-constexpr size_t field_count() {
-  if constexpr (requires { T{Fields{}..., AnyField{}}; }) {
-    return field_count<T, Fields..., AnyField>();
-  } else {
-    return sizeof...(Fields);
-  }
-}
-
-// References to an aggregate's fields, so that no op has to list its own for comparing, printing or substituting.
-template <class T>
-auto fields_of(T& op) {
-  constexpr size_t kCount = field_count<std::remove_const_t<T>>();
-  // clang-format off
-  if constexpr (kCount == 0) { return std::tie(); }
-  else if constexpr (kCount == 1) { auto& [a] = op; return std::tie(a); }
-  else if constexpr (kCount == 2) { auto& [a, b] = op; return std::tie(a, b); }
-  else if constexpr (kCount == 3) { auto& [a, b, c] = op; return std::tie(a, b, c); }
-  else if constexpr (kCount == 4) { auto& [a, b, c, d] = op; return std::tie(a, b, c, d); }
-  else if constexpr (kCount == 5) { auto& [a, b, c, d, e] = op; return std::tie(a, b, c, d, e); }
-  else if constexpr (kCount == 6) { auto& [a, b, c, d, e, f] = op; return std::tie(a, b, c, d, e, f); }
-  else if constexpr (kCount == 7) { auto& [a, b, c, d, e, f, g] = op; return std::tie(a, b, c, d, e, f, g); }
-  else if constexpr (kCount == 8) { auto& [a, b, c, d, e, f, g, h] = op; return std::tie(a, b, c, d, e, f, g, h); }
-  else { auto& [a, b, c, d, e, f, g, h, i] = op; return std::tie(a, b, c, d, e, f, g, h, i); }
-  // clang-format on
-}
+namespace op_hooks {
 
 template <class T>
 constexpr bool kIsList = false;
@@ -69,7 +39,7 @@ void visit_dims(T& field, const std::function<void(Dim&)>& visit) {
   } else if constexpr (std::is_same_v<T, Type>) {
     visit_dims(field.shape, visit);
   } else if constexpr (std::is_same_v<T, Range> || std::is_same_v<T, Window>) {
-    std::apply([&](auto&... parts) { (visit_dims(parts, visit), ...); }, fields_of(field));
+    std::apply([&](auto&... parts) { (visit_dims(parts, visit), ...); }, boost::pfr::structure_tie(field));
   }
 }
 
@@ -107,29 +77,31 @@ std::optional<Op> permuted(const void* op, const Perm& perm, const Types& inputs
 
 template <class T>
 std::string fields(const void* op) {
-  return std::apply([](const auto&... each) { return join({text_of(each)...}, " "); }, fields_of(as<T>(op)));
+  return std::apply([](const auto&... each) { return join({text_of(each)...}, " "); },
+                    boost::pfr::structure_tie(as<T>(op)));
 }
 
-}  // namespace reflection
+}  // namespace op_hooks
 
 template <class T>
 constexpr OpInfo define(Traits traits) {
-  using namespace reflection;
+  using namespace op_hooks;
   OpInfo info{
       .traits = traits,
       .copy = [](const void* op) -> std::shared_ptr<void> { return std::make_shared<T>(as<T>(op)); },
-      .infer = reflection::infer<T>,
+      .infer = op_hooks::infer<T>,
       .run = nullptr,
-      .permuted = reflection::permuted<T>,
-      .equal = [](const void* a, const void* b) { return fields_of(as<T>(a)) == fields_of(as<T>(b)); },
-      .fields = reflection::fields<T>,
+      .permuted = op_hooks::permuted<T>,
+      .equal = [](const void* a,
+                  const void* b) { return boost::pfr::structure_tie(as<T>(a)) == boost::pfr::structure_tie(as<T>(b)); },
+      .fields = op_hooks::fields<T>,
       .visit_dims =
           [](void* op, const std::function<void(Dim&)>& visit) {
-            std::apply([&](auto&... each) { (reflection::visit_dims(each, visit), ...); },
-                       fields_of(*static_cast<T*>(op)));
+            std::apply([&](auto&... each) { (op_hooks::visit_dims(each, visit), ...); },
+                       boost::pfr::structure_tie(*static_cast<T*>(op)));
           },
   };
-  if constexpr (requires { &T::run; }) info.run = reflection::run<T>;
+  if constexpr (requires { &T::run; }) info.run = op_hooks::run<T>;
   return info;
 }
 

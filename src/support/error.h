@@ -12,8 +12,8 @@ class BadInput : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-// The input is sound, but the answer is no: exit status 1. Thrown inside an op converter or a rewrite, it refuses that
-// layer only.
+// The input is valid, but what was asked cannot be done: exit status 1. Thrown inside an op converter or a rewrite, it
+// means only that the converter or rewrite does not apply to that layer.
 class Refusal : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
@@ -27,6 +27,7 @@ template <class... Args>
   throw_bad_input(text, fmt::make_format_args(arguments...));
 }
 
+// Throws a Refusal.
 template <class... Args>
 [[noreturn]] void decline(fmt::format_string<const Args&...> text, const Args&... arguments) {
   throw_refusal(text, fmt::make_format_args(arguments...));

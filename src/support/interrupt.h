@@ -3,7 +3,7 @@
 #include <exception>
 #include <functional>
 
-// Lets the program that calls the library stop long work. Each thread has its own test, or none.
+// Lets the program that calls the library stop long work. Each thread may set a callback that says whether to stop.
 namespace opfit {
 
 class Interrupted : public std::exception {
@@ -11,11 +11,11 @@ class Interrupted : public std::exception {
   const char* what() const noexcept override { return "interrupted"; }
 };
 
-// Returns the test that it replaces.
+// Returns the callback that it replaces.
 std::function<bool()> set_interrupt_test(std::function<bool()> wants_to_stop);
 
-// Throws Interrupted if the test says so. Cheap enough for every node, since it asks only every few milliseconds.
+// Throws Interrupted if the callback says to stop. Cheap enough for every node: it calls back at most every 50 ms.
 void poll_interrupt();
-void check_interrupt();  // asks at once
+void check_interrupt();  // the same, but always calls back
 
 }  // namespace opfit

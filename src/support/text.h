@@ -10,10 +10,7 @@ namespace opfit {
 
 using Ints = std::vector<int64_t>;
 
-class Dim;
-
 std::string to_string(const Ints& values);
-std::string to_string(const std::vector<Dim>& shape);
 std::string join(const std::vector<std::string>& parts, std::string_view separator);
 
 template <class T>
@@ -21,7 +18,7 @@ concept Printable = !std::is_arithmetic_v<T> && requires(const T& value) { to_st
 
 }  // namespace opfit
 
-// Whatever has a to_string() in this namespace can stand for a {}.
+// Lets fmt format any type that has a to_string() in namespace opfit.
 template <opfit::Printable T>
 struct fmt::formatter<T> {
   constexpr auto parse(format_parse_context& context) { return context.begin(); }

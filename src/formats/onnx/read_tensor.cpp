@@ -189,8 +189,9 @@ StoredTensor TensorReader::dense(std::string_view message) {
     const int64_t needed = element_count(shape) * byte_size(stored);
     require(std::ssize(bytes) == needed, "it has {} bytes, and {}{} needs {}", bytes.size(), dtype, fields.shape,
             needed);
-    const Tensor tensor = fields.view ? (fields.file ? *fields.file : model_).tensor(stored, shape, bytes)
-                                      : Tensor::copy_of(stored, shape, bytes);
+    const MappedFile& file = fields.file ? *fields.file : model_;
+    const Tensor tensor =
+        fields.view ? Tensor::view(stored, shape, bytes, file.mapping()) : Tensor::copy_of(stored, shape, bytes);
     if (nibbles) return {fields.name, unpacked_nibbles({dtype, to_shape(fields.shape)}, tensor)};
     return {fields.name, dtype == DType::boolean ? tensor.cast(dtype) : tensor};
   } catch (const Refusal& refusal) {

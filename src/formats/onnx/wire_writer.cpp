@@ -42,7 +42,7 @@ void WireWriter::message(uint32_t field, WireWriter inner) {
 void WireWriter::write_to(Sink& sink) const {
   for (const Part& part : parts_) {
     sink.write(part.encoded);
-    sink.write(part.tensor);
+    part.tensor.write_to(sink);
   }
   sink.write(tail_);
 }

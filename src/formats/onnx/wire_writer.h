@@ -1,5 +1,6 @@
 #pragma once
 
+#include "graph/tensor.h"
 #include "support/platform/file.h"
 
 namespace opfit::onnx {

@@ -358,7 +358,7 @@ WireWriter ModelWriter::tensor(const Tensor& tensor, const std::string& name, co
 void ModelWriter::write_data(Sink& sink) const {
   for (const Tensor& each : external_) {
     sink.align(kPage);
-    sink.write(each);
+    each.write_to(sink);
   }
 }
 

@@ -49,9 +49,9 @@ Tensor WeightReader::read(DType dtype, const Ints& shape, int64_t offset, int64_
   }
   const int64_t needed = is_four_bit(dtype) ? (count + 1) / 2 : count * byte_size(dtype);
   const Bytes bytes = file_->range(offset, needed);
-  if (dtype == DType::boolean) return file_->tensor(DType::uint8, shape, bytes).cast(DType::boolean);
-  if (!is_four_bit(dtype)) return file_->tensor(dtype, shape, bytes);
-  return unpacked_nibbles({dtype, to_shape(shape)}, file_->tensor(DType::uint8, {needed}, bytes));
+  if (dtype == DType::boolean) return Tensor::view(DType::uint8, shape, bytes, file_->mapping()).cast(DType::boolean);
+  if (!is_four_bit(dtype)) return Tensor::view(dtype, shape, bytes, file_->mapping());
+  return unpacked_nibbles({dtype, to_shape(shape)}, Tensor::view(DType::uint8, {needed}, bytes, file_->mapping()));
 }
 
 WeightWriter::Place WeightWriter::write(const Tensor& tensor) {

@@ -2,6 +2,7 @@
 
 #include <unordered_map>
 
+#include "graph/tensor.h"
 #include "support/platform/file.h"
 
 // The .bin beside an .xml.

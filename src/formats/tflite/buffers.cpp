@@ -64,7 +64,7 @@ void Buffers::write(Sink& sink) const {
     sink.write(Bytes(kZeros).first(start + entry.place - kLengthSize - sink.position()));
     const auto length = static_cast<uint32_t>(entry.contents.byte_count());
     sink.write(std::as_bytes(std::span(&length, 1)));
-    sink.write(entry.contents);
+    entry.contents.write_to(sink);
   }
   sink.align(kAlignment);  // kernels may read a little past the last element
   sink.write(Bytes(kZeros));

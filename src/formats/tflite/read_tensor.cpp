@@ -133,16 +133,17 @@ Tensor TensorReader::stored(const Table& tensor, const Type& type, Attributes& e
   // The runtime accepts a buffer that is longer than its tensor.
   const int64_t count = std::min(type.count().value(), std::ssize(data));
   const Bytes used = data.first(std::min<size_t>(data.size(), count * byte_size(type.dtype)));
-  const Tensor elements = file_.tensor(type.dtype, to_ints(type.shape), used);
+  const Tensor elements = Tensor::view(type.dtype, to_ints(type.shape), used, file_.mapping());
   if (type.dtype == DType::boolean) return bytes(used).cast(DType::boolean).reshaped(elements.shape());
   return elements.with_quantization(type.quantization);
 }
 
 Tensor TensorReader::sparse(const Table& sparsity, const Type& type, Bytes data, Attributes& extras) const {
   require(is_computable(type.dtype), "sparse {} tensors are not supported", type.dtype);
-  SparseTensor encoded{.traversal_order = sparsity.integers(field::sparsity::traversal_order),
-                       .block_map = sparsity.integers(field::sparsity::block_map),
-                       .values = file_.tensor(type.dtype, {std::ssize(data) / byte_size(type.dtype)}, data)};
+  SparseTensor encoded{
+      .traversal_order = sparsity.integers(field::sparsity::traversal_order),
+      .block_map = sparsity.integers(field::sparsity::block_map),
+      .values = Tensor::view(type.dtype, {std::ssize(data) / byte_size(type.dtype)}, data, file_.mapping())};
   for (const Table& table : sparsity.tables(field::sparsity::dim_metadata)) {
     namespace f = field::level;
     SparseTensor::Level level{table.flag(f::format), table.scalar<int32_t>(f::dense_size)};
@@ -162,7 +163,7 @@ Tensor TensorReader::index_vector(uint8_t type, const Table& holder) const {
   const DType dtype = kSparseIndexDTypes[type - 1];
   const Bytes data = holder.elements(0, byte_size(dtype));
   holder.spend(std::ssize(data));
-  return file_.tensor(dtype, {std::ssize(data) / byte_size(dtype)}, data);
+  return Tensor::view(dtype, {std::ssize(data) / byte_size(dtype)}, data, file_.mapping());
 }
 
 }  // namespace opfit::tflite

@@ -19,7 +19,7 @@ class TensorReader {
 
   ValueData read(const Table& tensor, Role role) const;
   Tensor buffer(uint32_t index) const { return bytes(contents(index)); }
-  Tensor bytes(Bytes part) const { return file_.tensor(DType::uint8, {std::ssize(part)}, part); }
+  Tensor bytes(Bytes part) const { return Tensor::view(DType::uint8, {std::ssize(part)}, part, file_.mapping()); }
 
  private:
   Bytes contents(uint32_t buffer) const;

@@ -118,7 +118,7 @@ class Writer {
     sink.write(header_);
     buffers_.write(sink);
     if (model_.extras.has(extra::kArchive)) {
-      sink.write(archive_at(model_.extras.tensor(extra::kArchive), sink.position()));
+      archive_at(model_.extras.tensor(extra::kArchive), sink.position()).write_to(sink);
     }
   }
 

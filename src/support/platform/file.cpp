@@ -139,10 +139,6 @@ Bytes MappedFile::range(uint64_t offset, uint64_t size) const {
   return bytes_.subspan(offset, size);
 }
 
-Tensor MappedFile::tensor(DType dtype, Ints shape, Bytes part) const {
-  return Tensor::view(dtype, std::move(shape), part, mapping_);
-}
-
 Sink::Sink(int descriptor, Path name) : descriptor_(descriptor), name_(std::move(name)) {}
 
 Sink::~Sink() {
@@ -154,10 +150,6 @@ void Sink::write(Bytes bytes) {
   if (buffer_.size() + bytes.size() > kBufferSize) flush();
   if (bytes.size() > kBufferSize) return write_through(bytes);
   buffer_.insert(buffer_.end(), bytes.begin(), bytes.end());
-}
-
-void Sink::write(const Tensor& tensor) {
-  tensor.stream([this](Bytes bytes) { write(bytes); });
 }
 
 void Sink::align(uint64_t multiple) { write(std::string((multiple - position_ % multiple) % multiple, '\0')); }

@@ -1,8 +1,11 @@
 #pragma once
 
 #include <filesystem>
+#include <memory>
+#include <vector>
 
-#include "graph/tensor.h"
+#include "support/bytes.h"
+#include "support/text.h"
 
 namespace opfit {
 
@@ -12,8 +15,8 @@ std::string extension_of(const Path& path);  // with its dot, in lower case
 
 bool lies_within(const Path& path, const Path& folder);  // with links followed; false if either does not exist
 
-// Whether a model may read this file. A download cache keeps both as symbolic links into one folder, so the folder that
-// the model's own link leads to counts as well as the one in which it stands.
+// Whether a model may read `file` as external data: it must lie within the model's folder. Download caches make both
+// files symbolic links into one other folder, so a file beside the target of the model's link is allowed too.
 bool belongs_with(const Path& file, const Path& model);
 
 // A file mapped into memory, read-only. Copies share the mapping.
@@ -24,8 +27,9 @@ class MappedFile {
   const Path& path() const { return path_; }
   Bytes bytes() const { return bytes_; }
   std::string_view text() const { return {reinterpret_cast<const char*>(bytes_.data()), bytes_.size()}; }
-  Bytes range(uint64_t offset, uint64_t size) const;         // BadInput past the end
-  Tensor tensor(DType dtype, Ints shape, Bytes part) const;  // a view of a part of bytes()
+  Bytes range(uint64_t offset, uint64_t size) const;  // BadInput past the end
+  // Keeps bytes() valid for as long as it is held.
+  const std::shared_ptr<const void>& mapping() const { return mapping_; }
 
  private:
   Path path_;
@@ -33,7 +37,7 @@ class MappedFile {
   std::shared_ptr<const void> mapping_;
 };
 
-// Where a writer sends its bytes. A failure, such as a full disk, is BadInput.
+// A buffered output file. A failure, such as a full disk, is BadInput.
 class Sink {
  public:
   Sink(int descriptor, Path name);
@@ -43,8 +47,7 @@ class Sink {
 
   void write(Bytes bytes);
   void write(std::string_view text) { write(std::as_bytes(std::span(text))); }
-  void write(const Tensor& tensor);
-  void align(uint64_t multiple);  // with zeros
+  void align(uint64_t multiple);  // pads with zeros
   uint64_t position() const { return position_; }
   void close();
 
