@@ -9,7 +9,7 @@ namespace opfit {
 using Floats = std::vector<float>;
 using Strings = std::vector<std::string>;
 
-// One option of a file's node. Booleans are integers; raw bytes are a string or a uint8 tensor.
+// One attribute of a node in a file's dialect. Booleans are integers; raw bytes are a string or a uint8 tensor.
 class Attribute {
  public:
   using Variant = std::variant<int64_t, double, std::string, Ints, Floats, Strings, Tensor>;
@@ -34,8 +34,8 @@ class Attribute {
   Variant value;
 };
 
-// Named options, in the order they were set. A getter without a fallback refuses a missing option, and all refuse
-// one of the wrong type. An integer serves as a number, and one integer as a list of one.
+// Named attributes, in the order they were set. A getter throws a Refusal if the attribute has the wrong type, or is
+// missing and has no fallback. An integer can also be read as a number, or as a list of one.
 class Attributes {
  public:
   Attributes();

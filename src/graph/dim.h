@@ -9,7 +9,7 @@ namespace opfit {
 
 class Bindings;
 
-// A size: a number, or a polynomial in symbols, with floor division, minimum and maximum. Cheap to copy.
+// The size of an axis: a number, or a polynomial in symbols, with floor division, minimum and maximum. Cheap to copy.
 // Arithmetic that overflows 64 bits, or divides by zero, throws a Refusal.
 class Dim {
  public:
@@ -18,17 +18,17 @@ class Dim {
 
   constexpr Dim(int64_t number = 0) : number_(number) {}
 
-  // Each call makes a new symbol. The label is only for people and files: two symbols may share one.
+  // Each call makes a new symbol. The label is only for messages and files: two symbols may share one.
   static Dim symbol(std::string label = {});         // a size that may be 0
-  static Dim input_symbol(std::string label = {});   // taken to be at least 1 where a bound is clamped
+  static Dim input_symbol(std::string label = {});   // a model input's size: low() takes it to be at least 1
   static Dim signed_symbol(std::string label = {});  // any integer
 
   bool is_known() const { return expression_ == nullptr; }
   bool is_symbol() const { return form() == Form::symbol; }
-  int64_t value() const;  // refuses where the size is not known
+  int64_t value() const;  // throws a Refusal if the size is symbolic
   const std::string& label() const;
 
-  int64_t low() const;  // bounds over every value that the symbols may take
+  int64_t low() const;  // bounds over all values of the symbols, taking input sizes to be at least 1
   int64_t high() const;
 
   Form form() const;
@@ -37,7 +37,7 @@ class Dim {
   Dim substituted(const Bindings& bindings) const;  // unbound symbols stay
   size_t hash() const;
 
-  // Equal for every value of the symbols, as far as can be told. `a != b` does not mean that they differ.
+  // True if both simplify to the same expression. Sizes that compare unequal may still be equal at run time.
   bool operator==(const Dim& other) const = default;
 
  private:
@@ -57,11 +57,11 @@ Dim ceil_div(Dim a, Dim b);
 Dim floor_mod(Dim a, Dim b);
 Dim min(Dim a, Dim b);
 Dim max(Dim a, Dim b);
-Dim broadcast(Dim a, Dim b);  // NumPy's rule; refuses two known sizes that do not go together
+Dim broadcast(Dim a, Dim b);  // NumPy's rule; refuses two known sizes that are incompatible
 
 bool may_equal(Dim a, Dim b);  // false only for two different numbers
-Dim unify(Dim a, Dim b);       // the better known of two sizes that must be equal; refuses if they cannot be
-std::optional<bool> is_less(Dim a, Dim b);  // an answer only where it holds for every input, empty ones included
+Dim unify(Dim a, Dim b);       // of two sizes that must be equal, the more specific; refuses if they cannot be equal
+std::optional<bool> is_less(Dim a, Dim b);  // nullopt unless the answer is the same for all inputs, even empty
 std::optional<bool> is_equal(Dim a, Dim b);
 std::string to_string(Dim dim);
 std::string to_string(const Shape& shape);
@@ -76,6 +76,7 @@ struct DimHash {
   size_t operator()(Dim dim) const { return dim.hash(); }
 };
 
+// Maps symbols to the sizes that replace them.
 class Bindings : public std::unordered_map<Dim, Dim, DimHash> {};
 
 }  // namespace opfit

@@ -2,7 +2,7 @@
 
 #include "graph/dim.h"
 
-// How a symbolic Dim is held. Only dim*.cpp include this.
+// The internal representation of a symbolic Dim. Only dim*.cpp include this.
 namespace opfit {
 
 using Atom = const Dim::Expression*;  // a symbol, floor_div, min, max or broadcast
@@ -32,7 +32,7 @@ struct Dim::Expression {
   size_t hash = 0;
   int depth = 0;
   std::vector<Atom> symbols;
-  DimBounds assumed;  // with input sizes of at least 1
+  DimBounds assumed;  // bounds if every input size is at least 1
   DimBounds certain;
 };
 

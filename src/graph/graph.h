@@ -4,14 +4,14 @@
 
 namespace opfit {
 
-// An input or output. Its name outlives whatever happens to the value behind it.
+// A graph input or output. It keeps its name when a pass replaces its value.
 struct Port {
   std::string name;
   Value value;
   Attributes extras;  // further names, signature names, layouts
 };
 
-// Nodes in an order in which they can run.
+// A list of nodes in topological order.
 class Graph {
  public:
   Graph();
@@ -20,9 +20,9 @@ class Graph {
   Graph(const Graph&) = delete;
   Graph& operator=(const Graph&) = delete;
   ~Graph();
-  Graph clone() const;  // bodies too; constants share their elements
+  Graph clone() const;  // clones subgraphs too; constants share their elements
 
-  // Readers build a graph with these. Passes use a Builder.
+  // File readers build a graph with these. Passes use a Builder.
   Value add_value(Type type, std::string name = {});  // for a node's output
   Value add_constant(Tensor tensor, std::string name = {});
   Value add_input(Type type, std::string name);
@@ -37,16 +37,17 @@ class Graph {
   void set_inputs(std::vector<Port> ports);
   void set_outputs(std::vector<Port> ports);
 
-  // A snapshot, safe to walk while patching: skip the nodes that have become `erased`.
+  // Returns a copy of the list, so the graph may be patched during a loop over it. Skip nodes that have become
+  // `erased`.
   std::vector<Node*> nodes() const;
   size_t size() const { return nodes_.size(); }
 
   void set_input(Node& node, size_t index, Value value);
   void replace_uses(Value old_value, Value new_value);
-  void erase(Node& node);  // and the core nodes that only it used, unless they define symbols
+  void erase(Node& node);  // also erases core nodes that this leaves unused, unless they define symbols
 
-  // Drops nodes that no output, effect or symbol needs, here and in bodies, and frees what they held.
-  // Handles to their values, and to unused constants, are no longer valid.
+  // Dead code elimination, here and in subgraphs. Nodes that have side effects or define a needed symbol stay.
+  // Invalidates handles to the removed values and to unused constants.
   void prune();
 
   std::string name;
@@ -64,9 +65,9 @@ class Graph {
   std::vector<Port> outputs_;
 };
 
-// Calls `visit` on the graph, and then on each body within it, at any depth.
+// Calls `visit` on the graph, and then on each subgraph within it, at any depth.
 void for_each_graph(Graph& graph, const std::function<void(Graph&)>& visit);
-void for_each_node(const Graph& graph, const std::function<void(const Node&)>& visit);  // bodies too
+void for_each_node(const Graph& graph, const std::function<void(const Node&)>& visit);  // subgraphs too
 std::string to_string(const Graph& graph);
 
 }  // namespace opfit

@@ -7,12 +7,12 @@ namespace opfit {
 class Op;
 
 enum class OpCategory : uint8_t {
-  // Sees real numbers. Its infer() gets float32 in place of a quantized type, and its run() gets float32 in place of
-  // quantized, float16 and bfloat16 tensors; the result is rounded to the output's encoding afterwards.
+  // Computes on real numbers. Its infer() gets float32 in place of a quantized type, and its run() gets float32 in
+  // place of quantized, float16 and bfloat16 tensors; the result is rounded to the output's encoding afterwards.
   arithmetic,
-  // Only rearranges stored elements, of any kind, and keeps their quantization.
+  // Only rearranges stored elements, of any dtype, and keeps their quantization.
   movement,
-  // Sees types and tensors as they are.
+  // Gets its input types and tensors unconverted, and handles quantization itself.
   special,
 };
 
@@ -23,11 +23,13 @@ struct Traits {
   OpCategory category = OpCategory::arithmetic;
   int min_inputs = 1;
   int max_inputs = 1;
-  int data_inputs = kAllInputs;  // how many leading inputs are moved, or transposed along with the op
-  bool defines_symbols = false;  // a size that only running it can tell
+  // How many leading inputs are data rather than, say, indices. Only these are rearranged by a movement op, and
+  // transposed when a Transpose is propagated through the op.
+  int data_inputs = kAllInputs;
+  bool defines_symbols = false;  // an output size depends on the data, so the op introduces a symbol for it
 };
 
-// What is known of each core op. ops/define.h fills it in from the op's own members.
+// A core op's traits and its type-erased functions. ops/define.h fills it in from the op's own members.
 struct OpInfo {
   Traits traits;
   std::shared_ptr<void> (*copy)(const void* op);
@@ -39,10 +41,11 @@ struct OpInfo {
   void (*visit_dims)(void* op, const std::function<void(Dim&)>& visit);
 };
 
+// A core op is an op of opfit's own, format-independent dialect: a struct of attributes with a static `info`.
 template <class T>
 concept CoreOp = std::is_same_v<decltype(T::info), const OpInfo>;
 
-// Any core op, with its attributes. Immutable and cheap to copy.
+// Holds any core op, with its attributes. Immutable and cheap to copy.
 class Op {
  public:
   Op();
@@ -63,12 +66,13 @@ class Op {
     return info_ == &T::info ? static_cast<const T*>(data_.get()) : nullptr;
   }
 
-  // The output types; refuses inputs that the op cannot take. An arithmetic op on quantized inputs gives its real
-  // results the encoding `result`, or that of its first quantized input.
+  // Infers the output types; throws a Refusal for inputs that the op cannot take. An arithmetic op on quantized inputs
+  // gives its real results the encoding `result`, or that of its first quantized input.
   Types infer(const Types& inputs, const Encoding& result = {}) const;
-  // The reference kernel. The op must hold no symbols but those that it defines.
+  // Runs the reference kernel. All symbols in the op must have been substituted, except those that it defines itself.
   Tensors run(const Tensors& inputs, const Encoding& result = {}) const;
-  // The op that, given data inputs transposed by `perm`, yields this one's outputs transposed by `perm`.
+  // For transpose propagation: returns the op that, given data inputs transposed by `perm`, yields this op's outputs
+  // transposed by `perm`. Returns nullopt if there is none.
   std::optional<Op> permuted(const Perm& perm, const Types& inputs) const;
 
   Op substituted(const Bindings& bindings) const;

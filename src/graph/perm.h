@@ -4,7 +4,7 @@
 
 namespace opfit {
 
-// An order of axes. Axis i of a transposed tensor is axis p[i] of the original.
+// A permutation of axes. Axis i of a transposed tensor is axis p[i] of the original.
 class Perm {
  public:
   Perm() = default;
@@ -44,10 +44,10 @@ class Perm {
 
 std::string to_string(const Perm& perm);
 
-// Turns an axis that may count from the end into one that does not; refuses one that is out of range.
+// Resolves a negative axis, which counts from the end; refuses an axis that is out of range.
 int resolve_axis(int64_t axis, int rank);
 Ints resolve_axes(const Ints& axes, int rank);  // in the order given
-Ints sorted_axes(const Ints& axes, int rank);   // resolved, and each once
+Ints sorted_axes(const Ints& axes, int rank);   // resolved, without duplicates
 Ints axis_range(int64_t first, int64_t end);    // first, first + 1, ..., end - 1
 
 }  // namespace opfit

@@ -24,8 +24,8 @@ constexpr DType dtype_of() {
   return kSigned ? DType::int64 : DType::uint64;
 }
 
-// A row-major array. Copies share their elements, so write only to a tensor that you have just made.
-// The elements may be a view into a mapped file, or not be computed until they are first read.
+// A row-major array. Copies share their elements, so write only to a tensor that you have just made. The elements may
+// be a view into a mapped file, or be deferred: computed when they are first read.
 class Tensor {
  public:
   Tensor();  // no tensor: false in a condition
@@ -60,7 +60,7 @@ class Tensor {
   const Quantization& quantization() const { return quantization_; }
   Type type() const;
 
-  // T must have the element's size. Aligned.
+  // T must have the element's size. The data is aligned for T.
   template <class T>
   std::span<const T> values() const {
     return {static_cast<const T*>(aligned_data(sizeof(T))), static_cast<size_t>(count_)};
@@ -71,25 +71,25 @@ class Tensor {
   }
   Bytes bytes() const;  // perhaps not aligned
   std::span<std::byte> writable_bytes();
-  // For writers: shows the bytes without keeping them in memory afterwards.
+  // For file writers: passes the bytes to `consume` without keeping them in memory afterwards.
   void stream(const std::function<void(Bytes)>& consume) const;
   void write_to(Sink& sink) const;
 
-  Ints ints() const;                      // stored values, of any kind
+  Ints ints() const;                      // stored values, of any dtype
   std::vector<float> floats() const;      // real values: dequantized where quantized
-  double item() const;                    // the one real value; refuses any other count
+  double item() const;                    // the real value of a one-element tensor; refuses any other
   std::optional<double> uniform() const;  // the real value, if all elements are equal
 
   Tensor reshaped(Ints shape) const;  // shares the elements; a per-axis quantization follows its axis or refuses
   Tensor transposed(const Perm& perm) const;
-  // Element (i, j, ...) of the result is element offset + i * strides[0] + j * strides[1] ... of this tensor.
-  // The caller vouches for the bounds. The result is not quantized.
+  // Element (i, j, ...) of the result is element offset + i * strides[0] + j * strides[1] ... of this tensor. Bounds
+  // are not checked. The result is not quantized.
   Tensor strided(const Ints& shape, const Ints& strides, int64_t offset) const;
   Tensor with_quantization(Quantization quantization) const;  // same stored values
 
-  // Stored values, as in C: integers wrap; floats round toward zero, saturate, and turn NaN into 0.
+  // Converts the stored values, as in C: integers wrap; floats round toward zero, saturate, and turn NaN into 0.
   Tensor cast(DType dtype) const;
-  // Real values: dequantizes, then quantizes (ties to even, saturating) or casts.
+  // Keeps the real values: dequantizes, then quantizes (ties to even, saturating) or casts.
   Tensor converted(const Encoding& encoding) const;
   Tensor real() const { return converted({.dtype = DType::float32}); }
 
@@ -112,7 +112,7 @@ class Tensor {
 using Tensors = std::vector<Tensor>;
 
 Ints strides_of(const Ints& shape);
-// Where a per-axis quantization's axis goes in a reshape; refuses if that axis is split or merged.
+// Moves a per-axis quantization to its axis's position after a reshape; refuses if that axis is split or merged.
 Quantization reshaped(const Quantization& quantization, const Shape& from, const Shape& to);
 Quantization permuted(const Quantization& quantization, const Perm& perm);
 std::string to_string(const Tensor& tensor);  // its type and first few values

@@ -4,7 +4,8 @@
 
 namespace opfit {
 
-// In memory a boolean is one byte, 0 or 1, and so is each 4-bit value. Core ops take boolean to float64 only.
+// In memory a boolean is one byte, 0 or 1, and so is each 4-bit value. Core ops compute only on the dtypes from boolean
+// to float64.
 enum class DType : uint8_t {
   unknown,
   boolean,
@@ -32,8 +33,8 @@ bool is_float(DType dtype);
 bool is_half(DType dtype);     // float16 or bfloat16
 bool is_integer(DType dtype);  // not boolean
 bool is_signed(DType dtype);
-bool is_computable(DType dtype);  // boolean to float64
-int64_t lowest(DType dtype);      // of an integer kind
+bool is_computable(DType dtype);  // from boolean to float64, in the order above
+int64_t lowest(DType dtype);      // of an integer dtype
 int64_t highest(DType dtype);
 std::string to_string(DType dtype);  // as NumPy names it
 std::optional<DType> dtype_named(std::string_view name);
@@ -54,7 +55,7 @@ struct Quantization {
   bool operator==(const Quantization& other) const;
 };
 
-// How each element is stored.
+// How each element is stored: a dtype and its quantization, if any.
 struct Encoding {
   DType dtype = DType::unknown;
   Quantization quantization;
@@ -88,7 +89,7 @@ struct Type {
 
 using Types = std::vector<Type>;
 
-// Whether a value of one type may stand in for one of the other: same encoding and rank, no size known to differ.
+// Whether a value of one type may replace a value of the other: same encoding and rank, and no size known to differ.
 bool agree(const Type& a, const Type& b);
 
 std::string to_string(const Quantization& quantization);

@@ -2,8 +2,8 @@
 
 #include "graph/op.h"
 
-// The bodies are on the node. Builder::branch and Builder::loop work out `results`, with a new symbol for each size
-// that only running can tell. The engine runs these ops itself.
+// Control flow. The subgraphs are in Node::bodies. Builder::branch and Builder::loop infer `results`, with a new symbol
+// for each size that is known only at run time. These ops have no kernel: the engine runs them itself.
 namespace opfit {
 
 // (condition: a boolean scalar, arguments...). Both bodies, "then" and "else", take the arguments.
@@ -14,9 +14,11 @@ struct If {
   Types infer(const Types& in) const;
 };
 
-// (most trips: an int64 scalar, go on: a boolean scalar, carried..., unchanging...)
-//   -> (carried..., each scanned value stacked along a new first axis...)
-// Its "body": (trip: an int64 scalar, carried..., unchanging...) -> (go on, carried..., scanned...)
+// Like ONNX's Loop.
+// (maximum trip count: an int64 scalar, condition: a boolean scalar, loop-carried values..., loop invariants...)
+//   -> (loop-carried values..., each scan output stacked along a new first axis...)
+// Its "body": (iteration: an int64 scalar, loop-carried values..., loop invariants...)
+//   -> (condition, loop-carried values..., scan outputs...)
 struct Loop {
   static const OpInfo info;
   int carried = 0;

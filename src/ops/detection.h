@@ -4,9 +4,10 @@
 
 namespace opfit {
 
-// (boxes [B, N, 4] as two opposite corners, scores [B, C, N]) -> int64[count, 3] of (batch, class, box), by batch,
-// then class, then falling score, with ties to the lower box. A box needs a score above `score_threshold`, and is
-// dropped for an overlap above `iou_threshold`.
+// (boxes [B, N, 4] as two opposite corners, scores [B, C, N]) -> int64[count, 3] of (batch, class, box), sorted by
+// batch, then class, then descending score, with ties to the lower box index. A box needs a score above
+// `score_threshold`, and is dropped if its IoU with a selected box is above `iou_threshold`. An optional third input, a
+// float scalar, takes the place of `iou_threshold`.
 struct NonMaxSuppression {
   static const OpInfo info;
   int64_t max_per_class = 0;

@@ -9,7 +9,7 @@ namespace opfit {
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 enum class UnaryFn : uint8_t {
-  identity,  // only where a file needs a node; any kind
+  identity,  // used only where a file needs a node; any dtype
   abs,       // these three also take integers
   neg,
   sign,
@@ -103,7 +103,7 @@ std::string to_string(BinaryFn fn);
 bool is_comparison(BinaryFn fn);
 bool is_commutative(BinaryFn fn);
 
-// Two inputs of one kind and one rank; axes of size 1 are broadcast.
+// Two inputs of the same dtype and rank; axes of size 1 are broadcast.
 struct Binary {
   static const OpInfo info;
   BinaryFn fn = BinaryFn::add;
@@ -113,7 +113,7 @@ struct Binary {
   Tensor run(const Tensors& in, const Type& out) const;
 };
 
-// (condition, if_true, if_false), of one rank; axes of size 1 are broadcast.
+// (condition, if_true, if_false), all of the same rank; axes of size 1 are broadcast.
 struct Select {
   static const OpInfo info;
 

@@ -2,15 +2,16 @@
 
 #include "graph/tensor.h"
 
-// Bounds the memory that folded constants take beyond what the file itself held. A constant's growth counts for as
-// long as it lives, and passes on to the constants that are computed from it.
+// Limits the memory that constant folding adds to what the file itself held, as when it expands a Broadcast or a Tile.
+// A constant's growth counts against the budget until it is freed, and is inherited by constants computed from it.
 namespace opfit {
 
 constexpr int64_t kMostFoldedGrowthBytes = int64_t{1} << 26;
 
-// The bytes of a result that no weights of the file account for.
+// By how many bytes a folded result exceeds the file's weights that it is computed from; 0 if by little.
 int64_t folded_growth(const Tensors& inputs, const Type& result);
 bool can_afford(int64_t growth);
-Tensor charged(const Tensor& result, int64_t growth);  // the same elements, counted until their last user goes
+// Returns the same elements, and counts `growth` against the budget until they are freed.
+Tensor charged(const Tensor& result, int64_t growth);
 
 }  // namespace opfit

@@ -2,7 +2,7 @@
 
 #include "ops/builder.h"
 
-// What Builder::add does in place of adding a node. Each gives nothing where it does not apply.
+// The folders that Builder::add tries before it adds a node. Each returns nullopt if it does not apply.
 namespace opfit {
 
 constexpr int64_t kMostSymbolicElements = 64;

@@ -2,11 +2,11 @@
 
 #include "graph/op.h"
 
-// Indices are int32 or int64. With `wraps`, a negative one counts from the end; without, there are none.
-// A kernel refuses an index that is out of range.
+// Indices are int32 or int64. With `wraps`, a negative one counts from the end; without it, none may be negative. A
+// kernel refuses an index that is out of range.
 namespace opfit {
 
-// (data, indices) -> data[:axis] + indices[batch_dims:] + data[axis + 1:]
+// (data, indices) -> a tensor of shape data.shape[:axis] + indices.shape[batch_dims:] + data.shape[axis + 1:]
 struct Gather {
   static const OpInfo info;
   int axis = 0;
@@ -18,7 +18,7 @@ struct Gather {
   Tensor run(const Tensors& in, const Type& out) const;
 };
 
-// (data, indices), of one rank. The result has the shape of the indices.
+// (data, indices), of the same rank. The result has the shape of the indices.
 struct GatherElements {
   static const OpInfo info;
   int axis = 0;
@@ -51,7 +51,7 @@ struct ScatterND {
   Tensor run(const Tensors& in, const Type& out) const;
 };
 
-// (data, indices, updates), of one rank.
+// (data, indices, updates), all of the same rank.
 struct ScatterElements {
   static const OpInfo info;
   int axis = 0;

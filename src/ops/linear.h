@@ -6,7 +6,7 @@ namespace opfit {
 
 // (a [..., M, K], b [..., K, N], optional bias [N]). `b` has rank 2, or the rank of `a` with batch axes of size 1
 // broadcast. The transposes swap the last two axes of an input first.
-// Weights that alone are quantized come from a Dequantize of a constant. With `dynamic`, a runtime is then free to
+// With weight-only quantization, the weights are a Dequantize of a constant. `dynamic` then allows a runtime to
 // quantize the other input on the fly (TFLite's hybrid kernels, ONNX's MatMulInteger); the engine does not.
 struct MatMul {
   static const OpInfo info;

@@ -4,11 +4,11 @@
 
 #include "graph/tensor.h"
 
-// What the kernels share.
+// Helpers for the loops of the reference kernels.
 namespace opfit::loops {
 
-// Kernels compute in float, double, int64 or uint64; every other kind is cast in and out.
-// Calls `kernel` with a zero of the type that holds `kind`.
+// Kernels compute in float, double, int64 or uint64; every other dtype is cast in and out. Calls `kernel` with a zero
+// of the C++ type in which `dtype` is computed.
 template <class Kernel>
 auto with_number_type(DType dtype, const Kernel& kernel) {
   if (dtype == DType::float32) return kernel(float{});
@@ -45,7 +45,7 @@ bool is_nan(T x) {
   return false;
 }
 
-// A NaN wins in both.
+// Minimum and maximum that propagate NaN.
 template <class T>
 T smaller_of(T a, T b) {
   return a < b || is_nan(a) ? a : b;
@@ -73,10 +73,11 @@ class Elements {
 int64_t count_between(const Ints& shape, int64_t first_axis, int64_t end_axis);
 Ints broadcast_strides(const Ints& shape);           // 0 along each axis of size 1
 void advance(Ints& coordinates, const Ints& shape);  // to the next element in row-major order
-Perm moving_last(const Ints& axes, int rank);        // keeps the order within both groups
+Perm moving_last(const Ints& axes, int rank);        // moves `axes` to the end, and keeps the others in order
 int64_t checked_index(int64_t index, int64_t size, bool wraps);
 
-// Walks a shape row by row, with the offset of each of up to three strided operands. Rows are as long as can be.
+// Iterates over a shape row by row, tracking the offset into each of up to three strided operands. Adjacent axes are
+// merged where the strides allow it, to make rows as long as possible.
 class Rows {
  public:
   Rows(const Ints& shape, const std::vector<Ints>& strides);
@@ -98,7 +99,7 @@ class Rows {
   };
 
   Axis row_;
-  std::vector<Axis> outer_;  // the fastest first
+  std::vector<Axis> outer_;  // the innermost first
   PerOperand offsets_{};
   int64_t count_ = 1;
 };

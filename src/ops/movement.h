@@ -4,7 +4,7 @@
 
 namespace opfit {
 
-// Also Squeeze, Unsqueeze and Flatten. The shape has no -1, and 0 means 0.
+// Also stands for Squeeze, Unsqueeze and Flatten. The shape is explicit: it has no -1, and 0 means a size of 0.
 struct Reshape {
   static const OpInfo info;
   Shape shape;
@@ -36,7 +36,7 @@ struct Range {
 };
 std::string to_string(const Range& range);
 
-// Also Split and Reverse.
+// Also stands for Split (one Slice for each part) and Reverse (a step of -1).
 struct Slice {
   static const OpInfo info;
   std::vector<Range> ranges;  // one for each axis
@@ -48,7 +48,7 @@ struct Slice {
   Tensor run(const Tensors& in, const Type& out) const;
 };
 
-// All inputs have one encoding.
+// All inputs have the same encoding.
 struct Concat {
   static const OpInfo info;
   int axis = 0;
@@ -72,7 +72,7 @@ struct Pad {
   Tensor run(const Tensors& in, const Type& out) const;
 };
 
-// The input has the rank of `shape`, and each of its sizes is 1 or the same.
+// The input has the rank of `shape`, and each of its sizes is 1 or that of `shape`.
 struct Broadcast {
   static const OpInfo info;
   Shape shape;
@@ -91,7 +91,8 @@ struct Tile {
   Tensor run(const Tensors& in, const Type& out) const;
 };
 
-// How the deep tensor's channels are ordered: (row, column, channel) or (channel, row, column).
+// The order of channels in the tensor that has more of them, as ONNX's DCR and CRD modes: (block row, block column,
+// channel) or (channel, block row, block column).
 enum class BlockOrder : uint8_t { dcr, crd };
 std::string to_string(BlockOrder order);
 

@@ -14,7 +14,7 @@ struct Quantize {
   Tensor run(const Tensors& in, const Type& out) const;
 };
 
-// To float32. That of a constant is never folded, so weights stay small.
+// To float32. A Dequantize of a constant is never folded, so that weights stay small.
 struct Dequantize {
   static const OpInfo info;
 
@@ -23,8 +23,8 @@ struct Dequantize {
   Tensor run(const Tensors& in, const Type& out) const;
 };
 
-// The same stored integers under another quantization, or none. ONNX and IR keep scales in nodes, not in types:
-// DequantizeLinear is a Reinterpret and a Dequantize.
+// Keeps the stored integers, and gives them another quantization, or none. It is needed because ONNX and OpenVINO IR
+// keep scales in nodes, not in types: DequantizeLinear is imported as a Reinterpret and a Dequantize.
 struct Reinterpret {
   static const OpInfo info;
   Quantization quantization;

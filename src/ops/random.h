@@ -10,8 +10,8 @@ enum class Distribution : uint8_t {
 };
 std::string to_string(Distribution distribution);
 
-// New float32 noise on each call. It is never folded, and two equal nodes are never merged.
-// Every other random op is arithmetic on this one.
+// New float32 noise on each call. It is never folded, and two equal nodes are never merged. The formats' other random
+// ops are imported as arithmetic on this one.
 struct Random {
   static const OpInfo info;
   Distribution distribution = Distribution::uniform;

@@ -41,7 +41,7 @@ struct CumSum {
   Tensor run(const Tensors& in, const Type& out) const;
 };
 
-// Of beta * x, along one axis.
+// The softmax, or log-softmax, of beta * x along one axis.
 struct Softmax {
   static const OpInfo info;
   int axis = 0;

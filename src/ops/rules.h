@@ -3,7 +3,7 @@
 #include "graph/type.h"
 #include "support/error.h"
 
-// Checks that the type rules share. Each refuses only what is wrong for every value of the symbols.
+// Checks shared by the ops' type inference. Each throws a Refusal only if it fails for every value of the symbols.
 namespace opfit::rules {
 
 void require_float(const Type& x);

@@ -2,19 +2,21 @@
 
 #include "graph/model.h"
 
-// Weights that several layers use. Passes give each layer a copy in the form that it needs, so a mark goes with the
-// copies. It keeps them from being scaled apart, and lowering then stores them once again.
+// Tracks weights that several layers use. Passes give each layer its own copy, in the form that it needs, so the copies
+// are marked as shared. The mark stops passes from scaling each copy differently, so that lowering can store the
+// weights only once.
 namespace opfit {
 
-constexpr int64_t kFewestSharedWeights = 256;  // a copy of fewer costs about as much as the layer that would avoid it
+// Smaller tensors are not tracked: a copy of one costs about as much as the extra layer that would avoid the copy.
+constexpr int64_t kFewestSharedWeights = 256;
 
-// On nodes of any dialect. Marks add up, so it may be called again once the model is imported.
+// Works on nodes of any dialect. It keeps earlier marks, so it may be called again after import.
 void mark_shared_weights(Model& model);
 
 bool is_shared(Value weights);
 void inherit_sharing(Value original, Value copy);
 
-// How many elements each of the shared weights has. This outlasts passes that lose the marks.
+// The element counts of the shared weights. They are kept on the model, so they survive passes that drop the marks.
 Ints shared_weight_counts(const Model& model);
 
 }  // namespace opfit

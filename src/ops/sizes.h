@@ -2,10 +2,11 @@
 
 #include "graph/op.h"
 
-// The bridges between symbolic sizes and tensors.
+// Ops that convert between symbolic sizes and tensors.
 namespace opfit {
 
-// A small tensor whose elements are sizes. It has no inputs: lowering finds the values that they can be read from.
+// A small tensor whose elements are symbolic sizes. It has no inputs: lowering finds tensors in the graph from which
+// the sizes can be read at run time.
 struct Dims {
   static const OpInfo info;
   DType dtype = DType::int64;
@@ -16,7 +17,7 @@ struct Dims {
   Tensor run(const Tensors& in, const Type& out) const;
 };
 
-// Defines a symbol as the value of a one-element integer tensor, which it passes on.
+// Binds a symbol to the value of a one-element integer tensor, and returns that tensor.
 struct AsDim {
   static const OpInfo info;
   Dim symbol;

@@ -2,8 +2,9 @@
 
 #include "graph/op.h"
 
-// Sparse convolution. A sparse value is two tensors: distinct sites, int32 [N, 1 + axes] with the frame of the batch
-// first, and float32 features [N, C]. A kernel that meets a repeated site, or one outside its grid, throws BadInput.
+// Sparse convolution. A sparse value is two tensors: the distinct coordinates of the occupied cells ("sites"), int32
+// [N, 1 + axes] with the batch index ("frame") first, and their float32 features [N, C]. A kernel throws BadInput for a
+// repeated site, or one outside its grid.
 namespace opfit {
 
 struct Grid {
@@ -18,8 +19,8 @@ struct Grid {
 };
 std::string to_string(const Grid& grid);
 
-// On each axis, tap k of the output cell o reads the input cell o * stride - padding + k * dilation. Taps are numbered
-// in row-major order.
+// The geometry of a sparse convolution. A tap is one position in the kernel; taps are numbered in row-major order. On
+// each axis, tap k of the output cell o reads the input cell o * stride - padding + k * dilation.
 struct Stencil {
   Ints kernel, strides, dilations, padding;
 
@@ -38,7 +39,7 @@ struct ArrangeSites {
   Tensors run(const Tensors& in, const Types& out) const;
 };
 
-// (sites) -> the output cells from which a tap reaches one of them, in row-major order.
+// (input sites) -> output sites: the output cells whose window covers an input site, in row-major order.
 struct StridedSites {
   static const OpInfo info;
   Grid grid;  // of the input
@@ -85,7 +86,7 @@ struct ScatterDense {
 // Sites in row-major order.
 struct SortedSites {
   std::vector<int64_t> keys;  // frame * cells + cell
-  std::vector<int32_t> rows;  // where each stands in the tensor
+  std::vector<int32_t> rows;  // each site's row in the original tensor
 };
 SortedSites sorted_sites(const Tensor& sites, const Grid& grid);
 

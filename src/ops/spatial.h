@@ -12,8 +12,8 @@ Shape spatial_part(const Shape& shape, bool channels_last);
 Dim channel_count(const Shape& shape, bool channels_last);
 Shape spatial_shape(Dim batch, Dim channels, const Shape& sizes, bool channels_last);
 
-// Padding is always explicit. It is symbolic where "same" or "ceil" padding meets a dynamic size, and a format tells
-// those by asking for them again and comparing.
+// A sliding window. Padding is always explicit: "same" or "ceil" padding of a dynamic size is a symbolic expression. An
+// exporter recognises those modes by calling same() or ceiled() and comparing the result.
 struct Window {
   Ints strides, dilations;
   Shape before, after;
@@ -24,7 +24,8 @@ struct Window {
   bool is_padded() const;
   Window unpadded() const;
   Dim span_of(const Ints& kernel, size_t axis) const;  // the dilated kernel's size
-  // Padded so that the output is ceil(size / stride). The odd cell goes last (TensorFlow), or first.
+  // Padded so that the output size is ceil(size / stride). If the total padding is odd, the extra cell goes last (as in
+  // TensorFlow), or first.
   Window same(const Shape& sizes, const Ints& kernel, bool odd_cell_first = false) const;
   // With `after` grown for ceil mode. A window that would start beyond the input and its `before` is left out.
   Window ceiled(const Shape& sizes, const Ints& kernel) const;
@@ -86,8 +87,9 @@ enum class Coordinates : uint8_t {
   tf_half_pixel_for_nn,
 };
 enum class Rounding : uint8_t { floor, ceil, round_prefer_floor, round_prefer_ceil };
-inline constexpr double kRoundingHalf = 0.5 + 1e-6;  // a tie stays one though the scale was rounded
-std::string to_string(Sampling sampling);            // these three as ONNX spells them
+// The threshold for ties, with slack so that an exact tie still counts as one after the scale was rounded to float.
+inline constexpr double kRoundingHalf = 0.5 + 1e-6;
+std::string to_string(Sampling sampling);  // these three give ONNX's names
 std::string to_string(Coordinates coordinates);
 std::string to_string(Rounding rounding);
 
@@ -110,7 +112,7 @@ struct Resize {
   bool antialias = false;
   bool channels_last = false;
 
-  // What the op does along one spatial axis. Two resizes with equal taps are the same, however they are spelled.
+  // The interpolation along one spatial axis. Two resizes with equal taps are equivalent, whatever their attributes.
   Taps taps(int spatial_axis, int64_t old_size, int64_t new_size) const;
 
   Type infer(const Types& in) const;

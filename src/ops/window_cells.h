@@ -4,7 +4,8 @@
 
 namespace opfit {
 
-// Which cells of an image a sliding window covers. Cells, places and taps are all numbered in row-major order.
+// Finds the input cells that a sliding window covers. A cell is a position in the input, a place is one in the output,
+// and a tap is one in the kernel. All are numbered in row-major order.
 class WindowCells {
  public:
   // `image` and `places` are the spatial sizes of the input and the output.
@@ -24,7 +25,7 @@ class WindowCells {
   int64_t taps_, cells_, places_;
 };
 
-// Between an op's own layout and [N, spatial..., C].
+// These convert between an op's own layout and [N, spatial..., C].
 Tensor with_channels_last(const Tensor& x, bool channels_last);
 Tensor in_layout(const Tensor& channels_last_tensor, bool channels_last);
 Ints shape_with_channels_last(const Type& type, bool channels_last);
