@@ -6,6 +6,7 @@
 #include "api/errors.h"
 #include "api/stated_preparation.h"
 #include "formats/formats.h"
+#include "verify/port_pairing.h"
 
 namespace opfit {
 namespace {
@@ -43,7 +44,7 @@ Comparison compare(const CompareOptions& options) try {
       options.model.empty() ? std::nullopt : std::optional(load_for_test(options.model));
   const ModelUnderTest& tested = other ? *other : reference;
   check_options(options.verify, reference.format(), tested.format());
-  const IoMap io_map = IoMap::between(reference, tested);
+  const IoMap io_map = pair_ports(reference, tested);
   if (other) {
     const std::vector<FixedShape> implied = shapes_for(reference, tested, io_map);
     shapes.insert(shapes.end(), implied.begin(), implied.end());

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "api/calibration_samples.h"
 #include "debug/pairing.h"
 #include "opfit/compare.h"
+#include "quantize/calibration_samples.h"
 #include "verify/held_noise.h"
 #include "verify/replay.h"
 

@@ -2,12 +2,13 @@
 
 #include <set>
 
-#include "api/calibration_samples.h"
 #include "legalize/legalize.h"
 #include "opfit/convert.h"
+#include "passes/io_map.h"
+#include "quantize/calibration_samples.h"
 #include "support/platform/process.h"
 #include "target/placement.h"
-#include "verify/io_map.h"
+#include "verify/model_under_test.h"
 
 namespace opfit {
 

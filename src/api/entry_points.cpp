@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "api/comparer.h"
+#include "verify/port_pairing.h"
 
 namespace opfit {
 namespace {
@@ -40,7 +41,7 @@ void compare_further_entry_points(const ModelUnderTest& reference, const ModelUn
       const std::optional<ModelUnderTest> other =
           &reference == &tested ? std::nullopt : std::optional(load_for_test(tested.path, {}, place + 1));
       const ModelUnderTest& ours = other ? *other : theirs;
-      const IoMap io_map = IoMap::between(theirs, ours);
+      const IoMap io_map = pair_ports(theirs, ours);
       Comparer comparer(theirs, ours, io_map, options);
       comparer.record();
       add_findings(name, is_lossy ? comparer.loss(options.tolerance) : comparer.compare(), comparison);

@@ -2,7 +2,8 @@
 
 #include "debug/model_on_runtime.h"
 #include "debug/similarity.h"
-#include "verify/io_map.h"
+#include "passes/io_map.h"
+#include "verify/model_under_test.h"
 
 namespace opfit {
 

@@ -1,20 +1,8 @@
 #include "runtime/imported.h"
 
-#include <set>
-
 #include "formats/formats.h"
-#include "support/words.h"
 
 namespace opfit {
-
-void block_on(Problems problems, std::string_view failure, size_t layer_count) {
-  if (problems.empty()) return;
-  std::set<int> layers;
-  for (const Problem& problem : problems) layers.insert(problem.layer.index);
-  throw Blocked(fmt::format("{}: {} of {} {} blocked", failure, layers.size(), counted(layer_count, "layer"),
-                            layers.size() == 1 ? "is" : "are"),
-                std::move(problems));
-}
 
 Model at_entry_point(Model model, size_t entry_point) {
   if (entry_point == 0) return model;

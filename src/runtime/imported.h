@@ -1,11 +1,9 @@
 #pragma once
 
+#include "graph/blocked.h"
 #include "runtime/runner.h"
 
 namespace opfit {
-
-// Throws Blocked, as "FAILURE: 2 of 212 layers are blocked", unless there are no problems.
-void block_on(Problems problems, std::string_view failure, size_t layer_count);
 
 // The model with `siblings[entry_point - 1]` as its only graph. Entry point 0 is the model itself.
 Model at_entry_point(Model model, size_t entry_point);

@@ -2,17 +2,10 @@
 
 #include "data/input.h"
 #include "graph/model.h"
+#include "passes/io_map.h"
 #include "support/platform/file.h"
 
 namespace opfit {
-
-// What a model computes in, the finest first.
-enum class Precision : uint8_t { full, half, quantized };
-
-struct FixedShape {
-  std::string input;  // empty for the only one
-  Ints sizes;         // a negative one stays dynamic
-};
 
 struct OutputSpec {
   std::string name;

@@ -1,9 +1,10 @@
 #pragma once
 
 #include "data/samples.h"
+#include "passes/io_map.h"
 #include "runtime/runner.h"
 #include "verify/difference.h"
-#include "verify/io_map.h"
+#include "verify/model_under_test.h"
 
 namespace opfit {
 

@@ -13,20 +13,6 @@ int64_t frame_count(const Grid& grid) { return grid.frames > 0 ? grid.frames : 2
 
 }  // namespace
 
-std::optional<Grid> grid_of_sites(Value input) {
-  for (const Node* user : input.users()) {
-    if (user->inputs[0] != input) continue;
-    if (const auto* op = user->as<ArrangeSites>()) return op->grid;
-    if (const auto* op = user->as<Rulebook>()) return op->input;
-    if (const auto* op = user->as<ScatterDense>()) return op->grid;
-  }
-  return std::nullopt;
-}
-
-bool has_sparse_input(const Graph& graph) {
-  return std::ranges::any_of(graph.input_values(), [](Value x) { return grid_of_sites(x).has_value(); });
-}
-
 int64_t seeded_site_count(const Grid& grid, bool larger) {
   const int64_t room = frame_count(grid) * grid.cells();
   return std::clamp<int64_t>(room / (larger ? 2 : 4), 1, larger ? 1000 : 300);

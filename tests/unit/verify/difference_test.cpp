@@ -2,8 +2,9 @@
 
 #include <cmath>
 
+#include "passes/io_map.h"
 #include "support/graphs.h"
-#include "verify/io_map.h"
+#include "verify/model_under_test.h"
 
 namespace opfit::testing {
 namespace {
