@@ -39,14 +39,21 @@ void adopt_sources(const std::vector<Node*>& nodes) {
   }
 }
 
+// TFLite lists every layer that was fused into one, which can take hundreds of letters. The first of them is enough.
 std::string layer_name(const Node& node) {
   const Source* own = own_layer(node);
-  return own ? own->name : node.sources.front()->name;
+  const std::string& name = own ? own->name : node.sources.front()->name;
+  return name.substr(0, name.find(';', 1));
 }
 
 void name_nodes(const std::vector<Node*>& nodes) {
   UniqueNames taken;
-  for (const Node* node : nodes) taken.claim(node->name);
+  for (const Node* node : nodes) {
+    if (own_layer(*node)) taken.claim(node->name);
+  }
+  for (Node* node : nodes) {
+    if (!own_layer(*node) && !taken.claim(node->name) && !node->sources.empty()) node->name.clear();
+  }
   for (Node* node : nodes) {
     if (!node->name.empty() || node->sources.empty()) continue;
     const std::string layer = layer_name(*node);
