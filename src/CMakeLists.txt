@@ -30,6 +30,8 @@ opfit_library(data USES opfit_graph JPEG::JPEG PkgConfig::EXIF PkgConfig::STB Pk
 opfit_library(quantize USES opfit_passes opfit_data)
 
 opfit_library(runtime USES opfit_passes opfit_formats opfit_data)
+# The API's headers are plain structs that depend on nothing, so lower folders take and give them too.
+target_include_directories(opfit_runtime PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/api/include>)
 opfit_embed(opfit_runtime runner ${PROJECT_SOURCE_DIR}/python/opfit/runner.py)
 
 opfit_library(verify USES opfit_legalize opfit_runtime)

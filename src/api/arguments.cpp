@@ -39,10 +39,4 @@ std::vector<FixedShape> parse_shapes(const Strings& texts) {
   return shapes;
 }
 
-RuntimeProcess make_runtime_process(const HostOptions& options) {
-  const double seconds = options.timeout.value_or(RuntimeProcess::kDefaultSeconds);
-  if (!(seconds > 0)) bad_input("--timeout takes a number of seconds above 0");
-  return RuntimeProcess(options.via, seconds);
-}
-
 }  // namespace opfit

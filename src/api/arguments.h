@@ -1,7 +1,6 @@
 #pragma once
 
 #include "opfit/common.h"
-#include "runtime/runner.h"
 #include "verify/model_under_test.h"
 
 // Options that are given as text.
@@ -15,6 +14,5 @@ struct Assignment {
 Assignment parse_assignment(std::string_view text);  // "NAME=VALUE" or "VALUE"
 Ints parse_sizes(std::string_view text);             // "1,3,?,?", "[1,3,-1,-1]" or "1x3x224x224"; dynamic is -1
 std::vector<FixedShape> parse_shapes(const Strings& texts);
-RuntimeProcess make_runtime_process(const HostOptions& options);
 
 }  // namespace opfit

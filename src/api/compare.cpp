@@ -59,7 +59,7 @@ Comparison compare(const CompareOptions& options) try {
   Comparison comparison = comparer.compare();
   comparison.inputs.insert(comparison.inputs.begin(), stated.notes.begin(), stated.notes.end());
   comparer.diagnose(comparison);
-  if (!other && comparison.first_bad) {
+  if (!other && comparison.first_bad && format_of(tested.format()).exporter) {
     const Path model = options.reference;
     const std::string output = model.stem().string() + "_fixed" + std::string(format_of(tested.format()).extension);
     suggest_avoiding(*comparison.first_bad,

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <chrono>
 
-#include "api/arguments.h"
-#include "formats/tflite/tflite.h"
+#include "runtime/arrays.h"
+#include "runtime/builtin.h"
 #include "support/platform/process.h"
 #include "support/words.h"
 #include "verify/loss.h"
@@ -33,20 +33,6 @@ OutputDifference described(const OutputSpec& output, const Difference& found, st
 
 }  // namespace
 
-void check_options(const VerifyOptions& options, Dialect reference, Dialect tested) {
-  for (const auto& [name, format] : {std::pair(options.against, reference), std::pair(options.on, tested)}) {
-    if (name.empty() || Runtime::parse(name, false).reads(format)) continue;
-    bad_input("{} does not read {} files; convert the model first, or use {}", name, format,
-              Runtime::own(format, false).name);
-  }
-  if (options.tolerance && !(*options.tolerance >= 0)) bad_input("--tolerance cannot be negative");
-  if (!options.host.via.empty() && !options.on.empty() && Runtime::parse(options.on, false).is_builtin()) {
-    bad_input("the built-in engine runs only on this machine; with --via, name a vendor's runtime");
-  }
-  if (options.samples < 1) bad_input("--samples must be at least 1");
-  if (options.data.sources.empty() && !options.data.prepare.empty()) bad_input("--prepare needs --data");
-}
-
 Comparer::Comparer(const ModelUnderTest& reference, const ModelUnderTest& tested, const IoMap& io_map,
                    const VerifyOptions& options)
     : tolerance{std::max(reference.precision, tested.precision), reference.has_real_numbers, options.tolerance},
@@ -63,12 +49,13 @@ Comparer::Comparer(const ModelUnderTest& reference, const ModelUnderTest& tested
   recorded_.notes = io_map.notes;
 }
 
-std::unique_ptr<Runner> Comparer::load(RuntimeProcess& host, const ModelUnderTest& subject, const Runtime& runtime) {
+std::unique_ptr<InferenceSession> Comparer::load(RuntimeProcess& host, const ModelUnderTest& subject,
+                                                 const Runtime& runtime) {
   const auto load_file = [&](const Path& path) { return host.load(path, runtime, subject.entry_point); };
-  std::unique_ptr<Runner> runner = with_hidden_state(noise_.load(subject.path, &subject == &tested_, load_file),
-                                                     subject.inputs_after(io_map_->inputs.size()));
+  std::unique_ptr<InferenceSession> session = with_hidden_state(
+      noise_.load(subject.path, &subject == &tested_, load_file), subject.inputs_after(io_map_->inputs.size()));
   constexpr size_t kUsualCalls = 6;  // while the reference has yet to show how many it takes
-  return with_progress(std::move(runner), options_.progress, subject.path.filename().string(),
+  return with_progress(std::move(session), options_.progress, subject.path.filename().string(),
                        calls_.empty() ? kUsualCalls : calls_.size());
 }
 
@@ -76,7 +63,8 @@ std::unique_ptr<Runner> Comparer::load(RuntimeProcess& host, const ModelUnderTes
 void Comparer::read_samples() {
   const auto read_for = [&](const ModelUnderTest& subject) {
     const InputSpecs inputs(subject.inputs.begin(), subject.inputs.begin() + std::ssize(io_map_->inputs));
-    samples_ = std::make_unique<Samples>(inputs, options_.data.sources, options_.data.prepare);
+    samples_ = std::make_unique<Samples>(inputs, options_.data.sources, options_.data.prepare,
+                                         tensors_in_memory(options_.data));
   };
   try {
     read_for(tested_);
@@ -91,7 +79,7 @@ void Comparer::read_samples() {
 }
 
 // The reference gets the real values, since rounding them for an integer input is part of the loss.
-void Comparer::record_on_calibration(Runner& runner) {
+void Comparer::record_on_calibration(InferenceSession& session) {
   constexpr size_t kMost = 64;
   constexpr size_t kFewest = 8;
   constexpr int64_t kMostBytes = int64_t{1} << 28;
@@ -115,7 +103,7 @@ void Comparer::record_on_calibration(Runner& runner) {
       if (input.dtype() != port.after.dtype) input = input.converted(port.after);
     }
     call.inputs = std::move(inputs);
-    call.expected = runner.run(call.reference_inputs);
+    call.expected = session.run(call.reference_inputs);
     for (const Tensors* tensors : {&call.reference_inputs, &call.expected}) {
       for (const Tensor& tensor : *tensors) bytes += 2 * tensor.byte_count();
     }
@@ -125,28 +113,29 @@ void Comparer::record_on_calibration(Runner& runner) {
 }
 
 void Comparer::record_on(const Runtime& runtime) {
-  const std::unique_ptr<Runner> runner = load(host_here(), reference_, runtime);
+  const std::unique_ptr<InferenceSession> session = load(host_here(), reference_, runtime);
   const bool has_state = reference_.has_hidden_state() || reference_.inputs.size() != tested_.inputs.size();
   if (calibration_.count > 0) {
-    record_on_calibration(*runner);
+    record_on_calibration(*session);
   } else if (samples_) {
     const size_t count = std::min<size_t>(samples_->size(), options_.samples);
     calls_ = calls_on(*samples_, std::max<size_t>(count, has_state ? kCallsWithState : 1), samples_suit_reference_,
-                      *runner, *io_map_);
+                      *session, *io_map_);
     recorded_.inputs = samples_->notes();
     if (count < samples_->size())
       recorded_.inputs.push_back(fmt::format("the first {} were used; --samples sets that", count));
   } else {
-    const std::string on = options_.on.empty() ? "" : Runtime::parse(options_.on, false).name;
-    const bool can_resize = on != "tflite-micro" && (on != "tvm" || tested_.format() != tflite::kDialect);
-    calls_ = seeded_calls(reference_, *runner, *io_map_, has_state, can_resize);
+    const Runtime on =
+        options_.on.empty() ? Runtime::default_for(tested_.format(), false) : Runtime::parse(options_.on, false);
+    const bool can_resize = on.definition().can_resize(tested_.format());
+    calls_ = seeded_calls(reference_, *session, *io_map_, has_state, can_resize);
     if (&reference_ == &tested_ && !has_state) {
-      if (auto negated = negated_call(calls_.front(), *runner, *io_map_)) calls_.insert(calls_.begin() + 1, *negated);
+      if (auto negated = negated_call(calls_.front(), *session, *io_map_)) calls_.insert(calls_.begin() + 1, *negated);
     }
     recorded_.inputs = {join(call_names(calls_), "; ")};
   }
   if (has_state) recorded_.inputs.emplace_back("state is carried from call to call");
-  recorded_.reference.runtime = runner->description();
+  recorded_.reference.runtime = session->description();
   reference_runtime_ = runtime;
   const Tensors& first = calls_.front().expected;
   if (std::any_of(first.begin(), first.end(), has_nan)) {
@@ -160,7 +149,7 @@ void Comparer::record(const CalibrationSamples& calibration) {
   if (!options_.data.sources.empty() && calibration.count == 0) read_samples();
   if (!options_.against.empty()) return record_on(Runtime::parse(options_.against, true));
   try {
-    record_on(Runtime::own(reference_.format(), true));
+    record_on(Runtime::default_for(reference_.format(), true));
   } catch (const Refusal& cause) {
     own_runtime_failed_ = true;
     try {
@@ -175,7 +164,7 @@ void Comparer::record(const CalibrationSamples& calibration) {
 
 void Comparer::hold_to_engine(Model model, size_t most_calls) {
   ReferenceCalls calls(calls_.begin(), calls_.begin() + static_cast<ptrdiff_t>(std::min(most_calls, calls_.size())));
-  const std::unique_ptr<Runner> engine = engine_runner(noise_.held(model.clone()), io_map_->inputs.size());
+  const std::unique_ptr<InferenceSession> engine = engine_session(noise_.held(model.clone()), io_map_->inputs.size());
   const std::vector<Tensors> expected = replay(calls, *engine);
   for (size_t i = 0; i < calls.size(); ++i) {
     calls[i].reference_inputs = calls[i].inputs;
@@ -191,14 +180,14 @@ void Comparer::hold_to_engine(Model model, size_t most_calls) {
   recorded_.reference = {"the converted graph", engine->description()};
 }
 
-std::unique_ptr<Runner> Comparer::load_tested(bool with_optimisations, Comparison& comparison) {
+std::unique_ptr<InferenceSession> Comparer::load_tested(bool with_optimisations, Comparison& comparison) {
   const auto load_on = [&](const Runtime& runtime) {
     if (with_optimisations) tested_runtime_ = runtime;
     return load(host_, tested_, runtime);
   };
   if (!options_.on.empty()) return load_on(Runtime::parse(options_.on, !with_optimisations));
   try {
-    return load_on(Runtime::own(tested_.format(), !with_optimisations));
+    return load_on(Runtime::default_for(tested_.format(), !with_optimisations));
   } catch (const Refusal& cause) {
     if (!options_.host.via.empty()) throw;  // the engine here cannot speak for the device
     // A file that its runtime turns down is at fault, unless that runtime turned down the reference as well.
@@ -216,9 +205,9 @@ std::optional<std::vector<Tensors>> Comparer::run_tested(bool with_optimisations
   comparison.samples = std::ssize(calls_);
   if (with_optimisations && deployed_outputs_) return deployed_outputs_;
   try {
-    const std::unique_ptr<Runner> runner = load_tested(with_optimisations, comparison);
-    comparison.tested.runtime = runner->description();
-    std::vector<Tensors> outputs = replay(calls_, *runner);
+    const std::unique_ptr<InferenceSession> session = load_tested(with_optimisations, comparison);
+    comparison.tested.runtime = session->description();
+    std::vector<Tensors> outputs = replay(calls_, *session);
     io_map_->to_reference_outputs(outputs.at(0));  // refuses a wrong number of outputs
     if (with_optimisations) {
       deployed_outputs_ = outputs;

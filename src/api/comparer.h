@@ -3,6 +3,7 @@
 #include "debug/pairing.h"
 #include "opfit/compare.h"
 #include "quantize/calibration_samples.h"
+#include "verify/check_options.h"
 #include "verify/held_noise.h"
 #include "verify/replay.h"
 
@@ -39,11 +40,11 @@ class Comparer {
 
  private:
   RuntimeProcess& host_here() { return options_.host.via.empty() ? host_ : local_host_; }
-  std::unique_ptr<Runner> load(RuntimeProcess& host, const ModelUnderTest& subject, const Runtime& runtime);
-  std::unique_ptr<Runner> load_tested(bool with_optimisations, Comparison& comparison);
+  std::unique_ptr<InferenceSession> load(RuntimeProcess& host, const ModelUnderTest& subject, const Runtime& runtime);
+  std::unique_ptr<InferenceSession> load_tested(bool with_optimisations, Comparison& comparison);
   void record_on(const Runtime& runtime);
   void read_samples();
-  void record_on_calibration(Runner& runner);
+  void record_on_calibration(InferenceSession& session);
   // The tested model's outputs in each trial. If it does not run, `comparison` says why.
   std::optional<std::vector<Tensors>> run_tested(bool with_optimisations, Comparison& comparison);
   void doubt_blank_outputs(Comparison& comparison) const;
@@ -82,8 +83,5 @@ class Comparer {
 // is judged by its loss.
 void compare_further_entry_points(const ModelUnderTest& reference, const ModelUnderTest& tested, VerifyOptions options,
                                   bool is_lossy, Comparison& comparison);
-
-// BadInput for options that make no sense, before any work is done.
-void check_options(const VerifyOptions& options, Dialect reference, Dialect tested);
 
 }  // namespace opfit

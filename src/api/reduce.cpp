@@ -12,6 +12,7 @@
 #include "debug/shrink.h"
 #include "formats/formats.h"
 #include "formats/model_files.h"
+#include "runtime/arrays.h"
 #include "support/platform/process.h"
 #include "verify/seeds.h"
 #include "verify/sizes.h"
@@ -69,7 +70,7 @@ ReduceResult reduce_to_files(const ReduceOptions& options, const GraphIndex& mod
 }
 
 Tensors first_inputs(const ModelUnderTest& subject, const DataOptions& data) {
-  if (!data.sources.empty()) return Samples(subject.inputs, data.sources, data.prepare).at(0);
+  if (!data.sources.empty()) return Samples(subject.inputs, data.sources, data.prepare, tensors_in_memory(data)).at(0);
   const std::optional<Bindings> sizes = usual_sizes(subject.imported.graph);
   require(sizes.has_value(), "found no input sizes at which the model runs; give them with --shape, or give --data");
   return seeded_inputs(subject.imported.graph, subject.inputs.size(), *sizes, 0);
@@ -98,7 +99,7 @@ ReduceResult reduce_for_command(const ReduceOptions& options, const ModelUnderTe
   RuntimeProcess host = make_runtime_process({.timeout = options.verify.host.timeout});
   const std::string how = first.timed_out ? "hangs" : fmt::format("ends with status {}", first.status);
   ReduceResult result =
-      reduce_to_files(options, model, {{model, host, {}}, {model, host, Runtime::own(model.format(), true)}},
+      reduce_to_files(options, model, {{model, host, {}}, {model, host, Runtime::default_for(model.format(), true)}},
                       fmt::format("`{}` {}", command.text(), how), [&](const Subgraph& subgraph) {
                         const CommandResult now = run_on(subgraph);
                         return now.status == first.status && now.timed_out == first.timed_out && prints_it(now);
@@ -151,6 +152,8 @@ ReduceResult reduce(const ReduceOptions& options) try {
   const ModelUnderTest subject = load_for_test(options.model, parse_shapes(options.shapes));
   check_options(verify, subject.format(), subject.format());
   const Format& format = format_of(subject.format());
+  if (!format.exporter)
+    bad_input("reduce keeps a model's format, and opfit cannot write {}; convert it first", format.dialect);
   if (format_for_extension(options.output) != &format) {
     bad_input("reduce keeps a model's format, so the output should end in {}", format.extension);
   }

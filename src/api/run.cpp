@@ -5,51 +5,40 @@
 #include <cmath>
 
 #include "api/arguments.h"
-#include "api/comparer.h"
 #include "api/errors.h"
+#include "api/open_session.h"
 #include "api/stated_preparation.h"
 #include "data/extremes.h"
 #include "data/npy.h"
-#include "formats/formats.h"
-#include "passes/edit.h"
-#include "runtime/imported.h"
+#include "runtime/arrays.h"
 #include "support/words.h"
+#include "verify/check_options.h"
+#include "verify/reference_calls.h"
 
 namespace opfit {
 namespace {
 
 constexpr int64_t kValuesShown = 12;
-constexpr int kMostThreads = 1024;
 
 // Adds up the time of the calls that succeed.
-class TimedRunner : public Runner {
+class TimedSession : public InferenceSession {
  public:
-  TimedRunner(std::unique_ptr<Runner> runner, double& seconds) : runner_(std::move(runner)), seconds_(seconds) {}
+  TimedSession(std::unique_ptr<InferenceSession> session, double& seconds)
+      : session_(std::move(session)), seconds_(seconds) {}
 
-  std::string description() const override { return runner_->description(); }
+  std::string description() const override { return session_->description(); }
 
   Tensors run(const Tensors& inputs) override {
     const auto start = std::chrono::steady_clock::now();
-    Tensors outputs = runner_->run(inputs);
+    Tensors outputs = session_->run(inputs);
     seconds_ += std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
     return outputs;
   }
 
  private:
-  std::unique_ptr<Runner> runner_;
+  std::unique_ptr<InferenceSession> session_;
   double& seconds_;
 };
-
-std::unique_ptr<Runner> load(const ModelUnderTest& subject, const RunOptions& options, RuntimeProcess& host) {
-  const Runtime runtime = Runtime::parse(options.runtime, false);
-  if (options.threads < 0 || options.threads > kMostThreads)
-    bad_input("--threads takes 1 to {}, or 0 for all cores", kMostThreads);
-  if (options.threads > 0 && !runtime.is_builtin()) bad_input("--threads is for the built-in engine only");
-  if (!runtime.is_builtin()) return host.load(subject.path, runtime);
-  Model model = read_model(subject.path);
-  for (const FixedShape& shape : parse_shapes(options.shapes)) set_input_shape(model.graph, shape.input, shape.sizes);
-  return load_on_engine(std::move(model), subject.path, !runtime.reference, options.threads);
-}
 
 Tensor stacked(const std::vector<Tensors>& runs, size_t index, const std::string& name) {
   const Tensor& first = runs[0].at(index);
@@ -69,8 +58,7 @@ Tensor stacked(const std::vector<Tensors>& runs, size_t index, const std::string
 }
 
 RunOutput summarize(const std::string& name, const Tensor& tensor, const Quantization& quantization) {
-  const Bytes bytes = tensor.bytes();
-  RunOutput output{.array = {name, to_string(tensor.dtype()), tensor.shape(), {bytes.begin(), bytes.end()}}};
+  RunOutput output{.array = to_array(name, tensor)};
   const bool is_scaled = !quantization.empty() && !quantization.is_per_axis();
   const Tensor stored = tensor.with_quantization({});
   const Tensor real = is_scaled ? stored.with_quantization(quantization).real() : stored;
@@ -87,42 +75,42 @@ RunOutput summarize(const std::string& name, const Tensor& tensor, const Quantiz
 }  // namespace
 
 RunResult run(const RunOptions& options) try {
-  const ModelUnderTest subject = load_for_test(options.model, parse_shapes(options.shapes));
-  check_options({.on = options.runtime, .data = options.data, .host = options.host}, subject.format(),
-                subject.format());
+  const ModelUnderTest model = load_for_test(options.model, parse_shapes(options.shapes));
+  check_options({.on = options.runtime, .data = options.data, .host = options.host}, model.format(), model.format());
   const std::string extension = extension_of(options.output);
   if (!options.output.empty() && extension != ".npz" && extension != ".npy") {
     bad_input("cannot tell a format from {}: end the name in .npz or .npy", options.output);
   }
-  if (extension == ".npy" && subject.outputs.size() != 1) {
-    bad_input("a .npy file holds one array, but the model has {}; use .npz", counted(subject.outputs.size(), "output"));
+  if (extension == ".npy" && model.outputs.size() != 1) {
+    bad_input("a .npy file holds one array, but the model has {}; use .npz", counted(model.outputs.size(), "output"));
   }
-  const StatedPreparation stated = stated_preparation(subject, options.data);
+  const StatedPreparation stated = stated_preparation(model, options.data);
   std::optional<Samples> samples;
-  if (!options.data.sources.empty()) samples.emplace(subject.inputs, options.data.sources, stated.prepare);
+  if (!options.data.sources.empty()) {
+    samples.emplace(model.inputs, options.data.sources, stated.prepare, tensors_in_memory(options.data));
+  }
   if (samples && samples->come_from(options.output)) {
     bad_input("writing {} would replace the data; give the result another name or folder", options.output);
   }
 
   RunResult result;
-  RuntimeProcess host = make_runtime_process(options.host);
-  TimedRunner runner(load(subject, options, host), result.seconds);
-  result.runtime = runner.description();
+  TimedSession session(open_session({options.model, options.runtime, options.shapes, options.host, options.threads}),
+                       result.seconds);
+  result.runtime = session.description();
   std::vector<Tensors> runs;
   if (samples) {
-    for (size_t i = 0; i < samples->size(); ++i) runs.push_back(runner.run(samples->at(i)));
+    for (size_t i = 0; i < samples->size(); ++i) runs.push_back(session.run(samples->at(i)));
     result.notes = samples->notes();
     result.notes.insert(result.notes.end(), stated.notes.begin(), stated.notes.end());
   } else {
-    const ReferenceCall trial =
-        seeded_call(subject, runner, IoMap::identity(subject.inputs.size(), subject.outputs.size()));
-    runs.push_back(trial.expected);
-    result.notes = {trial.name};
+    const ReferenceCall call = seeded_call(model, session, IoMap::identity(model.inputs.size(), model.outputs.size()));
+    runs.push_back(call.expected);
+    result.notes = {call.name};
   }
   result.samples = std::ssize(runs);
 
   NamedTensors outputs;
-  for (const OutputSpec& output : subject.outputs) {
+  for (const OutputSpec& output : model.outputs) {
     outputs.push_back({output.name, stacked(runs, outputs.size(), output.name)});
     result.outputs.push_back(summarize(output.name, outputs.back().tensor, output.type.quantization));
   }

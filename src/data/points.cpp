@@ -60,11 +60,15 @@ std::optional<std::array<int32_t, 3>> cell_of(const float* point, const Ints& gr
 }  // namespace
 
 Voxels voxelize(const Path& path, int64_t channels, const Voxelizing& how) {
+  grid_of(how);  // a fault of the settings is told before one of the file
+  return voxelize(read_points(path, channels, how), path.string(), channels, how);
+}
+
+Voxels voxelize(const Tensor& stored, const std::string& origin, int64_t channels, const Voxelizing& how) {
   const Ints grid = grid_of(how);
-  const Tensor stored = read_points(path, channels, how);
   const int64_t needed = std::max<int64_t>(channels, 3);
   if (stored.rank() != 2 || !is_float(stored.dtype()) || stored.shape()[1] < needed) {
-    bad_input("{} is {}, but points are rows of at least {} floats", path.string(), stored.type(), needed);
+    bad_input("{} is {}, but points are rows of at least {} floats", origin, stored.type(), needed);
   }
   const Tensor points = stored.real();
 

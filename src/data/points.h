@@ -26,5 +26,6 @@ struct Voxels {
 
 // Reads a .npy file, a .tensor file or a .bin file with no header. BadInput names the file or the setting.
 Voxels voxelize(const Path& path, int64_t channels, const Voxelizing& how);
+Voxels voxelize(const Tensor& stored, const std::string& origin, int64_t channels, const Voxelizing& how);
 
 }  // namespace opfit

@@ -20,21 +20,26 @@ const Tensor* find(const NamedTensors& arrays, const std::string& name) {
   return found == arrays.end() ? nullptr : &found->tensor;
 }
 
-[[noreturn]] void lacks_key(const Path& path, const NamedTensors& arrays, const std::string& wanted) {
+[[noreturn]] void lacks_key(const std::string& origin, const NamedTensors& arrays, const std::string& wanted) {
   std::vector<std::string> keys;
   for (const NamedTensor& entry : arrays) keys.push_back(fmt::format("\"{}\"", entry.name));
-  bad_input("{} has no array named {}; it has {}", path.string(), wanted, keys.empty() ? "none" : join(keys, ", "));
+  bad_input("{} has no array named {}; it has {}", origin, wanted, keys.empty() ? "none" : join(keys, ", "));
+}
+
+Tensor array_for(const InputSpec& input, const NamedTensors& arrays, const std::string& origin) {
+  if (const Tensor* named = find(arrays, input.name)) return *named;
+  if (arrays.size() != 1) lacks_key(origin, arrays, fmt::format("\"{}\"", input.name));
+  return arrays[0].tensor;
+}
+
+std::string sample_name(size_t index, const std::string& origin) {
+  return fmt::format("sample {} of {}", index, origin);
 }
 
 Tensor read_array(const Path& path, const InputSpec& input) {
   if (content_of(path) == Content::npy) return read_npy(path);
   if (content_of(path) == Content::vendor_tensor) return read_vendor_tensor(path);
-  if (content_of(path) == Content::npz) {
-    const NamedTensors arrays = read_npz(path);
-    if (const Tensor* named = find(arrays, input.name)) return *named;
-    if (arrays.size() != 1) lacks_key(path, arrays, fmt::format("\"{}\"", input.name));
-    return arrays[0].tensor;
-  }
+  if (content_of(path) == Content::npz) return array_for(input, read_npz(path), path.string());
   // Lines may break anywhere in the text of one sample, but a table that is the input's transpose is a mistake.
   Tensor numbers = read_numbers(path);
   const Ints sizes = without_ones(smallest_shape(input.type));
@@ -62,7 +67,7 @@ Tensor item_of(const Tensor& stack, size_t index) {
 
 }  // namespace
 
-// The data of one input: files, or an array that is already read.
+// The data of one input: files, an array that is already read, or a list of samples in memory.
 struct Samples::Feed {
   InputSpec input;
   Preparation preparation;
@@ -73,9 +78,13 @@ struct Samples::Feed {
   int bits = 0;          // of the first picture, which the others must match
   Tensor array;
   bool stacked = false;
-  int64_t point_channels = 0;  // above 0 where the files are point clouds
+  const std::vector<NamedTensors>* list = nullptr;
+  int64_t point_channels = 0;  // above 0 where the data are point clouds
 
-  size_t size() const { return stacked ? array.shape()[0] : std::max<size_t>(files.size(), 1); }
+  size_t size() const {
+    if (list) return list->size();
+    return stacked ? array.shape()[0] : std::max<size_t>(files.size(), 1);
+  }
 
   void claim(const std::string& source) {
     if (!origin.empty()) bad_input("the input \"{}\" is given data twice: {} and {}", input.name, origin, source);
@@ -85,10 +94,17 @@ struct Samples::Feed {
   void take(const Tensor& tensor, const std::string& source) {
     claim(source);
     array = tensor;
-    stacked = is_stack(tensor.shape(), input.type);
+    stacked = point_channels == 0 && is_stack(tensor.shape(), input.type);
+  }
+
+  void take_from_memory(const MemorySource& arrays, const std::string& source) {
+    if (const auto* tensor = std::get_if<Tensor>(&arrays)) return take(*tensor, source);
+    claim(source);
+    list = &std::get<std::vector<NamedTensors>>(arrays);
   }
 
   void take(const Path& path) {
+    if (point_channels > 0) return take_files(path);
     is_folder = fs::is_directory(path);
     if (!is_folder && content_of(path) != Content::picture && content_of(path) != Content::sound) {
       return take(read_array(path, input), path.string());
@@ -138,16 +154,25 @@ struct Samples::Feed {
 
   std::string key(size_t index) const { return files[index].lexically_relative(origin).replace_extension().string(); }
 
+  Prepared from_voxels(const Voxels& voxels, const std::string& name) const {
+    if (is_float(input.type.dtype)) return {as_input(voxels.features, input, name), voxels.description};
+    return {as_input(voxels.sites, input, name), preparation.voxels.is_zyx ? "as frame, z, y, x" : "as frame, x, y, z"};
+  }
+
+  Prepared from_array(const Tensor& tensor, const std::string& name) const {
+    if (point_channels == 0) return {as_input(tensor, input, name)};
+    return from_voxels(voxelize(tensor, name, point_channels, preparation.voxels), name);
+  }
+
   Prepared at(size_t index) const {
     if (size() == 1) index = 0;
-    if (array) return {as_input(stacked ? item_of(array, index) : array, input, origin)};
-    const Path& path = files.at(index);
-    if (point_channels > 0) {
-      const Voxels voxels = voxelize(path, point_channels, preparation.voxels);
-      const char* order = preparation.voxels.is_zyx ? "as frame, z, y, x" : "as frame, x, y, z";
-      if (is_float(input.type.dtype)) return {as_input(voxels.features, input, path.string()), voxels.description};
-      return {as_input(voxels.sites, input, path.string()), order};
+    if (array) return from_array(stacked ? item_of(array, index) : array, origin);
+    if (list) {
+      const std::string name = sample_name(index, origin);
+      return from_array(array_for(input, list->at(index), name), name);
     }
+    const Path& path = files.at(index);
+    if (point_channels > 0) return from_voxels(voxelize(path, point_channels, preparation.voxels), path.string());
     if (content_of(path) == Content::picture) return picture(path);
     if (content_of(path) == Content::sound) return prepare_sound(path, input, preparation);
     return {as_input(read_array(path, input), input, path.string())};
@@ -180,7 +205,7 @@ std::string steps_for(size_t input, const InputSpecs& inputs, const std::vector<
   return join(steps, ",");
 }
 
-Samples::Samples() = default;
+Samples::Samples(MemorySources in_memory) : in_memory_(std::move(in_memory)) {}
 
 void Samples::assign(InputSpecs inputs, const std::vector<std::string>& sources,
                      const std::vector<std::string>& preparations) {
@@ -191,8 +216,8 @@ void Samples::assign(InputSpecs inputs, const std::vector<std::string>& sources,
 }
 
 std::vector<Content> Samples::contents(InputSpecs inputs, const std::vector<std::string>& sources,
-                                       const std::vector<std::string>& preparations) {
-  Samples samples;
+                                       const std::vector<std::string>& preparations, MemorySources in_memory) {
+  Samples samples(std::move(in_memory));
   samples.assign(std::move(inputs), sources, preparations);
   std::vector<Content> contents;
   for (size_t i = 0; i < samples.feeds_.size(); ++i) contents.push_back(samples.content(i));
@@ -200,7 +225,8 @@ std::vector<Content> Samples::contents(InputSpecs inputs, const std::vector<std:
 }
 
 Samples::Samples(InputSpecs inputs, const std::vector<std::string>& sources,
-                 const std::vector<std::string>& preparations) {
+                 const std::vector<std::string>& preparations, MemorySources in_memory)
+    : Samples(std::move(in_memory)) {
   assign(std::move(inputs), sources, preparations);
   InputSpecs missing;
   for (Feed& feed : feeds_) {
@@ -225,6 +251,16 @@ Samples::Samples(InputSpecs inputs, const std::vector<std::string>& sources,
 
 Samples::~Samples() = default;
 
+bool Samples::exists(const std::string& source) const {
+  std::error_code ignored;
+  return in_memory_.contains(source) || fs::exists(source, ignored);
+}
+
+void Samples::take(Feed& feed, const std::string& source) const {
+  const auto held = in_memory_.find(source);
+  held == in_memory_.end() ? feed.take(source) : feed.take_from_memory(held->second, source);
+}
+
 bool Samples::add_point_clouds(const std::string& source) {
   const auto table_of = [&](bool (*is_kind)(DType)) {
     return std::find_if(feeds_.begin(), feeds_.end(), [&](const Feed& feed) {
@@ -235,60 +271,85 @@ bool Samples::add_point_clouds(const std::string& source) {
   const auto sites = table_of(is_integer);
   if (features == feeds_.end() || sites == feeds_.end() || sites->input.type.dim(1) != 4) return false;
   const auto named = split_at_name(source, {features->input});
-  const Path path = named ? named->second : source;
+  const std::string path = named ? named->second : source;
   const Voxelizing how = features->preparation.voxels;
-  std::error_code ignored;
-  if (!fs::exists(path, ignored) || (how.size.empty() && how.range.empty() && !is_headerless(path))) return false;
+  if (!exists(path) || (how.size.empty() && how.range.empty() && !is_headerless(path))) return false;
   for (const auto feed : {features, sites}) {
     feed->preparation.voxels = how;
     feed->point_channels = features->input.type.dim(1).low();
-    feed->take_files(path);
+    take(*feed, path);
   }
   return true;
 }
 
 void Samples::add_source(const std::string& source) {
   if (add_point_clouds(source)) return;
-  InputSpecs inputs;
-  for (const Feed& feed : feeds_) inputs.push_back(feed.input);
-  std::error_code ignored;
-
+  const InputSpecs inputs = input_specs();
   if (const auto named = split_at_name(source, inputs)) {
     Feed& feed = feeds_[named->first];
     const std::optional<double> number = named->second == "zeros" ? 0 : parse_number(named->second);
-    return number && !fs::exists(named->second, ignored) ? feed.fill(*number, named->second) : feed.take(named->second);
+    return number && !exists(named->second) ? feed.fill(*number, named->second) : take(feed, named->second);
   }
-  if (!fs::exists(source, ignored)) {
+  if (!exists(source)) {
     if (source.find('=') == std::string::npos) bad_input("{} does not exist", source);
     bad_input("{} is neither a file nor NAME=PATH for an input; the inputs are {}", source, names_text(inputs));
   }
 
-  const auto required = std::count_if(inputs.begin(), inputs.end(), [](const auto& input) { return !input.is_state; });
+  const auto held = in_memory_.find(source);
+  if (held == in_memory_.end() ? add_named_files(source) : add_named_samples(source, held->second)) return;
+  if (std::ranges::count(inputs, false, &InputSpec::is_state) != 1) {
+    bad_input("say which input {} is for, as NAME=PATH; the inputs are {}", source, names_text(inputs));
+  }
+  take(*std::ranges::find_if(feeds_, [](const Feed& feed) { return !feed.input.is_state; }), source);
+}
+
+// Feeds each input that has an array of its name in `first`, which is the source's first sample.
+bool Samples::add_named_arrays(const std::string& source, const NamedTensors& first, const std::string& first_name,
+                               bool has_many) {
+  bool is_used = false;
+  for (Feed& feed : feeds_) {
+    const Tensor* array = find(first, feed.input.name);
+    if (array) has_many ? take(feed, source) : feed.take(*array, source);
+    is_used = is_used || array;
+  }
+  const InputSpecs inputs = input_specs();
+  if (!is_used && (std::ranges::count(inputs, false, &InputSpec::is_state) != 1 || first.size() != 1)) {
+    lacks_key(first_name, first, names_text(inputs));
+  }
+  return is_used;
+}
+
+bool Samples::add_named_samples(const std::string& source, const MemorySource& arrays) {
+  const auto* list = std::get_if<std::vector<NamedTensors>>(&arrays);
+  if (!list) return false;
+  const NamedTensors& first = list->at(0);
+  const bool is_unnamed = first.size() == 1 && first[0].name.empty();
+  return !is_unnamed && add_named_arrays(source, first, sample_name(0, source), true);
+}
+
+// The arrays of .npz files, or else files and subfolders, that are named after the inputs.
+bool Samples::add_named_files(const std::string& source) {
   const bool is_folder = fs::is_directory(source);
   const std::vector<Path> files = is_folder ? files_in(source).files : std::vector<Path>{source};
+  if (content_of(files[0]) == Content::npz)
+    return add_named_arrays(source, read_npz(files[0]), files[0].string(), is_folder);
+  if (feeds_.size() < 2) return false;
   bool is_used = false;
-  if (content_of(files[0]) == Content::npz) {
-    const NamedTensors arrays = read_npz(files[0]);
-    for (Feed& feed : feeds_) {
-      const Tensor* array = find(arrays, feed.input.name);
-      if (array) is_folder ? feed.take(source) : feed.take(*array, source);
-      is_used = is_used || array;
-    }
-    if (!is_used && (required != 1 || arrays.size() != 1)) lacks_key(files[0], arrays, names_text(inputs));
-  } else if (inputs.size() > 1) {  // files and subfolders that are named after the inputs
-    for (Feed& feed : feeds_) {
-      const auto named =
-          std::find_if(files.begin(), files.end(), [&](const Path& file) { return file.stem() == feed.input.name; });
-      const Path subfolder = Path(source) / Path(feed.input.name).filename();
-      const bool has_subfolder = is_folder && subfolder.has_stem() && fs::is_directory(subfolder, ignored);
-      if (has_subfolder || named != files.end()) feed.take(has_subfolder ? subfolder : *named);
-      is_used = is_used || has_subfolder || named != files.end();
-    }
+  for (Feed& feed : feeds_) {
+    const auto named = std::ranges::find_if(files, [&](const Path& file) { return file.stem() == feed.input.name; });
+    const Path subfolder = Path(source) / Path(feed.input.name).filename();
+    std::error_code ignored;
+    const bool has_subfolder = is_folder && subfolder.has_stem() && fs::is_directory(subfolder, ignored);
+    if (has_subfolder || named != files.end()) feed.take(has_subfolder ? subfolder : *named);
+    is_used = is_used || has_subfolder || named != files.end();
   }
-  if (is_used) return;
-  if (required != 1)
-    bad_input("say which input {} is for, as NAME=PATH; the inputs are {}", source, names_text(inputs));
-  std::find_if(feeds_.begin(), feeds_.end(), [](const Feed& feed) { return !feed.input.is_state; })->take(source);
+  return is_used;
+}
+
+InputSpecs Samples::input_specs() const {
+  InputSpecs inputs;
+  for (const Feed& feed : feeds_) inputs.push_back(feed.input);
+  return inputs;
 }
 
 void Samples::count_samples() {
@@ -348,7 +409,7 @@ bool Samples::come_from(const Path& file) const {
 std::string Samples::name(size_t index) const {
   for (const Feed& feed : feeds_) {
     if (feed.size() != size_) continue;
-    if (feed.stacked) return fmt::format("sample {} of {}", index, feed.origin);
+    if (feed.stacked || feed.list) return sample_name(index, feed.origin);
     return feed.files.empty() ? feed.origin : feed.files.at(index).string();
   }
   return "the sample";

@@ -1,10 +1,18 @@
 #pragma once
 
+#include <map>
+#include <variant>
+
 #include "data/folder.h"
 #include "data/input.h"
+#include "data/npy.h"
 #include "data/prepare.h"
 
 namespace opfit {
+
+// Arrays that stand in for a .npy file or, as a list of samples, for a folder of .npy or .npz files.
+using MemorySource = std::variant<Tensor, std::vector<NamedTensors>>;
+using MemorySources = std::map<std::string, MemorySource>;  // by the PATH that they stand for
 
 // What --data or --calibrate names, as a sequence of samples. Files are read when their sample is asked for, and
 // at() may be called from several threads at once.
@@ -15,14 +23,15 @@ class Samples {
   // axis than its input, or a longer first one, is a stack of samples. `preparations` are STEPS or NAME=STEPS.
   // A point cloud feeds two inputs, a sparse tensor's features and sites.
   // Reads the first sample, so that a BadInput comes early.
-  Samples(InputSpecs inputs, const std::vector<std::string>& sources, const std::vector<std::string>& preparations);
+  Samples(InputSpecs inputs, const std::vector<std::string>& sources, const std::vector<std::string>& preparations,
+          MemorySources in_memory = {});
   Samples(const Samples&) = delete;
   Samples& operator=(const Samples&) = delete;
   ~Samples();
 
   // For each input, whether it would be fed pictures, sounds or something else. Decodes nothing.
   static std::vector<Content> contents(InputSpecs inputs, const std::vector<std::string>& sources,
-                                       const std::vector<std::string>& preparations);
+                                       const std::vector<std::string>& preparations, MemorySources in_memory = {});
 
   size_t size() const { return size_; }
   Tensors at(size_t index) const;  // one for each input, with its element type and quantization
@@ -34,12 +43,21 @@ class Samples {
 
  private:
   struct Feed;
-  Samples();
+  explicit Samples(MemorySources in_memory);
   void assign(InputSpecs inputs, const std::vector<std::string>& sources, const std::vector<std::string>& preparations);
   void add_source(const std::string& source);
+  // Each of these returns whether the source was of its sort, and was used.
   bool add_point_clouds(const std::string& source);
+  bool add_named_files(const std::string& source);
+  bool add_named_samples(const std::string& source, const MemorySource& arrays);
+  bool add_named_arrays(const std::string& source, const NamedTensors& first, const std::string& first_name,
+                        bool has_many);
+  InputSpecs input_specs() const;
+  void take(Feed& feed, const std::string& source) const;
+  bool exists(const std::string& source) const;
   void count_samples();
 
+  MemorySources in_memory_;
   std::vector<Feed> feeds_;
   size_t size_ = 1;
   std::vector<std::string> notes_;

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "debug/graph_index.h"
-#include "runtime/runner.h"
+#include "runtime/runtime_process.h"
 #include "support/platform/process.h"
 
 namespace opfit {

@@ -1,3 +1,5 @@
+#include "runtime/runtime_process.h"
+
 #include <cstdlib>
 #include <cstring>
 #include <utility>
@@ -5,10 +7,8 @@
 #include "data/npy.h"
 #include "formats/formats.h"
 #include "formats/model_files.h"
-#include "formats/tflite/extras.h"
-#include "runtime/imported.h"
 #include "runtime/python.h"
-#include "runtime/runner.h"
+#include "support/interrupt.h"
 #include "support/platform/process.h"
 #include "support/words.h"
 
@@ -25,15 +25,16 @@ constexpr double kSecondsToStart = 60;
 // `python -c` would import from the current folder, which may hold anything.
 constexpr const char* kStarter = "import sys; sys.path[:] = filter(None, sys.path); exec(sys.argv[1])";
 
-// The arguments of the "signature" request that selects this graph.
-Strings signature_of(const Body& entry_graph) {
+// The arguments of the "signature" request that selects a further entry point.
+Strings signature_of(const Model& model, size_t entry_point) {
+  const Importer& importer = importer_of(model.origin);
+  const Body& entry_graph = model.entry_points.at(entry_point - 1);
   const Graph& graph = *entry_graph.graph;
-  require(graph.extras.has(tflite::extra::kSignatureKeys), "the graph \"{}\" has no signature to call it by",
-          entry_graph.name);
+  require(importer.has_signature(graph), "the graph \"{}\" has no signature to call it by", entry_graph.name);
   Strings arguments = {entry_graph.name, std::to_string(graph.inputs().size())};
   for (const std::vector<Port>* ports : {&graph.inputs(), &graph.outputs()}) {
     for (const Port& port : *ports) {
-      arguments.push_back(port.extras.texts(tflite::extra::kSignatureNames).at(0));
+      arguments.push_back(importer.name_in_signature(port));
       require(!arguments.back().empty(), "the signature \"{}\" leaves out \"{}\"", entry_graph.name, port.name);
     }
   }
@@ -62,6 +63,9 @@ class RuntimeProcess::Connection {
         child_->write(part);
       }
       for (uint64_t count = read_length(); count > 0; --count) reply.push_back(child_->read(read_length()));
+    } catch (const Interrupted&) {
+      child_.reset();  // or the next request would get this one's reply
+      throw;
     } catch (const Hang& fault) {
       child_.reset();
       throw Hang(fmt::format("{}: it {}", failure, fault.what()));
@@ -130,9 +134,9 @@ class RuntimeProcess::Connection {
   int deliveries_ = 0;
 };
 
-class RuntimeProcess::VendorRunner : public Runner {
+class RuntimeProcess::PythonSession : public InferenceSession {
  public:
-  VendorRunner(Connection& connection, Path model, Runtime runtime, Strings signature)
+  PythonSession(Connection& connection, Path model, Runtime runtime, Strings signature)
       : connection_(connection),
         model_(std::move(model)),
         runtime_(std::move(runtime)),
@@ -140,7 +144,7 @@ class RuntimeProcess::VendorRunner : public Runner {
     load();
   }
 
-  ~VendorRunner() override {
+  ~PythonSession() override {
     try {
       if (connection_.is_serving(generation_)) connection_.ask({"close", handle_}, "");
     } catch (const std::exception&) {  // the model is gone either way
@@ -207,11 +211,27 @@ RuntimeProcess::RuntimeProcess(std::string via, double seconds)
 
 RuntimeProcess::~RuntimeProcess() = default;
 
-std::unique_ptr<Runner> RuntimeProcess::load(const Path& model, const Runtime& runtime, size_t entry_point) {
-  if (runtime.is_builtin())
-    return load_on_engine(at_entry_point(read_model(model), entry_point), model, !runtime.reference);
-  Strings signature = entry_point == 0 ? Strings() : signature_of(read_model(model).entry_points.at(entry_point - 1));
-  return std::make_unique<VendorRunner>(*connection_, model, runtime, std::move(signature));
+std::unique_ptr<InferenceSession> RuntimeProcess::load(const Path& model, const Runtime& runtime, size_t entry_point) {
+  const RuntimeDefinition& definition = runtime.definition();
+  Strings signature;
+  if (entry_point > 0 && (definition.is_in_python() || !definition.calls_entry_points)) {
+    signature = signature_of(read_model(model), entry_point);
+    require(definition.calls_entry_points,
+            "{} cannot call the signature \"{}\" of {}: it runs only a file's first graph", runtime.name, signature[0],
+            model.filename().string());
+  }
+  if (!definition.is_in_python()) return definition.load({model, runtime.reference, entry_point});
+  return std::make_unique<PythonSession>(*connection_, model, runtime, std::move(signature));
+}
+
+double time_limit(const HostOptions& options) {
+  const double seconds = options.timeout.value_or(RuntimeProcess::kDefaultSeconds);
+  if (!(seconds > 0)) bad_input("--timeout takes a number of seconds above 0");
+  return seconds;
+}
+
+RuntimeProcess make_runtime_process(const HostOptions& options) {
+  return RuntimeProcess(options.via, time_limit(options));
 }
 
 }  // namespace opfit

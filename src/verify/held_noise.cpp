@@ -150,9 +150,9 @@ void hold_layers(Graph& graph, const RandomLayers& layers, Streams& streams) {
   }
 }
 
-class HeldRunner : public Runner {
+class HeldSession : public InferenceSession {
  public:
-  HeldRunner(std::unique_ptr<Runner> copy, std::unique_ptr<Runner> original, bool is_as_read)
+  HeldSession(std::unique_ptr<InferenceSession> copy, std::unique_ptr<InferenceSession> original, bool is_as_read)
       : copy_(std::move(copy)), original_(std::move(original)), is_as_read_(is_as_read) {}
 
   std::string description() const override {
@@ -160,15 +160,15 @@ class HeldRunner : public Runner {
   }
 
   Tensors run(const Tensors& inputs) override {
-    if (const std::unique_ptr<Runner> once = std::move(original_)) once->run(inputs);
+    if (const std::unique_ptr<InferenceSession> once = std::move(original_)) once->run(inputs);
     return copy_->run(inputs);
   }
 
   void reset() override { copy_->reset(); }
 
  private:
-  std::unique_ptr<Runner> copy_;
-  std::unique_ptr<Runner> original_;
+  std::unique_ptr<InferenceSession> copy_;
+  std::unique_ptr<InferenceSession> original_;
   bool is_as_read_;
 };
 
@@ -213,11 +213,11 @@ Path HeldNoise::copy_of(const Path& model) {
              is_changed ? write_subgraph(copy, copies_->folders.emplace_back().path(), model) : model;
 }
 
-std::unique_ptr<Runner> HeldNoise::load(const Path& model, bool tries_original, const Loader& load_file) {
+std::unique_ptr<InferenceSession> HeldNoise::load(const Path& model, bool tries_original, const Loader& load_file) {
   const Path copy = copy_of(model);
   if (copy == model) return load_file(model);
-  std::unique_ptr<Runner> original = tries_original ? load_file(model) : nullptr;
-  return std::make_unique<HeldRunner>(load_file(copy), std::move(original), !copies_->converted.contains(model));
+  std::unique_ptr<InferenceSession> original = tries_original ? load_file(model) : nullptr;
+  return std::make_unique<HeldSession>(load_file(copy), std::move(original), !copies_->converted.contains(model));
 }
 
 Model HeldNoise::held(Model model) const {

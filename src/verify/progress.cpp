@@ -5,29 +5,29 @@
 namespace opfit {
 namespace {
 
-class ReportingRunner : public Runner {
+class ReportingSession : public InferenceSession {
  public:
-  ReportingRunner(std::unique_ptr<Runner> runner, Progress progress, std::string stage, size_t total)
-      : runner_(std::move(runner)), progress_(std::move(progress)), stage_(std::move(stage)), total_(total) {}
+  ReportingSession(std::unique_ptr<InferenceSession> session, Progress progress, std::string stage, size_t total)
+      : session_(std::move(session)), progress_(std::move(progress)), stage_(std::move(stage)), total_(total) {}
 
-  ~ReportingRunner() override {
+  ~ReportingSession() override {
     try {
       progress_(stage_, total_, total_);
     } catch (const std::exception&) {  // the result matters more than its progress
     }
   }
 
-  std::string description() const override { return runner_->description(); }
-  void reset() override { runner_->reset(); }
+  std::string description() const override { return session_->description(); }
+  void reset() override { session_->reset(); }
 
   Tensors run(const Tensors& inputs) override {
     total_ = std::max(total_, done_ + 1);
     progress_(stage_, done_++, total_);
-    return runner_->run(inputs);
+    return session_->run(inputs);
   }
 
  private:
-  std::unique_ptr<Runner> runner_;
+  std::unique_ptr<InferenceSession> session_;
   Progress progress_;
   std::string stage_;
   size_t total_;
@@ -36,10 +36,10 @@ class ReportingRunner : public Runner {
 
 }  // namespace
 
-std::unique_ptr<Runner> with_progress(std::unique_ptr<Runner> runner, Progress progress, std::string stage,
-                                      size_t expected_calls) {
-  if (!progress) return runner;
-  return std::make_unique<ReportingRunner>(std::move(runner), std::move(progress), std::move(stage), expected_calls);
+std::unique_ptr<InferenceSession> with_progress(std::unique_ptr<InferenceSession> session, Progress progress,
+                                                std::string stage, size_t expected_calls) {
+  if (!progress) return session;
+  return std::make_unique<ReportingSession>(std::move(session), std::move(progress), std::move(stage), expected_calls);
 }
 
 }  // namespace opfit

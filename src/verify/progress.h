@@ -1,14 +1,14 @@
 #pragma once
 
-#include "runtime/runner.h"
+#include "runtime/session.h"
 
 namespace opfit {
 
 using Progress = std::function<void(const std::string& stage, size_t done, size_t total)>;
 
 // Tells `progress`, if it is set, of each call before it is made. The total grows if `expected_calls` was too low, and
-// is reached when the runner goes.
-std::unique_ptr<Runner> with_progress(std::unique_ptr<Runner> runner, Progress progress, std::string stage,
-                                      size_t expected_calls);
+// is reached when the session goes.
+std::unique_ptr<InferenceSession> with_progress(std::unique_ptr<InferenceSession> session, Progress progress,
+                                                std::string stage, size_t expected_calls);
 
 }  // namespace opfit

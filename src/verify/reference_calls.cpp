@@ -14,9 +14,9 @@ namespace opfit {
 namespace {
 
 // Going there and back gives both sides the same values, even where the changed model's inputs are coarser.
-ReferenceCall run_reference(std::string name, Tensors changed_inputs, Runner& runner, const IoMap& io_map) {
+ReferenceCall run_reference(std::string name, Tensors changed_inputs, InferenceSession& session, const IoMap& io_map) {
   ReferenceCall recorded_call{std::move(name), io_map.to_reference_inputs(changed_inputs), std::move(changed_inputs)};
-  recorded_call.expected = runner.run(recorded_call.reference_inputs);
+  recorded_call.expected = session.run(recorded_call.reference_inputs);
   require(recorded_call.expected.size() == io_map.outputs.size(), "the runtime gives {} outputs, but the file has {}",
           recorded_call.expected.size(), io_map.outputs.size());
   return recorded_call;
@@ -59,10 +59,10 @@ class Budget {
 
 class Seeder {
  public:
-  Seeder(const ModelUnderTest& reference, Runner& runner, const IoMap& io_map, bool has_state)
+  Seeder(const ModelUnderTest& reference, InferenceSession& session, const IoMap& io_map, bool has_state)
       : reference_(reference),
         graph_(reference.imported.graph),
-        runner_(runner),
+        session_(session),
         io_map_(io_map),
         has_state_(has_state),
         chooser_(graph_),
@@ -173,14 +173,14 @@ class Seeder {
   ReferenceCall run(const SizeChoice& choice, int seed, const SeedStyle& style) {
     last_inputs_ = inputs_for(choice, seed, style);
     budget_.spend(choice.forecast);
-    return run_reference(name_for(last_inputs_, style), io_map_.to_changed_inputs(last_inputs_), runner_, io_map_);
+    return run_reference(name_for(last_inputs_, style), io_map_.to_changed_inputs(last_inputs_), session_, io_map_);
   }
 
   // From the initial state. Nothing if the reference fails or, with `must_be_defined`, newly gives NaN, which runtimes
   // treat differently.
   std::optional<ReferenceCall> attempt(const SizeChoice& choice, int seed, const SeedStyle& style,
                                        bool must_be_defined) try {
-    if (has_state_ && std::exchange(has_run_, true)) runner_.reset();
+    if (has_state_ && std::exchange(has_run_, true)) session_.reset();
     ReferenceCall recorded_call = run(choice, seed, style);
     recorded_call.resets = has_state_ && !recorded_calls.empty();
     if (must_be_defined && is_undefined(recorded_call) && !is_undefined(recorded_calls[0])) return std::nullopt;
@@ -207,7 +207,7 @@ class Seeder {
 
   const ModelUnderTest& reference_;
   const Graph& graph_;
-  Runner& runner_;
+  InferenceSession& session_;
   const IoMap& io_map_;
   const bool has_state_;
   const SizeChooser chooser_;
@@ -225,15 +225,15 @@ class Seeder {
 
 }  // namespace
 
-ReferenceCall seeded_call(const ModelUnderTest& reference, Runner& runner, const IoMap& io_map) {
-  Seeder seeder(reference, runner, io_map, false);
+ReferenceCall seeded_call(const ModelUnderTest& reference, InferenceSession& session, const IoMap& io_map) {
+  Seeder seeder(reference, session, io_map, false);
   seeder.add_first();
   return seeder.recorded_calls[0];
 }
 
-ReferenceCalls seeded_calls(const ModelUnderTest& reference, Runner& runner, const IoMap& io_map, bool has_state,
-                            bool can_resize) {
-  Seeder seeder(reference, runner, io_map, has_state);
+ReferenceCalls seeded_calls(const ModelUnderTest& reference, InferenceSession& session, const IoMap& io_map,
+                            bool has_state, bool can_resize) {
+  Seeder seeder(reference, session, io_map, has_state);
   seeder.add_first();
   seeder.add_at_same_sizes();
   seeder.add_livelier();
@@ -242,7 +242,8 @@ ReferenceCalls seeded_calls(const ModelUnderTest& reference, Runner& runner, con
   return std::move(seeder.recorded_calls);
 }
 
-std::optional<ReferenceCall> negated_call(const ReferenceCall& recorded_call, Runner& runner, const IoMap& io_map) {
+std::optional<ReferenceCall> negated_call(const ReferenceCall& recorded_call, InferenceSession& session,
+                                          const IoMap& io_map) {
   Tensors inputs = recorded_call.inputs;
   for (Tensor& input : inputs) {
     if (!is_float(input.dtype())) continue;
@@ -252,20 +253,21 @@ std::optional<ReferenceCall> negated_call(const ReferenceCall& recorded_call, Ru
   }
   if (inputs == recorded_call.inputs) return std::nullopt;
   try {
-    ReferenceCall negated = run_reference(recorded_call.name, std::move(inputs), runner, io_map);
+    ReferenceCall negated = run_reference(recorded_call.name, std::move(inputs), session, io_map);
     if (!is_undefined(negated)) return negated;
   } catch (const Refusal&) {  // an input may have to be positive
   }
   return std::nullopt;
 }
 
-ReferenceCalls calls_on(const Samples& samples, size_t count, bool for_reference, Runner& runner, const IoMap& io_map) {
+ReferenceCalls calls_on(const Samples& samples, size_t count, bool for_reference, InferenceSession& session,
+                        const IoMap& io_map) {
   ReferenceCalls recorded_calls;
   for (size_t i = 0; i < count; ++i) {
     const size_t index = i % samples.size();
     const Tensors inputs = samples.at(index);
     recorded_calls.push_back(
-        run_reference(samples.name(index), for_reference ? io_map.to_changed_inputs(inputs) : inputs, runner, io_map));
+        run_reference(samples.name(index), for_reference ? io_map.to_changed_inputs(inputs) : inputs, session, io_map));
   }
   return recorded_calls;
 }

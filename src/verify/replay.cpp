@@ -2,11 +2,11 @@
 
 namespace opfit {
 
-std::vector<Tensors> replay(const ReferenceCalls& calls, Runner& runner) {
+std::vector<Tensors> replay(const ReferenceCalls& calls, InferenceSession& session) {
   std::vector<Tensors> outputs;
   for (const ReferenceCall& call : calls) {
-    if (call.resets) runner.reset();
-    outputs.push_back(runner.run(call.inputs));
+    if (call.resets) session.reset();
+    outputs.push_back(session.run(call.inputs));
   }
   return outputs;
 }

@@ -6,7 +6,7 @@
 namespace opfit {
 
 // The changed model's outputs in each trial, as it gives them.
-std::vector<Tensors> replay(const ReferenceCalls& calls, Runner& runner);
+std::vector<Tensors> replay(const ReferenceCalls& calls, InferenceSession& session);
 
 // The worst difference of each output, with its trial's place. `got` is what replay() gave.
 std::vector<std::pair<Difference, size_t>> worst_differences(const ReferenceCalls& calls,

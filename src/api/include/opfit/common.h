@@ -1,8 +1,12 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
+#include <map>
+#include <memory>
 #include <optional>
 #include <string>
+#include <variant>
 #include <vector>
 
 #include "opfit/error.h"
@@ -12,9 +16,23 @@ namespace opfit {
 
 std::string version();
 
+struct Array {
+  std::string name;
+  std::string type;  // as NumPy names it
+  std::vector<int64_t> shape;
+  std::vector<std::byte> bytes;  // stored values, row-major
+};
+
+// Each sample has an array for each input, by its name, or a single array.
+using SampleList = std::vector<std::vector<Array>>;
+// An Array is read as a .npy file would be: as one sample, or a stack of them. A SampleList is read as a folder.
+using DataInMemory = std::variant<Array, SampleList>;
+
 struct DataOptions {
   std::vector<std::string> sources;  // "PATH" or "NAME=PATH"; none: seeded inputs
   std::vector<std::string> prepare;  // "STEPS" or "NAME=STEPS": how a picture becomes a tensor
+  // A PATH that is a key here stands for these arrays, and for no file. That holds for calibration's sources too.
+  std::map<std::string, std::shared_ptr<const DataInMemory>> arrays;
 };
 
 // Where the vendors' runtimes run.

@@ -1,18 +1,8 @@
 #pragma once
 
-#include <cstddef>
-
 #include "opfit/common.h"
 
 namespace opfit {
-
-// Row-major stored values.
-struct Array {
-  std::string name;
-  std::string type;
-  std::vector<int64_t> shape;
-  std::vector<std::byte> bytes;
-};
 
 struct RunOptions {
   std::string model;

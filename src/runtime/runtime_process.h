@@ -1,0 +1,31 @@
+#pragma once
+
+#include "opfit/common.h"
+#include "runtime/registry.h"
+
+namespace opfit {
+
+// Where the vendors' runtimes run: a Python process, started when first needed and again after a crash. It serves
+// any number of models, and must outlive their sessions.
+class RuntimeProcess {
+ public:
+  static constexpr double kDefaultSeconds = 600;
+
+  // `via` is a shell command that runs its arguments elsewhere, such as "ssh pi"; files then go over its streams.
+  explicit RuntimeProcess(std::string via = {}, double seconds = kDefaultSeconds);
+  ~RuntimeProcess();
+
+  // Loads a model on any runtime of the registry, whether or not that needs the process.
+  // `entry_point` is as in LoadRequest; the ports of that graph give the order of inputs and outputs.
+  std::unique_ptr<InferenceSession> load(const Path& model, const Runtime& runtime, size_t entry_point = 0);
+
+ private:
+  class Connection;
+  class PythonSession;
+  std::unique_ptr<Connection> connection_;
+};
+
+double time_limit(const HostOptions& options);  // in seconds; BadInput unless it is above 0
+RuntimeProcess make_runtime_process(const HostOptions& options);
+
+}  // namespace opfit
