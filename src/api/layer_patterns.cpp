@@ -1,10 +1,9 @@
 #include "api/layer_patterns.h"
 
-#include <fnmatch.h>
-
 #include <algorithm>
 
 #include "formats/common/modules.h"
+#include "support/platform/patterns.h"
 #include "support/words.h"
 
 namespace opfit {
@@ -32,8 +31,7 @@ std::string without_call_number(const std::string& module) {
 }
 
 bool holds(const std::string& path, const std::string& module) {
-  return !module.empty() &&
-         (fnmatch(path.c_str(), module.c_str(), 0) == 0 || fnmatch((path + ".*").c_str(), module.c_str(), 0) == 0);
+  return !module.empty() && (matches_glob(path, module) || matches_glob(path + ".*", module));
 }
 
 }  // namespace
@@ -53,8 +51,8 @@ bool LayerPatterns::is_in_module(const std::string& path, const Source& layer) c
 
 bool LayerPatterns::matches(const std::string& pattern, const Node& node) const {
   return std::ranges::any_of(node.sources, [&](const auto& layer) {
-    return pattern == layer->name || fnmatch(pattern.c_str(), layer->name.c_str(), 0) == 0 ||
-           fnmatch(pattern.c_str(), layer->op.c_str(), FNM_CASEFOLD) == 0 || is_in_module(pattern, *layer);
+    return pattern == layer->name || matches_glob(pattern, layer->name) ||
+           matches_glob_ignoring_case(pattern, layer->op) || is_in_module(pattern, *layer);
   });
 }
 

@@ -1,13 +1,11 @@
 #include "api/scoring.h"
 
-#include <sys/wait.h>
-
 #include <algorithm>
-#include <array>
 #include <cmath>
 
 #include "data/numbers.h"
 #include "quantize/plan.h"
+#include "support/platform/process.h"
 #include "support/words.h"
 
 namespace opfit {
@@ -34,20 +32,21 @@ double last_number(std::string_view printed, const std::string& command) {
   bad_input("the --score command printed no number: {}", command);
 }
 
-double run_score_command(std::string command, const std::string& path) {
+double run_score_command(std::string command, const std::string& path, std::optional<double> timeout) {
+  constexpr double kDefaultSeconds = 24 * 3600;  // it may evaluate a whole data set
+  const double seconds = timeout.value_or(kDefaultSeconds);
+  if (!(seconds > 0)) bad_input("--timeout takes a number of seconds above 0");
   if (command.find("{}") == std::string::npos) bad_input("the --score command needs {{}} where the model's path goes");
   const std::string word = shell_word(path);
   for (size_t at = 0; (at = command.find("{}", at)) != std::string::npos; at += word.size())
     command.replace(at, 2, word);
 
-  FILE* pipe = popen(command.c_str(), "r");
-  if (pipe == nullptr) bad_input("cannot start the --score command: {}", command);
-  std::string printed;
-  std::array<char, 4096> buffer{};
-  while (const size_t count = std::fread(buffer.data(), 1, buffer.size(), pipe)) printed.append(buffer.data(), count);
-  const int status = pclose(pipe);
-  if (status != 0) bad_input("the --score command failed with status {}: {}", WEXITSTATUS(status), command);
-  return last_number(printed, command);
+  const CommandResult result = run_program(shell_command(command), seconds, {.is_interactive = true});
+  if (result.timed_out) {
+    bad_input("the --score command did not end in {:g} s (--timeout sets the limit): {}", seconds, command);
+  }
+  if (result.status != 0) bad_input("the --score command failed with status {}: {}", result.status, command);
+  return last_number(result.printed, command);
 }
 
 // Of the file that this graph would become.
@@ -61,7 +60,8 @@ double score_of(const Conversion& conversion, Graph graph) {
   conversion.format.exporter->write(model, files);
   const std::string path = files.commit()[0].string();
   const CalibrationOptions& options = conversion.options.calibration;
-  return options.score ? options.score(path) : run_score_command(options.score_command, path);
+  return options.score ? options.score(path)
+                       : run_score_command(options.score_command, path, conversion.options.verify.host.timeout);
 }
 
 // Whether lifting the first `count` layers takes every convolution and matrix product or, without those, every layer.

@@ -1,12 +1,11 @@
 #include "report/convert.h"
 
-#include <unistd.h>
-
 #include "cli/caller.h"
 #include "cli/commands.h"
 #include "cli/shared_flags.h"
 #include "report/html.h"
 #include "report/quantize.h"
+#include "support/platform/system.h"
 #include "support/words.h"
 
 namespace opfit::cli {
@@ -34,7 +33,7 @@ FlagGroup quantize_flags(ConvertOptions& options) {
   CalibrationOptions& calibration = options.calibration;
   if (const Caller* caller = Caller::current()) {
     calibration.score = caller->score;
-  } else if (isatty(STDERR_FILENO) != 0) {
+  } else if (is_stderr_a_terminal()) {
     calibration.progress = [](const std::string& stage, size_t done, size_t total) {
       print_error(progress_bar("calibrating " + stage, done, total));
     };

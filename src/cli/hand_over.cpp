@@ -1,20 +1,14 @@
-#include <unistd.h>
-
-#include <cerrno>
-#include <cstdlib>
-#include <cstring>
-#include <filesystem>
+#include <system_error>
 
 #include "cli/commands.h"
 #include "opfit/embedding.h"
 #include "opfit/error.h"
-#include "support/text.h"
+#include "support/platform/launcher.h"
+#include "support/platform/system.h"
 
 // The commands that are written in Python.
 namespace opfit::cli {
 namespace {
-
-namespace fs = std::filesystem;
 
 // `python -c` would import from the current folder, which may hold anything.
 constexpr const char* kStarter = R"(import sys
@@ -28,22 +22,20 @@ except ImportError as error:
 sys.exit(main()))";
 
 [[noreturn]] void hand_over(const std::vector<std::string>& arguments) {
+  const Path program = program_path();
+  set_environment("OPFIT_PROGRAM", program.string());
+  const Path checkout = program.parent_path().parent_path() / "python";
   std::error_code ignored;
-  const fs::path program = fs::read_symlink("/proc/self/exe", ignored);
-  setenv("OPFIT_PROGRAM", program.c_str(), 1);
-  const fs::path checkout = program.parent_path().parent_path() / "python";
-  if (fs::exists(checkout / "opfit/__main__.py", ignored)) {
-    const char* others = std::getenv("PYTHONPATH");
-    setenv("PYTHONPATH", (checkout.string() + (others && *others ? std::string(":") + others : "")).c_str(), 1);
-  }
+  if (std::filesystem::exists(checkout / "opfit/__main__.py", ignored)) prepend_to_search_path("PYTHONPATH", checkout);
 
-  const std::string interpreter = python();
-  std::vector<const char*> words = {interpreter.c_str(), "-c", kStarter};
-  for (const std::string& argument : arguments) words.push_back(argument.c_str());
-  words.push_back(nullptr);
-  execvp(words[0], const_cast<char* const*>(words.data()));
-  throw Error(Error::Cause::bad_input,
-              fmt::format("cannot start {}: {}; OPFIT_PYTHON names another Python", interpreter, std::strerror(errno)));
+  std::vector<std::string> words = {python(), "-c", kStarter};
+  words.insert(words.end(), arguments.begin(), arguments.end());
+  try {
+    replace_process(words);
+  } catch (const std::system_error& error) {
+    throw Error(Error::Cause::bad_input, fmt::format("cannot start {}: {}; OPFIT_PYTHON names another Python", words[0],
+                                                     error.code().message()));
+  }
 }
 
 }  // namespace

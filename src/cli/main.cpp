@@ -1,8 +1,8 @@
 #include <cstdio>
 
 #include "cli/commands.h"
-#include "cli/signals.h"
 #include "opfit/error.h"
+#include "support/platform/signals.h"
 
 int main(int argc, char** argv) {
   using namespace opfit::cli;
@@ -10,7 +10,7 @@ int main(int argc, char** argv) {
       convert_command(), check_command(), targets_command(), inspect_command(), run_command(), compare_command(),
       reduce_command(),  probe_command(), eval_command(),    zoo_command(),     ovc_command(), mo_command(),
   };
-  const int status = run_interruptibly([&] { return dispatch(commands, {argv + 1, argv + argc}); });
+  const int status = opfit::run_interruptibly([&] { return dispatch(commands, {argv + 1, argv + argc}); });
   if (std::fflush(stdout) == 0 && std::ferror(stdout) == 0) return status;
   std::perror("error: cannot write to standard output");
   return static_cast<int>(opfit::Error::Cause::bad_input);

@@ -1,9 +1,9 @@
 #include "report/probe.h"
 
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include "cli/commands.h"
+#include "support/platform/system.h"
 
 namespace opfit::cli {
 
@@ -29,7 +29,7 @@ Command probe_command() {
           "  opfit probe -o npu.yaml --format onnx -- ./compile.sh {}",
       .run =
           [options](bool json) {
-            const bool is_watched = isatty(STDERR_FILENO) != 0;
+            const bool is_watched = is_stderr_a_terminal();
             if (is_watched) {
               options->progress = [](int calls, const std::string& op) {
                 print_error(fmt::format("\033[Kmodel {}: {}\r", calls + 1, op));

@@ -1,15 +1,10 @@
 #pragma once
 
 #include "graph/attributes.h"
-#include "support/platform/file.h"
+#include "support/platform/patterns.h"
+#include "support/platform/process.h"
 
 namespace opfit {
-
-struct CommandResult {
-  int status = 0;  // 128 + N after signal N, as a shell has it
-  bool timed_out = false;
-  std::string printed;  // on both streams; of a very long text, its end
-};
 
 // A user's command, with {} where a model's path goes.
 class ModelCommand {
@@ -24,17 +19,6 @@ class ModelCommand {
   Strings words_;
   std::string text_;
   double seconds_;
-};
-
-// A POSIX extended regular expression, as grep -E takes it.
-class Pattern {
- public:
-  explicit Pattern(const std::string& expression);  // BadInput if it is not one
-  bool is_in(const std::string& text) const;
-
- private:
-  struct Compiled;
-  std::shared_ptr<Compiled> compiled_;
 };
 
 }  // namespace opfit

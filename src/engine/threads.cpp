@@ -1,13 +1,13 @@
 #include "engine/threads.h"
 
-#include <sched.h>
-
 #include <algorithm>
 #include <atomic>
 #include <condition_variable>
 #include <mutex>
 #include <thread>
 #include <vector>
+
+#include "support/platform/system.h"
 
 namespace opfit::engine {
 namespace {
@@ -38,13 +38,6 @@ class Job {
   std::atomic<bool> has_failed_ = false;
   std::exception_ptr failure_;
 };
-
-// Fewer than the machine has, under taskset or in a container.
-int usable_cores() {
-  cpu_set_t cores{};
-  sched_getaffinity(0, sizeof cores, &cores);
-  return std::max(1, CPU_COUNT(&cores));
-}
 
 }  // namespace
 

@@ -1,7 +1,5 @@
 #include "graph/tensor.h"
 
-#include <sys/mman.h>
-
 #include <algorithm>
 #include <atomic>
 #include <cstring>
@@ -10,20 +8,12 @@
 #include "support/error.h"
 #include "support/limits.h"
 #include "support/platform/file.h"
+#include "support/platform/system.h"
 
 namespace opfit {
 namespace {
 
 constexpr std::align_val_t kAlignment{64};
-
-// Touching a large block for the first time, a small page at a time, can cost more than computing its contents.
-void prefer_huge_pages([[maybe_unused]] void* block, [[maybe_unused]] size_t size) {
-#ifdef MADV_HUGEPAGE
-  constexpr size_t kHugePage = size_t{1} << 21;
-  if (std::align(kHugePage, kHugePage, block, size) != nullptr)
-    madvise(block, size / kHugePage * kHugePage, MADV_HUGEPAGE);
-#endif
-}
 
 std::shared_ptr<const void> allocate(size_t size) {
   void* block = operator new(std::max<size_t>(size, 1), kAlignment);

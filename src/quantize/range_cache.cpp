@@ -8,6 +8,7 @@
 namespace opfit {
 namespace {
 
+constexpr int64_t kOldestVersion = 2;
 constexpr int64_t kVersion = 3;  // the first with "weights", "data" and "preparation"
 
 // 64-bit FNV-1a, which is the same on every machine.
@@ -114,12 +115,13 @@ RangeCache::RangeCache(const Graph& graph, const CalibrationData& data) : path_(
 // Why the file that was read cannot serve.
 std::optional<std::string> RangeCache::mismatch(const NamedTensors& origin, const CalibrationData& data) const {
   const Ints version = entry("version").ints();
-  if (version.size() != 1 || version[0] < 1 || version[0] > kVersion) {
+  if (version.size() != 1 || version[0] < kOldestVersion) {
+    bad_input("{} is a range cache of an unknown version; delete it to calibrate again", path_.string());
+  }
+  if (version[0] > kVersion) {
     bad_input("{} is a range cache of a newer opfit; this one reads up to version {}", path_.string(), kVersion);
   }
   entry("graph");  // a file that is no range cache must not be replaced
-  // Version 1 differs only where a gate was equalized: its ranges are then those of a second copy of the layer.
-  if (version[0] == 1 && !choice("gates").empty()) return "holds ranges for gates in an older form";
 
   const auto differs = [&](std::string_view key) {
     const Tensor* stored = find(key);

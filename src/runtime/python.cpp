@@ -1,7 +1,8 @@
 #include "runtime/python.h"
 
 #include <cstdlib>
-#include <filesystem>
+
+#include "support/platform/system.h"
 
 namespace opfit {
 namespace {
@@ -14,8 +15,8 @@ std::string find_python() {
   if (const char* chosen = std::getenv("OPFIT_PYTHON"); chosen && *chosen) return chosen;
   if (!preferred.empty()) return preferred;
   std::error_code ignored;
-  const std::filesystem::path program = std::filesystem::read_symlink("/proc/self/exe", ignored);
-  const std::filesystem::path beside = program.parent_path().parent_path() / ".venv/bin/python";
+  const Path program = program_path();
+  const Path beside = program.parent_path().parent_path() / ".venv/bin/python";
   return !program.empty() && std::filesystem::exists(beside, ignored) ? beside.string() : "python3";
 }
 

@@ -46,7 +46,7 @@ struct Move {
   Path to;
 };
 
-// All of them or none.
+// Makes all of the moves, or none of them.
 void move_files(const std::vector<Move>& moves, const Path& name) {
   for (size_t i = 0; i < moves.size(); ++i) {
     if (std::rename(moves[i].from.c_str(), moves[i].to.c_str()) == 0) continue;
@@ -67,7 +67,7 @@ class Handle {
     if (descriptor_ >= 0) close(descriptor_);
   }
 
-  bool sync() const { return fsync(descriptor_) == 0 || errno == EINVAL; }  // which says that it cannot be synced
+  bool sync() const { return fsync(descriptor_) == 0 || errno == EINVAL; }  // EINVAL: syncing is not supported
 
   // Waits for other writers, and holds until the handle is closed. A file system without locks goes without.
   void lock() const {
@@ -89,7 +89,7 @@ void copy_permissions(const Path& from, const Path& to) {
   chmod(to.c_str(), old.st_mode & (keeps_group ? 0777 : 0707));  // fails only where files have no modes
 }
 
-// Inside write(), the pages of a mapped file would come in a few at a time, each time ending the copy early.
+// Faults in the pages of a mapped file all at once. Inside write(), each page fault would end the copy early.
 void map_pages([[maybe_unused]] Bytes bytes) {
 #ifdef MADV_POPULATE_READ
   const size_t into_page = reinterpret_cast<uintptr_t>(bytes.data()) % getpagesize();
@@ -208,7 +208,7 @@ std::vector<Path> StagedFiles::commit() {
   for (const auto& [name, sink] : files_) {
     paths.insert(name == destination_.filename() ? paths.begin() : paths.end(), destination_.parent_path() / name);
   }
-  const bool is_kept = !destination_.parent_path().filename().string().starts_with(kScratchPrefix);
+  const bool is_kept = !destination_.parent_path().filename().string().starts_with(ScratchFolder::kPrefix);
   for (const Path& path : paths) {
     const Handle staged(folder_ / path.filename());
     copy_permissions(std::filesystem::exists(path) ? path : destination_, folder_ / path.filename());

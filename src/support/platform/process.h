@@ -1,16 +1,33 @@
 #pragma once
 
-#include <sys/types.h>
-
-#include <chrono>
-#include <cstdio>
-
 #include "support/error.h"
-#include "support/platform/file.h"
+#include "support/platform/launcher.h"
+#include "support/platform/scratch.h"
 
+// The two ways to use another program: run it to its end, or keep it as a Child and exchange messages.
 namespace opfit {
 
-// A child process that ended, or did not answer in time. The message says how, with the last of what it printed.
+struct CommandOptions {
+  Path folder;  // where it runs; empty for the current one
+  // It gets our standard input and standard error, and so may show progress or ask for a password. Otherwise it gets
+  // no input, and its standard error is captured too.
+  bool is_interactive = false;
+};
+
+struct CommandResult {
+  int status = 0;  // 128 + N after signal N, as in a shell
+  bool timed_out = false;
+  std::string printed;  // the last 16 MB
+};
+
+// Runs a program for at most `seconds`, then kills it and the programs that it started. Of an interactive program on a
+// terminal, only the program itself is killed. BadInput if it cannot start.
+CommandResult run_program(const std::vector<std::string>& words, double seconds, const CommandOptions& options = {});
+
+// The words that make the system's shell run this text.
+std::vector<std::string> shell_command(const std::string& text);
+
+// A Child ended, or did not answer in time. The message says which, and gives the last line that it printed.
 class ChildFailure : public Refusal {
  public:
   using Refusal::Refusal;
@@ -21,45 +38,34 @@ class Hang : public ChildFailure {
   using ChildFailure::ChildFailure;
 };
 
-// A child process, spoken to over its standard input and output. Its standard error is kept for a failure's message.
+// A child process that answers requests over its standard input and output. Its standard error is kept for the message
+// of a failure.
 class Child {
  public:
-  explicit Child(const std::vector<std::string>& command);  // ChildFailure if it cannot start
+  static constexpr double kSecondsToStart = 60;
+
+  // ChildFailure if it cannot start.
+  explicit Child(const std::vector<std::string>& words, double seconds = kSecondsToStart);
   Child(const Child&) = delete;
   Child& operator=(const Child&) = delete;
   ~Child();
 
-  void allow(double seconds);  // for the writes and reads from now on
+  void allow(double seconds);  // a new time limit, for all writes and reads from now on
   void write(std::string_view bytes);
   std::string read(size_t size);
-  // Ends its input and waits for it. Returns `how` with the last of what it printed.
+  // Ends the child. Returns `how`, followed by the last line that it printed.
   std::string epitaph(const std::string& how);
 
  private:
+  class Channel;
+
   void wait_until_ready(int16_t event);
-  void reap();  // ends its input, which tells it to clean up and go, and kills it if it does not
-  [[noreturn]] void fail(bool timed_out);
+  ExitStatus end();  // closes its input, which asks it to clean up and exit, and kills it if it does not
+  [[noreturn]] void fail_as_ended();
 
-  pid_t pid_ = 0;
-  int status_ = 0;
-  int socket_ = -1;
-  std::unique_ptr<FILE, int (*)(FILE*)> log_;
-  double seconds_ = 0;
-  std::chrono::steady_clock::time_point start_;
-};
-
-// A folder that is removed, with all in it, at the end of its life.
-class ScratchFolder {
- public:
-  ScratchFolder();
-  ScratchFolder(const ScratchFolder&) = delete;
-  ScratchFolder& operator=(const ScratchFolder&) = delete;
-  ~ScratchFolder();
-
-  const Path& path() const { return path_; }
-
- private:
-  Path path_;
+  OutputLog log_;
+  std::unique_ptr<Channel> channel_;
+  Process process_;
 };
 
 }  // namespace opfit

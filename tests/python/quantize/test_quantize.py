@@ -232,14 +232,13 @@ def test_a_range_cache_gives_the_same_file_without_the_data(network, tmp_path):
     assert "another model" in opfit("convert", other, "-o", tmp_path / "b.tflite", *cache, status=2).stderr
 
 
-@pytest.mark.parametrize("activation, status", [("r = Relu(a)", 0), ("g = Sigmoid(a)  r = Mul(a, g)", 2)])
-def test_a_range_cache_of_version_1_serves_unless_it_has_gates(network, tmp_path, activation, status):
-    source, samples = uneven_pair(network, activation)
+@pytest.mark.parametrize("version, message", [(1, "unknown version"), (4, "newer opfit")])
+def test_a_range_cache_of_another_version_is_refused(network, tmp_path, version, message):
+    source, samples = network(RESIDUAL, RESIDUAL_WEIGHTS, IMAGE)
     cache = tmp_path / "ranges.npz"
-    first = convert(source, tmp_path / "a.tflite", "--calibrate", samples, "--range-cache", cache).read_bytes()
-    np.savez(cache, **dict(np.load(cache)) | {"version": np.array([1])})
-    done = opfit("convert", source, "-o", tmp_path / "a.tflite", "--range-cache", cache, status=status)
-    assert (tmp_path / "a.tflite").read_bytes() == first and ("older form" in done.stderr) == bool(status)
+    convert(source, tmp_path / "a.tflite", "--calibrate", samples, "--range-cache", cache)
+    np.savez(cache, **dict(np.load(cache)) | {"version": np.array([version])})
+    assert message in opfit("convert", source, "-o", tmp_path / "b.tflite", "--range-cache", cache, status=2).stderr
 
 
 def test_too_few_samples_are_named(network, tmp_path):

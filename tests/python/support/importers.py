@@ -1,7 +1,6 @@
-"""Asks TVM, tflite-micro and LiteRT's analyser themselves what they make of a file."""
+"""Asks TVM and tflite-micro themselves what they make of a file."""
 
 import multiprocessing
-import re
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from pathlib import Path
@@ -66,15 +65,6 @@ class Bench:
     def close(self):
         if self.worker:
             self.worker.shutdown()
-
-
-def refused_by_gpu_analyser(path):
-    """The indices of the main graph's layers that LiteRT's analyser warns about."""
-    from ai_edge_litert._pywrap_analyzer_wrapper import ModelAnalyzer
-
-    text = ModelAnalyzer(str(path), True, True)
-    found = re.search(r"Subgraph#0 has GPU delegate compatibility issues at nodes ([\d, ]+)", text)
-    return [int(index) for index in re.findall(r"\d+", found[1])] if found else []
 
 
 def plain_inputs(path):

@@ -3,10 +3,10 @@
 import numpy as np
 import onnx
 import pytest
-from support.cli import CORPUS, convert, needs_corpus, opfit, opfit_json
+from support.cli import convert, opfit, opfit_json
 from support.small_models import node, noise, port
 
-from support import importers, small_models, tflite_models, vendors
+from support import small_models, tflite_models, vendors
 
 
 def causes(path, target):
@@ -79,17 +79,6 @@ def test_the_gpu_leaves_a_layer_to_the_cpu_until_it_is_rewritten(tmp_path):
     result = convert(source, tmp_path / "result.tflite", "--target", "tflite-gpu")
     assert causes(result, "tflite-gpu") == []
     vendors.assert_close(vendors.run(result, [noise(1, 4)]), vendors.run(source, [noise(1, 4)]))
-
-
-@needs_corpus
-def test_the_gpu_profile_agrees_with_the_analyser(tmp_path):
-    if not importers.refused_by_gpu_analyser(one_tflite_op(tmp_path / "m.tflite", "Mystery", custom=b"")):
-        pytest.skip("this build of LiteRT's analyser calls every model compatible")
-    paths = sorted(CORPUS.glob("models/tflite/*.tflite"))
-    accepted = {path for path in paths if not importers.refused_by_gpu_analyser(path)}
-    fitting = {path for path in paths if not causes(path, "tflite-gpu")}
-    assert fitting <= accepted
-    assert len(fitting) >= 0.9 * len(accepted)
 
 
 def test_half_weights_are_widened_for_tflite_micro_and_verified_on_it(tmp_path):

@@ -1,13 +1,13 @@
-#include "cli/signals.h"
+#include "support/platform/signals.h"
 
 #include <unistd.h>
 
 #include <atomic>
 #include <csignal>
 
-#include "opfit/embedding.h"
+#include "support/interrupt.h"
 
-namespace opfit::cli {
+namespace opfit {
 namespace {
 
 constexpr unsigned kSecondsToUnwind = 10;
@@ -27,10 +27,10 @@ int run_interruptibly(const std::function<int()>& work) {
   for (const int number : {SIGINT, SIGTERM, SIGHUP}) {
     if (std::signal(number, ask_to_stop) == SIG_IGN) std::signal(number, SIG_IGN);  // as under nohup
   }
-  const Cancellation cancellation([] { return received != 0; });
+  set_interrupt_test([] { return received != 0; });
   const int status = work();
   if (received != 0) std::raise(received);
   return status;
 }
 
-}  // namespace opfit::cli
+}  // namespace opfit
