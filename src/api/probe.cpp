@@ -5,10 +5,8 @@
 #include "api/errors.h"
 #include "debug/command.h"
 #include "debug/probe/probe.h"
+#include "formats/common/probe_support.h"
 #include "formats/formats.h"
-#include "formats/onnx/onnx.h"
-#include "formats/openvino/openvino.h"
-#include "formats/tflite/tflite.h"
 #include "support/words.h"
 
 namespace opfit {
@@ -26,13 +24,26 @@ std::string one_of(std::string_view flag, const std::string& given, const String
   return word;
 }
 
-probing::ModelUnderTest subject_of(const ProbeOptions& options) {
-  const std::string name = one_of("--format", options.format, {"tflite", "onnx", "openvino"});
-  const Dialect dialect = name == "tflite" ? tflite::kDialect : name == "onnx" ? onnx::kDialect : openvino::kDialect;
-  const Strings types = dialect == tflite::kDialect ? Strings{"int8", "uint8", "int16", "float32"} : Strings{"float32"};
-  if (options.opset != 0 && dialect != onnx::kDialect) bad_input("--opset applies only to ONNX files");
-  const std::string type = one_of(fmt::format("for {}, --type", dialect), options.type, types);
-  return {&format_of(dialect), dtype_named(type).value(), options.opset, options.thorough};
+Strings with_default_first(Strings choices, std::string_view usual) {
+  std::ranges::stable_partition(choices, [&](const std::string& choice) { return choice == usual; });
+  return choices;
+}
+
+const Format& format_to_probe(const ProbeOptions& options) {
+  Strings ids;
+  for (const Format* format : formats()) {
+    if (format->probing == nullptr) continue;
+    ids.emplace(format->probing->is_default ? ids.begin() : ids.end(), format->dialect.id);
+  }
+  return *format_with_id(one_of("--format", options.format, ids));
+}
+
+probing::ProbedCompiler what_to_probe(const ProbeOptions& options) {
+  const Format& format = format_to_probe(options);
+  check_opset_applies(format, options.opset);
+  const std::string type =
+      one_of(fmt::format("for {}, --type", format.dialect), options.type, split_list(format.probing->types));
+  return {&format, dtype_named(type).value(), options.opset, options.thorough};
 }
 
 std::optional<Pattern> pattern_of(const std::string& expression) {
@@ -85,9 +96,8 @@ void require_some_accepted(const Compiler& compiler) {
 }  // namespace
 
 ProbeResult probe(const ProbeOptions& options) try {
-  probing::ModelUnderTest subject = subject_of(options);
-  const Strings fallbacks = subject.format->dialect == tflite::kDialect ? Strings{"cpu", "none", "one-segment"}
-                                                                        : Strings{"none", "cpu", "one-segment"};
+  probing::ProbedCompiler probed = what_to_probe(options);
+  const Strings fallbacks = with_default_first({"none", "cpu", "one-segment"}, probed.format->probing->fallback);
   const std::string fallback = one_of("--fallback", options.fallback, fallbacks);
   const std::string extension = extension_of(options.output);
   if (extension != ".yaml" && extension != ".yml")
@@ -96,13 +106,13 @@ ProbeResult probe(const ProbeOptions& options) try {
   StagedFiles files(options.output);
   Sink& sink = files.create();
 
-  subject.accepts = [&](const Path& model, const std::string& op) {
+  probed.accepts = [&](const Path& model, const std::string& op) {
     if (options.progress) options.progress(compiler.calls, op);
     return compiler.accepts(model);
   };
-  const probing::Learned learned = probing::learn(subject);
+  const probing::Learned learned = probing::learn(probed);
   require_some_accepted(compiler);
-  sink.write(probing::to_yaml(learned, subject, {"a probe of " + compiler.command.text(), fallback}));
+  sink.write(probing::to_yaml(learned, probed, {"a probe of " + compiler.command.text(), fallback}));
   files.commit();
 
   ProbeResult result{.output = options.output,

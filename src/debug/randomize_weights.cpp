@@ -38,7 +38,8 @@ bool is_bias(Value x) {
                              [](const Node* user) { return importer_of(user->dialect).has_plain_int32_biases; });
 }
 
-Tensor look_alike(const Tensor& tensor, Random& random) {
+// Uniform noise with about the same mean and spread, within the same range.
+Tensor random_like(const Tensor& tensor, Random& random) {
   if (tensor.count() <= kLargestSetting) return tensor;
   const TensorSummary old(tensor.with_quantization({}).cast(DType::float32));
   if (old.is_uniform()) return tensor;
@@ -50,7 +51,7 @@ Tensor look_alike(const Tensor& tensor, Random& random) {
 void randomize_weights(Node& layer, ValueSet& done, Random& random) {
   for (const Value x : layer.inputs) {
     if (!x || !x.is_constant() || !(holds_numbers(x.type()) || is_bias(x)) || !done.insert(x).second) continue;
-    const Tensor replacement = look_alike(x.constant(), random);
+    const Tensor replacement = random_like(x.constant(), random);
     if (replacement.shares_elements_with(x.constant())) continue;
     x.data().constant = replacement;
     x.data().extras = {};  // which may hold the same values in a sparse form
@@ -58,7 +59,7 @@ void randomize_weights(Node& layer, ValueSet& done, Random& random) {
   for (const Attribute& attribute : Attributes(layer.attributes)) {
     const Tensor* tensor = std::get_if<Tensor>(&attribute.value);
     if (!tensor || !importer_of(layer.dialect).has_weights_in_attributes || !holds_numbers(tensor->type())) continue;
-    layer.attributes.set({attribute.name, look_alike(*tensor, random)});
+    layer.attributes.set({attribute.name, random_like(*tensor, random)});
   }
 }
 
@@ -73,7 +74,7 @@ Subgraph with_random_weights(const Subgraph& subgraph, int seed) {
     for (Node* layer : graph.nodes()) randomize_weights(*layer, done, random);
   });
   for (Tensor& input : copy.inputs) {
-    if (holds_numbers(input.type())) input = look_alike(input, random);
+    if (holds_numbers(input.type())) input = random_like(input, random);
   }
   return copy;
 }

@@ -10,8 +10,8 @@ namespace {
 class Shrinker {
  public:
   Shrinker(const GraphIndex& model, const std::vector<ModelOnRuntime>& sources,
-           const std::function<bool(const Subgraph&)>& shows)
-      : model_(model), sources_(sources), shows_(shows) {}
+           const std::function<bool(const Subgraph&)>& shows_fault)
+      : model_(model), sources_(sources), shows_fault_(shows_fault) {}
 
   // Later layers go first, so that of several faults the earliest stays.
   std::optional<Shrunk> run() {
@@ -52,7 +52,7 @@ class Shrinker {
     std::optional<Feed> feed = values_of(model_.given_inputs(outputs, given));
     if (!feed) return false;
     Subgraph subgraph = model_.subgraph(outputs, *feed);
-    if (!shows_(subgraph)) return false;
+    if (!shows_fault_(subgraph)) return false;
     best_ = {std::move(subgraph), std::move(layers)};
     feed_ = std::move(*feed);
     return true;
@@ -83,7 +83,7 @@ class Shrinker {
 
   const GraphIndex& model_;
   const std::vector<ModelOnRuntime>& sources_;
-  const std::function<bool(const Subgraph&)>& shows_;
+  const std::function<bool(const Subgraph&)>& shows_fault_;
   Shrunk best_;
   Feed feed_;
 };
@@ -91,8 +91,8 @@ class Shrinker {
 }  // namespace
 
 std::optional<Shrunk> shrink(const GraphIndex& model, const std::vector<ModelOnRuntime>& sources,
-                             const std::function<bool(const Subgraph&)>& shows) {
-  return Shrinker(model, sources, shows).run();
+                             const std::function<bool(const Subgraph&)>& shows_fault) {
+  return Shrinker(model, sources, shows_fault).run();
 }
 
 }  // namespace opfit

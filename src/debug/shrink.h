@@ -9,10 +9,10 @@ struct Shrunk {
   Layers layers;
 };
 
-// Drops layers for as long as `shows` holds of what is left, until no single one can go. What a dropped layer made
-// becomes an input, with the values that the first of `sources` to run it gives, or else with noise.
-// Nothing if it does not hold even of the whole model, written anew.
+// Removes layers while the rest still shows the fault, until no single layer can go. The output of a removed layer
+// becomes an input. Its values come from the first of `sources` that can compute them, or else are noise.
+// Returns nothing if even the whole model, once written anew, does not show the fault.
 std::optional<Shrunk> shrink(const GraphIndex& model, const std::vector<ModelOnRuntime>& sources,
-                             const std::function<bool(const Subgraph&)>& shows);
+                             const std::function<bool(const Subgraph&)>& shows_fault);
 
 }  // namespace opfit

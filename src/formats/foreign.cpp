@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "formats/common/foreign_model.h"
+#include "formats/formats.h"
 #include "support/error.h"
 #include "support/words.h"
 
@@ -9,6 +11,7 @@ namespace opfit {
 namespace {
 
 using namespace std::string_view_literals;
+using Kind = ForeignModel::Kind;
 
 bool contains(std::string_view text, std::string_view part) { return text.find(part) != std::string_view::npos; }
 
@@ -17,48 +20,53 @@ bool is_present(const Path& path) {
   return std::filesystem::exists(path, ignored);
 }
 
-[[noreturn]] void needs_export(const Path& path, std::string_view what, std::string_view command) {
-  bad_input("{} is {}; opfit reads ONNX, TFLite and OpenVINO IR\n\n  Export it first:\n    {}", path.string(), what,
-            command);
+// The format that users are told to export to: the first whose importer has advice on that.
+const Format& advised_format() {
+  const auto has_advice = [](const Format* format) {
+    return format->importer != nullptr && format->importer->export_advice != nullptr;
+  };
+  const auto found = std::ranges::find_if(formats(), has_advice);
+  if (found == formats().end()) throw std::logic_error("no importer has advice on exporting");
+  return **found;
 }
 
-[[noreturn]] void pytorch(const Path& path) {
-  needs_export(path, "a PyTorch model",
-               "torch.onnx.export(model.eval(), (example_input,), \"model.onnx\")   # in Python, with it loaded");
+[[noreturn]] void needs_export(const Path& path, std::string_view what, const ForeignModel& model) {
+  bad_input("{} is {}; opfit reads {}\n\n  Export it first:\n    {}", path.string(), what, read_format_names("and"),
+            advised_format().importer->export_advice(model));
 }
 
-[[noreturn]] void keras(const Path& path) {
-  needs_export(path, "a Keras model",
-               "keras.saving.load_model(PATH).export(\"model.onnx\", format=\"onnx\")   # in Python");
+[[noreturn]] void pytorch(const Path& path) { needs_export(path, "a PyTorch model", {Kind::pytorch, path}); }
+
+[[noreturn]] void keras(const Path& path) { needs_export(path, "a Keras model", {Kind::keras, path}); }
+
+[[noreturn]] void saved_model(const Path& path, const Path& folder) {
+  needs_export(path, "a TensorFlow SavedModel", {Kind::saved_model, folder});
 }
 
-[[noreturn]] void hugging_face(const Path& path, std::string_view what, const Path& folder) {
-  needs_export(path, what,
-               fmt::format("optimum-cli export onnx --model {} --task TASK exported/\n"
-                           "  or, without a config.json, load the weights into the model and call torch.onnx.export",
-                           shell_word(folder.empty() ? "." : folder.string())));
+[[noreturn]] void checkpoint(const Path& path, const Path& graph_file) {
+  needs_export(path, "a TensorFlow checkpoint", {Kind::checkpoint, graph_file});
 }
 
-[[noreturn]] void tensorflow(const Path& path, std::string_view what, std::string_view flag, const Path& argument) {
-  needs_export(path, what,
-               fmt::format("python -m tf2onnx.convert {} {}{} --output model.onnx", flag, shell_word(argument.string()),
-                           flag == "--saved-model" ? "" : " --inputs INPUT:0 --outputs OUTPUT:0"));
+bool has_model_extension(const Path& path) {
+  const std::string extension = extension_of(path);
+  return !extension.empty() && std::ranges::any_of(formats(), [&](const Format* format) {
+    return format->importer != nullptr && format->extension == extension;
+  });
 }
 
 [[noreturn]] void reject_folder(const Path& path) {
-  if (is_present(path / "saved_model.pb")) tensorflow(path, "a TensorFlow SavedModel", "--saved-model", path);
+  if (is_present(path / "saved_model.pb")) saved_model(path, path);
   std::vector<std::string> models;
   std::error_code ignored;
   for (const auto& entry : std::filesystem::directory_iterator(path, ignored)) {
-    const std::string extension = extension_of(entry.path());
-    if (extension == ".onnx" || extension == ".tflite" || extension == ".xml") models.push_back(entry.path().string());
+    if (has_model_extension(entry.path())) models.push_back(entry.path().string());
   }
   if (!models.empty()) {
     bad_input("{} is a folder; name a model in it, such as {}", path.string(),
               *std::min_element(models.begin(), models.end()));
   }
-  if (is_present(path / "config.json")) hugging_face(path, "a Hugging Face model folder", path);
-  if (is_present(path / "checkpoint")) tensorflow(path, "a TensorFlow checkpoint", "--checkpoint", path / "NAME.meta");
+  if (is_present(path / "config.json")) needs_export(path, "a Hugging Face model folder", {Kind::hugging_face, path});
+  if (is_present(path / "checkpoint")) checkpoint(path, path / "NAME.meta");
   bad_input("{} is a folder, not a model file", path.string());
 }
 
@@ -87,7 +95,6 @@ constexpr Signature kSignatures[] = {
     {0, "Rar!", "a RAR archive; unpack it and name the model inside"},
     {0, "\x28\xB5\x2F\xFD", "a Zstandard archive; unpack it and name the model inside"},
     {257, "ustar", "a tar archive; unpack it and name the model inside"},
-    {0, "GGUF", "a GGUF model; export the model that it was made from to ONNX"},
     {0, "\x93NUMPY", "a NumPy array, not a model; --data takes it"},
     {0, "\x89PNG", "a picture, not a model; --data takes it"},
     {0, "\xFF\xD8\xFF", "a picture, not a model; --data takes it"},
@@ -103,11 +110,11 @@ void reject_foreign_path(const Path& path) {
   const bool is_part = extension == ".meta" || extension == ".index" || extension.starts_with(".data-0");
   if (is_present(path) ? is_part : is_present(path.string() + ".index")) {
     const Path prefix = is_part ? Path(path).replace_extension() : path;
-    tensorflow(path, "a TensorFlow checkpoint", "--checkpoint", prefix.string() + ".meta");
+    checkpoint(path, prefix.string() + ".meta");
   }
   if (!is_present(path)) return;
   if (path.filename() == "saved_model.pb") {
-    tensorflow(path, "a TensorFlow SavedModel", "--saved-model", path.has_parent_path() ? path.parent_path() : ".");
+    saved_model(path, path.has_parent_path() ? path.parent_path() : ".");
   }
 }
 
@@ -121,11 +128,16 @@ void reject_foreign_file(const MappedFile& file) {
       bad_input("{} is {}", path.string(), signature.description);
     }
   }
+  if (text.starts_with("GGUF")) {
+    bad_input("{} is a GGUF model; export the model that it was made from to {}", path.string(),
+              advised_format().dialect);
+  }
   if (text.starts_with("PK\x03\x04")) reject_zip(file);
   if (text.starts_with("\x89HDF")) keras(path);
   if (text.size() > 2 && text[0] == '\x80' && text[1] >= 2 && text[1] <= 5) pytorch(path);  // a pickle
   if (text.size() > 10 && text.substr(4, 6) == "\0\0\0\0{\""sv) {
-    hugging_face(path, "a safetensors file, which holds weights but no graph", path.parent_path());
+    needs_export(path, "a safetensors file, which holds weights but no graph",
+                 {Kind::hugging_face, path.parent_path()});
   }
 
   const std::string start = lowercase(trimmed(without_bom(text.substr(0, 1024))));
@@ -134,10 +146,10 @@ void reject_foreign_file(const MappedFile& file) {
               path.string());
   }
   if (start.starts_with("node {") || (text[0] == '\n' && contains(text.substr(0, 1 << 16), "\x05\x64type"))) {
-    tensorflow(path, "a frozen TensorFlow graph", "--graphdef", path);
+    needs_export(path, "a frozen TensorFlow graph", {Kind::frozen_graph, path});
   }
   if (start.starts_with("{\"") || start.starts_with("{\n") || start.starts_with("{\r")) {
-    bad_input("{} is a JSON file, not an ONNX, TFLite or OpenVINO IR model", path.string());
+    bad_input("{} is a JSON file, not an {} model", path.string(), read_format_names("or"));
   }
 }
 

@@ -2,7 +2,8 @@
 
 #include "support/platform/file.h"
 
-// What people hand over in place of a model. Both throw a BadInput that says what it is and what to do about it.
+// Recognises common files that are not models which opfit reads: checkpoints, archives, web pages. For those, both
+// functions throw a BadInput that says what the file is and what to do about it. Otherwise they return.
 namespace opfit {
 
 void reject_foreign_path(const Path& path);  // folders, and files that only their names give away

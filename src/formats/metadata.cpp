@@ -2,42 +2,17 @@
 
 #include <algorithm>
 
+#include "formats/formats.h"
 #include "formats/metadata_conventions.h"
 #include "formats/metadata_edits.h"
-#include "formats/onnx/metadata.h"
-#include "formats/onnx/onnx.h"
-#include "formats/openvino/metadata.h"
-#include "formats/openvino/openvino.h"
-#include "formats/tflite/extras.h"
-#include "formats/tflite/metadata.h"
-#include "formats/tflite/tflite.h"
 
 namespace opfit {
 namespace {
 
-void store(Model& model, Dialect format, const Metadata& metadata) {
-  if (format == onnx::kDialect) onnx::store_metadata(model, metadata);
-  if (format == tflite::kDialect) tflite::store_metadata(model, metadata);
-  if (format == openvino::kDialect) openvino::store_metadata(model, metadata);
-}
-
-// Whether an entry tells how the source file was made or stored, which is not true of any other file.
-bool is_about_the_file(const Metadata::value_type& entry) {
-  constexpr std::string_view kStarts[] = {"min_runtime_version",
-                                          "CONVERSION_METADATA",
-                                          "reduced_precision_support",
-                                          "keep_stablehlo_constant",
-                                          "onnx.infer",
-                                          "onnx.quant.",
-                                          "rt_info/Runtime_version",
-                                          "rt_info/OpenVINO Runtime",
-                                          "rt_info/MO_version",
-                                          "rt_info/legacy_frontend",
-                                          "rt_info/conversion_parameters/",
-                                          "rt_info/optimization/",
-                                          "rt_info/nncf/"};
-  return tflite::extra::is_positional_metadata(entry.first) ||
-         std::ranges::any_of(kStarts, [&](std::string_view start) { return entry.first.starts_with(start); });
+bool describes_file(const Metadata::value_type& entry) {
+  return std::ranges::any_of(metadata_conventions(), [&](const MetadataSupport* convention) {
+    return convention->describes_file(entry.first);
+  });
 }
 
 void note_changes(const Metadata& before, const Metadata& after, Strings& notes) {
@@ -56,9 +31,8 @@ void note_changes(const Metadata& before, const Metadata& after, Strings& notes)
 }  // namespace
 
 Metadata metadata_of(const Model& model) {
-  if (model.origin == onnx::kDialect) return onnx::read_metadata(model);
-  if (model.origin == tflite::kDialect) return tflite::read_metadata(model);
-  return model.origin == openvino::kDialect ? openvino::read_metadata(model) : Metadata();
+  const MetadataSupport* support = format_of(model.origin).metadata;
+  return support != nullptr ? support->read(model) : Metadata();
 }
 
 std::optional<PixelScaling> stated_scaling(const Model& as_read, std::string_view input_name) try {
@@ -75,13 +49,20 @@ void carry_metadata(Model& model, Dialect format, const ModelEdit& edit) try {
   if (is_same_format && !changes_anything(edit)) return;  // the writer copies it as it was read
 
   Metadata source = metadata_of(model);
-  std::erase_if(source, is_about_the_file);
-  if (!is_same_format) source = without_conventions(source, model.origin, edit.source);
+  std::erase_if(source, describes_file);
+  const MetadataSupport* from = format_of(model.origin).metadata;
+  const MetadataSupport* to = format_of(format).metadata;
+  if (!is_same_format && from != nullptr) source = without_convention(source, *from, edit.source);
+  if (to == nullptr) {
+    if (!source.empty())
+      model.notes.push_back(fmt::format("The metadata is left out: {} has no place for it.", format));
+    return;
+  }
   const Metadata edited = after_edits(source, edit);
-  store(model, format, with_conventions(edited, format, edit.result));
+  to->store(model, with_convention(edited, *to, edit.result));
   note_changes(source, edited, model.notes);
 } catch (const Refusal& fault) {
-  store(model, format, {});
+  if (const MetadataSupport* to = format_of(format).metadata) to->store(model, {});
   model.notes.push_back(fmt::format("The metadata is left out, because it is damaged: {}.", fault.what()));
 }
 

@@ -1,32 +1,20 @@
 #pragma once
 
-#include "formats/common/json.h"
-#include "formats/metadata.h"
+#include "formats/common/metadata_support.h"
 
-// Where each format's own software looks for class names and for the scaling of pictures.
+// Questions about metadata that any format's convention may answer. Each gives nothing where the metadata does not say,
+// or says it in a form that makes no sense.
 namespace opfit {
 
-namespace metadata_key {
-constexpr const char* kLabels = "model_info labels";
-constexpr const char* kMeans = "model_info mean_values";
-constexpr const char* kScales = "model_info scale_values";
-constexpr const char* kTakesRgb = "model_info reverse_input_channels";  // the Model API starts from BGR
-constexpr const char* kPixelFormat = "Image.BitmapPixelFormat";         // these two are from ONNX's specification
-constexpr const char* kPixelRange = "Image.NominalPixelRange";
-}  // namespace metadata_key
+std::vector<const MetadataSupport*> metadata_conventions();  // of all formats, the highest precedence first
 
-// Each of these gives nothing where the metadata does not say, or says it in a form that makes no sense.
-std::optional<PixelScaling> scaling_of_input(const Metadata& metadata, size_t index);
-std::optional<PixelScaling> model_info_scaling(const Metadata& metadata);
-std::optional<PixelScaling> onnx_scaling(const Metadata& metadata);
-std::optional<PixelScaling> tflite_scaling(const Json& tensor_metadata);
+std::optional<PixelScaling> conventional_scaling(const Metadata& metadata, size_t input);
+std::optional<PixelScaling> implied_scaling(const Metadata& metadata);  // of the first input, by the exporter's name
+std::optional<PixelScaling> scaling_of_input(const Metadata& metadata, size_t input);  // the first of those two
 
-void set_model_info_scaling(Metadata& metadata, const PixelScaling& scaling);
-Json normalization_unit(const PixelScaling& scaling);  // a ProcessUnit of TFLITE_METADATA
-
-// Adds what the software of `format` reads, where the metadata has the same facts in another form.
-Metadata with_conventions(Metadata metadata, Dialect format, const PortShapes& ports);
+// Adds the keys that a format's software reads, where the metadata has the same facts in another form.
+Metadata with_convention(Metadata metadata, const MetadataSupport& convention, const PortShapes& ports);
 // The reverse, so that a round trip gains nothing.
-Metadata without_conventions(const Metadata& metadata, Dialect format, const PortShapes& ports);
+Metadata without_convention(const Metadata& metadata, const MetadataSupport& convention, const PortShapes& ports);
 
 }  // namespace opfit

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "formats/tflite/tflite.h"
-
 namespace opfit::probing {
 namespace {
 
@@ -20,8 +18,8 @@ Form form(Make make, std::string_view marks = {}, std::vector<ProbedSetting> pro
   return {[make](SampleBuilder& s) { return Values{make(s)}; }, marks, std::move(probed_settings)};
 }
 
-Form witness(Form plain) {
-  plain.is_witness = true;
+Form representative(Form plain) {
+  plain.is_representative = true;
   return plain;
 }
 
@@ -40,8 +38,8 @@ Form two_inputs(BinaryFn fn) {
 
 void add_elementwise(Forms& forms) {
   using enum UnaryFn;
-  forms.push_back(witness(two_inputs(BinaryFn::add)));
-  forms.push_back(witness(ranged(Unary{sigmoid}, 0, 1)));
+  forms.push_back(representative(two_inputs(BinaryFn::add)));
+  forms.push_back(representative(ranged(Unary{sigmoid}, 0, 1)));
   forms.push_back(ranged(Unary{tanh}, -1, 1));
   for (const UnaryFn fn : {abs, neg, sign, floor, ceil, round, sqrt, rsqrt, exp, log, sin, cos, erf, silu, softplus,
                            mish, gelu, hard_swish}) {
@@ -68,7 +66,7 @@ void add_elementwise(Forms& forms) {
     const Value x = s.plain(s.set.dtype, {1, s.set.depth});
     return s.cast(x, x.dtype() == DType::int32 ? DType::int8 : DType::int32);
   }));
-  forms.push_back(witness(one_input(Quantize{{DType::int8, Quantization::per_tensor(0.5F, 1)}})));
+  forms.push_back(representative(one_input(Quantize{{DType::int8, Quantization::per_tensor(0.5F, 1)}})));
   forms.push_back(one_input(Dequantize{}));
 }
 
@@ -142,7 +140,7 @@ std::vector<ProbedSetting> window_settings(bool has_weights) {
 void add_layers(Forms& forms) {
   for (const bool padded : {false, true}) {
     forms.push_back(form([=](SampleBuilder& s) { return convolution(s, padded, 1); }, kPadding, window_settings(true)));
-    forms.back().is_witness = !padded;
+    forms.back().is_representative = !padded;
     forms.back().probed_settings.push_back(depth_setting());
     forms.push_back(
         form([=](SampleBuilder& s) { return convolution(s, padded, s.set.depth); }, kPadding, window_settings(true)));
@@ -157,13 +155,13 @@ void add_layers(Forms& forms) {
   }
   forms.push_back(form([](SampleBuilder& s) { return convolution(s, false, 2); }, "group+, version"));
   forms.push_back(form([](SampleBuilder& s) { return convolution(s, false, 1, true); }, "filter.per_axis"));
-  forms.back().need = "per_channel_conv";
+  forms.back().quantization_key = "per_channel_conv";
   forms.push_back(form(transposed_convolution, {}, {{"stride_h, strides.0", &Settings::stride_h, 8}}));
 
   forms.push_back(form([](SampleBuilder& s) { return dense(s, false); }, {},
                        {{"input.width", &Settings::batch, 16}, depth_setting()}));
   forms.push_back(form([](SampleBuilder& s) { return dense(s, true); }, "filter.per_axis"));
-  forms.back().need = "per_channel_dense";
+  forms.back().quantization_key = "per_channel_dense";
   forms.push_back(
       form([](SampleBuilder& s) { return s.add(MatMul{}, Values{s.tensor({2, 4, 4}), s.tensor({2, 4, 4})}); }));
 
@@ -192,7 +190,7 @@ void add_reductions(Forms& forms) {
     const auto along = [largest](int axis) {
       return [=](SampleBuilder& s) {
         const Value indices = s.add(ArgReduce{axis, largest, s.format().size_dtype}, s.tensor());
-        return s.format().dialect == tflite::kDialect ? s.squeeze(indices, {axis}) : indices;
+        return s.format().probing->arg_reduce_keeps_axis ? indices : s.squeeze(indices, {axis});
       };
     };
     forms.push_back(form(along(3), kAxes, {depth_setting()}));
@@ -223,7 +221,7 @@ Form stepping(int axis, int64_t step, std::string_view marks) {
 }
 
 void add_movement(Forms& forms) {
-  forms.push_back(witness(form([](SampleBuilder& s) {
+  forms.push_back(representative(form([](SampleBuilder& s) {
     const Value x = s.tensor();
     Shape swapped = x.shape();
     std::swap(swapped.end()[-1], swapped.end()[-2]);
@@ -263,9 +261,10 @@ void add_movement(Forms& forms) {
 
 }  // namespace
 
-std::vector<Form> all_forms() {
+std::vector<Form> all_forms(const Format& format) {
   Forms forms;
-  for (const auto add : {add_elementwise, add_layers, add_reductions, add_movement, add_native_forms}) add(forms);
+  for (const auto add : {add_elementwise, add_layers, add_reductions, add_movement}) add(forms);
+  add_native_forms(forms, format);
   return forms;
 }
 

@@ -1,8 +1,9 @@
 #pragma once
 
 #include "formats/common/lower.h"
+#include "formats/common/probe_support.h"
 
-// The one-op models that a probe tries, and what can be turned up in each.
+// The one-op models that a probe tries, and the settings that it varies in each.
 namespace opfit::probing {
 
 struct Settings {
@@ -25,13 +26,14 @@ struct Settings {
 
 bool is_quantized_dtype(DType dtype);
 
-// A key is a path in a profile's words, such as "input.rank". Lists of keys cover the three formats: what a layer
-// lacks is passed over.
+// A setting whose limit the probe looks for.
 struct ProbedSetting {
+  // Where a profile sees the setting, such as "input.rank". Formats differ, so there may be several, separated by
+  // commas. Those that a layer lacks are skipped.
   std::string_view keys;
   int64_t Settings::* setting;
-  int64_t most = 0;  // bisected up to this; the key must give the setting back
-  Ints choices;      // or else each of these is tried, and the keys say what came of it
+  int64_t most = 0;  // the limit is found by bisection, up to this value
+  Ints choices;      // if not empty, each of these is tried instead
 };
 
 // Builds one model.
@@ -41,13 +43,13 @@ class SampleBuilder : public Lowering {
       : Lowering(format, options), set(given) {}
 
   Encoding encoding() const;
-  Encoding between(double low, double high) const;  // the one that TFLite fixes for results in that range
+  Encoding between(double low, double high) const;  // one that covers exactly that range, if the dtype is quantized
   Value tensor();                                   // a new input, [batch, height, width, depth] cut or grown to rank
   Value tensor(const Shape& shape) { return input(Type{.shape = shape}.with_encoding(encoding()), next_name()); }
   Value plain(DType dtype, const Shape& shape) { return input({dtype, shape}, next_name()); }
   Value image(int64_t height, int64_t width);  // in the format's layout
   Value weights(const Shape& shape, bool per_channel = false);
-  Values with_bias(Value x, Value weights);  // a layer's inputs; IR's layers take no bias
+  Values with_bias(Value x, Value weights);  // a layer's inputs, with a bias if the format takes one
 
   const Settings set;
 
@@ -56,16 +58,18 @@ class SampleBuilder : public Lowering {
   int inputs_ = 0;
 };
 
+// One way to use an op, such as a padded depthwise convolution.
 struct Form {
   std::function<Values(SampleBuilder&)> make;
-  std::string_view marks;  // keys that tell it from the op's other forms; one that ends in + holds from its value up
+  // The profile keys that tell this form from the op's others. One that ends in + stands for its value and all above.
+  std::string_view marks;
   std::vector<ProbedSetting> probed_settings;
-  bool is_witness = false;  // what all witnesses agree on is taken to hold for every op
-  std::string_view need;    // the entry of `quantization` that is false if this form is refused
+  bool is_representative = false;     // a limit that all representative forms share is assumed for every op
+  std::string_view quantization_key;  // the entry of the profile's `quantization` that is false if this form is refused
 };
 
-std::vector<Form> all_forms();
-void add_native_forms(std::vector<Form>& forms);  // ops that files have, but that opfit spells in other ways
-std::vector<ProbedSetting> shared_settings();     // those that any op has
+std::vector<Form> all_forms(const Format& format);
+void add_native_forms(std::vector<Form>& forms, const Format& format);  // those of ProbeSupport::native_ops
+std::vector<ProbedSetting> shared_settings();                           // those that any op has
 
 }  // namespace opfit::probing

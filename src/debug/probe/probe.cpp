@@ -57,7 +57,7 @@ int64_t largest_passing(int64_t good, int64_t bad, const std::function<bool(int6
   return good;
 }
 
-// One form, as one of the format's ops.
+// A form, written as one particular op of the format.
 struct Variant {
   const Form* form;
   std::string op;
@@ -68,7 +68,7 @@ struct Variant {
 
 class Learner {
  public:
-  explicit Learner(const ProbedCompiler& subject) : subject_(subject), base_{.dtype = subject.dtype} {}
+  explicit Learner(const ProbedCompiler& compiler) : compiler_(compiler), base_{.dtype = compiler.dtype} {}
 
   Learned learn() {
     for (const Form& form : forms_) try_patterns(form);
@@ -90,7 +90,7 @@ class Learner {
 
  private:
   std::unique_ptr<Sample> sample(const Variant& variant, const Settings& settings) const {
-    return Sample::of(*variant.form, settings, *subject_.format, subject_.opset,
+    return Sample::of(*variant.form, settings, *compiler_.format, compiler_.opset,
                       [&](const std::string& op) { return op == variant.op; });
   }
 
@@ -100,19 +100,19 @@ class Learner {
     return sample(variant, settings);
   }
 
-  bool accepts(const Sample& sample) const { return subject_.accepts(sample.path(), sample.op()); }
+  bool accepts(const Sample& sample) const { return compiler_.accepts(sample.path(), sample.op()); }
 
   // A format may have several ops for one form.
   void try_patterns(const Form& form) {
     Strings seen;
     const auto is_new = [&](const std::string& op) { return !has(seen, op); };
-    while (const auto next = Sample::of(form, base_, *subject_.format, subject_.opset, is_new)) {
+    while (const auto next = Sample::of(form, base_, *compiler_.format, compiler_.opset, is_new)) {
       seen.push_back(next->op());
       variants_.push_back({&form, next->op(), condition_for(form, *next), accepts(*next)});
     }
   }
 
-  // Nothing where the dial cannot be turned on this op.
+  // Nothing if the setting does not apply to this op.
   std::optional<Strings> limits_of(const Variant& variant, const ProbedSetting& probed) const {
     return probed.choices.empty() ? bisected(variant, probed) : chosen(variant, probed);
   }
@@ -153,17 +153,18 @@ class Learner {
     return all_passed ? Strings{} : limits;
   }
 
-  // Asks each op, unless at least two witnesses answer and all agree. Returns that answer, if so.
+  // Asks the representative forms first. If at least two answer and all agree, returns that answer. Otherwise asks
+  // every op, and hands each answer to `keep`.
   std::optional<Strings> survey(const std::function<std::optional<Strings>(const Variant&)>& ask,
                                 const std::function<void(const std::string& op, const Strings&)>& keep) const {
     std::vector<std::pair<const Variant*, Strings>> answers;
-    for (const bool witnesses : {true, false}) {
+    for (const bool representatives : {true, false}) {
       for (const Variant* leader : leaders_) {
-        if (leader->form->is_witness != witnesses) continue;
+        if (leader->form->is_representative != representatives) continue;
         if (std::optional<Strings> answer = ask(*leader)) answers.emplace_back(leader, std::move(*answer));
       }
       const auto agrees = [&](const auto& each) { return each.second == answers[0].second; };
-      if (witnesses && !subject_.thorough && answers.size() >= 2 &&
+      if (representatives && !compiler_.thorough && answers.size() >= 2 &&
           std::all_of(answers.begin(), answers.end(), agrees)) {
         return answers[0].second;
       }
@@ -193,13 +194,13 @@ class Learner {
       types[op].insert(types[op].end(), taken.begin(), taken.end());
     };
     for (const DType dtype : {DType::int8, DType::uint8, DType::int16, DType::float32, DType::int32, DType::int64}) {
-      if (dtype == base_.dtype || (is_quantized_dtype(dtype) && !subject_.format->quantizes_in_types)) continue;
+      if (dtype == base_.dtype || (is_quantized_dtype(dtype) && !compiler_.format->quantizes_in_types)) continue;
       const auto ask = [&](const Variant& variant) -> std::optional<Strings> {
         const auto other = sample(variant, {.dtype = dtype});
         if (!other) return std::nullopt;
         return accepts(*other) ? Strings{to_string(dtype)} : Strings{};
       };
-      // Few witnesses take plain integers, so that they do says little of the other ops.
+      // Few representative forms can be built with plain integers, so each op is asked about those.
       if (const std::optional<Strings> common = survey(ask, keep)) {
         for (const Variant* leader : leaders_) {
           const bool is_plain = is_integer(dtype) && !is_quantized_dtype(dtype);
@@ -239,21 +240,22 @@ class Learner {
     };
     const auto entry = learned_.ops.find(variant.op);
     if (entry == learned_.ops.end()) return add(learned_.refused_ops, variant.op);
-    const auto any_sibling = [&](const auto& holds) {
+    const auto any_accepted_form = [&](const auto& holds) {
       return std::any_of(variants_.begin(), variants_.end(), [&](const Variant& other) {
         return other.op == variant.op && other.accepted && holds(other);
       });
     };
 
     for (const std::string& limit : variant.limits) {
-      const bool is_partial = any_sibling(
+      const bool is_partial = any_accepted_form(
           [&](const Variant& other) { return !other.form->probed_settings.empty() && !has(other.limits, limit); });
       add(entry->second, (is_partial ? variant.condition : "") + limit);
     }
     if (variant.accepted) return;
-    if (!variant.form->need.empty()) learned_.quantization[std::string(variant.form->need)] = "false";
+    if (!variant.form->quantization_key.empty())
+      learned_.quantization[std::string(variant.form->quantization_key)] = "false";
     if (variant.condition.empty() ||
-        any_sibling([&](const Variant& other) { return other.condition == variant.condition; })) {
+        any_accepted_form([&](const Variant& other) { return other.condition == variant.condition; })) {
       add(learned_.warnings,
           fmt::format("{} was refused in a form that the profile cannot tell from one that was taken", variant.op));
     } else {
@@ -261,9 +263,9 @@ class Learner {
     }
   }
 
-  const ProbedCompiler& subject_;
+  const ProbedCompiler& compiler_;
   const Settings base_;
-  const std::vector<Form> forms_ = all_forms();
+  const std::vector<Form> forms_ = all_forms(*compiler_.format);
   std::vector<Variant> variants_;
   std::vector<const Variant*> leaders_;  // the first form of each op that was taken
   Learned learned_;
@@ -271,6 +273,6 @@ class Learner {
 
 }  // namespace
 
-Learned learn(const ProbedCompiler& subject) { return Learner(subject).learn(); }
+Learned learn(const ProbedCompiler& compiler) { return Learner(compiler).learn(); }
 
 }  // namespace opfit::probing

@@ -11,7 +11,7 @@ struct ProbedCompiler {
   const Format* format;
   DType dtype;  // of the models, except where other types are tried
   int opset = 0;
-  bool thorough = false;  // types, ranks and sizes are tried on every op, even where the witnesses agree
+  bool thorough = false;  // types, ranks and sizes are tried on every op, even where the representative ones agree
   std::function<bool(const Path& model, const std::string& op)> accepts;
 };
 
@@ -24,13 +24,13 @@ struct Learned {
   Strings warnings;
 };
 
-Learned learn(const ProbedCompiler& subject);
+Learned learn(const ProbedCompiler& compiler);
 
 struct Heading {
   std::string source;
   std::string fallback;
 };
 
-std::string to_yaml(const Learned& learned, const ProbedCompiler& subject, const Heading& heading);
+std::string to_yaml(const Learned& learned, const ProbedCompiler& compiler, const Heading& heading);
 
 }  // namespace opfit::probing

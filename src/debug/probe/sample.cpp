@@ -11,9 +11,9 @@ std::unique_ptr<Sample> Sample::of(const Form& form, const Settings& settings, c
                                    const std::function<bool(const std::string&)>& may_use) try {
   LowerOptions options{.opset = opset};
   options.why_illegal = [&](const Node& node) { return may_use(node.type) ? std::nullopt : std::optional(node.type); };
-  SampleBuilder sketch(format, options, settings);
+  SampleBuilder builder(format, options, settings);
   Model model;
-  model.graph = sketch.finish(form.make(sketch));
+  model.graph = builder.finish(form.make(builder));
   std::vector<Port> inputs = model.graph.inputs();
   std::erase_if(inputs, [](const Port& port) { return !port.value.is_used(); });
   model.graph.set_inputs(inputs);

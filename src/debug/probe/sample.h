@@ -9,7 +9,7 @@ namespace opfit::probing {
 // A model of one op, in a scratch folder of its own.
 class Sample {
  public:
-  // Null unless the format can say the form in one op that `may_use` agrees to.
+  // Null unless the form can be written as a single op of the format, and `may_use` allows that op.
   static std::unique_ptr<Sample> of(const Form& form, const Settings& settings, const Format& format, int opset,
                                     const std::function<bool(const std::string&)>& may_use);
 

@@ -2,7 +2,6 @@
 #include <cmath>
 
 #include "debug/probe/forms.h"
-#include "formats/openvino/openvino.h"
 
 namespace opfit::probing {
 
@@ -47,7 +46,7 @@ Value SampleBuilder::weights(const Shape& shape, bool per_channel) {
 }
 
 Values SampleBuilder::with_bias(Value x, Value weights) {
-  if (format().dialect == openvino::kDialect) return {x, weights};
+  if (!format().probing->layers_take_bias) return {x, weights};
   const Ints channels{weights.dim(0).value()};
   if (!weights.is_quantized()) return {x, weights, constant(Tensor::zeros(set.dtype, channels))};
   Floats scales = weights.quantization().scales;

@@ -1,7 +1,5 @@
 #include <yaml-cpp/yaml.h>
 
-#include <array>
-
 #include "debug/probe/probe.h"
 #include "target/profile.h"
 
@@ -22,11 +20,11 @@ std::string items(const Strings& limits, std::string_view indent) {
 
 }  // namespace
 
-std::string to_yaml(const Learned& learned, const ProbedCompiler& subject, const Heading& heading) {
-  const std::string_view format = subject.format->dialect.id;
+std::string to_yaml(const Learned& learned, const ProbedCompiler& compiler, const Heading& heading) {
+  const std::string_view format = compiler.format->dialect.id;
   std::string text = fmt::format("version: {}\ndescription: Learned by opfit probe from {} models\nformat: {}\n",
-                                 kProfileVersion, subject.dtype, format);
-  if (subject.opset != 0) text += fmt::format("opset: {}\n", subject.opset);
+                                 kProfileVersion, compiler.dtype, format);
+  if (compiler.opset != 0) text += fmt::format("opset: {}\n", compiler.opset);
   text += fmt::format("source: {}\nfallback: {}\n", quoted(heading.source), heading.fallback);
   text += "grade: unverified  # for the ops that are not listed: they were not tried\n";
 

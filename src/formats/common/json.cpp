@@ -73,6 +73,11 @@ Json parse_literal(std::string_view text) {
   return parse_json(json);
 }
 
+Json part_at(const Json& value, const std::string& pointer) {
+  const Json::json_pointer path(pointer);
+  return value.contains(path) ? value[path] : Json();
+}
+
 std::string json_text(const Json& value) { return value.dump(-1, ' ', false, Json::error_handler_t::replace); }
 
 std::string python_literal(const Json& value) {

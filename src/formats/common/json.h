@@ -13,6 +13,8 @@ bool is_too_deep(const Json& value);  // copying or printing it could overflow t
 Json parse_json(std::string_view text);
 Json parse_literal(std::string_view text);  // JSON, or what Python's repr() makes of dicts, lists and tuples
 
+Json part_at(const Json& value, const std::string& pointer);  // such as "/a/0"; null where it leads nowhere
+
 std::string json_text(const Json& value);       // bytes that are not UTF-8 are replaced
 std::string python_literal(const Json& value);  // keys that are numbers lose their quotes, and go in numeric order
 

@@ -2,6 +2,9 @@
 
 #include <yaml-cpp/binary.h>
 
+#include <iterator>
+#include <sstream>
+
 #include "formats/common/json.h"
 
 namespace opfit {
@@ -14,6 +17,11 @@ constexpr std::string_view kDataUrl = "data:application/octet-stream;base64,";
 std::string value_of(const Metadata& metadata, const std::string& key) {
   const auto found = metadata.find(key);
   return found == metadata.end() ? std::string() : found->second;
+}
+
+Strings words_of(const std::string& text) {
+  std::istringstream words(text);
+  return {std::istream_iterator<std::string>(words), {}};
 }
 
 bool is_text(std::string_view bytes) {

@@ -4,9 +4,12 @@
 #include "formats/common/nibbles.h"
 #include "formats/onnx/annotations.h"
 #include "formats/onnx/defaults.h"
+#include "formats/onnx/export_advice.h"
 #include "formats/onnx/external_data.h"
+#include "formats/onnx/metadata.h"
 #include "formats/onnx/onnx.h"
 #include "formats/onnx/opset.h"
+#include "formats/onnx/probe_support.h"
 
 namespace opfit::onnx {
 namespace {
@@ -50,6 +53,7 @@ constexpr Importer kImporter{
     .remove_annotations = [](Model& model) { remove_annotations_with(model, remove_annotations); },
     .has_weights_in_attributes = true,
     .has_plain_int32_biases = true,
+    .export_advice = export_advice,
     .hub_folder = "onnx",
 };
 
@@ -73,6 +77,8 @@ constinit const Format kFormat{
     .extension = ".onnx",
     .importer = &kImporter,
     .exporter = &kExporter,
+    .metadata = &kMetadataSupport,
+    .probing = &kProbeSupport,
 };
 
 }  // namespace opfit::onnx

@@ -1,4 +1,5 @@
 #include "formats/common/annotations.h"
+#include "formats/common/probe_support.h"
 #include "formats/openvino/lower/wide_integers.h"
 #include "formats/openvino/metadata.h"
 #include "formats/openvino/openvino.h"
@@ -48,6 +49,8 @@ constexpr Exporter kExporter{
     .misreads_square_transpose = true,
 };
 
+constexpr ProbeSupport kProbeSupport{.layers_take_bias = false};
+
 }  // namespace
 
 constinit const Format kFormat{
@@ -55,6 +58,8 @@ constinit const Format kFormat{
     .extension = ".xml",
     .importer = &kImporter,
     .exporter = &kExporter,
+    .metadata = &kMetadataSupport,
+    .probing = &kProbeSupport,
 };
 
 }  // namespace opfit::openvino

@@ -1,8 +1,10 @@
 #pragma once
 
-#include "formats/common/metadata.h"
+#include "formats/common/metadata_support.h"
 
 namespace opfit::openvino {
+
+extern const MetadataSupport kMetadataSupport;
 
 Metadata read_metadata(const Model& model);
 void store_metadata(Model& model, const Metadata& metadata);  // where the writer finds it

@@ -1,5 +1,7 @@
 #include "formats/tflite/extras.h"
 #include "formats/tflite/lower/tidy.h"
+#include "formats/tflite/metadata.h"
+#include "formats/tflite/probe_support.h"
 #include "formats/tflite/tflite.h"
 
 namespace opfit::tflite {
@@ -37,6 +39,8 @@ constinit const Format kFormat{
     .quantizes_in_types = true,
     .importer = &kImporter,
     .exporter = &kExporter,
+    .metadata = &kMetadataSupport,
+    .probing = &kProbeSupport,
 };
 
 }  // namespace opfit::tflite

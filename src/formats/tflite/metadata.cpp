@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "formats/common/json.h"
 #include "formats/tflite/archive.h"
 #include "formats/tflite/extras.h"
 #include "formats/tflite/model_metadata.h"
@@ -72,16 +73,16 @@ Metadata read_metadata(const Model& model) {
     if (!entry.name.starts_with(extra::kMetadata)) continue;
     const std::string name = entry.name.substr(extra::kMetadata.size());
     const auto& bytes = std::get<Tensor>(entry.value);
-    metadata[name] = name == key::kTflite ? as_json(bytes) : text_of(bytes);
+    metadata[name] = name == kMetadataTable ? as_json(bytes) : text_of(bytes);
   }
   if (!model.extras.has(extra::kArchive)) return metadata;
 
   ArchivedFiles files = unpack_archive(model.extras.tensor(extra::kArchive));
   read_dictionary(files, metadata);
   for (ArchivedFile& file : files) metadata[prefixed(key::kFile, file.name)] = std::move(file.contents);
-  if (Json table = parse_json(value_of(metadata, key::kTflite)); table.is_object()) {
+  if (Json table = parse_json(value_of(metadata, kMetadataTable)); table.is_object()) {
     forget_missing_files(table, metadata);
-    metadata[key::kTflite] = json_text(table);
+    metadata[kMetadataTable] = json_text(table);
   }
   return metadata;
 }
@@ -96,7 +97,7 @@ void store_metadata(Model& model, const Metadata& metadata) {
   for (const auto& [name, value] : metadata) {
     if (names_a_file(name)) {
       files.push_back({name.substr(key::kFile.size()), value});
-    } else if (const Json table = name == key::kTflite ? parse_json(value) : Json(); table.is_object()) {
+    } else if (const Json table = name == kMetadataTable ? parse_json(value) : Json(); table.is_object()) {
       extras.set({prefixed(extra::kMetadata, name), pack_model_metadata(table)});
     } else {
       extras.set({prefixed(extra::kMetadata, name), bytes_of(value)});

@@ -9,8 +9,8 @@ namespace opfit {
 struct ProbeOptions {
   std::string output;                // the profile to write
   std::vector<std::string> command;  // the compiler, with {} where a model's path goes
-  std::string format = "tflite";
-  std::string type;  // of the models; empty: int8 for TFLite, else float32
+  std::string format;                // of the models; empty: tflite
+  std::string type;                  // of the models; empty: int8 for TFLite, else float32
   int opset = 0;
   // A model is accepted if the command ends with status 0, prints a match of `accept` and prints none of `reject`.
   std::string accept;
