@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "api/dry_run.h"
+#include "formats/common/quantized_layer.h"
 #include "formats/formats.h"
 #include "support/words.h"
 #include "target/tail.h"

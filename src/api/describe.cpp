@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "formats/common/quantized_layer.h"
 #include "support/words.h"
 #include "verify/model_under_test.h"
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "formats/common/quantized_layer.h"
 #include "formats/formats.h"
 #include "formats/tflite/extras.h"
 #include "passes/edit.h"
@@ -139,14 +140,6 @@ ModelUnderTest load_for_test(const Path& path, const std::vector<FixedShape>& sh
   });
   subject.precision = quantized ? Precision::quantized : half ? Precision::half : Precision::full;
   return subject;
-}
-
-// ONNX and IR mark quantization by ops, TFLite by types.
-bool is_quantized_layer(const Node& as_read) {
-  const std::string& op = as_read.type;
-  if (op.starts_with("QLinear") || op.find("Integer") != std::string::npos) return true;
-  if (op.find("Quantize") != std::string::npos || op == "DequantizeLinear" || op == "QGemm") return true;
-  return std::any_of(as_read.inputs.begin(), as_read.inputs.end(), [](Value x) { return x && x.is_quantized(); });
 }
 
 }  // namespace opfit

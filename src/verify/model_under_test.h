@@ -36,6 +36,4 @@ struct ModelUnderTest {
 
 ModelUnderTest load_for_test(const Path& path, const std::vector<FixedShape>& shapes = {}, size_t entry_point = 0);
 
-bool is_quantized_layer(const Node& as_read);
-
 }  // namespace opfit
