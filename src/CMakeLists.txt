@@ -8,13 +8,16 @@ opfit_library(engine USES opfit_ops PkgConfig::HIGHWAY)
 
 opfit_library(formats/common USES opfit_ops PkgConfig::YAML $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 
-opfit_library(formats/onnx USES opfit_formats_common)
-
-opfit_library(formats/tflite USES opfit_formats_common PkgConfig::FLATBUFFERS PkgConfig::ZIP)
-
-opfit_library(formats/openvino USES opfit_formats_common pugixml::pugixml)
-
-opfit_library(formats FLAT USES opfit_formats_onnx opfit_formats_tflite opfit_formats_openvino)
+# Each folder of formats/ that has a format.cpp is a format.
+opfit_library(formats FLAT USES opfit_formats_common)
+file(GLOB definitions CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/formats formats/*/format.cpp)
+foreach(definition IN LISTS definitions)
+  get_filename_component(format ${definition} DIRECTORY)
+  opfit_library(formats/${format} USES opfit_formats_common)
+  target_link_libraries(opfit_formats PUBLIC opfit_formats_${format})
+endforeach()
+target_link_libraries(opfit_formats_tflite PUBLIC PkgConfig::FLATBUFFERS PkgConfig::ZIP)
+target_link_libraries(opfit_formats_openvino PUBLIC pugixml::pugixml)
 
 opfit_library(passes USES opfit_engine)
 

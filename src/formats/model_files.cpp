@@ -22,7 +22,7 @@ void protect_source(const Path& path, const Model& model, const Path& output) {
   const std::vector<Path> weights = weight_files(path, model);
   std::error_code absent;
   for (const Path& written : files_written_for(output)) {
-    if (std::filesystem::equivalent(written, path, absent)) {
+    if (std::filesystem::equivalent(written, path, absent) || lies_within(path, written)) {
       bad_input("writing {} would replace the source, {}; give the result another name or folder", output.string(),
                 path.string());
     }

@@ -4,7 +4,6 @@
 
 #include "formats/common/quantized_layer.h"
 #include "formats/formats.h"
-#include "formats/tflite/extras.h"
 #include "passes/edit.h"
 #include "passes/edit/real_port.h"
 #include "runtime/imported.h"
@@ -117,8 +116,8 @@ ModelUnderTest load_for_test(const Path& path, const std::vector<FixedShape>& sh
   subject.outputs = outputs_of(graph);
   mark_state(subject);
   for (const Body& entry_graph : subject.imported.entry_points) {
-    subject.entry_points.push_back(entry_graph.graph->extras.has(tflite::extra::kSignatureKeys) ? entry_graph.name
-                                                                                                : "");
+    subject.entry_points.push_back(importer_of(subject.format()).has_signature(*entry_graph.graph) ? entry_graph.name
+                                                                                                   : "");
   }
 
   bool quantized = false;

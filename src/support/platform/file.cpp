@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <csignal>
 #include <cstring>
@@ -191,6 +192,15 @@ Sink& StagedFiles::create(const Path& file_name) {
   const Path target = destination_.parent_path() / file_name;
   std::error_code ignored;
   if (std::filesystem::is_directory(target, ignored)) bad_input("cannot write {}: it is a folder", target.string());
+  if (file_name.has_parent_path()) {
+    // A folder that is there already is replaced only if it has the same first file, and so is a model of this kind.
+    const Path top = destination_.parent_path() / *file_name.begin();
+    const bool is_first = !std::filesystem::exists(folder_ / *file_name.begin(), ignored);
+    if (is_first && std::filesystem::is_directory(top, ignored) && !std::filesystem::exists(target, ignored)) {
+      bad_input("cannot write {}: it is a folder that holds no such model", top.string());
+    }
+    std::filesystem::create_directories(folder_ / file_name.parent_path(), ignored);  // open() reports a failure
+  }
   const int descriptor = open((folder_ / file_name).c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
   if (descriptor < 0) fail("write", target);
   return *files_.emplace_back(file_name, std::make_unique<Sink>(descriptor, target)).second;
@@ -204,24 +214,29 @@ Path StagedFiles::close() {
 std::vector<Path> StagedFiles::commit() {
   close();
   check_interrupt();
-  std::vector<Path> paths;
-  for (const auto& [name, sink] : files_) {
-    paths.insert(name == destination_.filename() ? paths.begin() : paths.end(), destination_.parent_path() / name);
-  }
   const bool is_kept = !destination_.parent_path().filename().string().starts_with(ScratchFolder::kPrefix);
-  for (const Path& path : paths) {
-    const Handle staged(folder_ / path.filename());
-    copy_permissions(std::filesystem::exists(path) ? path : destination_, folder_ / path.filename());
-    if (is_kept && !staged.sync()) fail("write", path);
+  std::vector<Path> paths;  // of files, and of whole folders
+  for (const auto& [name, sink] : files_) {
+    const Path file = destination_.parent_path() / name;
+    const Handle staged(folder_ / name);
+    copy_permissions(std::filesystem::exists(file) ? file : destination_, folder_ / name);
+    if (is_kept && !staged.sync()) fail("write", file);
+
+    const Path top = destination_.parent_path() / *name.begin();
+    if (std::ranges::count(paths, top) > 0) continue;
+    paths.insert(*name.begin() == destination_.filename() ? paths.begin() : paths.end(), top);
   }
+  const auto is_folder = [&](const Path& path) { return std::filesystem::is_directory(folder_ / path.filename()); };
+  const bool takes_several_renames = paths.size() > 1 || std::ranges::any_of(paths, is_folder);
   const Handle parent(std::filesystem::absolute(destination_).parent_path());
-  if (paths.size() > 1) parent.lock();  // or another writer's renames could fall between these
+  if (takes_several_renames) parent.lock();  // or another writer's renames could fall between these
 
   // Two files cannot be replaced at once. The main file is the first to go and the last to come, so that not even a
   // SIGKILL leaves it beside another model's weights.
   std::vector<Move> moves;
   for (const Path& path : paths) {
-    if (paths.size() > 1 && std::filesystem::is_regular_file(path)) {
+    if (takes_several_renames &&
+        (is_folder(path) ? std::filesystem::exists(path) : std::filesystem::is_regular_file(path))) {
       moves.push_back({path, folder_ / fmt::format("old{}", moves.size())});
     }
   }

@@ -72,9 +72,11 @@ class StagedFiles {
 
   const Path& destination() const { return destination_; }
   Sink& create() { return create(destination_.filename()); }
-  Sink& create(const Path& file_name);  // a companion, such as the .bin of an .xml
-  Path close();                         // ends the writing; returns where the main file is staged
-  std::vector<Path> commit();           // returns the files' final paths
+  // A companion, such as the .bin of an .xml. A model that is a folder is written as "model.pkg/manifest" and so on,
+  // its main file first. That folder then appears, or replaces an earlier one, as a whole.
+  Sink& create(const Path& file_name);
+  Path close();                // ends the writing; returns where the main file is staged
+  std::vector<Path> commit();  // returns the files' final paths
 
  private:
   Path destination_;
