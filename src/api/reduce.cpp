@@ -20,6 +20,17 @@
 namespace opfit {
 namespace {
 
+std::string note_on_what_is_original() {
+  std::string scales;  // those that are part of a type stay; elsewhere they are constants like any other
+  for (const Format* format : formats()) {
+    if (format->quantizes_in_types) scales += fmt::format("{}'s scales, ", format->dialect);
+  }
+  return fmt::format(
+      "Weights and inputs are random. Names, indices, {}the options of custom ops, and constants that "
+      "are uniform or have up to {} values are the original ones.",
+      scales, kLargestSetting);
+}
+
 constexpr const char* kInputsSuffix = ".inputs.npz";
 constexpr int kRandomizationsTried = 4;
 
@@ -55,10 +66,7 @@ ReduceResult reduce_to_files(const ReduceOptions& options, const GraphIndex& mod
   for (const Node* layer : shrunk->layers) result.layers.push_back(name_of(*layer));
   if (options.replace_weights) {
     shrunk->subgraph = without_weights(shrunk->subgraph, counting);
-    result.notes.push_back(fmt::format(
-        "Weights and inputs are random. Names, indices, TFLite's scales, the options of custom ops, and constants that "
-        "are uniform or have up to {} values are the original ones.",
-        kLargestSetting));
+    result.notes.push_back(note_on_what_is_original());
   }
 
   exporter_of(model.format()).write(shrunk->subgraph.model, files);

@@ -30,7 +30,7 @@ std::string limit_text(const TargetLimit& limit, const TargetInfo& target) {
 
 std::string to_text(const std::vector<TargetInfo>& targets) {
   std::string text;
-  const auto is_opset = [](const TargetInfo& target) { return target.name.starts_with("onnx-opset"); };
+  const auto is_opset = [](const TargetInfo& target) { return target.name.find("-opset") != std::string::npos; };
   for (size_t i = 0; i < targets.size(); ++i) {
     const TargetInfo& target = targets[i];
     if (i > 0 && i + 1 < targets.size() && is_opset(targets[i - 1]) && is_opset(targets[i + 1])) {
