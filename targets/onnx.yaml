@@ -1,10 +1,30 @@
-version: 1
+version: 2
 name: onnx
 description: ONNX, as ONNX Runtime runs it on a CPU
 format: onnx
 source: the CPU kernels and function ops of ONNX Runtime 1.32
 grade: documented
-quantization: {saturates: true}
+quantization: {coverage: convolutions, activations: uint8, saturates: true}
+
+# What ONNX Runtime lacks or gets wrong, and the exporter works around.
+gaps:
+  - kernel-types  # Its kernels take fewer element types than the standard allows
+  - auto-pad  # auto_pad goes wrong with a dilation, and with a stride above the kernel's size
+  - pool-rank  # It pools over at most 3 axes
+  - quantized-dilated-pool  # Its quantized AveragePool has no dilation
+  - lrn-settings  # Its LRN needs rank 4, an odd size, and alpha and beta above zero
+  - sampling-rank  # Resize and GridSample interpolate only images and volumes, and cubically only images
+  - resize-after-transpose  # Its optimiser moves a Transpose past a Resize, and then has no kernel for the result
+  - roi-align-opset  # It has no RoiAlign above opset 21
+  - pad-before-max-pool  # Its optimiser folds a zero Pad into the MaxPool after it, which drops the zeros
+  - wide-pad  # It reflects or wraps by less than the axis' size only
+  - int64-mod  # Mod with fmod takes 64-bit integers through double
+  - signed-conv-integer  # Most releases have ConvInteger only for uint8 weights
+  - unscaled-dequantize  # It rounds what it multiplies by a DequantizeLinear, even for a scale of 1
+  - int8-movement  # Its optimiser breaks some models when it moves a QuantizeLinear past a Reshape or the like
+  - shared-int8-weights  # With session.x64quantprecision it fails on int8 weights that several layers use
+  - shared-zero-points  # It changes zero points in place, so layers cannot share one
+
 ops:
   ? Abs, Acos, Acosh, Add, Affine, AffineGrid, And, ArgMax, ArgMin, Asin, Asinh, Atan, Atanh, AveragePool,
     BatchNormalization, Bernoulli, BitCast, BitShift, BitwiseAnd, BitwiseNot, BitwiseOr, BitwiseXor, BlackmanWindow,

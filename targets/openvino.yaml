@@ -1,10 +1,24 @@
-version: 1
+version: 2
 name: openvino
 description: OpenVINO IR v11, as the CPU plugin runs it
 format: openvino
 source: the operation sets of OpenVINO 2026.5
 grade: documented
-quantization: {saturates: true}
+quantization: {coverage: products, activations: uint8, saturates: true}
+
+# What OpenVINO's CPU device lacks or gets wrong, and the exporter works around.
+gaps:
+  - wide-integers  # It holds every integer in 32 bits
+  - integer-division  # It divides integers in float32
+  - pointwise-stride  # It loses the stride of a 1x1 convolution whose weights are computed
+  - single-window-stride  # With AVX-512, a stride goes wrong on one channel that is narrower than the kernel
+  - shared-square-weights  # It mixes up square weights that two layers read in different orientations
+  - transposed-conv-zero-point  # It loses the zero point of a transposed convolution's weights
+  - pad-before-average-pool  # It folds a Pad into the AvgPool after it, and then counts the cells that hang over
+  - channel-shuffle  # It takes some dynamic Reshapes for a channel shuffle, and then fails to load the model
+  - slice-before-gather-elements  # It removes a Slice before a GatherElements, and then rejects the shapes
+  - unused-loop-outputs  # It drops a Loop's unused outputs, and then fixes the shapes of the values that they carry
+
 ops:
   ? Abs, Acos, Acosh, AdaptiveAvgPool, AdaptiveMaxPool, Add, Asin, Asinh, Assign, Atan, Atanh, AvgPool, BGRtoNV12,
     BatchNormInference, BatchToSpace, BinaryConvolution, BitwiseAnd, BitwiseLeftShift, BitwiseNot, BitwiseOr,

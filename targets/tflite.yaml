@@ -1,9 +1,16 @@
-version: 1
+version: 2
 name: tflite
 description: TFLite's builtin ops, as LiteRT runs them on a CPU
 format: tflite
 source: the schema and the registered kernels of LiteRT 2.4
 grade: documented
+quantization: {coverage: all, activations: int8}
+
+# What LiteRT lacks or gets wrong, and the exporter works around.
+gaps:
+  - empty-reshape  # XNNPACK takes a RESHAPE of an empty tensor, and then fails
+  - untaken-branch  # It checks the shapes in both branches of an IF before it runs either
+
 ops:
   ? ABS, ADD, ADD_N, ARG_MAX, ARG_MIN, ASSIGN_VARIABLE, ATAN2, AVERAGE_POOL_2D, BATCH_MATMUL, BATCH_TO_SPACE_ND,
     BIDIRECTIONAL_SEQUENCE_LSTM, BIDIRECTIONAL_SEQUENCE_RNN, BITCAST, BITWISE_XOR, BROADCAST_ARGS, BROADCAST_TO,

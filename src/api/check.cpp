@@ -9,6 +9,7 @@
 #include "api/stated_preparation.h"
 #include "data/prepare.h"
 #include "formats/formats.h"
+#include "runtime/registry.h"
 #include "support/words.h"
 #include "target/costs.h"
 
@@ -67,7 +68,7 @@ class Checker {
  public:
   explicit Checker(const CheckOptions& options)
       : model_(read_model(options.model)),
-        asked_(as_conversion(options, load_profile(options.target, model_.origin))),
+        asked_(as_conversion(options, load_profile(options.target, runtime_names(), model_.origin))),
         target_(target_of(asked_)),
         result_{.model = describe(model_, options.model),
                 .target = target_.name,

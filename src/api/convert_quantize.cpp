@@ -22,7 +22,6 @@ constexpr size_t kLayersShown = 3;
 Scheme scheme_for(const Conversion& conversion) {
   const CalibrationOptions& options = conversion.options.calibration;
   const QuantizationNeeds& needs = conversion.target.quantization;
-  const Dialect format = conversion.format.dialect;
   const bool is_wide = conversion.quantize_mode == "int16";
   if (is_wide && !needs.int16) bad_input("{} has no 16-bit activations; use --quantize int8", conversion.target.name);
   const auto layers = std::make_shared<const LayerPatterns>(conversion.model.graph);
@@ -33,11 +32,9 @@ Scheme scheme_for(const Conversion& conversion) {
     if (!is_used) bad_input("--keep-float \"{}\" matches no layer's name or op, and no module", pattern);
   }
   return {
-      .coverage = format == tflite::kDialect ? Coverage::all
-                  : format == onnx::kDialect ? Coverage::convolutions
-                                             : Coverage::products,
+      .coverage = needs.coverage,
       .width = is_wide ? Width::int16 : Width::int8,
-      .byte_dtype = format == tflite::kDialect ? DType::int8 : DType::uint8,  // what x86 kernels take
+      .byte_dtype = needs.activations,
       .per_channel_conv = needs.per_channel_conv,
       .per_channel_dense = needs.per_channel_dense,
       .int16_allowed = needs.int16,

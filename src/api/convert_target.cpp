@@ -8,6 +8,7 @@
 #include "formats/tflite/lower/tidy.h"
 #include "formats/tflite/tflite.h"
 #include "runtime/imported.h"
+#include "runtime/registry.h"
 #include "support/words.h"
 
 namespace opfit {
@@ -19,7 +20,7 @@ Profile named_target(const ConvertOptions& options) {
     if (!named) bad_input("cannot tell a format from \"{}\": end the name in .onnx, .tflite or .xml", options.output);
     return plain_profile(named->dialect);
   }
-  Profile target = load_profile(options.target, named ? named->dialect : Dialect::core);
+  Profile target = load_profile(options.target, runtime_names(), named ? named->dialect : Dialect::core);
   if (named && named->dialect != target.format) {
     bad_input("{} takes {} files, so the output should end in {}", target.name, target.format,
               format_of(target.format).extension);
@@ -124,6 +125,7 @@ void aim_at_target(Conversion& conversion) {
   LowerOptions& lowering = conversion.legalizing.lowering;
   lowering.opset = opset != 0 ? opset : target.opset;
   lowering.kernels_saturate = target.quantization.saturates;
+  lowering.gaps = target.gaps;
   // A plain profile that only lists ops has all that its format's writer makes, so there is nothing to fit to.
   const auto is_free = [](const auto& op) { return op.second.empty(); };
   const bool is_plain = (conversion.options.target.empty() || conversion.options.target == "tflite") &&

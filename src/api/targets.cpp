@@ -4,6 +4,7 @@
 #include <array>
 
 #include "api/errors.h"
+#include "runtime/registry.h"
 #include "target/profile.h"
 
 namespace opfit {
@@ -38,7 +39,7 @@ bool is_never_taken(const std::vector<Limit>& limits) {
 }  // namespace
 
 TargetInfo describe_target(const std::string& name_or_path) try {
-  const Profile profile = load_profile(name_or_path);
+  const Profile profile = load_profile(name_or_path, runtime_names());
   TargetInfo info{.name = profile.name,
                   .description = profile.description,
                   .format = to_string(profile.format),

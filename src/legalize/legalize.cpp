@@ -26,8 +26,8 @@ void normalize(Graph& graph, const Format& format) {
   if (!format.quantizes_in_types) unfold_quantization(graph);
 }
 
-// Rewrites leave Transposes and constants to be tidied, and tidying may form what needs rewriting again. So the tidying
-// gets lighter with each round, and a rewrite has the last word.
+// Rewrites leave Transposes and constants to be simplified, and simplifying may form illegal nodes again. So each round
+// simplifies less than the one before, and the last step is always a rewrite.
 void legalize_graph(Graph& graph, const Format& format, const LegalizeOptions& options, Legalized& legalized) {
   normalize(graph, format);
   for (int round = 0;; ++round) {

@@ -11,7 +11,8 @@ struct LegalizeOptions {
   LowerOptions lowering;
   bool approximate = false;
   std::function<bool(const Node&)> avoid;  // core nodes to rewrite even though the target would take them
-  // Those of the target's objections that stop the whole model. Where nothing fits, a form free of these is sought.
+  // The part of the legality check whose failures stop the whole model. Where no legal form of a node is found, one
+  // that passes at least this is sought, so that the node can fall back to the CPU.
   std::function<std::optional<std::string>(const Node&)> why_fatal;
 };
 
@@ -23,14 +24,14 @@ struct AppliedRewrite {
 struct Legalized {
   std::vector<AppliedRewrite> rewrites;
   Problems blocked;   // layers that the format cannot hold: the model cannot be written
-  Problems rejected;  // layers that are written, but that the target objects to
+  Problems rejected;  // layers that are written, but that are illegal on the target
 };
 
 // Simplifies an imported graph, solves its layout and rewrites what the target lacks, but leaves it in core ops.
 Legalized legalize(Graph& graph, const Format& format, const LegalizeOptions& options);
 
 // Takes an imported model the rest of the way: simplifies it, solves its layout, rewrites what the target lacks, and
-// lowers it. Unless something is `blocked`, the model is then ready for the format's `write`.
+// lowers it. Unless something is `blocked`, the model is then ready for the exporter's `write`.
 Legalized legalize_and_lower(Model& model, const Format& format, const LegalizeOptions& options);
 
 }  // namespace opfit

@@ -11,9 +11,9 @@ enum class Fidelity : uint8_t {
 };
 std::string to_string(Fidelity fidelity);
 
-// One small function that says a core op in other core ops. It knows no target and no format, and leaves its
-// Transposes to the layout pass. It is tried only on a node that the target cannot take as it stands, and kept only
-// if all that it makes can be taken, perhaps through further rewrites.
+// A rewrite pattern: it expresses one core op in other core ops. It knows no target and no format, and leaves its
+// Transposes to the layout pass. It is tried only on an illegal node, and kept only if all the nodes that it makes are
+// legal, or can be made so by further rewrites.
 struct Rewrite {
   std::string_view name;
   Fidelity fidelity;

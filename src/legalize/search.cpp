@@ -9,8 +9,8 @@ namespace {
 
 constexpr int kLongestChain = 6;
 constexpr int kShortChain = 2;
-constexpr int kLongSearch = 200;   // trials
-constexpr int kMostTrials = 2000;  // for one node
+constexpr int kLongSearch = 200;     // attempted rewrites
+constexpr int kMostAttempts = 2000;  // for one node
 
 struct Step {
   const Rewrite* rewrite = nullptr;
@@ -18,7 +18,7 @@ struct Step {
   Outcome outcome = Outcome::no_match();
 };
 
-// All that a rewrite of this node alone can depend on, but for the values of large constants.
+// A key for memoizing: all that a rewrite of this node can depend on, except the values of large constants.
 std::string describe(const Node& node) {
   std::string key = to_string(node.op);
   for (const Value input : node.inputs) {
@@ -29,8 +29,8 @@ std::string describe(const Node& node) {
   return key + to_string(node.result_encoding());
 }
 
-// Whether the next tidying merges `made`, which yields a rewrite's result, with all that reads it. Its shape then never
-// reaches the target.
+// Whether the next simplification merges `made`, which yields a rewrite's result, with all that reads it. Its shape
+// then never reaches the target.
 bool merges_away(const Node& made, const Values& results, const Values& outputs) {
   if (!made.as<Reshape>() || results != Values{made.output()} || outputs[0].is_output()) return false;
   const auto& users = outputs[0].users();
@@ -48,7 +48,7 @@ class Search {
     return why_not_lowered(node, format_, options_.lowering);
   }
 
-  // The first step of a chain that ends in nodes which fit. `tried` gets why each other rewrite failed.
+  // The first step of a chain that ends in legal nodes. `tried` gets why each other rewrite failed.
   // `ancestors` describe the nodes that this one was rewritten from, to which the chain must not lead back.
   std::optional<Step> first_step(const Node& node, const Strings& ancestors, Strings& tried) {
     // Where a long search came to nothing, further layers with the same fault get only the short chains.
@@ -68,7 +68,7 @@ class Search {
     for (const Rewrite& rewrite : all_rewrites()) {
       if (rewrite.op != nullptr && rewrite.op != node.op.info()) continue;
       if (rewrite.is_for_targets && !options_.lowering.why_illegal && !options_.avoid) continue;
-      if (++calls_ > kMostTrials) break;
+      if (++calls_ > kMostAttempts) break;
       Step step{&rewrite, std::make_unique<Builder>()};
       step.outcome = attempt([&] { return rewrite.apply(*step.patch, node); });
       std::optional<std::string> fault = step.outcome ? fault_in(step, node, depth) : step.outcome.reason;
@@ -111,7 +111,7 @@ class Search {
     if (steps_left <= 0 || std::find(open_.begin(), open_.end(), key) != open_.end()) return fault;
     if (const auto known = hopeless_.find(key); known != hopeless_.end() && known->second >= steps_left) return fault;
     if (step_for(node, depth, nullptr)) return std::nullopt;
-    if (calls_ <= kMostTrials) hopeless_[key] = steps_left;
+    if (calls_ <= kMostAttempts) hopeless_[key] = steps_left;
     return fault;
   }
 
@@ -130,7 +130,7 @@ void add_layers(const Sources& more, Sources& layers) {
   }
 }
 
-// The first search heeds all that the target objects to. Each further one asks for less, and the last only that the
+// The first search uses the target's whole legality check. Each further one asks for less, and the last only that the
 // format can hold the node.
 bool legalize_graph(Graph& graph, std::deque<Search>& searches, Legalized& legalized) {
   Search& for_target = searches.front();
@@ -176,7 +176,7 @@ bool legalize_graph(Graph& graph, std::deque<Search>& searches, Legalized& legal
     changed = true;
   }
 
-  // A later rewrite of several nodes may have taken in one that had no way out by itself.
+  // A later rewrite of several nodes may have replaced one that had no legal form by itself.
   for (auto& [node, problem] : blocked) {
     if (!node->erased) legalized.blocked.push_back(std::move(problem));
   }
@@ -192,11 +192,11 @@ bool apply_rewrites(Graph& graph, const Format& format, const LegalizeOptions& o
   LegalizeOptions format_only = options;
   format_only.lowering.why_illegal = nullptr;
   format_only.avoid = nullptr;
-  LegalizeOptions survival = format_only;
-  survival.lowering.why_illegal = options.why_fatal;
+  LegalizeOptions fatal_only = format_only;
+  fatal_only.lowering.why_illegal = options.why_fatal;
   std::deque<Search> searches;
   searches.emplace_back(format, options);
-  if (options.why_fatal) searches.emplace_back(format, survival);
+  if (options.why_fatal) searches.emplace_back(format, fatal_only);
   if (options.lowering.why_illegal || options.avoid) searches.emplace_back(format, format_only);
 
   bool changed = false;

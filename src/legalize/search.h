@@ -4,8 +4,8 @@
 
 namespace opfit {
 
-// Rewrites each node of a graph, and of its bodies, that the target cannot take, where some chain of rewrites ends in
-// nodes that it can. Adds what it did to `fitted.rewrites`, and what is left to its other lists.
+// Rewrites each illegal node of a graph, and of its bodies, if some chain of rewrites ends in legal nodes. Adds what it
+// did to `legalized.rewrites`, and the nodes that stay illegal to the other two lists.
 // Returns whether anything changed.
 bool apply_rewrites(Graph& graph, const Format& format, const LegalizeOptions& options, Legalized& legalized);
 

@@ -2,19 +2,14 @@
 
 #include <algorithm>
 
-#include "formats/tflite/custom_options.h"
+#include "formats/op_schemas.h"
 #include "support/words.h"
 #include "target/facts.h"
+#include "target/geometry.h"
 #include "target/lineage.h"
 
 namespace opfit {
 namespace {
-
-template <class Of>
-const Fact<Of>* find_fact(const std::vector<Fact<Of>>& facts, std::string_view name) {
-  const auto found = std::find_if(facts.begin(), facts.end(), [&](const Fact<Of>& fact) { return fact.name == name; });
-  return found == facts.end() ? nullptr : &*found;
-}
 
 std::vector<Aspect> data_of(const Aspect& parent, const std::string& key, Data data, FactForm form) {
   if (data.empty()) return {};
@@ -23,7 +18,8 @@ std::vector<Aspect> data_of(const Aspect& parent, const std::string& key, Data d
            .node = parent.node,
            .data = std::move(data),
            .is_list = form == FactForm::list,
-           .is_flag = form == FactForm::flag}};
+           .is_flag = form == FactForm::flag,
+           .naming = parent.naming}};
 }
 
 std::vector<Aspect> attribute_of(const Aspect& layer, const Attributes& attributes, const std::string& key) {
@@ -52,32 +48,37 @@ struct TensorChoice {
 };
 
 std::optional<TensorChoice> tensor_choice(const std::string& key, Dialect dialect, std::string_view op) {
-  const Strings names = operand_names(dialect, op);
+  const Strings& names = schema_of(dialect).op(op).operands;
   if (const auto named = std::find(names.begin(), names.end(), key); named != names.end()) {
     return TensorChoice{.inputs = true, .index = named - names.begin()};
   }
   if (key == "tensors") return TensorChoice{.inputs = true, .outputs = true};
   if (key == "activations") return TensorChoice{.inputs = true, .outputs = true, .constants = false};
-  for (const std::string_view side : {"input", "output"}) {
-    if (!key.starts_with(side)) continue;
-    const std::string rest = key.substr(side.size());
+  for (const std::string_view direction : {"input", "output"}) {
+    if (!key.starts_with(direction)) continue;
+    const std::string rest = key.substr(direction.size());
     const std::optional<int64_t> index = rest.empty() ? 0 : rest == "s" ? -1 : parse_integer(rest);
-    if (index) return TensorChoice{.inputs = side == "input", .outputs = side == "output", .index = *index};
+    if (index) return TensorChoice{.inputs = direction == "input", .outputs = direction == "output", .index = *index};
   }
   return std::nullopt;
 }
 
-std::vector<Aspect> tensors_of(const Node& node, const TensorChoice& choice) {
+std::vector<Aspect> tensors_of(const Aspect& layer, const TensorChoice& choice) {
+  const Node& node = *layer.node;
   std::vector<Aspect> chosen;
-  const auto choose = [&](const Values& values, std::string_view side, const Strings& names) {
+  const auto choose = [&](const Values& values, std::string_view direction, const Strings& names) {
     for (int64_t i = 0; i < std::ssize(values); ++i) {
       const Value value = values[i];
       if (!value || (choice.index >= 0 && i != choice.index) || (!choice.constants && value.is_constant())) continue;
-      std::string label = values.size() == 1 ? std::string(side) : fmt::format("{} {}", side, i);
-      chosen.push_back({Level::tensor, i < std::ssize(names) ? names[i] : label, &node, value});
+      std::string label = values.size() == 1 ? std::string(direction) : fmt::format("{} {}", direction, i);
+      chosen.push_back({.level = Level::tensor,
+                        .label = i < std::ssize(names) ? names[i] : label,
+                        .node = &node,
+                        .tensor = value,
+                        .naming = layer.naming});
     }
   };
-  if (choice.inputs) choose(node.inputs, "input", operand_names(node.dialect, node.type));
+  if (choice.inputs) choose(node.inputs, "input", schema_of(node.dialect).op(node.type).operands);
   if (choice.outputs) choose(node.outputs, "output", {});
   return chosen;
 }
@@ -91,7 +92,26 @@ std::vector<Aspect> part_of(const Aspect& aspect, const std::string& key) {
   if (index < 0 || index >= std::ssize(values)) return {};
   Aspect element{.level = Level::data, .label = fmt::format("{}[{}]", aspect.label, key), .node = aspect.node};
   element.data = {values[index]};
+  element.naming = aspect.naming;
   return {element};
+}
+
+std::vector<Aspect> select_in_layer(const Aspect& layer, const std::string& key) {
+  const Node& node = *layer.node;
+  const OpSchema& schema = schema_of(node.dialect);
+  if (const Fact* fact = find_layer_fact(key, node.dialect, layer.naming)) {
+    return data_of(layer, key, fact->of(layer), fact->form);
+  }
+  if (const auto own = std::ranges::find(schema.facts, key, &FormatFact::name); own != schema.facts.end()) {
+    const std::vector<double> numbers = own->of(node);
+    return data_of(layer, key, {numbers.begin(), numbers.end()}, own->form);
+  }
+  if (node.attributes.has(key)) return attribute_of(layer, node.attributes, key);
+  if (const auto choice = tensor_choice(key, node.dialect, node.type)) return tensors_of(layer, *choice);
+  if (const Fact* fact = find_fact(window_facts(), key); fact && layer.naming == AxisNaming::by_role) {
+    if (Data setting = fact->of(layer); !setting.empty()) return data_of(layer, key, std::move(setting), fact->form);
+  }
+  return attribute_of(layer, schema.packed_attributes(node), key);
 }
 
 }  // namespace
@@ -113,26 +133,18 @@ Data Aspect::values() const {
 }
 
 std::vector<Aspect> select(const Aspect& aspect, const std::string& key) {
-  if (aspect.level == Level::layer) {
-    const Node& node = *aspect.node;
-    if (const auto* fact = find_fact(layer_facts(), key)) return data_of(aspect, key, fact->of(node), fact->form);
-    if (node.attributes.has(key)) return attribute_of(aspect, node.attributes, key);
-    const std::optional<TensorChoice> choice = tensor_choice(key, node.dialect, node.type);
-    return choice ? tensors_of(node, *choice) : attribute_of(aspect, tflite::custom_options(node), key);
-  }
-  if (const auto* fact = find_fact(tensor_facts(), key)) {
+  if (aspect.level == Level::layer) return select_in_layer(aspect, key);
+  if (const Fact* fact = find_tensor_fact(key)) {
     if (aspect.level != Level::tensor) return {};  // an attribute, in older versions of the op
-    return data_of(aspect, key, fact->of(aspect.tensor), fact->form);
+    return data_of(aspect, key, fact->of(aspect), fact->form);
   }
   return part_of(aspect, key);
 }
 
 std::optional<Level> level_after(Level level, const std::string& key, Dialect dialect, std::string_view op) {
-  if (level == Level::layer) {
-    return !find_fact(layer_facts(), key) && tensor_choice(key, dialect, op) ? Level::tensor : Level::data;
-  }
+  if (level == Level::layer) return tensor_choice(key, dialect, op) ? Level::tensor : Level::data;
   if (key == "each") return level;
-  if (key == "count" || parse_integer(key) || (level == Level::tensor && find_fact(tensor_facts(), key))) {
+  if (key == "count" || parse_integer(key) || (level == Level::tensor && find_tensor_fact(key))) {
     return Level::data;
   }
   return std::nullopt;

@@ -2,9 +2,10 @@
 
 #include "graph/node.h"
 
-// What a profile's limits can speak of: a layer, its tensors, and numbers or words drawn from them.
+// A profile's limit is a path of keys, such as filter.height. This follows such a path from a layer to its values.
 namespace opfit {
 
+// A number or a word.
 struct Datum {
   Datum(double given) : number(given) {}
   Datum(int64_t given) : number(static_cast<double>(given)) {}
@@ -13,30 +14,38 @@ struct Datum {
   double number = 0;
   std::string word;  // empty for a number
 
-  bool operator==(const Datum& other) const;  // words in any letter case
+  bool operator==(const Datum& other) const;  // ignores letter case
 };
 std::string to_string(const Datum& datum);
 
 using Data = std::vector<Datum>;
 
+// How a profile's keys find an axis.
+enum class AxisNaming : uint8_t {
+  from_end,  // profiles of version 1: depth is the last axis in every format, with width and height before it
+  by_role,   // as the format's op schema says
+};
+
 enum class Level : uint8_t { layer, tensor, data };
 
+// Where a path has got to: a layer, one of its tensors, or plain values.
 struct Aspect {
   Level level = Level::layer;
-  std::string label;  // "filter height"
+  std::string label;  // for messages: "filter height"
   const Node* node = nullptr;
   Value tensor;
   Data data;
   bool is_list = false;
-  bool is_flag = false;  // the last word of its label is or is not true of the rest
+  bool is_flag = false;  // true or false: "filter constant" is worded as "filter is not constant"
+  AxisNaming naming = AxisNaming::from_end;
 
-  Data values() const;  // a tensor's are its elements, where it is a constant
+  Data values() const;  // for a tensor: its elements, if it is a constant
 };
 
-// What `key` names in an aspect: nothing where the layer lacks it, and several things for such keys as "inputs".
+// Follows one key. Gives nothing if the layer lacks what the key names, and several results for such keys as "inputs".
 std::vector<Aspect> select(const Aspect& aspect, const std::string& key);
 
-// The level that `key` leads to, or nothing if it has no meaning there. Any word may be an attribute of a layer.
+// The level that `key` leads to, or nothing if it has no meaning there. On a layer, any word may be an attribute.
 std::optional<Level> level_after(Level level, const std::string& key, Dialect dialect, std::string_view op);
 
 }  // namespace opfit

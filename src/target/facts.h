@@ -1,25 +1,24 @@
 #pragma once
 
+#include "formats/common/op_schema.h"
 #include "target/aspect.h"
 
-// The words that a profile may use besides a format's own attribute names. docs/profiles.md lists them.
+// The keys that a profile may use in every format, besides the attribute names. docs/profiles.md lists them.
 namespace opfit {
 
-enum class FactForm : uint8_t { single, list, flag };
+using FactForm = FormatFact::Form;
 
-// `of` gives nothing where the fact does not apply, or a size is not known.
-template <class Of>
 struct Fact {
   std::string_view name;
   FactForm form;
-  Data (*of)(Of);
+  Data (*of)(const Aspect& layer_or_tensor);  // empty where the fact does not apply, or a size is not known
 };
 
-const std::vector<Fact<const Node&>>& layer_facts();
-const std::vector<Fact<Value>>& tensor_facts();
-Strings layer_fact_names(Dialect dialect);  // of those that can say something of that format's layers
+// Each gives null if there is no such fact.
+const Fact* find_fact(const std::vector<Fact>& facts, std::string_view name);
+const Fact* find_layer_fact(std::string_view name, Dialect dialect, AxisNaming naming);
+const Fact* find_tensor_fact(std::string_view name);
 
-// The names of an op's inputs, in order; empty for an op whose inputs go only by number.
-Strings operand_names(Dialect dialect, std::string_view op);
+Strings layer_fact_names(Dialect dialect, AxisNaming naming);  // with the format's own facts
 
 }  // namespace opfit

@@ -1,98 +1,182 @@
 #include "target/geometry.h"
 
 #include <algorithm>
-#include <cmath>
 #include <numeric>
 
-#include "formats/tflite/tflite.h"
+#include "formats/op_schemas.h"
 
 namespace opfit {
 namespace {
 
-// Sizes come from the file, so they are multiplied as doubles, which cannot overflow.
 using Sizes = std::vector<double>;
 
 double product_of(const Sizes& sizes) { return std::accumulate(sizes.begin(), sizes.end(), 1.0, std::multiplies<>()); }
 
-// Empty for a scalar, and where a size other than the first is dynamic.
-Sizes sizes_of(Value x) {
-  Sizes sizes;
-  for (int axis = 0; x && axis < x.rank(); ++axis) {
-    if (axis > 0 && !x.dim(axis).is_known()) return {};
-    sizes.push_back(x.dim(axis).is_known() ? static_cast<double>(x.dim(axis).value()) : 1);
+template <class List>
+Data listed(const List& values) {
+  return {values.begin(), values.end()};
+}
+
+Value operand(const Node& n, std::string_view name) { return schema_of(n.dialect).operand(n, name); }
+
+Ints constant_integers(Value x) { return x && x.is_constant() && is_integer(x.dtype()) ? x.constant().ints() : Ints{}; }
+
+// The role of each axis of `x`, an input or output of the layer: N, C, H or W.
+std::string roles_of(const Aspect& layer, Value x) {
+  if (layer.naming == AxisNaming::from_end) return axis_roles(kChannelsLast, x.rank());
+  const Node& n = *layer.node;
+  const OpSchema& schema = schema_of(n.dialect);
+  const OpSpec& op = schema.op(n.type);
+  if (!op.filter_layout.empty() && x == operand(n, "filter")) return axis_roles(op.filter_layout, x.rank());
+  if (!op.layout.empty()) return axis_roles(op.layout, x.rank());
+
+  int rank = x.rank();
+  if (op.kind == OpKind::broadcasting) {
+    for (const Value input : n.inputs) rank = std::max(rank, input ? input.rank() : 0);
   }
-  return sizes;
+  // Below rank 4 a tensor is taken for a sequence or a matrix, whose features come last in every format.
+  return axis_roles(rank >= 4 ? schema.image_layout : kChannelsLast, rank).substr(rank - x.rank());
 }
 
-Value operand(const Node& n, std::string_view name) {
-  const Strings names = operand_names(n.dialect, n.type);
-  const auto found = std::find(names.begin(), names.end(), name);
-  if (found != names.end()) return n.optional_input(found - names.begin());
-  return name == "input" ? n.optional_input(0) : Value();
+// The product of the sizes that have this role, so 1 if the tensor has no such axis.
+template <char Role>
+Data size_with_role(const Aspect& tensor) {
+  const Value x = tensor.tensor;
+  if (!x.type().ranked) return {};
+  const std::string roles = roles_of(tensor, x);
+  Shape sizes;
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    if (roles[axis] == Role) sizes.push_back(x.dim(axis));
+  }
+  const Dim size = product(sizes);
+  return size.is_known() ? Data{size.value()} : Data{};
 }
 
-Ints constant_operand(const Node& n, std::string_view name) {
-  const Value x = operand(n, name);
-  return x && x.is_constant() && is_integer(x.dtype()) ? x.constant().ints() : Ints{};
+// Height and width. Empty for a scalar, and where a size other than the first is dynamic.
+Sizes image_sizes(const Aspect& layer, Value x) {
+  const Sizes sizes = fixed_sizes(x);
+  if (sizes.empty()) return {};
+  const std::string roles = roles_of(layer, x);
+  const auto size = [&](char role) { return roles.find(role) == std::string::npos ? 1 : sizes[roles.find(role)]; };
+  return {size('H'), size('W')};
 }
 
-// One spatial axis of a layer on NHWC images.
-struct Sweep {
-  double input, output, kernel, stride, dilation;
+Data area(const Aspect& tensor) {
+  const Sizes sizes = image_sizes(tensor, tensor.tensor);
+  return sizes.empty() ? Data{} : Data{product_of(sizes)};
+}
+
+// The product of all sizes but the two smallest.
+Data largest_section(const Aspect& tensor) {
+  Sizes sizes = fixed_sizes(tensor.tensor);
+  if (sizes.size() < 2) return {};
+  std::sort(sizes.begin(), sizes.end());
+  return {product_of({sizes.begin() + 2, sizes.end()})};
+}
+
+Data is_static_beyond_batch(const Aspect& tensor) {
+  return {tensor.tensor.rank() == 0 || !fixed_sizes(tensor.tensor).empty() ? 1.0 : 0.0};
+}
+
+enum Axis : uint8_t { kHeight, kWidth };
+
+// One spatial axis of a layer's window.
+struct WindowAxis {
+  double kernel, stride, dilation, pad_before;
 };
 
-std::vector<Sweep> sweeps_of(const Node& n) {
-  if (n.dialect != tflite::kDialect || n.outputs.empty()) return {};
-  const Sizes input = sizes_of(operand(n, "input"));
-  const Sizes output = sizes_of(n.outputs[0]);
-  const Sizes filter = sizes_of(operand(n, "filter"));
-  if (input.size() != 4 || output.size() != 4) return {};
-  const auto sweep = [&](int axis, const char* kernel, const char* stride, const char* dilation) {
-    const Attributes& options = n.attributes;
-    return Sweep{input[axis], output[axis], filter.size() == 4 ? filter[axis] : options.number(kernel, 1),
-                 options.number(stride, 1), options.number(dilation, 1)};
+WindowAxis window_along(const Aspect& layer, Axis axis) {
+  const Node& n = *layer.node;
+  const WindowAttributes window = schema_of(n.dialect).window(n);
+  const auto pick = [&](const Ints& numbers, double fallback) {
+    const size_t from_end = axis == kHeight ? 2 : 1;
+    return numbers.size() < from_end ? fallback : static_cast<double>(numbers[numbers.size() - from_end]);
   };
-  return {sweep(1, "filter_height", "stride_h", "dilation_h_factor"),
-          sweep(2, "filter_width", "stride_w", "dilation_w_factor")};
+  const Value filter = operand(n, "filter");
+  const Sizes kernel = filter && filter.rank() > 2 ? image_sizes(layer, filter) : Sizes{};
+  return {kernel.empty() ? pick(window.kernel, 1) : kernel[axis], pick(window.strides, 1), pick(window.dilations, 1),
+          pick(window.pads_before, 0)};
 }
 
-Data padded(const Node& n) {
-  const std::vector<Sweep> sweeps = sweeps_of(n);
+template <double WindowAxis::* Setting, Axis Along>
+Data window_setting(const Aspect& layer) {
+  const Node& n = *layer.node;
+  if (schema_of(n.dialect).op(n.type).kind != OpKind::window) return {};
+  const Value filter = operand(n, "filter");
+  if (Setting == &WindowAxis::kernel && filter && fixed_sizes(filter).empty()) return {};
+  return {window_along(layer, Along).*Setting};
+}
+
+// A window with the sizes of the image that it slides over, and of the result.
+struct Sweep {
+  double input, output;
+  WindowAxis window;
+};
+
+// For height and width. Empty unless the layer takes and gives rank 4, with fixed sizes beyond the batch.
+std::vector<Sweep> sweeps_of(const Aspect& layer) {
+  const Node& n = *layer.node;
+  const Value x = operand(n, "input");
+  if (n.outputs.empty() || fixed_sizes(x).size() != 4 || fixed_sizes(n.outputs[0]).size() != 4) return {};
+  const Sizes input = image_sizes(layer, x);
+  const Sizes output = image_sizes(layer, n.outputs[0]);
+  return {{input[kHeight], output[kHeight], window_along(layer, kHeight)},
+          {input[kWidth], output[kWidth], window_along(layer, kWidth)}};
+}
+
+Data is_padded(const Aspect& layer) {
+  const std::vector<Sweep> sweeps = sweeps_of(layer);
   if (sweeps.empty()) return {};
   const auto overhangs = [](const Sweep& s) {
-    return (s.output - 1) * s.stride + (s.kernel - 1) * s.dilation >= s.input;
+    const WindowAxis& w = s.window;
+    return w.pad_before > 0 || (s.output - 1) * w.stride + (w.kernel - 1) * w.dilation >= s.input;
   };
-  return {std::any_of(sweeps.begin(), sweeps.end(), overhangs) ? 1.0 : 0.0};
+  return {std::ranges::any_of(sweeps, overhangs) ? 1.0 : 0.0};
 }
 
-Data window_area(const Node& n) {
-  const std::vector<Sweep> sweeps = sweeps_of(n);
-  return sweeps.empty() ? Data{} : Data{sweeps[0].kernel * sweeps[1].kernel};
+Data window_area(const Aspect& layer) {
+  const std::vector<Sweep> sweeps = sweeps_of(layer);
+  return sweeps.empty() ? Data{} : Data{sweeps[kHeight].window.kernel * sweeps[kWidth].window.kernel};
 }
 
-// How far a transposed convolution's output is from the size that its stride and padding imply.
-Data output_surplus(const Node& n) {
-  Data surplus;
-  for (const Sweep& s : sweeps_of(n)) {
-    const double overhang = n.attributes.text("padding", "") == "VALID" ? std::max(s.kernel - s.stride, 0.0) : 0;
-    surplus.emplace_back(s.output - s.input * s.stride - overhang);
-  }
-  return surplus;
-}
-
-template <int Axis>
-Data resize_factor(const Node& n) {
-  const std::vector<Sweep> sweeps = sweeps_of(n);
+template <Axis Along>
+Data resize_factor(const Aspect& layer) {
+  const std::vector<Sweep> sweeps = sweeps_of(layer);
   if (sweeps.empty()) return {};
-  const Sweep& s = sweeps[Axis];
-  const double corner = n.attributes.flag("align_corners") && s.input > 1 && s.output > 1 ? 1 : 0;
+  const Sweep& s = sweeps[Along];
+  const bool aligns_corners = schema_of(layer.node->dialect).aligns_corners(*layer.node);
+  const double corner = aligns_corners && s.input > 1 && s.output > 1 ? 1 : 0;
   return {(s.output - corner) / (s.input - corner)};
 }
 
-// Counted from the end, in order: the innermost is -1.
+// Counted from the end, so the innermost is -1.
+Data moved_axes(const Aspect& layer) {
+  const Node& n = *layer.node;
+  if (schema_of(n.dialect).op(n.type).kind != OpKind::transpose) return {};
+  Ints perm = n.optional_input(1) ? constant_integers(n.input(1)) : integers_or_none(n, "perm");
+  if (perm.empty() && !n.optional_input(1) && n.optional_input(0)) {  // the default reverses the axes
+    for (int axis = n.input(0).rank(); axis > 0; --axis) perm.push_back(axis - 1);
+  }
+  Data moved;
+  for (int64_t i = 0, rank = std::ssize(perm); i < rank; ++i) {
+    if (perm[i] != i && perm[i] != i - rank) moved.emplace_back(i - rank);
+  }
+  return moved;
+}
+
+// The number of weights of one output channel.
+Data fan_in(const Aspect& layer) {
+  const Node& n = *layer.node;
+  const Sizes filter = fixed_sizes(operand(n, "filter"));
+  if (filter.empty() || product_of(filter) == 0) return {};
+  const double channels = schema_of(n.dialect).output_channels(n, filter);
+  return channels > 0 ? Data{product_of(filter) / channels} : Data{};
+}
+
+// Counted from the end, so the innermost is -1, and sorted.
 Ints reduced_axes(const Node& n) {
   const Value x = operand(n, "input");
-  Ints axes = constant_operand(n, operand(n, "axes") ? "axes" : "axis");
+  Ints axes = constant_integers(operand(n, operand(n, "axes") ? "axes" : "axis"));
   if (!x) return {};
   for (int64_t& axis : axes) axis -= axis >= 0 ? x.rank() : 0;
   std::erase_if(axes, [&](int64_t axis) { return axis < -x.rank() || axis >= 0; });
@@ -102,113 +186,59 @@ Ints reduced_axes(const Node& n) {
 }
 
 Sizes reduced_sizes(const Node& n) {
-  const Sizes input = sizes_of(operand(n, "input"));
+  const Sizes input = fixed_sizes(operand(n, "input"));
   Sizes sizes;
   for (const int64_t axis : input.empty() ? Ints{} : reduced_axes(n)) sizes.push_back(input.end()[axis]);
   return sizes;
 }
 
-Data moved_axes(const Node& n) {
-  const Ints perm = constant_operand(n, "perm");
-  Data moved;
-  for (int64_t i = 0, rank = std::ssize(perm); i < rank; ++i) {
-    if (perm[i] != i && perm[i] != i - rank) moved.emplace_back(i - rank);
-  }
-  return moved;
-}
-
-bool is_depthwise(const Node& n) { return n.type == "DEPTHWISE_CONV_2D"; }
-
-Data fan_in(const Node& n) {
-  const Sizes filter = sizes_of(operand(n, "filter"));
-  if (n.dialect != tflite::kDialect || filter.empty() || product_of(filter) == 0) return {};
-  return {product_of(filter) / (is_depthwise(n) ? filter.back() : filter.front())};
-}
-
-// The largest sum of one output channel's absolute weights, in steps.
-Data weight_sum(const Node& n) {
-  const Data taps = fan_in(n);
-  if (taps.empty() || !operand(n, "filter").is_quantized()) return {};
-  const Ints weights = constant_operand(n, "filter");
-  if (weights.empty()) return {};
-  const Ints& zeros = operand(n, "filter").quantization().zero_points;
-  const auto each = static_cast<size_t>(taps[0].number);
-  Sizes sums(weights.size() / each);
-  for (size_t i = 0; i < weights.size(); ++i) {
-    const size_t channel = is_depthwise(n) ? i % sums.size() : i / each;
-    sums[channel] += std::abs(static_cast<double>(weights[i]) - static_cast<double>(zeros[channel % zeros.size()]));
-  }
-  return {*std::max_element(sums.begin(), sums.end())};
-}
-
-// TensorFlow writes a dilated convolution as SPACE_TO_BATCH_ND, a convolution and BATCH_TO_SPACE_ND.
-Data around_conv(const Node& n) {
-  const auto user = [](const Node* of) { return of && of->outputs.size() == 1 ? of->outputs[0].only_user() : nullptr; };
-  const auto maker = [](const Node* of) { return of && of->optional_input(0) ? of->inputs[0].producer() : nullptr; };
-  const Node* conv = n.type == "SPACE_TO_BATCH_ND" ? user(&n) : maker(&n);
-  const bool is_so = conv && (conv->type == "CONV_2D" || is_depthwise(*conv)) && maker(conv) && user(conv) &&
-                     maker(conv)->type == "SPACE_TO_BATCH_ND" && user(conv)->type == "BATCH_TO_SPACE_ND";
-  return {is_so ? 1.0 : 0.0};
-}
-
-// While a model is being fitted, what comes before a layer is still in core ops.
-Data after_a_pad(const Node& n) {
-  const Value x = operand(n, "input");
-  const std::string_view maker = x && x.producer() ? x.producer()->op_name() : "";
-  return {maker == "PAD" || maker == "Pad" ? 1.0 : 0.0};
-}
-
-Data area(Value x) {
-  Sizes sizes = sizes_of(x);
-  if (sizes.empty()) return {};
-  sizes.insert(sizes.begin(), 2, 1);
-  return {sizes.end()[-3] * sizes.end()[-2]};
-}
-
-// The most elements that are left when two axes are taken away.
-Data largest_section(Value x) {
-  Sizes sizes = sizes_of(x);
-  if (sizes.size() < 2) return {};
-  std::sort(sizes.begin(), sizes.end());
-  return {product_of({sizes.begin() + 2, sizes.end()})};
-}
-
-template <class List>
-Data listed(const List& values) {
-  return {values.begin(), values.end()};
-}
+using enum FormatFact::Form;
 
 }  // namespace
 
-std::vector<Fact<const Node&>> with_geometry(std::vector<Fact<const Node&>> facts) {
-  using enum FactForm;
-  facts.insert(facts.end(),
-               {
-                   {"padded", flag, padded},
-                   {"window_area", single, window_area},
-                   {"output_surplus", list, output_surplus},
-                   {"resize_h", single, resize_factor<0>},
-                   {"resize_w", single, resize_factor<1>},
-                   {"reduced_axes", list, [](const Node& n) { return listed(reduced_axes(n)); }},
-                   {"reduced_sizes", list, [](const Node& n) { return listed(reduced_sizes(n)); }},
-                   {"reduced_elements", single, [](const Node& n) { return Data{product_of(reduced_sizes(n))}; }},
-                   {"moved_axes", list, moved_axes},
-                   {"fan_in", single, fan_in},
-                   {"weight_sum", single, weight_sum},
-                   {"around_a_convolution", flag, around_conv},
-                   {"after_a_pad", flag, after_a_pad},
-               });
+const std::vector<Fact>& size_facts() {
+  static const std::vector<Fact> facts{
+      {"batch", single, size_with_role<'N'>},
+      {"height", single, size_with_role<'H'>},
+      {"width", single, size_with_role<'W'>},
+      {"depth", single, size_with_role<'C'>},
+      {"area", single, area},
+      {"largest_section", single, largest_section},
+      {"static_beyond_the_batch", flag, is_static_beyond_batch},
+  };
   return facts;
 }
 
-std::vector<Fact<Value>> with_geometry(std::vector<Fact<Value>> facts) {
-  using enum FactForm;
-  facts.insert(facts.end(), {
-                                {"area", single, area},
-                                {"largest_section", single, largest_section},
-                                {"static_beyond_the_batch", flag,
-                                 [](Value x) { return Data{x.rank() == 0 || !sizes_of(x).empty() ? 1.0 : 0.0}; }},
-                            });
+const std::vector<Fact>& reduction_facts() {
+  static const std::vector<Fact> facts{
+      {"reduced_axes", list, [](const Aspect& layer) { return listed(reduced_axes(*layer.node)); }},
+      {"reduced_sizes", list, [](const Aspect& layer) { return listed(reduced_sizes(*layer.node)); }},
+      {"reduced_elements", single, [](const Aspect& layer) { return Data{product_of(reduced_sizes(*layer.node))}; }},
+  };
+  return facts;
+}
+
+const std::vector<Fact>& spatial_facts() {
+  static const std::vector<Fact> facts{
+      {"padded", flag, is_padded},
+      {"window_area", single, window_area},
+      {"resize_h", single, resize_factor<kHeight>},
+      {"resize_w", single, resize_factor<kWidth>},
+      {"moved_axes", list, moved_axes},
+      {"fan_in", single, fan_in},
+  };
+  return facts;
+}
+
+const std::vector<Fact>& window_facts() {
+  static const std::vector<Fact> facts{
+      {"kernel_h", single, window_setting<&WindowAxis::kernel, kHeight>},
+      {"kernel_w", single, window_setting<&WindowAxis::kernel, kWidth>},
+      {"stride_h", single, window_setting<&WindowAxis::stride, kHeight>},
+      {"stride_w", single, window_setting<&WindowAxis::stride, kWidth>},
+      {"dilation_h", single, window_setting<&WindowAxis::dilation, kHeight>},
+      {"dilation_w", single, window_setting<&WindowAxis::dilation, kWidth>},
+  };
   return facts;
 }
 

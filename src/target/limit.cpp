@@ -57,7 +57,7 @@ bool passes(const Bound& bound, const Aspect& aspect, const Data& values) {
   if (bound.test != Test::same_as) {
     return std::all_of(values.begin(), values.end(), [&](const Datum& value) { return passes(bound, value); });
   }
-  std::vector<Aspect> other{{.node = aspect.node}};
+  std::vector<Aspect> other{{.node = aspect.node, .naming = aspect.naming}};
   for (const Datum& key : bound.operands) {
     if (!other.empty()) other = select(other[0], to_string(key));
   }
@@ -79,7 +79,7 @@ Breach breach_of(const Limit& limit, const Aspect& aspect, const Data& values) {
           allowed_by(limit.bounds), &limit.evidence};
 }
 
-// A limit on what a layer lacks holds; a condition on it does not.
+// If a layer lacks what a key names, a limit on it holds, but a condition (`when`, `unless`) does not.
 class Checker {
  public:
   explicit Checker(bool is_condition) : is_condition_(is_condition) {}
@@ -155,7 +155,7 @@ std::string to_string(Effect effect) { return std::array{"refused", "fails", "wr
 
 std::vector<Breach> breaches(const Limit& limit, const Node& node) {
   Checker checker(false);
-  checker.check(limit, {.node = &node});
+  checker.check(limit, {.node = &node, .naming = limit.naming});
   return checker.found;
 }
 

@@ -14,6 +14,7 @@ enum class Effect : uint8_t {
 };
 std::string to_string(Effect effect);
 
+// Where a limit comes from, and what happens to a layer that breaks it.
 struct Evidence {
   std::string source;
   Grade grade = Grade::documented;
@@ -29,8 +30,8 @@ struct Bound {
   Data operands;  // for same_as, the keys that lead from the layer to the other values
 };
 
-// A limit on what `key` names in its parent's aspect, or with no key on that aspect itself. One limit yields the
-// test, the message and the line in `opfit targets`.
+// One node of a tree of limits. It tests what `key` selects in its parent's aspect, or that aspect itself if it has
+// no key. The check, its message and the line in `opfit targets` all come from this.
 struct Limit {
   std::string key;
   std::vector<Bound> bounds;
@@ -39,8 +40,10 @@ struct Limit {
   std::vector<Limit> when;    // it applies only if these hold
   std::vector<Limit> unless;  // and these do not
   Evidence evidence;
+  AxisNaming naming = AxisNaming::by_role;  // each limit has its own, because a profile may extend an older one
 };
 
+// One way in which a node breaks a limit.
 struct Breach {
   std::string found;    // "strides are [1,1,4,1]"
   std::string allowed;  // "only 1"; empty if `found` says it all

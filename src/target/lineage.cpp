@@ -2,14 +2,14 @@
 
 #include <algorithm>
 
+#include "formats/op_schemas.h"
+
 namespace opfit {
 namespace {
 
 constexpr size_t kMostAncestors = 64;
 
-bool is_constant(Value x) { return x.is_constant() || (x.producer() && x.producer()->type == "Constant"); }
-
-bool reads_only_shape(const Node& n) { return n.type == "Shape" || n.type == "SHAPE" || n.type == "ShapeOf"; }
+bool is_constant(Value x) { return x.is_constant() || (x.producer() && kind_of(*x.producer()) == OpKind::constant); }
 
 void add_once(Data& names, const std::string& name) {
   if (std::find(names.begin(), names.end(), Datum(name)) == names.end()) names.emplace_back(name);
@@ -49,7 +49,7 @@ Data ancestors_of(Value x) {
     }
     if (maker->is_core()) return {};
     add_once(names, maker->type);
-    if (reads_only_shape(*maker)) continue;
+    if (kind_of(*maker) == OpKind::shape) continue;
     for (const Value input : maker->inputs) {
       if (input && std::find(seen.begin(), seen.end(), input) == seen.end()) seen.push_back(input);
     }

@@ -2,14 +2,14 @@
 
 #include "target/aspect.h"
 
-// Where a tensor comes from and where it goes, by the names of the ops. Nothing is said of core nodes, which have
-// no names in a file yet.
+// Where a tensor comes from and where it goes, by the names of the ops. Core nodes are left out, because they have
+// no name in the file yet.
 namespace opfit {
 
-// Its values, if it is a constant or the result of ONNX's Constant; else null.
+// Its values, if it is a constant or the result of an op that only holds one; else null.
 const Tensor* stored_values(Value x);
 
-Data maker_of(Value x);  // an op, "input" or "constant"
+Data maker_of(Value x);  // the op that produces it, or "input" or "constant"
 Data users_of(Value x);
 
 // The ops that compute it, back to the constants and to the ops that read only a shape. It ends in "input" if it

@@ -4,81 +4,23 @@
 #include <numeric>
 #include <ranges>
 #include <set>
-#include <sstream>
 
-#include "formats/onnx/onnx.h"
-#include "formats/openvino/openvino.h"
-#include "formats/tflite/schema.h"
-#include "formats/tflite/tflite.h"
+#include "formats/formats.h"
+#include "formats/op_schemas.h"
 #include "support/words.h"
-#include "target/facts.h"
+#include "target/geometry.h"
 
 namespace opfit {
 namespace {
 
-using OpTable = std::map<std::string, Strings>;  // each op's attributes
-
-constexpr const char* kOnnxNames =
-#include "target/onnx_names.inc"
-    ;
-constexpr const char* kOpenVinoNames =
-#include "target/openvino_names.inc"
-    ;
-constexpr const char* kTfliteCustomNames =
-    "TFLite_Detection_PostProcess: detections_per_class h_scale max_classes_per_detection max_detections "
-    "nms_iou_threshold nms_score_threshold num_classes use_regular_nms w_scale x_scale y_scale "
-    "Convolution2DTransposeBias: MaxPoolingWithArgmax2D: MaxUnpooling2D: Resampler:";
-
-// As OpenVINO's operation sets name them, and as its files do.
-constexpr std::pair<const char*, const char*> kIrSpellings[] = {
-    {"Relu", "ReLU"}, {"PRelu", "PReLU"}, {"Softmax", "SoftMax"}};
-
-// An op is followed by a colon, and then by its attributes.
-OpTable parsed(const char* text) {
-  OpTable table;
-  Strings* attributes = nullptr;
-  std::istringstream words(text);
-  for (std::string word; words >> word;) {
-    if (word.ends_with(':')) {
-      attributes = &table[word.substr(0, word.size() - 1)];
-    } else if (attributes) {
-      attributes->push_back(word);
-    }
-  }
-  return table;
-}
-
-OpTable tflite_ops() {
-  OpTable table = parsed(kTfliteCustomNames);
-  for (int code = 0; !tflite::builtin_name(code).starts_with("BUILTIN_"); ++code) {
-    if (code == tflite::kCustomCode) continue;  // a custom op goes by its own name
-    Strings& attributes = table[tflite::builtin_name(code)];
-    for (const tflite::Field& field : tflite::options_of(code).fields) attributes.emplace_back(field.name);
-  }
-  return table;
-}
-
-OpTable openvino_ops() {
-  OpTable table = parsed(kOpenVinoNames);
-  for (const auto& [in_opset, in_files] : kIrSpellings) table[in_files] = table.at(in_opset);
-  return table;
-}
-
-const OpTable& ops_of(Dialect format) {
-  static const OpTable onnx = parsed(kOnnxNames);
-  static const OpTable tflite = tflite_ops();
-  static const OpTable openvino = openvino_ops();
-  return format == onnx::kDialect ? onnx : format == tflite::kDialect ? tflite : openvino;
-}
-
 Strings op_names(Dialect format) {
-  const auto names = std::views::keys(ops_of(format));
+  const auto names = std::views::keys(schema_of(format).ops);
   return {names.begin(), names.end()};
 }
 
 bool contains(const Strings& names, const std::string& name) { return std::ranges::count(names, name) > 0; }
 
-// Without letter case and underscores, which people misremember most. Cut where no real name goes on.
+// Drops letter case and underscores, which people misremember most. The length is capped to bound the comparison.
 std::string folded(std::string_view name) {
   constexpr size_t kLongest = 80;
   std::string letters = lowercase(name.substr(0, kLongest));
@@ -118,7 +60,7 @@ std::string nearest(const std::string& name, const Strings& known) {
   return std::ranges::min(known, {}, distance);
 }
 
-bool is_slip_for(const std::string& name, const Strings& known) {
+bool is_typo_of(const std::string& name, const Strings& known) {
   const std::string typed = folded(name);
   const size_t allowed = typed.size() < 4 ? 0 : typed.size() < 8 ? 1 : 2;
   return std::ranges::any_of(known, [&](const std::string& each) {
@@ -128,37 +70,42 @@ bool is_slip_for(const std::string& name, const Strings& known) {
   });
 }
 
-// Another format's name for an op, the start of one such as BatchNorm, or the style of TFLite's builtin ops.
+// Whether an unknown name is probably meant for a standard op: it is another format's name for one, the start of one
+// (BatchNorm), or in the capitals that this format's ops have.
 bool looks_standard(const std::string& op, Dialect format) {
   const std::string typed = folded(op);
   const auto is_lower = [](char letter) { return letter >= 'a' && letter <= 'z'; };
-  if (format == tflite::kDialect && std::ranges::none_of(op, is_lower)) return true;
-  return std::ranges::any_of(std::array{onnx::kDialect, tflite::kDialect, openvino::kDialect}, [&](Dialect any) {
-    const Strings names = op_names(any);
+  if (schema_of(format).has_capital_names && std::ranges::none_of(op, is_lower)) return true;
+  return std::ranges::any_of(formats(), [&](const Format* any) {
+    const Strings names = op_names(any->dialect);
     const auto continues = [&](const std::string& each) { return folded(each).starts_with(typed); };
-    return is_slip_for(op, names) || std::ranges::any_of(names, continues);
+    return is_typo_of(op, names) || std::ranges::any_of(names, continues);
   });
 }
 
-// Whether a limit speaks of a domain whose ops are not listed here.
-bool names_other_domain(const Limit& limit) {
-  const auto is_other = [](const Datum& domain) {
-    return !contains({"ai.onnx", "ai.onnx.ml", "com.microsoft"}, lowercase(domain.word));
-  };
+// Whether a limit names a domain other than the known ones, which makes its op a custom op.
+bool names_other_domain(const Limit& limit, const Strings& known) {
+  const auto is_other = [&](const Datum& domain) { return !contains(known, lowercase(domain.word)); };
   const auto takes_other = [&](const Bound& bound) {
     return bound.test == Test::one_of && std::ranges::any_of(bound.operands, is_other);
   };
   if (limit.key == "domain") return std::ranges::any_of(limit.bounds, takes_other);
-  return std::ranges::any_of(limit.all, names_other_domain) || std::ranges::any_of(limit.when, names_other_domain);
+  const auto does_too = [&](const Limit& part) { return names_other_domain(part, known); };
+  return std::ranges::any_of(limit.all, does_too) || std::ranges::any_of(limit.when, does_too);
 }
 
 class NameChecker {
  public:
-  NameChecker(const Profile& profile, const std::optional<Strings>& custom_ops)
-      : profile_(profile), ops_(ops_of(profile.format)), lists_custom_ops_(custom_ops.has_value()) {
+  NameChecker(const Profile& profile, AxisNaming naming, const std::optional<Strings>& custom_ops)
+      : profile_(profile),
+        naming_(naming),
+        schema_(schema_of(profile.format)),
+        ops_(schema_.ops),
+        lists_custom_ops_(custom_ops.has_value()) {
     if (custom_ops) custom_.insert(custom_ops->begin(), custom_ops->end());
+    const auto declares = [&](const Limit& limit) { return names_other_domain(limit, schema_.domains); };
     for (const auto& [op, limits] : profile.ops) {
-      if (std::ranges::any_of(limits, names_other_domain)) custom_.insert(op);
+      if (std::ranges::any_of(limits, declares)) custom_.insert(op);
     }
   }
 
@@ -166,9 +113,10 @@ class NameChecker {
   std::optional<std::string> fault_in_op(const std::string& op, bool has_limits) const {
     if (ops_.contains(op) || custom_.contains(op)) return std::nullopt;
     const Dialect format = profile_.format;
-    if (format == tflite::kDialect && (op.starts_with("Flex") || op.starts_with("BUILTIN_"))) return std::nullopt;
+    const auto starts_it = [&](const std::string& prefix) { return op.starts_with(prefix); };
+    if (std::ranges::any_of(schema_.custom_prefixes, starts_it)) return std::nullopt;
     const Strings known = op_names(format);
-    if (!lists_custom_ops_ && !is_slip_for(op, known) && !(has_limits && looks_standard(op, format)))
+    if (!lists_custom_ops_ && !is_typo_of(op, known) && !(has_limits && looks_standard(op, format)))
       return std::nullopt;
     return fmt::format("\"{}\" is not an op of this format; the nearest is \"{}\". List a custom op under custom_ops",
                        op, nearest(op, known));
@@ -177,14 +125,14 @@ class NameChecker {
   // `uses` share one place in the text, and it is enough that the key means something for one of their ops.
   std::optional<std::string> fault_in_key(const std::vector<const Mention*>& uses) const {
     const std::string& key = uses[0]->name;
-    Strings known = layer_fact_names(profile_.format);
+    Strings known = layer_fact_names(profile_.format, naming_);
     if (contains(known, key)) return std::nullopt;
     Strings owners;
     for (const Mention* use : uses) {
       if (level_after(Level::layer, key, profile_.format, use->op) == Level::tensor) return std::nullopt;
       if (use->op.empty()) {
         for (const auto& entry : ops_) add_keys(entry.first, known);
-        if (has_custom_ops() && !is_slip_for(key, known)) return std::nullopt;
+        if (has_custom_ops() && !is_typo_of(key, known)) return std::nullopt;
       } else if (custom_.contains(use->op) || !ops_.contains(use->op)) {
         return std::nullopt;
       } else {
@@ -212,9 +160,11 @@ class NameChecker {
 
  private:
   void add_keys(const std::string& op, Strings& keys) const {
-    const Strings operands = operand_names(profile_.format, op);
-    keys.insert(keys.end(), operands.begin(), operands.end());
-    keys.insert(keys.end(), ops_.at(op).begin(), ops_.at(op).end());
+    const OpSpec& spec = schema_.op(op);
+    keys.insert(keys.end(), spec.operands.begin(), spec.operands.end());
+    keys.insert(keys.end(), spec.attributes.begin(), spec.attributes.end());
+    if (spec.kind != OpKind::window || naming_ != AxisNaming::by_role) return;
+    for (const Fact& fact : window_facts()) keys.emplace_back(fact.name);
   }
 
   bool has_custom_ops() const {
@@ -229,26 +179,28 @@ class NameChecker {
       for (int dtype = 1; dtype <= static_cast<int>(DType::opaque); ++dtype)
         words.push_back(to_string(static_cast<DType>(dtype)));
     }
-    const std::optional<int> code = profile_.format == tflite::kDialect ? tflite::builtin_code(op) : std::nullopt;
-    if (!code) return words;
-    for (const tflite::Field& field : tflite::options_of(*code).fields) {
-      if (field.name == key) words.insert(words.end(), field.names.begin(), field.names.end());
+    const auto& choices = schema_.op(op).choices;
+    if (const auto found = choices.find(key); found != choices.end()) {
+      words.insert(words.end(), found->second.begin(), found->second.end());
     }
     return words;
   }
 
   const Profile& profile_;
-  const OpTable& ops_;
+  AxisNaming naming_;
+  const OpSchema& schema_;
+  const decltype(OpSchema::ops)& ops_;
   bool lists_custom_ops_;
   std::set<std::string> custom_;
 };
 
 }  // namespace
 
-std::optional<Mistake> first_mistake(const Profile& profile, const std::vector<Mention>& mentions,
+std::optional<Mistake> first_mistake(const Profile& profile, AxisNaming naming, const std::vector<Mention>& mentions,
                                      const std::optional<Strings>& custom_ops) {
   using enum Mention::Role;
-  const NameChecker checker(profile, custom_ops);
+  if (schema_of(profile.format).ops.empty()) return std::nullopt;
+  const NameChecker checker(profile, naming, custom_ops);
   std::map<std::pair<int, std::string>, std::vector<const Mention*>> uses_of_keys;
   for (const Mention& mention : mentions) {
     if (mention.role == key) uses_of_keys[{mention.position, mention.name}].push_back(&mention);
@@ -266,9 +218,9 @@ std::optional<Mistake> first_mistake(const Profile& profile, const std::vector<M
   return std::nullopt;
 }
 
-Strings patterns_of_op(Dialect format, const std::string& op) {
-  for (const auto& [in_opset, in_files] : kIrSpellings) {
-    if (format == openvino::kDialect && (op == in_opset || op == in_files)) return {in_opset, in_files};
+Strings synonyms_of(Dialect format, const std::string& op) {
+  for (const Strings& names : schema_of(format).synonyms) {
+    if (contains(names, op)) return names;
   }
   return {op};
 }

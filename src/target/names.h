@@ -2,7 +2,7 @@
 
 #include "target/profile.h"
 
-// Holds the names in a profile to those of its format. A limit under a misspelt name would never apply.
+// Checks the names in a profile against its format's op schema. A limit under a misspelt name would never apply.
 namespace opfit {
 
 // One use of a name in a profile's text.
@@ -27,10 +27,10 @@ struct Mistake {
 
 // `custom_ops` are those that the profile declares. If it has no such list, an op whose name is unlike any of the
 // formats' own also counts as custom.
-std::optional<Mistake> first_mistake(const Profile& profile, const std::vector<Mention>& mentions,
+std::optional<Mistake> first_mistake(const Profile& profile, AxisNaming naming, const std::vector<Mention>& mentions,
                                      const std::optional<Strings>& custom_ops);
 
-// The names under which files hold this op. IR has two for some, such as Relu and ReLU.
-Strings patterns_of_op(Dialect format, const std::string& op);
+// All the names under which files may hold this op, such as Relu and ReLU.
+Strings synonyms_of(Dialect format, const std::string& op);
 
 }  // namespace opfit

@@ -28,7 +28,7 @@ std::vector<Breach> merged(const std::vector<Breach>& breaches) {
   struct Sentence {
     Breach breach;
     std::string predicate;
-    Strings subjects;
+    Strings owners;
   };
   constexpr std::string_view kIs = " is ";
   std::vector<Sentence> sentences;
@@ -40,11 +40,11 @@ std::vector<Breach> merged(const std::vector<Breach>& breaches) {
              each.breach.evidence == breach.evidence;
     });
     Sentence& sentence = same == sentences.end() ? sentences.emplace_back(Sentence{breach, predicate}) : *same;
-    const std::string subject = breach.found.substr(0, verb);
-    if (std::ranges::count(sentence.subjects, subject) > 0) continue;
-    if (!sentence.subjects.empty())
-      sentence.breach.found = fmt::format("{} and {} are {}", join(sentence.subjects, ", "), subject, predicate);
-    sentence.subjects.push_back(subject);
+    const std::string owner = breach.found.substr(0, verb);
+    if (std::ranges::count(sentence.owners, owner) > 0) continue;
+    if (!sentence.owners.empty())
+      sentence.breach.found = fmt::format("{} and {} are {}", join(sentence.owners, ", "), owner, predicate);
+    sentence.owners.push_back(owner);
   }
   std::vector<Breach> result;
   for (Sentence& sentence : sentences) result.push_back(std::move(sentence.breach));
@@ -73,8 +73,8 @@ void add_own_findings(const Profile& profile, const Node& node, std::vector<Find
   }
 }
 
-// The accelerator gets one stretch of the graph. Refused layers that only the CPU feeds run before it; any other
-// ends it, for all that depends on that layer.
+// The accelerator runs one connected part of the graph. A refused layer that depends only on CPU layers runs before
+// that part. Any other refused layer moves everything that depends on it to the CPU.
 void keep_one_segment(std::vector<PlacedLayer>& layers) {
   std::unordered_set<const Node*> before;
   std::unordered_set<const Node*> after;
@@ -111,13 +111,13 @@ std::optional<std::string> why_illegal(const Profile& profile, const Node& node)
 }
 
 std::optional<std::string> why_illegal_once_quantized(const Profile& profile, const Node& node) {
-  Node twin = node;
+  Node quantized = node;
   std::list<ValueData> values;
-  for (Values* side : {&twin.inputs, &twin.outputs}) {
-    for (Value& value : *side) {
+  for (Values* operands : {&quantized.inputs, &quantized.outputs}) {
+    for (Value& value : *operands) {
       if (!value || value.dtype() != DType::float32) continue;
       const bool is_bias =
-          side == &twin.inputs && value.is_constant() && value.rank() == 1 && &value - side->data() >= 2;
+          operands == &quantized.inputs && value.is_constant() && value.rank() == 1 && &value - operands->data() >= 2;
       const Encoding stored{is_bias ? DType::int32 : DType::int8, Quantization::per_tensor(1, 0)};
       ValueData& data = values.emplace_back(ValueData{.type = value.type().with_encoding(stored)});
       if (value.is_constant()) {
@@ -127,7 +127,7 @@ std::optional<std::string> why_illegal_once_quantized(const Profile& profile, co
       value = Value(&data);
     }
   }
-  return why_illegal(profile, twin);
+  return why_illegal(profile, quantized);
 }
 
 bool Placement::fits() const {

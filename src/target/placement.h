@@ -10,16 +10,16 @@ struct Finding {
   Evidence evidence;
 };
 
-// What the target holds against one of its format's nodes, those in its bodies included.
+// The legality check: every limit that one of the format's nodes breaks, with the nodes in its bodies.
 std::vector<Finding> findings(const Profile& profile, const Node& node);
-std::optional<std::string> why_illegal(const Profile& profile, const Node& node);  // all of them, in one sentence
-// What would be left of that once a float node were quantized.
+std::optional<std::string> why_illegal(const Profile& profile, const Node& node);  // the findings as one text
+// The same for a float node, as if it were already quantized to int8.
 std::optional<std::string> why_illegal_once_quantized(const Profile& profile, const Node& node);
 
 enum class Place : uint8_t {
   target,
-  refused,     // a cause
-  downstream,  // on the CPU only because of a cause before it
+  refused,     // it breaks a limit
+  downstream,  // on the CPU only because it depends on a refused layer
 };
 
 struct PlacedLayer {

@@ -1,18 +1,12 @@
 #include "target/profile.h"
 
-#include <yaml-cpp/yaml.h>
-
 #include <algorithm>
-#include <cmath>
-#include <set>
-#include <utility>
 
 #include "formats/formats.h"
-#include "formats/onnx/onnx.h"
 #include "support/error.h"
 #include "support/platform/file.h"
 #include "support/words.h"
-#include "target/names.h"
+#include "target/profile_reader.h"
 
 namespace opfit {
 namespace {
@@ -26,358 +20,88 @@ constexpr Embedded kBuiltIn[] = {
 #include "embedded/targets.inc"
 };
 
-constexpr std::string_view kOpsetPrefix = "onnx-opset";
-constexpr int kOldestOpset = 11;
-constexpr int kNewestOpset = 29;
-constexpr int kDeepest = 16;          // of `extends`, and of a limit's keys
-constexpr int kMostLimits = 200'000;  // YAML's aliases can make a short file very long
+constexpr int kMostBases = 16;
 
-const std::initializer_list<std::string_view> kFormats{"", "onnx", "tflite", "openvino"};  // as Dialect
-const std::initializer_list<std::string_view> kTests{"min", "max", "one_of", "none_of", "multiple_of", "same_as"};
-
-Dialect dialect_at(size_t choice) { return choice == 0 ? Dialect::core : formats().at(choice - 1)->dialect; }
-
-Profile load(const std::string& name_or_path, const Path& folder, Dialect preferred, int depth);
-
-// The value under a key in any letter case.
-YAML::Node setting(const YAML::Node& map, std::string_view key) {
-  for (const auto& entry : map) {
-    if (lowercase(entry.first.Scalar()) == key) return entry.second;
-  }
-  return YAML::Node(YAML::NodeType::Undefined);
+const Embedded* find_built_in(std::string_view name) {
+  const auto* found = std::ranges::find(kBuiltIn, fmt::format("{}.yaml", name), &Embedded::file);
+  return found == std::end(kBuiltIn) ? nullptr : found;
 }
 
-class Reader {
- public:
-  Reader(std::string origin, Path folder) : origin_(std::move(origin)), folder_(std::move(folder)) {}
-
-  Profile read(std::string_view yaml, Dialect preferred, int depth) {
-    const YAML::Node root = YAML::Load(std::string(yaml));
-    if (!root.IsMap())
-      bad_input("{} is not a target profile: it should be a YAML map with name, format and ops", origin_);
-    if (const YAML::Node version = setting(root, "version"); version && number(version) != kProfileVersion) {
-      fail(version, fmt::format("this opfit reads profiles of version {}", kProfileVersion));
-    }
-    if (const YAML::Node base = setting(root, "extends")) {
-      if (depth > kDeepest) fail(base, "profiles extend each other in a circle");
-      profile_ = load(text(base), folder_, preferred, depth + 1);
-    } else {
-      profile_.takes_other_ops = !setting(root, "ops");
-    }
-    profile_.name = Path(origin_).stem().string();
-
-    const YAML::Node formats = setting(root, "other_formats");
-    if (formats)
-      for_each_entry(formats, [&](const YAML::Node& format, const YAML::Node&) { choice(format, kFormats); });
-    const YAML::Node variant =
-        formats && preferred != Dialect::core ? setting(formats, preferred.id) : YAML::Node(YAML::NodeType::Undefined);
-    read_settings(root);
-    if (variant) {
-      profile_.format = preferred;
-      read_settings(variant);
-    }
-    if (profile_.format == Dialect::core) fail(root, "a profile needs a format (onnx, tflite or openvino) or a base");
-    read_limits(variant ? variant : root);
-    if (const YAML::Node imports = setting(root, "imports")) read_imports(imports);
-    for (Profile& imported : profile_.imports) imported.name = profile_.name;
-    return std::move(profile_);
-  }
-
- private:
-  [[noreturn]] void fail(const YAML::Node& at, std::string_view cause) const {
-    bad_input("{}, line {}: {}", origin_, at.Mark().line + 1, cause);
-  }
-
-  std::string text(const YAML::Node& node) const {
-    if (!node.IsScalar()) fail(node, "a word or a sentence is needed here");
-    return node.Scalar();
-  }
-
-  double number(const YAML::Node& node) const {
-    const std::optional<double> value = parse_number(text(node));
-    if (!value || std::isnan(*value)) fail(node, fmt::format("\"{}\" is not a number", node.Scalar()));
-    return *value;
-  }
-
-  int choice(const YAML::Node& node, std::initializer_list<std::string_view> words) const {
-    const auto* found = std::find(words.begin(), words.end(), lowercase(text(node)));
-    if (found != words.end()) return static_cast<int>(found - words.begin());
-    Strings named(words.begin(), words.end());
-    std::erase(named, "");
-    fail(node, fmt::format("\"{}\" is not one of {}", node.Scalar(), join(named, ", ")));
-  }
-
-  bool flag(const YAML::Node& node) const { return choice(node, {"false", "true", "no", "yes"}) % 2 == 1; }
-
-  Datum datum(const YAML::Node& node) const {
-    const std::string word = lowercase(text(node));
-    if (word == "true" || word == "false") return int64_t{word == "true" ? 1 : 0};
-    if (const std::optional<double> value = parse_number(word)) return *value;
-    return node.Scalar();
-  }
-
-  Data data(const YAML::Node& node) const {
-    if (!node.IsSequence()) return {datum(node)};
-    Data values;
-    for (const YAML::Node& item : node) values.push_back(datum(item));
-    return values;
-  }
-
-  void for_each_entry(const YAML::Node& map, const std::function<void(const YAML::Node&, const YAML::Node&)>& visit) {
-    if (!map.IsMap()) fail(map, "keys with values are needed here");
-    for (const auto& entry : map) visit(entry.first, entry.second);
-  }
-
-  bool read_evidence(const std::string& key, const YAML::Node& value, Evidence& evidence) const {
-    if (key == "source") {
-      evidence.source = text(value);
-    } else if (key == "grade") {
-      evidence.grade = static_cast<Grade>(choice(value, {"documented", "observed", "reported", "unverified"}));
-    } else if (key == "effect") {
-      evidence.effect = static_cast<Effect>(choice(value, {"refused", "fails", "wrong"}));
-    } else if (key == "note" || key == "fix") {
-      (key == "note" ? evidence.note : evidence.fix) = text(value);
-    } else {
-      return false;
-    }
-    return true;
-  }
-
-  void read_quantization(const YAML::Node& map) {
-    QuantizationNeeds& needs = profile_.quantization;
-    for_each_entry(map, [&](const YAML::Node& key, const YAML::Node& value) {
-      const int index =
-          choice(key, {"required", "per_channel_conv", "per_channel_dense", "int16", "saturates", "boundary"});
-      if (index < 5) {
-        *std::array{&needs.required, &needs.per_channel_conv, &needs.per_channel_dense, &needs.int16,
-                    &needs.saturates}[index] = flag(value);
-      } else {
-        needs.boundary =
-            std::array{DType::int8, DType::uint8, DType::float32}[choice(value, {"int8", "uint8", "float32"})];
-      }
-    });
-  }
-
-  void read_settings(const YAML::Node& map) {
-    for_each_entry(map, [&](const YAML::Node& key_node, const YAML::Node& value) {
-      const std::string key = lowercase(text(key_node));
-      if (read_evidence(key, value, profile_.evidence)) return;
-      choice(key_node,
-             {"version", "name", "description", "extends", "format", "opset", "runtime", "fallback", "quantization",
-              "other_ops", "tensors", "every_op", "ops", "custom_ops", "other_formats", "imports", "shared"});
-      if (key == "name") profile_.name = text(value);
-      if (key == "description") profile_.description = text(value);
-      if (key == "format") profile_.format = dialect_at(choice(value, kFormats));
-      if (key == "opset") profile_.opset = static_cast<int>(std::clamp(number(value), 0.0, 1000.0));
-      if (key == "runtime") {
-        choice(value, {"builtin", "onnxruntime", "litert", "openvino", "tvm", "tflite-micro"});
-        profile_.runtime = lowercase(text(value));
-      }
-      if (key == "fallback") profile_.fallback = static_cast<Fallback>(choice(value, {"none", "cpu", "one-segment"}));
-      if (key == "other_ops") profile_.takes_other_ops = choice(value, {"refused", "allowed"}) == 1;
-      if (key == "quantization") read_quantization(value);
-      if (key == "custom_ops") custom_ops_ = names(value);
-    });
-  }
-
-  Strings names(const YAML::Node& node) const {
-    if (!node.IsSequence()) return split_list(text(node));
-    Strings all;
-    for (const YAML::Node& each : node) all.push_back(text(each));
-    return all;
-  }
-
-  void mention(Mention::Role role, std::string name, const YAML::Node& at) {
-    mentions_.push_back({role, std::move(name), op_, property_, at.Mark().line + 1, at.Mark().pos});
-  }
-
-  void read_limits(const YAML::Node& map) {
-    for_each_entry(map, [&](const YAML::Node& key_node, const YAML::Node& value) {
-      const std::string key = lowercase(text(key_node));
-      op_.clear();
-      if (key == "tensors") {
-        profile_.every_op.push_back(limit("activations", value, Level::tensor, profile_.evidence, 0));
-      } else if (key == "every_op") {
-        profile_.every_op.push_back(limit("", value, Level::layer, profile_.evidence, 0));
-      } else if (key == "ops" && value.IsSequence()) {
-        for (const YAML::Node& name : value) read_ops(name, YAML::Node());
-      } else if (key == "ops") {
-        for_each_entry(value, [&](const YAML::Node& ops, const YAML::Node& limits) { read_ops(ops, limits); });
-      }
-    });
-    if (const std::optional<Mistake> mistake = first_mistake(profile_, mentions_, custom_ops_)) {
-      bad_input("{}, line {}: {}", origin_, mistake->line, mistake->cause);
-    }
-  }
-
-  void read_imports(const YAML::Node& map) {
-    profile_.imports.clear();
-    for_each_entry(map, [&](const YAML::Node& format, const YAML::Node& limits) {
-      Reader reader(origin_, folder_);
-      reader.profile_ = {.format = dialect_at(choice(format, kFormats)),
-                         .fallback = profile_.fallback,
-                         .evidence = profile_.evidence,
-                         .takes_other_ops = true};
-      reader.read_settings(limits);
-      reader.read_limits(limits);
-      profile_.imports.push_back(std::move(reader.profile_));
-    });
-  }
-
-  void read_ops(const YAML::Node& key, const YAML::Node& limits) {
-    std::set<std::string> seen;
-    for (const std::string& written : split_list(text(key))) {
-      for (const std::string& name : patterns_of_op(profile_.format, written)) {
-        if (!seen.insert(name).second) continue;
-        if (!profile_.ops.contains(name)) mention(Mention::Role::op, name, key);  // a base has checked its own
-        read_op(name, limits);
-      }
-    }
-  }
-
-  // An op may be named several times, and its limits add up. What a base said of it is replaced.
-  void read_op(const std::string& name, const YAML::Node& limits) {
-    op_ = name;
-    if (std::find(own_ops_.begin(), own_ops_.end(), name) == own_ops_.end()) {
-      own_ops_.push_back(name);
-      profile_.ops[name].clear();
-    }
-    if (limits.IsNull() || (limits.IsScalar() && flag(limits))) return;
-    profile_.ops[name].push_back(limits.IsScalar() ? Limit{.bounds = {{Test::never}}, .evidence = profile_.evidence}
-                                                   : limit("", limits, Level::layer, profile_.evidence, 0));
-  }
-
-  Bound bound(Test test, const YAML::Node& value) {
-    if (test == Test::one_of || test == Test::none_of) {
-      const Data operands = data(value);
-      for (const Datum& each : operands) {
-        if (!each.word.empty()) mention(Mention::Role::value, each.word, value);
-      }
-      return {test, operands};
-    }
-    if (test != Test::same_as) return {test, {number(value)}};
-    const Strings keys = split_list(text(value), '.');
-    Level level = Level::layer;
-    for (const std::string& key : keys) level = follow(level, key, value);
-    return {test, {keys.begin(), keys.end()}};
-  }
-
-  Limit limit(std::string key, const YAML::Node& node, Level level, const Evidence& inherited, int depth) {
-    if (depth > kDeepest || ++limits_ > kMostLimits) fail(node, "the limits are nested too deeply, or are too many");
-    Limit result{.key = std::move(key), .evidence = inherited};
-    const auto part = [&](const YAML::Node& each) { return limit("", each, level, result.evidence, depth + 1); };
-    if (node.IsSequence() && node.size() > 0 && !node[0].IsScalar()) {
-      for (const YAML::Node& each : node) result.all.push_back(part(each));
-      return result;
-    }
-    if (!node.IsMap()) {
-      if (level == Level::layer) fail(node, "say what this limit is on, such as stride_h or input");
-      result.bounds.push_back(bound(Test::one_of, node));
-      return result;
-    }
-
-    for (const auto& entry : node) read_evidence(text(entry.first), entry.second, result.evidence);
-    for (const auto& entry : node) {
-      const std::string word = text(entry.first);
-      const YAML::Node& value = entry.second;
-      const auto* test = std::find(kTests.begin(), kTests.end(), word);
-      if (Evidence ignored; read_evidence(word, value, ignored)) continue;
-      if (test != kTests.end() && level != Level::layer) {
-        result.bounds.push_back(bound(static_cast<Test>(test - kTests.begin()), value));
-      } else if (word == "allowed") {
-        if (!flag(value)) result.bounds.insert(result.bounds.begin(), {Test::never});
-      } else if (word == "when" || word == "unless") {
-        (word == "when" ? result.when : result.unless).push_back(part(value));
-      } else if (word == "any_of") {
-        if (!value.IsSequence()) fail(value, "any_of takes a list");
-        for (const YAML::Node& each : value) result.any.push_back(part(each));
-      } else {
-        result.all.push_back(nested(entry.first, value, level, result.evidence, depth + 1));
-      }
-    }
-    return result;
-  }
-
-  Limit nested(const YAML::Node& key, const YAML::Node& value, Level level, const Evidence& evidence, int depth) {
-    std::string word = text(key);
-    if (level == Level::tensor && word == "types") word = "type";
-    if (level == Level::tensor && word == "shape" && value.IsScalar() && lowercase(value.Scalar()) == "static") {
-      return {.key = "static", .bounds = {{Test::one_of, {int64_t{1}}}}, .evidence = evidence};
-    }
-    const Level next = follow(level, word, key);
-    const bool picks_elements = word == "each" || parse_integer(word);
-    const std::string outer = std::exchange(property_, picks_elements ? property_ : word);
-    Limit result = limit(word, value, next, evidence, depth);
-    property_ = outer;
-    return result;
-  }
-
-  Level follow(Level level, const std::string& key, const YAML::Node& at) {
-    const std::optional<Level> next = level_after(level, key, profile_.format, op_);
-    if (!next) fail(at, fmt::format("\"{}\" is not a kind of limit, nor a property that can be limited here", key));
-    if (level == Level::layer) mention(Mention::Role::key, key, at);
-    return *next;
-  }
-
-  std::string origin_;
-  Path folder_;
-  Profile profile_;
-  std::string op_;
-  std::string property_;  // the key whose values the current limit tests
-  Strings own_ops_;
-  std::optional<Strings> custom_ops_;
-  std::vector<Mention> mentions_;
-  int limits_ = 0;
+// A format that has opsets has a built-in target for each: its plain profile, held to that opset.
+struct OpsetTarget {
+  std::string name;
+  Dialect format;
+  int opset;
 };
 
-Profile load(const std::string& name_or_path, const Path& folder, Dialect preferred, int depth) try {
-  const std::string name = lowercase(name_or_path);
-  for (const Embedded& profile : kBuiltIn) {
-    if (profile.file == name + ".yaml")
-      return Reader(std::string(profile.file), {}).read(profile.text, preferred, depth);
+std::vector<OpsetTarget> opset_targets() {
+  std::vector<OpsetTarget> targets;
+  for (const Format* format : formats()) {
+    if (!format->has_opsets()) continue;
+    for (int opset = format->exporter->opsets->oldest; opset <= format->exporter->opsets->newest; ++opset) {
+      targets.push_back({fmt::format("{}-opset{}", format->dialect.id, opset), format->dialect, opset});
+    }
   }
-  const int64_t opset =
-      name.starts_with(kOpsetPrefix) ? parse_integer(name.substr(kOpsetPrefix.size())).value_or(0) : 0;
-  if (opset >= kOldestOpset && opset <= kNewestOpset) {
-    Profile profile = plain_profile(onnx::kDialect);
-    profile.name = name;
-    profile.description = fmt::format("ONNX runtimes and importers that stop at opset {}", opset);
-    profile.opset = static_cast<int>(opset);
-    return profile;
-  }
+  return targets;
+}
 
+Profile profile_of(const OpsetTarget& target) {
+  Profile profile = plain_profile(target.format);
+  profile.name = target.name;
+  profile.description = fmt::format("{} runtimes and importers that stop at opset {}", target.format, target.opset);
+  profile.opset = target.opset;
+  return profile;
+}
+
+// A path is relative to `folder`. `depth` counts the profiles that extend this one.
+Profile load(const std::string& name_or_path, const Path& folder, const Strings& runtimes, Dialect preferred,
+             int depth) {
+  const auto read = [&](std::string_view yaml, const Path& origin, bool is_plain) {
+    ProfileContext context{origin.string(), name_or_path, preferred, runtimes, is_plain};
+    if (depth <= kMostBases) {
+      context.load_base = [&](const std::string& base) {
+        return load(base, origin.parent_path(), runtimes, preferred, depth + 1);
+      };
+    }
+    return read_profile(yaml, context);
+  };
+
+  const std::string name = lowercase(name_or_path);
+  if (const Embedded* built_in = find_built_in(name)) {
+    return read(built_in->text, built_in->file, format_with_id(name) != nullptr);
+  }
+  for (const OpsetTarget& target : opset_targets()) {
+    if (target.name == name) return profile_of(target);
+  }
   const Path path = folder / name_or_path;
   if (!path.has_extension() && !std::filesystem::exists(path)) {
     bad_input("there is no target \"{}\". `opfit targets` lists the built-in ones; a YAML file also serves",
               name_or_path);
   }
-  return Reader(path.string(), path.parent_path()).read(MappedFile(path).text(), preferred, depth);
-} catch (const YAML::Exception& error) {
-  bad_input("{}, line {}: {}", name_or_path, error.mark.line + 1, error.msg);
+  return read(MappedFile(path).text(), path, false);
 }
 
 }  // namespace
 
 Strings built_in_profiles() {
   Strings names;
-  for (const Embedded& profile : kBuiltIn) {
-    names.push_back(Path(profile.file).stem().string());
-    for (int opset = kOldestOpset; profile.file == "onnx.yaml" && opset <= kNewestOpset; ++opset) {
-      names.push_back(fmt::format("{}{}", kOpsetPrefix, opset));
-    }
-  }
-  std::stable_sort(names.begin(), names.end());
+  for (const Embedded& profile : kBuiltIn) names.push_back(Path(profile.file).stem().string());
+  for (const OpsetTarget& target : opset_targets()) names.push_back(target.name);
+  std::ranges::sort(names);
   return names;
 }
 
-Profile load_profile(const std::string& name_or_path, Dialect preferred) {
-  return load(name_or_path, {}, preferred, 0);
+Profile load_profile(const std::string& name_or_path, const Strings& runtimes, Dialect preferred) {
+  return load(name_or_path, {}, runtimes, preferred, 0);
 }
 
-Profile plain_profile(Dialect format) {
+const Profile& plain_profile(Dialect format) {
   thread_local std::map<Dialect, Profile> parsed;  // parsing takes longer than converting a small model
-  if (!parsed.contains(format)) parsed[format] = load_profile(std::string(format.id));
-  return parsed[format];
+  if (const auto known = parsed.find(format); known != parsed.end()) return known->second;
+  const std::string id(format.id);
+  Profile profile =
+      find_built_in(id) ? load_profile(id, {}) : Profile{.name = id, .format = format, .takes_other_ops = true};
+  return parsed.emplace(format, std::move(profile)).first->second;
 }
 
 }  // namespace opfit

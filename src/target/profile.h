@@ -8,7 +8,9 @@
 
 namespace opfit {
 
-constexpr int kProfileVersion = 1;
+constexpr int kProfileVersion = 2;  // the newest that is read; see AxisNaming for version 1
+
+using Gaps = std::set<std::string, std::less<>>;
 
 // What becomes of a layer that the target refuses.
 enum class Fallback : uint8_t {
@@ -17,7 +19,7 @@ enum class Fallback : uint8_t {
   one_segment,  // it and all that follows from it run on the CPU, unless it comes before the accelerator's part
 };
 
-// What a quantizer must know of the target.
+// The target's quantization scheme.
 struct QuantizationNeeds {
   Coverage coverage = Coverage::all;
   DType activations = DType::int8;  // the type of 8-bit activations
@@ -29,30 +31,32 @@ struct QuantizationNeeds {
   DType boundary = DType::unknown;  // the type that inputs and outputs should have; unknown: as the source's
 };
 
-// What one target accepts, in one format's own names.
+// A target, as data: the format that it takes, its legal ops in that format's names, and how to quantize for it.
 struct Profile {
   std::string name;
   std::string description;
   Dialect format = Dialect::core;
-  int opset = 0;        // for ONNX: the newest that it takes, and the one to write
+  int opset = 0;        // the newest that it takes, and the one to write; 0: any
   std::string runtime;  // what verifies a result; empty: the format's own
   Fallback fallback = Fallback::none;
   QuantizationNeeds quantization;
-  std::optional<std::set<std::string, std::less<>>> gaps;  // for LowerOptions::gaps
-  Evidence evidence;                                       // for an op that is not listed
+  std::optional<Gaps> gaps;  // missing kernels and bugs that lowering works around, as in LowerOptions
+  Evidence evidence;         // for an op that is not listed
 
   bool takes_other_ops = false;
   std::vector<Limit> every_op;
   std::map<std::string, std::vector<Limit>, std::less<>> ops;
-  // For files of other formats: the layers that the vendor's own converter turns into what the target gets wrong.
+  // For sources in other formats: limits on the layers that the vendor's own converter turns into illegal ones.
   std::vector<Profile> imports;
 };
 
 Strings built_in_profiles();
 
-// A built-in name or the path of a YAML file; BadInput names the line and the cause. A target that takes several
-// formats is given in `preferred` if that is one of them.
-Profile load_profile(const std::string& name_or_path, Dialect preferred = Dialect::core);
-Profile plain_profile(Dialect format);
+// Takes a built-in name or the path of a YAML file. BadInput names the line and the cause. A target that takes several
+// formats is given in `preferred`, if that is one of them. `runtimes` are the names that its `runtime` may be.
+Profile load_profile(const std::string& name_or_path, const Strings& runtimes, Dialect preferred = Dialect::core);
+
+// The target where none is named: the built-in profile that has the format's id or, lacking that, one without limits.
+const Profile& plain_profile(Dialect format);
 
 }  // namespace opfit

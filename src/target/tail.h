@@ -12,7 +12,7 @@ struct TailCut {
   Strings tensors;       // what the first part gives; empty if there is no first part, or no way to name its results
 };
 
-// The least tail of a graph as read that holds these layers: they, and all that depends on them.
+// Splits a graph as read so that the second part holds these layers and all that depends on them, and nothing else.
 TailCut cut_before(const Graph& graph, const std::set<int>& layers);
 
 }  // namespace opfit

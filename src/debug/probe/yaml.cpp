@@ -22,8 +22,9 @@ std::string items(const Strings& limits, std::string_view indent) {
 
 std::string to_yaml(const Learned& learned, const ProbedCompiler& compiler, const Heading& heading) {
   const std::string_view format = compiler.format->dialect.id;
-  std::string text = fmt::format("version: {}\ndescription: Learned by opfit probe from {} models\nformat: {}\n",
-                                 kProfileVersion, compiler.dtype, format);
+  // Version 1, because the samples' keys were found by counting axes from the end.
+  std::string text = fmt::format("version: 1\ndescription: Learned by opfit probe from {} models\nformat: {}\n",
+                                 compiler.dtype, format);
   if (compiler.opset != 0) text += fmt::format("opset: {}\n", compiler.opset);
   text += fmt::format("source: {}\nfallback: {}\n", quoted(heading.source), heading.fallback);
   text += "grade: unverified  # for the ops that are not listed: they were not tried\n";

@@ -98,10 +98,11 @@ struct Exporter {
   // `write` gives a node at least this version, so that runtimes which would compute it wrongly refuse to load it.
   int (*lowest_safe_version)(const Node& node) = [](const Node&) { return 0; };
 
-  bool keeps_half_arithmetic = false;      // otherwise float16 ops are widened, and only their weights stay float16
-  bool has_node_names = true;              // otherwise a layer goes by the name of its output
-  bool shares_reshaped_weights = true;     // constants of different shapes can point at the same stored bytes
-  bool misreads_square_transpose = false;  // its runtime loses the Transpose of a shared square matrix
+  bool keeps_half_arithmetic = false;   // otherwise float16 ops are widened, and only their weights stay float16
+  bool has_node_names = true;           // otherwise a layer goes by the name of its output
+  bool shares_reshaped_weights = true;  // constants of different shapes can point at the same stored bytes
+  // The gap, if any, of runtimes that lose the Transpose of a square matrix which another layer reads as it is.
+  std::string_view square_transpose_gap;
 };
 
 struct Format {

@@ -83,8 +83,9 @@ bool may_stand_in(Value derived, Value copy, const LowerOptions& options) {
 
 // OpenVINO would merge the Transpose of a square matrix into its MatMul, and then take the weights that it has packed
 // for the other orientation. A further axis keeps it from that.
-Value transposed(Builder& b, Value x, const Perm& perm, const Format& format) {
-  if (!format.exporter->misreads_square_transpose || perm.apply(x.shape()) != x.shape()) {
+Value transposed(Builder& b, Value x, const Perm& perm, const Format& format, const LowerOptions& options) {
+  const std::string_view gap = format.exporter->square_transpose_gap;
+  if (gap.empty() || !options.has_gap(gap) || perm.apply(x.shape()) != x.shape()) {
     return b.add_verbatim(Transpose{perm}, {x})[0];
   }
   Shape shape{1};
@@ -105,7 +106,7 @@ bool derive(const Constant& copy, const Constant& original, const Perm& perm, co
   stored.constant = stored.constant.with_quantization({});
   stored.type = stored.constant.type();
   Value x = original.graph == copy.graph ? original.value : b.constant(stored.constant, stored.name);
-  if (!perm.is_identity()) x = transposed(b, x, perm, format);
+  if (!perm.is_identity()) x = transposed(b, x, perm, format, options);
   if (x.shape() != copy.value.shape()) x = b.add_verbatim(Reshape{copy.value.shape()}, {x})[0];
   for (const Node* node : b.nodes_for({x})) {
     if (why_not_lowered(*node, format, options)) return false;

@@ -8,6 +8,7 @@
 #include "formats/onnx/external_data.h"
 #include "formats/onnx/metadata.h"
 #include "formats/onnx/onnx.h"
+#include "formats/onnx/op_schema.h"
 #include "formats/onnx/opset.h"
 #include "formats/onnx/probe_support.h"
 
@@ -77,6 +78,7 @@ constinit const Format kFormat{
     .extension = ".onnx",
     .importer = &kImporter,
     .exporter = &kExporter,
+    .schema = op_schema,
     .metadata = &kMetadataSupport,
     .probing = &kProbeSupport,
 };

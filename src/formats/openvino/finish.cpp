@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "formats/common/lower.h"
+#include "formats/openvino/gaps.h"
 #include "formats/openvino/int8_products.h"
 #include "formats/openvino/lower/random.h"
 #include "formats/openvino/openvino.h"
@@ -110,7 +111,7 @@ void finish(Model& model, const LowerOptions& options) {
   }
   for_each_graph(model.graph, [&](Graph& graph) {
     drop_idle_converts(graph);
-    protect_zero_points(graph);
+    if (options.has_gap(gap::kTransposedConvZeroPoint)) protect_zero_points(graph);
     if (options.kernels_saturate) avoid_saturation(graph);
     keep_noise_apart(graph);
     if (options.half_weights != HalfWeights::none) halve_weights(graph, options.half_weights);

@@ -1,7 +1,10 @@
 #include "formats/common/annotations.h"
+#include "formats/common/lower.h"
 #include "formats/common/probe_support.h"
+#include "formats/openvino/gaps.h"
 #include "formats/openvino/lower/wide_integers.h"
 #include "formats/openvino/metadata.h"
+#include "formats/openvino/op_schema.h"
 #include "formats/openvino/openvino.h"
 #include "formats/openvino/weights.h"
 #include "support/words.h"
@@ -25,8 +28,8 @@ std::vector<Path> weight_files(const Path& path, const Model& /*model*/) {
 }
 
 // A source that is IR already means what OpenVINO computes, in 32 bits.
-Problems prepare(Graph& graph, Dialect origin, const LowerOptions& /*options*/) {
-  return origin == kDialect ? Problems() : split_wide_integers(graph);
+Problems prepare(Graph& graph, Dialect origin, const LowerOptions& options) {
+  return origin != kDialect && options.has_gap(gap::kWideIntegers) ? split_wide_integers(graph) : Problems();
 }
 
 constexpr Importer kImporter{
@@ -46,7 +49,7 @@ constexpr Exporter kExporter{
     .write = write,
     .weight_files = [](const Path& path) { return std::vector{weights_path(path)}; },
     .prepare = prepare,
-    .misreads_square_transpose = true,
+    .square_transpose_gap = gap::kSharedSquareWeights,
 };
 
 constexpr ProbeSupport kProbeSupport{.layers_take_bias = false};
@@ -58,6 +61,7 @@ constinit const Format kFormat{
     .extension = ".xml",
     .importer = &kImporter,
     .exporter = &kExporter,
+    .schema = op_schema,
     .metadata = &kMetadataSupport,
     .probing = &kProbeSupport,
 };

@@ -1,6 +1,7 @@
 #include "formats/tflite/extras.h"
 #include "formats/tflite/lower/tidy.h"
 #include "formats/tflite/metadata.h"
+#include "formats/tflite/op_schema.h"
 #include "formats/tflite/probe_support.h"
 #include "formats/tflite/tflite.h"
 
@@ -39,6 +40,7 @@ constinit const Format kFormat{
     .quantizes_in_types = true,
     .importer = &kImporter,
     .exporter = &kExporter,
+    .schema = op_schema,
     .metadata = &kMetadataSupport,
     .probing = &kProbeSupport,
 };

@@ -43,7 +43,7 @@ def write(format_name, names):
     entries = [" ".join([f"{op}:", *sorted(attributes)]) for op, attributes in sorted(names.items())]
     text = "\n".join(textwrap.fill(entry, 120, subsequent_indent="  ", break_on_hyphens=False) for entry in entries)
     heading = "// Each op, with the attributes of all its versions. scripts/op-names writes this file."
-    (ROOT / f"src/target/{format_name}_names.inc").write_text(f'{heading}\nR"(\n{text}\n)"\n')
+    (ROOT / f"src/formats/{format_name}/op_names.inc").write_text(f'{heading}\nR"(\n{text}\n)"\n')
 
 
 if __name__ == "__main__":

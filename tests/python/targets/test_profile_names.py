@@ -102,7 +102,7 @@ def test_profiles_for_other_vendors_open():
 @pytest.mark.parametrize("format_name", ["onnx", "openvino"])
 def test_the_listed_names_are_the_vendors_own(format_name):
     """A newer package may know more, and scripts/op-names then adds it."""
-    text = (ROOT / f"src/target/{format_name}_names.inc").read_text()
+    text = (ROOT / f"src/formats/{format_name}/op_names.inc").read_text()
     listed = {op: set(rest.split()) for op, rest in re.findall(r"^(\w+):(.*(?:\n .*)*)", text, re.MULTILINE)}
     known = getattr(op_names, f"of_{format_name}")()
     confirmed = [op for op, attributes in listed.items() if op in known and attributes <= known[op]]

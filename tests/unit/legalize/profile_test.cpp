@@ -1,5 +1,6 @@
 #include <fstream>
 
+#include "formats/common/op_schema.h"
 #include "formats/tflite/tflite.h"
 #include "support/graphs.h"
 #include "support/platform/file.h"
@@ -28,7 +29,7 @@ Profile profile_of(std::string_view yaml) {
   const Path path = Path(::testing::TempDir()) / fmt::format("profile-{}.yaml", getpid());
   std::ofstream(path) << yaml;
   const std::shared_ptr<void> cleanup(nullptr, [&](void*) { std::filesystem::remove(path); });
-  return load_profile(path.string());
+  return load_profile(path.string(), {"builtin"});
 }
 
 Value layer(Graph& graph, std::string type, Values inputs, Attributes attributes = {}) {
@@ -51,7 +52,7 @@ std::string error_of(std::string_view yaml) {
 }
 
 TEST(Profile, EachBuiltInOneLoads) {
-  for (const std::string& name : built_in_profiles()) EXPECT_EQ(load_profile(name).name, name);
+  for (const std::string& name : built_in_profiles()) EXPECT_EQ(load_profile(name, {}).name, name);
 }
 
 TEST(Profile, SaysWhatWasFoundAndWhatIsAllowed) {
@@ -94,10 +95,30 @@ TEST(Profile, ExtendsABuiltInOne) {
   EXPECT_EQ(why_illegal(profile, *layer(graph, "ADD", {}).producer()), std::nullopt);
 }
 
+TEST(Profile, TakesTheSchemeAndTheGapsOfItsFormatUnlessItHasItsOwn) {
+  const Profile old = profile_of("version: 1\nextends: edgetpu\nformat: onnx");
+  EXPECT_EQ(old.quantization.coverage, Coverage::convolutions);
+  EXPECT_EQ(old.quantization.activations, DType::uint8);
+  EXPECT_EQ(old.gaps, plain_profile(old.format).gaps);
+
+  const Profile own = profile_of("quantization: {coverage: products}\ngaps: [auto-pad]\nformat: onnx");
+  EXPECT_EQ(own.quantization.coverage, Coverage::products);
+  EXPECT_EQ(own.gaps, Gaps{"auto-pad"});
+}
+
+TEST(OpSchema, GivesEachAxisItsRole) {
+  EXPECT_EQ(axis_roles(kChannelsFirst, 4), "NCHW");
+  EXPECT_EQ(axis_roles(kChannelsFirst, 3), "NCW");
+  EXPECT_EQ(axis_roles(kChannelsFirst, 1), "C");
+  EXPECT_EQ(axis_roles(kChannelsLast, 5), "NNHWC");
+  EXPECT_EQ(axis_roles(kChannelsLast, 0), "");
+}
+
 TEST(Profile, MistakesAreNamedWithTheirLine) {
   EXPECT_EQ(error_of("format: tflite\nops:\n  ADD: {input: {rnak: 4}}"),
             "line 3: \"rnak\" is not a kind of limit, nor a property that can be limited here");
-  EXPECT_EQ(error_of("version: 2\nformat: onnx"), "line 1: this opfit reads profiles of version 1");
+  EXPECT_EQ(error_of("version: 3\nformat: onnx"), "line 1: this opfit reads profiles of versions 1 to 2");
+  EXPECT_EQ(error_of("format: onnx\nruntime: abacus"), "line 2: \"abacus\" is not one of builtin");
   EXPECT_EQ(error_of("format: caffe"), "line 1: \"caffe\" is not one of onnx, tflite, openvino");
 }
 

@@ -1,6 +1,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "formats/onnx/gaps.h"
 #include "formats/onnx/lower/emit.h"
 
 namespace opfit::onnx {
@@ -223,9 +224,11 @@ Outcome lower_binary(Lowering& b, const Binary& op, const Node& n) {
       return b.floor_of_quotient(x, y);
     case BinaryFn::floor_mod:
       return x.is_float() ? float_floor_mod(b, x, y) : plain("Mod");
-    case BinaryFn::trunc_mod:  // ONNX Runtime takes large integers through double
-      return byte_size(x.dtype()) < 8 || x.is_float() ? plain("Mod", {{"fmod", 1}})
-                                                      : b.minus(x, b.times(b.divide(x, y), y));
+    case BinaryFn::trunc_mod:
+      if (byte_size(x.dtype()) == 8 && !x.is_float() && b.options().has_gap(gap::kInt64Mod)) {
+        return b.minus(x, b.times(b.divide(x, y), y));
+      }
+      return plain("Mod", {{"fmod", 1}});
     case BinaryFn::squared_difference: {
       const Value difference = b.minus(x, y);
       return b.times(difference, difference);

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "formats/onnx/elements.h"
+#include "formats/onnx/gaps.h"
 #include "formats/onnx/lower/random.h"
 #include "formats/onnx/onnx.h"
 #include "formats/onnx/opset.h"
@@ -95,6 +96,22 @@ Facts facts_of(std::string_view type) {
   return found == table.end() ? Facts{} : found->second;
 }
 
+// The types that the standard gives an op, and ONNX Runtime's kernels lack.
+DTypes further_standard_dtypes(std::string_view type, int opset) {
+  const auto is_among = [&](std::initializer_list<std::string_view> types) {
+    return std::ranges::count(types, type) > 0;
+  };
+  if (is_among({"Add", "Sub", "Mul", "Div"})) return opset >= 14 ? kNumbers : 0;
+  if (is_among({"Min", "Max", "Clip"})) return opset >= 12 ? kNumbers : kFloats;
+  if (is_among({"Equal", "Less", "Greater", "LessOrEqual", "GreaterOrEqual", "TopK", "Pad", "ArgMin", "ArgMax"})) {
+    return opset >= 11 ? kNumbers : 0;
+  }
+  if (is_among({"Where", "DepthToSpace", "SpaceToDepth"})) return kAny;
+  if (type == "Neg") return dtypes(DType::int8, DType::int16);
+  if (type == "CumSum" || type.starts_with("Reduce")) return kUnsigned;
+  return (facts_of(type).kernels & kSingle) == kSingle ? kFloats : 0;
+}
+
 // The kinds that hold every value of this one, the cheapest first.
 std::vector<DType> wider_dtypes(DType dtype) {
   if (is_float(dtype)) return {DType::float32, DType::float64};
@@ -131,14 +148,16 @@ Value emit(Lowering& b, std::string_view type, const Values& inputs, const Type&
 
 DType working_dtype(const Lowering& b, std::string_view type, DType dtype) {
   const Facts facts = facts_of(type);
-  const DTypes kernels = facts.kernels | (opset(b) >= facts.later_since ? facts.later_kernels : 0);
+  const bool has_gap = b.options().has_gap(gap::kKernelTypes);
+  const DTypes kernels = facts.kernels | (opset(b) >= facts.later_since ? facts.later_kernels : 0) |
+                         (has_gap ? 0 : further_standard_dtypes(type, opset(b)));
   if ((kernels & dtypes(dtype)) != 0) return dtype;
   if (byte_size(dtype) < 8) {
     for (const DType wider : wider_dtypes(dtype)) {
       if ((kernels & dtypes(wider)) != 0) return wider;
     }
   }
-  decline("ONNX Runtime has no {} for {} at opset {}", type, dtype, opset(b));
+  decline("{} has no {} for {} at opset {}", has_gap ? "ONNX Runtime" : "ONNX", type, dtype, opset(b));
 }
 
 Value stored_as(Lowering& b, Value x, const Encoding& encoding) {

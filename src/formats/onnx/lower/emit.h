@@ -16,7 +16,7 @@ Value emit(Lowering& b, std::string_view type, const Values& inputs, const Type&
 // Imports the opset for a form of an op, or refuses: "`what` needs opset 18".
 Value needing(Lowering& b, int needed_opset, std::string_view what, Value result);
 
-// A kind that ONNX Runtime has this op's kernel for, and that holds every value of `kind`. Refuses if there is none.
+// A type that the target has this op's kernel for, and that holds every value of `dtype`. Refuses if there is none.
 DType working_dtype(const Lowering& b, std::string_view type, DType dtype);
 // The same stored values under another encoding: a Cast, or an Identity that `finish` drops.
 Value stored_as(Lowering& b, Value x, const Encoding& encoding);

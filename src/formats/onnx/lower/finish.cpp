@@ -5,6 +5,7 @@
 
 #include "formats/onnx/elements.h"
 #include "formats/onnx/fields.h"
+#include "formats/onnx/gaps.h"
 #include "formats/onnx/lower/emit.h"
 #include "formats/onnx/lower/int8_movement.h"
 #include "formats/onnx/lower/shared_int8.h"
@@ -105,14 +106,13 @@ void join_slices(Graph& graph, const LowerOptions& options) {
   }
 }
 
-// Not the 8-bit ones: ONNX Runtime changes zero points in place.
-void share_small_constants(Graph& graph) {
+void share_small_constants(Graph& graph, const LowerOptions& options) {
   std::map<std::string, Value> firsts;
   for (Node* node : graph.nodes()) {
     for (size_t i = 0; i < node->inputs.size(); ++i) {
       const Value x = node->inputs[i];
       if (!x || !x.is_constant() || !x.name().empty() || x.constant().count() >= kSmallConstant) continue;
-      if (byte_size(x.dtype()) == 1) continue;
+      if (byte_size(x.dtype()) == 1 && options.has_gap(gap::kSharedZeroPoints)) continue;
       const Bytes bytes = x.constant().bytes();
       const std::string key =
           to_string(x.type()) + std::string(reinterpret_cast<const char*>(bytes.data()), bytes.size());
@@ -168,10 +168,10 @@ void finish(Model& model, const LowerOptions& options) {
     drop_identities(graph);
     import_opset(graph, opset);
     join_slices(graph, options);
-    if (opset >= 12) move_in_int8(graph);
+    if (opset >= 12 && options.has_gap(gap::kInt8Movement)) move_in_int8(graph);
     if (options.kernels_saturate) avoid_saturation(graph);
-    make_shared_weights_unsigned(graph);
-    share_small_constants(graph);
+    if (options.has_gap(gap::kSharedInt8Weights)) make_shared_weights_unsigned(graph);
+    share_small_constants(graph, options);
     if (half != HalfWeights::none) compress_weights(graph, half, opset);
   });
   model.graph.prune();

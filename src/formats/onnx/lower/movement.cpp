@@ -3,6 +3,7 @@
 #include <limits>
 
 #include "formats/common/lowering_helpers.h"
+#include "formats/onnx/gaps.h"
 #include "formats/onnx/lower/emit.h"
 
 namespace opfit::onnx {
@@ -143,7 +144,9 @@ bool would_fold_wrongly(const Pad& op, const Node& n) {
 }
 
 Outcome lower_pad(Lowering& b, const Pad& op, const Node& n) {
-  if (would_fold_wrongly(op, n)) return refuse("ONNX Runtime's optimiser would drop the zeros before a MaxPool");
+  if (b.options().has_gap(gap::kPadBeforeMaxPool) && would_fold_wrongly(op, n)) {
+    return refuse("ONNX Runtime's optimiser would drop the zeros before a MaxPool");
+  }
   const Value x = n.input(0);
   const Type& type = n.output().type();
   if (op.mode == PadMode::symmetric || (op.mode == PadMode::wrap && opset(b) < 19)) {
@@ -151,7 +154,7 @@ Outcome lower_pad(Lowering& b, const Pad& op, const Node& n) {
   }
   for (int axis = 0; axis < x.rank() && op.mode != PadMode::constant && op.mode != PadMode::edge; ++axis) {
     const Dim widest = max(op.before[axis], op.after[axis]);
-    if (widest != 0 && is_less(widest, x.dim(axis)) == false) {
+    if (widest != 0 && is_less(widest, x.dim(axis)) == false && b.options().has_gap(gap::kWidePad)) {
       return refuse("ONNX Runtime pads by less than an axis' size in mode {}", op.mode);
     }
   }

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "formats/onnx/gaps.h"
 #include "formats/onnx/lower/emit.h"
 
 namespace opfit::onnx {
@@ -87,11 +88,12 @@ Outcome lower_norm_written_out(Lowering& b, const Normalize& op, const Node& n) 
 // ONNX Runtime takes rank 4, an odd size and positive factors.
 Outcome lower_lrn(Lowering& b, const Lrn& op, const Node& n) {
   if (op.channels_last) return refuse("ONNX needs channels first");
-  if (op.size % 2 == 0 || op.alpha <= 0 || op.beta <= 0) {
+  const bool is_limited = b.options().has_gap(gap::kLrnSettings);
+  if (is_limited && (op.size % 2 == 0 || op.alpha <= 0 || op.beta <= 0)) {
     return refuse("ONNX Runtime's LRN needs an odd size, and alpha and beta above zero");
   }
   Value x = n.input(0);
-  if (x.rank() != 4) x = b.reshape(x, {x.dim(0), x.dim(1), product(spatial_part(x.shape(), false)), 1});
+  if (is_limited && x.rank() != 4) x = b.reshape(x, {x.dim(0), x.dim(1), product(spatial_part(x.shape(), false)), 1});
   const Value y =
       compute(b, "LRN", {x}, x.type(), {{"size", op.size}, {"alpha", op.alpha}, {"beta", op.beta}, {"bias", op.bias}});
   return b.reshape(y, n.output().shape());

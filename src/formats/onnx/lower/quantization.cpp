@@ -1,5 +1,6 @@
 #include "formats/common/lowering_helpers.h"
 #include "formats/onnx/elements.h"
+#include "formats/onnx/gaps.h"
 #include "formats/onnx/lower/dynamic.h"
 
 namespace opfit::onnx {
@@ -61,8 +62,8 @@ Outcome lower_dequantize(Lowering& b, const Dequantize& /*op*/, const Node& n) {
   const std::optional<int> first = first_opset_for(encoding);
   const Quantization& q = encoding.quantization;
   // Products of plain integers must be exact, and ONNX Runtime rounds what it multiplies by a DequantizeLinear.
-  const bool is_unscaled =
-      x.is_constant() && byte_size(x.dtype()) == 1 && std::ranges::count(q.scales, 1.0F) == std::ssize(q.scales);
+  const bool is_unscaled = b.options().has_gap(gap::kUnscaledDequantize) && x.is_constant() &&
+                           byte_size(x.dtype()) == 1 && std::ranges::count(q.scales, 1.0F) == std::ssize(q.scales);
   if (first && can_use(b, *first) && !is_unscaled) return linear(b, "DequantizeLinear", x, encoding, n.output().type());
 
   // The Cast is emitted even for a constant, so that weights stay small.
@@ -90,7 +91,7 @@ Value integer_product(Lowering& b, std::string_view type, Value x, Value weights
       (q.is_per_axis() && q.axis != weight_axis) || q.zero_points != Ints(q.zero_points.size(), q.zero_points[0])) {
     return {};
   }
-  if (type == "ConvInteger" && stored.dtype() == DType::int8) {  // most releases of ONNX Runtime take only uint8 there
+  if (type == "ConvInteger" && stored.dtype() == DType::int8 && b.options().has_gap(gap::kSignedConvInteger)) {
     for (int64_t& zero_point : q.zero_points) zero_point += 128;
     stored = b.constant(stored.constant().converted({DType::uint8, q}), stored.name());
   }

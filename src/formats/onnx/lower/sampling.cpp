@@ -3,6 +3,7 @@
 
 #include "formats/common/nearest.h"
 #include "formats/common/tables.h"
+#include "formats/onnx/gaps.h"
 #include "formats/onnx/lower/emit.h"
 
 // Resizing, grid sampling and the ops of detectors.
@@ -108,19 +109,22 @@ Outcome lower_resize(Lowering& b, const Resize& given, const Node& n) {
   Resize op = is_outdated ? without_tf_coordinates(given) : given;
   const Value x = n.input(0);
   const Type& type = n.output().type();
-  if (op.sampling != Sampling::nearest && x.rank() == 3 && op.coordinates != Coordinates::tf_half_pixel_for_nn) {
+  const bool has_few_ranks = op.sampling != Sampling::nearest && b.options().has_gap(gap::kSamplingRank);
+  if (has_few_ranks && x.rank() == 3 && op.coordinates != Coordinates::tf_half_pixel_for_nn) {
     op.sizes.insert(op.sizes.begin(), 1);
     if (!op.scales.empty()) op.scales.insert(op.scales.begin(), 1);
     return b.squeeze(b.add(op, b.unsqueeze(x, {2})), {2});
   }
-  if (op.sampling != Sampling::nearest && x.rank() != 4 && (op.sampling == Sampling::cubic || x.rank() != 5)) {
+  if (has_few_ranks && x.rank() != 4 && (op.sampling == Sampling::cubic || x.rank() != 5)) {
     return refuse("ONNX Runtime has no {} Resize for rank {}", op.sampling, x.rank());
   }
 
   const Shape old_sizes = spatial_part(x.shape(), false);
   if (is_outdated && !has_same_cells(given, op, old_sizes))
     return refuse("half_pixel rounds some positions to another cell");
-  if (breaks_when_optimised(op, x)) return refuse("ONNX Runtime cannot run this Resize after a Transpose");
+  if (b.options().has_gap(gap::kResizeAfterTranspose) && breaks_when_optimised(op, x)) {
+    return refuse("ONNX Runtime cannot run this Resize after a Transpose");
+  }
   const std::optional<Floats> scales = scales_for(op, old_sizes);
   if (!scales && !ignores_scales(op, old_sizes)) return refuse("ONNX's Resize takes sizes or scales, and it has both");
   const Value omitted = opset(b) < 13 ? b.constant(Tensor::of_floats({})) : Value();
@@ -135,7 +139,7 @@ Outcome lower_resize(Lowering& b, const Resize& given, const Node& n) {
 
 Outcome lower_grid_sample(Lowering& b, const GridSample& op, const Node& n) {
   const int rank = n.input(0).rank();
-  if (rank != 4 && (rank != 5 || op.sampling == Sampling::cubic)) {
+  if (rank != 4 && (rank != 5 || op.sampling == Sampling::cubic) && b.options().has_gap(gap::kSamplingRank)) {
     return refuse("ONNX Runtime has no {} GridSample for rank {}", op.sampling, rank);
   }
   const bool has_old_names = opset(b) < 20 && rank == 4 && op.sampling != Sampling::nearest;
@@ -147,7 +151,9 @@ Outcome lower_grid_sample(Lowering& b, const GridSample& op, const Node& n) {
 }
 
 Outcome lower_roi_align(Lowering& b, const RoiAlign& op, const Node& n) {
-  if (opset(b) > 21) return refuse("ONNX Runtime has no RoiAlign above opset 21");
+  if (opset(b) > 21 && b.options().has_gap(gap::kRoiAlignOpset)) {
+    return refuse("ONNX Runtime has no RoiAlign above opset 21");
+  }
   Attributes attributes{{"mode", op.fn == PoolFn::max ? "max" : "avg"},
                         {"output_height", op.height},
                         {"output_width", op.width},

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "formats/common/arrays.h"
+#include "formats/onnx/gaps.h"
 #include "formats/onnx/lower/dynamic.h"
 #include "formats/onnx/lower/int8_movement.h"
 #include "support/limits.h"
@@ -25,10 +26,10 @@ std::optional<Attribute> fixed_pads(const Window& window) {
 }
 
 // ONNX Runtime's auto_pad goes wrong with a dilation, and with a stride above the kernel's size.
-std::optional<Attribute> automatic_pads(const Window& window, const Shape& sizes, const Ints& kernel) {
-  if (is_dilated(window) || !std::equal(kernel.begin(), kernel.end(), window.strides.begin(), std::greater_equal())) {
-    return std::nullopt;
-  }
+std::optional<Attribute> automatic_pads(const Lowering& b, const Window& window, const Shape& sizes,
+                                        const Ints& kernel) {
+  const bool skips_cells = !std::equal(kernel.begin(), kernel.end(), window.strides.begin(), std::greater_equal());
+  if (b.options().has_gap(gap::kAutoPad) && (is_dilated(window) || skips_cells)) return std::nullopt;
   if (window == window.unpadded().same(sizes, kernel)) return Attribute("auto_pad", "SAME_UPPER");
   if (window == window.unpadded().same(sizes, kernel, true)) return Attribute("auto_pad", "SAME_LOWER");
   return std::nullopt;
@@ -47,7 +48,7 @@ Outcome lower_conv(Lowering& b, const Conv& op, const Node& n) {
   attributes.set({"group", op.groups});
   if (const auto pads = fixed_pads(op.window)) {
     attributes.set(*pads);
-  } else if (const auto automatic = automatic_pads(op.window, spatial_part(inputs[0].shape(), false), kernel)) {
+  } else if (const auto automatic = automatic_pads(b, op.window, spatial_part(inputs[0].shape(), false), kernel)) {
     attributes.set(*automatic);
   } else {
     inputs[0] = pad_spatially(b, inputs[0], op.window, false);
@@ -142,16 +143,19 @@ Outcome lower_padded_average(Lowering& b, const Pool& op, const Node& n) {
 
 Outcome lower_pool(Lowering& b, const Pool& op, const Node& n) {
   if (op.channels_last) return refuse("ONNX needs channels first");
-  if (op.window.rank() > 3) return refuse("it pools over {} axes, and ONNX Runtime over at most 3", op.window.rank());
+  if (op.window.rank() > 3 && b.options().has_gap(gap::kPoolRank)) {
+    return refuse("it pools over {} axes, and ONNX Runtime over at most 3", op.window.rank());
+  }
   const Value x = n.input(0);
   const Type& type = n.output().type();
-  if (op.fn == PoolFn::average && is_dilated(op.window) && is_dequantized(x)) {
+  if (op.fn == PoolFn::average && is_dilated(op.window) && is_dequantized(x) &&
+      b.options().has_gap(gap::kQuantizedDilatedPool)) {
     return refuse("ONNX Runtime's quantized AveragePool has no dilation");
   }
   const Shape sizes = spatial_part(x.shape(), false);
   if (const auto pads = narrow_pads(op.window, op.kernel)) return pool(b, op, x, type, {*pads});
   if (!is_known(sizes)) {
-    if (const auto pads = automatic_pads(op.window, sizes, op.kernel)) return pool(b, op, x, type, {*pads});
+    if (const auto pads = automatic_pads(b, op.window, sizes, op.kernel)) return pool(b, op, x, type, {*pads});
     if (const auto pads = pads_before_ceiling(op.window, sizes, op.kernel); pads && opset(b) >= 10) {
       return pool(b, op, x, type, {*pads, {"ceil_mode", 1}});
     }

@@ -1,5 +1,6 @@
 #include "formats/common/control.h"
 
+#include "formats/openvino/gaps.h"
 #include "formats/openvino/lower/patterns.h"
 #include "formats/openvino/lower/random.h"
 
@@ -101,7 +102,8 @@ Outcome lower_loop(Lowering& b, const Loop& op, const Node& n) {
   inputs[0] = trip_count(b, inputs[0]);
   inputs[1] = condition_for_noise(b, n);
   Ints changing;
-  for (int i = 0; i < op.carried && n.outputs.size() > 1; ++i) {
+  const bool may_lose_outputs = n.outputs.size() > 1 && b.options().has_gap(gap::kUnusedLoopOutputs);
+  for (int i = 0; i < op.carried && may_lose_outputs; ++i) {
     if (n.output(i).shape() != n.input(i + 2).shape()) changing.push_back(i);
   }
   Types types = n.output_types();

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "formats/openvino/gaps.h"
 #include "formats/openvino/lower/patterns.h"
 
 // The CPU device adds and multiplies integers exactly, but divides them in float32.
@@ -75,7 +76,7 @@ bool is_division(BinaryFn fn) {
 }
 
 Value divide(Lowering& b, BinaryFn fn, Value top, Value bottom, const Type& result) {
-  if (top.is_float()) return directly(b, fn, top, bottom, result);
+  if (top.is_float() || !b.options().has_gap(gap::kIntegerDivision)) return directly(b, fn, top, bottom, result);
   if (byte_size(top.dtype()) == 1) {  // a quotient that is stored as a byte is rounded
     const Value wide =
         directly(b, fn, b.cast(top, DType::int32), b.cast(bottom, DType::int32), result.with_dtype(DType::int32));

@@ -3,6 +3,7 @@
 
 #include "formats/common/operands.h"
 #include "formats/common/suppression.h"
+#include "formats/openvino/gaps.h"
 #include "formats/openvino/lower/patterns.h"
 
 namespace opfit::openvino {
@@ -52,7 +53,9 @@ Outcome lower_gather_elements(Lowering& b, const GatherElements& op, const Node&
     crop.ranges.push_back(Range::whole((axis == op.axis ? x : indices).dim(axis)));
   x = b.add(crop, x);
   // OpenVINO takes away a Slice that it finds here, and then rejects the shapes.
-  if (const auto* slice = x.made_by<Slice>()) x = emit_strided_slice(b, *slice, x.producer()->input(0));
+  if (const auto* slice = x.made_by<Slice>(); slice && b.options().has_gap(gap::kSliceBeforeGatherElements)) {
+    x = emit_strided_slice(b, *slice, x.producer()->input(0));
+  }
   return emit(b, {"GatherElements", 6}, {x, indices}, n.output().type(), {{"axis", op.axis}});
 }
 

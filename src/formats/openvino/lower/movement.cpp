@@ -2,6 +2,7 @@
 #include <limits>
 
 #include "formats/common/lowering_helpers.h"
+#include "formats/openvino/gaps.h"
 #include "formats/openvino/lower/patterns.h"
 
 namespace opfit::openvino {
@@ -45,7 +46,8 @@ bool resembles_channel_shuffle(const Shape& from, const Shape& to) {
 
 Outcome lower_reshape(Lowering& b, const Reshape& op, const Node& n) {
   Value x = n.input(0);
-  if (resembles_channel_shuffle(x.shape(), op.shape) && !x.quantization().is_per_axis()) {
+  if (b.options().has_gap(gap::kChannelShuffle) && resembles_channel_shuffle(x.shape(), op.shape) &&
+      !x.quantization().is_per_axis()) {
     x = emit(b, {"Unsqueeze"}, {x, b.ints({4})}, x.type().with_shape({x.dim(0), x.dim(1), x.dim(2), x.dim(3), 1}));
   }
   const std::optional<Ints> pattern = constant_pattern(x.shape(), op.shape);

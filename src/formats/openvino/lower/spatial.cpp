@@ -4,6 +4,7 @@
 
 #include "formats/common/arrays.h"
 #include "formats/common/nearest.h"
+#include "formats/openvino/gaps.h"
 #include "formats/openvino/infinity.h"
 #include "formats/openvino/lower/patterns.h"
 #include "formats/openvino/nearest_cell.h"
@@ -59,6 +60,7 @@ bool may_lose_stride(const Node& n) {
 }
 
 Outcome lower_stride_as_slice(Lowering& b, const Conv& op, const Node& n) {
+  if (!b.options().has_gap(gap::kPointwiseStride)) return Outcome::no_match();
   const Window unit = Window::unit(op.window.rank());
   if (op.channels_last || op.window.strides == unit.strides || !may_lose_stride(n)) return Outcome::no_match();
   real_result(n);
@@ -74,6 +76,7 @@ Outcome lower_stride_as_slice(Lowering& b, const Conv& op, const Node& n) {
 
 // With AVX-512, a stride goes wrong on one channel that is narrower than the kernel. A single window needs no stride.
 Outcome lower_single_window(Lowering& b, const Conv& op, const Node& n) {
+  if (!b.options().has_gap(gap::kSingleWindowStride)) return Outcome::no_match();
   const Value x = n.input(0);
   if (op.channels_last || x.dim(1) != 1 || op.window.strides.back() == 1 || n.output().shape().back() != 1) {
     return Outcome::no_match();
@@ -105,6 +108,7 @@ Outcome lower_conv(Lowering& b, const Conv& op, const Node& n) {
 // The CPU device knows packed weights by their address and shape, so it would take those of a Convolution that shares
 // them. A Transpose, which it folds while loading, gives them an address of their own.
 Value set_apart(Lowering& b, Value weights) {
+  if (!b.options().has_gap(gap::kSharedSquareWeights)) return weights;
   if (!weights.is_constant() || !is_shared(weights) || weights.dim(0) != weights.dim(1)) return weights;
   const Transpose swap{Perm::swapping(weights.rank(), 0, 1)};
   return b.add_verbatim(swap, {b.add(swap, weights)})[0];
@@ -186,7 +190,9 @@ Outcome lower_pool(Lowering& b, const Pool& op, const Node& n) {
   if (kIsNewer) attributes->set({"dilations", op.window.dilations});
   if (!is_max) {
     // OpenVINO would take a Pad into the pool, and then count the cells that hang over. A Maximum keeps them apart.
-    if (x.made_by<Pad>() && !has_fixed_padding(op.window)) x = b.maximum(x, std::numeric_limits<float>::lowest());
+    if (x.made_by<Pad>() && !has_fixed_padding(op.window) && b.options().has_gap(gap::kPadBeforeAveragePool)) {
+      x = b.maximum(x, std::numeric_limits<float>::lowest());
+    }
     attributes->set({"exclude-pad", true});
     return emit(b, {"AvgPool", kIsNewer ? 16 : 1}, {x}, type, *attributes);
   }

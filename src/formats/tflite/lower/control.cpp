@@ -1,5 +1,6 @@
 #include "formats/common/control.h"
 
+#include "formats/tflite/gaps.h"
 #include "formats/tflite/lower/families.h"
 
 namespace opfit::tflite::patterns {
@@ -25,7 +26,7 @@ Outcome lower_if(Lowering& b, const If&, const Node& n) {
   const Values arguments(n.inputs.begin() + 1, n.inputs.end());
   Values inputs = n.inputs;
   for (const Value x : arguments) {
-    if (!x.type().is_static()) inputs.push_back(int32_list(b, x.shape()));
+    if (!x.type().is_static() && b.options().has_gap(gap::kUntakenBranch)) inputs.push_back(int32_list(b, x.shape()));
   }
   const auto branch = [&](const char* role) {
     return inputs == n.inputs ? n.body(role).clone() : checked_when_taken(b, n.body(role), arguments);

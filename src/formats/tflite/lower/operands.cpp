@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "formats/tflite/gaps.h"
+
 namespace opfit::tflite::patterns {
 namespace {
 
@@ -109,7 +111,7 @@ Value emit_with_fixed_range(Lowering& b, std::string_view op, Value x, const Typ
 }
 
 Value emit_copy(Lowering& b, Value x) {
-  if (x.type().count() == 0) return b.emit("CAST", {x}, x.type());  // XNNPACK would take a RESHAPE, and fail
+  if (x.type().count() == 0 && b.options().has_gap(gap::kEmptyReshape)) return b.emit("CAST", {x}, x.type());
   if (x.type().ranked && x.rank() == 0) return b.emit("SQUEEZE", {x}, x.type());
   const Value shape = x.type().is_static()
                           ? b.ints(to_ints(x.shape()), DType::int32)
