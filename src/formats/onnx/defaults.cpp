@@ -53,7 +53,7 @@ Strings hide_defaults(Graph& graph, const std::function<bool(Value)>& stays) {
 
 bool hides_default(const Node& node) { return node.domain == kOwnDomain && node.type == kHidingOp; }
 
-// The writer finds constants by their users, so an Identity that nothing reads stands in for a lost one.
+// The writer finds constants through their users. So a default that has lost all users gets an unused Identity.
 void reveal_defaults(Graph& graph) {
   for (Node* node : graph.nodes()) {
     if (!hides_default(*node)) continue;

@@ -8,12 +8,9 @@ namespace opfit::onnx {
 
 constexpr const char* kInputDeclaration = "input_declaration";  // the ValueInfoProto
 
-// Before importing. Puts each default that `stays` accepts behind a node which hides its value from every pass, and
-// makes plain constants of the others. Returns the names of those.
+// Importer says what these three do.
 Strings hide_defaults(Graph& graph, const std::function<bool(Value)>& stays);
 bool hides_default(const Node& node);
-
-// Takes those nodes out again.
 void reveal_defaults(Graph& graph);
 
 }  // namespace opfit::onnx

@@ -5,9 +5,9 @@
 // The files beside an ONNX model that hold its weights.
 namespace opfit::onnx {
 
-constexpr const char* kDataFiles = "external_data";  // a model's extra: their paths from its folder
+constexpr const char* kDataFiles = "external_data";  // in Model::extras: paths from the model's folder
 
-// Of a model that opfit writes.
+// Where opfit writes the weights of a model that is too large for one file.
 inline Path data_path(Path model) { return model += ".data"; }
 
 }  // namespace opfit::onnx

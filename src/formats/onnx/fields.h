@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <string_view>
 
-// The field numbers of ONNX's messages, and the names under which a graph keeps what it has no member for.
+// The field numbers of ONNX's messages, and the keys of `extras` for what Graph and Node have no member for.
 namespace opfit::onnx {
 
 // clang-format off
@@ -41,7 +41,7 @@ struct TensorField {
 struct SparseField { enum : uint32_t { values = 1, indices, dims }; };
 // clang-format on
 
-// A node's attributes that start with '#' are not ONNX's.
+// Attributes that start with '#' are added by the reader. They are not in the file.
 constexpr const char* kCaptures = "#captures";  // how many of its last inputs its bodies read from outside
 constexpr const char* kNodeDoc = "#doc";
 constexpr const char* kOutOfOrder = "#out_of_order";  // the file has it before a node that feeds it

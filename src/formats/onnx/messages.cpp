@@ -16,7 +16,7 @@ std::string read_domain(WireReader& in) {
   return std::string(domain == "ai.onnx" ? "" : domain);
 }
 
-void read_opset(std::string_view message, Opsets& opsets) {
+void read_opset(std::string_view message, OpsetsByDomain& opsets) {
   std::string domain;
   int64_t version = 0;
   for (WireReader in(message); in.next();) {

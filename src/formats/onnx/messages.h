@@ -8,7 +8,7 @@
 namespace opfit::onnx {
 
 using Views = std::vector<std::string_view>;
-using Opsets = std::map<std::string, int>;  // by domain; the default one is ""
+using OpsetsByDomain = std::map<std::string, int>;  // by domain; the default one is ""
 
 struct AttributeMessage {
   explicit AttributeMessage(std::string_view message);
@@ -44,7 +44,7 @@ struct FunctionMessage {
 
   std::string name, domain, overload;
   Views inputs, outputs, nodes, defaults;
-  Opsets opsets;
+  OpsetsByDomain opsets;
 };
 
 struct ValueInfoMessage {
@@ -61,7 +61,7 @@ struct ModelMessage {
   explicit ModelMessage(std::string_view message);
 
   std::optional<std::string_view> graph;
-  Opsets opsets;
+  OpsetsByDomain opsets;
   Views functions;
   Attributes extras;
 };

@@ -8,8 +8,8 @@ constexpr int kOldestOpset = 11;  // that can be asked for
 constexpr int kDefaultOpset = 17;
 constexpr int kNewestOpset = 29;
 
-// The opset to lower a model for, given the one asked for, or 0. Where ops of ONNX's own domain stayed as they were
-// read, only their opset will do; asking for another is refused.
+// The opset to lower a model for. `asked` is 0 if the user chose none. If nodes of ONNX's default domain were left as
+// they were read, the result must keep their opset, and asking for another is refused.
 int opset_to_lower_for(const Model& model, int asked);
 
 bool backdate_opset(Graph& graph, int opset);  // Opsets::backdate

@@ -20,7 +20,7 @@ constexpr int64_t kInlinedBytes = int64_t{1} << 30;
 // The call of a local function whose nodes are being read.
 struct Call {
   std::string prefix;
-  const Opsets* opsets = nullptr;
+  const OpsetsByDomain* opsets = nullptr;
   std::map<std::string, AttributeMessage> attributes;
 };
 

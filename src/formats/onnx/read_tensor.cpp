@@ -29,14 +29,14 @@ int64_t checked_count(const Ints& shape, DType dtype) {
   return count;
 }
 
-// The low `width` bytes of each, which is how the typed fields hold every narrow kind.
+// The low `width` bytes of each number. TensorProto's typed fields hold every narrow dtype in this way.
 std::string narrowed(const Ints& values, size_t width) {
   std::string raw(values.size() * width, '\0');
   for (size_t i = 0; i < values.size(); ++i) std::memcpy(&raw[i * width], &values[i], std::min(width, sizeof(int64_t)));
   return raw;
 }
 
-// Row-major places, from a list of those or of coordinates.
+// A sparse tensor's indices as row-major offsets. The file has either offsets or coordinates.
 Ints sparse_places(const Tensor& indices, const Ints& shape, int64_t count) {
   require(is_integer(indices.dtype()), "the indices are {}", indices.dtype());
   const Ints sizes = indices.rank() == 2 ? shape : Ints{element_count(shape)};
@@ -131,7 +131,7 @@ std::string TensorReader::Fields::as_message() const {
   return message;
 }
 
-// A model names its data relative to itself, and may not reach other files by that.
+// Paths of external data are relative to the model, and must not lead out of its folder.
 const MappedFile& TensorReader::external_file(const std::string& location) {
   if (const auto found = external_.find(location); found != external_.end()) return found->second;
   const Path folder = std::filesystem::absolute(model_.path()).parent_path();

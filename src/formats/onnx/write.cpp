@@ -18,7 +18,8 @@
 namespace opfit::onnx {
 namespace {
 
-// One that a function took from its caller still has the caller's name for it. Of two names, the last counts.
+// An attribute that a function took from its caller still has the caller's name. The right name is appended, since
+// protobuf keeps the last value of a field.
 WireWriter verbatim(const Attribute& attribute) {
   const auto& message = std::get<std::string>(attribute.value);
   const std::string name = attribute.name.substr(kVerbatim.size());
@@ -43,7 +44,8 @@ void write_text(WireWriter& out, uint32_t field, const Attributes& extras, std::
   if (extras.has(name)) out.bytes(field, extras.text(name));
 }
 
-// Labels go on the model's ports only: a runtime takes equal labels for equal sizes, and reuses buffers by them.
+// Only the model's ports get names for dynamic sizes: a runtime assumes that equal names mean equal sizes, and reuses
+// buffers on that basis.
 WireWriter value_info(const std::string& name, Value value, bool with_labels, const Attributes& port_extras = {}) {
   WireWriter out;
   out.bytes(ValueInfoField::name, name);

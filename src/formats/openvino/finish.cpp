@@ -23,7 +23,7 @@ Node& append_convert(Patch& patch, Value x, const Type& to) {
   return patch.append(std::move(node), {to});
 }
 
-// These stood for Reinterprets, and IR keeps no scales in its types.
+// These nodes were lowered from Reinterprets. They do nothing, since IR's types have no scales.
 void drop_idle_converts(Graph& graph) {
   for (Node* node : graph.nodes()) {
     if (node->type != "Convert" || node->inputs.size() != 1 || node->outputs.size() != 1) continue;
@@ -68,7 +68,7 @@ bool survives_halving(const Tensor& weights) {
   return 4 * vanishing < 3 * weights.count();
 }
 
-// A few numbers save no space, and are where the scales of a resize and the like are found.
+// Small constants stay float32: halving them saves no space, and they hold settings such as a resize's scales.
 bool is_worth_halving(Value value, HalfWeights mode) {
   constexpr int64_t kFew = 8;
   if (!value.is_constant() || value.dtype() != DType::float32 || value.constant().count() <= kFew) return false;

@@ -29,7 +29,7 @@ bool is_product(const Node* node) {
          is_transposed_conv(node);
 }
 
-// The layers that make real weights of stored ones, from the Convert on.
+// The layers that dequantize stored weights, starting with the Convert.
 struct Weights {
   Value stored;
   std::vector<const Node*> steps;
@@ -149,7 +149,7 @@ struct DepthAxes {
   int weights;
 };
 
-// Nothing unless both operands can simply be made longer there.
+// Gives nothing unless both operands can simply be concatenated along those axes.
 std::optional<DepthAxes> depth_axes(const Node& product, const Weights& weights) {
   const int rank = weights.stored.rank();
   if (product.type.starts_with("Group") || rank < 2 || product.input(0).rank() < 2) return std::nullopt;
@@ -211,7 +211,7 @@ bool only_keeps_in_float(const Node& node) {
          is_product(node.output().only_user()) && may_arrive_as_bytes(node.input(0));
 }
 
-// The same in all but one input.
+// Whether two layers differ in only one input.
 bool are_twins(const Node* a, const Node* b, size_t index) {
   Values inputs = a->inputs;
   inputs[index] = b->inputs[index];
@@ -234,7 +234,7 @@ Value whole_of(Value clamped, Value rest) {
   return whole.is_constant() && rest.producer()->inputs == Values{whole, clamped} ? whole : Value();
 }
 
-// These two give the plain product that `split_weights` made a layer of, or null for any other layer.
+// These two undo `split_weights`: each returns the original product, or null for a layer that was not split.
 Value rejoined_product(Patch& patch, const Node& product) {
   if (!is_product(&product)) return {};
   const Weights weights = weights_of(product);

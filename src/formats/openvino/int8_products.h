@@ -14,7 +14,7 @@ void avoid_saturation(Graph& graph);
 // OpenVINO's low-precision passes lose the zero point of a transposed convolution's weights. Keeps them away from it.
 void protect_zero_points(Graph& graph);
 
-// Undoes both, so that a file that is read back has its plain layers again.
+// Undoes both changes, so that a file that is read back has its plain layers again.
 void restore_products(Graph& graph);
 
 // Whether a MatMul has 8-bit weights that stay compressed until it runs, in float.

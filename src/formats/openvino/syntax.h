@@ -3,7 +3,7 @@
 #include "graph/node.h"
 #include "support/words.h"
 
-// How an .xml spells things, for reading and for writing.
+// The syntax of an .xml file's types, shapes and attributes, shared by the reader and the writer.
 namespace opfit::openvino {
 
 // What a layer holds beside its <data> is kept among the node's attributes, under names that XML cannot have.
@@ -45,7 +45,7 @@ struct Link {
   bool enters() const { return role == Role::input || role == Role::current_iteration; }
 };
 
-// A body's output that is one of its inputs on the next trip.
+// A body's output that is one of its inputs in the next iteration.
 struct BackEdge {
   int64_t output;
   int64_t input;

@@ -13,7 +13,7 @@ constexpr int64_t kAlignment = TableWriter::kAlignment;
 constexpr int64_t kLengthSize = sizeof(uint32_t);
 constexpr int64_t kReach = (int64_t{1} << 31) - (int64_t{1} << 28);  // leaves room for the graph itself
 
-// Elements that are still to be computed are not computed just to compare them.
+// A deferred tensor is not computed just to be compared.
 size_t hash_of(const Tensor& tensor) {
   constexpr size_t kHashed = 4096;
   if (tensor.is_pending()) return tensor.byte_count();

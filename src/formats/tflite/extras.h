@@ -5,27 +5,27 @@
 // What a TFLite file holds beyond its graph, as the reader leaves it for importing and for the writer.
 namespace opfit::tflite::extra {
 
-// Of a model. Each metadata entry is a uint8 tensor named kMetadata + its name.
+// In Model::extras. Each metadata entry is a uint8 tensor named kMetadata + its name.
 constexpr const char* kDescription = "description";
 constexpr std::string_view kMetadata = "metadata:";
 constexpr const char* kArchive = "archive";  // the appended zip, with offsets from its own start
 
-// Of a graph, and of its ports: one name for each key, empty where that signature leaves the port out.
+// In the extras of a graph and of its ports. A port has a name for each key, empty if that signature omits it.
 constexpr const char* kSignatureKeys = "signature_keys";
 constexpr const char* kSignatureNames = "signature_names";
 
-// Of a value.
+// In the extras of a value.
 constexpr const char* kElement = "element";          // names an opaque type
 constexpr const char* kTensorType = "tensor_type";   // its code
 constexpr const char* kBytes = "bytes";              // the buffer of an opaque constant
 constexpr const char* kVariant = "variant";          // of a tensor list's elements: type, has_rank, shape...
 constexpr const char* kPlaceholder = "placeholder";  // the `shape` beside a `shape_signature`
-constexpr const char* kVariable = "is_variable";     // state; the value is a constant that holds how it starts
+constexpr const char* kVariable = "is_variable";     // state; the constant is its initial value
 constexpr const char* kMin = "min";
 constexpr const char* kMax = "max";
-constexpr const char* kUnsupported = "unsupported";  // what about it can be neither imported nor written
+constexpr const char* kUnsupported = "unsupported";  // why it can be neither imported nor written
 
-// Of a node, among its options.
+// Among the attributes of a node.
 constexpr const char* kCustomOptions = "custom_options";  // a uint8 tensor
 constexpr const char* kUnknownOptions = "#unknown_options";
 constexpr const char* kMutatingInputs = "#mutating_inputs";
@@ -35,7 +35,7 @@ constexpr const char* kIntermediateZeroPoints = "#intermediate_zero_points";
 
 inline bool is_variable(Value x) { return x && x.data().extras.has(kVariable); }
 
-// Metadata that counts the file's tensors or operators, and so is wrong once they are written anew.
+// Metadata that refers to tensors or operators by their index, and so is wrong once the file is written anew.
 inline bool is_positional_metadata(std::string_view name) {
   return name == "OfflineMemoryAllocation" || name == "model_control_dependencies" || name == "debug_metadata" ||
          name == "COMPRESSION_METADATA" || name == "buffer_location";

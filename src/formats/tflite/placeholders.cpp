@@ -12,7 +12,7 @@
 namespace opfit::tflite {
 namespace {
 
-// Large enough for most windows and strides, and small enough to allocate, first.
+// Tried in order. The first are large enough for most windows and strides, yet small enough to allocate.
 constexpr std::array<int64_t, 14> kUsualSizes{64, 128, 256, 224, 512, 32, 16, 1024, 8, 4, 2, 1, 4096, 16384};
 constexpr size_t kMostSizesTried = 64;
 constexpr size_t kMostSymbolsTried = 32;

@@ -4,8 +4,8 @@
 
 namespace opfit::tflite {
 
-// A file gives every dynamic dimension a size too, and LiteRT prepares the graph with those before the user can
-// resize anything. So they must go together.
+// A file gives every dynamic dimension a placeholder size. LiteRT prepares the graph with those before the user can
+// resize anything, so they must be consistent with each other.
 class Placeholders {
  public:
   // `suggested` has a shape for each input, or is empty.

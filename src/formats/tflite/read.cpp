@@ -17,7 +17,7 @@ const T& item(const std::vector<T>& items, int64_t index, std::string_view what)
   return items[index];
 }
 
-// Ops that matter for more than their outputs.
+// Ops with side effects.
 bool has_effects(const Node& node) {
   static const std::set<std::string_view> stateful{"CALL_ONCE", "ASSIGN_VARIABLE", "READ_VARIABLE", "HASHTABLE_IMPORT"};
   return node.outputs.empty() || stateful.contains(node.type) ||
@@ -187,7 +187,7 @@ class Reader {
     const int second_id = op.scalar<uint8_t>(field::op::options_2_type);
     const Table first = first_id == 0 ? Table() : op.table(field::op::options);
     const Table second = second_id == 0 ? Table() : op.table(field::op::options_2);
-    // Like the runtime, take a table of another op's type for none.
+    // Like the runtime, ignore an options table that belongs to another op.
     const bool is_own = (schema.second ? second_id : first_id) == schema.id;
     const Table table = !is_own ? Table() : schema.second ? second : first;
     const bool is_new_op = node.domain.empty() && node.type.starts_with("BUILTIN_");

@@ -19,7 +19,7 @@ struct SparseTensor {
   // Refuses levels that do not describe `type`. The elements are laid out when they are first read.
   Tensor dense(const Type& type) const;
 
-  // The encoding rides in the extras of the dense constant, so that it can be written back.
+  // The sparse encoding is kept in the extras of the dense constant, so that it can be written back.
   void store(Attributes& extras) const;
   static bool is_stored(const Attributes& extras);
   static SparseTensor load(const Attributes& extras);

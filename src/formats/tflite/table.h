@@ -36,7 +36,7 @@ class Table {
   Table table(int field) const;
   std::vector<Table> tables(int field) const;
 
-  // Many offsets may lead to one place, so what a file may make its reader do is bounded by the file's size.
+  // Many offsets may point at the same bytes, so the reader's total work is limited in proportion to the file's size.
   void spend(int64_t work) const;
 
  private:

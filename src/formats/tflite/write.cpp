@@ -52,7 +52,8 @@ class TensorList {
   Reference finish() { return tables_.tables(tensors_); }
 
  private:
-  // Spellings make their axes, shapes and bounds anew for each layer, and a tensor's entry is larger than those.
+  // Lowering makes new constants for each layer's axes, shapes and bounds. Equal ones share a tensor, since a
+  // tensor's entry in the file is larger than their data.
   Value first_equal_parameter(Value x) {
     constexpr int64_t kMostElements = 8;
     if (!x.is_constant() || !x.name().empty() || !x.data().extras.empty() || x.is_output()) return x;
@@ -212,7 +213,7 @@ class Writer {
 
   void write_signatures(const Graph& graph, size_t index, const Ints& inputs, const Ints& outputs) {
     Strings keys = heeds_extras_ ? graph.extras.texts(extra::kSignatureKeys) : Strings();
-    if (keys.empty() && index == 0 && !has_signed_sibling()) keys = {kDefaultSignature};
+    if (keys.empty() && index == 0 && !any_entry_point_has_signature()) keys = {kDefaultSignature};
     for (size_t k = 0; k < keys.size(); ++k) {
       signatures_.push_back(tables_.table({{field::signature::inputs, write_ports(graph.inputs(), inputs, k)},
                                            {field::signature::outputs, write_ports(graph.outputs(), outputs, k)},
@@ -221,7 +222,7 @@ class Writer {
     }
   }
 
-  bool has_signed_sibling() const {
+  bool any_entry_point_has_signature() const {
     return std::any_of(model_.entry_points.begin(), model_.entry_points.end(),
                        [](const Body& entry_graph) { return entry_graph.graph->extras.has(extra::kSignatureKeys); });
   }
