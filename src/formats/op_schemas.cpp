@@ -7,7 +7,7 @@ namespace opfit {
 const OpSchema& schema_of(Dialect dialect) {
   static const OpSchema empty;
   const Format* format = format_with_id(dialect.id);
-  return format && format->schema ? format->schema() : empty;
+  return format && format->op_schema ? format->op_schema() : empty;
 }
 
 }  // namespace opfit

@@ -78,7 +78,7 @@ constinit const Format kFormat{
     .extension = ".onnx",
     .importer = &kImporter,
     .exporter = &kExporter,
-    .schema = op_schema,
+    .op_schema = op_schema,
     .metadata = &kMetadataSupport,
     .probing = &kProbeSupport,
 };

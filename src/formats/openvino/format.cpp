@@ -61,7 +61,7 @@ constinit const Format kFormat{
     .extension = ".xml",
     .importer = &kImporter,
     .exporter = &kExporter,
-    .schema = op_schema,
+    .op_schema = op_schema,
     .metadata = &kMetadataSupport,
     .probing = &kProbeSupport,
 };

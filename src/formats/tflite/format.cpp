@@ -40,7 +40,7 @@ constinit const Format kFormat{
     .quantizes_in_types = true,
     .importer = &kImporter,
     .exporter = &kExporter,
-    .schema = op_schema,
+    .op_schema = op_schema,
     .metadata = &kMetadataSupport,
     .probing = &kProbeSupport,
 };
