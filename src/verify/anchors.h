@@ -6,8 +6,8 @@
 // left the other values free, so that rounding moves them a long way and does no harm.
 namespace opfit {
 
-// The rows in which either side detects something, as [rows, values] for each call. Nothing if the output is not a
-// table of that kind, or has too few detections to tell.
+// The rows in which either model detects something, as [rows, values] for each call. Nothing if the output is not
+// such a table, or has too few detections to tell.
 std::optional<std::vector<OutputPair>> rows_with_detections(const std::vector<OutputPair>& calls);
 
 }  // namespace opfit

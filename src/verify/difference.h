@@ -8,19 +8,19 @@ namespace opfit {
 struct Tolerance {
   Precision precision = Precision::full;
   bool has_real_numbers = true;  // without any, integers must be equal
-  std::optional<double> limit;   // in place of the precision's own
+  std::optional<double> limit;   // replaces the default limit for that precision
 };
 
 enum class Measure : uint8_t {
   largest,  // the largest difference, as a share of the largest expected value
-  norm,     // the length of the difference, as a share of that of the expected values; one step of an integer is free
+  norm,     // the relative L2 error; in integers, a difference of one step counts as none
   unequal,  // the share of the elements that differ
-  rows,     // the share of the rows that the other side has nowhere
+  rows,     // the share of the expected rows that the result has in no position
   type,     // the types or shapes differ
   // These three judge only a change of precision.
   top,         // the share of the clear top classes that changed
   detections,  // the share of the high scores that came or went
-  levels,      // how many times fewer different values a part of the output has
+  levels,      // the factor by which a part of the output has fewer distinct values
 };
 
 std::string to_string(Measure measure);
@@ -52,7 +52,7 @@ std::vector<Difference> differences(const std::vector<OutputSpec>& outputs, cons
 // Whether an output was empty, zero or one value throughout in all of its runs, as a wrong model's may be too.
 bool is_blank(const Tensors& runs, const Quantization& quantization);
 
-// Whether several runs all gave the same, to within rounding.
+// Whether an output was the same in all of its runs, to within rounding.
 bool stands_still(const Tensors& runs);
 
 bool has_nan(const Tensor& tensor);

@@ -73,7 +73,8 @@ struct KnownInput {
 
 using RandomLayers = std::map<const Source*, std::vector<KnownInput>>;
 
-// The layers that raise to a Random which matters to the outputs, with what importing found out about their inputs.
+// The layers that are imported as a Random which matters to the outputs, with what importing found out about their
+// inputs.
 RandomLayers find_random_layers(Graph& entry_point, Dialect format) {
   for_each_graph(entry_point, [](Graph& graph) {  // layers of an inlined function may share a source
     for (Node* node : graph.nodes()) node->sources = {std::make_shared<Source>(Problem::at(*node, {}).layer)};

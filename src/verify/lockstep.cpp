@@ -170,7 +170,7 @@ class Call {
     std::optional<std::pair<double, Value>> best;
     for (const Value other : by_count_[tensor.count()]) {
       const Activation& wanted = expected_.at(other);
-      // A float may be a quantized value as the other format spells it, but two scales make two values.
+      // A float may be a quantized value as the other format writes it, but two scales make two values.
       const bool may_be_same = !x.is_quantized() || scale_key(x.quantization()) == scale_key(other.quantization());
       const std::optional<double> gap = may_be_same ? wanted.gap_to(real) : std::nullopt;
       if (!gap) continue;
@@ -186,7 +186,7 @@ class Call {
     }
   }
 
-  // A layer that had the reference's inputs, and whose twin there gives something else.
+  // A layer that had the reference's inputs, and whose counterpart there gives something else.
   void suspect(Value x, const Tensor& real) {
     const Node* node = x.producer();
     if (!node || x != node->output() || node->sources.empty()) return;

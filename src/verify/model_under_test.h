@@ -25,8 +25,8 @@ struct ModelUnderTest {
   Precision precision = Precision::full;
   bool has_real_numbers = false;
   Strings entry_points;    // the names of the file's further entry points; empty for one that nothing can call
-  size_t entry_point = 0;  // 0 for the main one, else one more than its place among `siblings`
-  Model imported;          // as far as it can be
+  size_t entry_point = 0;  // 0 for the main one, else one more than its index in `entry_points`
+  Model imported;          // layers that cannot be imported stay as read
 
   Dialect format() const { return imported.origin; }
   bool has_hidden_state() const { return imported.graph.inputs().size() > inputs.size(); }
@@ -34,6 +34,7 @@ struct ModelUnderTest {
   Types inputs_after(size_t count) const;
 };
 
+// Reads and imports a model, with `shapes` fixed. Loads it on no runtime.
 ModelUnderTest load_for_test(const Path& path, const std::vector<FixedShape>& shapes = {}, size_t entry_point = 0);
 
 }  // namespace opfit

@@ -5,9 +5,9 @@
 
 namespace opfit {
 
-// The I/O map between two files of which nothing more is known. Ports are paired by name, or else by position, and may
-// differ in element type or in where their channels are. Extra ports in either model must be state, and `other` must
-// hold inside any state that only the reference exposes. Refuses what cannot be paired.
+// The I/O map between two files that opfit did not convert itself. Ports are paired by name, or else by position, and
+// may differ in element type or in where their channels are. Extra ports in either model must be state, and `other`
+// must hold inside any state that only the reference exposes. Refuses what cannot be paired.
 IoMap pair_ports(const ModelUnderTest& reference, const ModelUnderTest& other);
 
 }  // namespace opfit

@@ -13,7 +13,7 @@
 namespace opfit {
 namespace {
 
-// Going there and back gives both sides the same values, even where the changed model's inputs are coarser.
+// Mapping the inputs to the reference and back gives both models the same values, even where one's are coarser.
 ReferenceCall run_reference(std::string name, Tensors changed_inputs, InferenceSession& session, const IoMap& io_map) {
   ReferenceCall recorded_call{std::move(name), io_map.to_reference_inputs(changed_inputs), std::move(changed_inputs)};
   recorded_call.expected = session.run(recorded_call.reference_inputs);
@@ -26,7 +26,7 @@ bool is_undefined(const ReferenceCall& recorded_call) {
   return std::any_of(recorded_call.expected.begin(), recorded_call.expected.end(), has_nan);
 }
 
-// How much more verification may do. The forecasts decide, so that a model gets the same trials on every machine. The
+// How much more verification may do. The forecasts decide, so that a model gets the same calls on every machine. The
 // clock only guards against what they cannot see, such as loops.
 class Budget {
  public:
@@ -97,7 +97,7 @@ class Seeder {
     if (!has_state_ && budget_.has_room_for(usual_.forecast)) add(usual_, true);
   }
 
-  // Looks for a loudness at which dull outputs move, and keeps to the best one afterwards.
+  // Looks for a loudness at which unchanging outputs move, and keeps to the best one afterwards.
   void add_livelier() {
     constexpr double kShareOfBudget = 0.4;
     constexpr double kGain = 2;
@@ -151,7 +151,7 @@ class Seeder {
     return crashes_ < kMostCrashes && budget_.has_room_for(choice.forecast);
   }
 
-  // Bold seeds are the odd ones.
+  // Bold seeds, which give the harder inputs, are the odd ones.
   int next_seed(bool is_bold) { return is_bold ? 2 * bold_seeds_++ + 1 : 2 * (kCallsWithState + other_seeds_++); }
 
   Tensors inputs_for(const SizeChoice& choice, int seed, const SeedStyle& style) const {

@@ -8,11 +8,11 @@
 
 namespace opfit {
 
-// One call of the reference, kept so that any number of other runs can be held against it.
+// One call of the reference, recorded so that any number of other runs can be compared with it.
 struct ReferenceCall {
   std::string name;
   Tensors reference_inputs;
-  Tensors inputs;  // the same, for the changed model
+  Tensors inputs;  // the same values, in the tested model's types and layout
   Tensors expected;
   bool resets = false;  // state is forgotten before it
 };
@@ -22,18 +22,18 @@ using ReferenceCalls = std::vector<ReferenceCall>;
 constexpr int kCallsWithState = 3;
 
 // These run the reference on seeded inputs, at sizes that it takes, and refuse with the runtime's reason if there are
-// none. The second makes two calls, or three in a row with state. As far as its budget goes, it adds calls that make
-// dull outputs move, calls at other sizes unless the tested runtime cannot resize, and more for a quantized model.
+// none. `seeded_calls` makes two calls, or three in a row with state. Within a budget of work it adds more: at other
+// input ranges if an output hardly changes, at other sizes if `can_resize`, and with other seeds if it is quantized.
 ReferenceCall seeded_call(const ModelUnderTest& reference, InferenceSession& session, const IoMap& io_map);
 ReferenceCalls seeded_calls(const ModelUnderTest& reference, InferenceSession& session, const IoMap& io_map,
                             bool has_state, bool can_resize = true);
 
-// The trial with the signs of its floats turned, unless that makes NaN or does not run. Values that are all negative
-// show a runtime that mistakes zero for the lowest value.
+// The same call with its float inputs negated, unless that makes NaN or does not run. Values that are all negative
+// expose a runtime that mistakes zero for the lowest value.
 std::optional<ReferenceCall> negated_call(const ReferenceCall& recorded_call, InferenceSession& session,
                                           const IoMap& io_map);
 
-// `for_reference` says whose inputs the samples suit.
+// Runs the reference on the first `count` samples, which suit its inputs if `for_reference`, else the tested model's.
 ReferenceCalls calls_on(const Samples& samples, size_t count, bool for_reference, InferenceSession& session,
                         const IoMap& io_map);
 

@@ -4,7 +4,7 @@
 
 namespace opfit {
 
-// The size of the real numbers that a model is given.
+// The range of the real numbers that a model is given.
 enum class Loudness : uint8_t {
   usual,          // what its first layers expect; else [0, 1], or [-1, 1] for an odd seed
   bytes,          // [0, 255]
@@ -16,12 +16,12 @@ std::string to_string(Loudness loudness);  // "from 0 to 255"
 
 struct SeedStyle {
   Loudness loudness = Loudness::usual;
-  bool is_cautious = false;  // integers other than indices are 0 or 1, for a model that turns down more
+  bool is_cautious = false;  // integers other than indices are 0 or 1, for a model that refuses larger ones
 };
 
 // Seeded values for the first `count` inputs of an imported graph, whose dynamic sizes are in `sizes`. They suit what
 // the graph does with each input: indices cover their table, lengths their axis, and masks most of their row. Odd
-// seeds are the bolder ones, with negative numbers, special tokens and holes in masks.
+// seeds give the harder inputs, with negative numbers, special tokens and holes in masks.
 Tensors seeded_inputs(const Graph& graph, size_t count, const Bindings& sizes, int seed, const SeedStyle& style = {});
 
 }  // namespace opfit

@@ -40,7 +40,7 @@ bool is_new(const Bindings& sizes, std::vector<Bindings>& seen) {
 
 }  // namespace
 
-// Sizes by role, before the graph has its say.
+// Sizes by role, before the graph's links adjust them.
 struct SizeChooser::Wish {
   int64_t batch = 1;
   int64_t inner = 1;
@@ -106,21 +106,21 @@ Bindings SizeChooser::solved(const Wish& wish) const {
 }
 
 bool SizeChooser::offer_usual(const Taker& take) const {
-  constexpr int kEnoughOfAKind = 12;
+  constexpr int kEnoughPerFamily = 12;
   if (groups_.empty()) return take({{}, forecast(graph_, {}).value_or(Forecast())});
 
   // Either all sizes grow together, or only the last does: an inner one may be a batch or channels, unlabelled.
-  std::vector<std::vector<Wish>> dtypes(4);
+  std::vector<std::vector<Wish>> families(4);
   for (const int64_t size : kUsualSizes) {
-    dtypes[0].push_back({1, size, size});
-    dtypes[1].push_back({1, 1, size});
-    dtypes[2].push_back({1, 3, size});
+    families[0].push_back({1, size, size});
+    families[1].push_back({1, 1, size});
+    families[2].push_back({1, 3, size});
   }
-  for (const int64_t size : {2, 4, 64}) dtypes[3].push_back({size, size, size});  // a first axis that is no batch
+  for (const int64_t size : {2, 4, 64}) families[3].push_back({size, size, size});  // a first axis that is no batch
 
   std::vector<Bindings> seen;
   std::vector<SizeChoice> costly;
-  for (const std::vector<Wish>& wishes : dtypes) {
+  for (const std::vector<Wish>& wishes : families) {
     // Sizes that suit as they are come first, so that 224x224 is not passed over for 64x784.
     std::vector<Bindings> candidates;
     std::vector<Bindings> moved;
@@ -138,7 +138,7 @@ bool SizeChooser::offer_usual(const Taker& take) const {
         continue;
       }
       if (take({sizes, *found})) return true;
-      if (++offers == kEnoughOfAKind) break;
+      if (++offers == kEnoughPerFamily) break;
     }
   }
   std::ranges::stable_sort(costly, {}, [](const SizeChoice& choice) { return choice.forecast.work; });

@@ -21,8 +21,8 @@ enum class SizeAim : uint8_t {
   resize_lengths,  // where rounding decides how long a scaled axis becomes
 };
 
-// Offers choices, the likeliest to work first, until one is taken. Each is solved for the sizes that the graph ties
-// together. Those on which a core op is known to fail, or which need too much memory, are left out.
+// Offers sizes to a callback, the likeliest to work first, until it returns true. Each choice meets the graph's
+// SizeLinks. Those on which a core op is known to fail, or which need too much memory, are left out.
 class SizeChooser {
  public:
   using Taker = std::function<bool(const SizeChoice&)>;
@@ -31,12 +31,12 @@ class SizeChooser {
 
   // Round sizes, the cheap ones first. A static graph has one choice, which is empty.
   bool offer_usual(const Taker& take) const;
-  // These cost little more than `usual`.
+  // Sizes for one aim, at which a call costs little more than at `usual`.
   bool offer(SizeAim aim, const SizeChoice& usual, const Taker& take) const;
 
  private:
   enum class Role : uint8_t { batch, channels, inner, last };
-  struct Wish;
+  struct Wish;  // a size for each role, before the links are applied
 
   // Symbols with one label, which start out equal.
   struct Group {

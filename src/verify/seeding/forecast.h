@@ -8,8 +8,8 @@ namespace opfit {
 struct Forecast {
   double work = 0;           // multiplications, and elements written
   double largest_bytes = 0;  // of one dynamic tensor
-  double port_bytes = 0;     // of the inputs and outputs, which a trial keeps
-  int starved_layers = 0;    // left with nothing, or with less than their window or their statistics need
+  double port_bytes = 0;     // of the inputs and outputs, which a recorded call keeps
+  int starved_layers = 0;    // whose input is empty, or too small for their window or their statistics
 };
 
 // Infers the types of an imported graph anew from these sizes, which shows what the symbols hid: 20 rows meeting 21,

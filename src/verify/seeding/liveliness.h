@@ -12,7 +12,7 @@ class Liveliness {
 
   void note(const Tensors& outputs);
   bool is_enough() const;  // for every output that depends on the values of an input
-  // Whether these move a dull output `factor` times as far as any call so far, and none overflows.
+  // Whether these move an output that has hardly changed `factor` times as far as any call so far, and none overflows.
   bool gains(const Tensors& outputs, double factor) const;
 
  private:
