@@ -37,12 +37,22 @@ opfit_library(runtime USES opfit_passes opfit_formats opfit_data)
 target_include_directories(opfit_runtime PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/api/include>)
 opfit_embed(opfit_runtime runner ${PROJECT_SOURCE_DIR}/python/opfit/runner.py)
 
-opfit_library(verify USES opfit_legalize opfit_runtime)
+opfit_library(compile USES opfit_legalize opfit_quantize)
+target_include_directories(opfit_compile PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/api/include>)
+
+opfit_library(verify USES opfit_compile opfit_runtime)
 
 opfit_library(debug USES opfit_verify)
 target_link_libraries(opfit_verify PUBLIC opfit_debug)
 
-opfit_library(api USES opfit_debug opfit_quantize)
+opfit_library(scaling USES opfit_verify)
+
+opfit_library(advice USES opfit_scaling)
+
+opfit_library(ovc USES opfit_formats opfit_data)
+target_include_directories(opfit_ovc PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/api/include>)
+
+opfit_library(api USES opfit_debug opfit_advice opfit_ovc)
 target_include_directories(opfit_api PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/api/include>)
 set_source_files_properties(api/describe.cpp PROPERTIES COMPILE_DEFINITIONS OPFIT_VERSION="${PROJECT_VERSION}")
 

@@ -24,7 +24,7 @@ function(opfit_test_program name)
 endfunction()
 
 # tests/unit/FOLDER tests src/FOLDER, as the program FOLDER_tests.
-foreach(folder graph ops engine formats passes legalize data quantize verify api report)
+foreach(folder graph ops engine formats passes legalize data quantize compile verify api report)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS unit/${folder}/*.cpp)
   if(sources)
     opfit_test_program(${folder}_tests ${sources})

@@ -4,8 +4,8 @@
 #include "api/avoid.h"
 #include "api/comparer.h"
 #include "api/errors.h"
-#include "api/stated_preparation.h"
 #include "formats/formats.h"
+#include "scaling/stated_preparation.h"
 #include "verify/port_pairing.h"
 
 namespace opfit {

@@ -1,21 +1,12 @@
 #include "api/describe.h"
 
-#include <algorithm>
-
+#include "compile/report.h"
 #include "formats/common/quantized_layer.h"
 #include "support/words.h"
-#include "verify/model_under_test.h"
 
 namespace opfit {
 
 std::string version() { return OPFIT_VERSION; }
-
-std::vector<NameCount> largest_first(const std::map<std::string, int64_t>& counts) {
-  std::vector<NameCount> sorted;
-  for (const auto& [name, count] : counts) sorted.push_back({name, count});
-  std::stable_sort(sorted.begin(), sorted.end(), [](const auto& a, const auto& b) { return a.count > b.count; });
-  return sorted;
-}
 
 PortInfo describe(const Port& port) {
   const Type& type = port.value.type();

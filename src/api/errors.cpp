@@ -2,17 +2,10 @@
 
 #include <filesystem>
 
+#include "compile/report.h"
 #include "support/interrupt.h"
 
 namespace opfit {
-
-std::vector<LayerProblem> describe(const Problems& problems) {
-  std::vector<LayerProblem> layers;
-  for (const auto& [layer, reason, tried, fix] : problems) {
-    layers.push_back({layer.index, layer.name, layer.op, layer.signature, reason, tried, fix});
-  }
-  return layers;
-}
 
 void rethrow_as_error() {
   try {

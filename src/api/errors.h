@@ -5,8 +5,6 @@
 
 namespace opfit {
 
-std::vector<LayerProblem> describe(const Problems& problems);
-
 // For the catch block at the edge of the API: throws the current exception as an Error.
 [[noreturn]] void rethrow_as_error();
 

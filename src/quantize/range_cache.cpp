@@ -69,16 +69,16 @@ void append_record(const Statistics& s, std::vector<double>& numbers) {
   numbers.insert(numbers.end(), s.histogram.counts.begin(), s.histogram.counts.end());
 }
 
-Statistics take_record(std::span<const double>& numbers, Value of, const Path& file) {
+Statistics take_record(std::span<const double>& numbers, Value of, const std::string& file) {
   const auto next = [&] {
-    if (numbers.empty()) bad_input("{} is damaged: its statistics end early", file.string());
+    if (numbers.empty()) bad_input("{} is damaged: its statistics end early", file);
     return std::exchange(numbers, numbers.subspan(1))[0];
   };
   const auto next_float = [&] { return static_cast<float>(next()); };
   Statistics s{next_float(), next_float(), next_float(), next() != 0, next()};
   const double channels = next();
   if (channels != 0 && (!has_channels(of) || channels != static_cast<double>(of.dim(-1).value()))) {
-    bad_input("{} is damaged: its channels do not suit the model", file.string());
+    bad_input("{} is damaged: its channels do not suit the model", file);
   }
   while (static_cast<double>(s.channels()) < channels) {
     s.channel_low.push_back(next_float());
@@ -92,19 +92,19 @@ Statistics take_record(std::span<const double>& numbers, Value of, const Path& f
 
 }  // namespace
 
-RangeCache::RangeCache(const Graph& graph, const CalibrationData& data) : path_(data.cache) {
-  if (path_.empty()) return;
-  const bool exists = std::filesystem::exists(path_);
-  if (!exists && data.count == 0) bad_input("{} does not exist, and there is no data to make it from", path_.string());
+RangeCache::RangeCache(const Graph& graph, const CalibrationData& data) : store_(data.cache) {
+  if (!store_) return;
+  std::optional<NamedTensors> stored = store_->load();
+  if (!stored && data.count == 0) bad_input("{} does not exist, and there is no data to make it from", store_->name);
   NamedTensors origin = origin_of(graph, data);
-  if (exists) {
-    entries_ = read_npz(path_);
+  if (stored) {
+    entries_ = std::move(*stored);
     const std::optional<std::string> reason = mismatch(origin, data);
     is_read_ = !reason;
-    if (reason && data.count == 0) bad_input("{} {}; add --calibrate to make it again", path_.string(), *reason);
+    if (reason && data.count == 0) bad_input("{} {}; add --calibrate to make it again", store_->name, *reason);
     if (data.note) {
-      data.note(reason ? fmt::format("{} {}, so it was made again", path_.string(), *reason)
-                       : fmt::format("the ranges are from {}", path_.string()));
+      data.note(reason ? fmt::format("{} {}, so it was made again", store_->name, *reason)
+                       : fmt::format("the ranges are from {}", store_->name));
     }
     if (is_read_) return;
   }
@@ -116,10 +116,10 @@ RangeCache::RangeCache(const Graph& graph, const CalibrationData& data) : path_(
 std::optional<std::string> RangeCache::mismatch(const NamedTensors& origin, const CalibrationData& data) const {
   const Ints version = entry("version").ints();
   if (version.size() != 1 || version[0] < kOldestVersion) {
-    bad_input("{} is a range cache of an unknown version; delete it to calibrate again", path_.string());
+    bad_input("{} is a range cache of an unknown version; delete it to calibrate again", store_->name);
   }
   if (version[0] > kVersion) {
-    bad_input("{} is a range cache of a newer opfit; this one reads up to version {}", path_.string(), kVersion);
+    bad_input("{} is a range cache of a newer opfit; this one reads up to version {}", store_->name, kVersion);
   }
   entry("graph");  // a file that is no range cache must not be replaced
 
@@ -145,15 +145,15 @@ const Tensor* RangeCache::find(std::string_view key) const {
 
 const Tensor& RangeCache::entry(std::string_view key) const {
   if (const Tensor* found = find(key)) return *found;
-  bad_input("{} is not a range cache for these options: it lacks \"{}\"", path_.string(), key);
+  bad_input("{} is not a range cache for these options: it lacks \"{}\"", store_->name, key);
 }
 
 Observations RangeCache::observations(std::string_view stage, const Values& values) const {
   const Tensor records = entry(stage).cast(DType::float64);
   std::span<const double> numbers = records.values<double>();
   Observations seen;
-  for (const Value value : values) seen[value] = take_record(numbers, value, path_);
-  if (!numbers.empty()) bad_input("{} was made with other options; delete it to calibrate again", path_.string());
+  for (const Value value : values) seen[value] = take_record(numbers, value, store_->name);
+  if (!numbers.empty()) bad_input("{} was made with other options; delete it to calibrate again", store_->name);
   return seen;
 }
 
@@ -174,7 +174,7 @@ void RangeCache::keep_choice(std::string_view stage, const Ints& choice) {
 }
 
 void RangeCache::save() const {
-  if (is_written()) write_npz(path_, entries_);
+  if (is_written()) store_->save(entries_);
 }
 
 }  // namespace opfit

@@ -23,12 +23,12 @@ class RangeCache {
   void save() const;
 
  private:
-  bool is_written() const { return !path_.empty() && !is_read_; }
+  bool is_written() const { return store_ && !is_read_; }
   const Tensor* find(std::string_view key) const;
   const Tensor& entry(std::string_view key) const;
   std::optional<std::string> mismatch(const NamedTensors& origin, const CalibrationData& data) const;
 
-  Path path_;
+  std::optional<RangeStore> store_;
   bool is_read_ = false;
   NamedTensors entries_;
 };

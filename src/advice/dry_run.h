@@ -1,0 +1,32 @@
+#pragma once
+
+#include "compile/compile.h"
+#include "target/partition.h"
+
+// Compilations whose results are only judged, and never written.
+namespace opfit {
+
+// The words of the `opfit convert` command that would compile the model with these options.
+using CommandPrinter = std::function<Strings(const CompileOptions&)>;
+
+// What advice is about.
+struct Question {
+  const Model& source;  // as read; each dry run compiles a copy
+  const Profile& target;
+  CommandPrinter command_for;
+};
+
+struct DryRun {
+  CompileOptions options;
+  CompileOptions suggested;          // `options` without those that had no effect
+  std::optional<Compiled> compiled;  // unset if it was refused
+  std::string refusal;
+  Partition partition;
+};
+
+// A refusal is a result here. BadInput still means that the options do not suit the model.
+DryRun dry_run(const Question& question, const CompileOptions& options);
+// The same, but the result is partitioned for `judge` and not for the target that it was compiled for.
+DryRun dry_run(const Question& question, const CompileOptions& options, const Profile& judge);
+
+}  // namespace opfit

@@ -1,0 +1,191 @@
+#include "advice/search.h"
+
+#include <algorithm>
+
+#include "formats/common/quantized_layer.h"
+#include "formats/formats.h"
+#include "target/tail.h"
+#include "verify/sizes.h"
+
+namespace opfit {
+namespace {
+
+constexpr int kMostCuts = 3;
+
+// An option that the user did not give, and that may help.
+struct ExtraOption {
+  std::function<void(CompileOptions&)> add_to;
+  std::function<bool(const Compiled&)> had_effect;  // unset where only a run without it can tell
+};
+
+using ExtraOptions = std::vector<ExtraOption>;
+
+std::function<bool(const Compiled&)> changed_a_port(bool (*is_changed)(const PortChange&)) {
+  return [is_changed](const Compiled& compiled) {
+    return std::ranges::any_of(compiled.io_map.inputs, is_changed) ||
+           std::ranges::any_of(compiled.io_map.outputs, is_changed);
+  };
+}
+
+bool is_approximate(const Compiled& compiled) {
+  return std::ranges::any_of(compiled.legalized.rewrites, [](const AppliedRewrite& each) {
+    return each.rewrite->fidelity == Fidelity::approximate;
+  });
+}
+
+bool reads_half_precision(const Node* node) {
+  return std::ranges::any_of(node->inputs, [](Value x) { return x && x.is_float() && byte_size(x.dtype()) == 2; });
+}
+
+bool has_float_layers(const Graph& graph) {
+  const auto is_computed_float = [](Value x) { return x && !x.is_constant() && x.is_float(); };
+  return std::ranges::any_of(graph.nodes(), [&](const Node* node) {
+    return std::ranges::any_of(node->inputs, is_computed_float) &&
+           std::ranges::any_of(node->outputs, is_computed_float);
+  });
+}
+
+// For each dynamic input, sizes that the model can take.
+std::vector<FixedShape> example_shapes(const Model& as_read) {
+  const std::vector<Port>& ports = as_read.graph.inputs();
+  if (std::ranges::all_of(ports, [](const Port& port) { return is_known(port.value.shape()); })) return {};
+  Model imported = copy_to_compile(as_read);
+  importer_of(imported.origin).import_ops(imported, {});
+  const std::optional<Bindings> usual = usual_sizes(imported.graph);
+  std::vector<FixedShape> shapes;
+  for (size_t i = 0; i < ports.size() && usual; ++i) {
+    const Type& type = imported.graph.inputs().at(i).value.type();
+    const Type fixed = substituted(type, *usual);
+    if (type.is_static() || !fixed.is_static()) continue;
+    FixedShape& shape = shapes.emplace_back(FixedShape{ports[i].name});
+    for (const Dim size : fixed.shape) shape.sizes.push_back(size.value());
+  }
+  return shapes;
+}
+
+// In the order in which they are dropped again: those that change the numbers before those that change the ports.
+ExtraOptions options_to_try(const Question& question, const CompileOptions& asked) {
+  const Edits& edits = asked.edits;
+  const QuantizationNeeds& needs = question.target.quantization;
+  const std::vector<Node*> nodes = question.source.graph.nodes();
+  const bool is_quantized = std::ranges::any_of(nodes, [](const Node* node) { return is_quantized_layer(*node); });
+  const bool keeps_precision = asked.quantize == QuantizeMode::keep;
+
+  ExtraOptions extras;
+  if (!asked.approximate)
+    extras.push_back({[](CompileOptions& options) { options.approximate = true; }, is_approximate});
+  if (keeps_precision && !needs.required && (is_quantized || std::ranges::any_of(nodes, reads_half_precision)))
+    extras.push_back({[](CompileOptions& options) { options.quantize = QuantizeMode::none; }});
+  if (asked.calibration.guess_ranges && !asked.has_tail) {
+    extras.push_back({[](CompileOptions& options) { options.calibration.split_outputs = true; },
+                      changed_a_port([](const PortChange& port) { return !port.pieces.empty(); })});
+  }
+  if (edits.io_dtype == DType::unknown && keeps_precision && is_quantized && needs.required) {
+    const DType dtype = needs.boundary == DType::unknown ? DType::int8 : needs.boundary;
+    extras.push_back({[dtype](CompileOptions& options) { options.edits.io_dtype = dtype; },
+                      changed_a_port([](const PortChange& port) { return port.before != port.after; })});
+  }
+  if (!edits.channels_last && edits.layouts.empty() && format_of(question.target.format).channels_last) {
+    extras.push_back({[](CompileOptions& options) { options.edits.channels_last = true; },
+                      changed_a_port([](const PortChange& port) { return port.perm.has_value(); })});
+  }
+  if (!edits.fixes_sizes() && edits.start_at.empty() && edits.frozen.empty()) {
+    const std::vector<FixedShape> shapes = example_shapes(question.source);
+    if (!shapes.empty()) extras.push_back({[shapes](CompileOptions& options) { options.edits.shapes = shapes; }});
+  }
+  return extras;
+}
+
+CompileOptions with(CompileOptions options, const ExtraOptions& extras) {
+  for (const ExtraOption& extra : extras) extra.add_to(options);
+  return options;
+}
+
+// Nothing where an option that the search chose does not suit the model.
+std::optional<DryRun> try_run(const Question& question, const CompileOptions& options) try {
+  return dry_run(question, options);
+} catch (const BadInput&) {
+  return std::nullopt;
+}
+
+// Adds all the extra options, and then drops each one that the result does not need.
+DryRun improved(const Question& question, DryRun plain, ExtraOptions extras) {
+  if (plain.partition.fits() || extras.empty()) return plain;
+  std::optional<DryRun> best = try_run(question, with(plain.options, extras));
+  for (size_t i = 0; i < extras.size();) {
+    ExtraOptions fewer = extras;
+    fewer.erase(fewer.begin() + static_cast<ptrdiff_t>(i));
+    const bool is_idle = best && best->compiled && extras[i].had_effect && !extras[i].had_effect(*best->compiled);
+    if (!is_idle) {
+      if (fewer.empty()) break;  // `plain` is the run without the last one
+      std::optional<DryRun> without = try_run(question, with(plain.options, fewer));
+      if (best && (!without || best->partition.is_better_than(without->partition))) {
+        ++i;
+        continue;
+      }
+      best = std::move(without);
+    }
+    extras = std::move(fewer);
+  }
+  if (!best || !best->partition.is_better_than(plain.partition)) return plain;
+  best->suggested = with(plain.options, extras);
+  return std::move(*best);
+}
+
+DryRun best_with(const Question& question, const CompileOptions& options) {
+  ExtraOptions extras = options_to_try(question, options);
+  return improved(question, dry_run(question, options), std::move(extras));
+}
+
+DryRun best_for_whole_model(const Question& question, const CompileOptions& asked) {
+  const CompileOptions calibrated = with_guessed_ranges(asked);
+  if (is_calibrated(asked.quantize)) return best_with(question, calibrated);
+  if (asked.quantize != QuantizeMode::keep || !question.target.quantization.required) return best_with(question, asked);
+  if (is_float_model(question.source)) return best_with(question, calibrated);
+
+  // A model that is quantized only in part is calibrated anew only if that puts more of it on the target.
+  DryRun best = best_with(question, asked);
+  if (best.partition.fits() || !best.compiled || !has_float_layers(best.compiled->model.graph)) return best;
+  DryRun anew = best_with(question, calibrated);
+  return std::move(anew.partition.is_better_than(best.partition) ? anew : best);
+}
+
+// Cuts before the illegal layers, and again before any that are illegal in what remains.
+void find_cut(const Question& question, const CompileOptions& asked, Advice& advice) {
+  CompileOptions options = advice.whole.options.calibration.guess_ranges ? with_guessed_ranges(asked) : asked;
+  options.has_tail = true;
+  const ExtraOptions extras = options_to_try(question, options);
+
+  std::set<int> layers;
+  for (const Cause& cause : advice.whole.partition.causes) layers.insert(cause.problem.layer.index);
+  for (int round = 0; round < kMostCuts; ++round) {
+    const TailCut cut = cut_before(question.source.graph, layers);
+    if (cut.tensors.empty() || cut.layers.empty() || cut.tensors == options.edits.stop_at) return;
+    options.edits.stop_at = cut.tensors;
+    std::optional<DryRun> plain = try_run(question, options);
+    if (!plain) return;
+    DryRun run = improved(question, std::move(*plain), extras);
+    if (run.partition.fits()) {
+      advice.cut = std::move(run);
+      advice.tail = cut.layers;
+      return;
+    }
+    for (const Cause& cause : run.partition.causes) layers.insert(cause.problem.layer.index);
+  }
+}
+
+}  // namespace
+
+CompileOptions with_guessed_ranges(CompileOptions options) {
+  options.calibration.guess_ranges = true;
+  if (options.quantize == QuantizeMode::keep) options.quantize = QuantizeMode::int8;
+  return options;
+}
+
+Advice advise(const Question& question, const CompileOptions& asked) {
+  Advice advice{.whole = best_for_whole_model(question, asked)};
+  if (!advice.whole.partition.fits() && asked.edits.stop_at.empty()) find_cut(question, asked, advice);
+  return advice;
+}
+
+}  // namespace opfit

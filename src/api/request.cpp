@@ -1,0 +1,55 @@
+#include "api/request.h"
+
+#include "api/command_printer.h"
+#include "api/parse_options.h"
+#include "compile/lower.h"
+#include "formats/formats.h"
+#include "scaling/stated_preparation.h"
+#include "verify/check_options.h"
+
+namespace opfit {
+namespace {
+
+Path resolved(const Path& path) { return std::filesystem::weakly_canonical(std::filesystem::absolute(path)); }
+
+void check_tail(const ConvertOptions& flags, const Path& output) {
+  if (flags.tail.empty()) return;
+  if (flags.edit.stop_at.empty()) bad_input("--tail writes what --stop-at cuts off, so it needs that too");
+  if (flags.calibration.split_outputs) bad_input("give either --tail or --split-outputs, not both");
+  if (!format_for_extension(flags.tail)) bad_input("the name of the tail should end in {}", written_extensions());
+  if (resolved(flags.tail) == resolved(output)) bad_input("--tail and -o name the same file");
+}
+
+}  // namespace
+
+Request parse_request(const ConvertOptions& flags, Profile target, const Model& source) {
+  const std::string extension(format_for_extension(flags.output) ? "" : format_of(target.format).extension);
+  Request request{.flags = flags, .output = flags.output + extension, .target = std::move(target)};
+  check_options(verify_options(flags), source.origin, request.target.format);
+  request.options = parse_options(flags, source.graph);
+  check_tail(flags, request.output);
+  check_opset(request.target, flags.opset);
+
+  DataOptions data = flags.verify.data;
+  if (flags.no_verify) data.sources.clear();
+  StatedPreparation stated =
+      stated_preparation({flags.model, source, request.target, request.options}, data, flags.calibration.sources);
+  request.flags.verify.data.prepare = std::move(stated.prepare);  // for calibration and verification alike
+  request.notes = std::move(stated.notes);
+  request.options.calibration = parse_calibration(request.flags, request.target.format, request.output);
+  request.command_for = command_printer(request.flags, request.options, request.output, source.origin);
+  return request;
+}
+
+Request tail_request(const Request& request, const Compiled& head) {
+  ConvertOptions flags{
+      .model = request.flags.model, .output = request.flags.tail, .no_verify = request.flags.no_verify};
+  flags.verify.host = request.flags.verify.host;
+  return {.flags = flags,
+          .output = flags.output,
+          .target = parse_target(flags),
+          .options = tail_options(head, request.options),
+          .command_for = command_printer(flags, {}, flags.output, head.model.origin)};
+}
+
+}  // namespace opfit

@@ -1,0 +1,132 @@
+#include "compile/cut.h"
+
+#include <algorithm>
+
+#include "compile/ports.h"
+#include "formats/formats.h"
+
+namespace opfit {
+namespace {
+
+Strings names_of(const std::vector<Port>& ports) {
+  Strings names;
+  for (const Port& port : ports) names.push_back(port.name);
+  return names;
+}
+
+// Importing works out the types that a file leaves open. Past an op that it does not know, the user must give them.
+std::optional<Type> look_up_type(const Model& model, const Edits& edits, const std::string& tensor) {
+  Model copy = model.clone();
+  Value found;
+  for (const Node* node : copy.graph.nodes()) {
+    for (const Value x : node->outputs) found = x && x.name() == tensor ? x : found;
+  }
+  for (const FixedShape& shape : edits.shapes) {
+    const Strings inputs = names_of(copy.graph.inputs());
+    const bool is_input = shape.input.empty() ? edits.start_at.empty() && inputs.size() == 1
+                                              : std::ranges::count(inputs, shape.input) > 0;
+    if (is_input) set_input_shape(copy.graph, shape.input, shape.sizes);
+  }
+  if (found) {
+    copy.graph.set_outputs({{tensor, found}});
+    importer_of(copy.origin).import_ops(copy, {});
+    const Type& type = copy.graph.outputs()[0].value.type();
+    if (type.is_complete()) return format_of(copy.origin).quantizes_in_types ? type : type.with_dtype(type.dtype);
+  }
+
+  DType dtype = DType::float32;
+  for (const InputDType& given : edits.dtypes) dtype = given.input == tensor ? given.dtype : dtype;
+  for (const FixedShape& shape : edits.shapes) {
+    if (shape.input == tensor) return Type::unknown(dtype).with_shape(Shape(shape.sizes.size(), 1));
+  }
+  return std::nullopt;
+}
+
+// Returns false if the cut is at the model's own ports.
+bool cut_model(Model& model, const Edits& edits) {
+  const Strings start_at = edits.start_at == names_of(model.graph.inputs()) ? Strings{} : edits.start_at;
+  const Strings stop_at = edits.stop_at == names_of(model.graph.outputs()) ? Strings{} : edits.stop_at;
+  cut(model, start_at, stop_at, [&](const std::string& tensor) { return look_up_type(model, edits, tensor); });
+  return !start_at.empty() || !stop_at.empty();
+}
+
+std::vector<FixedShape> batch_shapes(const Graph& graph, const Edits& edits) {
+  if (edits.batch < 0) bad_input("the batch size cannot be {}", edits.batch);
+  std::vector<FixedShape> shapes;
+  for (const Port& port : graph.inputs()) {
+    if (edits.batch == 0 || (port.value.type().ranked && port.value.rank() == 0)) continue;
+    if (!port.value.type().ranked) bad_input("the input \"{}\" has no shape, so it needs --shape", port.name);
+    const std::optional<int> axis = PortLookup(graph, edits).axis(port, 'n', 0);
+    if (!axis) continue;
+    FixedShape& shape = shapes.emplace_back(FixedShape{port.name});
+    for (const Dim size : port.value.shape()) shape.sizes.push_back(size.is_known() ? size.value() : -1);
+    shape.sizes[*axis] = edits.batch;
+  }
+  return shapes;
+}
+
+struct FixedSizes {
+  std::vector<FixedShape> shapes;  // by the inputs' own names
+  bool overrides_file = false;     // a size changed that the file had fixed, which its runtime would not accept
+};
+
+FixedSizes fix_sizes(Graph& graph, const Edits& edits) {
+  if (!edits.shapes.empty() && edits.batch != 0) bad_input("give either shapes or a batch size, not both");
+  FixedSizes fixed{edits.shapes.empty() ? batch_shapes(graph, edits) : edits.shapes};
+  for (FixedShape& shape : fixed.shapes) {
+    const Port& port = graph.inputs()[PortLookup(graph, edits).input(shape.input)];
+    const Type before = port.value.type();
+    shape.input = port.name;
+    set_input_shape(graph, shape.input, shape.sizes);
+    for (int axis = 0; axis < before.rank(); ++axis) {
+      if (before.shape[axis].is_known() && before.shape[axis] != port.value.dim(axis)) fixed.overrides_file = true;
+    }
+  }
+  return fixed;
+}
+
+void check_dtypes(const Graph& graph, const Edits& edits) {
+  for (const auto& [name, dtype] : edits.dtypes) {
+    const Port& port = graph.inputs()[PortLookup(graph, edits).input(name)];
+    if (dtype != port.value.dtype())
+      bad_input("the input \"{}\" is {}, and cannot be made {}", port.name, port.value.dtype(), dtype);
+  }
+}
+
+// Returns the inputs' own names.
+Strings freeze_inputs(Graph& graph, const Edits& edits) {
+  Strings names;  // all are looked up first, because freezing renumbers the inputs
+  for (const FrozenInput& frozen : edits.frozen)
+    names.push_back(graph.inputs()[PortLookup(graph, edits).input(frozen.input)].name);
+  for (size_t i = 0; i < names.size(); ++i) freeze_input(graph, names[i], edits.frozen[i].value);
+  return names;
+}
+
+}  // namespace
+
+Reference cut_and_fix_sizes(Model& as_read, const Edits& edits) {
+  const bool is_cut = cut_model(as_read, edits);
+  FixedSizes fixed = fix_sizes(as_read.graph, edits);
+  check_dtypes(as_read.graph, edits);
+  const Strings frozen = freeze_inputs(as_read.graph, edits);
+  std::erase_if(fixed.shapes, [&](const FixedShape& shape) { return std::ranges::count(frozen, shape.input) > 0; });
+  complete_interface(as_read);
+
+  Reference reference{.shapes = std::move(fixed.shapes)};
+  if (is_cut || fixed.overrides_file || !frozen.empty()) reference.edited = as_read.clone();
+  return reference;
+}
+
+bool can_stay_as_read(const Model& cut, const Reference& reference, const Profile& target,
+                      const CompileOptions& options) {
+  const Edits& edits = options.edits;
+  const bool is_cut = !edits.start_at.empty() || !edits.stop_at.empty();
+  if (!is_cut || options.must_fit() || options.asks_for_new_layers() || cut.origin != target.format) return false;
+  if (!std::ranges::all_of(edits.head_outputs, &PortChange::is_plain)) return false;
+  if (reference.shapes.empty() && edits.frozen.empty()) return true;
+  // Fixed sizes and frozen inputs should be folded into the layers, unless some layer cannot be imported.
+  Model copy = cut.clone();
+  return !importer_of(cut.origin).import_ops(copy, {}).empty();
+}
+
+}  // namespace opfit

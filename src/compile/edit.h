@@ -1,0 +1,16 @@
+#pragma once
+
+#include "compile/options.h"
+#include "target/profile.h"
+
+// The edits that apply to an imported model.
+namespace opfit {
+
+// Builds preprocessing into the model and changes the layouts of its ports. Returns `io_map` with those changes.
+IoMap edit_interface(Model& model, IoMap io_map, const Edits& edits);
+
+// The element type that the ports should have: the one asked for, or else the target's. Unknown: they stay as they are.
+DType io_dtype_for(const Profile& target, const CompileOptions& options);
+void set_io_dtype(Model& model, const Profile& target, const CompileOptions& options);  // after quantizing
+
+}  // namespace opfit
