@@ -7,7 +7,7 @@ namespace opfit {
 int exif_orientation(Bytes bytes) {
   constexpr size_t kMostBytes = 1 << 20;  // the tags come first
   std::string block(reinterpret_cast<const char*>(bytes.data()), std::min(bytes.size(), kMostBytes));
-  // A chunk may start at its byte order. libexif wants the header that JPEG puts before that.
+  // A PNG or WebP chunk may start directly with the byte order mark, but libexif needs JPEG's "Exif" header first.
   if (block.starts_with("II") || block.starts_with("MM")) block.insert(0, "Exif\0\0", 6);
   const std::unique_ptr<ExifData, decltype(&exif_data_unref)> tags(
       exif_data_new_from_data(reinterpret_cast<const unsigned char*>(block.data()), block.size()), exif_data_unref);

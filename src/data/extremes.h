@@ -10,7 +10,7 @@ struct Extremes {
   int64_t highest_at = 0;  // the first such flat index
 };
 
-// Of its stored values, of which there must be some. As in NumPy, a NaN is both the lowest and the highest.
+// The extremes of the stored values; the tensor must not be empty. As in NumPy, a NaN is both lowest and highest.
 Extremes extremes_of(const Tensor& tensor);
 
 }  // namespace opfit

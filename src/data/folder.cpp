@@ -29,7 +29,7 @@ void refuse_unreadable(const Path& file) {
   }
 }
 
-// All that a folder holds. A subfolder that several links lead to is entered once, which also ends cycles.
+// Lists a folder recursively. A subfolder that several links lead to is entered once, which also ends cycles.
 class Listing {
  public:
   explicit Listing(const Path& root) {
@@ -43,7 +43,7 @@ class Listing {
 
   std::string left_out() const {
     std::vector<std::string> parts;
-    for (const auto& [dtype, count] : left_out_) parts.push_back(counted(count, dtype));
+    for (const auto& [what, count] : left_out_) parts.push_back(counted(count, what));
     return parts.empty() ? "" : "left out: " + join(parts, ", ");
   }
 
@@ -65,7 +65,7 @@ class Listing {
       } else if (!entry.is_directory()) {
         entry.is_regular_file() ? files.push_back(path) : leave_out(path);
       } else if (entry.is_symlink()) {
-        links_.insert(path);  // for later, so that a folder goes by its own name if it can
+        links_.insert(path);  // entered last, so that a folder is listed under its real name if possible
       } else {
         enter(path);
       }

@@ -6,18 +6,19 @@ namespace opfit {
 
 enum class Content : uint8_t { npy, npz, vendor_tensor, picture, sound, text, other };
 
-Content content_of(const Path& path);  // by its name
-bool is_headerless(const Path& path);  // a .bin, which only a point cloud can be
+Content content_of(const Path& path);  // judged by the file's name
+bool is_headerless(const Path& path);  // a .bin file, which is read only as a point cloud
 
 struct DataFiles {
   std::vector<Path> files;
   std::string left_out;  // "left out: 2 .json files, 1 hidden file"; empty if nothing was
 };
 
-// In subfolders too, with links followed. Beside other data, text files are taken to be labels or notes.
-// BadInput if there are none, for a broken link, and for a picture or sound of a format that cannot be read.
+// The data files in a folder and its subfolders, with links followed. Text files next to other data are left out, as
+// labels or notes. Throws BadInput if there are no files, for a broken link, and for a picture or sound in a format
+// that cannot be read.
 DataFiles files_in(const Path& folder, bool of_points = false);
 
-bool comes_before(const std::string& a, const std::string& b);  // by number: frame2 before frame10
+bool comes_before(const std::string& a, const std::string& b);  // natural order: frame2 before frame10
 
 }  // namespace opfit

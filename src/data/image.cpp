@@ -12,7 +12,7 @@ void check_picture_size(const MappedFile& file, int64_t height, int64_t width) {
 
 void picture_is_cut_short(const MappedFile& file) { bad_input("{} is cut short or damaged", file.path().string()); }
 
-// By the first bytes, since pictures from the web often have the wrong extension.
+// Detects the format from the first bytes, since pictures from the web often have the wrong extension.
 Image read_image(const Path& path, int channels) {
   const MappedFile file(path);
   const std::string_view start = file.text();

@@ -16,13 +16,13 @@ struct Image {
 
 constexpr int64_t kMostPixels = int64_t{1} << 27;
 
-// JPEG, PNG, WebP, TIFF, BMP, GIF, TGA or PNM, turned upright, with 1, 3 or 4 channels. BadInput if it is cut short.
+// JPEG, PNG, WebP, TIFF, BMP, GIF, TGA or PNM, rotated upright, with 1, 3 or 4 channels. BadInput if it is truncated.
 Image read_image(const Path& path, int channels);
 
 void narrow_to_8_bits(Image& image);  // keeps the high byte, as OpenCV and Pillow do
 bool is_one_colour(const Image& image);
 
-// The first four are OpenCV's. Pillow's also smooth a picture that they shrink.
+// The first four are OpenCV's. Pillow's also antialias when they shrink a picture.
 enum class Filter : uint8_t { linear, nearest, cubic, area, pillow_linear, pillow_cubic };
 
 Image resized(const Image& image, int64_t height, int64_t width, Filter filter);

@@ -11,7 +11,7 @@ Image decode_tiff(const MappedFile& file, int channels);
 Image decode_pnm(const MappedFile& file, int channels);
 Image decode_with_stb(const MappedFile& file, int channels);
 
-void check_picture_size(const MappedFile& file, int64_t height, int64_t width);  // before memory is taken for it
+void check_picture_size(const MappedFile& file, int64_t height, int64_t width);  // call before allocating
 [[noreturn]] void picture_is_cut_short(const MappedFile& file);
 
 // From rows of grey, grey and alpha, RGB or RGBA pixels. T is uint8_t or uint16_t.

@@ -28,7 +28,7 @@ void stop_if_cut_short(j_common_ptr decoder, int level) {
   if (level < 0 && decoder->err->msg_code == JWRN_JPEG_EOF) stop_decoding(decoder);
 }
 
-// No object here has a destructor, since a fault jumps back to the start.
+// No object here may have a destructor, since an error longjmps back to the start.
 bool decompress(Bytes bytes, jpeg_decompress_struct& decoder, JpegFault& fault, int channels,
                 std::vector<uint8_t>& pixels) {
   decoder.err = jpeg_std_error(&fault.manager);

@@ -19,7 +19,8 @@ double cubic(double distance, double a) {
 
 bool is_pillow(Filter filter) { return filter == Filter::pillow_linear || filter == Filter::pillow_cubic; }
 
-// The source cells that make one cell of the result. OpenCV repeats the edge; Pillow leaves out what is beyond it.
+// The source cells that contribute to one cell of the result. OpenCV repeats the edge; Pillow leaves out what is beyond
+// it.
 std::vector<Tap> taps_of(int64_t cell, int64_t old_size, int64_t new_size, Filter filter) {
   const double ratio = static_cast<double>(old_size) / static_cast<double>(new_size);
   const double start = static_cast<double>(cell) * ratio;

@@ -10,10 +10,10 @@
 namespace opfit {
 namespace {
 
-// Feeds stb a file, and notices when it needs more than there is: it would go on with zeros, or with old memory.
+// Feeds a file to stb, and detects reads past its end. stb itself would go on with zeros, or with stale memory.
 struct Stream {
   std::string_view rest;
-  const char* read_ahead = nullptr;  // stb's own buffer, which it fills first, and need not fill to the end
+  const char* read_ahead = nullptr;  // stb's read-ahead buffer, read first; a short read into it is no error
   bool is_cut_short = false;
 
   static int read(void* self, char* into, int wanted) {

@@ -7,7 +7,7 @@
 
 namespace opfit {
 
-// The decoder of animations reads still pictures too, and gives a first frame as RGBA.
+// The animation decoder also reads still pictures, and gives the first frame as RGBA.
 Image decode_webp(const MappedFile& file, int channels) {
   const WebPData data{reinterpret_cast<const uint8_t*>(file.bytes().data()), file.bytes().size()};
   int width = 0;

@@ -19,7 +19,7 @@ std::string npy_header(const Tensor& tensor);  // the tensor's bytes follow it
 Tensor read_npy(const Path& path);
 NamedTensors read_npz(const Path& path);
 
-// These write stored values, whole or not at all. NumPy has no bfloat16, so that becomes float32.
+// These write the stored values, and leave no partial file on failure. NumPy has no bfloat16, so that becomes float32.
 void write_npy(const Path& path, const Tensor& tensor);
 void write_npz(const Path& path, const NamedTensors& tensors);
 Tensor as_numpy_dtype(const Tensor& tensor);

@@ -20,11 +20,12 @@ Archive open_archive(const ZipSource& source, int flags) {
   return {archive, zip_discard};
 }
 
-// Masks compress a thousandfold, so a ratio alone would not do.
+// An archive may expand to a fixed size plus a multiple of its own. Masks compress a thousandfold, so a limit on the
+// ratio alone would reject them.
 constexpr uint64_t kFreeExpansion = uint64_t{1} << 30;
 constexpr uint64_t kExpansionRatio = 100;
 
-// Spends some of `bytes_left`, and unpacks no more than the size that the archive states.
+// Unpacks at most the size that the archive states, and subtracts it from the budget `bytes_left`.
 Tensor read_member(zip_t* archive, zip_uint64_t index, const std::string& name, uint64_t& bytes_left) {
   const std::unique_ptr<zip_file_t, decltype(&zip_fclose)> member(zip_fopen_index(archive, index, 0), zip_fclose);
   zip_stat_t stated{};
@@ -86,7 +87,7 @@ void write_npz(const Path& path, const NamedTensors& tensors) {
   std::deque<std::string> members;  // libzip reads them when the archive is closed
   for (const auto& [name, tensor] : tensors) {
     const std::string entry = name + ".npy";
-    if (zip_name_locate(archive.get(), entry.c_str(), 0) >= 0) continue;  // one tensor that is an output twice
+    if (zip_name_locate(archive.get(), entry.c_str(), 0) >= 0) continue;  // one tensor, output twice
     const Tensor stored = as_numpy_dtype(tensor);
     std::string& member = members.emplace_back(npy_header(stored));
     member.append(reinterpret_cast<const char*>(stored.bytes().data()), stored.bytes().size());

@@ -21,7 +21,8 @@ std::vector<std::string_view> words_of(std::string_view line) {
     std::string_view word = line.substr(start, end - start);
     const bool is_enclosed = start > 0 && line[start - 1] == '(' && end < line.size() && line[end] == ')';
     if (is_enclosed) word = line.substr(start - 1, word.size() + 2);  // (5) may mean -5, so it is not taken for 5
-    if (word != "array" && word != "tensor" && !word.starts_with("dtype=")) words.push_back(word);  // as Python prints
+    // Skip Python's repr.
+    if (word != "array" && word != "tensor" && !word.starts_with("dtype=")) words.push_back(word);
     start = line.find_first_not_of(kSeparators, end);
   }
   return words;
@@ -45,7 +46,7 @@ bool has_empty_cell(const std::vector<std::string_view>& words) {
 // A row of numbers whose first cell is bad is no title.
 bool is_title(const std::vector<std::string_view>& words) {
   const auto numbers = std::ranges::count_if(words, [](auto word) { return parse_number(word).has_value(); });
-  if (std::ranges::count(words, "-") == std::ssize(words)) return true;  // a row of units, of which there are none
+  if (std::ranges::count(words, "-") == std::ssize(words)) return true;  // a row of units, all of them "-"
   return !std::ranges::all_of(words, stands_for_number) && !parse_number(words[0]) && 2 * numbers <= std::ssize(words);
 }
 
@@ -75,7 +76,8 @@ bool begins_the_data(std::string_view line) {
   return !words.empty() && !is_title(words);
 }
 
-// Spreadsheets that write 0,5 separate their cells with semicolons. In a title's prose, a blank follows one.
+// Spreadsheets that write 0,5 separate their cells with semicolons. A semicolon in a title does not count if a blank
+// follows it, as in prose.
 bool has_decimal_commas(const Lines& lines) {
   bool has_semicolon = false;
   bool is_data = false;
@@ -103,8 +105,8 @@ size_t cells_of(const Line& line) {
   return 1 + std::ranges::count_if(line.text, [](char letter) { return letter == ',' || letter == ';'; });
 }
 
-// For lines that differ in how many numbers they hold. An empty cell at a line's end is a gap only in a table: in a
-// list, it is where the line was broken.
+// Finds a line with an empty cell, when the lines differ in how many numbers they hold. An empty cell at the end of a
+// line counts only in a table: in a list, it is just a separator before a line break.
 const Line* line_with_gap(const Lines& lines) {
   const bool is_grid = lines.size() > 1 && std::ranges::all_of(lines, [&](const Line& line) {
                          return cells_of(line) == cells_of(lines[0]) && line.text.find('[') == std::string::npos;
@@ -128,7 +130,7 @@ bool has_comma_in_cell(std::string_view line) {
   return false;
 }
 
-// As in 1.500,5;2, where the points kept the commas from being taken for decimal ones.
+// Detects lines such as 1.500,5;2, whose points stopped the commas from being read as decimal commas.
 bool has_comma_between_semicolons(std::string_view line) {
   const std::string_view cells = line.substr(0, line.find_last_of("0123456789"));
   return cells.find(';') != std::string_view::npos && cells.find(',') != std::string_view::npos;
@@ -172,7 +174,7 @@ Tensor read_numbers(const Path& path) {
     }
     is_table = is_table && words.size() == columns;
   }
-  // A column that is empty throughout shifts nothing.
+  // A column that is empty in every row shifts no numbers, so it is no error.
   if (const Line* gap = is_table ? nullptr : line_with_gap(lines)) {
     bad_input("{}, line {}: a cell is empty", path.string(), gap->number);
   }

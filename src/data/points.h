@@ -10,7 +10,7 @@ namespace opfit {
 struct Voxelizing {
   std::vector<float> size;   // of a voxel along x, y and z; empty: the data is not a point cloud
   std::vector<float> range;  // lowest x, y and z, then highest
-  int64_t most_points = 10;  // that count towards a voxel's mean
+  int64_t most_points = 10;  // how many points count towards a voxel's mean
   int64_t most_voxels = 0;   // 0: no limit
   int64_t columns = 0;       // of a .bin file; 0: as many as the model takes
   bool is_float16 = false;   // of a .bin file

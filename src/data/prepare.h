@@ -14,7 +14,7 @@ struct Preparation {
   int64_t shorter_side = 0;  // before a crop; 0: just enough to cover the input
   uint8_t fill = 0;
   Filter filter = Filter::linear;
-  Ints size;  // height and width, for an input that does not fix them; empty: the picture's own
+  Ints size;  // height and width, for an input with dynamic ones; empty: the picture's own
   std::optional<bool> channels_last;
   bool bgr = false;
   std::vector<float> mean;  // these two: none, one, or one for each of the model's channels
@@ -35,7 +35,7 @@ struct Prepared {
   Tensor tensor;
   std::string description;
   int bits = 0;                // of a picture, as it was fed
-  bool is_one_colour = false;  // a picture, before it was fitted and scaled
+  bool is_one_colour = false;  // of a picture, before it was resized and scaled
 };
 
 // The channels of an input that is shaped like pictures: 1, 3 or 4. Nothing for any other.

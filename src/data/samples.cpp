@@ -120,8 +120,8 @@ struct Samples::Feed {
     left_out = std::move(found.left_out);
   }
 
-  // Without a rate to go by, sounds take the one that most of them have; of several, the lowest.
-  // Says how many must be resampled.
+  // If no sample rate is given, takes the one that most of the sounds have, or the lowest in a tie. Returns a note on
+  // how many must be resampled.
   std::string settle_rate() {
     std::map<int, int64_t> counts;
     for (const Path& file : files) {
@@ -262,9 +262,9 @@ void Samples::take(Feed& feed, const std::string& source) const {
 }
 
 bool Samples::add_point_clouds(const std::string& source) {
-  const auto table_of = [&](bool (*is_kind)(DType)) {
+  const auto table_of = [&](bool (*has_dtype)(DType)) {
     return std::find_if(feeds_.begin(), feeds_.end(), [&](const Feed& feed) {
-      return is_kind(feed.input.type.dtype) && feed.input.type.rank() == 2 && feed.input.type.dim(1).low() > 0;
+      return has_dtype(feed.input.type.dtype) && feed.input.type.rank() == 2 && feed.input.type.dim(1).low() > 0;
     });
   };
   const auto features = table_of(is_float);

@@ -36,9 +36,9 @@ class Samples {
   size_t size() const { return size_; }
   Tensors at(size_t index) const;  // one for each input, with its element type and quantization
   std::string name(size_t index) const;
-  bool is_constant(size_t input) const;    // all its samples are one and the same number, or colour
+  bool is_constant(size_t input) const;    // all its samples are the same single number or colour
   Content content(size_t input) const;     // picture or sound if any of its files is one, else other
-  bool come_from(const Path& file) const;  // with links followed
+  bool come_from(const Path& file) const;  // whether the file is, or lies in, a source; follows links
   const std::vector<std::string>& notes() const { return notes_; }  // for each input, what it is fed and how
 
  private:
@@ -63,7 +63,7 @@ class Samples {
   std::vector<std::string> notes_;
 };
 
-// Splits "NAME=REST" at the "=" after one of the names, which may hold one themselves.
+// Splits "NAME=REST" at the "=" after one of the names, which may themselves contain "=".
 std::optional<std::pair<size_t, std::string>> split_at_name(std::string_view text, const InputSpecs& inputs);
 // Those of `preparations`, each STEPS or NAME=STEPS, that apply to one input, as one list of steps.
 std::string steps_for(size_t input, const InputSpecs& inputs, const std::vector<std::string>& preparations);

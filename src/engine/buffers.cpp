@@ -11,14 +11,14 @@ class Buffers::Shelf {
     const std::lock_guard lock(mutex_);
     auto found = blocks_.lower_bound(count);
     if (found != blocks_.end() && found->first / 4 <= count) return std::move(blocks_.extract(found).mapped());
-    // The new block stands in for one that is a little too small, so that growing sizes do not pile up.
+    // Frees a block that is a little too small, so that a series of growing sizes does not pile up unused blocks.
     if (found != blocks_.begin() && (--found)->first > count / 2) blocks_.erase(found);
     return Tensor::uninitialized(DType::float32, shape);
   }
 
   void put_back(const Tensor& block) {
     const std::lock_guard lock(mutex_);
-    blocks_.emplace_hint(blocks_.lower_bound(block.count()), block.count(), block);  // the warmest goes out first
+    blocks_.emplace_hint(blocks_.lower_bound(block.count()), block.count(), block);  // reused first, being warm
   }
 
  private:

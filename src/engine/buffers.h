@@ -4,8 +4,8 @@
 
 namespace opfit::engine {
 
-// Hands out tensors whose memory comes back when they are dropped: fresh pages cost more than most kernels do.
-// The tensors may outlive it.
+// A memory pool for tensors: their memory returns to it when they are dropped, since the page faults of new memory cost
+// more than most kernels do. The tensors may outlive the pool.
 class Buffers {
  public:
   Buffers();

@@ -38,7 +38,7 @@ Tensors run_loop(const Node& node, const Program& body, const Tensors& inputs, c
   const size_t carried = node.as<Loop>()->carried;
   const int64_t most_trips = inputs[0].ints().at(0);
   bool goes_on = inputs[1].item() != 0;
-  Tensors arguments(inputs.begin() + 1, inputs.end());  // the first becomes the trip's number
+  Tensors arguments(inputs.begin() + 1, inputs.end());  // the first becomes the iteration number
   std::vector<Tensors> scanned(node.outputs.size() - carried);
   for (int64_t trip = 0; goes_on && trip < most_trips; ++trip) {
     require(trip < kMostTrips, "the loop has not ended after {} trips", kMostTrips);

@@ -9,20 +9,21 @@ struct EngineOptions {
   bool tuned = true;  // false: the reference kernels only
 };
 
-// Runs a core graph, which must outlive it. Making one prepares weights; run() may then be called from several
-// threads at once.
+// Executes a graph of core ops. The graph must outlive it. The constructor prepacks weights; run() may then be called
+// from several threads at once.
 class Engine {
  public:
-  // Sees, and may replace, each input and each node's outputs as they are made. Observing turns off fusion across
-  // nodes.
+  // Called with each graph input, and each node output as it is computed; it may replace the tensor. Passing an
+  // observer turns off op fusion.
   using Observer = std::function<void(Value value, Tensor& tensor)>;
 
-  explicit Engine(const Graph& graph, EngineOptions options = {});  // refuses a node that is not a core one
+  explicit Engine(const Graph& graph, EngineOptions options = {});  // refuses a graph with non-core nodes
   Engine(const Engine&) = delete;
   Engine& operator=(const Engine&) = delete;
   ~Engine();
 
-  // Inputs in the graph's order, as stored values. BadInput if they do not suit it; a Refusal names a failing layer.
+  // Takes inputs in the graph's order, as stored values (integers, where quantized). Throws BadInput if they do not
+  // match the graph, and a Refusal that names the layer if one fails.
   Tensors run(const Tensors& inputs, const Observer& observe = {}) const;
 
  private:

@@ -10,7 +10,7 @@ namespace {
 
 // In floats. Weights up to this size stay in the cache, whatever the order of the tiles.
 constexpr int64_t kCachedWeights = int64_t{1} << 15;
-// In floats. The share of the cache for the rows that larger weights are multiplied by, panel after panel.
+// In floats. With larger weights, how much of the cache holds the rows that are multiplied by each panel in turn.
 constexpr int64_t kCachedRows = int64_t{1} << 16;
 
 int64_t pieces_of(int64_t count, int64_t piece) { return (count + piece - 1) / piece; }

@@ -5,13 +5,13 @@
 #include "engine/threads.h"
 #include "graph/tensor.h"
 
-// The one matrix product behind MatMul and dense and sparse convolution. Its left side is never stored as a matrix:
-// each row is put together from `taps` stretches of memory, which a table points to.
+// The GEMM behind MatMul and dense and sparse convolution. It is indirect: the left matrix is never stored (there is no
+// im2col). Each of its rows is made of `taps` runs of memory, found through a table of pointers.
 namespace opfit::engine {
 
 struct Simd;
 
-// The right side, [depth, columns], rearranged for this CPU.
+// The right matrix, [depth, columns], packed for this CPU into panels: groups of Simd::panel_width columns.
 class PackedWeights {
  public:
   // Element (k, n) is the float32 at index k * depth_stride + n * column_stride of `elements`, which need not be
@@ -30,7 +30,7 @@ class PackedWeights {
   const float* data_;
 };
 
-// The left side.
+// The left matrix.
 struct IndirectRows {
   int64_t count = 0;
   int64_t taps = 1;  // each has depth / taps channels
@@ -40,7 +40,7 @@ struct IndirectRows {
   static IndirectRows of_matrix(const float* x, int64_t count, int64_t pitch);
 };
 
-// Done to the sums before they are stored: clip(sum + bias + residual).
+// Fused ops that are applied to the sums before they are stored: clip(sum + bias + residual).
 struct Epilogue {
   const float* bias = nullptr;      // one for each column
   const float* residual = nullptr;  // laid out as the result is; may be the result itself

@@ -7,10 +7,10 @@
 namespace opfit::engine {
 namespace {
 
-// The one node that reads a float32 value, where nothing else may see that value.
+// The only user of a float32 value; null if it has other users or is a graph output.
 const Node* only_reader(Value value) { return value.dtype() == DType::float32 ? value.only_user() : nullptr; }
 
-// What `node` adds to `value`, if it is an Add that broadcasts neither.
+// If `node` is an Add of `value` and another value, with no broadcasting, returns that other value.
 Value addend_of(const Node* node, Value value) {
   const Binary* op = node != nullptr ? node->as<Binary>() : nullptr;
   if (op == nullptr || op->fn != BinaryFn::add) return {};
@@ -81,7 +81,7 @@ void Program::plan_fusions(const ValueMap<size_t>& slot_of) {
     if (!step.tuned || !multiplies) continue;
     const Value value = step.node->output();
     const Node* next = only_reader(value);
-    // Slots are numbered in the order of their steps, so a lower one is filled by now.
+    // Slots are numbered in the order of their steps, so an addend in a lower slot is ready when this step runs.
     const Value addend = conv == nullptr || conv->channels_last ? addend_of(next, value) : Value();
     if (addend && (addend.is_constant() || slot_of.at(addend) < step.outputs[0])) {
       step.fusion.residual = slot_of.at(addend);

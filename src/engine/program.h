@@ -5,24 +5,25 @@
 
 namespace opfit::engine {
 
-// A graph as a list of steps over numbered slots. A body is a program of its own.
+// The execution plan of a graph: one step for each node, and one numbered slot for each tensor. A subgraph is a Program
+// of its own.
 class Program {
  public:
   Program(const Graph& graph, Workspace* workspace);  // with no workspace, on the reference kernels only
 
-  // Gives the inputs their ports' quantization and binds their symbols. Refuses inputs that do not suit the graph.
+  // Checks the inputs against the graph's, gives them their ports' quantization, and binds the symbols in their shapes.
   Tensors admit(const Tensors& inputs, Bindings& sizes) const;
   Tensors run(const Tensors& admitted, Bindings& sizes, const Engine::Observer& observe) const;
-  Tensors call(const Tensors& inputs, const Engine::Observer& observe) const;  // both, with its own symbols
+  Tensors call(const Tensors& inputs, const Engine::Observer& observe) const;  // admit() and run(), with own symbols
 
  private:
   using Slots = std::vector<size_t>;
 
-  // An Add and a Clip that a Conv or MatMul can do as it stores its result.
+  // A following Add and Clip that are fused into the epilogue of a Conv, MatMul or SparseConv.
   struct Fusion {
     std::optional<size_t> residual;
     Epilogue bounds;
-    std::vector<size_t> steps;  // those that it does the work of
+    std::vector<size_t> steps;  // the steps that were fused away
   };
 
   struct Step {
@@ -30,7 +31,7 @@ class Program {
     Slots inputs, outputs;
     Slots released;  // no later step reads these
     bool has_symbols = false;
-    bool is_constant = false;  // its output is in place from the start
+    bool is_constant = false;  // never run: its output slot is filled in advance
     std::optional<TunedNode> tuned;
     Fusion fusion;
     std::vector<Program> bodies;

@@ -42,7 +42,7 @@ void learn_sizes(const Node& node, const Tensors& results, Bindings& sizes) {
 
 }  // namespace
 
-// One pass over the steps.
+// The state of one execution of a Program.
 class Program::Run {
  public:
   Run(const Program& program, Bindings& sizes, const Engine::Observer& observe)

@@ -7,14 +7,14 @@
 namespace opfit::engine {
 
 constexpr int kTileRows = 6;
-constexpr int kStripPanels = 4;  // how many a sparse convolution takes at once where it skips zeros
+constexpr int kStripPanels = 4;  // how many panels a sparse convolution takes at once when it skips zeros
 
 // A part of a matrix product, as in gemm.h.
 struct ProductBlock {
   const float* const* table;
   const float* zeros;  // one for each channel
   int64_t rows;
-  int64_t rows_at_once;  // how many meet one panel before the next is taken
+  int64_t rows_at_once;  // how many rows are multiplied by one panel before moving on to the next
   int64_t taps, channels;
   const float* panels;
   int64_t columns;
@@ -23,7 +23,7 @@ struct ProductBlock {
   int64_t pitch;
 };
 
-// A row of features has a bit for each channel, which is set unless that is zero.
+// The mask of nonzero features has one bit (a "mark") for each channel, set if that channel is not zero.
 constexpr int64_t kMarksPerWord = 64;
 constexpr int64_t mark_words(int64_t channels) { return (channels + kMarksPerWord - 1) / kMarksPerWord; }
 
@@ -38,7 +38,8 @@ struct SparseBlock {
   int64_t channels;
   const float* panels;
   int64_t columns;
-  float* sums;        // zeros for one more row than there are, with the columns rounded up to whole panels
+  // Zeroed accumulators: rows + 1 rows, with the columns rounded up to whole panels.
+  float* sums;
   Epilogue epilogue;  // with a bias
   float* result;
 };
@@ -48,20 +49,20 @@ struct Sweep {
   int64_t size, places, kernel, stride, dilation, before;
 };
 
-// One line of the result of an op that works on each channel alone. Channels are last.
+// One output line of a depthwise convolution or a pool. Channels are last.
 struct WindowLine {
   struct Row {
     const float* cells;    // [size, channels]
     const float* weights;  // [kernel, channels]; for a convolution
   };
-  std::span<const Row> rows;  // those of the window that are not padding
+  std::span<const Row> rows;  // the window's input rows, without those that are padding
   Sweep sweep;
   int64_t channels;
   const float* bias;  // may be null
   float* result;
 };
 
-// `step` is 1, or 0 for a value that is repeated.
+// An operand of an elementwise loop. `step` is 1, or 0 to broadcast one value.
 struct Stream {
   const float* data;
   int64_t step;
@@ -86,6 +87,6 @@ struct Simd {
   void (*standardize)(const float* x, float* y, int64_t count, float epsilon);
 };
 
-const Simd& simd();  // the best that this CPU runs
+const Simd& simd();  // the loops for the best instruction set that this CPU has
 
 }  // namespace opfit::engine

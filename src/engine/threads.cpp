@@ -52,7 +52,8 @@ class ThreadPool::Crew {
     for (std::thread& worker : workers_) worker.join();
   }
 
-  // False if the crew has another job. The caller waits only for workers that have joined in, never for one to wake.
+  // Returns false if the workers are busy with another job. The caller waits only for workers that have started on this
+  // job, never for one to wake up.
   bool share(Job& job, int worker_count) {
     std::unique_lock lock(mutex_);
     if (is_busy_) return false;

@@ -6,18 +6,18 @@
 
 namespace opfit::engine {
 
-// Threads that start when there is first work for them.
+// A thread pool. Its threads start when it is first given work.
 class ThreadPool {
  public:
-  explicit ThreadPool(int threads);  // the caller's included; 0: one for each core
+  explicit ThreadPool(int threads);  // counting the calling thread; 0: one for each core
   ThreadPool(const ThreadPool&) = delete;
   ThreadPool& operator=(const ThreadPool&) = delete;
   ~ThreadPool();
 
   int size() const { return size_; }
 
-  // Calls `task` on [0, count) in pieces of `grain`, and passes on what it throws. While the pool is busy, be it with
-  // another caller or with the task around this one, the calling thread does all the work itself.
+  // Calls `task` on [0, count) in chunks of `grain`, and rethrows what it throws. If the pool is busy, with another
+  // caller or with an enclosing task, the calling thread does all the work itself.
   using Task = std::function<void(int64_t first, int64_t end)>;
   void for_each(int64_t count, int64_t grain, const Task& task);
 

@@ -24,7 +24,7 @@ bool suits_tuned_kernels(const Node& node) {
          std::all_of(node.outputs.begin(), node.outputs.end(), suits);
 }
 
-// Weights that are only ever packed are never kept as floats.
+// Converts a constant to float32 lazily, so that weights which are only read for packing are never kept as floats.
 Tensor real_when_read(const Tensor& constant) {
   if (!constant || is_used_as_stored(constant.type())) return constant;
   return Tensor::deferred({DType::float32, to_shape(constant.shape())}, [constant] { return constant.real(); });

@@ -4,7 +4,7 @@
 #include "engine/gemm.h"
 #include "graph/node.h"
 
-// Faster forms of the reference kernels, for float32 and for what is computed in it.
+// Tuned kernels: faster versions of the reference kernels, for float32 and for the types that are computed in float32.
 namespace opfit::engine {
 
 struct Workspace {
@@ -14,12 +14,13 @@ struct Workspace {
   Buffers buffers;
 };
 
-// The op has accepted the inputs. They are float32 or indices, and neither they nor the result are empty.
+// The arguments of a tuned kernel. The inputs have passed type inference and are float32 or indices. Neither they nor
+// the result are empty.
 struct Call {
   const Op& op;
   const Tensors& in;
   const Ints& shape;  // of the first result
-  Epilogue epilogue;  // work taken over from later nodes; only convolutions and MatMul are given any
+  Epilogue epilogue;  // later nodes fused into this one; only for convolutions and MatMul
   Workspace& workspace;
 
   const float* floats(size_t input) const { return input < in.size() ? in[input].values<float>().data() : nullptr; }
@@ -28,8 +29,8 @@ struct Call {
 
 using Kernel = std::function<Tensors(const Call& call)>;
 
-// Each gives no kernel for a node that is not its own, or that it has nothing faster for. `constants` has, for each
-// input that is known beforehand, its float32 values.
+// Each returns an empty Kernel if the node is not of its family, or if it has nothing faster than the reference kernel.
+// `constants` has one entry for each input: its float32 values if it is constant, else a null tensor.
 Kernel convolution_kernel(const Node& node, const Tensors& constants);
 Kernel linear_kernel(const Node& node, const Tensors& constants);
 Kernel elementwise_kernel(const Node& node, const Tensors& constants);
@@ -39,10 +40,11 @@ Kernel sparse_kernel(const Node& node, const Tensors& constants);
 // A node with its tuned kernel, if there is one.
 class TunedNode {
  public:
-  TunedNode(const Node& node, const Tensors& constants);  // as the graph stores them
+  TunedNode(const Node& node, const Tensors& constants);  // constants as stored, so perhaps quantized
 
   explicit operator bool() const { return static_cast<bool>(kernel_); }
-  // `op` is the node's, with no symbols left. Gives nothing where the reference kernel must serve.
+  // `op` is the node's op with all symbols substituted. Returns no tensors if the reference kernel must be used
+  // instead.
   Tensors run(const Op& op, const Tensors& inputs, Workspace& workspace, Epilogue epilogue = {},
               const Tensor& residual = {}) const;
 

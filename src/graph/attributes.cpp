@@ -20,7 +20,7 @@ const T& as(const Attribute& attribute, std::string_view expected) {
   return *value;
 }
 
-// A file cannot always say what an empty list is a list of.
+// A file does not always give the element type of an empty list.
 bool is_empty_list(const Attribute& attribute) {
   return std::visit(
       [](const auto& value) {

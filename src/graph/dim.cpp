@@ -19,7 +19,7 @@ Dim combine(Form form, Dim a, Dim b) {
   return form == Form::max ? max(a, b) : broadcast(a, b);
 }
 
-// Expressions share their parts, so each is done once.
+// Subexpressions are shared, so `done` remembers those that have been substituted already.
 Dim substitute(Dim dim, const Bindings& bindings, Bindings& done) {
   if (dim.is_known()) return dim;
   if (dim.is_symbol()) {
@@ -58,7 +58,7 @@ std::string text_of(Dim dim, int levels) {
   if (form == Form::sum) return join(parts, "");
   if (form == Form::product) return join(parts, "*");
   if (form == Form::floor_div) return join(parts, "/");
-  if (form == Form::broadcast) return parts[0];  // they are nearly always equal
+  if (form == Form::broadcast) return parts[0];  // the operands are nearly always equal
   return (form == Form::min ? "min(" : "max(") + join(parts, ",") + ")";
 }
 

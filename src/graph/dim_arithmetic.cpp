@@ -75,14 +75,14 @@ Dim divide_by_positive(Dim a, int64_t divisor) {
   offset /= common;
   divisor /= common;
   const Dim remainder = Algebra::of(rest);
-  if (remainder.form() == Form::floor_div) {  // a chain of strided layers stays one division
+  if (remainder.form() == Form::floor_div) {  // merges nested divisions, as strided layers make them
     const Shape inner = remainder.operands();
     if (inner[1].is_known()) return quotient + floor_div(inner[0] + inner[1] * offset, inner[1] * divisor);
   }
   return quotient + Algebra::atom(Form::floor_div, {remainder + offset, divisor});
 }
 
-// Flattens nested uses of `form`, and drops each operand that another makes needless.
+// Builds a min, max or broadcast. Flattens nested uses of `form`, and drops each operand that another makes redundant.
 Dim combined(Form form, Dim a, Dim b, bool (*settles)(Dim kept, Dim other)) {
   if (settles(a, b)) return a;
   if (settles(b, a)) return b;

@@ -26,7 +26,7 @@ DimBounds multiplied(DimBounds a, DimBounds b) {
   return {low, high};
 }
 
-// A saturated bound means "no bound", so nothing added to it may bring it back.
+// Adds two bounds. A saturated bound means "unbounded", so it stays saturated whatever is added to it.
 int64_t added(int64_t a, int64_t b, int64_t unbounded) {
   return a == unbounded || b == unbounded ? unbounded : saturated(static_cast<long double>(a) + b);
 }

@@ -15,7 +15,7 @@ Values values_of(const std::vector<Port>& ports) {
   return values;
 }
 
-// From either end, since passes walk the graph forwards or backwards and a constant can have very many users.
+// Searches from both ends at once, since passes walk the graph in either direction and a constant can have many users.
 void drop_user(Value value, const Node* user) {
   if (!value) return;
   std::vector<Node*>& users = value.data().users;

@@ -10,7 +10,7 @@ namespace opfit {
 namespace {
 
 void merge(Sources& sources, const Sources& more) {
-  constexpr size_t kMost = 16;  // or folding a long chain would take quadratic time
+  constexpr size_t kMost = 16;  // without a limit, folding a long chain would take quadratic time
   for (const auto& source : more) {
     if (sources.size() < kMost && std::find(sources.begin(), sources.end(), source) == sources.end()) {
       sources.push_back(source);

@@ -54,7 +54,7 @@ class Tensor::Storage {
     return aligned_copy_.get();
   }
 
-  // The elements, without keeping them; no tensor if they are there already.
+  // Computes deferred elements without caching them. Returns a null tensor if they are already in memory.
   Tensor computed_aside() {
     const std::lock_guard lock(mutex_);
     return pending_ ? compute_() : Tensor();

@@ -48,7 +48,7 @@ struct BrainFloat {
 };
 
 struct Boolean {
-  uint8_t byte;  // a file may hold any value here
+  uint8_t byte;  // not a bool, since a file may hold any value here
 };
 
 template <class Visitor>
@@ -105,7 +105,7 @@ void convert_run(const std::byte* from, std::byte* to, int64_t count) {
 
 using ConvertRun = void (*)(const std::byte*, std::byte*, int64_t);
 
-// Through one wide type, in pieces that stay in the cache, so that there is no loop for each pair of kinds.
+// Converts by way of one wide type, in chunks that fit the cache, so that no loop is needed for each pair of dtypes.
 template <class Wide>
 void convert_through(const Tensor& from, Tensor& to) {
   const ConvertRun load =
@@ -122,7 +122,7 @@ void convert_through(const Tensor& from, Tensor& to) {
   }
 }
 
-// Calls run(first, count, scale, zero_point) for each stretch of elements that share a scale.
+// Calls run(first, count, scale, zero_point) for each run of elements that share a scale.
 template <class Run>
 void for_each_scale(const Tensor& tensor, const Quantization& quantization, Run run) {
   if (tensor.count() == 0) return;
@@ -149,7 +149,7 @@ Tensor dequantized(const Tensor& x) {
 
 template <class Real>
 Tensor quantized(const Tensor& x, const Encoding& encoding) {
-  // Adding this and taking it away again rounds to even, with no call.
+  // Adding this and subtracting it again rounds to the nearest integer, ties to even, with no library call.
   constexpr Real kRounder = std::is_same_v<Real, float> ? 0x1.8p23 : 0x1.8p52;
   const Tensor source = x.cast(DType::float32);
   Tensor result = Tensor::uninitialized(dtype_of<Real>(), x.shape()).with_quantization(encoding.quantization);

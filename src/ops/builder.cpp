@@ -20,7 +20,7 @@ Values append_core(Builder& b, const Op& op, const Values& inputs, const Types& 
   return b.append(std::move(node), outputs).outputs;
 }
 
-// Where a node that defined symbols gives way to others, later nodes still speak of those symbols.
+// When a node that defined symbols is replaced, later nodes still use those symbols. Defines them again with AsDim.
 void redefine_symbols(Builder& b, const Node& node, const Values& results) {
   if (node.is_core() && !node.op.traits().defines_symbols) return;
   if (const auto* as_dim = node.as<AsDim>()) {
@@ -119,7 +119,7 @@ Values Builder::inline_graph(const Graph& graph, const Values& inputs) {
       bindings[as_dim->symbol] = b.to_dims(arguments[0], as_dim->symbol.low() >= 0)[0];
       return arguments;
     }
-    Shape symbols;  // each copy needs its own for the sizes that only running can tell
+    Shape symbols;  // each inlined copy needs new symbols for the sizes known only at run time
     node.op.collect_symbols(symbols);
     for (const Dim symbol : symbols) {
       if (!bindings.contains(symbol)) bindings[symbol] = Dim::symbol();

@@ -28,7 +28,7 @@ Value Builder::ints(const Ints& numbers, DType dtype) { return constant(Tensor::
 Value Builder::like(Value other, double number) {
   if (!other.is_quantized()) return scalar(number, other.dtype());
   require(std::isfinite(number), "{} cannot be quantized", number);
-  // The number lies at one end of a range that has zero at the other, as converters store it.
+  // Quantizes on the range from zero to the number, as other converters do, so that it is stored exactly.
   const DType dtype = other.dtype();
   const int64_t zero_point = byte_size(dtype) > 1 ? 0 : number < 0 ? highest(dtype) : lowest(dtype);
   const auto steps = static_cast<double>(byte_size(dtype) > 1 ? highest(dtype) : highest(dtype) - lowest(dtype));

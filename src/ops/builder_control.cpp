@@ -7,7 +7,7 @@
 namespace opfit {
 namespace {
 
-// A body under construction. It shares no symbols with the graph around it, so each outer size gets an inner name.
+// A subgraph under construction. It shares no symbols with the outer graph, so each outer size gets an inner symbol.
 class Scope {
  public:
   Builder b;
@@ -21,7 +21,8 @@ class Scope {
     return b.input(type);
   }
 
-  // Constants are not inputs of the body; sizes are, but what is known of them is kept.
+  // Returns the arguments as the subgraph sees them. Constants are copied in rather than made inputs. A Dims tensor
+  // becomes an input, but its elements stay known as symbolic sizes.
   Values arguments(const Values& outer) {
     Values inner;
     for (const Value value : outer) {
@@ -35,7 +36,7 @@ class Scope {
 
   Dim inside(Dim dim) const { return dim.is_known() ? dim : inner_.at(dim); }
 
-  // A size of the body in outer terms, unless it depends on what the body computes.
+  // Expresses a size of the subgraph in outer symbols; nullopt if it depends on what the subgraph computes.
   std::optional<Dim> outside(Dim dim) const {
     Shape symbols;
     dim.collect_symbols(symbols);
@@ -86,7 +87,7 @@ Values append_control(Builder& b, const Op& op, Values inputs, std::vector<Body>
   return b.append(std::move(node), results).outputs;
 }
 
-// Marks the sizes that a trip changes, by giving them symbols of their own. Returns whether there were any.
+// Gives a new symbol to each size of a loop-carried value that an iteration changes. Returns whether there were any.
 bool widen(Type& carried, std::vector<bool>& varies, const Type& before, const Type& after) {
   require(before.encoding() == after.encoding() && before.rank() == after.rank(),
           "a carried value enters the loop as {} and leaves it as {}", before, after);
@@ -100,7 +101,8 @@ bool widen(Type& carried, std::vector<bool>& varies, const Type& before, const T
   return changed;
 }
 
-// Building a body again builds the loops within it again, so a nest costs twice as much with each level.
+// Limits how often loop bodies are rebuilt. Rebuilding one also rebuilds the loops inside it, so the cost doubles with
+// each level of nesting.
 class Nest {
  public:
   Nest() {

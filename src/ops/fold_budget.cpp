@@ -9,12 +9,12 @@ namespace {
 constexpr int64_t kFreeBytes = 1024;  // shapes and axes must always fold
 
 struct Ledger {
-  std::mutex mutex;  // a constant may die on another thread
+  std::mutex mutex;  // a constant may be freed on another thread
   std::unordered_map<const void*, int64_t> growth_of_elements;
   int64_t total = 0;
 };
 
-// One for each thread, so that conversions which run side by side do not change each other's results.
+// One for each thread, so that conversions which run in parallel do not change each other's results.
 const std::shared_ptr<Ledger>& ledger() {
   thread_local const auto own = std::make_shared<Ledger>();
   return own;

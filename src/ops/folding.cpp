@@ -37,7 +37,7 @@ std::optional<Value> move_quantized_constant(Builder& b, const Op& op, Values in
   if (const auto* pad = op.as<Pad>(); pad && pad->value != 0) return std::nullopt;
   inputs[0] = inputs[0].producer()->input(0);
   if (!std::all_of(inputs.begin(), inputs.end(), [](Value x) { return x.is_constant(); })) return std::nullopt;
-  const Outcome moved = attempt([&] { return b.add(op, inputs); });  // refused if it breaks up the axis of the scales
+  const Outcome moved = attempt([&] { return b.add(op, inputs); });  // refused if it splits the quantized axis
   if (!moved || !moved.values[0].is_constant()) return std::nullopt;
   return b.add(Dequantize{}, moved.values[0]);
 }
@@ -47,7 +47,7 @@ bool is_worth_folding(const Op& op, const Tensors& inputs, const Types& outputs)
   Shape symbols;
   op.collect_symbols(symbols);
   if (!symbols.empty()) return false;
-  constexpr int64_t kMostJoinedBytes = int64_t{1} << 27;  // or a few Concats could double a constant to any size
+  constexpr int64_t kMostJoinedBytes = int64_t{1} << 27;  // or repeated Concats could grow a constant without limit
   const int size = byte_size(outputs[0].dtype);
   int64_t total = 0;
   int64_t largest = 0;
@@ -59,8 +59,8 @@ bool is_worth_folding(const Op& op, const Tensors& inputs, const Types& outputs)
   return outputs[0].is_static() && outputs[0].count().value() <= given + limits::kFoldedGrowthBytes / size;
 }
 
-// Large weights are moved or cast only once they are needed. A rule that is merely tried then costs nothing, and a
-// writer holds one converted tensor at a time.
+// Large weights are transposed or cast lazily, when first read. A rewrite that is tried and dropped then costs nothing,
+// and a file writer holds only one converted tensor at a time.
 bool can_wait(const Op& op, const Tensors& inputs) {
   constexpr int64_t kLarge = 4096;
   return (op.as<Transpose>() || op.as<Cast>()) && inputs[0].count() > kLarge && !inputs[0].is_pending();
@@ -101,7 +101,7 @@ std::optional<Values> fold_constants(Builder& b, const Op& op, const Values& inp
     return Values{b.constant(deferred_copy(tensors, outputs[0], [op, tensors] { return op.run(tensors)[0]; }))};
   }
 
-  // A kernel that refuses may sit in a branch that is never taken, so it is left to fail when it runs.
+  // If the kernel refuses its inputs, the node is kept and fails only when run: it may be in a branch never taken.
   const Outcome folded = attempt([&] {
     Values results;
     for (const Tensor& result : op.run(tensors, outputs[0].encoding()))

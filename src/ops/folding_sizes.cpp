@@ -11,7 +11,8 @@ bool holds_sizes(DType dtype) {
   return dtype == DType::int64 || dtype == DType::int32 || dtype == DType::float32 || dtype == DType::float64;
 }
 
-// As known_dims, and floats that are whole numbers once multiplied by `factor`: exporters cast sizes to and fro.
+// As known_dims, but also accepts float constants that are whole numbers once multiplied by `factor`. Frameworks often
+// cast sizes to float and back.
 std::optional<Shape> whole_numbers(Value x, double factor = 1) {
   if (!x.is_constant() || !x.is_float()) return factor == 1 ? known_dims(x) : std::nullopt;
   if (x.constant().count() > kMostSymbolicElements) return std::nullopt;
@@ -40,7 +41,7 @@ std::optional<Shape> broadcast_elements(Value x, const Shape& shape, double fact
   return picked(*values, Op(Broadcast{shape}).run({positions_in(x, 0)})[0]);
 }
 
-// The kernel moves positions, and the symbols follow.
+// Folds a movement op on symbolic elements: runs its kernel on the elements' indices, then looks the Dims up by index.
 std::optional<Shape> moved(const Op& op, const Values& inputs) {
   Shape pool;
   Tensors tensors;
@@ -101,7 +102,8 @@ std::optional<Shape> combined(BinaryFn fn, const Values& inputs, const Shape& sh
   return a;
 }
 
-// A size divided by a whole number, or multiplied by a binary fraction, in floats and then rounded.
+// Folds the floor or ceiling of a size that was divided in float by a whole number, or multiplied by a multiple of
+// 1/256.
 std::optional<Shape> rounded_ratio(Value x, bool up) {
   constexpr int64_t kFractions = 256;
   const auto* op = x.made_by<Binary>();
@@ -164,7 +166,7 @@ std::optional<Shape> elements(const Op& op, const Values& inputs, const Type& ou
   return std::nullopt;
 }
 
-// Looks through the ops that assemble a shape from known and unknown parts.
+// One element of a shape tensor, if known. Looks through the ops that assemble a shape from known and unknown parts.
 std::optional<Dim> element(Value x, int64_t index, int levels) {
   if (const std::optional<Shape> values = known_dims(x)) return values->at(index);
   const Node* producer = x.producer();

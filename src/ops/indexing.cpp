@@ -28,7 +28,7 @@ Shape batch_shape(const Type& data, const Type& indices, int batch_dims) {
   return shape;
 }
 
-// The shape of what a list of coordinates picks.
+// The shape of GatherND's result, and of ScatterND's updates.
 Shape picked_shape(const Type& data, const Type& indices, int batch_dims) {
   require_indices(indices);
   require(batch_dims < indices.rank(), "the indices are {}, with no axis left for coordinates", indices);

@@ -8,7 +8,7 @@
 namespace opfit::loops {
 namespace {
 
-// Consecutive indices, or a stretch of filling, which one copy can serve.
+// A run of consecutive indices, or of fill values, that one copy can write.
 struct Run {
   int64_t first, length;
 };

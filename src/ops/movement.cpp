@@ -24,9 +24,9 @@ const OpInfo SpaceToDepth::info = define<SpaceToDepth>({.name = "SpaceToDepth", 
 
 namespace {
 
-// Exporters write the largest int32 or int64 for "to the end".
+// Frameworks write the largest int32 or int64 for "to the end".
 constexpr int64_t kOpenBound = std::numeric_limits<int32_t>::max();
-// A longer step takes one element all the same, and would overflow.
+// Steps are clamped to this. A longer one would also take just one element, and could overflow.
 constexpr int64_t kLongestStep = int64_t{1} << 40;
 
 // Counts a negative bound from the end, and clamps it to [first, size + first].
@@ -67,7 +67,7 @@ Quantization sliced(const Quantization& quantization, const Range& range, Dim si
   return Quantization::per_axis(std::move(scales), std::move(zero_points), quantization.axis);
 }
 
-// The scales of parts that are joined along the axis that has them.
+// The quantization of a Concat along the quantized axis: the parts' scales and zero points, one after another.
 Quantization concatenated(const Types& parts, int axis) {
   std::vector<float> scales;
   Ints zero_points;
@@ -81,7 +81,7 @@ Quantization concatenated(const Types& parts, int axis) {
   return Quantization::per_axis(std::move(scales), std::move(zero_points), axis);
 }
 
-// For ops that keep a per-axis quantization only where they leave its axis alone.
+// `x` with a new shape. Refuses a per-axis quantization if the size of its axis changes.
 Type resized(const Type& x, Shape shape) {
   const int axis = x.quantization.axis;
   if (axis >= 0 && shape[axis] != x.shape[axis]) require_per_tensor(x);
@@ -188,7 +188,7 @@ Type Pad::infer(const Types& in) const {
     require(mode == PadMode::constant || x.shape[axis] != 0 || may_equal(shape[axis], 0),
             "an empty axis cannot be padded in {} mode", mode);
   }
-  if (mode == PadMode::constant) {  // one stored value must serve for all scales
+  if (mode == PadMode::constant) {  // the pad value must be stored as the same integer in every channel
     const Ints& points = x.quantization.zero_points;
     const bool one_point = std::adjacent_find(points.begin(), points.end(), std::not_equal_to<>()) == points.end();
     if (value != 0 || !one_point) require_per_tensor(x);

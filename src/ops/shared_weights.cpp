@@ -33,7 +33,7 @@ class UseCounter {
   const std::map<const void*, Weights>& all() const { return all_; }
 
  private:
-  // A file may give two tensors the same bytes. Null for a small tensor.
+  // Weights are identified by address, since a file may give two tensors the same bytes. Null for a small tensor.
   Weights* weights_of(const Tensor& tensor, Value holder) {
     if (tensor.count() < kFewestSharedWeights) return nullptr;
     Weights& weights = all_[tensor.is_pending() ? static_cast<const void*>(&holder.data()) : tensor.bytes().data()];

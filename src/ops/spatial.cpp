@@ -45,7 +45,7 @@ void require_sound(const Window& window, const Shape& sizes, const Ints& kernel)
   }
 }
 
-// What both convolutions ask of their inputs. Returns the kernel's sizes.
+// Checks the inputs of a Conv or ConvTranspose. Returns the kernel's sizes.
 Ints checked_kernel(const Types& in, const Window& window, int64_t groups, bool channels_last) {
   require_number(in[0]);
   for (const Type& other : in) require_same_dtype(in[0], other);

@@ -2,14 +2,15 @@
 
 #include "ops/builder.h"
 
-// Nodes between a port and the graph behind it. The port keeps its name and its place.
+// Builds the nodes to insert between a graph input or output and the rest of the graph. The port keeps its name and
+// position.
 namespace opfit {
 
 using Adapter = std::function<Value(Builder& b, Value x)>;
 
-// The input gets a new type, and `adapt` makes of it what the graph took before.
+// Gives the input a new type. `adapt` converts the new input to the value that the graph took before.
 void adapt_input(Graph& graph, size_t index, const Type& type, const Adapter& adapt);
-// The output becomes what `adapt` makes of it.
+// Replaces the output with `adapt` applied to it.
 void adapt_output(Graph& graph, size_t index, const Adapter& adapt);
 
 }  // namespace opfit

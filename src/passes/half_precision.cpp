@@ -49,7 +49,7 @@ Values add_wide(Builder& b, const Node& n, const Values& inputs) {
   return b.add_all(n.op, inputs, n.result_encoding());
 }
 
-// Puts the node between Casts. Those of neighbouring nodes cancel.
+// Wraps the node in Casts to float32 and back. The Casts between neighbouring nodes cancel.
 Outcome compute_in_float32(Builder& b, const Node& n) {
   if (std::ranges::none_of(n.inputs, &Value::is_half) && std::ranges::none_of(n.outputs, &Value::is_half))
     return Outcome::no_match();

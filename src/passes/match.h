@@ -2,7 +2,7 @@
 
 #include "ops/builder.h"
 
-// Questions that patterns ask of a value.
+// Helpers for pattern matching.
 namespace opfit {
 
 bool is_float32(Value x);
@@ -10,19 +10,20 @@ bool is_used_once(Value x);
 std::optional<double> scalar_of(Value x);  // of a constant that is not quantized and holds one number throughout
 bool is_near(double value, double expected, double tolerance = 1e-6);  // relative
 
-// The node that makes x, if it is that function.
+// The producer of x, if it computes `fn`; else null.
 const Node* unary_node(Value x, UnaryFn fn);
 const Node* binary_node(Value x, BinaryFn fn);
 
-// The op that makes x, if nothing but one node reads x.
+// The op that produces x, if it is a T and x has exactly one use; else null.
 template <CoreOp T>
 const T* only_use_of(Value x) {
   const T* op = x.made_by<T>();
   return op != nullptr && is_used_once(x) ? op : nullptr;
 }
+// The first input of the node that produces x.
 inline Value source_of(Value x) { return x.producer()->input(0); }
 
-// x + c, x - c, x * c or x / c in float32, where the constant does not enlarge x.
+// x + c, x - c, x * c or x / c in float32, where c is a constant that does not broadcast x to a larger shape.
 struct ConstantStep {
   BinaryFn fn;
   Value x;
@@ -31,7 +32,8 @@ struct ConstantStep {
   bool is_shift() const { return fn == BinaryFn::add || fn == BinaryFn::sub; }
 };
 std::optional<ConstantStep> constant_step(Value result);
-// Whether the step may change places with others. A large shift would cancel digits, and a huge factor overflow.
+// Whether the step may be reordered with other arithmetic. A large shift could lose precision, and a huge factor could
+// overflow.
 bool is_moderate(const ConstantStep& step);
 
 // scale * x + shift
@@ -40,7 +42,7 @@ struct Affine {
   double scale = 1;
   double shift = 0;
 };
-// Looks back through steps by scalars, and stops at a value that something else reads too.
+// Collapses the chain of ConstantSteps by scalars that ends in `result`. Stops at a value that has other users.
 Affine affine_form(Value result);
 
 }  // namespace opfit

@@ -8,13 +8,13 @@
 #include "passes/quantization_operands.h"
 #include "passes/rules.h"
 
-// Dequantize sinks past the ops that only select, and Quantize rises past them, until the two enclose one op.
+// Moves Dequantize down and Quantize up, past ops that only select elements, until the two enclose a single op.
 namespace opfit {
 namespace {
 
 constexpr int kLongestRise = 32;
 
-// The op with its own numbers, a Pad's value or a Clip's bounds, mapped. Nothing if `map` has no answer for one.
+// The op with `map` applied to its attribute values: a Pad's value or a Clip's bounds. Nullopt if `map` fails for one.
 std::optional<Op> with_numbers(const Node& n, const std::function<std::optional<double>(double)>& map) {
   if (const auto* pad = n.as<Pad>(); pad && pad->mode == PadMode::constant) {
     const std::optional<double> value = map(pad->value);
@@ -28,7 +28,8 @@ std::optional<Op> with_numbers(const Node& n, const std::function<std::optional<
   return n.op;
 }
 
-// The inputs of `n`, with those that it selects from taken from before their T. Empty unless all have one encoding.
+// The inputs of `n`, with each data input replaced by the input of the T that produces it. Empty unless all of them
+// come from a T and had the same encoding before it.
 template <CoreOp T>
 Values inputs_before(const Node& n) {
   if (!only_selects(n) && !n.as<Clip>() && !n.as<ArgReduce>()) return {};
@@ -51,7 +52,7 @@ Outcome sink_dequantize(Builder& b, const Node& n) {
   return op ? b.dequantize(b.add(*op, inputs)) : Outcome::no_match();
 }
 
-// ONNX pools and moves quantized tensors as plain integers.
+// Sinks a Reinterpret to plain integers below the op, because ONNX pools and moves quantized tensors as plain integers.
 Outcome sink_plain_view(Builder& b, const Node& n) {
   const Values inputs = inputs_before<Reinterpret>(n);
   if (inputs.empty()) return Outcome::no_match();
@@ -62,8 +63,8 @@ Outcome sink_plain_view(Builder& b, const Node& n) {
   return result.is_quantized() ? b.add(Reinterpret{}, result) : result;
 }
 
-// Takes the quantization of an input that is moved first up to its port.
-Outcome import_quantized_view(Builder& b, const Reinterpret& op, const Node& n) {
+// Hoists a quantizing Reinterpret above the movement op that feeds it, so that it ends up next to the graph input.
+Outcome hoist_quantized_view(Builder& b, const Reinterpret& op, const Node& n) {
   const Value x = n.input(0);
   const Node* mover = x.producer();
   if (x.is_quantized() || !suits_activations(n.output().encoding()) || mover == nullptr || !is_used_once(x) ||
@@ -77,7 +78,7 @@ Value with_clip(Builder& b, const Clip& clip, Value x, const Encoding& to) {
   return is_implied_by(clip, to) ? b.convert(x, to) : b.add(clip, x, to);
 }
 
-// Quantize(x) with no float value in between, or null.
+// Builds Quantize(x) from quantized ops alone, with no float value in between. Returns null if that is not possible.
 Value quantized(Builder& b, Value x, const Encoding& to, int depth) {
   if (x.made_by<Dequantize>()) return source_of(x).quantization().is_per_axis() ? Value() : b.convert(source_of(x), to);
   const Node* node = x.producer();
@@ -123,14 +124,14 @@ bool has_quantization(const Graph& graph) {
 
 void merge_quantized_views(Graph& graph) {
   const Rules views{
-      {&Reinterpret::info, refold}, rule<Reinterpret, import_quantized_view>(), {nullptr, sink_plain_view}};
+      {&Reinterpret::info, refold}, rule<Reinterpret, hoist_quantized_view>(), {nullptr, sink_plain_view}};
   for_each_graph(graph, [&](Graph& each) {
     if (has_quantization(each) && sweep(each, views)) each.prune();
   });
 }
 
 void fold_quantization(Graph& graph) {
-  merge_quantized_views(graph);  // also makes one Quantize of several equal ones
+  merge_quantized_views(graph);  // also merges duplicate Quantize nodes
   const Rules folds{rule<Quantize, fold_into_quantize>(), {nullptr, sink_dequantize}};
   for_each_graph(graph, [&](Graph& each) {
     if (has_quantization(each) && sweep(each, folds)) each.prune();

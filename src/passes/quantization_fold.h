@@ -4,7 +4,8 @@
 
 namespace opfit {
 
-// The first step of fold_quantization: integers that are only moved between two Reinterprets keep their quantization.
+// The first step of fold_quantization. Where a quantized tensor is reinterpreted as plain integers, moved, and
+// reinterpreted back, it stays quantized throughout.
 void merge_quantized_views(Graph& graph);
 
 }  // namespace opfit

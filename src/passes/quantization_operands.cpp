@@ -68,7 +68,7 @@ Value quantized_binary(Builder& b, const Node& node, const Encoding& result) {
 struct Product {
   int weight_axis;  // of the output channels
   int output_axis;
-  int64_t repeats = 1;  // how many output channels share each place on `weight_axis`
+  int64_t repeats = 1;  // how many output channels share each index of `weight_axis`
 };
 
 std::optional<Product> product_of(const Node& node) {

@@ -8,8 +8,8 @@
 #include "passes/quantization_facts.h"
 #include "passes/quantization_fold.h"
 
-// Rounding goes, but saturation stays as a Clip: quantizers drop a Relu that an encoding's range implies, and
-// models that were trained quantized depend on the ends of their ranges.
+// Removes rounding, but keeps saturation as a Clip: quantizers drop a Relu that an encoding's range implies, and models
+// from quantization-aware training depend on being clipped to their ranges.
 namespace opfit {
 namespace {
 
@@ -20,7 +20,7 @@ Value real_form(Builder& b, Value x) {
                     x.name());
 }
 
-// The real value of one stored number under each scale, shaped to go with a tensor of this rank.
+// The real value of one stored number under each scale, shaped to broadcast against a tensor of this rank.
 Value real_of_stored(Builder& b, const Quantization& q, int64_t stored, int rank) {
   Floats values;
   for (size_t i = 0; i < q.scales.size(); ++i) {
@@ -65,7 +65,7 @@ Op without_dynamic(const Node& node) {
   return node.op;
 }
 
-// Each quantized value is stood in for by a float32 one. `unbounded` are inputs that need no saturation.
+// Rebuilds a node with float32 values in place of quantized ones. `unbounded` are inputs that need no saturation.
 Values dequantized(Builder& b, const Node& node, Values inputs, const ValueSet& unbounded) {
   if (!node.is_core() || !node.bodies.empty() || node.as<Reinterpret>()) {  // these see the stored integers
     for (size_t i = 0; i < inputs.size(); ++i) {

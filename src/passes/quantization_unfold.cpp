@@ -17,7 +17,7 @@ Values unfolded(Builder& b, const Node& node) {
   const Encoding result = node.result_encoding();
   if (node.as<Quantize>()) return {b.convert(b.dequantize(first), result)};
 
-  // Rounding and clipping may change places, so a fused activation needs no rounding before it.
+  // Rounding and clipping commute, so a fused activation needs no rounding before it.
   if (const auto* clip = node.as<Clip>(); clip && first.encoding() == result) {
     if (is_implied_by(*clip, result)) return {first};
     if (only_use_of<Quantize>(first)) return {b.convert(b.add(*clip, source_of(first)), result)};

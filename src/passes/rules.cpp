@@ -8,7 +8,7 @@
 namespace opfit {
 namespace {
 
-constexpr int64_t kComparedElements = 16;  // larger constants are equal only if they are one value
+constexpr int64_t kComparedElements = 16;  // larger constants are compared by identity, not by content
 constexpr int kStepsPerNode = 256;         // so that a sweep ends even if rules should undo each other
 
 bool is_compared_by_content(Value x) { return x.is_constant() && x.constant().count() <= kComparedElements; }
@@ -23,7 +23,7 @@ size_t operand_hash(Value x) {
   return std::hash<std::string_view>()({reinterpret_cast<const char*>(bytes.data()), bytes.size()});
 }
 
-// The nodes seen so far, by what they compute.
+// For common subexpression elimination: the nodes seen so far, indexed by what they compute.
 class SeenNodes {
  public:
   // An earlier node that computes the same. If there is none, this one is remembered.
@@ -41,7 +41,7 @@ class SeenNodes {
   }
 
  private:
-  // Each layer keeps its own Dequantize of weights.
+  // Nodes on constants alone are not merged, so that each layer keeps its own Dequantize of its weights.
   static bool may_have_twin(const Node& node) {
     if (!node.bodies.empty() || node.has_effects || node.as<Random>() || node.op.traits().defines_symbols) return false;
     return node.inputs.empty() || !std::ranges::all_of(node.inputs, &Value::is_constant);
@@ -56,7 +56,7 @@ class SeenNodes {
   std::unordered_map<size_t, std::vector<Node*>> nodes_;
 };
 
-// The nodes that took this one's place, if a rule applied.
+// Applies the first rule that matches, and returns the new nodes; nullopt if none matches.
 std::optional<std::vector<Node*>> apply_first(Graph& graph, Node& node, const Rules& rules) {
   for (const Rule& rule : rules) {
     if (rule.op != nullptr && rule.op != node.op.info()) continue;

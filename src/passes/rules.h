@@ -4,7 +4,7 @@
 
 namespace opfit {
 
-// Says a node in a simpler way. A rule is tried on the last node of its pattern, and looks upstream from there.
+// A rewrite pattern that simplifies the graph. It is tried on the last node of its pattern, and matches upstream.
 struct Rule {
   const OpInfo* op;  // null: tried on every core node
   Outcome (*apply)(Builder& b, const Node& n);
@@ -17,11 +17,11 @@ Rule rule() {
   return {&T::info, [](Builder& b, const Node& n) { return Apply(b, *n.as<T>(), n); }};
 }
 
-// Whatever Builder::add would do with the node, now that its inputs have changed.
+// Runs the node through Builder::add again, to fold it now that its inputs may have changed.
 Outcome refold(Builder& b, const Node& n);
 
-// Visits each node once, and then each node that a rule makes of it. A node that repeats an earlier one gives way to
-// it. Leaves bodies alone and does not prune. Says whether anything changed.
+// Tries the rules on each node once, and on the nodes that they create. Also merges duplicate nodes. Does not enter
+// subgraphs and does not prune. Returns whether anything changed.
 bool sweep(Graph& graph, const Rules& rules);
 
 }  // namespace opfit

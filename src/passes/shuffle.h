@@ -4,7 +4,7 @@
 
 namespace opfit {
 
-// Elements are seen as `shape`, and then transposed.
+// A reshape to `shape`, followed by a transpose.
 struct Shuffle {
   Shape shape;
   Perm perm;

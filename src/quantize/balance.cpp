@@ -8,11 +8,12 @@ namespace {
 
 constexpr float kHeadroom = 1.25F;
 
-// In units of 1/12, the variance of rounding to a step of 1.
+// Estimates the noise power in a layer's outputs, from rounding its weights and from rounding its input to `step`,
+// after the input's channels are scaled by `factors`. In units of 1/12, the variance of rounding to a step of 1.
 double noise_power(const Weights& weights, bool per_channel, const Floats& factors, const Statistics& seen,
                    double step) {
   Floats inverses;
-  Floats variances;  // the mean's share is taken out by bias correction
+  Floats variances;  // bias correction removes the error that is due to the mean
   for (size_t c = 0; c < factors.size(); ++c) {
     inverses.push_back(1 / factors[c]);
     variances.push_back(static_cast<float>(seen.power(c) - seen.mean(c) * seen.mean(c)) * factors[c] * factors[c]);

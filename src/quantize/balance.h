@@ -4,21 +4,22 @@
 
 namespace opfit {
 
-constexpr float kLargestFactor = 256;  // a channel that calibration hardly saw may yet come alive
+constexpr float kLargestFactor = 256;  // a channel that was nearly zero in calibration may be larger later
 
-// A factor for each channel of an activation, which the layers that read it take out again.
+// Equalization factors: one for each channel of an activation. The layers that read it divide their weights by them.
 struct Balance {
   Floats factors;   // at least 1: weak channels grow, and the strongest stays as it is
-  double gain = 1;  // by how much the noise power in the readers' outputs falls
+  double gain = 1;  // the factor by which the noise power in the readers' outputs falls
 };
 
-// Stronger channels lose less to the activation's rounding, and their weaker weights lose more to their own. This is
-// the best trade between the two, among factors (largest reach / reach) ^ strength.
-// `readers` have Weights; `reach` is how far each channel extends.
+// Scaling a channel up lowers its rounding error, but scales its weights down and so raises theirs. Finds the best
+// trade-off among the factors (largest reach / reach) ^ strength, for strengths from 0 to 1. `reach` is each channel's
+// largest magnitude. `readers` are the layers that read the activation, and must have Weights.
 Balance best_balance(const Floats& reach, const Statistics& seen, const std::vector<Node*>& readers,
                      const Scheme& scheme, float largest_factor = kLargestFactor);
 
-// For a layer whose weights share one scale: the factors that even out its rows against its readers' columns.
+// Cross-layer equalization for a layer with per-tensor weights: the factors that give the weights of each of its output
+// channels the same range as its readers' weights for that channel.
 Floats balance_weights(const Node& maker, const std::vector<Node*>& readers);
 
 }  // namespace opfit

@@ -21,7 +21,7 @@ size_t spread_index(size_t place, size_t taken, size_t count) { return place * c
 
 bool is_activation(Value x) { return x && x.dtype() == DType::float32 && !is_weights(x); }
 
-// A softmax's input needs the peaks of its rows instead.
+// A softmax's input gets no per-channel statistics, since its range is chosen from the maxima of its rows.
 bool has_channels(Value x) {
   const bool feeds_softmax = x.only_user() && x.only_user()->as<Softmax>();
   return x.rank() > 0 && x.dim(-1).high() <= kMostChannels && x.dim(-1).is_known() && !feeds_softmax;
@@ -51,7 +51,7 @@ Observations Calibrator::observe(const Graph& graph, size_t most, std::string_vi
   for (const Value value : values) seen[value] = is_blind() ? Statistics{.low = -4, .high = 4} : Statistics{};
   if (is_blind()) return seen;
 
-  // One sample for each core at a time, merged in order.
+  // Runs one sample on each core at a time, and merges their statistics in sample order.
   const size_t total = std::min(most, data_.count);
   engine::ThreadPool pool(0);
   const Engine engine(graph, {.threads = total > 1 ? 1 : 0});
@@ -71,7 +71,8 @@ Observations Calibrator::observe(const Graph& graph, size_t most, std::string_vi
     if (data_.progress) data_.progress(stage, first + parts.size(), total);
   }
 
-  // Minus infinity around a max pool's input only has to lose, which the lowest stored value does too.
+  // Padding of minus infinity before a max pool only has to lose the maximum, as the lowest stored value does too. So
+  // it need not widen the range.
   for (const Node* node : graph.nodes()) {
     const auto* pad = node->as<Pad>();
     if (!pad || pad->value != -kInfinity || !seen.contains(node->input(0)) || !seen.contains(node->output())) continue;

@@ -6,26 +6,30 @@
 
 namespace opfit {
 
-bool is_activation(Value x);             // float32, and not known in advance
+bool is_activation(Value x);             // float32, and not constant
 bool has_channels(Value x);              // whether its statistics are also kept for each channel
-Values activations(const Graph& graph);  // in the order in which they are made
+Values activations(const Graph& graph);  // in execution order
 
-// Runs samples through graphs, on all cores. Memory does not grow with their number, nor do results depend on that of
-// the cores. What it finds can be kept in a cache, from which a later run reads it instead.
+// Collects statistics by running samples through graphs, on all cores. Memory does not grow with the number of samples,
+// and results do not depend on the number of cores. Results can be saved in a range cache, which a later run reads
+// instead of calibrating.
 class Calibrator {
  public:
   Calibrator(const Graph& graph, CalibrationData data);
 
   bool has_samples() const { return data_.count > 0; }
+  // With neither samples nor a cache, ranges are made up.
   bool is_blind() const { return !has_samples() && !cache_.is_read(); }
 
   // Every activation's statistics over at most `most` samples, spread evenly over the data.
   Observations observe(const Graph& graph, size_t most, std::string_view stage);
-  // A choice that rests on measurements. It is empty where a cache is older than the stage.
+  // Makes a choice that needs measurements: calls `choose` and caches the result, or reads it from the cache. Empty if
+  // the cache has no entry for this stage.
   Ints decide(std::string_view stage, const std::function<Ints()>& choose);
   void save() const { cache_.save(); }
 
-  // Each output of `graph` against that of the graph first given, over the first `most` of a few fixed samples.
+  // Measures the error of each output of `graph` against the graph given to the constructor, on at most `most` of a few
+  // fixed samples.
   std::vector<Noise> compare(const Graph& graph, size_t most) const;
 
   void check_data(const Graph& graph, const Observations& seen, Strings& warnings) const;

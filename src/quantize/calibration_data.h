@@ -22,7 +22,7 @@ struct RangeStore {
 };
 
 struct CalibrationData {
-  size_t count = 0;  // 0: ranges are made up, which shows what the result would look like but not what it computes
+  size_t count = 0;  // 0: ranges are made up, so the result has the right structure but wrong values
   std::function<Tensors(size_t index)> sample;  // called from several threads
   std::function<void(std::string_view stage, size_t done, size_t total)> progress;
   std::optional<RangeStore> cache;        // read if it suits the model and the data, and otherwise written

@@ -10,7 +10,7 @@
 namespace opfit {
 namespace {
 
-// The ranges that integer kernels of bounded functions are built for.
+// The fixed output encodings that integer kernels require of bounded functions: sigmoid, softmax and tanh.
 std::optional<Encoding> fixed_encoding(const Op& op, DType dtype) {
   const auto* unary = op.as<Unary>();
   const auto* softmax = op.as<Softmax>();
@@ -71,7 +71,7 @@ class Emitter {
            !plan_.unrounded.contains(x) && reaches_integers(x);
   }
 
-  // Perhaps through a change of layout, built-in preprocessing or SmoothQuant's factors.
+  // Whether x feeds an integer layer, perhaps through a change of layout, built-in preprocessing or SmoothQuant's Mul.
   bool reaches_integers(Value x) const {
     return std::ranges::any_of(x.users(), [&](const Node* user) {
       if (plan_.widths.contains(user)) return true;
@@ -81,7 +81,7 @@ class Emitter {
     });
   }
 
-  // Sixteen bits leave room for more than calibration saw.
+  // With 16 bits there is precision to spare, so the range gets a margin beyond what calibration saw.
   Encoding encoding_of(Value original, DType dtype) const {
     constexpr float kRoom = 1.5F;
     if (dtype != DType::int16) return encoding_for(ranges_.at(original), dtype);
@@ -153,7 +153,8 @@ class Emitter {
     return inputs;
   }
 
-  // Such as a transformer's dense layer that adds a few huge channels to a residual stream in float.
+  // Whether a dense layer's channels have very different ranges and its result is read in float, as when a transformer
+  // adds a few huge channels to its residual stream.
   bool is_uneven_and_read_as_float(const Node& node) const {
     constexpr float kUneven = 4;
     if (!scheme_.refine || !scheme_.per_channel_dense || !node.as<MatMul>() || !Weights::belong_to(node)) return false;
@@ -167,7 +168,7 @@ class Emitter {
     return 2 * weak > seen.channels();
   }
 
-  // Each channel is grown to fill the range, and shrunk again in float.
+  // Scales each output channel up to fill the quantized range, and back down in float.
   Value with_even_channels(Builder& b, const Node& node, Value x, DType dtype) {
     constexpr float kMostGrowth = 256;
     const Statistics& seen = seen_.at(node.output());

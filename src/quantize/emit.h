@@ -4,7 +4,7 @@
 
 namespace opfit {
 
-// A copy of the graph with Quantize and Dequantize where the plan has them, and integer weights.
+// Returns a copy of the graph with integer weights, and with Quantize and Dequantize nodes where the plan puts them.
 Graph emit_quantized(const Graph& graph, const Plan& plan, const ValueMap<RealRange>& ranges, const Observations& seen,
                      const Scheme& scheme);
 

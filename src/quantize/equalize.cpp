@@ -46,7 +46,8 @@ bool has_own_weights(const Node& n) { return Weights::belong_to(n) && !is_shared
 
 bool reads_with_weights(const Node& n, Value x) { return has_own_weights(n) && n.input(0) == x; }
 
-// The layers with weights that `x` goes to. Returns false if it also goes elsewhere.
+// Collects the layers with weights that read `x`, perhaps through ops that keep its channels. Returns false if `x` has
+// any other use.
 bool find_readers(Value x, std::vector<Node*>& readers, int depth = 0) {
   return !x.is_output() && depth < 8 &&
          std::all_of(
@@ -66,7 +67,8 @@ std::optional<ConstantStep> plain_step(Value x) {
   return would_grow ? std::nullopt : step;
 }
 
-// The nodes that must change for `x` to be scaled; the last one is where the scale goes in. Empty if there is no way.
+// The nodes upstream whose constants must change to scale the channels of `x`. The last is the one that absorbs the
+// factors. Empty if `x` cannot be scaled.
 std::vector<Node*> find_makers(Value x) {
   std::vector<Node*> makers;
   for (Node* node = x.producer(); node != nullptr && node->is_core(); node = x.producer()) {
@@ -74,7 +76,7 @@ std::vector<Node*> find_makers(Value x) {
     if (step || has_own_weights(*node)) makers.push_back(node);
     if (step ? !step->is_shift() : has_own_weights(*node)) return makers;
     if (!step && !is_homogeneous(*node)) break;
-    // After a shift, the ranges no longer tell how near a channel is to the bound.
+    // With a shift between the Clip and the value, the value's ranges do not show how near a channel is to the bound.
     if (const auto* clip = node->as<Clip>(); clip && clip->high < kInfinity && !makers.empty()) break;
     x = step ? step->x : node->input(0);
     if (!is_used_once(x)) break;
@@ -126,8 +128,8 @@ bool has_upper_bound(Value x) {
   return false;
 }
 
-// Under a bound such as Relu6's, only growing a channel to below the strongest is safe: that clips nothing which the
-// quantized range would not clip too.
+// With an upper bound such as Relu6's, a channel may be scaled up only as far as the strongest channel. The bound then
+// clips nothing that the quantized range would not clip too.
 bool equalize_across_layers(Graph& graph, Value x, const Statistics& seen, const Scheme& scheme) {
   std::vector<Node*> readers;
   const std::vector<Node*> makers = find_makers(x);
@@ -231,7 +233,7 @@ std::optional<GrownGate> equalize_gated(Graph& graph, Node& activation, const Ob
   if (!gate) return std::nullopt;
   Floats factors = gate->balance.factors;
   for (float& factor : factors)
-    factor = kByteSteps / std::ceil(kByteSteps / factor);  // 8 bits hold the inverse exactly
+    factor = kByteSteps / std::ceil(kByteSteps / factor);  // makes 1 / factor exact in 8 bits
   const Value x = activation.input(0);
   divide_readers(graph, gate->readers, factors);
   multiply_maker(graph, *x.producer(), factors);

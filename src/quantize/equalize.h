@@ -3,8 +3,9 @@
 #include "quantize/quantizer.h"
 #include "quantize/statistics.h"
 
-// One scale serves all the channels of an activation, so weak channels get few levels. Growing them in the layer that
-// makes them, and shrinking their weights in those that read them, leaves the float model as it was.
+// Channel equalization. All channels of an activation share one scale, so those with a small range ("weak" ones) get
+// few levels. Scaling them up in the layer that produces them, and scaling their weights down in the layers that read
+// them, gives them more levels and does not change the float model's results.
 namespace opfit {
 
 struct Equalized {
@@ -15,8 +16,8 @@ struct Equalized {
 // Values keep their identity, but their statistics are stale afterwards.
 Equalized equalize(Graph& graph, const Observations& seen, const Scheme& scheme);
 
-// A gated activation, x * gate(x), does not let a factor through. But with y = x * s, y * gate(y / s) does, at the
-// cost of one more product.
+// A gated activation, x * gate(x), does not commute with scaling. But with y = x * s, y * gate(y / s) is s times the
+// original result, at the cost of one more Mul.
 struct GatedLayer {
   Node* activation;
   double estimated_gain;
@@ -24,8 +25,8 @@ struct GatedLayer {
 std::vector<GatedLayer> gated_layers(const Graph& graph, const Observations& seen, const Scheme& scheme);  // best first
 
 struct GrownGate {
-  // A channel's values do not count where its gate is closed, so the range need not reach further down than the
-  // lowest that do. `seen` must be of all samples, and from after the equalization.
+  // Where the gate is closed (0), the input's exact value does not matter. So this raises the low end of the range to
+  // the lowest value at which any channel's gate is open. `seen` must cover all samples, after equalization.
   void drop_closed_values(Observations& seen) const;
 
   Value value;

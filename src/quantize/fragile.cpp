@@ -9,7 +9,7 @@
 namespace opfit {
 namespace {
 
-// max(x, 1e-4) or x + 1e-6 before a division: rounding the result would bring back the zero that it keeps away.
+// A guard such as max(x, 1e-4) or x + 1e-6 before a division. Rounding its result would bring back the zero.
 bool guards_a_pole(const Node& n) {
   const auto* op = n.as<Binary>();
   const bool has_constant = std::any_of(n.inputs.begin(), n.inputs.end(), is_weights);
@@ -32,7 +32,7 @@ bool needs_exact_inputs(const Node& n) {
          std::any_of(n.inputs.begin(), n.inputs.end(), is_whole);
 }
 
-// Cell 5 as 4.98 would pick cell 4.
+// Float arithmetic that computes positions or indices. Index 5, quantized to 4.98, would pick element 4.
 std::unordered_set<const Node*> position_arithmetic(const std::vector<Node*>& nodes) {
   constexpr int kReach = 12;
   std::unordered_map<const Node*, int> reach;
@@ -51,7 +51,8 @@ std::unordered_set<const Node*> position_arithmetic(const std::vector<Node*>& no
   return found;
 }
 
-// Such as position codes or a Fourier basis. Their ranges hold only at the sizes that calibration saw.
+// Nodes that depend only on sizes and constants, such as position encodings or a Fourier basis. Their ranges hold only
+// for the sizes that calibration saw.
 std::unordered_set<const Node*> made_from_sizes(const std::vector<Node*>& nodes) {
   std::unordered_set<const Node*> found;
   const auto is_free_of_data = [&](Value x) { return !x || is_weights(x) || found.contains(x.producer()); };
@@ -61,7 +62,8 @@ std::unordered_set<const Node*> made_from_sizes(const std::vector<Node*>& nodes)
   return found;
 }
 
-// Such as the mask of sentences that had no padding, or state that was never carried over. Its range is unknown.
+// Whether a node has a value that was always zero in calibration, so that its true range is unknown. Examples are the
+// mask of sentences that had no padding, and state that was never carried over.
 bool touches_only_zeros(const Node& n, const Observations& seen) {
   const auto was_zero = [&](Value x) { return is_activation(x) && seen.at(x).low == 0 && seen.at(x).high == 0; };
   return std::any_of(n.outputs.begin(), n.outputs.end(), was_zero) ||

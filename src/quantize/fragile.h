@@ -7,7 +7,7 @@
 
 namespace opfit {
 
-// The layers that rounding would not just blur but break, and which therefore stay float.
+// The layers that stay float because quantizing them would not just add noise, but give wrong results.
 std::unordered_set<const Node*> fragile_layers(const std::vector<Node*>& nodes, const Observations& seen,
                                                const Scheme& scheme);
 

@@ -13,9 +13,9 @@ namespace opfit {
 namespace {
 
 constexpr float kLargestGuess = 1e4F;
-constexpr float kPixels = 64;  // below this, weights say too little of their layer's range
+constexpr float kPixels = 64;  // a smaller estimate from the weights is too unreliable to use
 
-// For inputs of size 1.
+// Estimates a layer's output range from its weights and bias, assuming inputs of magnitude 1.
 PartRange bounds_of_product(const Node& node) {
   const Weights weights(node);
   Floats squares(weights.outputs());
@@ -58,7 +58,7 @@ void guess_last_ranges(const Graph& graph, Observations& seen) {
     const std::optional<PartRange> guess =
         last.contains(x) && x.producer() ? guess_for(*x.producer(), seen) : std::nullopt;
     if (!guess) continue;
-    // Never narrower than a probability, since a small factor may only undo a large range that is not known here.
+    // At least [0, 1], since a small constant factor may only be undoing a large range that is not known here.
     seen.at(x).low = std::clamp(guess->low, -kLargestGuess, 0.0F);
     seen.at(x).high = std::clamp(guess->high, 1.0F, kLargestGuess);
   }

@@ -26,7 +26,7 @@ std::optional<std::pair<int64_t, int64_t>> in_common_units(Dim a, Dim b) {
   return std::nullopt;
 }
 
-// The owners along one axis of a reshaped value. Empty unless the index on that axis alone tells an element's part.
+// Mixture::owners for one axis of a reshaped value. Empty unless the index on that axis determines an element's part.
 Ints reshaped_owners(const Mixture& given, const Shape& from, const Shape& to, int axis) {
   const auto stride = [](const Shape& shape, int of) { return product(Shape(shape.begin() + of + 1, shape.end())); };
   const auto strides = in_common_units(stride(from, given.axis), stride(to, axis));
@@ -55,7 +55,7 @@ Ints Mixture::indices_of(int64_t part) const {
 
 bool is_traceable(Dim size) { return size.is_known() && size.value() > 0 && size.value() <= kLongestAxis; }
 
-// A part must keep 16 levels of 8 bits. Whoever asks for 16 bits expects more of them.
+// With 8 bits, each part must keep at least 16 levels. A user who asks for 16 bits expects more, so then it is 256.
 void judge(Mixture& mixture, Width width) {
   const float levels = width == Width::int8 ? 256 : 32768;
   const int enough = width == Width::int8 ? 16 : 256;
@@ -68,7 +68,7 @@ void judge(Mixture& mixture, Width width) {
   mixture.is_uneven = mixture.fewest_levels < enough || std::ranges::any_of(mixture.parts, &PartRange::is_index);
 }
 
-// A few faint channels among many are dead features, not a part with a meaning of its own.
+// A few near-zero channels among many are taken for dead features, and do not form a part of their own.
 std::optional<Mixture> grouped_by_gaps(const std::vector<PartRange>& bounds, int axis, Width width) {
   constexpr float kGap = 4;
   constexpr float kFaint = 0.25F;

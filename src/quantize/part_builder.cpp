@@ -9,7 +9,7 @@ namespace {
 
 constexpr size_t kMostRuns = 512;  // enough for the 133 keypoints of a whole body
 
-// The stretches of the list in which `continues(previous, next)` holds.
+// Splits the list into runs within which `continues(previous, next)` holds.
 std::vector<Ints> stretches(const Ints& indices, const std::function<bool(int64_t, int64_t)>& continues) {
   std::vector<Ints> found;
   for (const int64_t index : indices) {

@@ -7,8 +7,8 @@
 
 namespace opfit {
 
-// Computes the parts of a mixture each on its own, from where they first meet, so that no new value holds two of them.
-// Refuses where a layer on the way cannot be done part by part.
+// Rebuilds the computation of a mixture once for each part, from where the parts were first joined, so that no new
+// value holds two parts. Throws a Refusal if a layer on the way cannot be computed part by part.
 class PartBuilder {
  public:
   // New values that compute something get their ranges in `seen`.
@@ -19,7 +19,7 @@ class PartBuilder {
     Value value;
     int64_t part;
   };
-  std::vector<Run> runs_of(Value x);  // joined along that axis, they give x
+  std::vector<Run> runs_of(Value x);  // concatenated along that axis, they give x
 
  private:
   std::vector<Run> runs_of(Value x, const Ints& indices);

@@ -36,7 +36,7 @@ bool is_probability(const Node& n) {
   return unary_node(n.output(), UnaryFn::sigmoid) || (n.as<Softmax>() && !n.as<Softmax>()->log);
 }
 
-// The op is run on a grid over its operands' ranges, with their ends and the points nearest to zero.
+// Runs the op on a grid of points in its operands' ranges, including the ends and the point nearest to zero.
 std::optional<PartRange> result_bounds(const Node& n, const std::vector<PartRange>& operands) {
   const int steps = operands.size() == 1 ? 64 : 1;
   const auto points_of = [&](const PartRange& part) {

@@ -2,7 +2,7 @@
 
 #include "quantize/statistics.h"
 
-// Bounds on a part of a tensor, and what arithmetic makes of them.
+// Interval arithmetic on the ranges of a tensor's parts.
 namespace opfit {
 
 struct PartRange {

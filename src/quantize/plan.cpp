@@ -63,7 +63,7 @@ class Planner {
       const Width width = own == lifted.end() ? scheme.width : own->second;
       if (width != Width::float32 && has_usable_ranges(*node, seen)) possible_[node] = width;
     }
-    for (const Node* node : nodes_) {  // an activation goes with the layer that it is fused into
+    for (const Node* node : nodes_) {  // a fused activation gets the width of its layer
       const Node* clip = fused_clip(*node);
       if (clip == nullptr || !possible_.contains(clip)) continue;
       if (possible_.contains(node)) {
@@ -146,7 +146,7 @@ class Planner {
                              });
   }
 
-  // OpenVINO fuses one into its convolution only if both terms are rounded.
+  // OpenVINO fuses a residual Add into its convolution only if both terms are quantized.
   bool is_residual_sum(const Node& node) const {
     const auto is_convolved = [&](Value x) { return x.made_by<Conv>() && plan_.widths.contains(x.producer()); };
     return binary_node(node.output(), BinaryFn::add) && std::ranges::any_of(node.inputs, is_convolved) &&
@@ -220,7 +220,7 @@ ValueMap<RealRange> choose_ranges(const Graph& graph, const Observations& seen, 
   const Values values = activations(graph);
 
   ValueMap<RealRange> ranges;
-  ValueSet shown;  // what the user gets to see of these must not be clipped
+  ValueSet shown;  // values that reach an output or are ranked, and so must not be clipped
   for (auto next = values.rbegin(); next != values.rend(); ++next) {
     const Value x = *next;
     if (!is_quantizable(seen.at(x))) continue;

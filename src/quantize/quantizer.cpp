@@ -16,11 +16,12 @@ namespace opfit {
 namespace {
 
 constexpr size_t kChannelSamples = 32;  // enough to tell strong channels from weak ones
-constexpr size_t kTrialSamples = 2;
+// How many samples are run to measure the error of one candidate plan.
+constexpr size_t kSamplesPerPlan = 2;
 constexpr size_t kGatesTried = 8;
-constexpr double kGateShare = 0.1;  // of the whole output error, for a layer to be worth a further product
-constexpr double kHarmless = 0.01;  // 20 dB
-constexpr double kWorthFloat = 2;   // times less error than in 16 bits
+constexpr double kGateShare = 0.1;  // the share of the output error that makes a gate worth an extra Mul
+constexpr double kHarmless = 0.01;  // an error 20 dB below the signal
+constexpr double kWorthFloat = 2;   // float is chosen if 16 bits have over this many times its error
 
 // The error's power relative to the signal's, averaged over the outputs.
 double relative_error(const std::vector<Noise>& outputs) {
@@ -29,7 +30,7 @@ double relative_error(const std::vector<Noise>& outputs) {
   return sum / static_cast<double>(std::max<size_t>(outputs.size(), 1));
 }
 
-// The mean share of a channel's variance that rounding would drown.
+// Rounding noise as a share of a channel's variance, at most 1, averaged over the channels.
 double estimated_damage(Value x, const Observations& seen, const ValueMap<RealRange>& ranges) {
   if (!ranges.contains(x) || seen.at(x).channels() == 0) return 0;
   const Statistics& s = seen.at(x);
@@ -68,7 +69,7 @@ struct Quantizer::State {
   }
 
   double error_of(const Plan& part) const {
-    return relative_error(calibrator.compare(emit_quantized(graph, part, ranges, seen, scheme), kTrialSamples));
+    return relative_error(calibrator.compare(emit_quantized(graph, part, ranges, seen, scheme), kSamplesPerPlan));
   }
 
   void observe(size_t most, std::string_view stage) {
@@ -77,7 +78,7 @@ struct Quantizer::State {
     ranges = choose_ranges(graph, seen, plan());
   }
 
-  // Those whose rounding, alone, makes a real share of the error at the outputs.
+  // The indices of the gates that cause a large share of the output error when they alone are quantized.
   Ints costly_gates(const std::vector<GatedLayer>& gates) const {
     const Plan whole = plan();
     Ints chosen;
@@ -110,8 +111,9 @@ struct Quantizer::State {
     graph.prune();
   }
 
-  // Kernels of MEAN and RSQRT are a step off in ways that the engine does not show, so 8 bits must be clearly good.
-  // Otherwise it is the narrowest of the wider ones whose error at the outputs is near that of the widest.
+  // Chooses the width of the normalizations. Runtimes' integer MEAN and RSQRT kernels can be off by a step in ways that
+  // the engine does not model, so 8 bits are kept only if the error is clearly small. Otherwise takes the narrowest
+  // wider type whose error at the outputs is close to that of the widest.
   Width width_for(const std::vector<const Node*>& layers) const {
     if (error_of(plan()) < kHarmless) return scheme.width;
     const std::vector<Width> widths = scheme.wider_widths();

@@ -7,6 +7,7 @@
 
 namespace opfit {
 
+// The precision at which a layer computes.
 enum class Width : uint8_t { int8, int16, float32 };
 std::string to_string(Width width);
 
@@ -23,22 +24,22 @@ struct Scheme {
   bool integer_inputs = false;  // each input gets one encoding, however many its readers need
   std::function<bool(const Node&)> keep_float;
 
-  std::vector<Width> wider_widths() const;  // to which a layer can be lifted, the narrowest first
+  std::vector<Width> wider_widths() const;  // the widths that a layer can be promoted to, narrowest first
 };
 
 // An output whose parts cannot share a scale.
 struct JoinedOutput {
   std::string name;
-  int fewest_levels = 0;  // that one scale would leave to a part
+  int fewest_levels = 0;  // the fewest levels that any part would get under a shared scale
   int axis = 0;
   Ints runs;  // the lengths along that axis of the outputs that it can be split into; none if it cannot
 };
 
-// Where values of very different ranges meet in float, because no scale would serve them all.
+// The places where values of very different ranges are joined in float, because no one scale suits them all.
 struct FloatJoins {
   std::vector<JoinedOutput> outputs;
   std::vector<Source> origins;  // the layers in which they first meet
-  std::vector<Source> readers;  // the layers that take them apart again, which splitting the outputs would not spare
+  std::vector<Source> readers;  // layers that take them apart again; splitting outputs would not spare these
 };
 
 struct LayerCost {
@@ -46,7 +47,7 @@ struct LayerCost {
   double signal_to_noise;  // in dB, at the outputs, with this layer alone quantized
 };
 
-// Calibrates a simplified, channels-last float graph once, and then makes quantized forms of it.
+// Calibrates a simplified, channels-last float graph once, and then makes any number of quantized versions of it.
 class Quantizer {
  public:
   Quantizer(Graph graph, Scheme scheme, CalibrationData data);
@@ -54,24 +55,26 @@ class Quantizer {
   Quantizer& operator=(const Quantizer&) = delete;
   ~Quantizer();
 
-  // Float ops between Quantize and Dequantize, with a float boundary. `lifted` nodes are those of LayerCost.
+  // Returns the graph in QDQ form (float ops between Dequantize and Quantize), with float inputs and outputs. `lifted`
+  // promotes layers to a wider type; its keys are the nodes that LayerCost names.
   using Lifted = std::unordered_map<const Node*, Width>;
   Graph quantized(const Lifted& lifted = {}) const;
   Lifted all_in_float() const;
   Width narrowest_width(const Lifted& lifted) const;  // of its layers: float32 if none computes on integers
 
   const FloatJoins& float_joins() const;
-  // Makes NAME_0, NAME_1 and so on of each of these outputs. Measure the graph before.
+  // split_outputs() replaces each of these outputs with NAME_0, NAME_1 and so on. Measure the noise first.
   const std::vector<JoinedOutput>& outputs_to_split() const;
   void split_outputs(Graph& quantized) const;
 
-  // These run calibration samples, and give nothing without them.
+  // These run calibration samples, and return an empty list if there are none.
   std::vector<double> signal_to_noise(const Graph& quantized) const;  // in dB, for each output
-  // The costliest first. Only the likeliest `measured` are run; with `with_rest` the others follow, by an estimate.
+  // The layers that add the most noise, worst first. All are ranked by an estimate, and the first `measured` are then
+  // measured by running them. With `with_rest`, the others follow with their estimates.
   std::vector<LayerCost> costliest_layers(size_t measured, bool with_rest = false) const;
 
   const Strings& notes() const;     // what was done
-  const Strings& warnings() const;  // what cannot be right, or costs accuracy
+  const Strings& warnings() const;  // likely mistakes, and what costs accuracy
 
  private:
   struct State;

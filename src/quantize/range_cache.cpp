@@ -24,7 +24,7 @@ class Digest {
   uint64_t hash_ = 0xCBF29CE484222325U;
 };
 
-// Of the ops, the shapes, and the first `most_bytes` of each constant.
+// Hashes the ops, the shapes, and the first `most_bytes` of each constant.
 Tensor digest_of(const Graph& graph, size_t most_bytes) {
   Digest digest;
   for_each_node(graph, [&](const Node& node) {
@@ -38,7 +38,7 @@ Tensor digest_of(const Graph& graph, size_t most_bytes) {
   return digest.tensor();
 }
 
-// Of the samples as the model gets them, so it covers their preparation, and not where their files lie.
+// Hashes the samples as the model gets them, so the hash depends on their preparation but not on their files' paths.
 Tensor digest_of(const CalibrationData& data) {
   Digest digest;
   for (size_t index = 0; index < data.count; ++index) {
@@ -50,7 +50,7 @@ Tensor digest_of(const CalibrationData& data) {
   return digest.tensor();
 }
 
-// The entries that say what ranges come from.
+// The entries that identify the model and the data that the ranges come from.
 NamedTensors origin_of(const Graph& graph, const CalibrationData& data) {
   const Bytes steps = std::as_bytes(std::span(data.preparation));
   return {{"graph", digest_of(graph, 256)},
@@ -112,7 +112,7 @@ RangeCache::RangeCache(const Graph& graph, const CalibrationData& data) : store_
   entries_.push_back({"version", Tensor::of_ints({kVersion})});
 }
 
-// Why the file that was read cannot serve.
+// Why the cache that was read does not match this model or data; nullopt if it does.
 std::optional<std::string> RangeCache::mismatch(const NamedTensors& origin, const CalibrationData& data) const {
   const Ints version = entry("version").ints();
   if (version.size() != 1 || version[0] < kOldestVersion) {
@@ -121,7 +121,7 @@ std::optional<std::string> RangeCache::mismatch(const NamedTensors& origin, cons
   if (version[0] > kVersion) {
     bad_input("{} is a range cache of a newer opfit; this one reads up to version {}", store_->name, kVersion);
   }
-  entry("graph");  // a file that is no range cache must not be replaced
+  entry("graph");  // throws, so that a file which is not a range cache is never overwritten
 
   const auto differs = [&](std::string_view key) {
     const Tensor* stored = find(key);

@@ -13,7 +13,7 @@ class RangeCache {
  public:
   RangeCache(const Graph& graph, const CalibrationData& data);
 
-  bool is_read() const { return is_read_; }  // the file stands in for the samples
+  bool is_read() const { return is_read_; }  // the file is used instead of the samples
   Observations observations(std::string_view stage, const Values& values) const;
   Ints choice(std::string_view stage) const;  // empty if the file has no such stage
 

@@ -11,8 +11,8 @@ namespace {
 constexpr float kLargest = 1e7F;
 constexpr int kCandidates = 96;      // for each end
 constexpr float kShrink = 0.9576F;   // a sixteenth of an octave
-constexpr float kSoftmaxReach = 10;  // how far below its row's peak a value still counts
-// Clipping errs in one direction, and on the values that matter most, so it costs more than rounding of the same size.
+constexpr float kSoftmaxReach = 10;  // a softmax input further than this below its row's maximum is negligible
+// Clipping error is biased, and hits the values that matter most, so it counts more than rounding error of equal size.
 constexpr double kClippingWeight = 4;
 
 using Function = std::function<Floats(const Floats&)>;
@@ -25,7 +25,8 @@ Function reader_of(Value value) {
   return [op = user->op](const Floats& x) { return op.run({Tensor::of_floats(x)})[0].floats(); };
 }
 
-// The error of a range, from the histogram and from what the reader makes of each bin and of each possible end.
+// Estimates the squared error of a candidate range from the histogram. The error is measured after `reader`, the
+// function that the next layer applies to the value.
 class ErrorModel {
  public:
   ErrorModel(const Statistics& seen, const Function& reader) : bins_(seen.histogram.filled_bins()), reader_(reader) {

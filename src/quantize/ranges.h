@@ -5,7 +5,7 @@
 namespace opfit {
 
 struct RealRange {
-  float low = 0;  // it always holds zero
+  float low = 0;  // the range always includes zero
   float high = 0;
 };
 
@@ -14,8 +14,8 @@ bool is_quantizable(const Statistics& seen);
 
 RealRange full_range(const Statistics& seen);
 
-// The 8-bit range with the least squared error from rounding and clipping together. Where one activation alone reads
-// the value, the error is that of the activation's result.
+// The 8-bit range with the least squared error from rounding and clipping together. If the value's only user is an
+// activation function, the error is measured on that function's result.
 RealRange least_error_range(Value value, const Statistics& seen);
 
 // 8 bits have a zero point; 16 bits are symmetric.

@@ -15,7 +15,9 @@ namespace {
 
 constexpr float kHeadroom = 1.25F;
 constexpr float kAnyGrowth = 1e9F;
-constexpr double kWorthGrowing = 4;  // times less noise; the grown value has no histogram to clip its range by
+// The factor by which noise must fall to justify scaling parts up. It is high because the scaled value has no
+// histogram, so its range cannot be narrowed by clipping.
+constexpr double kWorthGrowing = 4;
 
 Floats inverses(Floats factors) {
   for (float& factor : factors) factor = 1 / factor;
@@ -28,7 +30,7 @@ Floats channel_reaches(const Mixture& mixture) {
   return reaches;
 }
 
-// Without the histogram, which knows no channels.
+// The statistics after each channel is scaled by its factor. The histogram is dropped, since it is not per channel.
 Statistics with_grown_channels(Statistics seen, const Floats& factors) {
   for (size_t c = 0; c < factors.size(); ++c) {
     seen.channel_low[c] *= factors[c];
@@ -49,7 +51,8 @@ const Mixture* uneven(const Mixtures& mixtures, Value x) {
   return found != mixtures.end() && found->second.is_uneven ? &found->second : nullptr;
 }
 
-// A last layer may give pixels and scores by itself. Its weak channels grow in its weights, and a Mul shrinks them.
+// One final layer may output both pixels and scores. Scales its weak channels up in its weights, and back down with a
+// Mul after it.
 void grow_last_layers(Graph& graph, Observations& seen, Width width) {
   const ValueSet near_outputs = values_near_outputs(graph);
   for (Node* node : graph.nodes()) {
@@ -74,7 +77,7 @@ void grow_last_layers(Graph& graph, Observations& seen, Width width) {
   graph.sort();
 }
 
-// Gives the readers of uneven values what they need of them without those values.
+// Rewrites the users of uneven mixtures so that they no longer read the mixed tensor.
 class Rearranger {
  public:
   Rearranger(Graph& graph, Observations& seen, const Scheme& scheme)
@@ -101,7 +104,7 @@ class Rearranger {
     b_.append_to(graph_);
     graph_.set_outputs(ports);
     for (const auto& [reader, x] : rerouted_) graph_.set_input(*reader, 0, x);
-    // A later one may be built on an earlier one.
+    // In reverse, since a later replacement may be built on an earlier one.
     for (const auto& [old_value, new_value] : std::views::reverse(replaced_)) graph_.replace_uses(old_value, new_value);
     graph_.sort();
     graph_.prune();
@@ -109,7 +112,7 @@ class Rearranger {
   }
 
  private:
-  // The parts of x, each multiplied by its entry in `growth` if there are any. None if they cannot be had.
+  // The parts of x, each multiplied by its entry in `growth` if there are any. Empty if they cannot be separated.
   Values runs_of(Value x, const Floats& growth = {}) {
     return attempt([&] {
              Values values;
@@ -124,7 +127,8 @@ class Rearranger {
         .values;
   }
 
-  // Such as a Slice of the scores, or a division that brings the boxes down to their range.
+  // Computes x from the separate parts of its uneven input. Examples are a Slice that takes the scores, and a division
+  // that brings the boxes down to the scores' range.
   void compute_by_parts(Value x) {
     const Values runs = runs_of(x);
     if (runs.empty()) return;
@@ -135,7 +139,7 @@ class Rearranger {
     replaced_.emplace_back(x, twin);
   }
 
-  // Weak parts grow before they are joined, and the weights that read them shrink.
+  // Scales the weak parts up before they are joined, and scales down the weights that read them.
   void grow_for_weights(Value x) {
     const Mixture& mixture = mixtures_.at(x);
     std::vector<Node*> readers = x.users();
@@ -159,7 +163,7 @@ class Rearranger {
     }
   }
 
-  // Before an output is split, its parts meet only in a last Concat.
+  // Rebuilds an output that is to be split, so that its parts are joined only by a final Concat.
   JoinedOutput join_last(Port& port, const Mixture& mixture) {
     JoinedOutput output{.name = port.name, .fewest_levels = mixture.fewest_levels, .axis = mixture.axis};
     const Values runs = runs_of(port.value);
@@ -199,7 +203,8 @@ class Rearranger {
   std::vector<std::pair<Node*, Value>> rerouted_;
 };
 
-// Box decoding that only float layers read would lose pixels in 8 bits, to save next to no time.
+// Also keeps in float the arithmetic that only float layers read, such as box decoding. In 8 bits it would be off by
+// whole pixels, and save almost no time.
 bool extend_float_to(Value x, std::unordered_set<const Node*>& layers) {
   const Node* node = is_activation(x) && !x.is_output() ? x.producer() : nullptr;
   if (node == nullptr || !node->is_core() || layers.contains(node)) return false;
@@ -212,7 +217,8 @@ bool extend_float_to(Value x, std::unordered_set<const Node*>& layers) {
   return computes;
 }
 
-// An uneven value may be rounded only if all that it leads to is weights, to which its weak parts matter little.
+// An uneven value may be quantized only if it leads to nothing but layers with weights, where its weak parts matter
+// little. Otherwise it stays float, with the layers that produce and read it.
 void choose_float_layers(const Graph& graph, const Mixtures& mixtures, Separation& result) {
   const auto is_uneven = [&](Value x) { return uneven(mixtures, x) != nullptr; };
   ValueSet split;

@@ -54,7 +54,7 @@ void add_rows(const float* values, int64_t rows, int64_t width, Statistics& into
   }
 }
 
-// In 16 bits, for which even SSE2 has a vector minimum and maximum.
+// The histogram bin of a value. Computed in int16, for which even SSE2 has a vector minimum and maximum.
 int16_t bin_of(float value) {
   const auto code = static_cast<int16_t>(std::bit_cast<int32_t>(value) >> kDroppedBits);
   const auto magnitude = static_cast<int16_t>((code & (0x7FFFFFFF >> kDroppedBits)) - kFirstCode);
@@ -66,7 +66,7 @@ int16_t bin_of(float value) {
 }  // namespace
 
 void Histogram::add(std::span<const float> values) {
-  // Runs of one value, such as a Relu's zeros, would wait on a single counter.
+  // Several sets of counters, or a run of equal values, such as a Relu's zeros, would stall on one counter.
   constexpr size_t kLanes = 4;
   constexpr size_t kBlock = 256;
   std::vector<uint32_t> counters(kLanes * kBins);

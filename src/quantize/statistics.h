@@ -7,8 +7,7 @@
 
 namespace opfit {
 
-// Counts of values in bins that are each 1/32 of an octave wide, so it needs no range in advance, and histograms
-// merge exactly.
+// A histogram with logarithmic bins, 32 for each power of two. It needs no range in advance, and two merge exactly.
 class Histogram {
  public:
   static constexpr int kBins = 2 * 48 * 32;  // both signs of 2^-24 to 2^24; the end bins take the rest
@@ -20,13 +19,14 @@ class Histogram {
 
   void add(std::span<const float> values);
   void merge(const Histogram& other);
-  void import_to(float floor);           // counts the values below it, which is not positive, as that value
+  // Counts the values below `floor`, which is not positive, as `floor`.
+  void import_to(float floor);
   std::vector<Bin> filled_bins() const;  // without the zeros, which every range holds exactly
 
   std::vector<double> counts = std::vector<double>(kBins);
 };
 
-// What calibration saw of one value. Channels lie along its last axis.
+// The calibration statistics of one value. Channels lie along its last axis, and a row has one value for each.
 struct Statistics {
   static constexpr float kNothing = std::numeric_limits<float>::infinity();
 

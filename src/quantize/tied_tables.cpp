@@ -8,7 +8,7 @@
 namespace opfit {
 namespace {
 
-// Whether `rows` are `table`, rounded with one scale or with one for each row. The table may itself be off by `slack`.
+// Whether `rows` is `table` quantized, per tensor or per row. The table may itself be off by `slack`.
 bool is_rounding_of(const Tensor& rows, const Tensor& table, float slack) {
   const Quantization& grid = rows.quantization();
   if (rows.shape() != table.shape() || (grid.is_per_axis() && grid.axis != 0)) return false;
@@ -23,7 +23,7 @@ bool is_rounding_of(const Tensor& rows, const Tensor& table, float slack) {
   return true;
 }
 
-// The 8-bit weights of a product that are the table, with a row for each of its rows.
+// Finds int8 MatMul weights that are a quantized copy of the table, and returns them with the table's order of axes.
 std::optional<Tensor> rounded_twin(const Graph& graph, Value table) {
   const Tensor given = (table.is_constant() ? table : source_of(table)).constant();
   const float slack = given.quantization().empty() ? 0 : std::ranges::max(given.quantization().scales);

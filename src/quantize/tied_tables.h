@@ -4,8 +4,8 @@
 
 namespace opfit {
 
-// An embedding table that is also the weights of a quantized layer, as in a language model's head, is looked up
-// in those 8-bit weights instead, so that the file holds it once.
+// Tied embeddings: if an embedding table is also the weights of a quantized layer, as in a language model's head, the
+// lookup reads those 8-bit weights instead, so that the file holds the table once.
 void look_up_tied_tables(Graph& graph, const Scheme& scheme);
 
 }  // namespace opfit

@@ -66,7 +66,8 @@ class Tracer {
 
   const Mixture* uneven(Value x) const { return mixture_of(x) && mixture_of(x)->is_uneven ? mixture_of(x) : nullptr; }
 
-  // Probabilities get 256 levels from 0 to 1 however low calibration saw them, so they lose nothing beside each other.
+  // Probabilities count as [0, 1] however small they were in calibration. They get that fixed range anyway, so they
+  // lose nothing by sharing a scale with each other.
   PartRange bounds_of(Value x) const {
     if (probabilities_.contains(x)) return {0, 1};
     const Statistics seen = is_activation(x) ? Statistics{} : Statistics::of_all(*known_values(x));
@@ -121,7 +122,7 @@ class Tracer {
     return is_laid_out ? along : Mixture{along.parts};
   }
 
-  // Rows with the same columns, as from the levels of a feature pyramid.
+  // A Concat of mixtures that have the same parts along another axis, as from the levels of a feature pyramid.
   std::optional<Mixture> stacked(const Node& n) const {
     const Mixture* first = mixture_of(n.input(0));
     if (!first || first->parts.size() < 2 || first->axis < 0 || first->axis == n.as<Concat>()->axis)
@@ -157,7 +158,7 @@ class Tracer {
     return result;
   }
 
-  // Besides a Concat, exporters fill in a tensor's parts with a mask, a scatter, or a sum of padded ones.
+  // Mixtures that no Concat makes: models also assemble a tensor with a mask, a scatter, or a sum of padded parts.
   std::optional<Mixture> formed_by(const Node& n) const {
     if (std::ranges::count_if(n.inputs, is_activation) == 1)
       return n.as<Binary>() ? spread_by_constant(n) : std::nullopt;
@@ -170,7 +171,7 @@ class Tracer {
     return mixture;
   }
 
-  // As in sigmoid(x) * [640, 640, 640, 640, 1].
+  // A mixture that a constant operand makes, as in sigmoid(x) * [640, 640, 640, 640, 1].
   std::optional<Mixture> spread_by_constant(const Node& n) const {
     const size_t place = is_weights(n.input(0)) ? 0 : 1;
     const Value constant = n.input(place);
@@ -190,7 +191,7 @@ class Tracer {
     return std::nullopt;
   }
 
-  // Empty but for the last axis, the only one that calibration looks along.
+  // The observed range of each index of an axis. Empty except for the last axis, the only one that calibration records.
   std::vector<PartRange> observed_along(Value x, int axis) const {
     return axis == x.rank() - 1 ? channel_bounds(seen_.at(x)) : std::vector<PartRange>{};
   }

@@ -4,11 +4,11 @@
 
 namespace opfit {
 
-// Finds the values that consist of parts, and follows those through the graph. Parts come from a Concat, from the
-// channels of an input, and from constant factors, masks and the like near an output.
+// Finds the mixtures, and follows their parts through the graph. Parts come from a Concat, from the channels of an
+// input, and from constant factors, masks and the like near an output.
 Mixtures trace_mixtures(const Graph& graph, const Observations& seen, Width width);
 
-// The values whose elements reach an output one by one: moved, or changed by a function or a constant.
+// The values that reach an output only through movement ops, and elementwise ops with no other run-time input.
 ValueSet values_near_outputs(const Graph& graph);
 
 }  // namespace opfit

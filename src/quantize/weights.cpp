@@ -10,11 +10,12 @@ namespace {
 
 constexpr float kSteps = 127;
 
-// Adding this and taking it away again rounds to even.
+// Adding 1.5 * 2^23 and subtracting it again rounds to the nearest integer, ties to even.
 float nearest_step(float x) { return std::clamp(x, -kSteps, kSteps) + 0x1.8p23F - 0x1.8p23F; }
 
 // x86 CPUs without VNNI add the products of two neighbouring weights with their uint8 inputs in 16 bits, and saturate.
-// That cannot happen while no such pair exceeds 127 steps, which costs less than the usual 7-bit weights.
+// That cannot happen if no such pair of weights sums to more than 127 steps, a limit that costs less accuracy than the
+// usual 7-bit weights.
 float largest_pair(std::span<const float> row, size_t stride) {
   float largest = 0;
   for (size_t i = 0; i + 1 < row.size(); i += stride) largest = std::max(largest, std::abs(row[i] + row[i + 1]));

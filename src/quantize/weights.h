@@ -40,7 +40,7 @@ class Weights {
     Tensor weights;  // int8
     Tensor bias;     // int32; none without an input scale
   };
-  // With `input`, the bias makes up for the mean error that rounding leaves in each output.
+  // If `input` is given, applies bias correction: the bias cancels the mean error that rounding leaves in each output.
   Rounded rounded(const Scheme& scheme, std::optional<float> input_scale, const Statistics* input) const;
 
  private:

@@ -18,7 +18,7 @@ Op as_dynamic(Product op) {
   return op;
 }
 
-// Looking up integers, and dequantizing only the rows that were asked for.
+// Gathers from an int8 table, and dequantizes only the gathered rows.
 Value quantized_lookup(Builder& b, const Node& node) {
   const Statistics all = Statistics::of_all(node.input(0).constant());
   if (!all.is_finite()) return {};

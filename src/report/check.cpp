@@ -78,7 +78,7 @@ std::string group_text(const Group& group, bool has_cpu_fallback) {
   return first.fix.empty() ? text : text + row("  fix", first.fix);
 }
 
-// Layers that fail alike, though perhaps by other numbers, have the same key.
+// Layers that fail for the same reason, even with different numbers in it, get the same key.
 std::string failure_key(const Obstacle& obstacle) {
   std::string reason = obstacle.layer.reason;
   std::erase_if(reason, [](char c) { return c >= '0' && c <= '9'; });
@@ -92,16 +92,16 @@ std::string obstacles_text(const std::vector<Obstacle>& obstacles, bool has_cpu_
     const auto [place, is_new] = places.emplace(failure_key(obstacle), groups.size());
     (is_new ? groups.emplace_back() : groups[place->second]).push_back(&obstacle);
   }
-  // The first of each op comes before the second of any, so that a long list still shows every kind of cause.
+  // Lists each op's first group before any op's second, so that a shortened list still shows every op that fails.
   std::map<std::string, int> seen;
-  std::multimap<int, const Group*> by_turn;
-  for (const Group& group : groups) by_turn.emplace(seen[group[0]->layer.op]++, &group);
+  std::multimap<int, const Group*> by_rank;
+  for (const Group& group : groups) by_rank.emplace(seen[group[0]->layer.op]++, &group);
 
   std::string text;
   size_t shown = 0;
   size_t left = obstacles.size();
-  for (const auto& [turn, group] : by_turn) {
-    if (shown++ >= kMostGroups && turn > 0) break;
+  for (const auto& [rank, group] : by_rank) {
+    if (shown++ >= kMostGroups && rank > 0) break;
     text += group_text(*group, has_cpu_fallback) + "\n";
     left -= group->size();
   }

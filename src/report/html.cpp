@@ -28,8 +28,8 @@ std::string_view part(std::string_view file) {
       ->text;
 }
 
-// The model's text reaches the page only as JSON, which the script shows as text. With no "<", it cannot end its
-// element.
+// Text from the model reaches the page only as JSON, which the script shows as plain text. "<" is escaped, so that the
+// text cannot close its script element.
 std::string as_script_data(const Json& data) {
   std::string text;
   for (const char letter : data.dump()) text += letter == '<' ? "\\u003c" : std::string(1, letter);
@@ -38,13 +38,13 @@ std::string as_script_data(const Json& data) {
 
 class Page {
  public:
-  // `tone` is "good", "mixed" or "bad". `status` is that of the layers that get no other.
+  // `tone` is "good", "mixed" or "bad". `status` is the default for layers that are never marked.
   Page(const std::string& model, const std::string& verdict, const char* tone, const std::string& summary,
        const char* status)
       : data_(Json::object({{"model", model}, {"verdict", verdict}, {"tone", tone}, {"summary", summary}})),
         status_(status) {}
 
-  // Later marks win, and keep the earlier ones' details.
+  // A later mark replaces a layer's status, and adds to its details.
   void mark(int index, const char* status, const std::string& detail) {
     Mark& entry = marks_[index];
     entry.status = status;

@@ -3,10 +3,10 @@
 #include "opfit/check.h"
 #include "opfit/inspect.h"
 
-// One page that needs nothing else: the verdict, the graph, the error along the layers, and a table of them.
+// Writes a self-contained HTML page: the verdict, the graph, the error layer by layer, and a table of the layers.
 namespace opfit {
 
-// So that a wrong name or a missing folder is told before the work, and before a model is written.
+// Call this first, so that a wrong name or a missing folder is reported before the work is done or a model is written.
 void check_report_path(const std::string& path);
 
 void write_report(const std::string& path, const CheckResult& result);

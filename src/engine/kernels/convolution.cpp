@@ -11,7 +11,8 @@ namespace {
 
 Ints without_last(const Ints& sizes) { return {sizes.begin(), sizes.end() - 1}; }
 
-// A window over a batch of images, seen as a sweep along each line of the result.
+// Splits a sliding window over a batch of images into lines. A line runs along the last spatial axis, and the window
+// sweeps along it.
 class Lines {
  public:
   Lines(const Window& window, const Ints& kernel, const Tensor& x, const Ints& result_shape)
@@ -44,7 +45,7 @@ class Lines {
   const float* x_;
 };
 
-// Fills the table of a matrix product whose rows are the places in [first, end).
+// Fills the GEMM's table of pointers for the output positions in [first, end).
 void locate_taps(const Lines& lines, int64_t channel, int64_t first, int64_t end, const float** table) {
   const Sweep sweep = lines.sweep();
   const int64_t taps = lines.rows() * sweep.kernel;
@@ -103,7 +104,7 @@ Tensor allocate_result(const Call& call, bool channels_last) {
   return call.allocate(last_layout(call.shape, channels_last));
 }
 
-// Shows weights with channels last, without keeping those that had to be computed or copied.
+// Passes the weights to `read` with channels last, without keeping any computed or transposed copy in memory.
 void read_weights(const Tensor& weights, bool channels_last, const std::function<void(const Tensor&)>& read) {
   weights.stream([&](Bytes bytes) {
     read(with_channels_last(Tensor::view(DType::float32, weights.shape(), bytes, {}), channels_last));
@@ -129,7 +130,7 @@ class DepthwiseConv {
   }
 
  private:
-  // Where each channel has several filters, each filter gets its own copy.
+  // With a depth multiplier above 1, repeats each input channel once for each of its filters.
   Tensor with_repeated_channels(const Tensor& x, const Call& call) const {
     Ints shape = x.shape();
     const int64_t copies = weights_.shape()[1] / shape.back();
@@ -184,8 +185,8 @@ class DenseConv {
   }
 
  private:
-  // With few channels, finding a tap costs more than using it. Neighbours on the last axis are adjacent in memory, so
-  // once that axis is padded they can pass for one tap with more channels.
+  // With few channels, locating a tap costs more than multiplying it. Taps along the last spatial axis are adjacent in
+  // memory, so once that axis is padded they can be treated as one tap with more channels.
   static void merge_last_taps(Tensor& x, Window& window, Ints& kernel) {
     constexpr int64_t kFewChannels = 16;
     if (x.shape().back() > kFewChannels || kernel.back() == 1 || window.dilations.back() != 1) return;

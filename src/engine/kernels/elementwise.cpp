@@ -39,7 +39,7 @@ Tensors zipped(const Call& call, Simd::Zip zip) {
   return {result};
 }
 
-// Squares and cubes are how normalisations and GELU are written out.
+// Pow with an exponent of 2 or 3, which is common in decomposed normalisations and GELU.
 Kernel small_power(const Tensor& exponent) {
   if (!exponent || exponent.count() != 1 || (exponent.item() != 2 && exponent.item() != 3)) return {};
   return [is_cube = exponent.item() == 3, times = simd().binary(BinaryFn::mul)](const Call& call) {
@@ -50,7 +50,7 @@ Kernel small_power(const Tensor& exponent) {
   };
 }
 
-// Fills the result in order, where the reference kernel passes over it once for each input.
+// Writes the result in one sequential pass; the reference kernel makes one pass for each input.
 Tensors concatenated(const Call& call) {
   Tensor result = call.allocate(call.shape);
   const int64_t outer = loops::count_between(call.shape, 0, call.op.as<Concat>()->axis);

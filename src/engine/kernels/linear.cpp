@@ -9,7 +9,7 @@
 namespace opfit::engine {
 namespace {
 
-// `shape` ends in that of the matrix.
+// The last two sizes of `shape` are those of the matrix.
 PackedWeights packed(const void* elements, const Ints& shape, bool transposed) {
   const int64_t height = shape.end()[-2];
   const int64_t width = shape.back();
@@ -76,13 +76,13 @@ Tensors multiply_batches(const Call& call) {
   return {result};
 }
 
-// Rows of one state's length, with the gates' arithmetic on them.
+// The gate arithmetic of a recurrent cell, on vectors as long as the hidden state.
 class Gates {
  public:
   explicit Gates(int64_t hidden)
       : hidden_(hidden), sigmoid_(simd().unary(UnaryFn::sigmoid)), tanh_(simd().unary(UnaryFn::tanh)) {}
 
-  // `sums` are the state's share of the gates, and are used up; `x` is the input's share.
+  // `sums` is the hidden state's contribution to the gates, and is overwritten; `x` is the input's contribution.
   void advance(Cell cell, const float* x, float* sums, float* h, float* c) const {
     const int64_t n = hidden_;
     const int64_t plain = cell == Cell::gru ? 2 * n : gate_count(cell) * n;
@@ -145,7 +145,7 @@ Kernel linear_kernel(const Node& node, const Tensors& constants) {
       return multiply_by_matrix(call, weights);
     };
   }
-  // A GRU that resets first needs two products for each step.
+  // A GRU without linear_before_reset needs two products for each step, so it is left to the reference kernel.
   const Recurrent* op = node.as<Recurrent>();
   if (op == nullptr || !constants[1] || !constants[2] || (op->cell == Cell::gru && !op->linear_before_reset)) return {};
   return

@@ -26,7 +26,7 @@ Tensors row_by_row(const Call& call, const Ints& axes, const std::function<void(
   return {perm.is_identity() ? result : result.transposed(perm.inverse())};
 }
 
-// Adds up the rows of x[rows, width]. Halving keeps the rounding error of many rows small.
+// Adds up the rows of x[rows, width]. Pairwise summation keeps the rounding error of many rows small.
 void sum_columns(const float* x, int64_t rows, int64_t width, float* y, Simd::Zip add) {
   constexpr int64_t kRowsAtOnce = 128;
   if (rows > kRowsAtOnce) {
@@ -39,7 +39,7 @@ void sum_columns(const float* x, int64_t rows, int64_t width, float* y, Simd::Zi
   for (int64_t row = 1; row < rows; ++row) add({y, 1}, {x + row * width, 1}, y, width);
 }
 
-// The axes are adjacent.
+// A sum or mean over adjacent axes.
 Tensors summed(const Call& call) {
   const Reduce& op = *call.op.as<Reduce>();
   const Ints& shape = call.in[0].shape();

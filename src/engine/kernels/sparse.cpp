@@ -10,8 +10,9 @@
 namespace opfit::engine {
 namespace {
 
-// With both lists of sites in row-major order, what a tap reads lies just beyond what it read for the site before.
-// So each line of taps along the last axis keeps a cursor into the inputs, and there is no table of the grid.
+// Builds a rulebook without a lookup table of the grid. With input and output sites in row-major order, the site that a
+// tap reads lies just beyond the one that it read for the previous output. So each line of taps along the last axis
+// keeps a cursor into the sorted inputs.
 class RulebookWriter {
  public:
   RulebookWriter(const Rulebook& op, const Tensor& input_sites, const Tensor& output_sites)
@@ -19,7 +20,7 @@ class RulebookWriter {
     const bool is_same = input_sites.shares_elements_with(output_sites) && op.input == op.output;
     order_ = is_same ? inputs_.rows : sorted_sites(output_sites, op.output).rows;
     for (int axis = 0; axis < op.input.rank(); ++axis) cells_.push_back(op.cells_read(axis));
-    // Keys that stop a cursor at either end.
+    // Sentinels that stop a cursor at either end.
     inputs_.keys.insert(inputs_.keys.begin(), -1);
     inputs_.keys.push_back(std::numeric_limits<int64_t>::max());
     inputs_.rows.insert(inputs_.rows.begin(), 0);
@@ -44,7 +45,7 @@ class RulebookWriter {
   }
 
  private:
-  // For each line of taps, the key of the first cell of the line of the grid that it lies on, or a negative number.
+  // For each line of taps, the key of the first cell in the grid line that it reads; negative if it reads none.
   void find_starts(const int32_t* site, int64_t* starts) const {
     starts[0] = site[0] * op_.input.sizes[0];
     int64_t count = 1;
@@ -77,11 +78,11 @@ class RulebookWriter {
     }
   }
 
-  // The place of the first key that is not below `key`. A cursor of 0 has not been used yet.
+  // The index of the first key that is not below `key`. A cursor of 0 has not been used yet.
   int64_t seek(int64_t key, int64_t cursor) const {
     const Ints& keys = inputs_.keys;
     if (cursor == 0) return std::lower_bound(keys.begin(), keys.end(), key) - keys.begin();
-    // Most moves are this short, and how short is too hard to predict for a branch.
+    // Most moves take at most three steps. These are branch-free, because their number is hard to predict.
     for (int step = 0; step < 3; ++step) cursor += keys[cursor] < key ? 1 : 0;
     while (keys[cursor] < key) ++cursor;
     while (keys[cursor - 1] >= key) --cursor;
@@ -105,7 +106,8 @@ Tensors write_rulebook(const Call& call) {
   return {result};
 }
 
-// After a ReLU about half of the features are zero. Gives no tensor where too few are.
+// A bit mask of the nonzero features; after a ReLU about half are zero. Returns a null tensor if too few are zero for
+// skipping them to pay.
 Tensor nonzeros_of(const Tensor& features, ThreadPool& threads) {
   const int64_t channels = features.shape()[1];
   const int64_t words = mark_words(channels);

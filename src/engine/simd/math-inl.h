@@ -1,4 +1,4 @@
-// Vectors, and functions of them. Like each header in this folder, it is read once for each instruction set.
+// SIMD vector types and math. Like each header in this folder, Highway includes it once for each instruction set.
 #if defined(OPFIT_ENGINE_SIMD_MATH) == defined(HWY_TARGET_TOGGLE)
 #ifdef OPFIT_ENGINE_SIMD_MATH
 #undef OPFIT_ENGINE_SIMD_MATH
@@ -53,7 +53,7 @@ HWY_INLINE V polynomial(V x, float first, Rest... rest) {
   }
 }
 
-// 2^n * e^r, with |r| <= ln(2) / 2. Results below 3e-38 are 0, since subnormal numbers are slow.
+// Computes e^x as 2^n * e^r, with |r| <= ln(2) / 2. Results below 3e-38 are 0, since subnormal numbers are slow.
 HWY_INLINE V exp_of(V x) {
   const auto underflows = x < all(-86.5F);
   x = at_most(hn::IfThenZeroElse(underflows, x), all(89.0F));

@@ -1,4 +1,4 @@
-// The matrix product, a tile of registers at a time.
+// The GEMM micro-kernel, which keeps one tile of the result in registers.
 #if defined(OPFIT_ENGINE_SIMD_PRODUCT) == defined(HWY_TARGET_TOGGLE)
 #ifdef OPFIT_ENGINE_SIMD_PRODUCT
 #undef OPFIT_ENGINE_SIMD_PRODUCT
@@ -16,7 +16,8 @@ namespace opfit::engine::HWY_NAMESPACE {
 
 constexpr int64_t kPanelWidth = 2 * kLanes;
 
-// Points to one tap of each row of a tile; false if all are zeros. Rows beyond the last repeat it.
+// Sets x[r] to the data of one tap in each row of a tile. Returns false if all are zeros. Rows past the end of the
+// block repeat its last row.
 template <int kRows>
 HWY_INLINE bool locate_tap(const ProductBlock& block, int64_t top, int64_t tap, const float** x) {
   bool has_values = false;

@@ -68,7 +68,7 @@ HWY_INLINE V apply_binary(V a, V b) {
   if constexpr (fn == BinaryFn::prelu) return hn::IfThenElse(a < all(0), a * b, a);
 }
 
-// A repeated value is read from a vector's worth of copies, so that one loop serves every pair of steps.
+// A broadcast value is read from a vector of copies, so that one loop serves all combinations of steps.
 HWY_INLINE const float* first_vector(Stream stream, float* copies) {
   if (stream.step != 0) return stream.data;
   store(all(*stream.data), copies);
@@ -104,7 +104,7 @@ inline void clip_row(const float* x, float* y, int64_t count, float low, float h
   }
 }
 
-// Long rows are summed in stretches, whose totals are added in double precision.
+// Long rows are summed in chunks, whose totals are added in double precision.
 constexpr int64_t kStretch = 1024;
 
 inline float sum_row(const float* x, int64_t count) {

@@ -1,5 +1,5 @@
-// Sparse convolution. Only the pairs that exist are multiplied, tap by tap, and added to sums that stay in the cache
-// until the block is done. Both ways of multiplying add in the same order, and so round alike.
+// Sparse convolution. For each tap, only the (input, output) pairs in the rulebook are multiplied. Their sums stay in
+// the cache until the block is done. add_tiles and add_nonzeros add in the same order, so they round alike.
 #if defined(OPFIT_ENGINE_SIMD_SPARSE) == defined(HWY_TARGET_TOGGLE)
 #ifdef OPFIT_ENGINE_SIMD_SPARSE
 #undef OPFIT_ENGINE_SIMD_SPARSE
@@ -17,7 +17,7 @@ struct Pair {
   int32_t output;
 };
 
-// The pairs of one tap. The list is filled up to whole tiles with some that add to a spare row.
+// Lists and counts the pairs of one tap. Pads the list to whole tiles with dummy pairs that add to a spare row.
 HWY_INLINE int64_t list_pairs(const SparseBlock& block, int64_t tap, Pair* pairs) {
   const int32_t* entry = block.rulebook + tap;
   const auto rows = static_cast<int32_t>(block.rows);
@@ -30,7 +30,7 @@ HWY_INLINE int64_t list_pairs(const SparseBlock& block, int64_t tap, Pair* pairs
   return count;
 }
 
-// Where a row's vector lies, in panels that are `pitch` apart.
+// The offset of a row's n-th vector, in panels that hold two vectors each and are `pitch` apart.
 HWY_INLINE int64_t place_of(int vector, int64_t pitch) { return vector / 2 * pitch + vector % 2 * kLanes; }
 
 template <int kVectors>
@@ -89,8 +89,8 @@ inline int64_t mark_nonzeros(const float* features, int64_t rows, int64_t channe
 constexpr int64_t kStripWidth = kStripPanels * kPanelWidth;
 constexpr int kStripVectors = kStripWidth / kLanes;
 
-// One pair at a time, across a strip of columns, and only for the channels that are not zero. Each product needs a
-// load of its own, so the channels are taken a word of marks at a time, whose weights fit the first-level cache.
+// Multiplies one pair at a time, across a strip of columns, and skips the channels that are zero. Each product needs
+// its own load of weights, so channels are taken 64 at a time (one word of the mask), whose weights fit the L1 cache.
 inline HWY_NOINLINE void add_nonzeros(const SparseBlock& block, const Pair* pairs, int64_t count, const float* w,
                                       float* strip) {
   const int64_t channels = block.channels;

@@ -1,4 +1,4 @@
-// Depthwise convolution and pooling, with channels in the lanes.
+// Depthwise convolution and pooling, vectorized across channels.
 #if defined(OPFIT_ENGINE_SIMD_WINDOW) == defined(HWY_TARGET_TOGGLE)
 #ifdef OPFIT_ENGINE_SIMD_WINDOW
 #undef OPFIT_ENGINE_SIMD_WINDOW
@@ -14,7 +14,7 @@ namespace opfit::engine::HWY_NAMESPACE {
 
 enum class Fold : uint8_t { weighted_sum, max, mean };
 
-// Computes kPlaces neighbouring places, from the taps in [first_tap, end_tap) of each row.
+// Computes kPlaces neighbouring output positions, from the taps in [first_tap, end_tap) of each row.
 template <Fold kFold, int kPlaces, class D>
 HWY_INLINE void fold_places(D d, const WindowLine& line, int64_t place, int64_t first_tap, int64_t end_tap) {
   constexpr auto kWidth = static_cast<int64_t>(hn::MaxLanes(D()));

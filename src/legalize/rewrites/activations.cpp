@@ -4,9 +4,9 @@
 
 #include "legalize/rewrites/bounds.h"
 
-// Elementwise ops in the few that small devices have, for floats and for quantized values.
-// Rounding and saturating keep the order of values and keep zero. So the operands of a maximum, and terms of which only
-// one is ever not zero, can be computed in the output's own encoding, and nothing is rounded twice.
+// Rewrites elementwise ops, float or quantized, into the few that small devices have.
+// Rounding and saturation preserve order, and preserve zero. So the operands of a maximum, and the terms of a sum of
+// which at most one is nonzero, can be computed directly in the output's encoding, with nothing rounded twice.
 namespace opfit {
 namespace {
 
@@ -21,7 +21,7 @@ Outcome leaky_relu_as_prelu(Builder& b, const Unary& op, const Node& n) {
   const Value x = n.input(0);
   if (op.fn != U::leaky_relu || !is_real(n) || x.rank() < 2) return Outcome::no_match();
   Value slope = b.like(x, op.alpha);
-  if (x.dim(-1).is_known()) slope = b.broadcast_to(slope, {x.dim(-1)});  // as delegates know it
+  if (x.dim(-1).is_known()) slope = b.broadcast_to(slope, {x.dim(-1)});  // the form that delegates accept
   return b.binary(B::prelu, x, slope, n.result_encoding());
 }
 
@@ -69,7 +69,8 @@ Outcome abs_as_relus(Builder& b, const Unary& op, const Node& n) {
                   result);
 }
 
-// For floats the bound is 6, which more devices have than 1. Quantized values mostly saturate there by themselves.
+// For floats, clips to [0, 6] and divides by 6, since more devices have Relu6 than a Clip to [0, 1]. Quantized values
+// mostly need no Clip, because their encoding saturates at those bounds.
 Value hard_sigmoid(Builder& b, Value x, double alpha, double beta, const Encoding& result) {
   if (x.is_float()) return b.times(b.clip(b.plus(scaled(b, x, 6 * alpha), 6 * beta), 0, 6), 1.0 / 6);
   return clipped(b, b.binary(B::add, scaled(b, x, alpha), beta, result), 0, 1);
@@ -80,7 +81,7 @@ Outcome hard_sigmoid_as_ramp(Builder& b, const Unary& op, const Node& n) {
   return hard_sigmoid(b, n.input(0), op.alpha, op.beta, n.result_encoding());
 }
 
-// The gate is rounded only between -3 and 3, where it is neither 0 nor 1.
+// The gate has a rounding error only for x between -3 and 3, where it is neither 0 nor 1.
 Outcome hard_swish_as_product(Builder& b, const Unary& op, const Node& n) {
   if (op.fn != U::hard_swish || !is_quantized_per_tensor(n)) return Outcome::no_match();
   const Value x = n.input(0);
@@ -90,7 +91,7 @@ Outcome hard_swish_as_product(Builder& b, const Unary& op, const Node& n) {
   return b.binary(B::mul, x, gate, n.result_encoding());
 }
 
-// A difference whose square would saturate the output may itself saturate.
+// The difference needs a range only up to the square root of the output's: beyond that the output saturates anyway.
 Outcome squared_difference_as_product(Builder& b, const Binary& op, const Node& n) {
   if (op.fn != B::squared_difference || !is_quantized_per_tensor(n)) return Outcome::no_match();
   const Interval x = bounds_of(n.input(0));
@@ -121,7 +122,7 @@ Outcome divide_by_reciprocal(Builder& b, const Binary& op, const Node& n) {
   return b.binary(B::mul, x, reciprocal, n.result_encoding());
 }
 
-// The floor keeps zero from meeting infinity.
+// sqrt(x) is x * rsqrt(x). The lower bound avoids 0 * infinity at x = 0.
 Outcome sqrt_by_rsqrt(Builder& b, const Unary& op, const Node& n) {
   const Value x = n.input(0);
   if (op.fn != U::sqrt || x.dtype() != DType::float32) return Outcome::no_match();

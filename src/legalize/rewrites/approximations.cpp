@@ -3,7 +3,7 @@
 
 #include "legalize/rewrites/bounds.h"
 
-// Stand-ins that give other values, and so need --approximate.
+// Rewrites that change the results, and so need --approximate.
 namespace opfit {
 namespace {
 
@@ -28,8 +28,8 @@ Outcome erf_by_tanh(Builder& b, const Unary& op, const Node& n) {
   return b.unary(U::tanh, b.times(x, b.plus(b.times(b.times(x, x), 1.12838 * 0.08943), 1.12838)));
 }
 
-// Values within a range of width w have a variance of at most w * w / 4. Rows that use little of the range have a
-// variance of few steps, and suffer.
+// Decomposes a normalization into quantized ops. The variance's range is w * w / 4, the most that values in a range of
+// width w can have. A row that uses little of its range has a variance of only a few steps, and loses accuracy.
 Outcome normalize_while_quantized(Builder& b, const Normalize& op, const Node& n) {
   if (op.norm != Norm::standard || !is_quantized_per_tensor(n)) return Outcome::no_match();
   const Value x = n.input(0);

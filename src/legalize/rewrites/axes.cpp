@@ -4,11 +4,11 @@
 
 #include "legalize/rewrites/parts.h"
 
-// The same op at a lower rank, or along another axis.
+// Rewrites to the same op at a lower rank, or along another axis.
 namespace opfit {
 namespace {
 
-constexpr int kPlainRank = 4;  // what every target takes
+constexpr int kPlainRank = 4;  // the rank that every target supports
 
 bool is_elementwise(const Node& n) {
   return n.as<Unary>() || n.as<Clip>() || n.as<Cast>() || n.as<Binary>() || n.as<Select>() || n.as<Quantize>() ||
@@ -20,7 +20,7 @@ bool has_scales_per_axis(const Node& n) {
          std::any_of(n.inputs.begin(), n.inputs.end(), [](Value x) { return x.quantization().is_per_axis(); });
 }
 
-// Neighbouring axes along which each input is either whole or broadcast are one axis.
+// Merges neighbouring axes along which the same inputs are broadcast.
 Outcome merge_elementwise_axes(Builder& b, const Node& n) {
   if (!is_elementwise(n) || n.output().rank() <= kPlainRank || has_scales_per_axis(n)) return Outcome::no_match();
   const Shape& shape = n.output().shape();
@@ -113,7 +113,7 @@ Outcome move_axis_by_axis(Builder& b, const Node& n) {
   return x;
 }
 
-// Axes that stay neighbours move as one, and those of size 1 need not move.
+// Lowers a Transpose's rank: merges axes that stay neighbours, and drops those of size 1.
 Outcome merge_transposed_axes(Builder& b, const Transpose& op, const Node& n) {
   const Value x = n.input(0);
   const Ints moving = order_of_elements(x.shape(), op.perm);
@@ -139,7 +139,7 @@ Outcome merge_transposed_axes(Builder& b, const Transpose& op, const Node& n) {
   return b.reshape(b.transpose(b.reshape(x, merged), Perm(order)), n.output().shape());
 }
 
-// Bringing one axis forward is a swap of two blocks, which is of rank 4 whatever the tensor's rank.
+// Moves one axis forward at a time. Each move swaps two blocks of axes, so it is a Transpose of rank 4.
 Outcome transpose_in_steps(Builder& b, const Transpose& op, const Node& n) {
   Value x = n.input(0);
   if (x.rank() <= kPlainRank) return Outcome::no_match();

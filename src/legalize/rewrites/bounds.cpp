@@ -27,10 +27,10 @@ Encoding spanning(DType dtype, Interval interval) {
   interval = {std::min(interval.low, 0.0), std::max(interval.high, 0.0)};
   if (interval.width() == 0) interval.high = 1;
   require(std::isfinite(interval.width()), "values from {} to {} cannot be quantized", interval.low, interval.high);
-  if (dtype == DType::int16) {  // its kernels take no zero point
+  if (dtype == DType::int16) {  // int16 kernels take no zero point
     return {dtype, Quantization::per_tensor(static_cast<float>(interval.magnitude() / 32767), 0)};
   }
-  // Moving zero onto a step would leave one end uncovered, so a range around zero gets a step to spare.
+  // Rounding the zero point shifts the range and would uncover one end, so a range around zero gets a spare step.
   const int64_t steps = highest(dtype) - lowest(dtype) - (interval.low < 0 && interval.high > 0 ? 1 : 0);
   const double scale = interval.width() / static_cast<double>(steps);
   const auto below = static_cast<int64_t>(std::ceil(-interval.low / scale - 1e-6));

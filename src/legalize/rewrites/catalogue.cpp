@@ -13,8 +13,8 @@ Rewrites for_targets(Rewrites family) {
 const std::vector<Rewrite>& all_rewrites() {
   static const Rewrites rewrites = [] {
     Rewrites all;
-    // Those that only restate an op come before those that take it apart, and leaving its kind comes last of the
-    // exact ones. The approximate ones follow, so that allowing them never spoils what can be done without.
+    // Rewrites that only reformulate an op come before those that decompose it, and those that change its dtype are the
+    // last of the exact ones. Approximate ones follow, so that allowing them never displaces an exact one.
     for (const Rewrites& family : {
              layout_rewrites(),
              for_targets(stem_rewrites()),

@@ -2,7 +2,7 @@
 
 #include "legalize/rewrite.h"
 
-// The rewrites, by family. Within one, the cheaper result comes first.
+// The rewrites, by family. Within a family, the one with the cheaper result comes first.
 namespace opfit {
 
 using Rewrites = std::vector<Rewrite>;

@@ -25,7 +25,7 @@ Outcome pad_before_conv(Builder& b, const Conv& op, const Node& n) {
   return b.add(valid, inputs, n.result_encoding());
 }
 
-// Along an axis where the kernel has one tap, any dilation does the same. Some targets need all to be equal.
+// Along an axis where the kernel has one tap, the dilation has no effect. Some targets need all dilations to be equal.
 Outcome equalize_dilations(Builder& b, const Conv& op, const Node& n) {
   Conv equal = op;
   const Shape kernel = spatial_part(n.input(1).shape(), op.channels_last);
@@ -86,7 +86,7 @@ Outcome transposed_conv_as_conv(Builder& b, const ConvTranspose& op, const Node&
     x = spread(b, x, first + i, op.window.strides[i]);
     weights = b.reverse(weights, first + i);
   }
-  // Growing before cropping, since a crop may be larger than the input.
+  // Pads before it crops, since a crop may be larger than the input.
   Window crops = margins;
   for (int i = 0; i < op.window.rank(); ++i) {
     crops.before[i] = min(margins.before[i], 0);
@@ -113,7 +113,8 @@ Outcome transposed_conv_as_conv(Builder& b, const ConvTranspose& op, const Node&
   return b.add(conv, inputs, n.result_encoding());
 }
 
-// Each layer of the kernel along the first spatial axis is a convolution of one rank less, with that axis as batch.
+// Sums convolutions with one spatial axis fewer: one for each slice of the kernel along the first spatial axis. That
+// axis of the input is merged into the batch.
 Outcome conv_by_layers(Builder& b, const Conv& op, const Node& n) {
   if (op.window.rank() < 3 || !op.channels_last || is_quantized(n)) return Outcome::no_match();
   constexpr int64_t kMostLayers = 256;

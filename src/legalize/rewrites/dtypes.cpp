@@ -2,7 +2,7 @@
 
 #include "legalize/rewrites/parts.h"
 
-// The same op on another kind of element.
+// Rewrites to the same op on another dtype.
 namespace opfit {
 namespace {
 
@@ -22,7 +22,7 @@ bool needs_booleans(const Node& n) {
   return n.as<Reduce>() || n.as<Unary>();
 }
 
-// Narrowing the result again wraps it, as the narrow op would have.
+// Casting the result back wraps it around, just as the narrow op would have.
 Outcome widen_integers(Builder& b, const Node& n) {
   if (!is_portable(n) || is_quantized(n)) return Outcome::no_match();
   if (n.as<Select>() && n.output().dtype() == DType::boolean) {
@@ -38,7 +38,7 @@ Outcome widen_integers(Builder& b, const Node& n) {
   });
 }
 
-// float32 holds every 16-bit integer, and these ops give back one of their input's values.
+// float32 holds every 16-bit integer, and a max pool returns one of its input's values.
 Outcome pool_integers_in_float32(Builder& b, const Pool& op, const Node& n) {
   const DType dtype = n.input(0).dtype();
   if (op.fn != PoolFn::max || is_quantized(n) || !is_integer(dtype) || byte_size(dtype) > 2) return Outcome::no_match();

@@ -150,7 +150,7 @@ Outcome division(Builder& b, BinaryFn fn, Value x, Value y) {
 }
 
 Value atan2_by_quadrant(Builder& b, Value y, Value x) {
-  const auto has_minus = [&](Value v) { return b.less(b.plus(v, b.divide(b.like(v, 1), v)), 0.0); };  // as -0 has
+  const auto has_minus = [&](Value v) { return b.less(b.plus(v, b.divide(b.like(v, 1), v)), 0.0); };  // true for -0 too
   const Value half_turn = b.select(has_minus(y), b.like(y, -std::numbers::pi), std::numbers::pi);
   const Value at_origin = b.binary(B::logical_and, b.equal(x, 0.0), b.equal(y, 0.0));
   const Value angle = b.unary(U::atan, b.divide(y, b.select(at_origin, 1, x)));

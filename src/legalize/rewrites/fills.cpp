@@ -3,7 +3,7 @@
 
 #include "legalize/rewrites/bounds.h"
 
-// Repeating, padding and choosing, by the broadcasting that arithmetic does anyway.
+// Rewrites Broadcast, Tile, Pad and Select into arithmetic, which broadcasts implicitly.
 namespace opfit {
 namespace {
 
@@ -73,7 +73,8 @@ bool has_singular_points(const Node& n) {
   return op->fn == BinaryFn::div && !known_values(n.input(1));
 }
 
-// A Select often guards against just that, as in d > 0 ? a / d : 0, and on inputs that no verification tries.
+// Whether x may be infinite or NaN, which arithmetic cannot mask as a Select does. A Select often guards against just
+// that, as in d > 0 ? a / d : 0, and for inputs that verification would not try.
 bool may_not_be_finite(Value x, int depth = 4) {
   if (!x.is_float()) return false;
   if (const std::optional<Tensor> known = known_values(x)) {
@@ -88,7 +89,7 @@ bool may_not_be_finite(Value x, int depth = 4) {
          std::ranges::any_of(maker->inputs, [&](Value input) { return may_not_be_finite(input, depth - 1); });
 }
 
-// Exporters write IsNaN also as x != x, and IsInf as a comparison with infinity.
+// Frameworks write IsNaN also as x != x, and IsInf as a comparison with infinity.
 bool tests_for_non_finite(Value condition, int depth = 4) {
   const Node* test = condition.producer();
   if (condition.dtype() != DType::boolean || test == nullptr || !test->is_core() || depth == 0) return false;

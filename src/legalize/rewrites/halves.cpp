@@ -1,12 +1,13 @@
 #include "legalize/rewrites/parts.h"
 
-// A layer that is too large for a device, as two over half of the channels each. The search halves again as needed.
+// Splits a layer that is too large for a device into two, each with half of the channels. Legalization halves them
+// again as needed.
 namespace opfit {
 namespace {
 
-constexpr int64_t kLeastElements = 4096;  // no device finds less too large
+constexpr int64_t kLeastElements = 4096;  // no device rejects a smaller layer for its size
 
-// The axis of the result along which the node's work falls apart.
+// The axis of the result along which the node can be split into independent parts.
 std::optional<int> independent_axis(const Node& n) {
   const int rank = n.output().rank();
   if (const auto* op = n.as<Pool>()) return channel_axis(rank, op->channels_last);
@@ -17,7 +18,8 @@ std::optional<int> independent_axis(const Node& n) {
   return std::nullopt;
 }
 
-// The node for `units` of its `all` units from `first` on. A unit is a group where there are groups, else a channel.
+// Builds the part of the node that computes `units` of its `all` units, starting at `first`. A unit is a group in a
+// grouped convolution, and otherwise a channel.
 Value part_of(Builder& b, const Node& n, int axis, int64_t first, int64_t units, int64_t all) {
   const auto share = [&](Value x, int along) {
     const Dim unit = floor_div(x.dim(along), all);

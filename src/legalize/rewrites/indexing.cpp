@@ -3,7 +3,7 @@
 namespace opfit {
 namespace {
 
-// Adds `sizes` to the negative ones.
+// Resolves negative indices by adding `sizes` to them.
 Value unwrapped(Builder& b, Value indices, Value sizes) {
   if (indices.made_by<Iota>() || indices.made_by<ArgReduce>()) return indices;
   return b.select(b.less(indices, 0.0), b.plus(indices, sizes), indices);
@@ -27,7 +27,7 @@ Outcome resolve_negative_indices(Builder& b, const Indexing& op, const Node& n) 
   return b.add(plain, inputs, n.result_encoding());
 }
 
-// The place in the flattened `data` of each element that `indices` names along `axis`.
+// The flat index in `data` of each element that `indices` selects along `axis`.
 Value element_places(Builder& b, Value data, Value indices, int axis) {
   Value places;
   Dim stride = 1;
@@ -120,7 +120,7 @@ Outcome scatter_into_rows(Builder& b, const ScatterND& op, const Node& n) {
   return b.reshape(rows, n.output().shape());
 }
 
-// With constant indices it is known where each row of the result comes from.
+// With constant indices, the source of each row of the result is known, so it is gathered from the data and updates.
 Outcome constant_scatter_as_gather(Builder& b, const ScatterND& op, const Node& n) {
   if (op.wraps || op.combine != Combine::replace || !n.input(1).is_constant() || !n.input(0).type().is_static()) {
     return Outcome::no_match();
@@ -137,8 +137,8 @@ Outcome constant_scatter_as_gather(Builder& b, const ScatterND& op, const Node& 
   return b.reshape(b.gather(all, b.ints(origins, DType::int32), 0), n.output().shape());
 }
 
-// Adding into zeros gives the updates, and adding ones tells where they went. Repeated indices, for which formats
-// promise no order, get the mean of their updates.
+// A replacing scatter from adding ones. Scattering the updates into zeros places them, and scattering ones marks the
+// rows that were written. A repeated index, for which formats promise no order, gets the mean of its updates.
 Outcome scatter_by_adding(Builder& b, const ScatterND& op, const Node& n) {
   const DType dtype = n.output().dtype();
   if (op.wraps || op.combine != Combine::replace || is_quantized(n) || dtype == DType::boolean ||
@@ -155,7 +155,8 @@ Outcome scatter_by_adding(Builder& b, const ScatterND& op, const Node& n) {
   return b.reshape(b.select(b.less(0.0, hits), written, s.rows), n.output().shape());
 }
 
-// Each row takes in every update that names it, and a neutral value for the others.
+// Compares every row's number with every index. Each row is then reduced with the updates that match it, and with a
+// neutral value in place of the others.
 Outcome scatter_by_comparing(Builder& b, const ScatterND& op, const Node& n) {
   constexpr int64_t kMostPairs = 1 << 22;
   if (op.wraps || op.combine == Combine::replace || is_quantized(n)) return Outcome::no_match();

@@ -4,7 +4,7 @@
 namespace opfit {
 namespace {
 
-// Weights have the axes of the data; a bias has none of them.
+// Applies `change` to the data and the weights, which have the same layout, but not to the bias.
 Values with_spatial_inputs(const Node& n, const std::function<Value(Value)>& change) {
   Values inputs = n.inputs;
   for (size_t i = 0; i < inputs.size() && i < 2; ++i) inputs[i] = change(inputs[i]);

@@ -10,7 +10,7 @@ Value dense(Builder& b, Value x, Value weights, Value bias) {
   return b.add(MatMul{.transpose_b = true}, bias ? Values{x, weights, bias} : Values{x, weights});
 }
 
-// One step. `driven` is the input's share of the gates; `state` is h, and c for an LSTM.
+// One step. `driven` is the input's contribution to the gates; `state` is h, and c for an LSTM.
 Values next_state(Builder& b, const Recurrent& op, Value driven, Value r, Value r_bias, const Values& state) {
   const Value h = state[0];
   const Dim size = r.dim(1);
@@ -72,7 +72,7 @@ Outcome recurrence_as_loop(Builder& b, const Recurrent& op, const Node& n) {
   const auto in_order = [&](Value x) { return op.reverse ? b.reverse(x, 0) : x; };
   const Value driven = in_order(dense(b, n.input(0), n.input(1), n.input(3)));
   const size_t states = n.inputs.size() - 5;
-  // With the batch said in one way throughout, the state keeps its shape from step to step.
+  // Uses one expression for the batch size throughout, so that the state's shape is the same in every iteration.
   Values initial;
   for (const Value state : std::span(n.inputs).subspan(5)) {
     initial.push_back(b.reshape(state, {driven.dim(1), n.input(2).dim(1)}));

@@ -32,7 +32,7 @@ Outcome pad_as_slices(Builder& b, const Pad& op, const Node& n) {
   return x;
 }
 
-// Padding the numbers of an axis's cells tells where each padded cell comes from.
+// Pads the list of an axis's indices, which gives the indices to gather.
 Outcome pad_as_gathers(Builder& b, const Pad& op, const Node& n) {
   if (op.mode == PadMode::constant) return Outcome::no_match();
   Value x = n.input(0);
@@ -92,7 +92,7 @@ Outcome space_to_depth_as_transpose(Builder& b, const SpaceToDepth& op, const No
   return b.reshape(b.transpose(b.reshape(n.input(0), shuffle.shape), shuffle.perm), n.output().shape());
 }
 
-// Channel i of a [rows, columns] arrangement, read by columns.
+// Reorders the channels: views them as [rows, columns], and reads them column by column.
 Value channels_by_column(Builder& b, Value x, Dim rows, Dim columns, bool channels_last) {
   const Value order = b.transpose(b.reshape(b.iota(rows * columns, DType::int32), {rows, columns}), {1, 0});
   return b.gather(x, b.reshape(order, {rows * columns}), channel_axis(4, channels_last));

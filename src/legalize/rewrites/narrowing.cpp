@@ -2,7 +2,7 @@
 
 #include "legalize/rewrites/parts.h"
 
-// 64-bit values in 32 bits. That is approximate, unless the graph itself shows that the other bits do not matter.
+// Computes 64-bit ops in 32 bits. That is approximate, unless the graph shows that the extra bits do not matter.
 namespace opfit {
 namespace {
 
@@ -12,43 +12,44 @@ bool only_moves(const Node& n) {
   return n.is_core() && (n.op.traits().category == OpCategory::movement || n.as<Select>());
 }
 
-// What a walk along float64 values meets on one side of a node.
-struct Side {
-  bool ends_in_float32 = true;  // every path does
+// What is found along the paths of float64 values that lead into a node, or out of it.
+struct Paths {
+  bool ends_in_float32 = true;  // on every path
   bool only_moved = true;
 };
 
-// `step` judges one value, and adds its neighbours to the list.
-Side walk(Values pending, const std::function<void(Value, Side&, Values&)>& step) {
+// `step` examines one value, and adds its neighbours to the list of those to visit.
+Paths walk(Values pending, const std::function<void(Value, Paths&, Values&)>& step) {
   constexpr size_t kMostValues = 512;
-  Side side;
+  Paths paths;
   ValueSet seen;
-  while (!pending.empty() && side.ends_in_float32) {
+  while (!pending.empty() && paths.ends_in_float32) {
     const Value x = pending.back();
     pending.pop_back();
-    if (is_double(x) && seen.insert(x).second) step(x, side, pending);
-    if (seen.size() > kMostValues) side.ends_in_float32 = false;
+    if (is_double(x) && seen.insert(x).second) step(x, paths, pending);
+    if (seen.size() > kMostValues) paths.ends_in_float32 = false;
   }
-  return side;
+  return paths;
 }
 
 bool fits_float32(Value x) { return x.is_float() || byte_size(x.dtype()) <= 2 || known_dims(x); }
 
-void step_back(Value x, Side& side, Values& pending) {
+void step_back(Value x, Paths& paths, Values& pending) {
   const Node* producer = x.producer();
   if (x.is_constant()) {
-    side.only_moved &= x.constant().cast(DType::float32).cast(DType::float64) == x.constant();
+    paths.only_moved &= x.constant().cast(DType::float32).cast(DType::float64) == x.constant();
   } else if (!producer || !producer->is_core() || !producer->bodies.empty()) {
-    side.ends_in_float32 = false;
+    paths.ends_in_float32 = false;
   } else if (producer->as<Cast>()) {
-    side.ends_in_float32 &= fits_float32(producer->input(0));
+    paths.ends_in_float32 &= fits_float32(producer->input(0));
   } else {
-    side.only_moved &= only_moves(*producer);
+    paths.only_moved &= only_moves(*producer);
     pending.insert(pending.end(), producer->inputs.begin(), producer->inputs.end());
   }
 }
 
-// The float64 values that a node's work goes into. A comparison may only choose between such values.
+// The float64 values that a node's results go into; nullopt if they go into anything else. A boolean result may only be
+// the condition of a Select between such values.
 std::optional<Values> onward(const Node& n) {
   Values next;
   for (const Value y : n.outputs) {
@@ -65,16 +66,16 @@ std::optional<Values> onward(const Node& n) {
   return std::all_of(next.begin(), next.end(), is_double) ? std::optional(next) : std::nullopt;
 }
 
-void step_on(Value x, Side& side, Values& pending) {
-  side.ends_in_float32 &= !x.is_output();
+void step_on(Value x, Paths& paths, Values& pending) {
+  paths.ends_in_float32 &= !x.is_output();
   for (const Node* user : x.users()) {
     if (const auto* cast = user->as<Cast>()) {
-      side.ends_in_float32 &= is_float(cast->to);
+      paths.ends_in_float32 &= is_float(cast->to);
       continue;
     }
     const std::optional<Values> next = onward(*user);
-    side.ends_in_float32 &= user->is_core() && user->bodies.empty() && next.has_value();
-    side.only_moved &= only_moves(*user);
+    paths.ends_in_float32 &= user->is_core() && user->bodies.empty() && next.has_value();
+    paths.only_moved &= only_moves(*user);
     if (next) pending.insert(pending.end(), next->begin(), next->end());
   }
 }
@@ -84,14 +85,16 @@ Outcome narrow_float64(Builder& b, const Node& n) {
   return computed_as(b, n, [](Value x) { return is_double(x) ? DType::float32 : x.dtype(); });
 }
 
-// Moving loses nothing if the values were float32 or are about to become so. Arithmetic needs both, and then differs
-// as float32 rounding does.
+// A movement op loses nothing in float32 if its values come from float32 or are about to be cast to it. Arithmetic
+// needs both, and then differs only by float32 rounding.
 Outcome narrow_between_float32(Builder& b, const Node& n) {
   if (std::none_of(n.inputs.begin(), n.inputs.end(), is_double)) return Outcome::no_match();
-  const Side before = walk(n.inputs, step_back);
+  const Paths before = walk(n.inputs, step_back);
   const std::optional<Values> next = onward(n);
-  const Side after = next ? walk(*next, step_on) : Side{.ends_in_float32 = false};
-  const auto is_lossless = [&](const Side& side) { return only_moves(n) && side.ends_in_float32 && side.only_moved; };
+  const Paths after = next ? walk(*next, step_on) : Paths{.ends_in_float32 = false};
+  const auto is_lossless = [&](const Paths& paths) {
+    return only_moves(n) && paths.ends_in_float32 && paths.only_moved;
+  };
   const bool is_harmless =
       (before.ends_in_float32 && after.ends_in_float32) || is_lossless(before) || is_lossless(after);
   return is_harmless ? narrow_float64(b, n) : Outcome::no_match();

@@ -9,8 +9,8 @@ double lowest_real(const Type& type) {
   return static_cast<double>(lowest(type.dtype) - type.quantization.zero_point()) * type.quantization.scale();
 }
 
-// Padding with the lowest value never wins a maximum. Zeros lower an average by the share of its window that they
-// fill, which is the same average taken of a mask.
+// Moves a pool's padding into a Pad. A max pool is padded with the lowest value, which never wins. An average is padded
+// with zeros, and then divided by the same average of a padded mask of ones, so that the zeros do not count.
 Outcome pad_before_pool(Builder& b, const Pool& op, const Node& n) {
   if (!op.window.is_padded()) return Outcome::no_match();
   const Value x = n.input(0);
@@ -25,7 +25,7 @@ Outcome pad_before_pool(Builder& b, const Pool& op, const Node& n) {
   return b.times(average(x), b.divide(1, average(b.full(one_channel, 1, x.dtype()))));
 }
 
-// A window is separable: along each axis in turn, its taps are shifted slices.
+// Pools along one axis at a time, by combining one shifted slice for each tap of the window.
 Outcome pool_as_slices(Builder& b, const Pool& op, const Node& n) {
   constexpr int64_t kMostTaps = 64;
   const bool is_max = op.fn == PoolFn::max;

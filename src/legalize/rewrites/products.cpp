@@ -4,8 +4,9 @@
 namespace opfit {
 namespace {
 
-// One group, with zeros between channels of different groups. Either op's weights have all of one side's channels
-// first, and a group's share of the other side's along the channel axis.
+// Makes a grouped convolution ungrouped, with block-diagonal weights: zeros between channels of different groups. The
+// weights' first axis has all output channels (input channels, for ConvTranspose), and their channel axis has one
+// group's share of the others.
 template <class Convolution>
 Outcome groups_as_block_diagonal(Builder& b, const Convolution& op, const Node& n) {
   if (op.groups == 1) return Outcome::no_match();

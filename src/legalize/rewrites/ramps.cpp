@@ -4,15 +4,16 @@
 #include "legalize/rewrites/bounds.h"
 #include "legalize/rewrites/weights.h"
 
-// A function of one 8-bit value is a table of 256 entries. One 1x1 convolution makes a ramp for each stretch of the
-// table, saturating at both ends of it, and a second adds the ramps up, each times the table's rise over its stretch.
+// Builds any function of one 8-bit value from convolutions, as a piecewise linear fit to its table of 256 entries. One
+// 1x1 convolution makes a ramp for each segment of the table, saturating at both of its ends. A second sums the ramps,
+// each weighted by the table's rise over its segment.
 namespace opfit {
 namespace {
 
 constexpr int64_t kLastEntry = 255;
 constexpr double kHighestWeight = 127;
 
-// The input that varies, if all others are one number.
+// The only input that varies, if all others are constants of a single number; else null.
 Value only_variable(const Node& n) {
   Value found;
   for (const Value x : n.inputs) {
@@ -23,8 +24,8 @@ Value only_variable(const Node& n) {
   return found;
 }
 
-// The result for each stored value of `x`, from the lowest up, in steps of the output. It goes on somewhat beyond the
-// output's range, since saturating is a bend that the last layer makes by itself.
+// The function's result for each stored value of `x`, from the lowest up, in steps of the output's scale. Results may
+// go somewhat beyond the output's range: the last layer saturates by itself, so the lines need not bend there.
 std::vector<double> table_of(const Node& n, Value x, Interval range) {
   const Tensor all = Tensor::of_ints(axis_range(lowest(x.dtype()), highest(x.dtype()) + 1), x.dtype());
   Tensors inputs;

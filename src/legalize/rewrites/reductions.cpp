@@ -31,7 +31,7 @@ Outcome softmax_as_arithmetic(Builder& b, const Softmax& op, const Node& n) {
 Outcome logic_as_extremes(Builder& b, const Reduce& op, const Node& n) {
   if (n.input(0).dtype() != DType::boolean) return Outcome::no_match();
   const ReduceFn fn = op.fn == ReduceFn::any || op.fn == ReduceFn::max ? ReduceFn::max : ReduceFn::min;
-  // "Above zero" is also right for an empty axis, whose extremes are the kind's limits.
+  // "Above zero" is also right for an empty axis, whose extremes are the dtype's limits.
   return b.less(0.0, b.reduce(fn, b.cast(n.input(0), DType::int32), op.axes));
 }
 
@@ -46,7 +46,7 @@ Outcome mean_as_sum(Builder& b, const Reduce& op, const Node& n) {
 
 Outcome smallest_as_largest(Builder& b, const TopK& op, const Node& n) {
   if (op.largest || is_quantized(n)) return Outcome::no_match();
-  const UnaryFn flip = n.input(0).is_float() ? UnaryFn::neg : UnaryFn::bit_not;  // which cannot overflow
+  const UnaryFn flip = n.input(0).is_float() ? UnaryFn::neg : UnaryFn::bit_not;  // bit_not cannot overflow
   const Values found = b.add_all(TopK{op.axis, op.k, true, op.index}, {b.unary(flip, n.input(0))});
   return Values{b.unary(flip, found[0]), found[1]};
 }

@@ -2,7 +2,7 @@
 
 #include "legalize/rewrites/parts.h"
 
-// Rewrites that do the same work on other axes, or in smaller strides, for accelerators that think in NHWC images.
+// Rewrites that do the same work on other axes, or in smaller strides, for accelerators that are built for NHWC images.
 namespace opfit {
 namespace {
 
@@ -22,7 +22,7 @@ Outcome reduce_along_width(Builder& b, const Reduce& op, const Node& n) {
   return b.reshape(b.add(Reduce{op.fn, {2}}, row, n.result_encoding()), n.output().shape());
 }
 
-// A slice of several axes is one slice after another, and each that steps can see its axis as a width.
+// Splits a strided Slice into one Slice for each strided axis, with that axis reshaped to be an image's width.
 Outcome step_along_width(Builder& b, const Slice& op, const Node& n) {
   Value x = n.input(0);
   Slice plain = op;
@@ -43,7 +43,7 @@ Outcome step_along_width(Builder& b, const Slice& op, const Node& n) {
   return x;
 }
 
-// Stepping backwards is joining the cells one by one, from the last.
+// A Slice with a negative step, as a Concat of one Slice for each element.
 Outcome reverse_as_concat(Builder& b, const Slice& op, const Node& n) {
   constexpr int64_t kMostCells = 32;
   const auto backwards = std::find_if(op.ranges.begin(), op.ranges.end(), [](const Range& r) { return r.step < 0; });

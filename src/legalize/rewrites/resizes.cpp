@@ -4,7 +4,7 @@
 #include "formats/common/tables.h"
 #include "legalize/rewrites/parts.h"
 
-// Every resize works on one axis at a time, and takes each cell from a few others with fixed weights.
+// A resize is separable: along each axis, each output cell is a weighted sum of a few input cells, with fixed weights.
 namespace opfit {
 namespace {
 

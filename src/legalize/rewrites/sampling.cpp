@@ -2,11 +2,11 @@
 
 #include "legalize/rewrites/parts.h"
 
-// Ops that read a tensor at computed positions, as Gathers of its rows of channels.
+// Rewrites ops that sample a tensor at computed positions into Gathers of its rows of channels.
 namespace opfit {
 namespace {
 
-// A cell along one axis, and how much it counts. A null weight is 1.
+// A cell along one axis, and its interpolation weight. A null weight is 1.
 struct Tap {
   Value cell;
   Value weight;
@@ -115,7 +115,7 @@ struct Span {
   Value start, length;
 };
 
-// Down, then across.
+// The vertical span, then the horizontal one.
 std::array<Span, 2> spans_of(Builder& b, const RoiAlign& op, Value boxes) {
   boxes = b.minus(b.times(boxes, op.spatial_scale), op.half_pixel ? 0.5 : 0.0);
   const auto span = [&](int64_t first) {
@@ -176,8 +176,8 @@ Value points_per_bin(Builder& b, const Span& span, int64_t bins) {
   return whole_quotient(b, b.plus(b.relu(b.unary(UnaryFn::ceil, span.length)), count - 1), count);
 }
 
-// With sampling_ratio 0 a bin has about one sampling point for each cell, so their number differs from box to box.
-// Each trip takes one point in every bin of every box, which needs no more memory than a ratio of 1.
+// With sampling_ratio 0 a bin has about one sampling point for each cell, so their number differs from box to box. Each
+// iteration of the loop takes one point in every bin of every box, which needs no more memory than a ratio of 1.
 Outcome roi_align_as_loop(Builder& b, const RoiAlign& op, const Node& n) {
   const Value x = n.input(0);
   if (!x.is_float() || op.sampling_ratio != 0) return Outcome::no_match();

@@ -2,7 +2,7 @@
 
 #include "legalize/rewrites/weights.h"
 
-// A gather with constant indices, a slice along one axis and a channel shuffle all take fixed cells of one axis.
+// A gather with constant indices, a slice along one axis and a channel shuffle all select fixed indices of one axis.
 namespace opfit {
 namespace {
 
@@ -84,7 +84,7 @@ bool mixes_along(const Node* layer, int axis) {
   return conv && conv->groups == 1 && axis == channel_axis(layer->output().rank(), conv->channels_last);
 }
 
-// The convolution before computes just the channels that are taken, in their order.
+// Folds a selection of channels into the convolution before it, which then computes just those channels, in that order.
 Outcome select_in_weights_before(Builder& b, const Node& n) {
   const std::optional<Selection> found = selection_at(n);
   if (!found || !found->x.only_user()) return Outcome::no_match();
@@ -98,7 +98,7 @@ Outcome select_in_weights_before(Builder& b, const Node& n) {
   return in_place_of(b, found->result, clip ? b.add(clip->op, made, clip->result_encoding()) : made);
 }
 
-// The convolution after reads every channel, with zeros for those that are not taken.
+// Folds a selection of channels into the convolution after it, which gets zero weights for the unselected channels.
 Outcome select_in_weights_after(Builder& b, const Node& n) {
   const std::optional<Selection> found = selection_at(n);
   const Node* layer = found ? found->result.only_user() : nullptr;
@@ -141,7 +141,7 @@ Outcome select_by_slices(Builder& b, const Node& n) {
   return in_place_of(b, found->result, b.concat(parts, found->axis));
 }
 
-// Weights of zeros, but for a one at each of these flat indices.
+// Weights that are 1 at these flat indices, and 0 elsewhere.
 Value one_hot(Builder& b, Value x, const Ints& shape, const Ints& ones) {
   expect_modest_weights(shape);
   Tensor weights = Tensor::zeros(DType::float32, shape);
@@ -162,7 +162,7 @@ Outcome select_by_conv(Builder& b, const Node& n) {
   return in_place_of(b, found->result, b.add(pointwise_conv(channels_last), {image, one_hot(b, x, shape, ones)}));
 }
 
-// Each deep channel goes to one cell of its block, in one wide channel.
+// One-hot weights send each input channel to one cell of a block, in one output channel.
 Outcome depth_to_space_as_transposed_conv(Builder& b, const DepthToSpace& op, const Node& n) {
   const Value x = n.input(0);
   if (!can_be_convolved(x)) return Outcome::no_match();

@@ -18,7 +18,8 @@ Value flattened(Builder& b, Value x) { return b.reshape(x, {x.type().count()}); 
 
 Value row_numbers(Builder& b, Value sites) { return b.plus(b.iota(sites.dim(0), DType::int32), 1); }
 
-// Zeros but for `values` at `places`. Its length depends on the data, so that nobody folds it into a large constant.
+// A table with `values` at `places`, and zeros elsewhere. Its length is made to depend on the data, so that no constant
+// folding turns the zeros into a large constant.
 Value table_of(Builder& b, Dim cells, Value places, Value values) {
   const Value zeros = b.full({cells + places.dim(0)}, 0, DType::int32);
   return b.add(ScatterElements{.combine = Combine::max}, {zeros, places, values});
@@ -56,7 +57,8 @@ class CellNumbers {
     return number;
   }
 
-  // [sites, taps of each axis...]. `cells` has, for each axis of the grid, a row of cells (or -1) for each coordinate.
+  // The number of the cell that each tap of each site reaches: [sites, taps of each axis...]. `cells` has, for each
+  // axis of the grid and each coordinate on it, a row of the cells reached, or -1.
   Value reached_from(Builder& b, Value sites, const Tensors& cells) const {
     const Shape single = one_for_each(sites, cells.size());
     Value number;
@@ -69,7 +71,7 @@ class CellNumbers {
     return number ? b.plus(b.minimum(number, static_cast<double>(spare_)), start) : start;
   }
 
-  // What one axis adds to the numbers, shaped to be broadcast with the others.
+  // One axis's contribution to the cell numbers, shaped to broadcast with those of the other axes.
   static Value offsets(Builder& b, Value sites, const Tensors& cells, int axis, int64_t pitch, int64_t none) {
     Ints scaled = cells[axis].ints();
     for (int64_t& cell : scaled) cell = cell < 0 ? none : cell * pitch;
@@ -95,7 +97,7 @@ Tensor cells_read(const Rulebook& op, int axis) {
   return Tensor::of_ints(op.cells_read(axis)).reshaped({op.output.sizes[axis], op.stencil.kernel[axis]});
 }
 
-// Each row with its cells first, and as narrow as the fullest allows.
+// Moves the -1 entries to the end of each row, and drops the columns that then hold nothing else.
 Tensor compacted(const Tensor& table) {
   Ints cells = table.ints();
   const int64_t width = table.shape()[1];
@@ -128,8 +130,9 @@ Outcome strided_sites_as_marks(Builder& b, const StridedSites& op, const Node& n
   return b.transpose(b.cast(b.add(NonZero{op.count}, marks), DType::int32), {1, 0});
 }
 
-// Two tables stand in for one of the whole grid. The first covers all axes but the shortest, and names each line of
-// cells after one of its sites. The second has a line along the shortest axis for each such name.
+// Uses two small tables in place of one for the whole grid. The first covers all axes but the shortest, and gives each
+// occupied line of cells an id: the row number of one of its sites. The second has one line along the shortest axis for
+// each id.
 Outcome rulebook_as_tables(Builder& b, const Rulebook& op, const Node& n) {
   const Value inputs = n.input(0);
   const Value outputs = n.input(1);

@@ -2,7 +2,7 @@
 
 #include "legalize/rewrites/parts.h"
 
-// Ways to fold an image's blocks of pixels into channels, as the stems of detectors do, and strided slices.
+// Rewrites for strided slices, and for the stems of detectors, which move an image's blocks of pixels into channels.
 namespace opfit {
 namespace {
 
@@ -12,7 +12,7 @@ struct Cell {
   int64_t row, column, channel;
 };
 
-// Channel i of `deep` holds cell i of each block of `image`. Both have one layout.
+// Channel i of `deep` holds cell i of each block of `image`. Both have the same layout.
 struct Blocks {
   Value image;
   Value deep;
@@ -38,7 +38,7 @@ Blocks blocks_of(const SpaceToDepth& op, const Node& n) {
   return blocks;
 }
 
-// What a chain of slices takes from the tensor that it starts at.
+// The input of a chain of Slices, and the ranges that the whole chain takes from it.
 std::pair<Value, std::vector<Range>> traced(Value x) {
   std::vector<Range> ranges = Slice::whole(x.shape()).ranges;
   for (; const auto* slice = x.made_by<Slice>(); x = x.producer()->input(0)) {
@@ -51,7 +51,7 @@ std::pair<Value, std::vector<Range>> traced(Value x) {
   return {x, ranges};
 }
 
-// A Focus layer joins, along the channels, one slice for each pixel of a block, in any order.
+// YOLO's Focus layer concatenates, along the channels, one slice for each pixel of a block, in any order.
 std::optional<Blocks> focus_at(const Node& concat) {
   const int axis = concat.as<Concat>()->axis;
   if (concat.output().rank() != 4 || (axis != 1 && axis != 3)) return std::nullopt;
@@ -182,7 +182,8 @@ Outcome into_conv(Builder& b, const Blocks& blocks) {
   return instead_of_reader(b, reader, b.transpose(blocks.image, reader.perm), weights);
 }
 
-// The slices differ from a SpaceToDepth only in the order of the channels, which the next weights can make up for.
+// The slices differ from a SpaceToDepth only in the order of the channels, which the next layer's weights can be
+// reordered to match.
 Outcome as_space_to_depth(Builder& b, const Blocks& blocks) {
   const SpaceToDepth op{.block = blocks.block, .channels_last = blocks.channels_last};
   const auto by_place = [&](const Cell& first, const Cell& second) {
@@ -196,7 +197,8 @@ Outcome as_space_to_depth(Builder& b, const Blocks& blocks) {
   return instead_of_reader(b, reader, b.transpose(deep, reader.perm), sorted_weights(b, blocks, reader));
 }
 
-// Weights of 0 and 1 with a scale of 1, and a result with the scale of `x`: values pass through unrounded.
+// A convolution that only selects values. Its weights are 0 or 1 with a scale of 1, and its result has the scale of
+// `x`, so values pass through unrounded.
 Value picked(Builder& b, const Conv& op, Value x, const Tensor& weights_last) {
   require(x.is_float() || (x.is_quantized() && !x.quantization().is_per_axis()), "a convolution cannot carry {}",
           x.type());

@@ -68,7 +68,7 @@ Outcome resize_as_broadcast(Builder& b, const Resize& op, const Node& n) {
   return b.add(Broadcast{n.output().shape()}, b.convert(x, n.output().encoding()));
 }
 
-// The number itself if it has no small one.
+// The smallest factor above 1, or the number itself if it has no small factor.
 int64_t smallest_factor(int64_t number) {
   constexpr int64_t kLargest = 4096;
   for (int64_t factor = 2; factor <= kLargest && factor * factor <= number; ++factor) {
@@ -77,8 +77,9 @@ int64_t smallest_factor(int64_t number) {
   return number;
 }
 
-// Cells repeated twice and then twice again are repeated four times. Linear sampling goes in steps too where the finer
-// grid holds the coarser one's points, since a line through points of a line is that line.
+// Splits a resize into two by smaller factors: repeating cells twice, and twice again, repeats them four times. Linear
+// sampling can be split too if the finer grid contains the coarser one's points, since interpolating between points on
+// a line gives the same line.
 Outcome resize_in_steps(Builder& b, const Resize& op, const Node& n) {
   const Value x = n.input(0);
   const Shape old_sizes = spatial_part(x.shape(), op.channels_last);
@@ -105,7 +106,7 @@ Outcome resize_in_steps(Builder& b, const Resize& op, const Node& n) {
   return b.add(step, b.add(first, x), n.result_encoding());
 }
 
-// Copies joined along the next axis are, after a reshape, repeats along this one.
+// Repeats cells along an axis by concatenating copies along the next axis, and reshaping.
 Outcome resize_as_copies(Builder& b, const Resize& op, const Node& n) {
   constexpr int64_t kMostCopies = 32;
   const std::optional<Ints> repeats = repeats_of(op, n.input(0));

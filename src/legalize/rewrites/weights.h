@@ -2,23 +2,25 @@
 
 #include "legalize/rewrites/parts.h"
 
-// Weights that a rewrite makes up, or takes from others without rounding them again.
+// Helpers for weights that a rewrite creates, or rearranges from existing ones without quantizing them again.
 namespace opfit {
 
 bool can_be_convolved(Value x);  // float, or quantized with a single scale
 
-// Refuses weights that are out of proportion to any layer that they could replace.
+// Throws a Refusal if new weights of this shape would be unreasonably large.
 void expect_modest_weights(const Ints& shape);
 
-// Float32 `values` as weights of a layer that reads `x`. Quantized, the largest takes 127 steps unless `step` is given.
+// Makes float32 `values` the weights of a layer that reads `x`. If `x` is quantized, so are they: with the scale `step`
+// if given, else so that the largest is stored as 127.
 Value weights_for(Builder& b, Value x, const Tensor& values, double step = 0);
 
-// Each says where a part of new weights is in the old ones.
+// Maps each element and channel of new weights to its source in the old ones.
 struct Origins {
-  std::function<int64_t(int64_t first, int64_t rest)> element;  // by flat index; -1 stands for zero
+  // Gives the old flat index for an index on the new first axis and a flat index over the rest. -1 stands for zero.
+  std::function<int64_t(int64_t first, int64_t rest)> element;
   int old_channel_axis = 0;
   int new_channel_axis = 0;
-  std::function<int64_t(int64_t channel)> channel;  // which matters for scales; unset, each channel stays
+  std::function<int64_t(int64_t channel)> channel;  // the old channel, for its scale; unset: the same channel
 };
 
 // Constant weights or a bias, quantized or not, in a new shape.

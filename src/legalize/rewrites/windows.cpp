@@ -4,13 +4,13 @@
 #include "legalize/rewrites/bounds.h"
 #include "legalize/rewrites/weights.h"
 
-// Pools from smaller or plainer pools, and reductions from pools and convolutions.
+// Rewrites pools into smaller or simpler pools, and reductions into pools and convolutions.
 namespace opfit {
 namespace {
 
 bool is_dense(const Pool& op) { return op.window.dilations == Ints(op.kernel.size(), 1); }
 
-// Windows that tile the input do so in two stages, if their size has a factor.
+// Splits a pool into two, where the window's size and its stride have a common factor.
 Outcome pool_in_stages(Builder& b, const Pool& op, const Node& n) {
   if (!is_dense(op) || op.window.is_padded()) return Outcome::no_match();
   const Shape counts = spatial_part(n.output().shape(), op.channels_last);
@@ -30,7 +30,8 @@ Outcome pool_in_stages(Builder& b, const Pool& op, const Node& n) {
   return b.add(second, b.add(first, n.input(0)), n.result_encoding());
 }
 
-// Windows of a and b cells in a row see a + b - 1. The first is odd, so that "same" padding stays so for both.
+// Two max pools in a row, with windows of a and b cells, cover a + b - 1. The first window is odd where it can be, so
+// that "same" padding stays "same" for both.
 Outcome max_pool_as_chain(Builder& b, const Pool& op, const Node& n) {
   if (op.fn != PoolFn::max || !is_dense(op)) return Outcome::no_match();
   const Shape sizes = spatial_part(n.input(0).shape(), op.channels_last);
@@ -59,8 +60,9 @@ bool is_never_negative(Value x) {
   return clip && clip->low >= 0;
 }
 
-// A window that reaches into the padding holds the edge cell too, so copies of that change no maximum. Nor do zeros
-// after a Relu. Unlike minus infinity, both can be calibrated, and need no Pad with a value.
+// Pads a max pool's input with copies of the edge, or with zeros after a Relu. Neither changes a maximum, since a
+// window that reaches into the padding holds the edge cell too. Unlike minus infinity, both can be calibrated, and need
+// no Pad with a value.
 Outcome pad_max_pool_finitely(Builder& b, const Pool& op, const Node& n) {
   const Value x = n.input(0);
   if (op.fn != PoolFn::max || !op.window.is_padded() || !is_dense(op) || !x.is_float()) return Outcome::no_match();
@@ -96,11 +98,11 @@ std::vector<Region> regions_along(const Pool& op, int i, int64_t size, int64_t c
   return regions;
 }
 
-// A window that reaches into the padding is a smaller window without it.
+// Pools each border region separately: a window that reaches into the padding equals a smaller, unpadded window.
 Outcome pool_by_regions(Builder& b, const Pool& op, const Node& n) {
   constexpr size_t kMostRegions = 25;
   if (op.window.rank() != 2 || !op.window.is_padded() || !is_dense(op)) return Outcome::no_match();
-  if (op.fn != PoolFn::average || !is_quantized(n)) return Outcome::no_match();  // the others pad first
+  if (op.fn != PoolFn::average || !is_quantized(n)) return Outcome::no_match();  // pad_before_pool does those
   const Value x = n.input(0);
   const int top = first_spatial_axis(op.channels_last);
   const std::vector<Region> rows = regions_along(op, 0, x.dim(top).value(), table_length(n.output().dim(top)));
@@ -124,7 +126,7 @@ Outcome pool_by_regions(Builder& b, const Pool& op, const Node& n) {
   return b.concat(bands, top);
 }
 
-// Each channel by itself, with one weight throughout the window. The sums are not rounded.
+// A depthwise convolution with the same weight throughout the window. The sums are not rounded.
 Value summed_by_conv(Builder& b, Value x, const Pool& pool, double weight, const Encoding& result) {
   constexpr int64_t kMostTaps = 1 << 14;  // 32 bits hold such a sum
   const int64_t taps = element_count(pool.kernel);
@@ -166,7 +168,8 @@ std::optional<Covered> covered(Builder& b, const Reduce& op, Value x) {
       b.reshape(x, {1, product({x.shape().begin(), first}), pool.kernel[1], product({end, x.shape().end()})}), pool};
 }
 
-// Devices pool in the input's encoding, so a mean with much finer steps, and any quantized sum, need the convolution.
+// Devices pool in the input's encoding. So a mean whose output has a much finer scale, and any quantized sum, are left
+// to the rewrite into a convolution.
 Outcome reduce_as_pool(Builder& b, const Reduce& op, const Node& n) {
   const bool is_sum = op.fn == ReduceFn::sum;
   if (op.fn != ReduceFn::max && op.fn != ReduceFn::mean && (!is_sum || is_quantized(n))) return Outcome::no_match();

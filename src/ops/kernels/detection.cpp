@@ -40,7 +40,7 @@ Ints surviving_boxes(const NonMaxSuppression& op, const float* boxes, const floa
   return kept;
 }
 
-// The two cells around a position on one axis. Outside the image both weigh nothing.
+// The two cells around a position on one axis. Outside the image both have the weight 0.
 struct Neighbours {
   std::array<int64_t, 2> cells{};
   std::array<float, 2> weights{};

@@ -99,7 +99,7 @@ template <class T>
 T quotient(T a, T b) {
   if constexpr (std::is_integral_v<T>) {
     require(b != 0, "an integer is divided by zero");
-    if (is_negative(b) && negated(b) == 1) return negated(a);  // the lowest integer over -1 traps
+    if (is_negative(b) && negated(b) == 1) return negated(a);  // dividing the lowest integer by -1 would trap
   }
   return a / b;
 }
@@ -229,7 +229,7 @@ Tensor Unary::run(const Tensors& in, const Type& out) const {
 
 Tensor Clip::run(const Tensors& in, const Type& out) const {
   return with_number_type(out.dtype, [&]<class T>(T) {
-    // Casting to the tensor's own kind saturates a bound that lies beyond it.
+    // Casting to the tensor's dtype saturates a bound that lies outside that dtype's range.
     const auto bound = [&](double value) {
       return Elements<T>(Tensor::scalar(DType::float64, value).cast(out.dtype))[0];
     };

@@ -13,7 +13,7 @@ namespace {
 
 using namespace loops;
 
-// Stretches of a tensor, all of one length, in elements.
+// Equally long runs of a tensor's elements. Offsets and length are counted in elements.
 struct Places {
   Ints offsets;
   int64_t length = 1;
@@ -88,7 +88,7 @@ Tensor scattered(const Tensor& data, const Places& places, const Tensor& updates
   });
 }
 
-// Keys that sort as the elements do, with NaN above all numbers, so that one sort serves every kind.
+// Keys that sort as the elements do, with NaN above all numbers, so that one sort serves every dtype.
 std::vector<uint64_t> sort_keys(const Tensor& x) {
   constexpr uint64_t kSign = uint64_t{1} << 63;
   std::vector<uint64_t> keys(x.count());

@@ -69,7 +69,7 @@ class CellStep {
         sums_(bias.count()),
         reset_state_(hidden_) {}
 
-  // `x` is the input's share of the gates, with its bias.
+  // `x` is the input's contribution to the gates: the input times its weights, plus their bias.
   void operator()(const double* x, double* h, double* c) {
     if (op_.cell == Cell::gru) return gru(x, h);
     add_up(h, 0, gate_count(op_.cell));

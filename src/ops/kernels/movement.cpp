@@ -40,7 +40,7 @@ Tensor as_type(const Tensor& stored, const Type& type) {
   return stored.with_quantization({}).reshaped(to_ints(type.shape)).with_quantization(type.quantization);
 }
 
-// The six axes of a tensor of blocks, and their order on either side of DepthToSpace.
+// The six axes into which DepthToSpace splits a tensor. kRow and kColumn are the position within a block.
 enum BlockAxis : int64_t { kBatch, kChannel, kHeight, kRow, kWidth, kColumn };
 
 Perm deep_order(BlockOrder order, bool channels_last) {
@@ -100,7 +100,7 @@ Tensor Concat::run(const Tensors& in, const Type& out) const {
 }
 
 Tensor Pad::run(const Tensors& in, const Type& out) const {
-  // Made first, so that a size beyond the limits is refused before its indices are listed.
+  // Allocates the result first, so that an oversized one is refused before a list of its indices is built.
   if (Tensor empty = Tensor::uninitialized(out); empty.count() == 0) return empty;
   const Tensor fill = stored_scalar(value, out);
   Tensor y = in[0];

@@ -96,7 +96,7 @@ Tensor Softmax::run(const Tensors& in, const Type& out) const {
     for (const double value : x) top = std::max(top, beta * value);
     double sum = 0;
     for (size_t i = 0; i < x.size(); ++i) sum += y[i] = std::exp(beta * x[i] - top);
-    // The largest term is 1, and may swallow the others.
+    // The largest term is 1, and would round small terms away. So those are summed apart, for log1p.
     const double* largest = std::max_element(y, y + x.size());
     double others = 0;
     for (size_t i = 0; i < x.size(); ++i) others += y + i == largest ? 0 : y[i];

@@ -20,7 +20,7 @@ double filter_weight(Sampling sampling, double distance, double cubic_a) {
   return d < 2 ? cubic_a * (((d - 5) * d + 8) * d - 4) : 0;
 }
 
-// In single precision, as the runtimes have it: the last bit decides which cell is nearest.
+// Computed in float32, as the runtimes do, because the last bit can decide which cell is nearest.
 float source_position(Coordinates coordinates, float cell, float scale, float old_size, float new_size) {
   const float centred = (cell + 0.5F) / scale - 0.5F;
   switch (coordinates) {
@@ -83,7 +83,7 @@ Tensor filtered(const Tensor& input, int axis, const Taps& taps) {
   return result;
 }
 
-// The cell that stands for `index`, which may lie outside the axis; -1 for a zero.
+// The input cell to read for `index`, which may lie outside the axis; -1 for zero padding.
 int64_t cell_at(const GridSample& op, int64_t index, int64_t size) {
   if (index >= 0 && index < size) return index;
   if (op.border == Border::zeros) return -1;
@@ -98,7 +98,7 @@ struct Sample {
   double weight;
 };
 
-// Multiplies the samples so far by those of one more axis.
+// Extends the interpolation by one axis: combines each sample so far with each of that axis's taps.
 void spread(const GridSample& op, double position, int64_t size, const std::vector<Sample>& samples,
             std::vector<Sample>& result) {
   position = std::isnan(position) ? -kFarAway : std::clamp(position, -kFarAway, kFarAway);

@@ -38,7 +38,7 @@ Ints checked_keys(const Tensor& sites, const Grid& grid) {
   return keys;
 }
 
-// A stable radix sort, so that the time grows no faster than the number of sites.
+// A stable radix sort, so that the time is linear in the number of sites.
 template <class T, class Key>
 void sort_by(std::vector<T>& items, Key key_of) {
   constexpr int kBits = 11;
@@ -64,7 +64,7 @@ Tensor rows_of(const Tensor& table, const std::vector<int32_t>& rows) {
   return result;
 }
 
-// Appends the keys of the cells that a site's taps lead to, leaving out those that lead nowhere.
+// Appends the keys of the cells that a site's taps reach, skipping taps that reach none.
 void append_reached(const Rulebook& book, const std::vector<Ints>& cells, const int32_t* site, int axis, int64_t key,
                     Ints& keys) {
   const int64_t width = book.stencil.kernel[axis];

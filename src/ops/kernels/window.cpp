@@ -39,7 +39,7 @@ class ChannelMixer {
   int64_t groups_, inputs_, outputs_;
 };
 
-// A transposed convolution slides its window over the output, and scatters where the plain one gathers.
+// Runs both Conv and ConvTranspose. The latter slides its window over the output, and scatters where Conv gathers.
 template <class T>
 Tensor convolve(const Tensors& in, const Conv& op, bool transposed, const Type& out) {
   const Tensor input = with_channels_last(in[0], op.channels_last);

@@ -10,7 +10,7 @@ namespace {
 
 bool only_moves(const Node* node) { return node->as<Reshape>() || node->as<Transpose>() || node->as<Slice>(); }
 
-// The one encoding to which everything that reads a float value rounds it.
+// The encoding to which all users of a float value quantize it, perhaps after moving it; nullopt unless there is one.
 std::optional<Encoding> encoding_after(Value input) {
   std::optional<Encoding> found;
   for (Values pending{input}; !pending.empty();) {
@@ -36,7 +36,7 @@ std::optional<Encoding> encoding_before(Value x) {
   return x.made_by<Dequantize>() ? std::optional(x.producer()->input(0).encoding()) : std::nullopt;
 }
 
-// The same real values in another integer kind of the same size.
+// An encoding of the same real values in another integer dtype of the same size, such as uint8 for int8.
 Encoding restated(Encoding encoding, DType dtype) {
   for (int64_t& zero : encoding.quantization.zero_points) zero += lowest(dtype) - lowest(encoding.dtype);
   encoding.dtype = dtype;
@@ -47,7 +47,7 @@ bool is_restatement(const Encoding& from, const Encoding& to) {
   return !from.quantization.empty() && byte_size(from.dtype) == byte_size(to.dtype) && restated(from, to.dtype) == to;
 }
 
-// Two conversions in a row are one, where either loses nothing.
+// Merges two conversions in a row if one of them is lossless.
 Outcome merge_conversions(Builder& b, const Node& n) {
   const Value between = n.input(0);
   if (!between.made_by<Quantize>() && !between.made_by<Dequantize>()) return Outcome::no_match();

@@ -91,7 +91,7 @@ class Finder {
   Ports tensors_;
 };
 
-// What the file declares, with the gaps filled in.
+// The type that the file declares for `x`, completed by `lookup` where it is unknown or dynamic.
 Type type_at(Value x, const TypeLookup& lookup) {
   Type type = x.type();
   if ((type.is_complete() && type.is_static()) || !lookup || x.producer() == nullptr) return type;
@@ -120,7 +120,7 @@ Value new_input(Graph& graph, const Port& start, Type type) {
   return input;
 }
 
-// Writes to state are kept only if what is left still has a part in that state.
+// Nodes with side effects, such as writes to variables, are kept only if the outputs still depend on such a node.
 void drop_unseen_effects(Graph& graph) {
   const std::vector<Node*> nodes = graph.nodes();
   std::unordered_set<const Node*> needed;

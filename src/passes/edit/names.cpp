@@ -14,7 +14,7 @@ namespace {
 constexpr size_t kSuggestions = 5;
 constexpr size_t kComparedLength = 256;
 
-// The fewest edits that make `typed` a part of `name`. People leave out scopes, and mistype the rest.
+// The edit distance from `typed` to the closest substring of `name`. People omit scopes, and mistype the rest.
 size_t edits_to_part(std::string_view typed, std::string_view name) {
   std::vector<size_t> edits(typed.size() + 1);
   std::iota(edits.begin(), edits.end(), size_t{0});

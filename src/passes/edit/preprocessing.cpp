@@ -42,8 +42,8 @@ int checked_channel_axis(const Port& port, const Preprocessing& steps) {
   return axis;
 }
 
-// The channels are reversed last, with the numbers reversed to match, so that a convolution can absorb that even
-// where it cannot absorb the mean.
+// Reverses the channels last, with the mean and scale reversed to match, so that a convolution can absorb the reversal
+// even if it cannot absorb the mean.
 Value preprocessed(Builder& b, Value x, const Preprocessing& steps, int axis) {
   const auto per_channel = [&](Floats values) {
     if (values.size() == 1) return b.like(x, values[0]);

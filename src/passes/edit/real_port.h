@@ -2,15 +2,16 @@
 
 #include "ops/builder.h"
 
-// TFLite has a port's scale in its type. ONNX and IR have a plain integer port, and the scale in a node beside it.
+// Finds the quantization of a graph's inputs and outputs. TFLite has it in the port's type. ONNX and OpenVINO IR have a
+// plain integer port, with the scale in a Reinterpret next to it.
 namespace opfit {
 
-// How a port's elements stand for numbers, wherever the file says so.
+// The port's encoding, taken from its type or from that Reinterpret.
 Encoding encoding_of_input(Value input);
 Encoding encoding_of_output(Value output);
-// The output or, if it is the plain view of a quantized value, that value.
+// If the output is a Reinterpret of a quantized value as plain integers, returns that value; else the output itself.
 Value with_its_scale(Value output);
-// A value's numbers, stored as that input has them.
+// Converts `x` to the form in which `input` stores its real values.
 Value stored_as_input(Builder& b, Value x, Value input);
 
 }  // namespace opfit

@@ -13,7 +13,8 @@ Ints axes_where(const Shape& shape, bool unit) {
   return axes;
 }
 
-// Axes of size 1 keep their order among themselves, which gives the usual permutations between layouts.
+// The permutation from one shape to the other, if they differ only in where their axes of size 1 are. Those axes keep
+// their relative order, which gives the usual permutations between layouts.
 std::optional<Perm> moving_unit_axes(const Shape& from, const Shape& to) {
   if (from.size() != to.size()) return std::nullopt;
   Ints axes(to.size());
@@ -29,7 +30,8 @@ std::optional<Perm> moving_unit_axes(const Shape& from, const Shape& to) {
   return Perm(axes);
 }
 
-// A leading axis of size 1 is a batch and stays first. Any other goes with the next axis, or else the one before it.
+// Completes `order`, which lacks the axes of size 1, to a permutation. A leading axis of size 1 is a batch and stays
+// first. Any other moves with the next larger axis or, if there is none, with the previous one.
 Perm with_unit_axes(const Shape& shape, const Ints& order) {
   const int64_t rank = std::ssize(shape);
   if (std::ranges::is_sorted(order)) return Perm::identity(static_cast<int>(rank));

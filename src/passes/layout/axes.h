@@ -9,17 +9,17 @@ namespace opfit {
 Ints order_of_elements(const Shape& shape, const Perm& perm);
 bool moves_elements(const Shape& shape, const Perm& perm);
 
-// What a node does if it only reorders axes: a Transpose, or a Reshape that moves axes of size 1.
+// The permutation of a node that only reorders axes: a Transpose, or a Reshape that moves axes of size 1.
 std::optional<Perm> transposition(const Node& node);
 
-// A value as a transposition of the first one upstream that is not itself one.
+// A value expressed as root transposed by perm, where `root` is the nearest value upstream that is not a transposition.
 struct View {
   Value root;
   Perm perm;
 };
 View view_of(Value x);
 
-// At most one node away from the root of x: a Transpose, or a Reshape where that will do.
+// Transposes x, with at most one node applied to the root of its View: a Transpose, or a Reshape if no elements move.
 Value transposed(Builder& b, Value x, const Perm& perm);
 
 // Axes on the two sides of a Reshape that hold the same elements. Axes of size 1 are in no group.
@@ -31,7 +31,7 @@ std::vector<AxisGroup> axis_groups(const Shape& from, const Shape& to);
 // The permutation after a Reshape that has the same effect as `perm` before it, if each group stays together.
 std::optional<Perm> carried_across(const Shape& from, const Shape& to, const Perm& perm);
 
-// Whether an op with a layout has its channels last; nothing for any other.
+// Whether a spatial op has its channels last; nullopt for an op that has no layout.
 std::optional<bool> has_channels_last(const Op& op);
 Op with_layout(const Op& op, bool channels_last);
 

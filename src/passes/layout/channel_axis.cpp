@@ -11,10 +11,10 @@ namespace {
 
 constexpr int64_t kLost = -1;
 
-// For each axis of a value, the axis of the port that it is, or kLost.
+// For each axis of a value, the axis of the port that it corresponds to, or kLost.
 using Origins = Ints;
 
-// A unit axis is followed only where the Reshape adds or drops leading axes and nothing else.
+// An axis of size 1 is followed only where the Reshape adds or drops leading axes and nothing else.
 Origins across_reshape(const Origins& origins, const Shape& from, const Shape& to) {
   Origins result(to.size(), kLost);
   const auto shared = static_cast<int64_t>(std::min(from.size(), to.size()));
@@ -47,7 +47,7 @@ class Walk {
     }
   }
 
-  // Files also pool and resize along axes that are not spatial, so convolutions are believed first.
+  // Files also pool and resize along axes that are not spatial, so convolutions take precedence.
   Ints channel_axes() const {
     const std::set<int64_t>& axes = of_convolutions_.empty() ? of_others_ : of_convolutions_;
     return {axes.begin(), axes.end()};

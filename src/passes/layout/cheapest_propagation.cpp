@@ -7,7 +7,7 @@
 namespace opfit {
 namespace {
 
-// How many Transposes there are outweighs how large they are, which outweighs their rank, and then Reshapes.
+// The costs are ordered: first the number of Transposes, then their size, then their rank, then the number of Reshapes.
 constexpr int64_t kTransposeCost = int64_t{1} << 40;
 constexpr int64_t kOffLastAxisCost = kTransposeCost / 8;
 constexpr int64_t kFlagDiscount = kTransposeCost / 16;  // for a Transpose that a MatMul's flag may replace
@@ -26,20 +26,22 @@ struct Form {
   bool operator==(const Form&) const = default;
 };
 
-// One form of one value, and who asks for it. It is made once, however many do.
+// A value that is needed in one Form, and the users that need it. It is converted once, however many users there are.
+// Each member of the region is either kept as it is, or permuted: changed to work on transposed tensors.
 struct Demand {
   Form form;
   bool always = false;
   bool by_matmul = false;
-  std::vector<int> if_kept, if_turned;  // members
-  int producer = -1;                    // a member, or none
-  int64_t cost_if_kept = 0;             // by what the producer does
-  int64_t cost_if_turned = 0;
+  std::vector<int> if_kept, if_permuted;  // members that need this form if they are kept, or permuted
+  int producer = -1;                      // the member that produces the value, or -1
+  int64_t cost_if_kept = 0;               // the cost of the conversion if the producer is kept
+  int64_t cost_if_permuted = 0;
 
-  int64_t cost(const std::vector<bool>& turned) const {
-    const auto is_turned = [&](int member) { return turned[member]; };
-    if (!always && std::ranges::all_of(if_kept, is_turned) && std::ranges::none_of(if_turned, is_turned)) return 0;
-    return producer >= 0 && turned[producer] ? cost_if_turned : cost_if_kept;
+  int64_t cost(const std::vector<bool>& permuted) const {
+    const auto is_permuted = [&](int member) { return permuted[member]; };
+    if (!always && std::ranges::all_of(if_kept, is_permuted) && std::ranges::none_of(if_permuted, is_permuted))
+      return 0;
+    return producer >= 0 && permuted[producer] ? cost_if_permuted : cost_if_kept;
   }
 };
 
@@ -79,7 +81,7 @@ std::vector<Demand> demands_on(Value root, const Region& region) {
       const int member = region.index_of(user);
       if (member >= 0 && is_only_data(*user, x)) {
         demand(perm).if_kept.push_back(member);
-        demand(perm.then(region.members()[member].propagation.in)).if_turned.push_back(member);
+        demand(perm.then(region.members()[member].propagation.in)).if_permuted.push_back(member);
       } else if (const std::optional<Perm> further = transposition(*user)) {
         views.emplace_back(user->output(), perm.then(*further));
       } else {
@@ -91,11 +93,11 @@ std::vector<Demand> demands_on(Value root, const Region& region) {
 
   const int producer = region.index_of(root.producer());
   const Form kept(root, unchanged);
-  const Form turned = producer >= 0 ? Form(root, region.members()[producer].propagation.out) : kept;
+  const Form permuted = producer >= 0 ? Form(root, region.members()[producer].propagation.out) : kept;
   for (Demand& each : demands) {
     each.producer = producer;
     each.cost_if_kept = conversion_cost(root, kept, each);
-    each.cost_if_turned = conversion_cost(root, turned, each);
+    each.cost_if_permuted = conversion_cost(root, permuted, each);
   }
   return demands;
 }
@@ -114,37 +116,37 @@ std::vector<Demand> demands_around(const Region& region) {
          .always = true,
          .producer = region.index_of(member.node),
          .cost_if_kept = is_off_last_axis(member.node->op, result.rank()) ? kOffLastAxisCost : 0,
-         .cost_if_turned = is_off_last_axis(member.propagation.op, result.rank()) ? kOffLastAxisCost : 0});
+         .cost_if_permuted = is_off_last_axis(member.propagation.op, result.rank()) ? kOffLastAxisCost : 0});
   }
   return demands;
 }
 
-// Members on the source's side are turned.
+// The min-cut problem, with one vertex for each member. Members on the source's side of the cut are permuted.
 class PropagationNetwork {
  public:
   explicit PropagationNetwork(size_t members) : members_(members) {
     for (size_t i = 0; i < members; ++i) network_.add_vertex();
   }
 
-  // A cut can charge for two members that differ, but not for two that agree. Such a cost is charged whatever the
-  // producer does, so the network may overrate a choice, and never underrates one.
+  // A cut can only express the cost of two members being on different sides. A cost of their being on the same side is
+  // charged whatever the producer does, so the network may overestimate a choice, but never underestimates one.
   void add(const Demand& demand) {
-    const int64_t least = std::min(demand.cost_if_kept, demand.cost_if_turned);
+    const int64_t least = std::min(demand.cost_if_kept, demand.cost_if_permuted);
     const int producer = demand.producer >= 0 ? vertex(demand.producer) : MinCut::kSink;
     if (demand.always) {
       network_.add_edge(MinCut::kSource, producer, demand.cost_if_kept - least);
-      network_.add_edge(producer, MinCut::kSink, demand.cost_if_turned - least);
+      network_.add_edge(producer, MinCut::kSink, demand.cost_if_permuted - least);
       return;
     }
     if (!demand.if_kept.empty()) {
-      const int all_turned = joint(demand.if_kept, false);
-      network_.add_edge(MinCut::kSource, all_turned, demand.cost_if_kept);
-      network_.add_edge(producer, all_turned, demand.cost_if_turned - least);
+      const int all_permuted = joint(demand.if_kept, false);
+      network_.add_edge(MinCut::kSource, all_permuted, demand.cost_if_kept);
+      network_.add_edge(producer, all_permuted, demand.cost_if_permuted - least);
     }
-    if (!demand.if_turned.empty()) {
-      const int any_turned = joint(demand.if_turned, true);
-      network_.add_edge(any_turned, MinCut::kSink, demand.cost_if_turned);
-      network_.add_edge(any_turned, producer, demand.cost_if_kept - least);
+    if (!demand.if_permuted.empty()) {
+      const int any_permuted = joint(demand.if_permuted, true);
+      network_.add_edge(any_permuted, MinCut::kSink, demand.cost_if_permuted);
+      network_.add_edge(any_permuted, producer, demand.cost_if_kept - least);
     }
   }
 
@@ -156,7 +158,7 @@ class PropagationNetwork {
  private:
   static int vertex(int member) { return member + 2; }
 
-  // A vertex that is turned if any of the members is, or else only if all are.
+  // With `any`, a vertex that counts as permuted if any of the members is; without, only if all of them are.
   int joint(const std::vector<int>& members, bool any) {
     if (members.size() == 1) return vertex(members[0]);
     const int result = network_.add_vertex();
@@ -177,15 +179,15 @@ std::vector<int> cheapest_propagation(const Region& region, bool eager) {
   const std::vector<Demand> demands = demands_around(region);
   PropagationNetwork network(count);
   for (const Demand& demand : demands) network.add(demand);
-  const std::vector<bool> turned = network.solve(eager);
+  const std::vector<bool> permuted = network.solve(eager);
 
   const std::vector<bool> as_it_is(count, false);
   int64_t gain = 0;
-  for (const Demand& demand : demands) gain += demand.cost(as_it_is) - demand.cost(turned);
+  for (const Demand& demand : demands) gain += demand.cost(as_it_is) - demand.cost(permuted);
   if (gain < (eager ? 0 : 1)) return {};
   std::vector<int> members;
   for (size_t i = 0; i < count; ++i) {
-    if (turned[i]) members.push_back(static_cast<int>(i));
+    if (permuted[i]) members.push_back(static_cast<int>(i));
   }
   return members;
 }

@@ -5,7 +5,7 @@
 
 namespace opfit {
 
-// A network whose vertices are to be parted, the source from the sink, across the least capacity.
+// Finds the minimum cut between the source and the sink of a flow network.
 class MinCut {
  public:
   static constexpr int kSource = 0;
@@ -15,7 +15,8 @@ class MinCut {
   int add_vertex();
   void add_edge(int from, int to, int64_t capacity);  // counts if `from` is on the source's side and `to` is not
 
-  // Whether each vertex is on the source's side. Among equal cuts, that side is the largest or else the smallest.
+  // Whether each vertex is on the source's side. Among cuts of equal cost, `largest` picks the one with the largest
+  // source side; otherwise the one with the smallest.
   std::vector<bool> solve(bool largest);
 
  private:

@@ -11,7 +11,7 @@ namespace {
 constexpr int kMostRounds = 16;
 constexpr size_t kMostPropagationsTried = 8;  // for one node in one round, which keeps a round linear
 
-// One node from the root, and a Reshape if no elements move.
+// Collapses a chain of transpositions into one node, which is a Reshape if no elements move.
 Outcome shorten_view(Builder& b, const Node& n) {
   const std::optional<Perm> perm = transposition(n);
   if (!perm) return Outcome::no_match();
@@ -31,11 +31,12 @@ void tidy_transposes(Graph& graph) {
 
 bool is_spatial(const Node* node) { return node != nullptr && has_channels_last(node->op).has_value(); }
 
-// The turns of one round. Each Transpose proposes that the nodes on either side take on the order of the other side.
-// Choices are judged against the graph as it stands, so no two of them may touch the same value.
+// One round of transpose propagation. Each Transpose is tried in both directions: through the nodes before it, and
+// through those after it. Costs are computed on the unchanged graph, so no two choices may touch the same value.
 class Round {
  public:
-  // With `settles_ties`, what can follow a spatial op's layout at no cost does, so that activations stay fusable.
+  // With `settles_ties`, nodes take on the layout of a neighbouring spatial op whenever that costs nothing, so that
+  // activations stay fusable.
   Round(const Graph& graph, bool settles_ties) {
     const std::vector<Node*> nodes = graph.nodes();
     for (const bool beside_spatial_op : {true, false}) {
@@ -91,7 +92,8 @@ class Round {
   ValueSet touched_;
 };
 
-// A group norm is written on [N, groups, rest]. With the channels apart from the cells, a layout can pass through it.
+// A group norm is usually written on [N, groups, rest]. Rewrites it on [N, groups, channels, spatial], so that a change
+// of layout can propagate through it.
 Outcome part_channels_from_cells(Builder& b, const Normalize& op, const Node& n) {
   const Value grouped = n.input(0);
   if (!grouped.made_by<Reshape>() || grouped.rank() != 3 || op.axes != Ints{2} || op.norm != Norm::standard)

@@ -25,7 +25,7 @@ std::optional<Propagation> propagation_through(const Node& node, const Perm& per
     return perm[rank - 1] == rank - 1 ? std::optional(Propagation{node.op, perm, perm}) : std::nullopt;
   const std::optional<Op> op = node.op.permuted(perm, node.input_types());
   if (!op) return std::nullopt;
-  // Formats have these for the last axis only, so moving one away from it would only hide two Transposes.
+  // Formats support these ops on the last axis only. On any other, lowering would add the two Transposes back.
   const bool is_pinned = (node.as<Softmax>() || node.as<TopK>()) && !is_off_last_axis(node.op, rank);
   if (is_pinned && is_off_last_axis(*op, rank)) return std::nullopt;
   return Propagation{*op, perm, perm};
@@ -37,7 +37,8 @@ bool treats_all_elements_alike(const Node& n) {
   return pointwise && !n.output().quantization().is_per_axis();
 }
 
-// The layer with weights of its own that alone reads x, as rows.
+// The dense layer that is the only user of x, perhaps after pointwise ops, if its weights can be reordered: no other
+// layer uses them, and they are not quantized along the input axis.
 Node* dense_layer_after(Value x) {
   while (is_used_once(x) && treats_all_elements_alike(*x.users()[0])) x = x.users()[0]->output();
   Node* user = is_used_once(x) ? x.users()[0] : nullptr;
@@ -123,10 +124,11 @@ void apply_propagation(Graph& graph, Node& node, const Propagation& propagation)
   Encoding encoding = node.result_encoding();
   encoding.quantization = permuted(encoding.quantization, propagation.out);
   Values results = b.add_all(propagation.op, inputs, encoding);
-  // Or it would take on the layers of a Transpose that it cancels, and those of each layer before.
-  if (Node* turned = results[0].producer(); turned && turned->sources.empty()) turned->sources = node.sources;
+  // Keeps the node's source layers. Otherwise it would inherit those of a cancelled Transpose, and of the layers before
+  // it.
+  if (Node* made = results[0].producer(); made && made->sources.empty()) made->sources = node.sources;
   for (size_t i = 0; i < results.size(); ++i) {
-    // The Transposes mostly cancel, and would take the name with them.
+    // Names the new node's output itself: the Transposes around it mostly cancel, and a name on them would be lost.
     std::string& name = results[i].data().name;
     if (name.empty() && !node.output(i).is_output()) name = node.output(i).name();
     results[i] = transposed(b, results[i], propagation.out.inverse());

@@ -4,7 +4,7 @@
 
 namespace opfit {
 
-// Connected nodes that could all follow one permutation, each with the turn that this means for it.
+// A connected set of nodes through which one Transpose could propagate, each with its own Propagation.
 class Region {
  public:
   struct Member {
@@ -13,7 +13,8 @@ class Region {
   };
   using Admit = std::function<bool(const Node& node, const Propagation& propagation)>;
 
-  // Spreads from a value, in both directions, up to Transposes and to nodes that cannot follow or are not admitted.
+  // Grows from `start` in both directions. Stops at Transposes, at nodes that block the permutation, and at nodes that
+  // `admit` rejects.
   Region(Value start, const Perm& perm, const Admit& admit);
 
   const std::vector<Member>& members() const { return members_; }
@@ -27,8 +28,8 @@ class Region {
 // The run-time values that a member reads or writes transposed, each as the root of its view.
 Values roots_around(const Node& node);
 
-// The members to turn so that the fewest Transposes are left, and then the smallest; none if nothing is gained.
-// With `eager`, as many as can be turned at no loss.
+// Chooses the members to permute so that the fewest Transposes are left, and among those the smallest. Returns none if
+// nothing is gained. With `eager`, returns as many as can be permuted at no extra cost.
 std::vector<int> cheapest_propagation(const Region& region, bool eager);
 
 }  // namespace opfit

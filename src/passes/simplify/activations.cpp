@@ -9,7 +9,7 @@
 namespace opfit {
 namespace {
 
-// Exporters write these functions' constants with five digits or more.
+// The tolerance for these functions' constants, which frameworks write with at least five digits.
 constexpr double kWrittenDigits = 2e-5;
 
 using Cubic = std::array<double, 4>;  // coefficients, the constant one first
@@ -55,7 +55,7 @@ bool is_multiple(const std::optional<Cubic>& found, double factor, const Cubic& 
                                      [&](double a, double b) { return is_near(a, factor * b, kWrittenDigits); });
 }
 
-// x * gate is factor * fn(x).
+// The result of matching x * gate: it equals factor * fn(x).
 struct Gated {
   UnaryFn fn;
   double factor;
@@ -107,7 +107,7 @@ Outcome recognize_gate(Builder& b, const Binary&, const Node& n) {
   const Affine whole = affine_form(n.output());
   const Node* product = binary_node(whole.x, BinaryFn::mul);
   if (product == nullptr || whole.shift != 0 || (product != &n && !is_used_once(whole.x))) return Outcome::no_match();
-  if (product == &n && is_scaled_next(whole.x)) return Outcome::no_match();  // the pattern ends there
+  if (product == &n && is_scaled_next(whole.x)) return Outcome::no_match();  // match at the scaling instead
 
   for (const int side : {0, 1}) {
     const Affine operand = affine_operand(product->input(side));

@@ -20,7 +20,7 @@ Outcome drop_neutral_operand(Builder&, const Binary& op, const Node& n) {
   return Outcome::no_match();
 }
 
-// The last bit of a value decides what these make of it.
+// Ops whose result can jump when the last bit of an input changes.
 bool is_discontinuous(const Node* n) {
   if (const auto* op = n->as<Unary>()) {
     return op->fn == UnaryFn::floor || op->fn == UnaryFn::ceil || op->fn == UnaryFn::round || op->fn == UnaryFn::sign;
@@ -32,7 +32,7 @@ bool is_discontinuous(const Node* n) {
   return n->as<Cast>() != nullptr;
 }
 
-// Whether arithmetic that ends here is soon rounded or compared, as that on coordinates and sizes is.
+// Whether x is rounded or compared within a few ops, as coordinates and sizes are. Its last bit must then not change.
 bool needs_last_bit(Value x) {
   constexpr int kReach = 4;
   for (int i = 0; i < kReach; ++i) {
@@ -59,7 +59,8 @@ Value shift_of(Builder& b, const ConstantStep& step) {
   return step.fn == BinaryFn::sub ? b.unary(UnaryFn::neg, step.constant) : step.constant;
 }
 
-// Constants along different axes would multiply out into a large one.
+// Whether a merged constant is no larger than its largest part. Constants along different axes broadcast to a large
+// one.
 bool stays_small(Value merged, const Values& parts) {
   return merged.is_constant() &&
          std::ranges::any_of(parts, [&](Value part) { return part.constant().count() >= merged.constant().count(); });
@@ -92,7 +93,7 @@ Outcome merge_constant_steps(Builder& b, const Binary&, const Node& n) {
   return b.plus(b.times(first->x, scale), shift);
 }
 
-// The maximum or minimum with a number is a Clip, which formats fuse.
+// The maximum or minimum with a number is a Clip, which formats can fuse into the op before it.
 Outcome bound_as_clip(Builder& b, const Binary& op, const Node& n) {
   if ((op.fn != BinaryFn::max && op.fn != BinaryFn::min) || !is_float32(n.output())) return Outcome::no_match();
   for (const int side : {0, 1}) {
@@ -113,7 +114,7 @@ Outcome merge_clips(Builder& b, const Clip& op, const Node& n) {
   return b.add(merged, x, n.result_encoding());
 }
 
-// Whether every value of one kind is a value of the other.
+// Whether every value of the dtype `narrow` is also a value of `wide`.
 bool holds(DType wide, DType narrow) {
   if (narrow == DType::boolean) return true;
   if (wide == DType::boolean || byte_size(wide) <= byte_size(narrow)) return false;

@@ -7,7 +7,7 @@
 namespace opfit {
 namespace {
 
-// What a shuffle does, however it is spelled: the size and the old stride of each run of axes that stay together.
+// A canonical form of a shuffle: the size and the input stride of each run of axes that stay together.
 std::vector<std::pair<Dim, Dim>> runs_of(const Shuffle& shuffle) {
   Shape strides(shuffle.shape.size(), 1);
   for (int axis = shuffle.perm.rank() - 2; axis >= 0; --axis)
@@ -51,7 +51,7 @@ int64_t ratio(Dim whole, Dim part) {
   return 0;
 }
 
-// The block by which `wide` is a DepthToSpace of `deep`, as far as their shapes tell, or 0.
+// The block size of a DepthToSpace from the shape `deep` to the shape `wide`, or 0 if there is none.
 int64_t block_between(const Shape& deep, const Shape& wide, bool channels_last) {
   const Shape small = spatial_part(deep, channels_last);
   const int64_t block = ratio(spatial_part(wide, channels_last)[0], small[0]);
@@ -72,7 +72,7 @@ Outcome recognize_block_move(Builder& b, const Reshape& op, const Node& n) {
       if (spread != 0 && image->is(depth_to_space_shuffle(from, spread, order, channels_last))) {
         return b.add(DepthToSpace{spread, order, channels_last}, image->x);
       }
-      // No format has a SpaceToDepth in the other order that it would not write as these three nodes.
+      // Only DCR order: every format would lower a SpaceToDepth in CRD order back to these three nodes.
       if (packed != 0 && order == BlockOrder::dcr &&
           image->is(depth_to_space_shuffle(op.shape, packed, order, channels_last).undone())) {
         return b.add(SpaceToDepth{packed, order, channels_last}, image->x);

@@ -24,7 +24,7 @@ bool is_inner_concat(Value x, int axis) {
   return op != nullptr && op->axis == axis;
 }
 
-// Only the outermost of a nest gathers the parts, so a long chain is copied once.
+// Flattens nested Concats. Only the outermost one collects the parts, so a long chain is copied once.
 Outcome merge_concats(Builder& b, const Concat& op, const Node& n) {
   if (is_used_once(n.output())) {
     const auto* next = n.output().users()[0]->as<Concat>();
@@ -58,7 +58,7 @@ Outcome merge_pads(Builder& b, const Pad& op, const Node& n) {
   return b.add(merged, source_of(n.input(0)));
 }
 
-// Evenly spaced indices that are known to lie inside the axis.
+// The indices as a Range, if they are evenly spaced and known to lie inside the axis.
 std::optional<Range> as_range(const Ints& indices, Dim size, bool wraps) {
   if (indices.empty()) return std::nullopt;
   const bool from_end = wraps && indices[0] < 0;

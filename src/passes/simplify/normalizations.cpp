@@ -80,7 +80,7 @@ Outcome recognize_norm(Builder& b, const Binary& op, const Node& n) {
   return Outcome::no_match();
 }
 
-// TensorFlow's spelling: x * factor + (beta - mean * factor), where factor is gamma / sqrt(variance + epsilon).
+// TensorFlow's form: x * factor + (beta - mean * factor), where factor is gamma / sqrt(variance + epsilon).
 Outcome recognize_distributed_norm(Builder& b, const Binary& op, const Node& n) {
   if (op.fn != BinaryFn::add || !is_float32(n.output())) return Outcome::no_match();
   const Node* scaled = binary_node(n.input(0), BinaryFn::mul);

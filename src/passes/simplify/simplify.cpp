@@ -5,7 +5,7 @@
 namespace opfit {
 namespace {
 
-// One sweep follows any chain downstream. A further one is needed only where a value has lost a user.
+// One sweep carries a change all the way downstream. Another is needed only where a value has lost a user.
 constexpr int kMostSweeps = 8;
 
 Outcome inline_known_branch(Builder& b, const If&, const Node& n) {

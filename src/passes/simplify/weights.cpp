@@ -8,11 +8,12 @@
 namespace opfit {
 namespace {
 
-// Where the channels of a layer with constant weights are: in its result, and in its weights.
+// The output-channel axis of a layer with constant weights, in its result and in its weights.
 struct Channels {
   int result_axis;
   int weights_axis;
-  int64_t groups = 1;  // above 1 where the weights' first axis tells the group, and `weights_axis` the rest
+  // If above 1, the weights' first axis gives the group, and `weights_axis` the channel within the group.
+  int64_t groups = 1;
 };
 
 std::optional<Channels> channels_of(const Node& layer) {
@@ -34,7 +35,7 @@ Value per_channel(Builder& b, Value constant, int axis, Dim count) {
   return b.broadcast_to(b.reshape(constant, {size}), {count});
 }
 
-// One number for each channel, shaped to go with weights [groups * rows, ...] whose `axis` counts within a group.
+// Shapes a per-channel vector to broadcast against weights [groups * rows, ...], whose `axis` counts within a group.
 Value beside_weights(Builder& b, Value vector, Value weights, int axis, int64_t groups) {
   if (groups == 1) return b.along_axis(vector, axis, weights.rank());
   const Dim rows = floor_div(weights.dim(0), groups);
@@ -59,7 +60,7 @@ int axis_after_reshape(const Shape& from, int axis, const Shape& to) {
 // Scaling weights that another layer uses too would make a second copy of them.
 bool may_scale(Value weights) { return weights.is_constant() && is_used_once(weights) && !is_shared(weights); }
 
-// A scale or a shift of each channel goes into the weights and the bias before it.
+// Folds a per-channel scale or shift into the weights and bias of the layer before it.
 Outcome absorb_step_after_layer(Builder& b, const Binary&, const Node& n) {
   const std::optional<ConstantStep> step = constant_step(n.output());
   if (!step || !is_used_once(step->x)) return Outcome::no_match();
@@ -91,7 +92,8 @@ Outcome absorb_step_after_layer(Builder& b, const Binary&, const Node& n) {
   return b.reshape(b.add(layer->op, inputs), n.output().shape());
 }
 
-// The same before a convolution. A shift would reach the padding too, so there must be none.
+// Folds a per-channel scale or shift into the convolution after it. A shift is folded only if there is no padding,
+// since the padded zeros would be shifted too.
 Outcome absorb_step_before_conv(Builder& b, const Conv& op, const Node& n) {
   const std::optional<ConstantStep> step = is_used_once(n.input(0)) ? constant_step(n.input(0)) : std::nullopt;
   const Value weights = n.input(1);
@@ -115,7 +117,7 @@ Outcome absorb_step_before_conv(Builder& b, const Conv& op, const Node& n) {
   return b.add(op, inputs);
 }
 
-// Reversing the input's channels is reversing those of the weights.
+// Folds a reversal of the input's channels into the weights.
 Outcome absorb_reversed_channels(Builder& b, const Conv& op, const Node& n) {
   const Slice* slice = only_use_of<Slice>(n.input(0));
   if (slice == nullptr || op.groups != 1 || !is_weights(n.input(1))) return Outcome::no_match();
@@ -132,7 +134,7 @@ Outcome absorb_reversed_channels(Builder& b, const Conv& op, const Node& n) {
   return b.add(op, inputs, n.result_encoding());
 }
 
-// Zeros around the spatial axes are a convolution's own padding, even with a Transpose in between.
+// Folds a zero Pad of the spatial axes into the convolution's own padding, even through a Transpose.
 Outcome absorb_padding(Builder& b, const Conv& op, const Node& n) {
   const auto* transpose = n.input(0).made_by<Transpose>();
   const Value padded = transpose ? source_of(n.input(0)) : n.input(0);
@@ -163,7 +165,7 @@ Outcome absorb_padding(Builder& b, const Conv& op, const Node& n) {
   return b.add(conv, inputs, n.result_encoding());
 }
 
-// Cropping a convolution's result is padding its input less.
+// Folds a Slice that crops a convolution's result into the convolution, as less padding.
 Outcome absorb_cropping(Builder& b, const Slice& op, const Node& n) {
   const Value result = n.input(0);
   const Conv* found = only_use_of<Conv>(result);
@@ -183,7 +185,7 @@ Outcome absorb_cropping(Builder& b, const Slice& op, const Node& n) {
   return b.add(conv, result.producer()->inputs, result.producer()->result_encoding());
 }
 
-// Weights that a file stores as plain integers, and then shifts and scales by hand, are quantized weights.
+// Recognises plain integer weights, followed by explicit nodes that shift and scale them, as quantized weights.
 Outcome absorb_step_into_stored_weights(Builder& b, const Binary&, const Node& n) {
   const std::optional<ConstantStep> step = constant_step(n.output());
   if (!step || !step->x.made_by<Dequantize>() || !source_of(step->x).is_constant()) return Outcome::no_match();
@@ -220,7 +222,8 @@ bool swaps_last_axes(Value x) {
   return op != nullptr && x.rank() >= 2 && op->perm == Perm::swapping(x.rank(), x.rank() - 2, x.rank() - 1);
 }
 
-// A dense layer keeps its Transpose: no format's dense op has the flag, and a change of layout may yet cancel it.
+// Folds Transposes into a MatMul's flags. A dense layer keeps the Transpose of its input: no format's dense op has that
+// flag, and a later change of layout may still cancel it.
 Outcome absorb_transposes(Builder& b, const MatMul& op, const Node& n) {
   const bool first = swaps_last_axes(n.input(0)) && (op.transpose_a || !is_weights(n.input(1)));
   const bool second = swaps_last_axes(n.input(1));

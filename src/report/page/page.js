@@ -23,7 +23,7 @@ function add(parent, tag, attributes = {}, text = "") {
   return parent.appendChild(element);
 }
 
-// Each layer gets a step along the flow and a lane. One that nothing feeds stands just before its first reader.
+// Gives each layer a step along the flow, and a lane. A layer with no producers goes just before its first user.
 function arrange() {
   for (const layer of layers) {
     layer.feeders = layer.reads.map((index) => byIndex.get(index)).filter(Boolean);
