@@ -8,7 +8,8 @@
 namespace opfit {
 namespace {
 
-// An array with each axis that has blocks split in two, and the order of axes that puts the blocks first.
+// The shape of an array once each blocked axis is split into (count, block), and the permutation that moves the block
+// axes to the front.
 struct Split {
   Shape shape;
   Perm blocks_first;

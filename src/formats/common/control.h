@@ -2,13 +2,13 @@
 
 #include "ops/builder.h"
 
-// What the formats' loops and branches share.
+// Shape helpers for the loops and branches of all formats.
 namespace opfit {
 
-// Whether the sizes can be told from a node's operands, before it has run.
+// Whether `sizes` follow from a node's operands alone, and so are known before the node runs.
 bool is_known_beforehand(const Shape& sizes, const Values& operands);
 
-Type with_new_symbols(Type type);  // one for each size that is not fixed
+Type with_new_symbols(Type type);  // gives each dynamic size a fresh symbol
 
 Shape item_shape(Value stack);  // without the first axis
 

@@ -11,7 +11,7 @@ namespace {
 
 using rules::joined;
 
-// One character names each axis. Those that an ellipsis stands for are numbered, below all the letters.
+// One character for each axis. The axes of an ellipsis get small character codes, which sort before all letters.
 using Labels = std::string;
 
 struct Term {
@@ -38,7 +38,7 @@ Labels without(Labels labels, const Labels& others) {
   return labels;
 }
 
-// Ellipses of different lengths line up at their ends.
+// Labels for the `count` axes of an ellipsis. They are aligned on the last axis, as in broadcasting.
 Labels numbered(int count) {
   Labels labels;
   for (int i = limits::kRank - count; i < limits::kRank; ++i) labels.push_back(static_cast<char>(i + 1));
@@ -58,7 +58,7 @@ Value arranged(Builder& b, const Term& term, const Labels& order) {
   return b.transpose(term.value, Perm(axes));
 }
 
-// A label that occurs twice takes the diagonal: every (size + 1)th element of the two axes laid end to end.
+// A label that occurs twice selects the diagonal: every (size + 1)th element of the two axes flattened together.
 Term without_repeats(Builder& b, Term term) {
   for (size_t first = 0; first < term.labels.size(); ++first) {
     const char label = term.labels[first];
@@ -82,7 +82,7 @@ Term summed(Builder& b, const Term& term, const Labels& kept) {
 }
 
 Term multiplied(Builder& b, Term left, Term right, const Labels& needed) {
-  // An axis that is broadcast need not take part in the product.
+  // A contracted axis that has size 1 on only one side is broadcast, so each side can be summed over it separately.
   Labels shared = common(left.labels, right.labels);
   for (const char label : without(shared, needed)) {
     if ((left.sizes({label})[0] == 1) != (right.sizes({label})[0] == 1)) std::erase(shared, label);
@@ -106,7 +106,7 @@ Term multiplied(Builder& b, Term left, Term right, const Labels& needed) {
   return {b.reshape(result, joined(joined(outer, left.sizes(rows)), right.sizes(columns))), batch + rows + columns};
 }
 
-// With no "->", the result has the ellipsis, and then the letters that occur once, in their order.
+// Without "->", the output is the ellipsis followed by the letters that occur once, in alphabetical order.
 Labels implicit_output(const std::vector<Term>& terms, int ellipsis_rank) {
   Labels all;
   for (const Term& term : terms) all += term.labels;

@@ -11,7 +11,7 @@ namespace {
 
 using rules::joined;
 
-constexpr int64_t kLongestTransform = 8192;  // its basis grows with the square
+constexpr int64_t kLongestTransform = 8192;  // the DFT matrix grows with the square of the length
 constexpr double kTurn = 2 * std::numbers::pi;
 
 struct Transform {
@@ -27,7 +27,7 @@ struct Transform {
   int64_t output_parts() const { return gives_real() ? 1 : 2; }
 };
 
-// [outputs * output parts, inputs * input parts]
+// The DFT matrix as a constant, of shape [outputs * output parts, inputs * input parts].
 Value basis(Builder& b, const Transform& t, DType dtype) {
   const int64_t length = transform_length(t.length);
   const int64_t inputs = t.inputs.value();
@@ -45,7 +45,7 @@ Value basis(Builder& b, const Transform& t, DType dtype) {
   for (int64_t row = 0; row < height; ++row) {
     const bool is_imaginary = row % t.output_parts() == 1;
     for (int64_t k = 0; k < inputs; ++k) {
-      // Half a spectrum stands for its mirror image too.
+      // A one-sided spectrum omits the mirrored frequencies, so those that have a mirror image count twice.
       const double copies = t.gives_real() && k != 0 && 2 * k != length ? 2 : 1;
       const double gain = t.inverse ? copies / static_cast<double>(length) : 1;
       const int64_t phase = row / t.output_parts() * k % length;
@@ -64,7 +64,8 @@ Value computed_basis(Builder& b, const Transform& t, DType dtype) {
   const auto without_whole_turns = [&](Value phase) {
     return b.minus(phase, b.times(b.unary(UnaryFn::floor, b.divide(phase, length)), length));
   };
-  // The phase is row * column. Taking the row in two digits keeps it exact in float32 up to a length of 2^15.
+  // The phase is row * column modulo the length. Splitting the row into two base-256 digits keeps that exact in float32
+  // up to a length of 2^15.
   constexpr double kBase = 256;
   const Value rows = b.unsqueeze(counting(t.outputs()), {1});
   const Value columns = counting(t.inputs);
@@ -124,7 +125,7 @@ Value fourier_transform(Builder& b, Value x, const Fourier& how) {
   return b.transpose(b.reshape(y, joined(batch, {t.outputs(), t.output_parts()})), perm.inverse());
 }
 
-// A strided convolution whose kernels are the windowed basis.
+// A strided convolution whose kernels are the rows of the DFT matrix, multiplied by the window.
 Value short_time_transform(Builder& b, Value x, Value window, Dim length, int64_t step, bool onesided) {
   Transform t{.input_parts = complex_parts(x), .onesided = onesided};
   t.length = t.inputs = transform_length(length);

@@ -43,8 +43,8 @@ bool follows_from_inputs(const Shape& shape, const Node& node) {
   return std::ranges::all_of(needed, [&](Dim symbol) { return std::ranges::count(available, symbol) > 0; });
 }
 
-// Files often leave out the shapes of a custom op's outputs, and never say how a dynamic size follows from those of
-// the inputs. Later nodes need both.
+// Copies types from the op converter's `results` to the outputs of a node that stays unimported. Later nodes need them,
+// but files often omit the shapes of a custom op's outputs, and never say how a dynamic size depends on the inputs.
 void learn_shapes(const Node& node, const Values& results) {
   for (size_t i = 0; i < std::min(results.size(), node.outputs.size()); ++i) {
     Type& declared = node.outputs[i].data().type;

@@ -5,23 +5,25 @@
 
 namespace opfit {
 
-// How to raise one op of a format. The node's inputs are already core values with complete types. Its outputs still
-// have the types that the file declared, if any.
+// Turns one op of a format into core ops. The node's inputs are already core values with complete types. Its outputs
+// still have the types that the file declared, if any.
 struct OpConverter {
   std::string_view op;
   Outcome (*import_ops)(Builder& b, const Node& n);
-  bool stays_in_own_format = false;  // better left as read than decomposed, where it can be
+  bool stays_in_own_format = false;  // if the output has the same format, keep the node and do not decompose it
 };
 
-// Null for an op that the format does not know.
+// Looks up the op converter for a node. Returns null if there is none.
 using FindConverter = std::function<const OpConverter*(const Node& n)>;
 
-// Imports each node in order, in place, and prunes. A node that cannot be imported stays as read. It is reported,
-// unless it only lacks the types that an earlier such node would have given it, or `options` let it stay.
+// Replaces each node by core ops, in order and in place, and then removes dead nodes. A node that cannot be imported
+// stays as it was read. It is returned as a problem, unless `options` allow it to stay, or it failed only because an
+// earlier failure left its input types unknown.
 Problems import_graph(Graph& graph, const FindConverter& find, const ImportOptions& options);
 
-// For an op converter of control flow or of a function call: raises a copy of `body`, with `inputs` for its own, into
-// `b`, and returns its outputs. Refuses, naming the layers within, if any cannot be imported.
+// Inlines a subgraph, for the op converters of control flow and function calls: imports a copy of `body` into `b`, with
+// `inputs` bound to the body's inputs, and returns its outputs. If any layer in it cannot be imported, refuses and
+// names those layers.
 Values import_body(Builder& b, const Graph& body, const Values& inputs, const FindConverter& find);
 
 }  // namespace opfit

@@ -6,8 +6,8 @@
 
 namespace opfit {
 
-// While it lives, it is shown each node that this thread is about to raise, in bodies too. That is the only moment at
-// which the types of a node's inputs are known, where the file leaves them out.
+// A scoped hook: while it exists, `observe` is called with each node that this thread is about to import, including
+// those in subgraphs. If the file omits types, that is the only moment at which the original node has typed inputs.
 class ImportObserver {
  public:
   explicit ImportObserver(std::function<void(const Node&)> observe) : observe_(std::move(observe)), outer_(current) {

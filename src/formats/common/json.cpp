@@ -8,7 +8,7 @@
 namespace opfit {
 namespace {
 
-// Takes one quoted string off the front of `rest`, and gives it as JSON spells it.
+// Removes one Python string literal from the front of `rest`, and returns it as a JSON string.
 std::string take_string(std::string_view& rest) {
   const char quote = rest.front();
   std::string json = "\"";

@@ -18,14 +18,15 @@ std::string op_family(std::string_view op) {
   return is_product ? "matmul" : family;
 }
 
-// Of the layers that were merged into the node, the one whose work it does.
+// Among the source layers that were merged into `node`, the one of the same op family. Null if there is none.
 const Source* own_layer(const Node& node) {
   const auto found =
       std::ranges::find(node.sources, op_family(node.type), [](const auto& layer) { return op_family(layer->op); });
   return found == node.sources.end() ? nullptr : found->get();
 }
 
-// A node that an edit or a tidying has added belongs to the layer after it, or else to the one before it.
+// Gives each node that has no source layer, because an edit or a pass added it, the sources of its first consumer, or
+// else those of a producer.
 void adopt_sources(const std::vector<Node*>& nodes) {
   for (auto node = nodes.rbegin(); node != nodes.rend(); ++node) {
     for (const Value x : (*node)->outputs) {
@@ -71,8 +72,8 @@ bool has_as_word(std::string_view text, std::string_view word) {
   return false;
 }
 
-// In TFLite a layer goes by the name of its output. A tensor keeps the name that it had, after the layer's where that
-// says more; TFLite's own converter joins names with a semicolon too.
+// For formats such as TFLite, where a layer is known by the name of its output. A tensor keeps its name. If that name
+// does not already identify the source layer, it becomes "layer;name", which is how TFLite's own converter joins names.
 void name_outputs(const std::vector<Node*>& nodes) {
   for (const Node* node : nodes) {
     if (node->sources.empty()) continue;
@@ -99,7 +100,7 @@ void name_layers(Model& model, const Exporter& exporter) {
     std::ranges::copy_if(nodes, std::back_inserter(added), [](const Node* node) { return node->sources.empty(); });
     adopt_sources(added);
     (exporter.has_node_names ? name_nodes : name_outputs)(nodes);
-    for (Node* node : added) node->sources.clear();  // reports must not blame a layer for them
+    for (Node* node : added) node->sources.clear();  // reports must not blame a source layer for added nodes
   };
   for_each_graph(model.graph, name_graph);
   for (const Body& entry_graph : model.entry_points) for_each_graph(*entry_graph.graph, name_graph);

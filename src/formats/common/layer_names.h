@@ -4,8 +4,8 @@
 
 namespace opfit {
 
-// Names each layer of a lowered model after the layer of the source that it came from. One that a conversion added
-// gets its op after that name, as in "conv1/Transpose".
+// Names each layer of a lowered model after the source layer that it came from. A layer that the conversion added also
+// gets its op as a suffix, as in "conv1/Transpose".
 void name_layers(Model& model, const Exporter& exporter);
 
 }  // namespace opfit

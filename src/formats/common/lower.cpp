@@ -14,7 +14,7 @@ constexpr int kDeepestPattern = 8;
 bool needs_pattern(const Node& node) { return node.is_core() && !node.as<Dims>() && !node.as<AsDim>(); }
 
 struct LoweredNode {
-  std::unique_ptr<Lowering> patch;  // null where there is no way
+  std::unique_ptr<Lowering> patch;  // null if no pattern applies
   Outcome outcome = Outcome::no_match();
 };
 
@@ -23,7 +23,8 @@ class PatternMatcher {
   PatternMatcher(const Format& format, const LowerOptions& options, bool heeds_target)
       : format_(format), options_(options), heeds_target_(heeds_target && options.why_illegal) {}
 
-  // The first spelling whose own nodes can all be written. Failing that, the reason why the best one cannot.
+  // Applies the first lowering pattern whose new nodes can all be lowered in turn and, if the target is heeded, are
+  // legal. If there is none, the outcome says why the most preferred one failed.
   LoweredNode lower_node(const Node& node, int depth = 0) const {
     if (depth > kDeepestPattern) return {nullptr, refuse("{} has no way to say {}", format_.dialect, node.op_name())};
     std::string reason;
@@ -34,7 +35,7 @@ class PatternMatcher {
       const Outcome outcome = attempt([&] { return lowering_pattern.lower_node(*patch, node); });
       const std::optional<std::string> fault = outcome ? fault_in(*patch, node, outcome, depth) : outcome.reason;
       if (!fault) return {std::move(patch), outcome};
-      // What the target says of a lowering pattern that exists helps more than why another does not.
+      // Prefer the reason why a matching pattern's result was rejected to the reason why another pattern did not match.
       if (reason.empty() || (outcome && !is_objection)) reason = *fault;
       is_objection = is_objection || outcome;
     }
@@ -69,7 +70,7 @@ class PatternMatcher {
   bool heeds_target_;
 };
 
-// Last node first, so that what a lowering pattern finds upstream is still made of core ops.
+// Lowers the last node first, so that a pattern still sees core ops when it looks at the producers of its inputs.
 Problems build_nodes(Graph& graph, const Format& format, const LowerOptions& options) {
   const PatternMatcher strict(format, options, true);
   const PatternMatcher lenient(format, options, false);
@@ -142,7 +143,7 @@ Problems lower(Model& model, const Format& format, const LowerOptions& options) 
   merge_weight_copies(model);
   if (derive_weight_copies(model, format, options)) lower_all();
   format.exporter->finish(model, options);
-  merge_weight_copies(model);  // the float16 ones that `finish` has made
+  merge_weight_copies(model);  // again, for the float16 copies that `finish` made
   name_layers(model, *format.exporter);
   return problems;
 }

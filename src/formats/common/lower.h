@@ -17,7 +17,8 @@ struct LowerOptions {
   int opset = 0;  // ONNX only; 0 lets the format choose
   HalfWeights half_weights = HalfWeights::none;
   bool kernels_saturate = false;  // the file may run on an x86 CPU without VNNI
-  // Why the target would not take one of the format's nodes, or nothing if it would. Unset: it takes them all.
+  // The legality check: why the target rejects one of the format's nodes, or nothing if it is legal. If unset, every
+  // node is legal.
   std::function<std::optional<std::string>(const Node&)> why_illegal;
   // The gaps (missing kernels and bugs) of the target's runtime, by their names in the format's gaps.h. Lowering works
   // around these. Unset: around all that it knows.
@@ -26,8 +27,8 @@ struct LowerOptions {
   bool has_gap(std::string_view name) const { return !gaps || gaps->contains(name); }
 };
 
-// A Builder that can also make a format's own nodes. Core nodes that it makes are lowered in their turn, so
-// `b.reshape`, `b.cast` and `b.dims` work in a lowering pattern, and so does moving the axes of weights.
+// A Builder that can also emit a format's own nodes. Any core nodes that it makes are lowered afterwards, so a lowering
+// pattern may use `b.reshape`, `b.cast` and `b.dims`, and may transpose weights.
 class Lowering : public Builder {
  public:
   Lowering(const Format& format, const LowerOptions& options) : format_(format), options_(options) {}
@@ -46,26 +47,29 @@ class Lowering : public Builder {
   const LowerOptions& options_;
 };
 
-// One way to write a core op in a format. It only spells: a form that the format lacks is refused, with the reason,
-// and left to a rewrite. Nodes are lowered last to first, so a lowering pattern may look at the core producers of its
-// inputs and take one in (a fused activation, say); it returns Outcome::no_match() where they are not what it is for.
-// Bodies that it attaches to an emitted node may hold core nodes. Dims and AsDim need no spelling.
+// One way to write a core op in a format. A pattern only translates: if the format lacks this form of the op, it
+// refuses with a reason, and legalization looks for a rewrite.
+// Nodes are lowered last to first, so the producers of a node's inputs are still core ops, and a pattern may fuse one
+// (a Conv into the activation after it, say). Such a pattern returns Outcome::no_match() if the producer is not the one
+// it looks for. Subgraphs attached to an emitted node may hold core nodes. Dims and AsDim need no pattern.
 struct LoweringPattern {
   const OpInfo* op;
   Outcome (*lower_node)(Lowering& b, const Node& n);
 };
 
-// For `Outcome lower_slice(Lowering& b, const Slice& op, const Node& n)`: spelling<Slice, lower_slice>().
+// Wraps `Outcome lower_slice(Lowering& b, const Slice& op, const Node& n)` as lowering_pattern<Slice, lower_slice>().
 template <CoreOp T, Outcome (*Lower)(Lowering&, const T&, const Node&)>
 constexpr LoweringPattern lowering_pattern() {
   return {&T::info, [](Lowering& b, const Node& n) { return Lower(b, *n.as<T>(), n); }};
 }
 
-// Why `node`, which may be part of a patch, cannot be written for the target; nothing if it can. Changes nothing.
+// Why `node` cannot be lowered to nodes that are legal on the target; nothing if it can. Changes nothing, and works on
+// a node in a patch that is not yet applied.
 std::optional<std::string> why_not_lowered(const Node& node, const Format& format, const LowerOptions& options);
 
-// Turns every core node into the format's own, in place, and calls the format's `finish`. Where the target objects to
-// every spelling of a node, the first that the format has is used. Returns the layers that have none.
+// Replaces every core node by the format's own nodes, in place, and calls the exporter's `finish`. If no pattern gives
+// a node a form that is legal on the target, the first pattern that matches is used anyway. Returns the layers that no
+// pattern matches.
 Problems lower(Model& model, const Format& format, const LowerOptions& options);
 
 }  // namespace opfit

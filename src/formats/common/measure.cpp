@@ -36,7 +36,8 @@ class Measurer {
 
   static bool is_alive(Value value) { return value && !(value.producer() && value.producer()->erased); }
 
-  // What a model works out from sizes need not be the size of anything.
+  // Whether `size` may exceed the format's size dtype. The size of an actual axis cannot, but a product that the model
+  // computes from sizes can.
   bool may_overflow(Dim size) const {
     if (size.is_known()) return size.value() < lowest(dtype_) || size.value() > highest(dtype_);
     if (holders_.contains(size)) return false;
@@ -78,7 +79,7 @@ class Measurer {
     return b.concat(parts, 0);
   }
 
-  // As a tensor of shape [1].
+  // Computes `size` as a tensor of shape [1].
   Value element(Builder& b, Dim size) {
     if (size.is_known()) return b.ints({size.value()}, dtype_);
     if (const auto done = elements_.find(size); done != elements_.end() && is_alive(done->second)) return done->second;
@@ -89,7 +90,7 @@ class Measurer {
   Value read(Builder& b, const Holder& holder) {
     if (holder.axis >= 0) return b.slice(shape_of(b, holder.value), 0, holder.axis, 1);
     Value x = b.reshape(holder.value, {1});
-    // "To the end" is often said with the largest int64, which must stay large when narrowed.
+    // Models often say "to the end" with the largest int64. Clamp it, so that the narrowing cast does not wrap.
     if (byte_size(x.dtype()) > byte_size(dtype_)) {
       const auto most = static_cast<double>(highest(dtype_) >> 1);
       x = b.maximum(b.minimum(x, most), -most);

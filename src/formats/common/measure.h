@@ -4,8 +4,8 @@
 
 namespace opfit {
 
-// Replaces each Dims node of one graph by core ops that read its sizes from earlier values, and work out the rest in
-// `kind`. Returns the nodes whose sizes are nowhere to be read.
+// Turns symbolic sizes into shape arithmetic. Each Dims node of one graph is replaced by core ops that read sizes from
+// the shapes of earlier values, and compute the rest in `dtype`. Reports a node whose sizes no earlier value provides.
 Problems measure_sizes(Graph& graph, DType dtype);
 
 }  // namespace opfit

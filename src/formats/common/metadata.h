@@ -6,8 +6,8 @@
 
 namespace opfit {
 
-// What a file says about its model, in one form for all formats: keys and values, as in ONNX's metadata_props. A value
-// may be any bytes. Keys are the file's own, except for those below.
+// A model's metadata, in one form for all formats: keys and values, as in ONNX's metadata_props. A value may be any
+// bytes. Keys are the file's own, except for the keys and key prefixes below.
 using Metadata = std::map<std::string, std::string>;
 
 namespace metadata_key {
@@ -25,7 +25,7 @@ std::string value_of(const Metadata& metadata, const std::string& key);  // empt
 Strings words_of(const std::string& text);                               // split at white space
 
 bool is_text(std::string_view bytes);  // UTF-8 with no NUL
-// For the formats that hold only text: other bytes become a base64 data URL, and back.
+// For formats whose metadata must be text: binary data is encoded as a base64 data URL, and decoded from one.
 std::string encoded_as_text(const std::string& bytes);
 std::string decoded_from_text(const std::string& text);
 

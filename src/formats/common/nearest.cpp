@@ -8,7 +8,8 @@ namespace {
 
 constexpr int64_t kLongestCompared = 1 << 16;
 
-// For fixed sizes. Nothing where the runtime reads what the op does.
+// The input index that the runtime reads for each output index along `axis`, or nothing if the core op reads the same
+// ones. Both sizes must be static.
 std::optional<Ints> other_cells(const Resize& op, int axis, Dim old_size, Dim new_size, NearestCell nearest) {
   if (old_size == new_size || new_size.value() > kLongestCompared) return std::nullopt;
   const auto old_length = static_cast<float>(old_size.value());
@@ -21,7 +22,7 @@ std::optional<Ints> other_cells(const Resize& op, int axis, Dim old_size, Dim ne
   return cells == op.taps(axis, old_size.value(), new_size.value()).indices ? std::nullopt : std::optional(cells);
 }
 
-// The whole number that `larger` is times `smaller`.
+// larger / smaller, if that is a constant whole number.
 std::optional<int64_t> whole_factor(Dim larger, Dim smaller) {
   const Dim factor = smaller == 0 ? Dim(0) : floor_div(larger, smaller);
   return factor.is_known() && factor != 0 && factor * smaller == larger ? std::optional(factor.value()) : std::nullopt;
@@ -36,7 +37,8 @@ bool agrees_along(const Resize& op, int axis, Dim old_size, NearestCell nearest,
   const bool has_ties = op.rounding != Rounding::floor && op.rounding != Rounding::ceil;
   if (stepping == Stepping::divide && !has_ties) return true;
 
-  // With a fixed scale a cell's position does not depend on the sizes, so one long axis stands for all.
+  // With a fixed scale, the position that an output cell reads does not depend on the sizes. So it is enough to compare
+  // on one long axis.
   constexpr int64_t kSample = 1021;
   const auto agrees_at = [&](int64_t from, int64_t to) {
     return to <= kLongestCompared && !other_cells(op, axis, from, to, nearest);
@@ -49,15 +51,15 @@ bool agrees_along(const Resize& op, int axis, Dim old_size, NearestCell nearest,
 
 Value counting(Builder& b, Dim count) { return b.cast(b.iota(count, DType::int32), DType::float32); }
 
-// A float32 number as two of 12 bits each, whose products with others are exact.
+// Splits a float32 into a high and a low part of 12 bits each, so that products of such parts are exact.
 std::pair<Value, Value> halves_of(Builder& b, Value x) {
   const Value large = b.times(x, 4096);
   const Value high = b.minus(b.plus(large, x), large);
   return {high, b.minus(x, high)};
 }
 
-// top / bottom, right to the last bit also in OpenVINO, which multiplies by the reciprocal. The remainder of the first
-// estimate is computed exactly, and corrects it.
+// top / bottom, correct to the last bit even in OpenVINO, which multiplies by the reciprocal. The remainder of a first
+// estimate is computed exactly, and is used to correct it.
 Value exact_quotient(Builder& b, Value top, Value bottom) {
   const Value estimate = b.divide(top, bottom);
   const auto [estimate_high, estimate_low] = halves_of(b, estimate);
@@ -69,7 +71,7 @@ Value exact_quotient(Builder& b, Value top, Value bottom) {
   return b.plus(estimate, b.divide(rest, bottom));
 }
 
-// The cells that the runtime reads, computed as it does from the sizes at run time.
+// The input indices that the runtime reads, computed at run time from the sizes by the runtime's own formula.
 Value computed_cells(Builder& b, const Resize& op, int axis, Dim old_size, Stepping stepping) {
   const Dim new_size = op.sizes[axis];
   const auto ratio = [&](Dim top, Dim bottom) {
@@ -144,7 +146,7 @@ Value source_positions(Builder& b, const Resize& op, int spatial_axis, Dim old_s
   }
 }
 
-// The fraction is exact, where adding a half to the position would round.
+// Rounds by comparing the fractional part, which is exact. floor(position + 0.5) would round in the addition.
 Value rounded_positions(Builder& b, Value positions, Rounding rounding, double tie_margin) {
   if (rounding == Rounding::ceil) return b.unary(UnaryFn::ceil, positions);
   const Value below = b.unary(UnaryFn::floor, positions);

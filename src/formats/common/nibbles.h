@@ -2,12 +2,12 @@
 
 #include "graph/tensor.h"
 
-// Files hold 4-bit values two to a byte, the first in the low half.
+// Files pack two 4-bit values into a byte, the first in the low nibble.
 namespace opfit {
 
 inline bool is_four_bit(DType dtype) { return dtype == DType::int4 || dtype == DType::uint4; }
 
-// Neither copies until its result is read.
+// Both are lazy: nothing is copied until the result is read.
 Tensor packed_nibbles(const Tensor& tensor);
 Tensor unpacked_nibbles(const Type& type, const Tensor& packed);
 

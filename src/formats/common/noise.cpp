@@ -7,7 +7,7 @@
 namespace opfit {
 namespace {
 
-// After Gumbel noise is added to the logits, each class is the largest with just its own probability.
+// The Gumbel-max trick: after this noise is added, the argmax of the logits is a sample from their softmax.
 Value with_gumbel_noise(Builder& b, Value logits, const Shape& shape) {
   constexpr double kSmallest = 0x1p-25;  // in place of 0, whose logarithm would rule a class out
   const Value uniform = b.maximum(noise(b, Distribution::uniform, shape), kSmallest);

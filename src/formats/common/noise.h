@@ -4,7 +4,7 @@
 #include "ops/builder.h"
 #include "ops/random.h"
 
-// The formats' random ops, made of the core op Random. Noise is float32.
+// Building blocks for the formats' random ops, on top of the core op Random. Noise is float32.
 namespace opfit {
 
 Value noise(Builder& b, Distribution distribution, const Shape& shape);
@@ -13,11 +13,12 @@ Value scaled_noise(Builder& b, Distribution distribution, const Shape& shape, do
 // Normal noise from two tensors of uniform noise, by the Box-Muller transform.
 Value normal_from_uniform(Builder& b, Value for_radius, Value for_angle);
 
-// Class numbers of shape [batch, samples], from unnormalized log-probabilities of shape [batch, classes].
+// Samples class indices of shape [batch, samples], from unnormalized log-probabilities of shape [batch, classes].
 Value sample_with_replacement(Builder& b, Value logits, Dim samples, DType index);
 Value sample_without_replacement(Builder& b, Value logits, Dim samples, DType index);
 
-// Each runtime has a generator of its own, so a seed means nothing in another format. Call this before importing.
+// Adds a note to the model if seeded random ops will lose their seeds. Each runtime has its own generator, so a seed
+// means nothing in another format. Call this before importing.
 void note_lost_seeds(Model& model, const ImportOptions& options, bool (*is_seeded)(const Node&));
 
 }  // namespace opfit

@@ -5,7 +5,8 @@
 namespace opfit {
 namespace {
 
-// The rows come list by list, so one is among the first `most` of its list unless the row that far back is in it too.
+// Keeps the first `most` rows of each (batch, class) pair. Rows are grouped by pair, so a row is kept unless the row
+// `most` places before it belongs to the same pair.
 Value first_of_each_list(Builder& b, Value rows, Dim most, Value scores) {
   const Dim count = rows.dim(0);
   if (scores.dim(0) * scores.dim(1) == 1) return b.slice(rows, 0, 0, min(count, most));
@@ -14,7 +15,7 @@ Value first_of_each_list(Builder& b, Value rows, Dim most, Value scores) {
   return b.gather(rows, b.squeeze(b.add(NonZero{}, b.binary(BinaryFn::not_equal, lists, earlier)), {0}), 0);
 }
 
-// Times a normal float32 number, this is between a half and one and a half steps to its neighbour.
+// Multiplying a normal float32 by this gives between 0.5 and 1.5 ulp, so adding that moves it to the next float.
 constexpr double kAboutOneStep = 0x1.4p-24;
 
 Value float_scalar(Builder& b, Value x) { return b.cast(b.reshape(x, {}), DType::float32); }
@@ -44,7 +45,7 @@ Value suppress(Builder& b, Value boxes, Value scores, Dim most, Value overlap, V
 
 Value suppress_inclusively(Builder& b, Value boxes, Value scores, Dim most, Value overlap, Value threshold) {
   overlap = float_scalar(b, overlap);
-  // With a threshold of 0 every box drops all others, so only the best is left.
+  // With an IoU threshold of 0, every box suppresses all others, so only the best is left.
   const Value keeps_several = b.less(0.0, overlap);
   if (keeps_several.is_constant()) {
     if (known_scalar(keeps_several) == 0.0) most = min(most, 1);

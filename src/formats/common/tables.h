@@ -3,7 +3,8 @@
 #include "graph/dim.h"
 #include "support/error.h"
 
-// Some spellings and rewrites list something for each cell of an axis. A file can declare any size at no cost.
+// Some lowering patterns and rewrites build a table with an entry for each index of an axis. A tiny file can declare a
+// huge axis, so the length of such tables is limited.
 namespace opfit {
 
 constexpr int64_t kLongestTable = int64_t{1} << 20;

@@ -8,10 +8,10 @@ namespace opfit {
 
 class UniqueNames {
  public:
-  // False for a name that is empty or taken.
+  // Reserves a name. Returns false if it is empty or already taken.
   bool claim(const std::string& name) { return !name.empty() && taken_.insert(name).second; }
 
-  // The name itself if it is free, and otherwise with a number after it.
+  // Reserves and returns `wanted` if it is free, and otherwise `wanted` with a number appended.
   std::string like(const std::string& wanted) {
     std::string name = wanted;
     while (!claim(name)) name = wanted + "_" + std::to_string(++repeats_[wanted]);

@@ -32,9 +32,8 @@ bool have_same_bytes(const Tensor& a, const Tensor& b) {
   return a.shares_elements_with(b) || std::memcmp(a.bytes().data(), b.bytes().data(), a.byte_count()) == 0;
 }
 
-// Calls `visit` with each constant that may be a copy of shared weights, and with the earlier ones that may have the
-// same elements in some order. `visit` says whether it was such a copy. State starts as a constant too, but is left
-// alone.
+// Calls `visit` with each constant that may be a copy of shared weights, and with the earlier constants that may hold
+// the same elements in some order. `visit` returns whether it was a copy. The initial values of state are skipped.
 void for_each_candidate(Model& model, const std::function<bool(const Constant&, const std::vector<Constant>&)>& visit) {
   const Ints counts = shared_weight_counts(model);
   if (counts.empty()) return;
@@ -60,7 +59,7 @@ Ints without_ones(Ints shape) {
   return shape;
 }
 
-// The order of the axes of `original` that gives the elements of `copy`.
+// The permutation that transposes `original` into the elements of `copy`, if there is one.
 std::optional<Perm> order_that_gives(const Tensor& original, const Tensor& copy) {
   if (have_same_bytes(original, copy)) return Perm::identity(original.rank());
   Ints axes = axis_range(0, original.rank());
@@ -72,7 +71,7 @@ std::optional<Perm> order_that_gives(const Tensor& original, const Tensor& copy)
   return std::nullopt;
 }
 
-// Whether the target takes the users of `copy` as well with `derived` in its place.
+// Whether replacing `copy` by `derived` leaves every legal user of `copy` legal.
 bool may_stand_in(Value derived, Value copy, const LowerOptions& options) {
   return !options.why_illegal || std::ranges::all_of(copy.users(), [&](const Node* user) {
     Node changed = *user;
@@ -81,8 +80,8 @@ bool may_stand_in(Value derived, Value copy, const LowerOptions& options) {
   });
 }
 
-// OpenVINO would merge the Transpose of a square matrix into its MatMul, and then take the weights that it has packed
-// for the other orientation. A further axis keeps it from that.
+// OpenVINO would fuse the Transpose of a square matrix into its MatMul, and then reuse the weights that it packed for
+// the other orientation. An extra leading axis prevents the fusion.
 Value transposed(Builder& b, Value x, const Perm& perm, const Format& format, const LowerOptions& options) {
   const std::string_view gap = format.exporter->square_transpose_gap;
   if (gap.empty() || !options.has_gap(gap) || perm.apply(x.shape()) != x.shape()) {
@@ -101,7 +100,7 @@ bool derive(const Constant& copy, const Constant& original, const Perm& perm, co
             const LowerOptions& options) {
   Builder b;
   b.set_sources(copy.value.users().front()->sources);
-  // By now the scales are in other nodes, and the ones in the type would only stop the axes from moving.
+  // After lowering, other nodes hold the scales. Those left in the type would only block the Transpose or Reshape.
   ValueData& stored = original.value.data();
   stored.constant = stored.constant.with_quantization({});
   stored.type = stored.constant.type();

@@ -2,14 +2,15 @@
 
 #include "formats/common/lower.h"
 
-// Undoes the copies of shared weights that passes and spellings have made. Both work on a lowered model.
+// Passes and lowering patterns copy weights that several layers share. These two functions remove such copies from a
+// lowered model, so that the file does not grow.
 namespace opfit {
 
-// Equal copies become one value within a graph. Between graphs they share their elements, and writers store those once.
+// Equal copies in one graph become one value. Copies in different graphs share a buffer, which writers store once.
 void merge_weight_copies(Model& model);
 
-// A copy with its axes in another order or shape is computed from the first, by core nodes that are yet to be lowered.
-// Runtimes fold those when they load the model. Returns whether there was such a copy.
+// Replaces a transposed or reshaped copy by a Transpose or Reshape of the original, which runtimes fold when they load
+// the model. Returns whether it added such nodes; they are core nodes, and must still be lowered.
 bool derive_weight_copies(Model& model, const Format& format, const LowerOptions& options);
 
 }  // namespace opfit

@@ -9,7 +9,7 @@ Value by_head(Builder& b, const Node& n, Value x, std::string_view heads_attribu
   return x.rank() == 4 ? x : split_heads(b, x, positive_attribute(n, heads_attribute));
 }
 
-// Which keys each query may see, by their positions; null if all.
+// A boolean mask of the keys that each query may attend to, judging by position. Null if all are visible.
 Value visible_keys(Builder& b, const Node& n, Dim queries, Dim keys) {
   const Value lengths = n.optional_input(6) ? b.along_axis(n.input(6), 0, 4) : Value();
   const Value offset = lengths ? b.minus(lengths, b.dim(queries)) : b.dim(n.optional_input(4) ? n.input(4).dim(2) : 0);
@@ -23,7 +23,7 @@ Value visible_keys(Builder& b, const Node& n, Dim queries, Dim keys) {
   return visible;
 }
 
-// What is added to the scores; null if nothing.
+// The additive mask for the attention scores, or null if there is none.
 Value attention_bias(Builder& b, const Node& n, Value scores) {
   const Dim keys = scores.dim(3);
   const Value zero = b.like(scores, 0);
@@ -86,7 +86,8 @@ Outcome import_flex_attention(Builder& b, const Node& n) {
   return b.cast(b.matmul(weights, with_heads(b, b.cast(n.input(2), precise), query.dim(1))), n.input(0).dtype());
 }
 
-// One token. Each of `token` is [B, heads, 1, size]: query, key, value, and the decay and the rate where there are any.
+// Advances the state by one token. `token` holds the query, key and value, then the decay if `decays` and the update
+// rate if `corrects`. Each is [B, heads, 1, size].
 Values linear_attention_step(Builder& b, Value state, const Values& token, bool decays, bool corrects) {
   const auto column = [&](Value row) { return b.transpose(row, {0, 1, 3, 2}); };
   const Shape shape = state.shape();

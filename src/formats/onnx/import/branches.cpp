@@ -13,10 +13,11 @@ namespace {
 
 constexpr const char* kThen = "then_branch";
 constexpr const char* kElse = "else_branch";
-constexpr const char* kTaken = "#taken";    // the branch that stands for the whole If
-constexpr const char* kNumber = "#number";  // asks an uneven If to make itself known
+constexpr const char* kTaken = "#taken";  // an attribute of an If: the branch to inline in its place
+constexpr const char* kNumber = "#number";  // an attribute of an If: its number, to throw in UnevenIf
 
-// Not a Refusal, so that it ends the whole trial.
+// Thrown by a numbered If whose branches give results of different ranks. It is not a Refusal, so it aborts the whole
+// tentative import.
 struct UnevenIf : std::exception {
   explicit UnevenIf(int64_t place) : number(place) {}
   int64_t number;
@@ -91,7 +92,7 @@ Outcome import_if(Builder& b, const Node& n) {
     try {
       const Values results = b.branch(condition, arguments.pack(b, captures), maker(kThen), maker(kElse));
       return packing->unpack(b, n, results);
-    } catch (const Repacked&) {  // the first branch must give its sequences in the wider form too
+    } catch (const Repacked&) {  // build again, so that the first branch also uses the wider packing
     }
   }
 }

@@ -6,9 +6,9 @@ namespace opfit::onnx::importing {
 
 Outcome import_if(Builder& b, const Node& n);
 
-// Core values have one rank, but the branches of an If may give two: PyTorch exports squeeze() so. Where the layers
-// after it are valid for only one of them, the source cannot run with the other either, and that one is marked to be
-// taken. Returns what the user must be told.
+// A core value has a single rank, but the branches of an If may give different ranks: that is how PyTorch exports
+// squeeze(). If the later layers are valid for only one branch, the source model cannot run the other either, so the If
+// is marked to always take the valid one. Returns notes for the user.
 Strings settle_uneven_branches(Graph& graph);
 
 }  // namespace opfit::onnx::importing

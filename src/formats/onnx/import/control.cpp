@@ -39,7 +39,8 @@ class LoopImporter {
     for (size_t i = 0; i < initial_.size(); ++i) is_scanned_.push_back(is_only_appended_to(i));
   }
 
-  // First with as many sequences scanned as may be, which keeps the body's sizes fixed.
+  // Starts by treating as many sequences as possible as scan outputs, which keeps the sizes in the body static. Retries
+  // with a sequence as loop-carried state if that fails.
   Values import_ops() {
     for (;;) {
       Packing packing(carried_among(initial_));
@@ -55,8 +56,8 @@ class LoopImporter {
     return holding_of(initial_[i]) == Holding::elements && tensors_of(initial_[i]).empty();
   }
 
-  // A sequence that starts empty, and that each trip only appends to, is a scanned value if its elements have one
-  // shape.
+  // Whether state `i` is a sequence that starts empty and that each iteration only appends to. It can then be a scan
+  // output, provided that its elements all have one shape.
   bool is_only_appended_to(size_t i) const {
     const Value result = graph_.outputs()[i + 1].value;
     const Node* user = graph_.inputs()[i + 2].value.only_user();
@@ -72,7 +73,7 @@ class LoopImporter {
     return carried;
   }
 
-  // (go on, state..., scanned...)
+  // Imports one iteration. Returns (condition, state..., scan outputs...).
   Values trip(Builder& body, Value number, const Values& state, const Values& captured) const {
     Values inputs{as_declared(body, number, graph_.inputs()[0]),
                   as_declared(body, body.scalar(1, DType::boolean), graph_.inputs()[1])};
@@ -81,7 +82,8 @@ class LoopImporter {
     return import_body(body, graph_, inputs, find_converter);
   }
 
-  // Later trips may read from a sequence that starts empty. The first trip shows what it will hold.
+  // Later iterations may read from a sequence that starts empty. Importing the first one on the side shows its element
+  // type.
   void learn_element_types(Packing& packing) const {
     bool is_needed = false;
     for (size_t i = 0; i < initial_.size(); ++i) is_needed = is_needed || (starts_empty(i) && !is_scanned_[i]);
@@ -91,7 +93,8 @@ class LoopImporter {
     if (first) packing.widen(carried_among(part(first.values, 1, std::ssize(first.values))));
   }
 
-  // (carried..., stacks of the scanned sequences..., scanned...). Nothing if the packing had to be widened.
+  // Builds the loop. Returns (carried values..., stacked scanned sequences..., scan outputs...), or nothing if
+  // `packing` had to be widened and the caller must try again.
   std::optional<Values> try_with(Packing& packing) const try {
     const Values carried = packing.pack(b_, carried_among(initial_));
     const Packing captures(captured_);
@@ -119,7 +122,8 @@ class LoopImporter {
     return std::nullopt;
   }
 
-  // The Loop's outputs. Nothing if a sequence has elements of different shapes, and must be carried after all.
+  // Turns the results of try_with into the Loop's outputs. Returns nothing if a scanned sequence turns out to have
+  // elements of different shapes; it is then marked as loop-carried for the next attempt.
   std::optional<Values> with_scanned_sequences(const Values& results) {
     auto carried = results.begin();
     auto stack = carried + std::ranges::count(is_scanned_, false);

@@ -9,7 +9,7 @@ using Import = Outcome (*)(Builder& b, const Node& n);
 struct CheckedConverter {
   std::string_view op;  // outside the default domain, "domain:Type"
   Import import_ops;
-  std::string_view attributes = {};  // those that `import_ops` heeds, between spaces; any other is refused
+  std::string_view attributes = {};  // space-separated names that the converter handles; any other is refused
 };
 
 using CheckedConverters = std::vector<CheckedConverter>;
@@ -36,7 +36,7 @@ CheckedConverters transformer_fusion_ops();
 
 const OpConverter* find_converter(const Node& n);
 
-// What several families share.
+// Helpers that the op converters of several families share.
 Value activation(Builder& b, std::string_view name, Value x, const Floats& parameters);
 size_t parameter_count(std::string_view activation_name);
 Value average_pool(Builder& b, const Node& n, Value x);
@@ -45,7 +45,7 @@ Value gemm(Builder& b, const Node& n, Value left, Value right, Value addend);
 Value softmax(Builder& b, Value x, int64_t axis, bool flattens, bool log = false);
 Shape split_sizes(Dim size, Dim piece, int64_t count);  // the last piece takes what is left
 
-// Works on the file's own nodes, before they are imported.
+// Turns dynamically quantized products back into float ones with quantized weights. Runs on ONNX nodes, before import.
 void fuse_dynamic_quantization(Graph& graph, bool stays_in_onnx);
 
 }  // namespace opfit::onnx::importing

@@ -70,7 +70,7 @@ Outcome import_causal_conv(Builder& b, const Node& n) {
   return outputs_of(n, {y, b.slice(padded, 2, x.dim(2), history)});
 }
 
-// Each block is laid down by a transposed convolution whose kernels are one-hot.
+// Col2Im is a transposed convolution with one-hot kernels, which puts each block in its place.
 Outcome import_col2im(Builder& b, const Node& n) {
   const Value columns = n.input(0);
   require_rank(columns, 3);

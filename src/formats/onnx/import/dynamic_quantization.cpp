@@ -1,6 +1,7 @@
-// Finds products whose input is quantized on the fly, and turns them back into float ones with quantized weights:
-//   x -> DynamicQuantizeLinear -> ConvInteger or MatMulInteger -> Cast -> Mul by (x's scale * the weights' scale)
-//   x -> DynamicQuantizeLinear -> MatMulIntegerToFloat
+// Finds convolutions and matrix products whose input is quantized at run time, and turns them back into float ones with
+// quantized weights. The two patterns are:
+// x -> DynamicQuantizeLinear -> ConvInteger or MatMulInteger -> Cast -> Mul by (x's scale * the weights' scale)
+// x -> DynamicQuantizeLinear -> MatMulIntegerToFloat
 
 #include "formats/onnx/import/converters.h"
 #include "formats/onnx/import/operands.h"
@@ -15,7 +16,7 @@ const Node* made_by(Value x, std::string_view type) {
   return producer && producer->domain.empty() && producer->type == type ? producer : nullptr;
 }
 
-// The float tensor that these three are the dynamic quantization of; null if they are not.
+// If these are the three outputs of one DynamicQuantizeLinear, its float input. Otherwise null.
 Value float_source(Value stored, Value scale, Value zero_point) {
   const Node* quantizer = made_by(stored, "DynamicQuantizeLinear");
   return quantizer && quantizer->outputs == Values{stored, scale, zero_point} ? quantizer->input(0) : Value();

@@ -59,14 +59,14 @@ Outcome import_dropout(Builder& b, const Node& n) {
 }
 
 Value cast(Builder& b, Value x, DType to) {
-  // However large, compressed weights become plain ones.
+  // Widen float16 weights here, lazily, since constant folding would skip large ones.
   if (x.is_constant() && x.dtype() == DType::float16 && to == DType::float32) {
     const Value wide =
         b.constant(Tensor::deferred(x.type().with_dtype(to), [half = x.constant()] { return half.real(); }), x.name());
     inherit_sharing(x, wide);
     return wide;
   }
-  // 8-bit weights that are scaled by hand stay 8-bit.
+  // 8-bit weights that the model dequantizes with its own Cast and Mul become a Dequantize, so that they stay 8-bit.
   constexpr int64_t kManyWeights = 1024;
   const bool are_bytes = x.dtype() == DType::int8 || x.dtype() == DType::uint8;
   if (x.is_constant() && are_bytes && to == DType::float32 && x.constant().count() >= kManyWeights) {
@@ -124,7 +124,7 @@ Outcome import_clip(Builder& b, const Node& n) {
   const std::optional<double> least = low ? known_scalar(low) : n.attributes.number("min", -kInfinity);
   const std::optional<double> most = high ? known_scalar(high) : n.attributes.number("max", kInfinity);
   if (x.is_float() && least && most) {
-    // Exporters write the largest float for a side that is open.
+    // Exporters write the largest float to mean that there is no bound.
     constexpr double kLargest = std::numeric_limits<float>::max();
     const bool is_single = x.dtype() == DType::float32;
     return b.clip(x, is_single && *least == -kLargest ? -kInfinity : std::min(*least, *most),
@@ -159,7 +159,7 @@ Outcome import_expm1(Builder& b, const Node& n) {
   return b.cast(b.select(b.less(x, kInfinity), result, x), n.input(0).dtype());  // fast kernels lose infinity and NaN
 }
 
-// The activations that recurrent and fused ops name too.
+// Activations that are ops of their own, and that recurrent and fused ops also name in their attributes.
 struct Activation {
   std::string_view name;
   size_t parameters;
@@ -288,7 +288,7 @@ CheckedConverters elementwise_ops() {
       {"BitwiseNot", import_unary<UnaryFn::bit_not>},
       {"BitwiseOr", import_binary<BinaryFn::bit_or>},
       {"BitwiseXor", import_binary<BinaryFn::bit_xor>},
-      {"Cast", import_cast, "to saturate round_mode"},  // the last two concern float8 alone
+      {"Cast", import_cast, "to saturate round_mode"},  // the last two apply only to float8
       {"CastLike", import_cast_like, "saturate round_mode"},
       {"Ceil", import_unary<UnaryFn::ceil>},
       {"Celu", import_celu, "alpha"},

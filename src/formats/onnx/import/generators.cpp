@@ -43,7 +43,7 @@ Outcome import_eye_like(Builder& b, const Node& n) {
   return b.cast(b.equal(diagonal, positions(b, x.dim(1), 1, 2)), dtype);
 }
 
-// The size or whole number that a scalar is known to hold, even as a float.
+// The symbolic size or integer that a scalar is known to hold, even if its dtype is float.
 std::optional<Dim> whole_number(Value x) {
   if (x.is_float() && x.made_by<Cast>()) return whole_number(x.producer()->input(0));
   if (x.is_float() && x.is_constant()) {
@@ -65,7 +65,7 @@ Dim range_length(Builder& b, Value start, Value limit, Value delta) {
     return single_dim(
         b, b.maximum(b.unary(UnaryFn::neg, b.binary(BinaryFn::floor_div, b.minus(start, limit), delta)), 0), true);
   }
-  // Runtimes divide in float64. Some targets lack that, so it is kept for constants.
+  // Runtimes divide in float64. Some targets lack float64, so it is used only where the division folds to a constant.
   const Value distance = b.minus(limit, start);
   const DType dtype = distance.is_constant() && delta.is_constant() ? DType::float64 : start.dtype();
   return single_dim(b, b.maximum(b.unary(UnaryFn::ceil, b.divide(b.cast(distance, dtype), b.cast(delta, dtype))), 0),

@@ -7,9 +7,9 @@ namespace opfit::onnx::importing {
 
 Value split_heads(Builder& b, Value x, int64_t heads);  // from [batch, steps, heads * head size]
 Value join_heads(Builder& b, Value x);
-// Where several query heads share one of keys or values, each is repeated for its group.
+// For grouped-query attention: repeats each key or value head until there are `heads` of them.
 Value with_heads(Builder& b, Value x, Dim heads);
-// Times `scale`; a scale of 0 stands for 1 / sqrt(head size).
+// Multiplies by `scale`, or by 1 / sqrt(head size) if `scale` is 0.
 Value scaled_for_heads(Builder& b, Value x, double scale, Dim head_size);
 Value similarity(Builder& b, const Node& n, Value query, Value key);
 

@@ -40,7 +40,8 @@ const std::map<std::string_view, Entry>& entries() {
 
 std::string full_name(const Node& n) { return n.domain.empty() ? n.type : n.domain + ":" + n.type; }
 
-// A name that starts with # is opfit's own, and one with two underscores a remark that ONNX allows on any node.
+// Whether an attribute is safe to import with this converter. Besides those that it lists, names that start with # are
+// opfit's own, and those that start with two underscores are annotations that ONNX allows on any node.
 bool is_heeded(const CheckedConverter& converter, const std::string& attribute) {
   if (attribute.starts_with(kVerbatim)) return false;
   return attribute.starts_with('#') || attribute.starts_with("__") ||
@@ -68,7 +69,7 @@ bool widens_half_weights(const Node& n) {
   return x.is_constant() && x.dtype() == DType::float16 && x.rank() > 1 && type && *type == kFloat;
 }
 
-// Of a DFT, whose first axis is the batch.
+// Whether a DFT node's length may be dynamic. The first axis is the batch, and does not count.
 bool has_dynamic_length(const Node& n) {
   const Value x = n.optional_input(0);
   if (const Value length = n.optional_input(1); length && !length.is_constant()) return true;
@@ -81,7 +82,8 @@ const OpConverter* find_converter(const Node& n) {
   static constexpr OpConverter kKept{"", import_checked, true};
   const auto found = entries().find(full_name(n));
   if (found == entries().end()) return nullptr;
-  // As a matrix product, a DFT of dynamic length would compute its basis on each run.
+  // These are better left as ONNX nodes. A DFT of dynamic length would recompute its matrix on each run, and a random
+  // op would give other numbers.
   const bool stays = (full_name(n) == "DFT" && has_dynamic_length(n)) || has_own_random_sequence(n);
   return stays ? &kKept : &found->second.checked;
 }

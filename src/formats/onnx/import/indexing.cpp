@@ -83,7 +83,7 @@ Outcome import_reverse_sequence(Builder& b, const Node& n) {
                            n.attributes.integer("time_axis", 0));
 }
 
-// -> (the values in rising order, where each came from)
+// Returns (the values in ascending order, their original indices).
 Values sorted(Builder& b, Value vector) { return b.add_all(TopK{.k = vector.dim(0), .largest = false}, {vector}); }
 
 // Sorts, and keeps each element that differs from the one before.

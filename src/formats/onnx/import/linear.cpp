@@ -51,7 +51,7 @@ Outcome import_grouped_matmul(Builder& b, const Node& n) {
 
 Outcome import_einsum(Builder& b, const Node& n) { return einsum(b, n.attributes.text("equation"), n.inputs); }
 
-// Laplace's expansion of the rows from `row` on, over the given columns.
+// The determinant of the submatrix with the rows from `row` on and the given columns, by Laplace expansion.
 Value minor_of(Builder& b, Value x, int64_t row, const Ints& columns) {
   Value sum;
   for (size_t i = 0; i < columns.size(); ++i) {

@@ -8,7 +8,8 @@
 namespace opfit::onnx::importing {
 namespace {
 
-// Any entry that only running can tell may turn out to be 0 or -1, so the graph itself must resolve them.
+// The shape of a Reshape whose pattern is computed at run time. Any unknown entry may turn out to be 0 or -1, so the
+// graph must resolve those itself.
 Shape resolved_at_run_time(Builder& b, Value x, Value wanted, bool zero_copies) {
   const Value sizes = resolved_pattern(b, x, wanted, zero_copies);
 
@@ -74,7 +75,7 @@ Outcome import_transpose(Builder& b, const Node& n) {
 Outcome import_concat(Builder& b, const Node& n) {
   Values parts;
   for (size_t i = 0; i < n.inputs.size(); ++i) {
-    // PyTorch lets an empty vector stand beside tensors of any rank.
+    // PyTorch allows an empty 1-D tensor to be concatenated with tensors of any rank.
     if (n.input(i).shape() != Shape{0}) parts.push_back(n.input(i));
   }
   if (parts.empty()) return n.input(0);
@@ -93,7 +94,7 @@ Outcome import_split(Builder& b, const Node& n) {
   return b.split(x, axis, sizes);
 }
 
-// Exporters write a huge number for a bound that is open.
+// Resolves ONNX's bounds for one axis. Exporters write a huge number to mean that there is no bound.
 Range slice_range(Dim start, Dim end, int64_t step, Dim size) {
   const int64_t huge = highest(DType::int32);
   require(step != 0, "a step is 0");
@@ -103,9 +104,9 @@ Range slice_range(Dim start, Dim end, int64_t step, Dim size) {
     if (!size.is_known() && (open_above ? given.value() >= huge : given.value() <= -huge)) return std::nullopt;
     return std::clamp(given.value(), -huge * huge, huge * huge);
   };
-  // Going backwards, a start before the first element means that element; in NumPy it would mean none.
+  // With a negative step, ONNX clamps a start before the first element to that element. NumPy would select nothing.
   if (step < 0 && start.is_known() && start.value() < -1) start = max(std::max(start.value(), -huge * huge) + size, 0);
-  // ONNX Runtime takes the largest integers for an open end in either direction.
+  // ONNX Runtime reads the largest int32 or int64 as "to the end", whatever the sign of the step.
   const bool is_open = end == huge || end == highest(DType::int64);
   return Range::resolve(bound(start, step < 0), is_open ? std::nullopt : bound(end, step > 0), step, size);
 }
@@ -118,7 +119,7 @@ Outcome import_slice(Builder& b, const Node& n) {
     if (n.attributes.has(name)) return to_shape(n.attributes.integers(name));
     Shape values;
     for (const Value part : concatenated_parts(n.input(input))) {
-      // Going backwards, an open end is the lowest integer, which has no negative.
+      // With a negative step, "to the end" is the lowest integer, which overflows when negated.
       const bool may_overflow = goes_back && !known_dims(part);
       values = joined(std::move(values),
                       b.to_dims(may_overflow ? b.maximum(part, -static_cast<double>(highest(DType::int32))) : part));
@@ -176,7 +177,8 @@ Outcome import_center_crop_pad(Builder& b, const Node& n) {
   return b.pad(x, before, after);
 }
 
-// The withdrawn op. Its border is left, top, right, bottom; its scale, if given, the height and width to keep.
+// The experimental Crop op, since removed from ONNX. `border` is left, top, right, bottom. `scale`, if given, is the
+// height and width to keep.
 Outcome import_crop(Builder& b, const Node& n) {
   const Value x = n.input(0);
   require_rank(x, 4);

@@ -20,8 +20,8 @@ Value per_channel(Builder& b, Value x, Value scale, Value bias) {
 
 Value mean_square(Builder& b, Value x, const Ints& axes) { return b.reduce(ReduceFn::mean, b.times(x, x), axes); }
 
-// In training mode the statistics are those of the input itself. That is also how PyTorch standardizes a kernel.
-// -> (normalized, running mean, running variance)
+// In training mode the statistics are those of the input itself. PyTorch also exports weight standardization this way.
+// Returns (normalized, running mean, running variance).
 Outcome import_training_batch_norm(Builder& b, const Node& n) {
   const Value x = n.input(0);
   require_least_rank(x, 2);
@@ -66,7 +66,7 @@ Outcome import_group_norm(Builder& b, const Node& n) {
   return per_channel(b, b.reshape(normal, x.shape()), n.input(1), n.input(2));
 }
 
-// -> (normalized, mean, 1 / deviation). The last two cost nothing unless they are used.
+// Returns (normalized, mean, 1 / standard deviation). The last two are removed as dead code if unused.
 Values standardized(Builder& b, Value x, const Ints& axes, float epsilon) {
   const Value wide = widened(b, x);
   const Value mean = b.reduce(ReduceFn::mean, wide, axes);
@@ -74,7 +74,7 @@ Values standardized(Builder& b, Value x, const Ints& axes, float epsilon) {
   return {b.add(Normalize{axes, epsilon}, x), mean, inverse};
 }
 
-// -> (normalized, 1 / root mean square)
+// Returns (normalized, 1 / root mean square).
 Values rms_normalized(Builder& b, Value x, const Ints& axes, float epsilon) {
   const Value wide = widened(b, x);
   const Value inverse = b.unary(UnaryFn::rsqrt, b.plus(mean_square(b, wide, axes), epsilon));

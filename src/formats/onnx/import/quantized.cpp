@@ -46,7 +46,7 @@ Outcome import_dynamic_quantize(Builder& b, const Node& n) {
   return outputs_of(n, {quantized(b, x, {scale, zero_point}, DType::uint8), scale, b.cast(zero_point, DType::uint8)});
 }
 
-// An operator's input, which is followed by its scale and zero point.
+// Dequantizes the input at `index` of a QLinear op. The next two inputs are its scale and zero point.
 Value real_input(Builder& b, const Node& n, size_t index, int64_t axis = 1) {
   return dequantized(b, n.input(index), scaling_at(n, index + 1, axis));
 }
@@ -56,7 +56,7 @@ Value stored_output(Builder& b, const Node& n, Value real, size_t scale_input, s
   return quantized(b, real, scaling, (scaling.zero_point ? scaling.zero_point : n.input(like_input)).dtype());
 }
 
-// A bias counts in the product of the other two inputs' scales.
+// Dequantizes the bias, whose scale is the input's scale times the weights' scale.
 Value real_bias(Builder& b, const Node& n, size_t index) {
   return dequantized(b, n.input(index), {.scale = b.times(n.input(1), n.input(4)), .axis = -1});
 }
@@ -135,8 +135,9 @@ Value centered_weights(Builder& b, Value stored, Value zero_point, int64_t axis)
   return is_fixed ? dequantized(b, stored, {b.scalar(1), zero_point, axis}) : centered(b, stored, zero_point, axis);
 }
 
-// Sums of `terms` products of numbers within 255 of zero, as int32. Runtimes multiply floats, which are exact below
-// 2^24, so the input is taken a few bits at a time.
+// Computes an integer convolution or matrix product exactly, as int32. Each result is a sum of `terms` products of
+// numbers in [-255, 255]. `multiply` works in float32, which is exact only up to 2^24, so `x` is split into digits that
+// are small enough, and the partial results are added as integers.
 Value exact_product(Builder& b, Value x, Dim terms, const std::function<Value(Value)>& multiply) {
   constexpr int64_t kLargest = 255;
   require(terms.is_known() && terms.value() <= 1 << 15, "each sum has {} terms; a fixed number up to 32768 is allowed",
@@ -185,7 +186,7 @@ Outcome import_matmul_integer_to_float(Builder& b, const Node& n) {
   return plus_bias(b, b.cast(b.matmul(left, right), n.input(2).dtype()), given_input(n, 6));
 }
 
-// [rows, bytes] as [rows, count] of uint8, the lowest bits of each byte first.
+// Unpacks [rows, bytes] into uint8 [rows, count]. Each byte holds fields of `bits` bits, the lowest first.
 Value unpacked(Builder& b, Value bytes, int64_t rows, int64_t count, int64_t bits) {
   const Value x = b.reshape(bytes, {rows, -1});
   Values fields;

@@ -11,7 +11,8 @@ Value from(Builder& b, Value x, Dim first) { return b.slice(x, 0, first, x.dim(0
 
 Value flattened(Builder& b, Value x) { return b.reshape(x, {x.type().count()}); }
 
-// Not a slice: LiteRT checks the shapes in a branch that is not taken, where the row may not exist.
+// Uses Gather and not Slice, because LiteRT checks shapes even in a branch that is not taken, where the row may not
+// exist.
 Value row_of(Builder& b, const RaggedList& list, Dim index) { return b.gather(list.table, b.dim(index, kIndex), 0); }
 
 // Where the element at `position` starts in the data, which is where the one before it ends.
@@ -29,18 +30,18 @@ Shape shape_at(Builder& b, const RaggedList& list, Dim position) {
   return shape;
 }
 
-// Rows of the table, for elements that have moved by `distance` in the data.
+// Adds `distance` to the end offsets in these table rows, for elements that have moved in the data.
 Value moved(Builder& b, Value rows, Dim distance) {
   Shape change(rows.dim(1).value(), 0);
   change[0] = distance;
   return b.plus(rows, b.dims(change, kIndex));
 }
 
-// Pieces that lie side by side along one axis of a tensor. The tensor is seen as [outer, total, inner].
+// A split of one axis of a tensor into consecutive pieces. The tensor is viewed as [outer, total, inner].
 struct Pieces {
   Pieces(Builder& b, Value given_lengths, Dim total)
       : lengths(given_lengths), starts(b.add(CumSum{.exclusive = true}, lengths)) {
-    // Counting the pieces that have started by each place also skips the empty ones.
+    // The owner of an index is the number of pieces that start at or before it, less one. This skips empty pieces.
     const Value marks =
         b.add(ScatterND{.combine = Combine::add},
               {b.full({total + 1}, 0, kIndex), b.unsqueeze(starts, {1}), b.full(lengths.shape(), 1, kIndex)});
@@ -49,10 +50,10 @@ struct Pieces {
 
   Value lengths;
   Value starts;
-  Value owners;  // for each place along the axis, the piece that has it
+  Value owners;  // for each index along the axis, the piece that contains it
 };
 
-// For each row of `inner` numbers of the joined tensor, that row's place in the list's data.
+// For each row (of `inner` elements) of the concatenated tensor, the index of that row in the list's data.
 Value places_in_list(Builder& b, const Pieces& pieces, Dim outer, Dim total) {
   const Value start = b.gather(pieces.starts, pieces.owners, 0);
   const Value length = b.gather(pieces.lengths, pieces.owners, 0);
@@ -70,7 +71,7 @@ Value places_in_tensor(Builder& b, const Pieces& pieces, Dim outer, Dim total) {
   return b.plus(b.plus(start, within), b.times(block, b.minus(b.dim(total, kIndex), length)));
 }
 
-// `counts` has the size of each element, and `shapes` a row of its sizes.
+// Builds a list from its elements' data. `counts` has each element's number of values, and `shapes` its shape as a row.
 RaggedList list_of(Builder& b, Value contents, Value counts, Value shapes, const Ints& sizes) {
   const RaggedList start = RaggedList::empty(b, contents.dtype(), sizes);
   const Value ends = b.unsqueeze(b.plus(b.add(CumSum{}, counts), 1.0), {1});

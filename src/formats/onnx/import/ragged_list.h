@@ -6,12 +6,13 @@ namespace opfit::onnx::importing {
 
 constexpr int64_t kVaries = -1;  // in place of a size that is not one fixed number for all elements of a list
 
-// A list of tensors of one kind and rank, whose number and sizes only running can tell, held in two tensors.
-// Both start with a dummy entry, so that neither is ever empty, which the runtimes' loops cannot carry.
+// A list of tensors of one dtype and rank, whose number and shapes are known only at run time. It is stored as two
+// tensors. Both start with a dummy entry so that neither is ever empty, because runtimes' loops cannot carry empty
+// tensors.
 struct RaggedList {
   Value data;   // each element flattened, one after another
   Value table;  // int32, with a row for each element: where it ends in `data`, and then its sizes
-  Ints sizes;   // what all elements have in common
+  Ints sizes;  // for each axis, the size that all elements share, or kVaries
 
   static RaggedList empty(Builder& b, DType dtype, Ints sizes);
   static RaggedList of_rows(Builder& b, Value stack);

@@ -46,7 +46,7 @@ Values random_dropout(Builder& b, const Node& n) {
   const Value x = n.input(0);
   const auto as_float = [&](Value scalar) { return b.cast(b.reshape(scalar, {}), DType::float32); };
   const Value asked = n.optional_input(1) ? as_float(n.input(1)) : b.scalar(kDefaultRatio);
-  const Value ratio = b.times(asked, as_float(n.input(2)));  // 0 outside training
+  const Value ratio = b.times(asked, as_float(n.input(2)));  // 0 unless in training mode
   const Value is_kept = b.less_equal(ratio, noise(b, Distribution::uniform, x.shape()));
   const Value factors = b.divide(b.cast(is_kept, DType::float32), b.minus(1.0, ratio));
   return {b.times(x, b.cast(factors, x.dtype())), is_kept};

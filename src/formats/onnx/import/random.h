@@ -10,7 +10,8 @@ CheckedConverters random_ops();
 Values random_dropout(Builder& b, const Node& n);
 
 bool is_seeded(const Node& n);
-// Whether a runtime draws other numbers for the node than for its core ops, so that ONNX should keep it as it is.
+// Whether importing the node would change the numbers that a runtime draws. If so, ONNX to ONNX keeps the node as it
+// is.
 bool has_own_random_sequence(const Node& n);
 
 }  // namespace opfit::onnx::importing

@@ -29,7 +29,8 @@ Strings usual_activations(Cell cell) {
   return cell == Cell::gru ? Strings{"Sigmoid", "Tanh"} : Strings{"Sigmoid", "Tanh", "Tanh"};
 }
 
-// Each activation takes from the lists of parameters only those that it has.
+// The activations of one direction. Each consumes an entry of activation_alpha or activation_beta only if it has that
+// parameter.
 std::vector<Gate> gates_of(const Node& n, Cell cell, int64_t direction) {
   const Strings usual = usual_activations(cell);
   const Strings given = n.attributes.texts("activations");
@@ -57,7 +58,7 @@ bool is_usual(const Direction& d) {
          !d.couples_input_and_forget && !d.peepholes && !d.lengths;
 }
 
-// The next state. `d` holds the values of the loop's body, with `x` already multiplied by its weights.
+// Computes the next state. `d` holds values of the loop's body, with `x` already multiplied by its weights.
 Values step(Builder& b, const Direction& d) {
   const Value h = d.state[0];
   const Dim hidden = d.r.dim(1);
@@ -90,7 +91,7 @@ Values step(Builder& b, const Direction& d) {
   return {b.times(gate(1, c), activation(b, d.gates[2].activation, c, d.gates[2].parameters)), c};
 }
 
-// -> (y, last state...), as the core op gives.
+// Builds the layer as a Loop, for variants that the core op lacks. Returns (y, final state...), as the core op does.
 Values as_loop(Builder& b, const Direction& d) {
   const Dim steps = d.x.dim(0);
   const auto in_order = [&](Value sequence) { return d.op.reverse ? b.reverse(sequence, 0) : sequence; };

@@ -44,7 +44,7 @@ Outcome import_log_sum(Builder& b, const Node& n) {
   return b.cast(b.unary(UnaryFn::log, reduced(b, n, ReduceFn::sum, as_real(b, n.input(0)))), n.input(0).dtype());
 }
 
-// What to take off before exp(). It is finite, since infinity minus infinity is no number.
+// The maximum to subtract before exp(), clamped to be finite, since infinity minus infinity is NaN.
 Value finite_shift(Builder& b, Value largest) {
   const double limit =
       largest.dtype() == DType::float64 ? std::numeric_limits<double>::max() : std::numeric_limits<float>::max();
@@ -78,14 +78,14 @@ Outcome import_cum_sum(Builder& b, const Node& n) {
   return b.add(CumSum{axis_input(n), n.attributes.flag("exclusive"), n.attributes.flag("reverse")}, n.input(0));
 }
 
-// Moves the elements `distance` places along, and fills the gap.
+// Shifts the elements `distance` places towards the end of `axis`, and fills the start with `fill`.
 Value shifted(Builder& b, Value x, int axis, int64_t distance, double fill) {
   Shape before(x.rank(), 0);
   before[axis] = distance;
   return b.slice(b.pad(x, before, Shape(x.rank(), 0), PadMode::constant, fill), axis, 0, x.dim(axis));
 }
 
-// Running totals under an associative operation, in as many steps as the length has bits.
+// An inclusive prefix scan under an associative operation, in log2(length) steps.
 Value running(Builder& b, Value x, int axis, double neutral, Value (*combine)(Builder&, Value, Value)) {
   require(x.dim(axis).is_known(), "the length of its axis must be fixed, not {}", x.dim(axis));
   require(x.dim(axis).value() <= limits::kTensorBytes, "its axis is too long");
@@ -104,7 +104,7 @@ Outcome import_cum_prod(Builder& b, const Node& n) {
   return reverse ? b.reverse(x, axis) : x;
 }
 
-// Infinities and NaN go around the arithmetic, where kernels would clamp or lose them.
+// log(exp(p) + exp(q)). Infinities and NaN bypass the arithmetic, where kernels would clamp or lose them.
 Value log_add_exp(Builder& b, Value p, Value q) {
   const Value larger = b.select(b.binary(BinaryFn::logical_or, b.less(p, q), b.unary(UnaryFn::is_nan, q)), q, p);
   const Value sum = b.plus(b.unary(UnaryFn::exp, b.minus(p, larger)), b.unary(UnaryFn::exp, b.minus(q, larger)));
@@ -116,7 +116,8 @@ Outcome import_log_cum_sum_exp(Builder& b, const Node& n) {
   return b.cast(running(b, widened(b, n.input(0)), axis_attribute(n, 0), -kInfinity, log_add_exp), n.input(0).dtype());
 }
 
-// Before opset 13, Softmax and its kin work on all the axes from `axis` on at once.
+// Applies a Softmax-like op along an axis. Before opset 13 (`flattens`), these ops treat all axes from `axis` on as
+// one.
 Value along(Builder& b, Value x, int64_t given_axis, bool flattens, const std::function<Value(Value, int)>& apply) {
   const int axis = resolve_axis(given_axis, x.rank());
   Ints wide;

@@ -11,7 +11,7 @@
 namespace opfit::onnx::importing {
 namespace {
 
-// What becomes of one axis.
+// How one axis is resized.
 struct Stretch {
   int axis = 0;
   Dim size;
@@ -57,7 +57,8 @@ Values elements(Builder& b, Value vector) {
   return result;
 }
 
-// Runtimes take floor(size * scale) in float32. A fraction stands for that if it gives the same for usual sizes.
+// The symbolic size of a scaled axis. Runtimes compute floor(size * scale) in float32. For a dynamic size, this looks
+// for a fraction that gives the same result at every size up to kLargestChecked, and returns nothing if there is none.
 std::optional<Dim> scaled_exactly(Dim size, float scale) {
   constexpr int64_t kLargestDenominator = 64;
   constexpr int64_t kLargestChecked = 8192;
@@ -118,7 +119,7 @@ Value cropped_and_resized(Builder& b, const Node& n, const Resize& how, Value x,
     if (size == x.dim(axis) && known_scalar(start) == 0.0 && known_scalar(end) == 1.0) continue;
     const auto real = [&](Dim dim) { return b.cast(b.dim(dim), DType::float32); };
     const Value last = real(x.dim(axis) - 1);
-    // A single cell reads the middle of the box.
+    // An output of size 1 samples the middle of the box.
     const Value cell = b.plus(positions(b, size, 0, 1, DType::float32), b.times(real(max(2 - size, 0)), 0.5));
     const Value span = b.divide(b.times(b.times(cell, b.minus(end, start)), last), real(max(size - 1, 1)));
     const Value place = b.plus(b.times(start, last), span);
@@ -129,7 +130,8 @@ Value cropped_and_resized(Builder& b, const Node& n, const Resize& how, Value x,
   return is_inside ? b.select(is_inside, x, n.attributes.number("extrapolation_value", 0)) : x;
 }
 
-// The core op leaves its first two axes alone, so two that do not change are put there, or made up.
+// The core op never resizes its first two axes. So two unchanged axes are moved to the front, or axes of size 1 are
+// added.
 Value resized(Builder& b, Resize op, Value x, const Stretches& stretches) {
   const auto stretch_of = [&](int64_t axis) {
     return std::find_if(stretches.begin(), stretches.end(), [&](const Stretch& s) { return s.axis == axis; });
@@ -185,7 +187,7 @@ Value stretched(Builder& b, const Node& n, const Resize& how, Stretches stretche
   return b.cast(x, dtype);
 }
 
-// Upsample, and Resize before opset 11, which rounds up where it shrinks.
+// Upsample, and Resize before opset 11, whose nearest mode rounds up when it downsamples.
 Outcome import_upsample(Builder& b, const Node& n) {
   const Value x = n.input(0);
   const Value scales =

@@ -9,7 +9,7 @@
 namespace opfit::onnx::importing {
 namespace {
 
-// Core ops take no 4-bit kinds, but their values already fill a byte each.
+// Core ops take no 4-bit dtypes, so such constants become 8-bit. In memory each value already occupies a byte.
 Value as_computable(Builder& b, Value x) {
   if (!x || is_computable(x.dtype())) return x;
   require(x.is_constant() && is_four_bit(x.dtype()),
@@ -47,7 +47,8 @@ Value spread(Builder& b, Value parameter, const Scaling& scaling, Value x) {
   return b.gather(parameter, b.divide(b.iota(x.dim(axis)), b.dim(scaling.block)), axis);
 }
 
-// Constant weights with a scale for each block, by way of a row for each block. Null for other forms.
+// Dequantizes blockwise-quantized constant weights, by reshaping them to one row for each block. Null for anything
+// else.
 Value dequantized_blocks(Builder& b, Value x, const Scaling& scaling) {
   if (scaling.block == 0 || !x.is_constant() || scaling.scale.rank() != x.rank()) return {};
   const int axis = resolve_axis(scaling.axis, x.rank());
@@ -61,7 +62,7 @@ Value dequantized_blocks(Builder& b, Value x, const Scaling& scaling) {
 
 }  // namespace
 
-// Scales of blocks may be negative or zero, which no encoding allows, so they are multiplied in.
+// Block scales may be negative or zero, which a quantized type does not allow, so they are applied with a Mul.
 Value dequantized_rows(Builder& b, Value stored, Value scales, Value zero_points) {
   Shape shape = stored.shape();
   shape.back() = 1;

@@ -29,13 +29,13 @@ Value held(Builder& b, const Node& n, Holding holding, std::string_view type, co
   return sequence;
 }
 
-// Whether the holder is an ONNX node that makes just the sequence that it stands for.
+// Whether the holder is a valid ONNX node that produces exactly its sequence, so that it can stay in an ONNX file.
 bool can_be_written(const Node& holder) {
   if (holder.type == kNoElements) return !holder.sources.empty() && holder.sources[0]->op == kNoElements;
   return holding_of(holder.output()) != Holding::ragged;
 }
 
-// The kind and the common sizes of a sequence's elements. Nothing if it is known to have none.
+// The dtype and the common sizes of a sequence's elements. Nothing if it is known to be empty.
 std::optional<std::pair<DType, Ints>> element_type(Value sequence) {
   const Values tensors = tensors_of(sequence);
   if (tensors.empty()) return std::nullopt;
@@ -106,7 +106,7 @@ Packing::Packing(const Values& values) {
     Form& form = forms_.emplace_back(Form{.holding = holding_of(x)});
     if (form.holding == Holding::tensor) continue;
     form.tensors = tensors_of(x).size();
-    // Elements of different ranks can pass as they are, but never as a RaggedList.
+    // Ignore a refusal here: elements of different ranks can be passed as separate tensors, though not as a RaggedList.
     attempt([&] {
       if (const auto type = element_type(x)) std::tie(form.dtype, form.sizes) = *type;
       return Outcome::no_match();
@@ -126,7 +126,7 @@ bool Packing::widen(const Values& others) {
             "a value is a tensor on one path, and a sequence on another");
     const bool is_alike = form.holding == next.holding && form.tensors == next.tensors;
     if (is_alike && form.holding != Holding::ragged) {
-      // The tensors carry their own sizes. These are for the case that a later call needs a RaggedList.
+      // No repacking is needed. The sizes are tracked only in case a later call has to switch to a RaggedList.
       if (form.sizes.size() == next.sizes.size()) form.sizes = common_sizes(form.sizes, next.sizes);
       continue;
     }

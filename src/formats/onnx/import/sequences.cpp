@@ -15,7 +15,7 @@ Dim length_of(Value sequence) {
                                       : tensors[1].dim(0) - 1;
 }
 
-// A position counted from the start. With `beyond` at 1, the place after the last element is one too.
+// Resolves a position that may be negative. With `beyond` = 1, the position after the last element is valid too.
 Dim position_in(Builder& b, Value position, Dim length, int64_t beyond = 0) {
   const Value scalar = b.cast(b.reshape(position, {}), DType::int64);
   if (!scalar.is_constant()) {
@@ -47,7 +47,7 @@ Value equal_pieces(Builder& b, const Node& n, int axis, Dim count, Dim length) {
   return sequence_of_rows(b, n, b.transpose(rows, Perm::moving(rows.rank(), axis, 0)));
 }
 
-// A subgraph picks its pieces at run time, so it is better served by one tensor than by a value for each piece.
+// A subgraph indexes the sequence at run time, which is easier with one tensor than with a value for each element.
 bool is_read_by_subgraph(const Node& n) {
   return std::ranges::any_of(n.output().users(), [](const Node* user) { return !user->bodies.empty(); });
 }

@@ -14,7 +14,8 @@ namespace {
 
 constexpr std::string_view kIndices = "indices";
 
-// For the vendor's int8 engine and its GPU launches. The weights are stored as floats, so a float run needs none.
+// Attributes that only tune NVIDIA's int8 engine and its GPU launches. They are ignored: the weights are stored as
+// floats, and a float run does not need them.
 const Strings kHints = {"precision",
                         "output_precision",
                         "input_dynamic_range",
@@ -44,7 +45,7 @@ void require_only(const Node& n, const Strings& heeded) {
   }
 }
 
-// The input of the graph that holds the features, and the first layer that needs their sites.
+// Where sparse data enters the graph: the input that holds the features, and the first layer that needs their sites.
 struct Entrance {
   Value features;
   const Node* layer = nullptr;
@@ -66,7 +67,7 @@ Value input_called(const Graph& graph, std::string_view name) {
   return found == graph.inputs().end() ? Value() : found->value;
 }
 
-// Only the shape of a dense result tells the size of the batch.
+// The batch size, which the file gives only in the output shape of ScatterDense. 0 if there is none.
 int64_t frames_of(const Graph& graph) {
   for (const Node* node : graph.nodes()) {
     const Attribute* shape = is_op(*node, {"ScatterDense"}) ? node->attributes.find("output_shape") : nullptr;
@@ -76,7 +77,7 @@ int64_t frames_of(const Graph& graph) {
   return 0;
 }
 
-// Whether an output has a row for each of the caller's voxels, which must then keep their order.
+// Whether a model output is still sparse. Its rows then correspond to the caller's voxels, which must not be reordered.
 bool shows_rows(const Graph& graph, Value features) {
   ValueMap<bool> is_sparse{{features, true}};
   for (const Node* node : graph.nodes()) {
@@ -128,7 +129,7 @@ class SparseImporter {
           needs_sites(*node) || std::ranges::any_of(node->inputs, [&](Value x) { return sites_.contains(x); });
       if (!is_sparse && !(is_op(*node, {"Reshape", "Transpose"}) && node->attributes.has("dims"))) continue;
       const Outcome outcome = attempt([&] { return replace(*node, is_sparse); });
-      // What follows would lack its sites, whatever else is wrong with it.
+      // Stop at the first failure: the later layers would all fail for lack of sites.
       if (!outcome) return {Problem::at(*node, outcome.reason)};
     }
     return {};
@@ -195,7 +196,7 @@ class SparseImporter {
     return stencil;
   }
 
-  // Layers that do the same to the same sites share a link, whether or not they name it.
+  // Layers with the same input sites and the same stencil share a Link, whether or not they name the same rulebook.
   Link& link_for(Builder& b, const Node& n, const Sites& from) {
     const Stencil stencil = stencil_of(n, from.grid.rank());
     const bool is_submanifold = n.attributes.flag("subm");
@@ -269,7 +270,7 @@ class SparseImporter {
     return y;
   }
 
-  // The format only names the order of the coordinates, which the dense axes follow.
+  // The "format" attribute only names the order of the coordinates. The dense axes follow that order, whatever it is.
   Value scatter(Builder& b, const Node& n) const {
     require_only(n, {"format", "input_spatial_shape", "output_layout", "output_shape"});
     choice(n, "format", {"zyx", "xyz", "yx", "xy"});

@@ -7,7 +7,7 @@
 namespace opfit::onnx::importing {
 namespace {
 
-// The layers that ONNX Runtime's optimizer makes of a transformer.
+// The fused contrib ops that ONNX Runtime's transformer optimizer produces.
 
 void require_omitted_from(const Node& n, size_t first) {
   for (size_t i = first; i < n.inputs.size(); ++i) {

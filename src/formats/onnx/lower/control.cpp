@@ -1,7 +1,7 @@
 #include "formats/onnx/fields.h"
 #include "formats/onnx/lower/emit.h"
 
-// What a body does not take as an input of its own, it reads from outside by name.
+// The trailing inputs of these nodes are captures (kCaptures): ONNX subgraphs read those from the outer scope by name.
 namespace opfit::onnx {
 namespace {
 

@@ -66,7 +66,7 @@ const char* plain_name(UnaryFn fn) {
   }
 }
 
-// Activations that older opsets lack are written out as exporters do, since those are the forms that runtimes fuse.
+// Activations that older opsets lack are decomposed the way frameworks export them, since runtimes fuse those patterns.
 Value gelu_written_out(Builder& b, Value x, bool with_tanh) {
   const Value curve = with_tanh
                           ? b.unary(UnaryFn::tanh, b.times(b.plus(x, b.times(b.binary(BinaryFn::pow, x, 3), 0.044715)),
@@ -118,14 +118,15 @@ Outcome lower_clip(Lowering& b, const Clip& op, const Node& n) {
     return emit(b, "Clip", {x}, type, {{"min", op.low}, {"max", op.high}});
   }
   if (opset(b) >= 12 || (opset(b) == 11 && x.dtype() == DType::float32)) {
-    // A bound that is left out would be the largest finite number.
+    // Give both bounds: an omitted one defaults to the largest finite number, and would clip infinities.
     return compute(b, "Clip", {x, b.like(x, op.low), b.like(x, op.high)}, type);
   }
   if (op.low > -kInfinity) x = b.maximum(x, op.low);
   return op.high < kInfinity ? b.minimum(x, op.high) : x;
 }
 
-// ONNX broadcasts over missing leading axes, and runtimes fuse only scalars and biases that are written without them.
+// Drops leading axes of size 1, which ONNX's broadcasting supplies anyway. Runtimes fuse scalars and biases only if
+// they have none.
 Value without_leading_ones(Builder& b, Value x) {
   const Value original = x.made_by<Reshape>() ? x.producer()->input(0) : x;
   if (original != x && original.rank() < x.rank() && original.encoding() == x.encoding()) {
@@ -141,7 +142,7 @@ Value without_leading_ones(Builder& b, Value x) {
   return trimmed;
 }
 
-// One operand keeps the rank of the result.
+// Applies without_leading_ones to the operands, but leaves one at full rank so that the result keeps its rank.
 Values broadcast_operands(Builder& b, const Values& given) {
   Values operands;
   bool has_rank = false;
@@ -187,7 +188,7 @@ Value float_floor_mod(Builder& b, Value x, Value y) {
   return b.select(has_other_sign, b.plus(rest, y), rest);
 }
 
-// BitShift takes unsigned integers only. A negative number shifts right as its complement does.
+// BitShift takes only unsigned integers, so a negative x is shifted right as ~(~x >> amount).
 Value shift(Lowering& b, Value x, Value amount, bool left, const Type& type) {
   const Encoding wide{byte_size(x.dtype()) == 8   ? DType::uint64
                       : x.dtype() == DType::uint8 ? DType::uint8

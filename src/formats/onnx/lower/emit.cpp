@@ -35,7 +35,7 @@ struct Facts {
   int since = 1;
   DTypes later_kernels = 0;
   int later_since = 0;
-  bool keeps_dtype = true;  // its output has the kind of its data
+  bool keeps_dtype = true;  // its output has the dtype of its data inputs
 };
 
 Facts facts_of(std::string_view type) {
@@ -112,7 +112,7 @@ DTypes further_standard_dtypes(std::string_view type, int opset) {
   return (facts_of(type).kernels & kSingle) == kSingle ? kFloats : 0;
 }
 
-// The kinds that hold every value of this one, the cheapest first.
+// The dtypes that can represent every value of `dtype`, the cheapest first.
 std::vector<DType> wider_dtypes(DType dtype) {
   if (is_float(dtype)) return {DType::float32, DType::float64};
   if (byte_size(dtype) <= 2) return {DType::int32, DType::float32};

@@ -16,7 +16,7 @@
 namespace opfit::onnx {
 namespace {
 
-constexpr int64_t kSmallConstant = 16;  // elements: below this, it is a parameter of its op and no weight
+constexpr int64_t kSmallConstant = 16;  // a constant with fewer elements counts as an op's parameter, not as weights
 
 bool is_standard(const Node& node) { return node.dialect == kDialect && node.domain.empty(); }
 
@@ -30,7 +30,7 @@ Node standard_node(std::string type, int version, Values inputs, Attributes attr
   return node;
 }
 
-// The writer makes those that the file needs.
+// Removes Identity nodes. The writer adds back any that the file needs.
 void drop_identities(Graph& graph) {
   for (Node* node : graph.nodes()) {
     if (!is_standard(*node) || node->type != "Identity" || !node->input(0).type().is_complete()) continue;
@@ -40,7 +40,7 @@ void drop_identities(Graph& graph) {
   }
 }
 
-// Only these two changed their spelling after the default opset.
+// Moves every node to the model's final opset. Only the Reduce ops and GridSample changed form after the default one.
 void import_opset(Graph& graph, int opset) {
   for (Node* node : graph.nodes()) {
     if (!is_standard(*node) || node->version == opset) continue;
@@ -90,7 +90,7 @@ void split_if_whole(Graph& graph, const std::vector<Node*>& slices, int axis, co
   }
 }
 
-// Slices that share out one tensor between them become a Split.
+// Merges Slices that together partition one axis of a tensor into a Split.
 void join_slices(Graph& graph, const LowerOptions& options) {
   std::map<std::pair<size_t, int64_t>, size_t> places;
   std::vector<std::vector<Node*>> families;

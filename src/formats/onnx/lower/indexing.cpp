@@ -2,7 +2,7 @@
 
 #include "formats/onnx/lower/emit.h"
 
-// ONNX's indices always wrap, so `wraps` asks for nothing.
+// ONNX always accepts negative indices, so `wraps` needs no extra nodes.
 namespace opfit::onnx {
 namespace {
 
@@ -11,7 +11,7 @@ Outcome lower_gather(Lowering& b, const Gather& op, const Node& n) {
   return compute(b, "Gather", {n.input(0)}, n.output().type(), {{"axis", op.axis}}, {n.input(1)});
 }
 
-// GatherND has batch axes, and looks up the axis right after them.
+// Lowers a Gather with batch axes to GatherND, which has batch axes but indexes the axis right after them.
 Outcome lower_batched_gather(Lowering& b, const Gather& op, const Node& n) {
   if (op.batch_dims == 0) return Outcome::no_match();
   const Value x = b.transpose(n.input(0), Perm::moving(n.input(0).rank(), op.axis, op.batch_dims));

@@ -22,7 +22,7 @@ bool is_int8(const Node* node, std::string_view type) {
          zero_point.type().ranked && zero_point.rank() == 0;
 }
 
-// Puts `second` before the node that makes its input. Returns both, in their new order.
+// Swaps `second` with the node that produces its input. Returns both, in their new order.
 std::vector<Node*> swap_with_producer(Graph& graph, Node& second, const Shape& shape_between) {
   Node earlier = second;
   Node later = *second.input(0).producer();

@@ -4,12 +4,12 @@
 
 namespace opfit::onnx {
 
-// Lets each op that only moves elements, and that follows an 8-bit DequantizeLinear or precedes an 8-bit
-// QuantizeLinear, change places with it. The pairs then enclose the arithmetic, which is what runtimes fuse.
-// Left to do this itself, ONNX Runtime's optimiser breaks some models.
+// Moves data-movement ops to the 8-bit side of an adjacent DequantizeLinear or QuantizeLinear. The Q/DQ nodes then sit
+// right next to the arithmetic ops, which is the pattern that runtimes fuse. ONNX Runtime's optimiser would do this
+// itself, but breaks some models when it does.
 void move_in_int8(Graph& graph);
 
-// Whether a core value will come straight from a DequantizeLinear, once that has been done.
+// Whether a core value will be the direct output of a DequantizeLinear once move_in_int8 has run.
 bool is_dequantized(Value x);
 
 }  // namespace opfit::onnx

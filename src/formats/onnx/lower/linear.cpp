@@ -31,7 +31,8 @@ Outcome lower_gemm(Lowering& b, const MatMul& op, const Node& n) {
   return compute(b, "Gemm", n.inputs, n.output().type(), attributes);
 }
 
-// Only a Gemm is fused with its bias into one integer kernel.
+// Flattens the batch axes so that a quantized MatMul can be a Gemm. Only Gemm is fused with its bias into one integer
+// kernel.
 Outcome lower_quantized_batch_as_gemm(Lowering& b, const MatMul& op, const Node& n) {
   if (n.inputs.size() < 3 || n.input(0).rank() == 2 || n.input(1).rank() != 2 || !is_dequantized(n.input(0)) ||
       !n.input(0).type().is_static()) {

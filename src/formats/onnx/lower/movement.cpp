@@ -28,7 +28,8 @@ Outcome lower_reshape_by_axes(Lowering& b, const Reshape& op, const Node& n) {
 
 bool may_be_empty(Dim size) { return size.low() <= 0; }
 
-// A 0 copies the input's size, and one -1 stands for the rest, which fails if another size is 0.
+// Avoids shape arithmetic where it can: a 0 copies the input's size, and one -1 is inferred. The -1 fails if another
+// size is 0 at run time.
 Outcome lower_reshape(Lowering& b, const Reshape& op, const Node& n) {
   const Value x = n.input(0);
   const Type& type = n.output().type();
@@ -55,7 +56,8 @@ Outcome lower_transpose(Lowering& b, const Transpose& op, const Node& n) {
   return compute(b, "Transpose", n.inputs, n.output().type(), {{"perm", op.perm.axes()}});
 }
 
-// Bounds such as 1:-1 that give the range at every size. They are read off at one large size, and then checked.
+// Finds constant bounds, such as 1:-1, that select `range` at every value of a dynamic `size`. They are guessed from
+// one large size, and then checked symbolically.
 std::optional<std::pair<Dim, Dim>> constant_bounds(const Range& range, Dim size) try {
   Shape symbols;
   size.collect_symbols(symbols);
@@ -67,7 +69,7 @@ std::optional<std::pair<Dim, Dim>> constant_bounds(const Range& range, Dim size)
   const int64_t length = sample[2].value();
   const auto from_nearer_end = [&](int64_t place) { return place > length / 2 ? place - length : place; };
   const int64_t begin = from_nearer_end(sample[0].value());
-  // Backwards, ONNX clamps a start that lies before the axis to its first element.
+  // With a negative step, ONNX clamps a start that lies before the axis to its first element.
   if (range.step < 0 && begin < -1) return std::nullopt;
   const int64_t last = sample[0].value() + (sample[1].value() - 1) * range.step;
   for (int64_t gap = 1; gap <= std::min<int64_t>(std::abs(range.step), 16); ++gap) {
@@ -94,7 +96,7 @@ std::pair<Dim, Dim> bounds_of(const Range& range, Dim size) {
     if (end.is_known() && size.is_known()) return {start, min(end, size)};
     return {start, end == size ? Dim(kToTheEnd) : place_on_axis(end, size)};
   }
-  // Backwards, the end may lie before the first element, which only a count from the end can say.
+  // With a negative step, the end may lie before the first element. Only a negative index can express that.
   const Dim first = may_be_empty(range.count) ? max(min(range.start, size - 1), 0) : range.start;
   const Dim end = first + range.count * range.step;
   return {place_on_axis(first, size), end.low() >= 0 ? end : end - size};
@@ -133,7 +135,8 @@ Outcome lower_concat(Lowering& b, const Concat& op, const Node& n) {
   return compute(b, "Concat", n.inputs, n.output().type(), {{"axis", op.axis}});
 }
 
-// ONNX Runtime's optimiser folds such a Pad into the pool, whose own padding never wins.
+// ONNX Runtime's optimiser folds a zero Pad into the MaxPool after it. MaxPool ignores its own padding, so the result
+// changes unless the input is known not to be negative.
 bool would_fold_wrongly(const Pad& op, const Node& n) {
   const auto* clip = n.input(0).made_by<Clip>();
   if (op.mode != PadMode::constant || op.value != 0 || (clip && clip->low == 0 && clip->high == kInfinity))
@@ -173,7 +176,7 @@ Outcome lower_pad(Lowering& b, const Pad& op, const Node& n) {
   return compute(b, "Pad", {x}, type, {{"mode", to_string(op.mode)}}, {b.dims(amounts), filler});
 }
 
-// Any mirrored or wrapped padding, as a look-up along each padded axis.
+// Lowers reflect, symmetric or wrap padding of any width to a Gather along each padded axis.
 Outcome lower_pad_as_gather(Lowering& b, const Pad& op, const Node& n) {
   if (op.mode == PadMode::constant || op.mode == PadMode::edge) return Outcome::no_match();
   Value x = n.input(0);

@@ -21,7 +21,7 @@ struct AffineNorm {
     return true;
   }
 
-  // One number for each cell of these axes.
+  // Broadcasts `constant`, or `fallback` if it is null, to the sizes of these axes of `x`.
   Value spread(Builder& b, Value constant, double fallback, const Ints& axes) const {
     Shape sizes;
     Shape padded(x.rank(), 1);
@@ -53,7 +53,8 @@ Outcome as_instance_norm(Lowering& b, const AffineNorm& norm) {
                  {{"epsilon", norm.op->epsilon}});
 }
 
-// If `x` is `fn` of a constant and a value that nothing else uses, returns the constant and moves `x` to that value.
+// If `x` is fn(constant, y), in either order, and nothing else uses y: sets `x` to y and returns the constant.
+// Otherwise returns null.
 Value peel_constant(Value& x, BinaryFn fn) {
   const auto* binary = x.made_by<Binary>();
   if (binary == nullptr || binary->fn != fn) return {};
@@ -74,7 +75,7 @@ Outcome lower_norm(Lowering& b, const Node& n) {
   return Lower(b, {op, y.producer()->input(0), scale, shift});
 }
 
-// In float32 at least, since squares overflow float16.
+// Decomposes a normalization into arithmetic, in float32 or wider, since the squares would overflow float16.
 Outcome lower_norm_written_out(Lowering& b, const Normalize& op, const Node& n) {
   const DType dtype = n.input(0).dtype();
   Value x = b.cast(n.input(0), dtype == DType::float64 ? dtype : DType::float32);
@@ -85,7 +86,7 @@ Outcome lower_norm_written_out(Lowering& b, const Normalize& op, const Node& n) 
   return b.cast(b.divide(x, b.unary(UnaryFn::sqrt, spread)), dtype);
 }
 
-// ONNX Runtime takes rank 4, an odd size and positive factors.
+// ONNX Runtime's LRN needs rank 4, an odd size, and positive alpha and beta.
 Outcome lower_lrn(Lowering& b, const Lrn& op, const Node& n) {
   if (op.channels_last) return refuse("ONNX needs channels first");
   const bool is_limited = b.options().has_gap(gap::kLrnSettings);

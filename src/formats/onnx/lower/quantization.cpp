@@ -61,7 +61,8 @@ Outcome lower_dequantize(Lowering& b, const Dequantize& /*op*/, const Node& n) {
   if (x.made_by<Reinterpret>()) x = x.producer()->input(0);
   const std::optional<int> first = first_opset_for(encoding);
   const Quantization& q = encoding.quantization;
-  // Products of plain integers must be exact, and ONNX Runtime rounds what it multiplies by a DequantizeLinear.
+  // A scale of 1 marks the weights of an integer product, which must be exact. Those get a Cast, because ONNX Runtime
+  // would quantize whatever is multiplied by the output of a DequantizeLinear.
   const bool is_unscaled = b.options().has_gap(gap::kUnscaledDequantize) && x.is_constant() &&
                            byte_size(x.dtype()) == 1 && std::ranges::count(q.scales, 1.0F) == std::ssize(q.scales);
   if (first && can_use(b, *first) && !is_unscaled) return linear(b, "DequantizeLinear", x, encoding, n.output().type());

@@ -54,7 +54,7 @@ Outcome lower_arg_reduce(Lowering& b, const ArgReduce& op, const Node& n) {
   return arg_reduce(b, op, n.input(0), n.output().type());
 }
 
-// A Reshape that drops the reduced axes is keepdims=0.
+// Fuses a reduction and the Reshape that drops its reduced axes into one op with keepdims=0.
 Outcome lower_dropping_reduction(Lowering& b, const Reshape& op, const Node& n) {
   const Value kept = n.input(0);
   const auto drops = [&](const Ints& axes) { return without_axes(kept.shape(), axes) == op.shape; };
@@ -75,7 +75,7 @@ Outcome lower_cum_sum(Lowering& b, const CumSum& op, const Node& n) {
 
 Outcome lower_softmax(Lowering& b, const Softmax& op, const Node& n) {
   Value x = op.beta == 1 ? n.input(0) : b.times(n.input(0), op.beta);
-  // Before opset 13 it runs over all the axes from `axis` on.
+  // Before opset 13, Softmax treats all axes from `axis` on as one, so the axis is moved to the end.
   const int axis = opset(b) < 13 ? x.rank() - 1 : op.axis;
   const Perm swap = Perm::swapping(x.rank(), op.axis, axis);
   x = b.transpose(x, swap);

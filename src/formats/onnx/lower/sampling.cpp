@@ -10,7 +10,7 @@
 namespace opfit::onnx {
 namespace {
 
-// Whether a runtime that is given only the scale arrives at `new_size`. A symbolic size is tried at many values.
+// Whether a runtime that is given only the scale computes `new_size`. A symbolic size is tested at many values.
 bool scale_gives_size(float scale, Dim old_size, Dim new_size) try {
   Shape symbols;
   old_size.collect_symbols(symbols);
@@ -25,7 +25,8 @@ bool scale_gives_size(float scale, Dim old_size, Dim new_size) try {
   return false;
 }
 
-// Scales need no shape arithmetic, so they are also used for sizes that are whole multiples.
+// The `scales` input for a Resize, if scales can express it. They need no shape arithmetic, so they are also used when
+// the op gives sizes that are whole multiples of the input's.
 std::optional<Floats> scales_for(const Resize& op, const Shape& old_sizes) {
   Floats scales{1, 1};
   for (size_t axis = 0; axis < old_sizes.size(); ++axis) {

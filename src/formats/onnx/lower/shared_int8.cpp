@@ -6,11 +6,11 @@
 namespace opfit::onnx {
 namespace {
 
-// A node that takes integer weights, and their zero point two inputs later.
+// A node that reads integer weights at `input`, and their zero point at `input + 2`.
 struct Reader {
   Node* node;
   size_t input;
-  int64_t layers;  // that multiply by those weights
+  int64_t layers;  // how many layers multiply by the weights through this node
 
   Value weights() const { return node->input(input); }
   Value zero_point() const { return node->optional_input(input + 2); }

@@ -18,7 +18,7 @@ bool only_moves(const Node* node) {
   return std::ranges::any_of(kMovers, [&](std::string_view type) { return is(node, type); });
 }
 
-// What the movers before `x` start from.
+// Follows `x` upstream through data-movement ops, and returns the value that they start from.
 Value before_movers(Value x) {
   while (only_moves(x.producer())) x = x.producer()->input(0);
   return x;
@@ -42,7 +42,8 @@ void make_input_unsigned(Graph& graph, Node& node, size_t index) {
   graph.set_input(node, index, graph.add_constant(as_unsigned(x.constant()), x.name()));
 }
 
-// Where the layer that reads stored integers has their zero point; nothing if it reads them as plain numbers.
+// The index of the input in which `reader` has the constant zero point of `stored`. Nothing if it has none, as when it
+// treats `stored` as plain integers.
 std::optional<size_t> zero_point_index(const Node& reader, Value stored) {
   const bool is_integer_product = is(&reader, "MatMulInteger") && reader.input(1) == stored;
   const size_t index = is_integer_product ? 3 : 2;
@@ -51,8 +52,8 @@ std::optional<size_t> zero_point_index(const Node& reader, Value stored) {
   return zero_point && zero_point.is_constant() ? std::optional(index) : std::nullopt;
 }
 
-// Adds 128 to a constant or to the result of a QuantizeLinear, and to the zero points of all that read it. Changes
-// nothing if the stored integers themselves matter anywhere.
+// Turns an int8 constant or QuantizeLinear output into uint8, by adding 128 to it and to the zero points of all its
+// readers. Returns false and changes nothing if any reader depends on the raw integers.
 bool make_unsigned(Graph& graph, Value root) {
   std::vector<std::pair<Node*, size_t>> zero_points;
   if (!root.is_constant()) {
@@ -85,7 +86,8 @@ bool make_unsigned(Graph& graph, Value root) {
   return true;
 }
 
-// For int8 values that must stay so, such as the model's inputs: rounds them again, to the same grid in uint8.
+// For int8 values that must stay int8, such as the model's inputs: requantizes them to uint8, without changing their
+// real values.
 void requantize_after(Graph& graph, Node& dequantizer) {
   Patch patch;
   const auto append = [&](const char* type, Value x, Value zero_point, const Type& output) {
@@ -110,7 +112,7 @@ bool weights_can_saturate(const Node& product, Value stored) {
   return can_saturate_in_product(weights, product.attributes.flag("transB"));
 }
 
-// Returns whether the product's second operand could saturate.
+// Makes the second operand of a convolution or matrix product uint8 if it could saturate. Returns whether it could.
 bool make_product_safe(Graph& graph, Node& product) {
   Node* reader = &product;
   size_t index = 1;

@@ -4,9 +4,9 @@
 
 namespace opfit::onnx {
 
-// Stores int8 weights that can saturate as uint8, with the same real values. ONNX Runtime's uint8 by uint8 kernels
-// widen before they add. The activations between such layers become uint8 too, since no integer kernel takes int8
-// activations with uint8 weights. Works on ONNX's own nodes.
+// Stores int8 weights that can saturate (see common/saturation.h) as uint8, with the same real values. ONNX Runtime's
+// uint8 x uint8 kernels widen before they add. The activations between such layers become uint8 too, since no integer
+// kernel takes int8 activations with uint8 weights. Runs on lowered nodes.
 void avoid_saturation(Graph& graph);
 
 }  // namespace opfit::onnx

@@ -96,7 +96,7 @@ std::optional<Attribute> narrow_pads(const Window& window, const Ints& kernel) {
   return fixed_pads(window);
 }
 
-// The fixed padding that ceil mode grows into the window's.
+// Fixed pads that, with ceil_mode=1, are equivalent to the window's padding. Nothing if there are none.
 std::optional<Attribute> pads_before_ceiling(const Window& window, const Shape& sizes, const Ints& kernel) {
   Window base = window;
   for (int axis = 0; axis < window.rank(); ++axis) {
@@ -122,7 +122,7 @@ Value pool(Lowering& b, const Pool& op, Value x, const Type& type, const Attribu
   return is_dilated(op.window) ? needing(b, op.fn == PoolFn::max ? 10 : 19, "a dilated pool", y) : y;
 }
 
-// An average over zeros that were padded on is count_include_pad.
+// Fuses a zero Pad and the average pool after it into an AveragePool with count_include_pad.
 Outcome lower_padded_average(Lowering& b, const Pool& op, const Node& n) {
   const auto* pad = made_only_for_user<Pad>(n.input(0));
   if (op.fn != PoolFn::average || op.channels_last || op.window.is_padded() || is_dilated(op.window) ||

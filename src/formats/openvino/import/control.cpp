@@ -31,7 +31,7 @@ Outcome import_if(Builder& b, const Node& n) {
   return b.branch(n.input(0), n.inputs, maker("then_body"), maker("else_body"));
 }
 
-// Whether a link goes through its whole axis backwards; refuses one that covers only a part.
+// Whether a port map entry iterates over its axis backwards. Refuses one that covers only part of the axis.
 bool runs_backwards(const Link& link, Dim size) {
   const auto is_last = [&](int64_t bound) { return bound == -1 || size == bound || size - 1 == bound; };
   const bool backwards = link.stride < 0;
@@ -42,7 +42,7 @@ bool runs_backwards(const Link& link, Dim size) {
   return backwards;
 }
 
-// A TensorIterator, or a Loop, which also has a trip count and conditions.
+// Imports a TensorIterator, or a Loop, which also has a trip count and conditions.
 class Iteration {
  public:
   Iteration(Builder& b, const Node& n) : b_(b), n_(n), body_(n.body("body")), map_(PortMap::of(n, "body")) {
@@ -137,9 +137,9 @@ class Iteration {
   const Graph& body_;
   PortMap map_;
   std::vector<BackEdge> carried_;
-  Values initial_;  // one for each of those
+  Values initial_;  // one for each of carried_
   std::vector<Link> fed_;
-  Values unchanging_;  // one for each of those
+  Values unchanging_;  // one for each of fed_
   std::vector<Link> scanned_;
   std::optional<Dim> length_;  // of the sliced inputs
 };
@@ -147,7 +147,8 @@ class Iteration {
 Outcome import_tensor_iterator(Builder& b, const Node& n) { return Iteration(b, n).run({}, {}); }
 
 Outcome import_loop(Builder& b, const Node& n) {
-  // A negative count sets no limit. This one is as good, and survives runtimes that select in float32.
+  // A negative count means no limit. This count is as good as endless, and is exact in runtimes whose Select works in
+  // float32.
   constexpr double kEndless = 1 << 30;
   const Value count = b.cast(b.reshape(n.input(0), {}), DType::int64);
   if (known_scalar(count).value_or(0) < 0) return Iteration(b, n).run({}, n.input(1));

@@ -29,14 +29,15 @@ const OpConverter* find_converter(const Node& n);
 
 bool gives_pool_indices(const Node& n);
 
-// Whether a FakeQuantize can be said with int8, scales and zero points.
+// Whether a FakeQuantize can be expressed as int8 quantization, with scales and zero points.
 bool rounds_to_8_bits(const Node& fake_quantize);
-// Converts integers that may be compressed weights, in such a way that `as_dequantized` can find them again.
+// Imports a Convert of integers that may be compressed weights, in a form that `as_dequantized` recognises. Null for
+// any other Convert.
 Value convert_stored(Builder& b, const Node& convert);
-// (stored - zero point) * scale as one Dequantize; null if `x` and `scale` are not that.
+// Imports x * scale as one Dequantize, if `x` is stored integers minus their zero point. Otherwise null.
 Value as_dequantized(Builder& b, Value x, Value scale);
 
-// Gives each variable an input and an output, which the mappings of ReadValue and Assign then connect.
+// Adds a model input and output for each variable. The op converters of ReadValue and Assign then connect them.
 void expose_state(Model& model);
 
 // The position of a text attribute's value among `choices`. The first is the default.

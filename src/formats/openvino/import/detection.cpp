@@ -42,7 +42,7 @@ Value boxes_of(Builder& b, const Node& n, int64_t image, int64_t count) {
   return n.attributes.flag("clip_before_nms") ? b.clip(boxes, 0, 1) : boxes;
 }
 
-// In MXNet's manner: each prior stands only for its best class, and only the best `most` priors take part.
+// MXNet's mode: each prior keeps only the score of its best class, and only the best `most` priors take part.
 Value best_classes_only(Builder& b, Value scores, int64_t most) {
   const Value best = b.reduce(ReduceFn::max, scores, {0});
   const Value least = b.slice(b.add_all(TopK{1, most}, {best})[0], 1, most - 1, 1);
@@ -50,7 +50,8 @@ Value best_classes_only(Builder& b, Value scores, int64_t most) {
   return b.select(b.binary(BinaryFn::logical_and, is_best, b.less_equal(least, best)), scores, kLowest);
 }
 
-// The `rows` best detections of one image, by class and then by score, as [rows, 7]; and which rows hold one.
+// Returns the `rows` best detections of one image as [rows, 7], sorted by class and then by score, and a mask of the
+// rows that are in use.
 Values detect(Builder& b, const Node& n, int64_t image, int64_t priors, int64_t classes, int64_t rows) {
   const bool like_mxnet = n.attributes.flag("decrease_label_id");
   Ints labels = axis_range(like_mxnet ? 1 : 0, classes);
@@ -69,14 +70,14 @@ Values detect(Builder& b, const Node& n, int64_t image, int64_t priors, int64_t 
   const Value places = b.plus(ranked[1], b.unsqueeze(b.times(b.ints(labels), static_cast<double>(box_stride)), {1}));
   boxes = b.gather(b.reshape(boxes, {-1, 4}), places, 0);
 
-  // Each class is a batch of its own. A box that is inside out overlaps nothing.
+  // Each class is suppressed as a separate batch. A box with swapped corners overlaps nothing.
   const auto threshold = static_cast<float>(n.attributes.number("confidence_threshold", 0));
   const NonMaxSuppression suppress{std::min(most, rows), static_cast<float>(n.attributes.number("nms_threshold")),
                                    like_mxnet ? std::nextafter(threshold, kLowest) : threshold};
   const Value proper = b.concat({first_half(b, boxes), b.maximum(first_half(b, boxes), second_half(b, boxes))}, -1);
   const Value found = b.add(suppress, {proper, b.unsqueeze(ranked[0], {1})});
 
-  // Candidates are numbered by class and rank. One more, after them all, fills up the rows.
+  // Candidates are numbered by class and then by rank. An extra one, after all the others, pads the result to `rows`.
   const int64_t filler = count * most;
   Value kept = b.plus(b.times(b.pick(found, 1, 0), static_cast<double>(most)), b.pick(found, 1, 2));
   kept = b.concat({kept, b.full({rows}, static_cast<double>(filler), DType::int64)}, 0);

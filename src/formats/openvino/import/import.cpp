@@ -35,7 +35,8 @@ void widen(Value value, Model& model) {
   }
 }
 
-// In IR, 16-bit floats say how a model is stored. OpenVINO computes in whatever precision it is asked for.
+// Makes 16-bit floats float32. In IR they only say how a model is stored: OpenVINO computes in whatever precision it is
+// asked for.
 void widen(Graph& graph, Model& model) {
   for (const Value input : graph.input_values()) widen(input, model);
   for (const Value output : graph.output_values()) widen(output, model);
@@ -72,7 +73,7 @@ void restore_inputs(Graph& graph, const std::vector<DType>& dtypes) {
   graph.set_inputs(std::move(ports));
 }
 
-// OpenVINO shows a v10 model's outputs as int32 or float32, as its first interface did.
+// OpenVINO presents the outputs of an IR v10 model as int32 or float32, as its legacy API did.
 DType legacy_output_dtype(DType dtype) {
   return is_integer(dtype) && byte_size(dtype) >= 4 ? DType::int32 : DType::float32;
 }
@@ -100,7 +101,7 @@ const OpConverter* find_converter(const Node& n) {
   if (found == catalogue().end() || !n.domain.empty()) return nullptr;
   static const OpConverter kIndexedPool{"MaxPool", catalogue().at("maxpool").import_ops, true};
   if (gives_pool_indices(n)) return &kIndexedPool;
-  // Any other FakeQuantize would come back in a form that OpenVINO runs differently.
+  // Keep a FakeQuantize that int8 cannot express. Imported and lowered again, it would be run differently by OpenVINO.
   static const OpConverter kOffGrid{"FakeQuantize", catalogue().at("fakequantize").import_ops, true};
   return found->second.op == kOffGrid.op && !rounds_to_8_bits(n) ? &kOffGrid : &found->second;
 }

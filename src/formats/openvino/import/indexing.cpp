@@ -61,7 +61,8 @@ Outcome import_scatter_elements_update(Builder& b, const Node& n) {
   };
   const auto reduced = [&](Value data, Value values) {
     if (combine == Combine::replace || n.attributes.flag("use_init_val", true)) return scatter(combine, data, values);
-    // Any one of the updates is neutral for the minimum and maximum of them all.
+    // Without use_init_val, first overwrite the targets with a neutral value. For min and max, any one of the updates
+    // is neutral.
     const bool is_extreme = combine == Combine::min || combine == Combine::max;
     const Value neutral = is_extreme ? values : b.full(values.shape(), combine == Combine::mul ? 1 : 0, values.dtype());
     return scatter(combine, scatter(Combine::replace, data, neutral), values);

@@ -35,7 +35,8 @@ Outcome import_attention(Builder& b, const Node& n) {
   Value mask = n.optional_input(3);
   const bool is_causal = n.attributes.flag("causal");
   if (is_causal) mask = b.less_equal(b.iota(scores.dim(-1)), b.unsqueeze(b.iota(scores.dim(-2)), {1}));
-  // For a query that sees no key OpenVINO gives NaN, which exporters replace by 0, and which some runtimes lose.
+  // For a query whose keys are all masked, OpenVINO gives NaN, which exporters then replace by 0. Some runtimes do not
+  // propagate NaN, so such rows are zeroed here.
   Value sees_a_key;
   if (mask && mask.dtype() == DType::boolean) {
     if (!is_causal)

@@ -143,7 +143,7 @@ Outcome import_pad(Builder& b, const Node& n) {
   const Shape after = b.to_dims(n.input(2));
   const Value filler = mode == PadMode::constant ? n.optional_input(3) : Value();
   if (filler && !known_scalar(filler)) return pad_with(b, x, before, after, filler);
-  // It pads first and crops afterwards, which matters to what is mirrored.
+  // With amounts of both signs, OpenVINO pads first and crops afterwards. The order affects what is mirrored.
   const auto part = [](Shape amounts, Dim (*bound)(Dim, Dim)) {
     for (Dim& amount : amounts) amount = bound(amount, 0);
     return amounts;
@@ -184,7 +184,8 @@ Outcome import_range(Builder& b, const Node& n) {
     const Dim stride = fixed_int(step);
     count = max(stride.low() > 0 ? ceil_div(distance, stride) : ceil_div(-distance, -stride), 0);
   } else {
-    // OpenVINO counts in float64. Some targets lack that, so it is kept for constants.
+    // OpenVINO computes the length in float64. Some targets lack float64, so it is used only where this folds to a
+    // constant.
     const bool is_fixed = std::all_of(n.inputs.begin(), n.inputs.end(), [](Value x) { return x.is_constant(); });
     const auto real = [&](size_t index) {
       return b.cast(operand(index, dtype), is_fixed ? DType::float64 : DType::float32);

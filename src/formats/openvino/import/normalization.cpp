@@ -13,7 +13,7 @@ Value over_root_of_squares(Builder& b, Value x, const Ints& axes, double epsilon
 }
 
 Outcome import_batch_norm(Builder& b, const Node& n) {
-  const bool data_comes_third = n.input(0).rank() == 1;  // as it does in the first version
+  const bool data_comes_third = n.input(0).rank() == 1;  // the input order of the op's first version
   const Value x = n.input(data_comes_third ? 2 : 0);
   const Value deviation = b.unary(UnaryFn::sqrt, b.plus(n.input(4), n.attributes.number("epsilon")));
   const Value scale = b.divide(n.input(data_comes_third ? 0 : 1), deviation);

@@ -64,7 +64,7 @@ Value lay_out(Builder& b, const Node& n, const Plane& plane, const std::vector<A
   return b.constant(Tensor::of({2, count}, numbers));
 }
 
-// Those other than 1, each once.
+// The aspect ratios other than 1, without repeats, and with their reciprocals if `flip` is set.
 Floats aspect_ratios(const Node& n) {
   const Floats listed = n.attributes.numbers("aspect_ratio", {});
   require(listed.size() <= 1024, "it has too many aspect ratios");
@@ -112,7 +112,8 @@ Outcome import_prior_box(Builder& b, const Node& n) {
   const Floats largest = n.attributes.numbers("max_size", {});
   const Floats ratios = aspect_ratios(n);
   auto step = static_cast<float>(n.attributes.number("step", 0));
-  // Otherwise sizes are fractions of the image's height, and only the first comes in all ratios.
+  // Without scale_all_sizes, sizes are fractions of the image's height, and only the first is used with every aspect
+  // ratio.
   const bool scales_all = n.attributes.flag("scale_all_sizes", true);
   if (!scales_all) {
     step = step == -1 ? plane.image_height / static_cast<float>(plane.rows) : step * plane.image_height;

@@ -6,8 +6,8 @@
 namespace opfit::openvino {
 namespace {
 
-// Numbers that are broadcast over a tensor, as lists along one axis. Where they vary along several axes (the groups of
-// a convolution, blocks of weights), that axis is those merged.
+// Constants that are broadcast over a tensor, flattened to per-channel lists. If they vary along several axes (the
+// groups of a convolution, blocks of weights), those axes are merged into one channel axis.
 struct Channels {
   Shape shape;    // of the tensor, with the axes merged
   int axis = -1;  // -1 where nothing varies
@@ -48,7 +48,7 @@ std::optional<Channels> channels_of(const Shape& shape, const Values& operands) 
   return channels;
 }
 
-// Which integers stand for the levels of a FakeQuantize.
+// The integers that represent the levels of a FakeQuantize: `count` of them, from `first`.
 struct Levels {
   DType dtype;
   int64_t first;
@@ -62,7 +62,8 @@ bool is_half_precision(const Floats& numbers) {
   return tensor.cast(DType::float16).cast(DType::float32) == tensor;
 }
 
-// Nothing unless zero is one of the levels, as nearly as the precision of the bounds can say.
+// The scales and zero points that match a FakeQuantize's ranges. Nothing unless zero is one of the levels, to within
+// the precision of the bounds.
 std::optional<Encoding> grid_of(const Floats& lows, const Floats& highs, Levels levels, int axis) {
   const bool are_coarse = levels.count <= 256 && is_half_precision(lows) && is_half_precision(highs);
   Floats scales;
@@ -85,7 +86,8 @@ std::optional<Encoding> grid_of(const Floats& lows, const Floats& highs, Levels 
   return Encoding{levels.dtype, Quantization::per_axis(std::move(scales), std::move(zero_points), axis)};
 }
 
-// The grid of the output range, given an input range that runs upwards.
+// The encoding that matches a FakeQuantize's output range. Nothing if there is none, or if input_low is not below
+// input_high.
 std::optional<std::pair<Channels, Encoding>> output_grid(const Node& n) {
   const Value x = n.input(0);
   const int64_t count = n.attributes.integer("levels");
@@ -99,7 +101,8 @@ std::optional<std::pair<Channels, Encoding>> output_grid(const Node& n) {
   return grid ? std::optional(std::pair(*out, *grid)) : std::nullopt;
 }
 
-// A FakeQuantize whose output range is all the values of an integer kind gives the stored integers themselves.
+// A FakeQuantize whose output range is the whole range of an integer dtype just quantizes: its result is the stored
+// integers, as floats. Null for any other.
 Value as_stored_integers(Builder& b, const Node& n, Value x) {
   for (const DType dtype : {DType::uint8, DType::int8, DType::uint16, DType::int16}) {
     const Levels levels{dtype, lowest(dtype), highest(dtype) - lowest(dtype) + 1};
@@ -157,7 +160,7 @@ Outcome import_fake_quantize(Builder& b, const Node& n) {
 }
 
 Outcome import_odd_constant(Builder& b, const Node& n) {
-  // The 4-bit NormalFloat's levels.
+  // The 16 levels of NF4, the 4-bit NormalFloat type.
   static const Floats kLevels{-1.0F,         -0.6961928F, -0.52507305F, -0.39491749F, -0.28444138F, -0.18477343F,
                               -0.091050036F, 0.0F,        0.0795803F,   0.1609302F,   0.2461123F,   0.33791524F,
                               0.44070983F,   0.562617F,   0.72295684F,  1.0F};
@@ -185,7 +188,7 @@ bool is_scaled_next(Value converted) {
   return same_letters(user->type, "Multiply") || (same_letters(user->type, "Subtract") && user->input(0) == converted);
 }
 
-// The integers that `convert_stored` or `as_stored_integers` made this of.
+// If `x` was made by `convert_stored` or `as_stored_integers`, the integers that it was made from. Otherwise null.
 Value integers_behind(Value x) {
   if (x.dtype() != DType::float32 || (!x.made_by<Dequantize>() && !x.made_by<Cast>())) return {};
   const Value stored = x.producer()->input(0);
@@ -247,7 +250,8 @@ Value as_dequantized(Builder& b, Value x, Value scale) {
     return b.reshape(b.dequantize(b.constant(weights, stored.name())), x.shape());
   }
 
-  // The scales of the Quantize before were worked out from its range, and may be a rounding away from these.
+  // The preceding Quantize derived its scales from a range, so they may differ from these by a rounding error. If so,
+  // use its scales.
   const Quantization& before = stored.producer()->input(0).quantization();
   const auto is_close = [](float a, float c) { return std::abs(a - c) <= 1e-6F * c; };
   if (before.axis == grid.axis && before.zero_points == grid.zero_points &&

@@ -21,7 +21,7 @@ Outcome import_multinomial(Builder& b, const Node& n) {
 
 }  // namespace
 
-// As text, since a seed may be too large for an int64.
+// Seeds are compared as text, since one may be too large for an int64.
 bool is_seeded(const Node& n) {
   const auto is_set = [&](const char* name) {
     return n.attributes.has(name) && to_string(*n.attributes.find(name)) != "0";
@@ -29,7 +29,7 @@ bool is_seeded(const Node& n) {
   return is_set("global_seed") || is_set("op_seed");
 }
 
-// In their own format they stay, and so keep their seeds.
+// From IR to IR these ops are not imported, and so keep their seeds.
 OpConverters random_converters() {
   return {{"Multinomial", import_multinomial, true}, {"RandomUniform", import_uniform, true}};
 }

@@ -59,7 +59,7 @@ Outcome import_batch_to_space(Builder& b, const Node& n) {
                         b.to_dims(n.input(3), true));
 }
 
-// Darknet reads its input as if it had fewer channels and larger planes.
+// As in Darknet, the input's memory is read as if it had fewer channels and larger planes.
 Outcome import_reorg_yolo(Builder& b, const Node& n) {
   const Value x = n.input(0);
   require_rank(x, 4, 4);

@@ -37,8 +37,8 @@ Outcome import_softmax(Builder& b, const Node& n) {
   return b.add(Softmax{resolve_axis(n.attributes.integer("axis", 1), n.input(0).rank()), kLog}, n.input(0));
 }
 
-// The best class of each step of `scores` [N, T, C], without blanks and repeats, moved to the front and followed by
-// -1; and how many there are.
+// Greedy CTC decoding of `scores` [N, T, C]. Returns the best class of each step, with blanks and repeats removed and
+// -1 as padding at the end, and the length of each decoded sequence.
 Values decode_greedily(Builder& b, Value scores, Value is_within, Value blank, bool merges_repeats) {
   const Dim steps = scores.dim(1);
   const Value best = b.squeeze(b.add(ArgReduce{.axis = 2, .index = DType::int32}, scores), {2});

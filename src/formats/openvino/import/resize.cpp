@@ -41,7 +41,7 @@ std::vector<Change> changes_of(Builder& b, const Node& n, Value x) {
   return changes;
 }
 
-// Core resizes take all but two axes for spatial ones.
+// The core Resize treats all but its first two axes as spatial, so two unchanged axes are moved to the front.
 Value resize(Builder& b, Resize op, Value x, const std::vector<Change>& changes) {
   if (changes.empty()) return x;
   Ints order = axis_range(0, x.rank());

@@ -4,7 +4,8 @@
 namespace opfit::openvino {
 namespace {
 
-// One for each axis that the layer names, in its order. `x` has its axis of parts.
+// One 1-D transform for each axis that the layer names, in that order. The last axis of `x` holds the real and
+// imaginary parts.
 std::vector<Fourier> passes_of(const Node& n, Value x, bool inverse) {
   const Ints axes = resolve_axes(fixed_ints(n.input(1)), x.rank() - 1);
   const Shape lengths = n.optional_input(2) ? known_dims(n.input(2)).value_or(Shape()) : Shape(axes.size(), -1);
@@ -28,7 +29,7 @@ Outcome import_dft(Builder& b, const Node& n) {
   return transformed(b, n.input(0), passes_of(n, n.input(0), kInverse));
 }
 
-// In these two, the last axis named is the one that has half a spectrum.
+// In RDFT and IRDFT, the spectrum is one-sided along the last axis that is named.
 Outcome import_real_dft(Builder& b, const Node& n) {
   const Value x = b.unsqueeze(n.input(0), {-1});
   std::vector<Fourier> passes = passes_of(n, x, false);

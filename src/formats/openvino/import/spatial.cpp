@@ -23,7 +23,7 @@ Ints list_of(const Node& n, std::string_view name, size_t count, int64_t fallbac
   return list.empty() ? Ints(count, fallback) : list;
 }
 
-// Without the padding that "same" stands for.
+// The window with only its explicit padding: that of auto_pad "same" is left out.
 Window plain_window(const Node& n, size_t count) {
   Window window{list_of(n, "strides", count, 1), list_of(n, "dilations", count, 1), Shape(count, 0), Shape(count, 0)};
   if (auto_pad_of(n) != AutoPad::given) return window;
@@ -117,7 +117,7 @@ Window rounded(const Node& n, const Window& window, const Shape& sizes, const In
   return ceiled;
 }
 
-// OpenVINO takes a Pad of zeros into an AvgPool-1 after it, which then counts its padding.
+// Whether OpenVINO would fuse the zero Pad that produces `x` into an AvgPool-1, which then counts its padding.
 bool absorbs_pad(Value x) {
   const auto* pad = x.made_by<Pad>();
   if (!pad || pad->mode != PadMode::constant || pad->value != 0 || x.users().size() > 1 || x.is_output()) return false;
@@ -125,8 +125,8 @@ bool absorbs_pad(Value x) {
   return is_spatial(pad->before) && is_spatial(pad->after);
 }
 
-// Whether an AvgPool counts zeros of padding. Once it counts any, the CPU device divides every window by the whole
-// kernel, even one that ceil mode lets hang over the padding.
+// Whether an AvgPool includes padding in its average. If it does, the CPU device divides every window by the full
+// kernel size, even a window that ceil mode lets overhang the padding.
 bool counts_zeros(const Node& n, const Window& given) {
   if (!given.is_padded()) return n.version < 14 && absorbs_pad(n.input(0));
   return !n.attributes.flag("exclude-pad", n.attributes.flag("exclude_pad", true));

@@ -3,7 +3,8 @@
 
 #include "formats/openvino/import/converters.h"
 
-// A variable becomes an input and an output that hold how far it is from its initial value.
+// Each variable becomes an input and an output that hold its difference from its initial value. So passing zeros resets
+// the model.
 namespace opfit::openvino {
 namespace {
 
@@ -21,7 +22,7 @@ Outcome import_read_value(Builder& b, const Node& n) {
   if (!n.attributes.has(kExposed)) return refuse("a variable must be read once, and outside any body");
   const Value carried = n.inputs.back();
   const Value initial = n.inputs.size() > 1 ? n.input(0) : Value();
-  // The shape that the file declares may be open, or out of date.
+  // The shape that the file declares may be dynamic, or out of date.
   if (initial && initial.type().is_static()) carried.data().type.shape = initial.shape();
   if (!carried.type().is_static()) {
     return refuse("the variable has the shape {}; to become an input it needs a fixed one", carried.shape());

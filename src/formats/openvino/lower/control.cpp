@@ -32,7 +32,7 @@ Outcome lower_if(Lowering& b, const If&, const Node& n) {
   return results;
 }
 
-// A Loop joins what it scans along an axis that the body's results must already have.
+// IR's Loop concatenates each scan output along an existing axis, so the body's results get a first axis of size 1.
 Graph with_scan_axes(const Graph& original, int carried) {
   Graph body = original.clone();
   std::vector<Port> outputs = body.outputs();
@@ -43,7 +43,7 @@ Graph with_scan_axes(const Graph& original, int carried) {
   return body;
 }
 
-// A negative count means no limit to OpenVINO, whose CPU device counts in 32 bits.
+// OpenVINO's CPU device counts in 32 bits, so a huge constant count becomes -1, which means no limit.
 Value trip_count(Lowering& b, Value most) {
   if (known_scalar(most).value_or(0) >= static_cast<double>(highest(DType::int32))) return b.dim(-1);
   return most;
@@ -56,8 +56,8 @@ bool surely_runs(const Node& loop) {
   return known_scalar(loop.input(1)) == 1.0 && count && count->at(0).low() > 0;
 }
 
-// A Loop that makes no trip gives what its last run left behind, and OpenVINO's shape inference counts on one trip.
-// So an If deals with that case.
+// Wraps a Loop that may run zero times in an If. Such a Loop would return stale results from its previous run, and
+// OpenVINO's shape inference assumes at least one iteration.
 Values guarded_loop(Builder& b, const Loop& op, const Node& n) {
   Values arguments = n.inputs;
   for (const Value stack : std::span(n.outputs).subspan(op.carried)) {
@@ -81,8 +81,8 @@ Values guarded_loop(Builder& b, const Loop& op, const Node& n) {
   return b.branch(b.binary(BinaryFn::logical_and, b.less(0.0, n.input(0)), n.input(1)), arguments, run, skip);
 }
 
-// OpenVINO drops a Loop's unused outputs, and then takes the values that they carry to keep their first shapes.
-// So every result gets a zero added, which is computed from the outputs that change shape.
+// OpenVINO drops a Loop's unused outputs, and then assumes that those carried values keep their initial shapes. To keep
+// the outputs that change shape in use, a zero computed from their shapes is added to every result.
 Values with_outputs_in_use(Lowering& b, const Values& outputs, const Ints& changing, const Types& types) {
   Values shapes;
   for (const int64_t i : changing) shapes.push_back(emit_shape(b, outputs[i]));

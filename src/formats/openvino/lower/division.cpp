@@ -9,8 +9,9 @@
 namespace opfit::openvino {
 namespace {
 
-// Sizes, positions and what is worked out from them are taken to stay below 2^24. So do sums of narrow integers,
-// but not their products. `budget` bounds the search.
+// Whether the integers in `x` can be assumed to stay below 2^24, where float32 is exact. That is assumed of sizes,
+// positions and values computed from them, and of sums of narrow integers but not their products. `budget` limits how
+// many nodes are visited.
 bool fits_in_float(Value x, int& budget, bool is_factor = false) {
   if (byte_size(x.dtype()) <= 2 && !x.is_float() && !x.is_constant()) return !is_factor || x.dtype() == DType::boolean;
   if (x.is_constant()) {
@@ -35,7 +36,7 @@ Value directly(Lowering& b, BinaryFn fn, Value top, Value bottom, const Type& re
   if (fn == BinaryFn::floor_mod) return emit_broadcasting(b, {"FloorMod"}, {top, bottom}, result);
   if (fn == BinaryFn::trunc_mod) return emit_broadcasting(b, {"Mod", 2}, {top, bottom}, result);
   const bool floors = fn == BinaryFn::floor_div;
-  // A flooring Divide of sizes may round toward zero instead, so it is left nothing to round.
+  // On sizes, a flooring Divide may round toward zero instead. Subtracting the remainder first leaves nothing to round.
   if (floors && !top.is_float()) top = b.minus(top, directly(b, BinaryFn::floor_mod, top, bottom, result));
   const Value quotient = emit_broadcasting(b, {"Divide"}, {top, bottom}, result, {{"m_pythondiv", top.is_float()}});
   return floors && top.is_float() ? b.unary(UnaryFn::floor, quotient) : quotient;
@@ -43,8 +44,9 @@ Value directly(Lowering& b, BinaryFn fn, Value top, Value bottom, const Type& re
 
 Value sign_of(Lowering& b, Value x) { return b.cast(b.unary(UnaryFn::sign, b.cast(x, DType::float32)), x.dtype()); }
 
-// Of numbers that are not positive, since the lowest has no opposite. Each estimate errs on the low side and gains 19
-// bits; after the last, at most 1 is missing.
+// Exact division from float32 estimates. Both operands are negative or zero, because the lowest integer has no positive
+// counterpart. Each estimate errs on the low side and gains 19 bits; after the last, the quotient is at most 1 too
+// small.
 Value long_division(Lowering& b, Value top, Value bottom) {
   const Value inverse = b.divide(1 - 0x1p-20, b.cast(bottom, DType::float32));
   const auto estimate = [&](Value rest) {
@@ -77,7 +79,7 @@ bool is_division(BinaryFn fn) {
 
 Value divide(Lowering& b, BinaryFn fn, Value top, Value bottom, const Type& result) {
   if (top.is_float() || !b.options().has_gap(gap::kIntegerDivision)) return directly(b, fn, top, bottom, result);
-  if (byte_size(top.dtype()) == 1) {  // a quotient that is stored as a byte is rounded
+  if (byte_size(top.dtype()) == 1) {  // an 8-bit quotient would be rounded, so divide in int32
     const Value wide =
         directly(b, fn, b.cast(top, DType::int32), b.cast(bottom, DType::int32), result.with_dtype(DType::int32));
     return b.cast(wide, top.dtype());

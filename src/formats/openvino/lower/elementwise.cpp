@@ -120,7 +120,7 @@ Outcome lower_binary(Lowering& b, const Binary& op, const Node& n) {
   return b.select(b.less(x, 0), b.times(x, y), x);
 }
 
-// Select broadcasts its condition to the other two, but not those to it.
+// OpenVINO's Select broadcasts the condition to the two values, but not the values to the condition.
 Outcome lower_select(Lowering& b, const Select&, const Node& n) {
   const Type& type = n.output().type();
   Values inputs = n.inputs;
@@ -136,7 +136,7 @@ Outcome lower_cast(Lowering& b, const Cast& op, const Node& n) {
   Value x = n.input(0);
   const Type& type = real_result(n);
   if (op.to == DType::boolean && x.dtype() != DType::boolean) return b.binary(BinaryFn::not_equal, x, 0);
-  // Convert saturates where a cast wraps.
+  // Convert saturates, but the core Cast wraps around. So wrap first.
   if (is_integer(x.dtype()) && is_integer(op.to) && byte_size(op.to) < 4 &&
       (lowest(x.dtype()) < lowest(op.to) || highest(x.dtype()) > highest(op.to))) {
     const auto low = static_cast<double>(lowest(op.to));

@@ -9,7 +9,8 @@
 namespace opfit::openvino {
 namespace {
 
-// `sizes` are those of the one axis indexed, or of the axes that the last axis of the indices runs over.
+// Adds the axis' size to negative indices. `sizes` has one entry or, for index tuples, one for each axis that they
+// index.
 Value from_the_front(Lowering& b, Value indices, bool wraps, const Shape& sizes) {
   if (!wraps || !may_be_negative(indices)) return indices;
   const Value size = sizes.size() == 1 ? b.dim(sizes[0], indices.dtype()) : b.dims(sizes, indices.dtype());
@@ -21,8 +22,8 @@ Value coordinates(Lowering& b, const Node& n, bool wraps, int first_axis) {
   return from_the_front(b, n.input(1), wraps, {first, first + n.input(1).dim(-1).value()});
 }
 
-// The CPU device reads out of bounds where a Gather has a fixed batch of 1 and picks along the next axis. A dynamic
-// batch is avoided too, since users fix it as they load the model.
+// The CPU device reads out of bounds if a Gather has a static batch of 1 and indexes the axis right after its batch
+// axes. This avoids that form for a dynamic batch too, since users may set it to 1 when they load the model.
 Outcome lower_gather_without_batch(Lowering& b, const Gather& op, const Node& n) {
   const Value x = n.input(0);
   if (op.batch_dims == 0 || op.axis != op.batch_dims || !may_equal(x.dim(0), 1)) return Outcome::no_match();
@@ -48,11 +49,11 @@ Outcome lower_wrapping_gather(Lowering& b, const Gather& op, const Node& n) {
 Outcome lower_gather_elements(Lowering& b, const GatherElements& op, const Node& n) {
   Value x = n.input(0);
   const Value indices = from_the_front(b, n.input(1), op.wraps, {x.dim(op.axis)});
-  Slice crop;  // the other sizes must be equal
+  Slice crop;  // the other axes must have the same sizes as the indices
   for (int axis = 0; axis < x.rank(); ++axis)
     crop.ranges.push_back(Range::whole((axis == op.axis ? x : indices).dim(axis)));
   x = b.add(crop, x);
-  // OpenVINO takes away a Slice that it finds here, and then rejects the shapes.
+  // OpenVINO removes a Slice before a GatherElements and then rejects the shapes, so a StridedSlice is used.
   if (const auto* slice = x.made_by<Slice>(); slice && b.options().has_gap(gap::kSliceBeforeGatherElements)) {
     x = emit_strided_slice(b, *slice, x.producer()->input(0));
   }
@@ -79,7 +80,8 @@ Outcome lower_scatter_nd(Lowering& b, const ScatterND& op, const Node& n) {
 Outcome lower_scatter_elements(Lowering& b, const ScatterElements& op, const Node& n) {
   const Value x = n.input(0);
   const Values inputs{x, from_the_front(b, n.input(1), op.wraps, {x.dim(op.axis)}), n.input(2), b.dim(op.axis)};
-  const bool repeats = is_less(x.dim(op.axis), n.input(1).dim(op.axis)).value_or(false);  // version 3 refuses that
+  // Version 3 rejects more indices than the axis has.
+  const bool repeats = is_less(x.dim(op.axis), n.input(1).dim(op.axis)).value_or(false);
   if (op.combine == Combine::replace && !repeats) return emit(b, {"ScatterElementsUpdate", 3}, inputs, x.type());
   return emit(
       b, {"ScatterElementsUpdate", 12}, inputs, real_result(n),
@@ -90,7 +92,7 @@ Outcome lower_non_zero(Lowering& b, const NonZero&, const Node& n) {
   return emit(b, {"NonZero", 3}, n.inputs, n.output().type(), {{"output_type", "i64"}});
 }
 
-// Only TopK-11 promises how ties fall.
+// Only TopK-11 can be stable, which fixes the order of ties.
 template <int kOpset>
 Outcome lower_top_k(Lowering& b, const TopK& op, const Node& n) {
   Attributes attributes{{"axis", op.axis},
@@ -117,7 +119,7 @@ Outcome lower_non_max_suppression(Lowering& b, const NonMaxSuppression& op, cons
                 {{DType::int64, rows}, {DType::float32, rows}, {DType::int64, {1}}},
                 {{"box_encoding", "corner"}, {"sort_result_descending", false}, {"output_type", "i64"}})
           .outputs;
-  // Some devices fill the result up with rows of -1.
+  // Some devices pad the result with rows of -1, so slice it to the number of valid rows.
   return emit(b, {"StridedSlice"}, {found[0], b.ints({0}), found[2], b.ints({1})}, real_result(n),
               {{"begin_mask", Ints{0}},
                {"end_mask", Ints{0}},
@@ -138,7 +140,8 @@ Outcome lower_roi_align(Lowering& b, const RoiAlign& op, const Node& n) {
   if (!op.half_pixel || op.sampling_ratio > 0) {
     return emit(b, {"ROIAlign", op.half_pixel ? 9 : 3}, n.inputs, real_result(n), attributes);
   }
-  // A box without an area has no sampling points, and OpenVINO divides by their number. It gets a stand-in.
+  // A box of zero area has no sampling points, and OpenVINO would divide by zero. So it is replaced by a unit box, and
+  // its result by zeros.
   const Value corners = b.minus(b.times(n.input(1), op.spatial_scale), 0.5);
   const Value sides = b.minus(b.slice(corners, 1, 2, 2), b.slice(corners, 1, 0, 2));
   const Value has_area = b.less(0.0, b.minimum(b.slice(sides, 1, 0, 1), b.slice(sides, 1, 1, 1)));

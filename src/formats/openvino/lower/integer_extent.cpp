@@ -39,7 +39,7 @@ Extent of_size(Dim size) {
 }
 
 Extent of_number(double number) {
-  // The ends of int64 stand for "no limit". OpenVINO turns them into the ends of int32, which serve as well.
+  // The limits of int64 mean "no bound". OpenVINO clamps them to the limits of int32, which mean the same.
   const bool is_limit = std::abs(number) == 0x1p63;
   return {number, number, is_limit ? 0 : std::abs(number), true};
 }
@@ -56,7 +56,7 @@ Extent of_constant(const Tensor& constant) {
   return extent;
 }
 
-// The length of the shortest axis that `x` is looked up along.
+// The length of the shortest axis that `x` is used to index, or infinity. Valid indices must be below it.
 double index_limit(Value x) {
   double limit = kInfinity;
   for (const Node* user : x.users()) {
@@ -70,7 +70,7 @@ double index_limit(Value x) {
   return limit;
 }
 
-// What a constant operand lets through at most, or a computed one usually.
+// The magnitude to assume for an operand: its true bound if it is constant, and its usual magnitude otherwise.
 double reach(const Extent& x) { return x.is_table ? x.magnitude() : x.usual; }
 
 double least_magnitude(const Extent& x) { return std::max({x.low, -x.high, 0.0}); }
@@ -150,7 +150,7 @@ bool Extent::usually_overflows() const { return !fits_int32() && usual >= kInt32
 
 bool Extent::usually_rounds() const { return usual > 0x1p24; }
 
-// In the order of the nodes, so that `of` never recurses far.
+// Visits the nodes in order, so that `of` never recurses deeply.
 Extents::Extents(const Graph& graph) {
   for (const Node* node : graph.nodes()) {
     for (const Value result : node->outputs) {

@@ -4,13 +4,13 @@
 
 namespace opfit::openvino {
 
-// How large the values of an integer tensor get.
+// The result of a value-range analysis: how large the values of an integer tensor can get.
 struct Extent {
   // Bounds that always hold, given that the model's inputs and sizes fit 32 bits.
   double low = 0;
   double high = 0;
-  // The magnitude that ordinary inputs lead to: token ids and positions, times the model's constants. A product of
-  // two computed values counts as the larger of them, since one is nearly always a mask.
+  // An estimate of the magnitude for ordinary inputs: token ids and positions, times the model's constants. The product
+  // of two computed values counts as the larger of them, since one is nearly always a mask.
   double usual = 0;
   bool is_table = false;         // it holds only constants, perhaps looked up or moved
   bool is_from_input = false;    // it depends on more than sizes and constants
@@ -18,11 +18,11 @@ struct Extent {
 
   double magnitude() const;
   bool fits_int32() const;
-  bool usually_overflows() const;  // int32
-  bool usually_rounds() const;     // in float32
+  bool usually_overflows() const;  // exceeds int32 for ordinary inputs
+  bool usually_rounds() const;  // exceeds 2^24, where float32 starts to round
 };
 
-// Works out extents as they are asked for. The graph must not change meanwhile.
+// Computes and caches the Extent of each value. The graph must not change while this is in use.
 class Extents {
  public:
   explicit Extents(const Graph& graph);

@@ -15,8 +15,8 @@ Value loadable_weights(Lowering& b, Value weights) {
   return values ? b.constant(*values) : weights;
 }
 
-// The CPU device knows packed weights by their address and shape, so all layers that share a square matrix must read it
-// in one orientation.
+// The CPU device caches packed weights by their address and shape, so all layers that share a square matrix must read
+// it in the same orientation.
 bool is_shared_square(Value weights) {
   if (!is_weights(weights) || weights.rank() != 2 || weights.dim(0) != weights.dim(1)) return false;
   return is_shared(weights.is_constant() ? weights : weights.producer()->input(0));

@@ -11,7 +11,8 @@ namespace {
 // The CPU device holds indices in 32 bits.
 constexpr int64_t kFar = std::numeric_limits<int32_t>::max();
 
-// The shape in constants alone, with 0 for "as it was" and -1 for "what is left", if that can be done.
+// A constant shape operand for Reshape, using 0 (copy the input's size) and -1 (infer the size). Nothing if there is
+// none.
 std::optional<Ints> constant_pattern(const Shape& from, const Shape& to) {
   Ints pattern;
   bool may_be_empty = false;
@@ -26,7 +27,8 @@ std::optional<Ints> constant_pattern(const Shape& from, const Shape& to) {
   return open > (may_be_empty ? 0 : 1) ? std::nullopt : std::optional(pattern);
 }
 
-// These keep more of a dynamic shape known than a Reshape does.
+// Lowers a dynamic Reshape that only adds or drops axes of size 1 to Unsqueeze or Squeeze, through which OpenVINO
+// infers shapes better.
 Outcome lower_unit_axes(Lowering& b, const Reshape& op, const Node& n) {
   const Value x = n.input(0);
   if (is_known(op.shape)) return Outcome::no_match();
@@ -37,8 +39,8 @@ Outcome lower_unit_axes(Lowering& b, const Reshape& op, const Node& n) {
   return Outcome::no_match();
 }
 
-// OpenVINO takes such a Reshape for the start of a channel shuffle, and then fails to load the model because the number
-// of groups is dynamic. It looks only at inputs of rank 4.
+// OpenVINO mistakes such a Reshape for the start of a channel shuffle, and then fails to load the model because the
+// number of groups is dynamic. It matches only inputs of rank 4.
 bool resembles_channel_shuffle(const Shape& from, const Shape& to) {
   return from.size() == 4 && is_known({from[1], from[2], from[3]}) && (to.size() == 4 || to.size() == 5) &&
          !to[1].is_known();
@@ -131,7 +133,8 @@ Outcome lower_broadcast(Lowering& b, const Broadcast& op, const Node& n) {
 
 Outcome lower_tile(Lowering& b, const Tile& op, const Node& n) {
   const Value x = n.input(0);
-  // The CPU device may take one channel for channels last, and then repeats the wrong axes. Rank 6 has no such layout.
+  // With one channel, the CPU device may pick a channels-last layout, and then tiles the wrong axes. Rank 6 has no such
+  // layout.
   if ((x.rank() == 4 || x.rank() == 5) && x.dim(1) == 1) {
     Shape repeats = op.repeats;
     repeats.insert(repeats.begin(), 6 - x.rank(), 1);

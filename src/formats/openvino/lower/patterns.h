@@ -16,7 +16,7 @@ LoweringPatterns quantization_patterns();
 LoweringPatterns reduction_patterns();
 LoweringPatterns spatial_patterns();
 
-// A layer's type, and an opset that has it in the version meant.
+// A layer's type, and an opset that contains the intended version of it.
 struct Layer {
   std::string_view type;
   int opset = 1;

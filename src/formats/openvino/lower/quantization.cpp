@@ -16,13 +16,13 @@ Value real_value_of(Lowering& b, int64_t stored, const Quantization& grid, int r
   return per_scale(b, Tensor::of_floats(values), grid, rank);
 }
 
-// The stored integers as floats, before they are clipped.
+// Quantizes `x` without saturating: round(x / scale) + zero point, as floats.
 Value steps_of(Lowering& b, Value x, const Quantization& grid) {
   x = b.unary(UnaryFn::round, b.divide(x, scales_of(b, grid, x.rank())));
   return has_zero_points(grid) ? b.plus(x, zero_points_of(b, grid, x.rank())) : x;
 }
 
-// Rounds x to the grid of `from`, and gives what the stored integers mean under `to`.
+// Quantizes `x` with `from`, and dequantizes the resulting integers with `to`.
 Value fake_quantize(Lowering& b, Value x, const Encoding& from, const Quantization& to) {
   const auto is_past_channels = [](const Quantization& grid) { return grid.is_per_axis() && grid.axis > 1; };
   if (!is_known(x.shape()) && (is_past_channels(from.quantization) || is_past_channels(to))) {  // the CPU rejects it
@@ -30,7 +30,7 @@ Value fake_quantize(Lowering& b, Value x, const Encoding& from, const Quantizati
                static_cast<double>(highest(from.dtype)));
     return b.times(b.minus(x, zero_points_of(b, to, x.rank())), scales_of(b, to, x.rank()));
   }
-  if (byte_size(from.dtype) > 1) {  // the CPU device leaves out a 16-bit FakeQuantize, and its bounds with it
+  if (byte_size(from.dtype) > 1) {  // the CPU device drops a 16-bit FakeQuantize, so clamp explicitly
     x = b.maximum(x, real_value_of(b, lowest(from.dtype), from.quantization, x.rank()));
     x = b.minimum(x, real_value_of(b, highest(from.dtype), from.quantization, x.rank()));
   }
@@ -51,7 +51,7 @@ Outcome lower_round_trip(Lowering& b, const Dequantize&, const Node& n) {
   return fake_quantize(b, b.dequantize(stored.producer()->input(0)), stored.encoding(), n.input(0).quantization());
 }
 
-// Moves real values instead of stored ones, so that this meets the Quantize before it.
+// Moves a Dequantize above a data-movement op, so that it can meet the Quantize upstream and become a FakeQuantize.
 Outcome lower_before_movement(Lowering& b, const Dequantize&, const Node& n) {
   const Value stored = n.input(0);
   const Node* mover = stored.producer();
@@ -60,7 +60,8 @@ Outcome lower_before_movement(Lowering& b, const Dequantize&, const Node& n) {
   }
   const auto* pad = mover->as<Pad>();
   if (stored.quantization().is_per_axis() || (pad && pad->value != 0)) return Outcome::no_match();
-  // A table is best looked up while it is small, and the low-precision passes go wrong on a Concat with a constant.
+  // Not with a quantized constant operand: a table is best indexed while it is still 8-bit, and the low-precision
+  // passes go wrong on a Concat with a constant.
   const auto is_stored = [](Value x) { return x.is_constant() && x.is_quantized(); };
   if (std::any_of(mover->inputs.begin(), mover->inputs.end(), is_stored)) return Outcome::no_match();
   Values inputs = mover->inputs;
@@ -68,7 +69,8 @@ Outcome lower_before_movement(Lowering& b, const Dequantize&, const Node& n) {
   return b.add(mover->op, inputs);
 }
 
-// The integer kernels take only int8 weights without a zero point.
+// Turns uint8 weights with zero point 128 into int8, since the integer kernels take only int8 weights with zero point
+// 0.
 Value signed_if_centred(Lowering& b, Value stored) {
   Quantization grid = stored.quantization();
   if (!stored.is_constant() || stored.dtype() != DType::uint8 || grid.zero_points != Ints(grid.scales.size(), 128)) {
@@ -96,7 +98,8 @@ Outcome lower_dequantize(Lowering& b, const Dequantize&, const Node& n) {
   return emit_broadcasting(b, {"Multiply"}, {x, scales_of(b, grid, x.rank())}, type);
 }
 
-// Not a FakeQuantize to the integers themselves: the low-precision passes can wrap those around in the Convert.
+// A FakeQuantize straight to the integer range would be shorter, but the low-precision passes can then make the Convert
+// after it wrap around.
 Outcome lower_quantize(Lowering& b, const Quantize& op, const Node& n) {
   const Quantization& grid = op.to.quantization;
   Value x = b.dequantize(n.input(0));

@@ -6,13 +6,13 @@
 namespace opfit::openvino {
 namespace {
 
-// Marks a flat RandomUniform of which only the first elements are read.
+// Marks a 1-D RandomUniform of which only the first elements are read, so that keep_noise_apart may lengthen it.
 constexpr const char* kMayDrawMore = "#may_draw_more";
 
 // With both seeds at 0, each layer seeds itself from the system.
 Value emit_uniform(Lowering& b, const Shape& shape) {
   const Dim count = product(shape);
-  // The size will grow, so no other may be read from it.
+  // keep_noise_apart will lengthen this tensor, so no dynamic size may be read from its shape.
   const Dim drawn = count.is_known() ? count + 1 : Dim::symbol();
   const Value flat =
       emit(b, {"RandomUniform", 8}, {b.dims({count + 1}), b.scalar(0), b.scalar(1)}, {DType::float32, {drawn}},

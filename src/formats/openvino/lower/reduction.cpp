@@ -25,7 +25,7 @@ Outcome lower_reduce(Lowering& b, const Reduce& op, const Node& n) {
     return emit(b, layer, {values, b.ints(op.axes)}, real_result(n), {{"keep_dims", true}});
   };
   if (!x.is_float() || (op.fn != ReduceFn::min && op.fn != ReduceFn::max)) return reduced(x);
-  // The maximum of no values is -inf too.
+  // The maximum over an empty axis is -inf, so that case needs the workaround too.
   const auto may_be_empty = [&](int64_t axis) { return x.dim(static_cast<int>(axis)).low() == 0; };
   return may_be_infinite(x) || std::ranges::any_of(op.axes, may_be_empty) ? keeping_infinity(b, x, reduced)
                                                                           : reduced(x);

@@ -30,7 +30,8 @@ Attributes padding(const Window& window, const char* auto_pad = "explicit") {
           {"auto_pad", auto_pad}};
 }
 
-// Nothing where the padding depends on the input's size in a way that IR has no word for.
+// IR's padding attributes for a window. Nothing if the padding depends on the input's size in a way that IR cannot
+// express.
 std::optional<Attributes> padding_of(const Window& window, const Shape& sizes, const Ints& kernel) {
   if (has_fixed_padding(window)) return padding(window);
   const Window bare = window.unpadded();
@@ -49,8 +50,8 @@ Value grouped(Lowering& b, Value weights, int64_t groups) {
 
 Value with_bias(Lowering& b, Value x, Value bias) { return bias ? b.plus(x, b.along_axis(bias, 1, x.rank())) : x; }
 
-// With computed weights, OpenVINO loses a 1x1 convolution's stride in two ways: as it moves one filter's stride to the
-// layers before, and as it turns a convolution of transposed or reshaped values into a MatMul.
+// If its weights are not constant, OpenVINO can lose a 1x1 convolution's stride: when it moves a single filter's stride
+// to the layers before, and when it turns a convolution of transposed or reshaped values into a MatMul.
 bool may_lose_stride(const Node& n) {
   const Value weights = n.input(1);
   if (weights.is_constant() || sizes_of(weights) != Shape(weights.rank() - 2, 1)) return false;
@@ -74,7 +75,8 @@ Outcome lower_stride_as_slice(Lowering& b, const Conv& op, const Node& n) {
   return b.add(dense, inputs);
 }
 
-// With AVX-512, a stride goes wrong on one channel that is narrower than the kernel. A single window needs no stride.
+// With AVX-512, a strided convolution is wrong on a single-channel input that is narrower than the kernel. There is
+// then only one window along that axis, so the stride can be set to 1.
 Outcome lower_single_window(Lowering& b, const Conv& op, const Node& n) {
   if (!b.options().has_gap(gap::kSingleWindowStride)) return Outcome::no_match();
   const Value x = n.input(0);
@@ -105,7 +107,7 @@ Outcome lower_conv(Lowering& b, const Conv& op, const Node& n) {
   return with_bias(b, sums, n.optional_input(2));
 }
 
-// The CPU device knows packed weights by their address and shape, so it would take those of a Convolution that shares
+// The CPU device caches packed weights by their address and shape, so it would reuse those of a Convolution that shares
 // them. A Transpose, which it folds while loading, gives them an address of their own.
 Value set_apart(Lowering& b, Value weights) {
   if (!b.options().has_gap(gap::kSharedSquareWeights)) return weights;
@@ -140,8 +142,8 @@ Outcome lower_conv_transpose(Lowering& b, const ConvTranspose& op, const Node& n
   return with_bias(b, pad_spatially(b, sums, {.before = more_before, .after = more_after}, false), n.optional_input(2));
 }
 
-// The fixed padding that ceil mode has grown into this window's. IR's "ceil" keeps a window that starts in the
-// padding, so only padding that allows none is looked at.
+// Fixed padding that, with rounding_type "ceil", is equivalent to the window's. IR's "ceil" keeps a window that starts
+// in the padding, so only padding too narrow for that is tried.
 std::optional<Window> before_ceiling(const Window& window, const Shape& sizes, const Ints& kernel) {
   if (!is_known(window.before)) return std::nullopt;
   Window fixed = window.unpadded();
@@ -189,7 +191,7 @@ Outcome lower_pool(Lowering& b, const Pool& op, const Node& n) {
   attributes->set({"rounding_type", fixed ? "ceil" : "floor"});
   if (kIsNewer) attributes->set({"dilations", op.window.dilations});
   if (!is_max) {
-    // OpenVINO would take a Pad into the pool, and then count the cells that hang over. A Maximum keeps them apart.
+    // OpenVINO would fuse a Pad into the pool, and then count the overhanging cells. A Maximum keeps them apart.
     if (x.made_by<Pad>() && !has_fixed_padding(op.window) && b.options().has_gap(gap::kPadBeforeAveragePool)) {
       x = b.maximum(x, std::numeric_limits<float>::lowest());
     }
@@ -205,7 +207,7 @@ Outcome lower_pool(Lowering& b, const Pool& op, const Node& n) {
   return may_be_infinite(n.input(0)) ? keeping_infinity(b, x, pooled) : pooled(x);
 }
 
-// Whether the two sizes alone say where each cell is read.
+// Whether the input and output sizes alone determine the sampling positions, so that the scales can be left out.
 bool needs_no_scales(const Resize& op, const Shape& from) {
   if (op.scales.empty()) return true;
   if (is_known(from)) return false;
@@ -216,7 +218,8 @@ bool needs_no_scales(const Resize& op, const Shape& from) {
   return true;
 }
 
-// The sizes that OpenVINO makes of scales. It adds a little to each scale, so a long axis comes out too long.
+// The output sizes that OpenVINO computes from scales. It adds a small epsilon to each scale, so a long axis comes out
+// too long.
 Shape scaled_sizes(const Resize& op, const Shape& from) {
   Shape sizes;
   for (size_t i = 0; i < from.size(); ++i) {

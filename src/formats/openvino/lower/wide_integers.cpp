@@ -13,7 +13,7 @@ namespace {
 
 bool holds_words(Value x) { return x && is_integer(x.dtype()) && byte_size(x.dtype()) >= 4 && !x.is_quantized(); }
 
-// An index, a size or a count must fit 32 bits anyway, and the low word is always right.
+// Whether this input is an index, a size or a trip count. Those must fit 32 bits anyway, so their low word is enough.
 bool is_position(const Node& node, size_t input) {
   if (node.as<AsDim>() || node.as<Loop>()) return input == 0;
   return input == 1 && (node.as<Gather>() || node.as<GatherElements>() || node.as<GatherND>() || node.as<ScatterND>() ||
@@ -28,7 +28,7 @@ Values integer_operands(const Node& node) {
   return operands;
 }
 
-// What one node gives, computed on pairs: a pair again, or else a plain boolean or float.
+// The result of a node that was computed on word pairs: a pair, or else a plain boolean or float tensor.
 struct Paired {
   WordPair pair;
   Value plain;
@@ -36,7 +36,7 @@ struct Paired {
 
 class NodeInPairs {
  public:
-  // `inputs` has a pair for each integer operand, in its place.
+  // `inputs` is indexed like the node's inputs, and has a pair for each integer operand.
   NodeInPairs(Builder& b, const Node& node, std::vector<WordPair> inputs, bool is_signed)
       : b_(b), pairs_(b, is_signed), node_(node), in_(std::move(inputs)) {}
 
@@ -91,7 +91,7 @@ class NodeInPairs {
     return exponent == 1 ? x : pairs_.times(power(x, exponent - 1), x);
   }
 
-  // Amounts that differ are taken one bit at a time.
+  // A shift by a variable amount is built from conditional shifts, one for each bit of the amount.
   WordPair shifted(BinaryFn fn, WordPair x, const WordPair& amount) {
     const auto by = [&](int bits) {
       return fn == BinaryFn::shift_left ? pairs_.shift_left(x, bits) : pairs_.shift_right(x, bits);
@@ -180,7 +180,7 @@ class Splitter {
       const Outcome outcome = attempt([&] { return in_pairs(b, step); });
       if (outcome) {
         b.replace(graph_, *step.node, outcome.values);
-        // As outputs, the words stay in the graph until every step that may read them has run.
+        // Make the words temporary outputs, so that they are not pruned before a later step reads them.
         for (const Value word : std::span(outcome.values).subspan(1)) graph_.add_output(word, {});
       } else if (step.is_needed) {
         report(*step.node, outcome.reason);
@@ -198,7 +198,7 @@ class Splitter {
     Node* node;
     bool is_needed;    // ordinary inputs go wrong without it
     bool is_narrow;    // its result always fits int32
-    bool divides_far;  // by an unsigned value that may reach 2^63
+    bool divides_far;  // it divides by an unsigned value that may reach 2^63
   };
 
   void report(const Node& node, const std::string& reason) {
@@ -207,16 +207,16 @@ class Splitter {
         "Convert to ONNX or TFLite, which keep 64 bits, or end the model before this layer with --stop-at."));
   }
 
-  // Layers that compute in float32, or on the low word alone, and are given more than that holds.
+  // Whether OpenVINO computes the node in float32, or on the low word alone, and the operand is too large for that.
   static bool loses_bits(const Node& node, const Extent& operand) {
     if (node.as<Reduce>() || node.as<MatMul>()) return operand.usually_rounds();
     const auto* op = node.as<Binary>();
     if (!op || (!is_division(op->fn) && op->fn != BinaryFn::shift_right)) return false;
-    // A division of inputs that fit int32 is exact as it is spelled.
+    // The lowering of a division is already exact for inputs that fit int32.
     return operand.is_scaled_input || (is_division(op->fn) && !operand.is_from_input && operand.usually_rounds());
   }
 
-  // The nodes to compute in pairs, in their order: those that need it, and those that hand them large values.
+  // The nodes to compute on word pairs, in graph order: those that need it, and those that feed them large values.
   std::vector<Step> plan() {
     Extents extents(graph_);
     const auto overflows = [&](Value x) { return holds_words(x) && extents.of(x).usually_overflows(); };
@@ -260,7 +260,8 @@ class Splitter {
     return is_signed(x.dtype()) ? pairs.from_signed(word) : pairs.from_unsigned(word);
   }
 
-  // Gives the node's result from the low word, and then both words, so that they go into the graph too.
+  // Rebuilds one node on word pairs. Returns its result, cast from the low word, followed by both words so that the
+  // patch keeps them.
   Outcome in_pairs(Builder& b, const Step& step) {
     const Node& node = *step.node;
     require(!step.divides_far, "its divisor may reach 2^63");

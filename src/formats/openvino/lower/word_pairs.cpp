@@ -64,7 +64,8 @@ WordPair PairBuilder::minus(const WordPair& x, const WordPair& y) {
   return {b_.minus(x.low, y.low), b_.minus(b_.minus(x.high, y.high), borrow)};
 }
 
-// Long multiplication of the low words' digits gives what they carry into the high word.
+// The carry from the product of the low words into the high word is found by long multiplication of their 16-bit
+// digits.
 WordPair PairBuilder::times(const WordPair& x, const WordPair& y) {
   const auto lower = [&](Value word) { return bits_of(word, 0, kDigit); };
   const auto upper = [&](Value word) { return bits_of(word, kDigit, kDigit); };
@@ -80,7 +81,7 @@ WordPair PairBuilder::times(const WordPair& x, const WordPair& y) {
   return {b_.times(x.low, y.low), high};
 }
 
-// The most significant first. Only that one may be negative.
+// Splits `x` into 16-bit digits, the most significant first. Only that one may be negative.
 Values PairBuilder::digits(const WordPair& x) {
   const bool is_one_word = x.is_narrow && is_signed_;
   const Value top = is_one_word ? x.low : x.high;
@@ -90,9 +91,9 @@ Values PairBuilder::digits(const WordPair& x) {
   return result;
 }
 
-// Long division, with each digit of the quotient estimated in float32. Rounding it to the nearest leaves a remainder
-// of little more than half the divisor, of either sign. So that fits wherever the divisor does, and wrapping sums and
-// products give it exactly.
+// Long division, with each digit of the quotient estimated in float32. Rounding the estimate to the nearest leaves a
+// remainder, of either sign, of little more than half the divisor. So the remainder fits wherever the divisor does, and
+// wrapping arithmetic computes it exactly.
 Division PairBuilder::divide(const WordPair& x, const WordPair& y, bool floors) {
   const auto remainder_of = [&](const WordPair& rest) { return y.is_narrow ? from_signed(rest.low) : rest; };
   const Value divisor = signed_float(y);
@@ -105,7 +106,7 @@ Division PairBuilder::divide(const WordPair& x, const WordPair& y, bool floors) 
     rest = remainder_of(minus(plus(shift_left(rest, kDigit), from_signed(digit)), times(next, y)));
   }
 
-  // A remainder of the wrong sign takes one more step, up or down.
+  // If the remainder has the wrong sign, correct the quotient by one.
   const Value wants_negative = floors || !is_signed_ ? is_negative(y) : is_negative(x);
   const Value is_wrong = b_.binary(BinaryFn::logical_and, b_.unary(UnaryFn::logical_not, equal(rest, number(0))),
                                    b_.binary(BinaryFn::logical_xor, is_negative(rest), wants_negative));
@@ -160,7 +161,7 @@ WordPair PairBuilder::running_sum(const WordPair& x, const CumSum& op) {
   return {b_.add(op, x.low), total.high};
 }
 
-// OpenVINO's ReduceSum adds in float32, and its CumSum in integers. The padding serves an empty axis.
+// Uses CumSum, which adds in integers, because OpenVINO's ReduceSum adds in float32. The padding handles an empty axis.
 WordPair PairBuilder::sum(const WordPair& x, int axis) {
   Shape after(x.low.rank(), 0);
   after[axis] = 1;
@@ -169,7 +170,8 @@ WordPair PairBuilder::sum(const WordPair& x, int axis) {
   return {b_.slice(sums.low, axis, 0, 1), b_.slice(sums.high, axis, 0, 1)};
 }
 
-// OpenVINO compares in float32 here, so it goes digit by digit, among the values that are still tied.
+// OpenVINO's ReduceMax and ReduceMin compare in float32. So this goes digit by digit, among the values that are still
+// tied.
 WordPair PairBuilder::extreme(const WordPair& x, const Reduce& op) {
   const double out_of_the_race = op.fn == ReduceFn::max ? -1 : std::exp2(kDigit);
   WordPair result = number(0);

@@ -18,7 +18,7 @@ struct Division {
   WordPair remainder;
 };
 
-// Builds more than is needed and leaves it to the patch to drop the rest, so a half that nobody reads costs nothing.
+// Always builds both halves. The patch drops unused nodes, so a half that nobody reads costs nothing.
 class PairBuilder {
  public:
   // `is_signed` says how comparisons, shifts, divisions and conversions read the top bit.

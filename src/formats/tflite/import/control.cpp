@@ -10,7 +10,8 @@ namespace {
 
 constexpr const char* kUnknownElements = "the shape of the elements of a list that it takes is not known";
 
-// Values cross into a subgraph as stored, and it may declare other scales for them.
+// Imports a call of a subgraph. Arguments are passed as raw integers, and the subgraph may declare other scales for
+// them.
 Values call(Builder& b, const Graph& body, Values arguments) {
   for (size_t i = 0; i < std::min(arguments.size(), body.inputs().size()); ++i) {
     arguments[i] = reinterpreted(b, arguments[i], body.inputs()[i].value.quantization());
@@ -46,7 +47,7 @@ bool counts_up(const Graph& body, size_t index) {
   return (add->input(0) == counter || add->input(1) == counter) && known_scalar(step) == 1.0;
 }
 
-// How many trips the test allows, if it is `counter < limit` and the body adds 1 to the counter; otherwise null.
+// The trip count, if the condition is `counter < limit` and the body adds 1 to the counter; otherwise null.
 Value trips_allowed(Builder& b, const Node& n, const Node* less) {
   const Graph& condition = n.body("cond_subgraph_index");
   const Graph& body = n.body("body_subgraph_index");
@@ -60,7 +61,8 @@ Value trips_allowed(Builder& b, const Node& n, const Node* less) {
   return b.maximum(b.minus(end, n.input(*counter)), 0.0);
 }
 
-// Keras tests two counters.
+// The trip count of a WHILE that only counts; otherwise null. Keras writes the condition as the AND of two counter
+// tests.
 Value counted_trips(Builder& b, const Node& n) {
   const Node* test = n.body("cond_subgraph_index").outputs().at(0).value.producer();
   if (test == nullptr || test->type != "LOGICAL_AND") return trips_allowed(b, n, test);
@@ -69,7 +71,7 @@ Value counted_trips(Builder& b, const Node& n) {
   return first && second ? b.minimum(first, b.cast(second, first.dtype())) : Value();
 }
 
-// The loop's inputs, with each blank list in the shape that the first trip gives it.
+// The loop's inputs, with each blank list replaced by zeros of the shape that the first iteration gives it.
 Values with_shaped_lists(Builder& b, const Node& n) {
   Values inputs = n.inputs;
   if (std::ranges::none_of(inputs, is_blank_list)) return inputs;
@@ -89,7 +91,7 @@ Outcome import_while(Builder& b, const Node& n) {
   const Values initial = with_shaped_lists(b, n);
   const Graph& condition = n.body("cond_subgraph_index");
   const Graph& body = n.body("body_subgraph_index");
-  std::vector<size_t> order;  // the carried values, then the unchanging ones
+  std::vector<size_t> order;  // the loop-carried values, then the invariant ones
   for (size_t i = 0; i < n.inputs.size(); ++i) order.push_back(i);
   const auto changing =
       std::stable_partition(order.begin(), order.end(), [&](size_t i) { return !is_unchanging(body, i); });

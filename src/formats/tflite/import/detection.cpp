@@ -6,13 +6,15 @@
 #include "formats/tflite/custom_options.h"
 #include "formats/tflite/import/operands.h"
 
-// Only the list that NonMaxSuppression returns has a dynamic size. It is filled up at once, so all else is static.
+// Only the result of NonMaxSuppression has a dynamic size. It is padded to a fixed length at once, so that all later
+// shapes are static.
 namespace opfit::tflite::importing {
 namespace {
 
 constexpr int64_t kMostDetections = int64_t{1} << 20;
 
-// Core keeps what is above a threshold, and TFLite what is not below. No denormal, which runtimes may flush to zero.
+// Core keeps scores > threshold and TFLite keeps scores >= threshold, so core gets the next lower float. That is never
+// a subnormal, which runtimes may flush to zero.
 float just_below(float threshold) {
   return threshold == 0 ? -std::numeric_limits<float>::min()
                         : std::nextafter(threshold, -std::numeric_limits<float>::infinity());
@@ -47,7 +49,8 @@ Value decoded_boxes(Builder& b, const Node& n, const Attributes& options) {
   return b.concat({b.minus(centres, halves), b.plus(centres, halves)}, 1);
 }
 
-// The rows that were found among scores [C, N], as `length` entries of class * N + box, the unused ones -1.
+// Turns the rows that NonMaxSuppression found among scores [C, N] into `length` entries of class * N + box, padded with
+// -1.
 Value as_list(Builder& b, Value found, Value scores, Dim length) {
   found = b.cast(found, DType::int32);
   const Value rows = b.slice(b.concat({found, b.full({length, 3}, -1, DType::int32)}, 0), 0, 0, length);
@@ -56,7 +59,7 @@ Value as_list(Builder& b, Value found, Value scores, Dim length) {
   return b.maximum(b.plus(b.times(b.pick(rows, 1, 1), b.dim(scores.dim(1), DType::int32)), box), -1.0);
 }
 
-// Boxes are [N, 4].
+// Runs NonMaxSuppression on boxes [N, 4] and scores [C, N], and returns the result in the form of as_list.
 Value survivors(Builder& b, const NonMaxSuppression& op, Value boxes, Value scores, int64_t length) {
   return as_list(b, b.add(op, {b.unsqueeze(boxes, {0}), b.unsqueeze(scores, {0})}), scores, length);
 }
@@ -67,7 +70,7 @@ struct Detections {
   Value is_used;          // [M]
 };
 
-// Each box competes with its best class alone.
+// The fast mode: one suppression over all boxes, each scored by its best class.
 Detections detect_fast(Builder& b, NonMaxSuppression op, Value boxes, Value scores, int64_t most,
                        int64_t classes_each) {
   op.max_per_class = most;
@@ -119,7 +122,7 @@ Outcome import_detection_postprocess(Builder& b, const Node& n) {
   const Detections found = is_regular ? detect_regular(b, op, boxes, scores, most, per_class)
                                       : detect_fast(b, op, boxes, scores, most, classes_each);
 
-  // [M, classes found, width] as rows. Fast mode leaves room for all classes after each box, regular mode at the end.
+  // Flattens [M, classes found, width] into output rows. Fast mode pads after each box, and regular mode at the end.
   const Dim filled = found.scores.dim(1);
   const auto as_rows = [&](Value x, const Shape& shape) {
     x = b.select(b.along_axis(found.is_used, 0, 3), b.broadcast_to(x, {most, filled, 1}), 0.0);

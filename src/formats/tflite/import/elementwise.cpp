@@ -58,7 +58,7 @@ Outcome import_select_v2(Builder& b, const Node& n) {
   return b.select(n.input(0), stored_input(b, n, 1), stored_input(b, n, 2));
 }
 
-// A condition of rank 1 chooses along the first axis, not the last.
+// In SELECT, a condition of rank 1 applies to the first axis, and not to the last as broadcasting would have it.
 Outcome import_select(Builder& b, const Node& n) {
   const Value condition = n.input(0);
   if (condition.rank() != 1 || n.input(1).rank() <= 1) return import_select_v2(b, n);
@@ -78,7 +78,7 @@ Outcome import_dequantize(Builder& b, const Node& n) {
   return b.convert(n.input(0), {n.output().dtype()});
 }
 
-// The range is first moved so that zero is one of the levels.
+// As in TensorFlow, the range is first nudged so that zero is exactly one of the levels.
 Outcome import_fake_quant(Builder& b, const Node& n) {
   const int64_t bits = n.attributes.integer("num_bits");
   const auto low = static_cast<float>(n.attributes.number("min"));
@@ -94,7 +94,7 @@ Outcome import_fake_quant(Builder& b, const Node& n) {
   return b.plus(b.times(b.unary(UnaryFn::floor, b.plus(level, 0.5)), scale), first);
 }
 
-// How many boundaries are not above each value.
+// A value's bucket is the number of boundaries that are less than or equal to it.
 Outcome import_bucketize(Builder& b, const Node& n) {
   const Value x = n.input(0);
   const DType dtype = x.dtype() == DType::float64 ? x.dtype() : DType::float32;
@@ -148,7 +148,7 @@ OpConverters elementwise_converters() {
       {"POW", import_binary<BinaryFn::pow>},
       {"PRELU", import_binary<BinaryFn::prelu>},
       {"QUANTIZE", import_quantize},
-      {"READ_VARIABLE", import_copy},  // of the value that expose_state gave it
+      {"READ_VARIABLE", import_copy},  // expose_state has made the current value its input
       {"RELU", import_relu},
       {"RELU6", import_relu6},
       {"RELU_0_TO_1", import_relu_0_to_1},

@@ -6,8 +6,8 @@ namespace opfit::tflite::importing {
 
 using OpConverters = std::vector<OpConverter>;
 
-// A mapping need not give its results their declared quantization where the op only copies stored values: they are
-// reinterpreted afterwards, as the runtime would.
+// The op converters of each family of ops. One whose op only copies stored values need not set the quantization of its
+// results: they are reinterpreted with the declared one afterwards, as in the runtime.
 OpConverters control_converters();
 OpConverters elementwise_converters();
 OpConverters indexing_converters();
@@ -24,17 +24,18 @@ constexpr bool kStays = true;  // for OpConverter::stays_in_own_format
 
 const OpConverter* find_converter(const Node& n);
 
-// Whether the node reads cells that no core Resize does.
+// Whether the node is a nearest-neighbour resize that no core Resize matches exactly, and so is imported as Gathers.
 bool resizes_by_gather(const Node& n);
 
 // Whether the node is the SPACE_TO_BATCH_ND or BATCH_TO_SPACE_ND with which TensorFlow dilates a convolution.
 bool dilates_convolution(const Node& n);
 
-// Core has no complex numbers. They become float32 with a last axis for the two parts.
+// Core has no complex numbers. They become float32 with a last axis of size 2, for the real and imaginary parts.
 bool is_complex(Value x);
 Outcome import_on_complex(Builder& b, const Node& n, const OpConverter& real);
 
-// Turns variables that may not stay into further inputs and outputs. Call the result once the graph is imported.
+// Turns the model's variables into extra inputs and outputs, unless they may stay as they are. Returns a function that
+// completes those outputs; call it after the graph is imported.
 std::function<void()> expose_state(Model& model, const ImportOptions& options, Problems& problems);
 
 }  // namespace opfit::tflite::importing

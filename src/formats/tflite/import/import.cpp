@@ -40,7 +40,7 @@ bool any_input(const Node& n, Test test) {
   return std::any_of(n.inputs.begin(), n.inputs.end(), [&](Value x) { return x && test(x); });
 }
 
-// Importing would unpack these, and the file would grow.
+// Whether `x` is stored as 4-bit or sparse weights. Importing would unpack them, and the file would grow.
 bool is_packed(Value x) {
   return is_four_bit(x.dtype()) || SparseTensor::is_stored(x.data().extras) ||
          (x.producer() && x.producer()->type == "DENSIFY");
@@ -94,7 +94,8 @@ Outcome refuse_flex(Builder&, const Node& n) {
 
 constexpr OpConverter kFlex{"", refuse_flex};
 
-// Converters leave scales on some indices and sizes, which the kernels ignore. Those of biases count.
+// Some converters leave scales on indices and sizes, where the kernels ignore them. This removes those, and keeps the
+// scales of biases.
 void drop_stray_scales(Graph& graph) {
   static const std::set<std::string_view> scaled{"CONV_2D",
                                                  "DEPTHWISE_CONV_2D",
@@ -121,8 +122,8 @@ void drop_stray_scales(Graph& graph) {
   }
 }
 
-// An imported list is a plain tensor, which neither a layer that stays as read nor a caller could take for a list.
-// So either all lists go, or none.
+// An imported list is a plain tensor, which neither a layer that stays unimported nor the model's caller could use as a
+// list. So either all lists are imported, or none.
 bool can_import_lists(const Graph& graph, const ImportOptions& options) {
   if (std::ranges::any_of(graph.output_values(), is_list)) return false;
   std::set<const Source*> readers;
@@ -182,7 +183,7 @@ Problems import_ops(Model& model, const ImportOptions& options) {
       complete_detection_options(*n);
   }
 
-  // Once complex numbers have become pairs, no layer that takes them can stay as read.
+  // Complex tensors are imported as pairs of floats, so no layer that reads one can stay unimported.
   ImportOptions narrowed = options;
   narrowed.may_stay = [&](const Node& n) {
     return !importing::any_input(n, [](Value x) { return x.is_float() && importing::is_complex(x); }) &&

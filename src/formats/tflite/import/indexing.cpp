@@ -61,7 +61,7 @@ Outcome import_segment_sum(Builder& b, const Node& n) {
   return segments(b, n.input(0), ids, count, Combine::add, 0);
 }
 
-// Negative ids are dropped, so they go to a segment in front that is then cut off.
+// The op ignores negative ids. Here they go to an extra first segment, which is then sliced off.
 template <Combine How>
 Outcome import_unsorted_segments(Builder& b, const Node& n) {
   const Value x = n.input(0);
@@ -106,7 +106,7 @@ Outcome import_reverse_sequence(Builder& b, const Node& n) {
                            n.attributes.integer("seq_dim"));
 }
 
-// The start is moved so that the update fits.
+// The start indices are clamped so that the update lies inside the tensor.
 Outcome import_dynamic_update_slice(Builder& b, const Node& n) {
   Value part = stored_input(b, n, 1);
   const Value starts = indices_of(b, n, 2);

@@ -8,7 +8,8 @@ namespace {
 
 bool is_hybrid(Value x, Value weights) { return x.is_float() && weights.is_quantized(); }
 
-// The kernels add a bias to their integer sums as it is, so its scale is theirs, whatever the file says.
+// The kernels add the raw bias to their integer accumulators. So its real scale is the input's scale times the weights'
+// scale, whatever the file says.
 Value integer_bias(Builder& b, Value bias, Value x, Value weights) {
   require(is_integer(bias.dtype()), "its bias is {}, but its input is quantized", bias.dtype());
   Floats scales = weights.quantization().scales;
@@ -71,7 +72,8 @@ Outcome import_conv_3d(Builder& b, const Node& n) {
   return convolve(b, n, b.transpose(n.input(1), {4, 0, 1, 2, 3}), window_of(n, {'d', 'h', 'w'}), 1);
 }
 
-// The padding in front is that of the convolution which this one undoes; the output's size decides the rest.
+// A transposed convolution. Its leading padding is that of the matching forward convolution, and its trailing padding
+// follows from the output's size.
 Value deconvolve(Builder& b, const Node& n, Value weights, Window window) {
   const Value x = n.input(2);
   const Ints kernel = kernel_of(weights);
@@ -120,7 +122,7 @@ Outcome import_batch_matmul(Builder& b, const Node& n) {
                   .dynamic = is_hybrid(x, y) && y.is_constant()};
   if (n.output().dtype() != DType::int32) return add_layer(b, n, op, x, y, {});
 
-  // An int32 output holds the sums themselves, unscaled.
+  // An int32 output holds the raw accumulators, with no scale applied.
   const auto centred = [&](Value v) {
     const int64_t zero_point = v.is_quantized() ? v.quantization().zero_point() : 0;
     return b.minus(b.cast(reinterpreted(b, v, {}), DType::int32), static_cast<double>(zero_point));

@@ -13,8 +13,8 @@ namespace {
 
 constexpr const char* kBlank = "#blank_list";
 
-// A Flex op's options hold its NodeDef, a protobuf in which a small attribute has one spelling:
-// its name, a value of two bytes, and in those the number of the value's field and the value.
+// Reads a one-byte attribute of a Flex op without a protobuf parser. The op's options hold a serialized NodeDef, in
+// which such an attribute has a fixed encoding: its name, a length of 2, a field tag and the value.
 std::optional<int> small_attribute(const Node& n, std::string_view name) {
   if (!n.attributes.has(extra::kCustomOptions)) return std::nullopt;
   const Tensor options = n.attributes.tensor(extra::kCustomOptions);
@@ -38,7 +38,8 @@ DType element_dtype(const Node& n) {
 
 Dim size_in(Builder& b, Value x) { return b.to_dims(b.reshape(x, {}), true)[0]; }
 
-// A size of -1 is not known yet, and a scalar in place of the sizes means that the rank is not known either.
+// A new list of `length` zero elements. It is blank if their shape is unknown: `sizes` has a -1, or is a scalar, which
+// means an unknown rank.
 Value reserved(Builder& b, Dim length, Value sizes, DType dtype) {
   const std::optional<Shape> shape = sizes.rank() == 1 ? known_dims(sizes) : std::nullopt;
   if (shape && std::ranges::all_of(*shape, [](Dim size) { return size.low() >= 0; })) {
@@ -49,7 +50,8 @@ Value reserved(Builder& b, Dim length, Value sizes, DType dtype) {
   return blank;
 }
 
-// The list that the node reads from. Where nothing was written, the node's own operand must tell the shape.
+// The list that the node reads from. If it is still blank, the node's input at index `sizes` must give the elements'
+// shape.
 Value readable(Builder& b, const Node& n, size_t sizes) {
   const Value list = n.input(0);
   if (!is_blank_list(list)) return list;
@@ -62,7 +64,7 @@ Value writable(Builder& b, Value list, Value row) {
   return is_blank_list(list) ? zeros_in_place_of(b, list, row.type()) : list;
 }
 
-// The reshape fails when it runs if an element has another size than the list's.
+// An element as one row of the list. The Reshape fails at run time if its size differs from that of the other elements.
 Value as_row(Builder& b, Value list, Value item) {
   const Value row = b.unsqueeze(item, {0});
   if (is_blank_list(list)) return row;

@@ -19,7 +19,8 @@ struct Options {
   std::string activation = "NONE";
 };
 
-// Words: padding, stride width, stride height, and for a pool: filter width, filter height, activation.
+// The options are int32 fields: padding, stride width, stride height and, for a pool, filter width, filter height and
+// activation.
 Options options_of(const Node& n, bool is_pool) {
   const Tensor bytes = n.attributes.tensor(extra::kCustomOptions);
   const int64_t count = is_pool ? 6 : 3;
@@ -42,8 +43,9 @@ Outcome import_transpose_conv_bias(Builder& b, const Node& n) {
   const Value weights = b.transpose(n.input(1), {3, 1, 2, 0});
   const Ints kernel = kernel_of(weights);
   Window window = padded(options.window, options.padding, x, kernel);
-  // MediaPipe's own kernel pads as a convolution of the input would; the delegates, which the file's shapes follow,
-  // multiply the size by the stride. The two agree where the stride divides the size.
+  // For SAME, MediaPipe's own kernel pads as a forward convolution of the input would, but the delegates, which the
+  // file's shapes follow, make the output size the input size times the stride. The two agree if the stride divides the
+  // size.
   for (int i = 0; i < 2 && options.padding == "SAME"; ++i) {
     const Value y = n.output();
     const bool is_declared = y.rank() == 4 && y.dim(i + 1).is_known() && x.dim(i + 1).is_known();

@@ -12,7 +12,7 @@ Outcome import_reshape(Builder& b, const Node& n) {
   const Value given = n.optional_input(1);
   if (!given || given.rank() != 1 || given.dtype() != DType::int32) {
     const Ints sizes = n.attributes.integers("new_shape", {});
-    return b.reshape(x, sizes == Ints{0} ? Shape() : to_shape(sizes));  // [0] is how old files spell a scalar
+    return b.reshape(x, sizes == Ints{0} ? Shape() : to_shape(sizes));  // old files write a scalar's shape as [0]
   }
   Shape shape = b.to_dims(given);
   const bool has_open_size = std::count(shape.begin(), shape.end(), Dim(-1)) > 0;
@@ -45,7 +45,7 @@ Outcome import_transpose(Builder& b, const Node& n) {
   return b.transpose(n.input(0), Perm(resolve_axes(constant_ints(n, 1), n.input(0).rank())));
 }
 
-// The kernel rescales uint8 inputs, and demands one scale of the others.
+// The kernel rescales uint8 inputs to the output's scale. For other dtypes it requires equal scales.
 Values rescaled_inputs(Builder& b, const Node& n) {
   Values parts;
   for (size_t i = 0; i < n.inputs.size(); ++i) {

@@ -18,7 +18,7 @@ Outcome import_multinomial(Builder& b, const Node& n) {
 
 bool is_seeded(const Node& n) { return n.attributes.flag("seed") || n.attributes.flag("seed2"); }
 
-// In their own format they stay, and so keep their seeds.
+// From TFLite to TFLite these ops are not imported, and so keep their seeds.
 OpConverters random_converters() {
   return {{"MULTINOMIAL", import_multinomial, kStays},
           {"RANDOM_STANDARD_NORMAL", import_noise<Distribution::normal>, kStays},

@@ -4,20 +4,21 @@
 #include "formats/tflite/extras.h"
 #include "formats/tflite/import/operands.h"
 
-// Each mapping gives the new state after the op's own outputs. Quantized layers are computed in float, with 8-bit
-// weights and with the state rounded at each step.
+// Each op converter here returns the op's outputs, followed by the new state. Quantized layers are computed in float,
+// with 8-bit weights and with the state rounded at each step.
 namespace opfit::tflite::importing {
 namespace {
 
 constexpr int64_t kMostUnrolledSteps = 4;
 constexpr float kLayerNormEpsilon = 1e-8F;
 
-// Brings a constant of the layer into the graph where a step is built, as real values.
+// Brings one of the layer's constants, dequantized, into the graph in which a step is being built.
 using Fetch = std::function<Value(Value weights)>;
-// From one step's share of the input and the state, to the new state, whose first entry is also the output.
+// One time step: takes that step's input and the state, and returns the new state, whose first entry is also the
+// output.
 using Step = std::function<Values(Builder& b, const Fetch& fetch, Value input, const Values& state)>;
 
-// Matrices stay 8-bit; vectors become float.
+// Dequantizes weights. Matrices stay 8-bit behind a Dequantize; vectors become float constants.
 Value real(Builder& b, Value weights) {
   const Value x = b.dequantize(hybrid_weights(b, weights));
   const std::optional<Tensor> values = x.rank() == 1 ? known_values(x) : std::nullopt;
@@ -32,7 +33,7 @@ Value rounded(Builder& b, Value x, const Encoding& encoding) { return b.dequanti
 
 Value limited(Builder& b, Value x, double limit) { return limit > 0 ? b.clip(x, -limit, limit) : x; }
 
-// The gates' matrices one below the other, each with its own scale.
+// Concatenates the gates' weight matrices along their rows, keeping each one's scale.
 Value stacked(Builder& b, const Values& matrices) {
   Values parts;
   Floats scales;
@@ -149,7 +150,8 @@ class Lstm {
     return b.concat(parts, 0);
   }
 
-  // The integer kernel holds each gate's sum in 16 bits, and saturates the input's share before it adds the state's.
+  // The integer kernel holds each gate's sum in 16 bits, and saturates the input's contribution before it adds the
+  // state's.
   Value saturated(Builder& b, Value sums) const {
     constexpr double kSteps = 32768;
     constexpr double kGateScale = 1.0 / 4096;
@@ -184,7 +186,7 @@ class Lstm {
 
   const Node& n_;
   Direction direction_;
-  std::vector<size_t> gates_;  // without the input gate where that is 1 - the forget gate
+  std::vector<size_t> gates_;  // lacks the input gate if that is coupled to the forget gate (CIFG)
 };
 
 Values run_lstm(Builder& b, const Node& n, Value x, Direction direction) {
@@ -238,7 +240,8 @@ Outcome import_bidirectional_rnn(Builder& b, const Node& n) {
   return run_layer(b, n, {{1, 4}, {5, 8, true}}, run_rnn);
 }
 
-// Each filter remembers its last activations, the newest last, and weighs them; `rank` filters make one unit.
+// SVDF: each filter keeps a history of its activations, the newest last, and takes a weighted sum of it. Each output
+// unit is the sum of `rank` filters.
 Outcome import_svdf(Builder& b, const Node& n) {
   const Value x = b.dequantize(n.input(0));
   const Value state = n.input(4);

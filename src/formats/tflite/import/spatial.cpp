@@ -88,7 +88,7 @@ Outcome import_batch_to_space(Builder& b, const Node& n) {
   return batch_to_space(b, n.input(0), blocks.sizes, blocks.before, blocks.after);
 }
 
-// The one layer that reads `x`, beyond any that only reshape it.
+// The only consumer of `x`, skipping layers that just reshape it. Null if there is not exactly one.
 const Node* next_layer(Value x) {
   const auto reshapes = [](const Node& n) {
     return n.type == "RESHAPE" || n.type == "EXPAND_DIMS" || n.type == "SQUEEZE";
@@ -105,7 +105,7 @@ bool is_plain_convolution(const Node* n) {
          options.integer("stride_h", 0) == 1 && options.integer("stride_w", 0) == 1;
 }
 
-// The node that makes `x`, beyond a Reshape. Those before the node in hand are imported already.
+// The producer of `x`, skipping a Reshape. It is a core node, since nodes are imported in order.
 const Node* previous_layer(Value x) { return (x.made_by<Reshape>() ? x.producer()->input(0) : x).producer(); }
 
 }  // namespace

@@ -29,7 +29,8 @@ Complex parts_of(Builder& b, Value z) {
   return {b.squeeze(z.producer()->input(0), {-1}), b.squeeze(z.producer()->input(1), {-1})};
 }
 
-// [frequencies, samples] of exp(-2 pi i f s / length). Fewer samples than `length` stand for zeros after them.
+// The DFT matrix exp(-2 pi i f s / length), as [frequencies, samples]. With fewer samples than `length`, the signal is
+// in effect zero-padded.
 Complex transform_matrix(Builder& b, int64_t frequencies, int64_t samples, int64_t length) {
   const auto matrix = [&](double phase) {
     return b.constant(Tensor::deferred({DType::float32, {frequencies, samples}}, [=] {
@@ -97,7 +98,7 @@ bool is_complex(Value x) {
   return x.dtype() == DType::complex64 || x.dtype() == DType::complex128 || x.data().extras.has(kPairMark);
 }
 
-// An op that only moves elements is imported twice, once for each part.
+// An op that only moves elements is imported twice: for the real part and for the imaginary part.
 Outcome import_on_complex(Builder& b, const Node& n, const OpConverter& real) {
   static const std::set<std::string_view> moving{"CONCATENATION", "EXPAND_DIMS",   "GATHER",     "PACK",
                                                  "PAD",           "RESHAPE",       "REVERSE_V2", "SLICE",

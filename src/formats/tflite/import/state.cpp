@@ -4,7 +4,8 @@
 #include "formats/tflite/extras.h"
 #include "formats/tflite/import/operands.h"
 
-// State becomes a float32 input and output that hold its distance from where it starts, so zeros start afresh.
+// Each variable becomes a float32 input and output that hold its difference from its initial value. So passing zeros
+// resets the model.
 namespace opfit::tflite::importing {
 namespace {
 
@@ -25,7 +26,7 @@ VariableName variable_of(const Node& n) {
   return {handle->attributes.text("container", ""), handle->attributes.text("shared_name", "")};
 }
 
-// The inputs that a recurrent op updates in place. Its mapping gives their new values after its own outputs.
+// The inputs that a recurrent op updates in place. Its op converter returns their new values after the op's outputs.
 Ints updated_inputs(const Node& n) {
   if (n.type == "LSTM" || n.type == "UNIDIRECTIONAL_SEQUENCE_LSTM") return {18, 19};
   if (n.type == "BIDIRECTIONAL_SEQUENCE_LSTM") return {35, 36, 37, 38};
@@ -37,7 +38,7 @@ Ints updated_inputs(const Node& n) {
 struct State {
   std::string name;
   Tensor start;
-  Value first;    // stands for what it holds when the model is called
+  Value first;  // a placeholder for its value when the model is called
   Value current;  // what it holds after the nodes seen so far
 };
 
@@ -64,7 +65,8 @@ class Exposer {
     state.current = n.input(1);
   }
 
-  // Adds the ports, and returns how each new one's state starts. The outputs still hold the stored values.
+  // Adds an input and an output for each state that changes, and returns their initial values. The new outputs still
+  // hold the raw state; the function that expose_state returns converts them.
   Tensors add_ports() {
     Tensors starts;
     std::vector<Port> inputs = graph_.inputs();
@@ -164,7 +166,7 @@ std::function<void()> expose_state(Model& model, const ImportOptions& options, P
   }
   if (!problems.empty()) return [] {};
   for (Node* n : nodes) {
-    if (n->type == "CALL_ONCE") n->bodies.clear();  // or their effects would keep it
+    if (n->type == "CALL_ONCE") n->bodies.clear();  // or their side effects would keep the node alive
   }
   const Tensors starts = exposer.add_ports();
   if (!starts.empty()) {

@@ -11,12 +11,12 @@ struct BinaryKernel {
   BinaryFn fn;
   std::string_view op;
   DTypes dtypes;
-  int broadcast_rank;  // the highest at which every release that loads the op broadcasts; above it, some abort
+  int broadcast_rank;  // above this rank, some releases that load the op abort when it broadcasts
 };
 
 constexpr DTypes kBitDTypes = kBytes | kInt16 | kInt32 | plain(DType::uint16) | plain(DType::uint32);
 
-// Comparisons are left to float32 for quantized values, since their kernels round both sides first.
+// Quantized values are compared in float32, since the quantized comparison kernels round both sides first.
 constexpr std::array<BinaryKernel, 21> kKernels{{
     {BinaryFn::add, "ADD", kNumbers | kQuantized, 4},
     {BinaryFn::sub, "SUB", kNumbers | kQuantized, 4},
@@ -48,7 +48,8 @@ const BinaryKernel& kernel_for(BinaryFn fn) {
   decline("TFLite has no op for {}", fn);
 }
 
-// Delegates know a scalar and a vector of channels best in their own rank.
+// Drops a constant's leading axes of size 1. Delegates best recognise a scalar at rank 0, and per-channel values at
+// rank 1.
 Value without_leading_ones(Builder& b, Value x, int least_rank) {
   if (!x.is_constant()) return x;
   Shape shape = x.shape();
@@ -88,7 +89,7 @@ Outcome lower_binary(Lowering& b, const Binary& op, const Node& n) {
   if (op.fn == BinaryFn::min || op.fn == BinaryFn::max) {
     for (Value& operand : operands) operand = b.convert(operand, n.output().encoding());
   }
-  if (op.fn == BinaryFn::shift_right) {  // an amount outside 0 to 31 shifts every bit out; the kernel leaves it open
+  if (op.fn == BinaryFn::shift_right) {  // the kernel is undefined outside 0 to 31, where core shifts every bit out
     operands[1] = b.select(b.less(operands[1], 0.0), 31.0, b.minimum(operands[1], 31.0));
   }
   if (op.fn == BinaryFn::prelu) {  // only the slope is broadcast
@@ -110,7 +111,8 @@ Value whole_power(Builder& b, Value x, int exponent) {
   return exponent % 2 == 0 ? square : b.times(square, x);
 }
 
-// POW is slow, missing from most delegates, and has no int64 kernel.
+// Lowers a power with a small constant exponent to other ops. POW is slow, missing from most delegates, and has no
+// int64 kernel.
 Outcome lower_constant_power(Lowering& b, const Binary& op, const Node& n) {
   if (op.fn != BinaryFn::pow) return Outcome::no_match();
   const Value x = n.input(0);
@@ -126,7 +128,8 @@ Outcome lower_constant_power(Lowering& b, const Binary& op, const Node& n) {
   return Outcome::no_match();
 }
 
-// Divides a multiple of `divisor`. Each float32 estimate settles 22 bits of the quotient, so three make it exact.
+// Divides an int64 that is an exact multiple of `divisor`. Each float32 estimate gives 22 more bits of the quotient, so
+// three make it exact.
 Value exact_quotient(Builder& b, Value multiple, Value divisor) {
   const Value real_divisor = b.cast(divisor, DType::float32);
   const auto estimate = [&](Value rest) {
@@ -139,7 +142,8 @@ Value exact_quotient(Builder& b, Value multiple, Value divisor) {
   return quotient;
 }
 
-// No kernel divides int64 values, but FLOOR_MOD takes them.
+// TFLite has no int64 division, but FLOOR_MOD takes int64. Subtracting the remainder leaves an exact multiple to
+// divide.
 Outcome lower_int64_division(Lowering& b, const Binary& op, const Node& n) {
   const Value dividend = n.input(0);
   const Value divisor = n.input(1);
@@ -151,7 +155,8 @@ Outcome lower_int64_division(Lowering& b, const Binary& op, const Node& n) {
     return b.cast(b.binary(op.fn, *narrow_dividend, *narrow_divisor), DType::int64);
 
   const Value remainder = b.binary(BinaryFn::floor_mod, dividend, divisor);
-  // Where the signs differ, the multiple lies beyond the dividend and could wrap, so the one before it is divided.
+  // If the signs differ, that multiple is further from zero than the dividend and could overflow. So the next multiple
+  // towards zero is divided, and the quotient corrected by one.
   const Value spared =
       b.cast(b.binary(BinaryFn::logical_xor, b.less(dividend, 0.0), b.less(divisor, 0.0)), DType::int64);
   const Value multiple = b.minus(b.plus(dividend, b.times(spared, divisor)), remainder);
@@ -167,7 +172,7 @@ Outcome lower_int64_squared_difference(Lowering& b, const Binary& op, const Node
   return b.times(difference, difference);
 }
 
-// A sum is its bits without carry plus twice the common ones. Halving both sides first keeps it from overflowing.
+// Bitwise AND, from x + y = (x ^ y) + 2 * (x & y). Halving both operands first avoids overflow.
 Value common_bits(Builder& b, Value x, Value y) {
   const Value half_x = b.binary(BinaryFn::shift_right, x, 1.0);
   const Value half_y = b.binary(BinaryFn::shift_right, y, 1.0);
@@ -175,7 +180,8 @@ Value common_bits(Builder& b, Value x, Value y) {
   return b.plus(b.minus(b.plus(half_x, half_y), b.binary(BinaryFn::bit_xor, half_x, half_y)), lowest_bit);
 }
 
-// By a table of powers of two, whose last entry is for amounts that shift every bit out.
+// A left shift, as a multiplication by a power of two from a table. The last entry is 0, for amounts that shift every
+// bit out.
 Value shifted_left(Builder& b, Value x, Value amount) {
   const int bits = 8 * byte_size(x.dtype());
   Ints powers(bits + 1, 0);

@@ -3,7 +3,7 @@
 namespace opfit::tflite::patterns {
 namespace {
 
-// The name that serves both as an op and as a fused activation; null for other bounds.
+// TFLite's name for a Clip with these bounds, both as an op and as a fused activation. Null if it has none.
 const char* activation_name(const Clip& op) {
   if (op.low == 0 && op.high == kInfinity) return "RELU";
   if (op.low == 0 && op.high == 6) return "RELU6";
@@ -25,7 +25,7 @@ Outcome lower_fused(Lowering& b, const Clip& op, const Node& n) {
     if (const auto* binary = producer->as<Binary>()) return build_arithmetic(b, *binary, *producer, activation);
     return Outcome::no_match();
   });
-  return fused ? fused : Outcome::no_match();  // the producer's own spellings give the reason
+  return fused ? fused : Outcome::no_match();  // lowering the producer will report any refusal
 }
 
 Outcome lower_activation(Lowering& b, const Clip& op, const Node& n) {
@@ -44,7 +44,7 @@ std::pair<double, double> representable_range(Value x) {
           scale * (static_cast<double>(highest(x.dtype())) - zero_point)};
 }
 
-// Rounding keeps the order of values, so it may come before the bounds.
+// Lowers a Clip to MAXIMUM and MINIMUM. Requantizing is monotonic, so it can be done first.
 Outcome lower_as_bounds(Lowering& b, const Clip& op, const Node& n) {
   expect_one_dtype("MAXIMUM", n, kNumbers | kQuantized);
   Value x = b.convert(n.input(0), n.output().encoding());

@@ -8,9 +8,9 @@ namespace {
 
 Body make_body(const char* role, Graph graph) { return {role, std::make_shared<Graph>(std::move(graph))}; }
 
-// LiteRT checks the shapes in both branches before it runs either, and sizes that suit the one that is taken may not
-// suit the other. Checking stops at a RESHAPE to a shape that is not constant, and goes on only if the branch is run.
-// So each argument of dynamic shape passes through one, and those shapes are further inputs.
+// LiteRT checks the shapes in both branches before it runs either, and sizes that are valid for the taken branch may be
+// invalid for the other. The check stops at a RESHAPE to a computed shape, and resumes only if the branch runs. So this
+// copy of `branch` passes each dynamic argument through such a RESHAPE, and takes the shapes as extra inputs.
 Graph checked_when_taken(const Lowering& outer, const Graph& branch, const Values& arguments) {
   Lowering b(outer.format(), outer.options());
   Values in;
@@ -38,8 +38,9 @@ Outcome lower_if(Lowering& b, const If&, const Node& n) {
 
 bool is_true(Value condition) { return known_scalar(condition) == 1.0; }
 
-// A value that the loop stacks. Where its final shape is known beforehand, each trip writes into a table of that
-// shape, which keeps the body's sizes fixed. Otherwise each trip appends to a flat list, and passes on its shape.
+// A scan output: a value that the loop stacks over its iterations. If the final shape is known in advance, each
+// iteration writes into a preallocated tensor, which keeps the body's sizes static. Otherwise each iteration appends to
+// a flat list, and also carries the item's shape if that is not known in advance.
 class Scan {
  public:
   Scan(const Type& stacked, std::optional<Dim> trips, const Node& n)
@@ -54,7 +55,7 @@ class Scan {
   Values initial_state(Builder& b) const {
     if (trips_) {
       Shape shape = stacked_.shape;
-      shape.front() = max(*trips_, 1);  // the body is checked against the table even if it never runs
+      shape.front() = max(*trips_, 1);  // LiteRT checks the body's shapes even if it never runs
       return {b.full(shape, 0, stacked_.dtype)};
     }
     // WHILE cannot start from an empty tensor, so the list starts with an element that is dropped afterwards.
@@ -98,7 +99,8 @@ class Scan {
   std::optional<Dim> trips_;
 };
 
-// WHILE's state is: the trip, the most trips, whether to go on, the body's other inputs, and the scans' states.
+// WHILE's state is: the iteration number, the maximum trip count, the condition, the body's other inputs, and the state
+// of each Scan.
 constexpr size_t kTrip = 0;
 constexpr size_t kMostTrips = 1;
 constexpr size_t kGoOn = 2;
@@ -149,7 +151,7 @@ Graph step_graph(const Lowering& outer, const Loop& op, const Graph& body, const
   return b.finish(next);
 }
 
-// The number of trips, where nothing ends the loop early.
+// The trip count, if no condition can end the loop early.
 std::optional<Dim> fixed_trips(Builder& b, const Node& n) {
   if (!is_true(n.input(1)) || !is_true(n.body("body").outputs().front().value)) return std::nullopt;
   return max(b.to_dims(n.input(0)).front(), 0);

@@ -9,8 +9,8 @@ namespace {
 
 Shape sizes_of(Value image) { return spatial_part(image.shape(), true); }
 
-// "VALID" or "SAME" where that places the windows as `window` does; otherwise null. Padding at the far end matters
-// only through the number of windows.
+// "VALID" or "SAME", if that places the windows as `window` does; otherwise null. Trailing padding matters only in how
+// many windows it allows.
 const char* padding_name(const Window& window, const Shape& sizes, const Ints& kernel) {
   if (!window.is_padded()) return "VALID";
   const Shape counts = window.output_sizes(sizes, kernel);
@@ -28,7 +28,8 @@ const char* padding_name(const Window& window, const Shape& sizes, const Ints& k
 Attributes window_options(const Window& window, const char* padding) {
   Attributes options{{"padding", padding}};
   const std::string_view axes = window.rank() == 3 ? "dhw" : "hw";
-  const bool is_dilated = window.dilations != Ints(window.rank(), 1);  // then a target's limits must see each factor
+  // If so, set every factor, for the legality check.
+  const bool is_dilated = window.dilations != Ints(window.rank(), 1);
   for (int axis = 0; axis < window.rank(); ++axis) {
     options.set({fmt::format("stride_{}", axes[axis]), window.strides[axis]});
     if (!is_dilated) continue;
@@ -79,7 +80,8 @@ Outcome lower_conv_with_rounded_weights(Lowering& b, const Conv& op, const Node&
   return emit_conv(b, op, n, kNoActivation, true);
 }
 
-// SAME makes `stride` cells of each, and crops the rest evenly.
+// Whether the padding is TRANSPOSE_CONV's SAME: the output is `stride` times the input, and the excess is cropped
+// evenly.
 bool crops_as_same(const Window& window, const Ints& kernel) {
   for (int axis = 0; axis < window.rank(); ++axis) {
     const int64_t excess = kernel[axis] - window.strides[axis];
@@ -104,7 +106,8 @@ Outcome lower_conv_transpose(Lowering& b, const ConvTranspose& op, const Node& n
   };
   if (crops_as_same(op.window, kernel)) return emit(layer.x, n.output().shape(), "SAME");
 
-  // VALID can add fewer than `stride` cells at the far end. Any others come from zeros around the input.
+  // Otherwise use VALID, and crop. VALID can extend the output by less than `stride` at the end; any further extension
+  // comes from padding the input with zeros.
   Shape zeros_before;
   Shape zeros_after;
   Shape whole = n.output().shape();
@@ -139,7 +142,7 @@ Outcome build_pool(Lowering& b, const Pool& op, const Node& n, const char* activ
     return refuse("the padding is {} before and {} after; {} has only SAME and VALID", op.window.before,
                   op.window.after, name);
   }
-  if (op.fn == PoolFn::max && is_among(x.type(), kBytes)) {  // the kernel wants a scale, and float32 holds every byte
+  if (op.fn == PoolFn::max && is_among(x.type(), kBytes)) {  // the 8-bit kernel needs a scale; float32 is exact
     return b.cast(b.add(op, b.cast(x, DType::float32)), x.dtype());
   }
   expect_one_dtype(name, n, kFloat | kQuantized);

@@ -9,17 +9,19 @@ namespace {
 
 constexpr int64_t kMostUnrolled = 128;  // batches times classes
 
-// The kernel orders equal scores arbitrarily, so it is given the boxes already sorted, with their ranks as scores.
+// The kernel orders equal scores arbitrarily, so it is given the boxes already sorted, with minus their positions as
+// scores.
 struct Candidates {
-  Value order;  // [B, C, K]: which box each is
+  Value order;  // [B, C, K]: the original index of each box
   Value boxes;  // [B, C, K, 4]
-  Value ranks;  // [B, C, K]: falling, and below kRejected for a score that is too low
+  Value ranks;  // [B, C, K]: descending, and below kRejected where the score is under the threshold
 };
 
 constexpr double kRejected = -1e10;
 
-// The kernel offers a chosen box again, and relies on its overlap with itself to drop it. A box without an area would
-// thus be chosen over and over. It gets a square of its own, far away, which overlaps nothing else either.
+// The kernel reconsiders a box that it has selected, and relies on the box's overlap with itself to suppress it. A box
+// of zero area would thus be selected again and again. Each such box is replaced by a square far away that overlaps no
+// other.
 Value with_areas(Builder& b, Value boxes, Value places) {
   constexpr double kFarAway = 0x1p40;
   const Value sides = b.minus(b.slice(boxes, -1, 2, 2), b.slice(boxes, -1, 0, 2));
@@ -31,7 +33,7 @@ Value with_areas(Builder& b, Value boxes, Value places) {
 
 Candidates sorted_candidates(Builder& b, const NonMaxSuppression& op, Value boxes, Value scores) {
   Dim count = scores.dim(2);
-  if (std::isfinite(op.score_threshold)) {  // sort no more than the fullest class needs
+  if (std::isfinite(op.score_threshold)) {  // sort only as many boxes as pass in the fullest class
     const Value passing = b.reduce(ReduceFn::sum, b.cast(b.less(op.score_threshold, scores), DType::int32), {2});
     const Value most = b.maximum(b.reduce(ReduceFn::max, passing, {0, 1}), 1.0);
     count = min(b.to_dims(b.reshape(most, {1}), true).front(), count);
@@ -42,7 +44,8 @@ Candidates sorted_candidates(Builder& b, const NonMaxSuppression& op, Value boxe
           b.select(b.less(op.score_threshold, top[0]), b.unary(UnaryFn::neg, places), 2 * kRejected)};
 }
 
-// One call of the kernel for each batch and class. Each yields a padded list of places, and how many count.
+// Emits one NON_MAX_SUPPRESSION_V4 for each batch and class. Each gives a padded list of indices, and how many are
+// valid.
 Outcome lower_unrolled(Lowering& b, const NonMaxSuppression& op, const Node& n) {
   constexpr std::string_view kName = "NON_MAX_SUPPRESSION_V4";
   const Value scores = n.input(1);
@@ -51,7 +54,8 @@ Outcome lower_unrolled(Lowering& b, const NonMaxSuppression& op, const Node& n) 
   if (op.max_per_class <= 0 || scores.type().count() == 0) return b.constant(Tensor::zeros(DType::int64, {0, 3}));
   if (!lists.is_known() || lists.value() > kMostUnrolled) return Outcome::no_match();
 
-  // The kernel takes no threshold above 1. Such a one drops nothing, and neither do boxes without an area.
+  // The kernel rejects an IoU threshold above 1. Such a threshold suppresses nothing, so the same is achieved by making
+  // every box empty.
   const Value overlap = inclusive_overlap(b, op, n);
   const Value drops_any = b.less_equal(overlap, 1);
   const Value corners = known_scalar(drops_any) == 1.0 ? n.input(0) : b.select(drops_any, n.input(0), 0.0);
@@ -80,11 +84,12 @@ Outcome lower_unrolled(Lowering& b, const NonMaxSuppression& op, const Node& n) 
   return b.concat({b.slice(kept, 1, 0, 2), b.unsqueeze(chosen, {1})}, 1);
 }
 
-// A loop that suppresses one batch and class on each trip, and appends its rows.
+// For many or a dynamic number of batches and classes: a loop that handles one pair in each iteration, and appends its
+// rows.
 Outcome lower_looped(Lowering& b, const NonMaxSuppression& op, const Node& n) {
   const Dim lists = n.input(1).dim(0) * n.input(1).dim(1);
   if (lists.is_known() && lists.value() <= kMostUnrolled) return Outcome::no_match();
-  const Value placeholder = b.constant(Tensor::zeros(DType::int64, {1, 3}));  // WHILE cannot start from nothing
+  const Value placeholder = b.constant(Tensor::zeros(DType::int64, {1, 3}));  // WHILE cannot start from an empty tensor
   const Values rows = b.loop(b.dim(lists), Value(), {placeholder}, n.inputs, [&](Builder& body, const Values& in) {
     const Value trip = body.cast(body.reshape(in[0], {1}), DType::int32);
     const Value classes = body.dims({in[3].dim(1)}, DType::int32);

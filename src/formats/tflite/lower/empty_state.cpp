@@ -16,7 +16,7 @@ Value without_spare_row(Builder& b, Value x, int axis) { return b.slice(x, axis,
 
 Outcome lower_loop_from_empty(Lowering& b, const Loop& op, const Node& n) {
   Values carried(n.inputs.begin() + 2, n.inputs.begin() + 2 + op.carried);
-  std::map<int, int> growing;  // the axis for each carried value that needs the row
+  std::map<int, int> growing;  // carried value -> the axis that gets a spare row
   for (int i = 0; i < op.carried; ++i) {
     for (int axis = 0; axis < carried[i].rank(); ++axis) {
       if (carried[i].dim(axis).low() <= 0 && carried[i].dim(axis) != n.output(i).dim(axis)) growing.emplace(i, axis);
@@ -26,7 +26,7 @@ Outcome lower_loop_from_empty(Lowering& b, const Loop& op, const Node& n) {
 
   for (const auto& [i, axis] : growing) {
     carried[i] = with_spare_row(b, carried[i], axis);
-    if (carried[i].dim(axis).low() <= 0) return Outcome::no_match();  // or this spelling would apply for ever
+    if (carried[i].dim(axis).low() <= 0) return Outcome::no_match();  // or this pattern would match for ever
   }
   const auto make_body = [&](Builder& body, Values inputs) {
     for (const auto& [i, axis] : growing) inputs[i + 1] = without_spare_row(body, inputs[i + 1], axis);

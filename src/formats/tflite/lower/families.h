@@ -6,7 +6,7 @@ namespace opfit::tflite::patterns {
 
 using LoweringPatterns = std::vector<LoweringPattern>;
 
-// The spellings of each family of ops, the best first.
+// The lowering patterns of each family of ops, the preferred ones first.
 LoweringPatterns unary_patterns();
 LoweringPatterns clip_patterns();
 LoweringPatterns binary_patterns();
@@ -21,14 +21,14 @@ LoweringPatterns resize_patterns();
 LoweringPatterns detection_patterns();
 LoweringPatterns control_patterns();
 
-// For an op whose kernel lacks its element type: the same op on another type, between conversions.
+// Fallbacks for an op whose kernel lacks its dtype: the same op on another dtype, with conversions around it.
 LoweringPatterns retyping_patterns();
 
-// For targets without floats: these keep 8 bits throughout, at some loss.
+// Last resorts for targets without floats: these stay in 8 bits throughout, and lose some accuracy.
 LoweringPatterns coarse_unary_patterns();
 LoweringPatterns coarse_reduction_patterns();
 
-// Ops that can take in the activation that follows them, given by its TFLite name.
+// Emit ops that can fuse the activation that follows them, which is given by its TFLite name.
 constexpr const char* kNoActivation = "NONE";
 Outcome build_conv(Lowering& b, const Conv& op, const Node& n, const char* activation);
 Outcome build_pool(Lowering& b, const Pool& op, const Node& n, const char* activation);

@@ -39,7 +39,7 @@ bool target_takes_half_weights(const LowerOptions& options) {
 void compress_weights(Graph& graph, HalfWeights which) {
   ValueMap<Value> widened;
   for (Node* node : graph.nodes()) {
-    if (node->version != 0) continue;  // a layer that stays as read may need true constants
+    if (node->version != 0) continue;  // an unimported layer may need real constants
     for (size_t i = 0; i < node->inputs.size(); ++i) {
       const Value x = node->inputs[i];
       if (!x || !x.is_constant()) continue;
@@ -55,7 +55,8 @@ void compress_weights(Graph& graph, HalfWeights which) {
   graph.sort();
 }
 
-// A tensor has one name, and a runtime fills only those that a node writes.
+// Inserts a copy for each output that is an input, a constant or a repeat of another output. A tensor has only one
+// name, and a runtime fills only the outputs that a node writes.
 void give_outputs_own_nodes(Graph& graph, bool inputs_may_pass, const LowerOptions& options) {
   Lowering b(kFormat, options);
   std::vector<Port> ports = graph.outputs();

@@ -7,7 +7,7 @@ void expect_no_wrapping(std::string_view op, bool wraps) {
   require(!wraps, "indices may count from the end; {} takes no negative ones", op);
 }
 
-// An index lies inside a tensor, whose sizes have 32 bits.
+// Indices always fit int32, since TFLite's tensor sizes do.
 Value narrow_indices(Builder& b, Value indices) {
   if (const std::optional<Value> narrow = as_int32(b, indices)) return *narrow;
   return b.cast(indices, DType::int32);
@@ -19,7 +19,7 @@ Outcome emit_gather(Lowering& b, const Gather& op, const Node& n, Value indices)
   return b.emit("GATHER", {n.input(0), indices}, n.output().type(), {{"axis", op.axis}, {"batch_dims", op.batch_dims}});
 }
 
-// A table of embeddings stays in 8 bits, in memory too.
+// Gathers first and dequantizes afterwards, so that an embedding table stays 8-bit at run time too.
 Outcome lower_quantized_lookup(Lowering& b, const Gather& op, const Node& n) {
   if (!n.input(0).made_by<Dequantize>()) return Outcome::no_match();
   const Value table = n.input(0).producer()->input(0);
@@ -38,7 +38,7 @@ Outcome lower_gather_by_int32(Lowering& b, const Gather& op, const Node& n) {
   return emit_gather(b, op, n, narrow_indices(b, n.input(1)));
 }
 
-// Puts each entry's place along the batch axes before its coordinates.
+// Prepends each index tuple's batch coordinates to it, since GATHER_ND has no batch axes.
 Value with_batch_coordinates(Builder& b, Value indices, int batch_dims) {
   Shape column = indices.shape();
   column.back() = 1;
@@ -77,7 +77,7 @@ Outcome lower_scatter_nd(Lowering& b, const ScatterND& op, const Node& n) {
   return known_scalar(filler) == 0.0 ? sums : b.plus(data, sums);
 }
 
-// Combines the updates that name each row. A row that none names gets 1 for a product, and otherwise the lowest or
+// Reduces the updates that go to each row. A row with no updates gets 1 for a product, and otherwise the lowest or
 // highest finite number.
 Value emit_segments(Lowering& b, Combine combine, Value updates, Value rows, const Shape& shape) {
   const std::string_view name = combine == Combine::max   ? "UNSORTED_SEGMENT_MAX"
@@ -87,7 +87,8 @@ Value emit_segments(Lowering& b, Combine combine, Value updates, Value rows, con
   return b.emit(name, {updates, rows, int32_list(b, {shape[0]})}, updates.type().with_shape(shape));
 }
 
-// The kernels take no int64, so the upper 32 bits compete first, and then the lower ones of those that won.
+// The segment kernels take no int64. So this finds the extreme of the upper 32 bits, and then that of the lower 32 bits
+// among the updates that tie.
 Value int64_extremes(Lowering& b, Combine combine, Value updates, Value rows, const Shape& shape) {
   constexpr double kWord = 0x1p32;
   const Value rest = b.binary(BinaryFn::floor_mod, updates, kWord);
@@ -118,7 +119,7 @@ Outcome lower_scatter_as_segments(Lowering& b, const ScatterND& op, const Node& 
       b.binary(is_max ? BinaryFn::max : BinaryFn::min, data, extremes(b, op.combine, updates, rows, data.shape()));
   const double losing = is_max ? -kInfinity : kInfinity;
   if (!data.is_float() || known_scalar(data).value_or(losing) != losing) return result;
-  // The kernel's finite start would replace an infinity that no update beats.
+  // The kernel starts from a finite number, which would wrongly replace an infinity in a row that no update beats.
   const Value competes = b.cast(b.binary(BinaryFn::not_equal, updates, losing), DType::int32);
   return b.select(b.less(0.0, emit_segments(b, Combine::max, competes, rows, data.shape())), result, data);
 }
@@ -129,7 +130,8 @@ Outcome lower_non_zero(Lowering& b, const NonZero& op, const Node& n) {
   return b.transpose(b.emit("WHERE", {x}, Type{DType::int64, {op.count, x.rank()}}), {1, 0});
 }
 
-// The same values in the opposite order, with no overflow. It is its own inverse.
+// A map that reverses the order of values and cannot overflow: -x for floats, -1 - x for integers. It is its own
+// inverse.
 Value order_reversed(Builder& b, Value x) { return x.is_float() ? b.unary(UnaryFn::neg, x) : b.minus(-1.0, x); }
 
 Outcome lower_top_k(Lowering& b, const TopK& op, const Node& n) {

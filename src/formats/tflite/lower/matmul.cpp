@@ -13,7 +13,7 @@ bool is_one_matrix(Value x) {
 
 struct DenseForm {
   const char* activation = kNoActivation;
-  bool keeps_rank = true;  // by keep_num_dims, which older runtimes lack; otherwise by reshapes
+  bool keeps_rank = true;  // use keep_num_dims, which older runtimes lack; otherwise reshape around the op
   bool rounds_again = false;
 };
 

@@ -6,7 +6,7 @@
 namespace opfit::tflite::patterns {
 namespace {
 
-// Leaves one size for RESHAPE to work out, which it can unless the others multiply to 0.
+// Replaces one dynamic size by -1, for RESHAPE to infer. That is safe only if none of the other sizes can be 0.
 Shape with_inferred_size(Shape shape) {
   std::optional<size_t> inferred;
   for (size_t axis = 0; axis < shape.size(); ++axis) {
@@ -20,7 +20,8 @@ Shape with_inferred_size(Shape shape) {
   return shape;
 }
 
-// With several dynamic sizes, RESHAPE would need them computed at run time.
+// Lowers a Reshape that only adds or drops axes of size 1 to EXPAND_DIMS or SQUEEZE. With several dynamic sizes,
+// RESHAPE would need its shape computed at run time.
 Outcome lower_unit_axes(Lowering& b, const Reshape& op, const Node& n) {
   Value x = n.input(0);
   if (!op.shape.empty() && is_known(with_inferred_size(op.shape))) return Outcome::no_match();
@@ -98,7 +99,7 @@ Outcome lower_tile(Lowering& b, const Tile& op, const Node& n) {
   return b.emit("TILE", {n.input(0), int32_list(b, op.repeats)}, n.output().type());
 }
 
-// Nothing where only running can tell whether an axis is stretched.
+// The Tile that equals a Broadcast. Nothing if it is known only at run time whether some axis is broadcast.
 std::optional<Tile> as_tile(const Broadcast& op, Value x) {
   Tile tile{op.shape};
   for (int axis = 0; axis < x.rank(); ++axis) {
@@ -116,7 +117,7 @@ Outcome lower_broadcast_as_tile(Lowering& b, const Broadcast& op, const Node& n)
   return tile ? lower_tile(b, *tile, n) : Outcome::no_match();
 }
 
-// Constant repeats need no sizes at run time.
+// Prefers TILE if its repeats are constant, since BROADCAST_TO would need the dynamic shape computed at run time.
 Outcome lower_dynamic_broadcast_as_tile(Lowering& b, const Broadcast& op, const Node& n) {
   const std::optional<Tile> tile = as_tile(op, n.input(0));
   if (!tile || is_known(op.shape) || !is_known(tile->repeats)) return Outcome::no_match();

@@ -16,7 +16,7 @@ Outcome lower_quantize(Lowering& b, const Quantize& op, const Node& n) {
   }
   if (is_among(result, kQuantized)) return b.emit("QUANTIZE", {x}, result);
 
-  // Delegates take one scale to an activation, and the kernel has no wider kinds.
+  // Quantize with arithmetic: delegates take only per-tensor activations, and QUANTIZE has no wider dtypes.
   const Quantization& quantization = result.quantization;
   const Value steps = b.unary(UnaryFn::round, b.divide(x, scales_of(b, quantization, x.rank())));
   const auto greatest = static_cast<double>(highest(result.dtype));
@@ -40,7 +40,8 @@ Outcome lower_dequantize(Lowering& b, const Dequantize&, const Node& n) {
   return b.times(steps, scales_of(b, x.quantization(), x.rank()));
 }
 
-// Nearly always at the boundary, where `finish` moves the quantization into the port and no node is left.
+// Emits a placeholder. A Reinterpret is nearly always at an input or output, where `finish` moves the quantization into
+// the port and removes the node.
 Outcome lower_reinterpret(Lowering& b, const Reinterpret&, const Node& n) {
   return b.emit("RESHAPE", {n.input(0)}, n.output().type(), {{kReinterprets, 1}});
 }

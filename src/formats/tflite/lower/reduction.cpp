@@ -44,9 +44,9 @@ Value emit_reduce(Lowering& b, const Reduce& op, const Node& n, bool keep_dims) 
 
 Outcome lower_reduce(Lowering& b, const Reduce& op, const Node& n) { return emit_reduce(b, op, n, true); }
 
-// The result lacks the axis.
+// Emits ARG_MAX or ARG_MIN. Unlike the core op, these drop the reduced axis.
 Value emit_arg_reduce(Lowering& b, const ArgReduce& op, Value x) {
-  if (is_among(x.type(), kInt64)) {  // no kernel takes int64, but the extreme's first place can be found instead
+  if (is_among(x.type(), kInt64)) {  // no int64 kernel: find the extreme, then its first position
     const Value extreme = b.reduce(op.largest ? ReduceFn::max : ReduceFn::min, x, {op.axis});
     return emit_arg_reduce(b, {op.axis, true, op.index}, b.cast(b.equal(x, extreme), DType::int32));
   }
@@ -62,7 +62,7 @@ Outcome lower_arg_reduce(Lowering& b, const ArgReduce& op, const Node& n) {
   return b.unsqueeze(emit_arg_reduce(b, op, n.input(0)), {op.axis});
 }
 
-// Takes in a reduction whose axes of size 1 the Reshape drops.
+// Fuses a reduction and the Reshape that drops its reduced axes.
 Outcome lower_dropped_axes(Lowering& b, const Reshape& op, const Node& n) {
   const Value x = n.input(0);
   if (!x.producer() || x.only_user() != &n) return Outcome::no_match();
@@ -106,7 +106,7 @@ Outcome lower_softmax(Lowering& b, const Softmax& op, const Node& n) {
 
 Outcome lower_normalize(Lowering& b, const Normalize& op, const Node& n) {
   constexpr std::string_view kName = "L2_NORMALIZATION";
-  constexpr float kEpsilon = 1e-12F;  // the kernel keeps the root above 1e-6
+  constexpr float kEpsilon = 1e-12F;  // the kernel clamps the norm to at least 1e-6
   const Value x = n.input(0);
   if (op.norm != Norm::l2) return refuse("TFLite has no op that normalizes mean and variance");
   if (op.axes != Ints{x.rank() - 1}) return refuse("the axes are {}; {} works only on the last", op.axes, kName);

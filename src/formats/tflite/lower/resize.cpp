@@ -29,7 +29,8 @@ constexpr int64_t kLongestCompared = 1 << 16;
 // The weight of each input cell in one output cell.
 using Blend = std::map<int64_t, float>;
 
-// In float32, as the kernels compute it: that decides the cell where a position falls on a boundary.
+// The blend that TFLite's kernels use. It is computed in float32 as they do, since rounding decides which cell is read
+// when a position falls on a boundary.
 Blend blend_in(const Mode& mode, int64_t cell, int64_t old_size, int64_t new_size) {
   const bool corners = mode.coordinates == Coordinates::align_corners;
   const float centre = mode.coordinates == Coordinates::half_pixel ? 0.5F : 0;
@@ -60,7 +61,8 @@ bool has_same_taps(const Resize& op, const Mode& mode, int axis, int64_t old_siz
   return true;
 }
 
-// pytorch_half_pixel is half_pixel, except where several cells become one.
+// Whether an axis never shrinks from several cells to one, the only case in which pytorch_half_pixel differs from
+// half_pixel.
 bool never_collapses(Dim old_size, Dim new_size) {
   if (new_size.low() > 1 || is_less(new_size, old_size) == false) return true;
   std::vector<Dim> symbols;
@@ -75,8 +77,8 @@ bool never_collapses(Dim old_size, Dim new_size) {
   return true;
 }
 
-// Whether the two have one formula, for any pair of sizes. Never for nearest sampling: the kernel multiplies where the
-// op divides, and at some sizes that moves a position across the boundary of two cells.
+// Whether the op and the mode use the same formula at all sizes. Never so for nearest sampling: the kernel multiplies
+// where the op divides, and at some sizes that moves a position across the boundary between two cells.
 bool has_same_formula(const Resize& op, const Mode& mode, Dim old_size, Dim new_size) {
   if (op.sampling != Sampling::linear || mode.sampling != Sampling::linear || op.antialias) return false;
   Coordinates coordinates = op.coordinates;
@@ -88,7 +90,7 @@ bool has_same_formula(const Resize& op, const Mode& mode, Dim old_size, Dim new_
   return coordinates == mode.coordinates;
 }
 
-// The whole number that `larger` is times `smaller`.
+// larger / smaller, if that is a constant whole number up to 64.
 std::optional<int64_t> whole_factor(Dim larger, Dim smaller) {
   for (int64_t factor = 1; factor <= 64; ++factor) {
     if (larger == smaller * factor) return factor;
@@ -104,7 +106,7 @@ bool is_same_along(const Resize& op, const Mode& mode, int axis, Dim old_size, D
   const std::optional<int64_t> down = whole_factor(old_size, new_size);
   const bool repeats = (up || down) && (up == 1 || op.coordinates != Coordinates::align_corners);
   if (!repeats) return has_same_formula(op, mode, old_size, new_size);
-  // With a whole factor the taps repeat, so a few sizes stand for all.
+  // With a whole factor the taps are periodic, so it is enough to compare a few sizes.
   const Ints samples{1, 2, 3, 8, 61};
   return std::all_of(samples.begin(), samples.end(), [&](int64_t size) {
     return has_same_taps(op, mode, axis, size * down.value_or(1), size * up.value_or(1));

@@ -3,7 +3,7 @@
 namespace opfit::tflite::patterns {
 namespace {
 
-// The node's op on other inputs, with its results converted back.
+// Applies the node's op to retyped inputs, and converts the results back to their original encodings.
 Outcome recomputed(Lowering& b, const Node& n, const Values& inputs, const Encoding& result = {}) {
   if (inputs == n.inputs) return Outcome::no_match();
   Values outputs = b.add_all(n.op, inputs, result);
@@ -31,7 +31,8 @@ Outcome in_float(Lowering& b, const Node& n) {
   return recomputed(b, n, inputs);
 }
 
-// The nearest kind that most kernels take. It holds every value, so float64, which none takes, stays as it is.
+// The nearest dtype that most kernels take and that represents every value. float64 has none, and is returned
+// unchanged.
 DType computing_dtype(DType dtype) {
   if (is_float(dtype)) return dtype == DType::float64 ? dtype : DType::float32;
   if (dtype == DType::uint32) return DType::int64;

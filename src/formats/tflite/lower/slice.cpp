@@ -13,7 +13,7 @@ struct Bounds {
   std::optional<Dim> begin, end;
 };
 
-// The constants that a bound, which may have been clamped to the axis, can have come from.
+// Candidates for the constant bound that gives `position` once it is clamped to the axis. An open bound comes first.
 std::vector<std::optional<Dim>> constant_origins(Dim position, Dim size) {
   std::vector<std::optional<Dim>> origins{std::nullopt};
   if (position.high() >= 0 && position.high() < highest(DType::int32)) origins.emplace_back(position.high());
@@ -34,7 +34,7 @@ Bounds bounds_of(const Range& range, Dim size) {
       if (Range::resolve(begin, end, range.step, size) == range) return {begin, end};
     }
   }
-  // Going backwards, the end may lie before the first element, which only an index from the end can say.
+  // With a negative step, the end may lie before the first element. Only a negative index can express that.
   if (range.step < 0) return {place_on_axis(range.start, size), stop - size};
   if ((stop - size).low() >= 0) return {place_on_axis(range.start, size), std::nullopt};
   return {place_on_axis(range.start, size), place_on_axis(stop, size)};
@@ -52,7 +52,7 @@ Outcome lower_strided_slice(Lowering& b, const Slice& op, const Node& n) {
   for (int axis = 0; axis < x.rank(); ++axis) {
     Range range = op.ranges[axis];
     if (range.count == 1) range.step = 1;
-    if (range.count == 0) range = {0, 0, 2};  // XNNPACK, which takes only steps of 1, reads an end of 0 as open
+    if (range.count == 0) range = {0, 0, 2};  // XNNPACK reads an end of 0 as open; a step of 2 keeps it away
     const bool whole = !x.dim(axis).is_known() && range.covers(x.dim(axis));
     const Bounds bounds = whole ? Bounds{} : bounds_of(range, x.dim(axis));
     begins.push_back(bounds.begin.value_or(0));
@@ -81,7 +81,7 @@ Outcome lower_plain_slice(Lowering& b, const Slice& op, const Node& n) {
   return b.emit("SLICE", {x, int32_list(b, starts), int32_list(b, counts)}, n.output().type());
 }
 
-// With dynamic sizes, STRIDED_SLICE says more in constants.
+// Uses SLICE only for static ranges. For dynamic ones, STRIDED_SLICE can more often do with constant operands.
 Outcome lower_static_slice(Lowering& b, const Slice& op, const Node& n) {
   const auto is_fixed = [](const Range& range) { return range.start.is_known() && range.count.is_known(); };
   if (!std::all_of(op.ranges.begin(), op.ranges.end(), is_fixed)) return Outcome::no_match();

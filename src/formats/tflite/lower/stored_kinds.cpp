@@ -23,7 +23,7 @@ void bypass(Graph& graph, Node& node) {
   graph.erase(node);
 }
 
-// A plain value, and all that is made of it by moving its elements.
+// An unquantized value, and all the values that data-movement ops derive from it.
 struct Reach {
   Values values;
   std::vector<Node*> reinterpretations;
@@ -47,7 +47,8 @@ Reach reach_of(Value start) {
   return reach;
 }
 
-// Gives the values the quantization, if all their readers agree.
+// Sets `quantization` on all the values and removes their Reinterprets. Does nothing, and returns false, unless every
+// reader expects that quantization.
 bool adopt(Graph& graph, const Reach& reach, const Quantization& quantization) {
   const auto agrees = [&](const Node* node) { return node->output().quantization() == quantization; };
   if (reach.is_read_as_plain || (quantization.is_per_axis() && reach.values.size() > 1)) return false;
@@ -59,7 +60,7 @@ bool adopt(Graph& graph, const Reach& reach, const Quantization& quantization) {
 
 bool is_uint8(Value x) { return x && is_among(x.type(), kQUint8); }
 
-// An op that computes the same from int8 tensors as from uint8 ones.
+// Whether the op gives the same real values on int8 tensors as on uint8 ones.
 bool is_indifferent(const Node& node) {
   return is_one_of(node, {"ADD",
                           "SUB",
@@ -103,12 +104,12 @@ bool is_indifferent(const Node& node) {
                           "RESIZE_NEAREST_NEIGHBOR"});
 }
 
-// Computed uint8 values that must change their kind together.
+// A connected set of uint8 activations, which can only become int8 all together.
 struct Region {
   Values values;
   std::vector<Node*> nodes;        // those that work on them
-  std::vector<Node*> conversions;  // those at the edge, which take either kind
-  bool is_pinned = false;          // by a port, or by a kernel that needs uint8
+  std::vector<Node*> conversions;  // QUANTIZE and DEQUANTIZE at its edge, which take either dtype
+  bool is_pinned = false;  // must stay uint8, for a port or for a kernel
 };
 
 Region region_of(Value start, ValueSet& seen) {

@@ -7,7 +7,7 @@
 namespace opfit::tflite::patterns {
 namespace {
 
-// The version that first took a kind in the op's data input; 1 where nothing is said.
+// For each dtype, the first version of the op that accepts it as its data input.
 struct DTypeVersions {
   std::string_view op;
   int int8 = 1;
@@ -172,8 +172,8 @@ int lowest_version(const Node& node) {
       {version_for_dtype(node), version_for_rank(node), version_for_options(node), lowest_safe_version(node)});
 }
 
-// FULLY_CONNECTED gained a scale for each row of its weights with no new version. Runtimes up to 2.9.1 give zeros for
-// that, and know versions up to 9.
+// FULLY_CONNECTED gained per-channel scales without a new version. Runtimes up to 2.9.1 give zeros for those, and know
+// versions up to 9, so version 10 makes them refuse the model.
 int lowest_safe_version(const Node& node) {
   const Value weights = node.type == "FULLY_CONNECTED" ? node.optional_input(1) : Value();
   return weights && weights.quantization().scales.size() > 1 ? 10 : 1;

@@ -23,7 +23,7 @@ Value stored_as(Builder& b, Value x, const Encoding& encoding) {
   return x.is_constant() ? b.constant(x.constant().converted(encoding), x.name()) : b.convert(x, encoding);
 }
 
-// The very same real values as int8 with no zero point, if their range allows it.
+// The weights as symmetric int8 (zero point 0) with exactly the same real values. Nothing if they do not fit.
 std::optional<Value> centred(Builder& b, Value weights) {
   const Encoding symmetric = without_zero_points(weights.quantization());
   if (is_symmetric(weights.encoding())) return stored_as(b, weights, symmetric);
@@ -33,7 +33,7 @@ std::optional<Value> centred(Builder& b, Value weights) {
   return b.constant(moved, weights.name());
 }
 
-// With the finest scales at which int8 reaches as far, on both sides of zero.
+// Requantizes the weights to symmetric int8, with the smallest scales that still cover their range. This is lossy.
 Value rounded_to_symmetric(Builder& b, Value weights) {
   Quantization quantization = weights.quantization();
   for (size_t i = 0; i < quantization.scales.size(); ++i) {
@@ -72,7 +72,7 @@ Layer float_layer(Builder& b, const Node& n, Value x, Value weights, const Weigh
   return {x, hybrid_weights(b, weights, rules).value_or(weights), bias, x.encoding()};
 }
 
-// The bias is added to the sums of products, so it has their scale.
+// The kernel adds the bias to its accumulators, so it needs their scale: the input's times the weights'.
 Value quantized_bias(Builder& b, Value bias, Value x, Value weights, const WeightRules& rules) {
   const DType dtype = x.dtype() == DType::int16 ? DType::int64 : DType::int32;
   std::vector<float> scales = weights.quantization().scales;
@@ -97,7 +97,7 @@ Value quantized_bias(Builder& b, Value bias, Value x, Value weights, const Weigh
   return b.constant(Tensor::of_ints(steps, dtype).with_quantization(encoding.quantization), bias ? bias.name() : "");
 }
 
-// Weights in a form that some kernel takes. Their kind says which: uint8 weights need uint8 activations.
+// The weights in a form that some kernel takes. Their dtype selects the kernel: uint8 weights need uint8 activations.
 Value kernel_weights(Builder& b, Value x, Value weights, const WeightRules& rules) {
   require(weights.is_quantized() && byte_size(weights.dtype()) == 1,
           "the weights are {}; a quantized {} needs 8-bit ones", weights.dtype(), rules.op);

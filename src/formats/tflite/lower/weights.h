@@ -4,21 +4,21 @@
 
 namespace opfit::tflite::patterns {
 
-// How a convolution or a fully connected layer holds its weights.
+// Which forms of weights the kernel of a convolution or a fully connected layer accepts.
 struct WeightRules {
   std::string_view op;
-  int channel_axis = 0;             // the axis of the outputs, and the only one that may have a scale for each entry
-  bool hybrid = false;              // a float input may meet int8 weights
-  bool hybrid_per_channel = false;  // such weights must then have a scale for each output
-  // int8 kernels take no zero point in their weights. Where one cannot simply be subtracted, the uint8 kernels are
-  // used, unless this allows the weights to be rounded again.
+  int channel_axis = 0;  // the output-channel axis, the only one that may have per-channel scales
+  bool hybrid = false;  // int8 weights may be used with a float input
+  bool hybrid_per_channel = false;  // such weights must then have per-channel scales
+  // int8 kernels need weights with zero point 0. If the zero point cannot be subtracted exactly, the uint8 kernels are
+  // used, unless this allows the weights to be requantized, which is lossy.
   bool rounds_again = false;
 };
 
 // A layer's tensors as its kernel takes them. There is always a bias.
 struct Layer {
   Value x, weights, bias;
-  Encoding result;  // the same real values as the node's output, perhaps in the other 8-bit kind
+  Encoding result;  // the kernel's output: the node's, perhaps shifted between int8 and uint8
 };
 
 // `x` and `weights` are the node's first two inputs, in TFLite's order of axes.
