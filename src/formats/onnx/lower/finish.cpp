@@ -41,7 +41,7 @@ void drop_identities(Graph& graph) {
 }
 
 // Moves every node to the model's final opset. Only the Reduce ops and GridSample changed form after the default one.
-void import_opset(Graph& graph, int opset) {
+void upgrade_to_opset(Graph& graph, int opset) {
   for (Node* node : graph.nodes()) {
     if (!is_standard(*node) || node->version == opset) continue;
     Attributes& attributes = node->attributes;
@@ -166,7 +166,7 @@ void finish(Model& model, const LowerOptions& options) {
 
   for_each_graph(model.graph, [&](Graph& graph) {
     drop_identities(graph);
-    import_opset(graph, opset);
+    upgrade_to_opset(graph, opset);
     join_slices(graph, options);
     if (opset >= 12 && options.has_gap(gap::kInt8Movement)) move_in_int8(graph);
     if (options.kernels_saturate) avoid_saturation(graph);
