@@ -12,13 +12,13 @@ std::string_view text_of(const uint8_t* data, size_t size);
 // Writes a file into the process's own temporary folder.
 Path saved(const std::string& name, std::string_view contents);
 
-// A refusal and a complaint about the input are right answers. An internal error ends the process.
+// Runs `action`. A refusal or a bad-input error is a correct answer; an internal error aborts the process.
 void expect_clear_answer(const std::function<void()>& action);
 
-// To one of the three formats. The contents choose which, so that a finding repeats.
+// Converts to one of the three formats. `contents` picks which, so that a finding is reproducible.
 void convert_model(const Path& model, std::string_view contents);
 
-// As --data does, for inputs of several types.
+// Reads `data` as --data does, for model inputs of several types.
 void feed(const Path& data);
 
 }  // namespace opfit::fuzz

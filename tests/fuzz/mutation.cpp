@@ -23,7 +23,7 @@ struct Field {
   std::string_view payload;  // of one with a length
 };
 
-// None unless it is a message.
+// The fields of a protobuf message. Empty if the bytes are not one.
 std::vector<Field> fields_of(std::string_view message) try {
   std::vector<Field> fields;
   for (protozero::pbf_reader in(message.data(), message.size()); in.next();) {

@@ -4,7 +4,8 @@
 
 #include "graph/node.h"
 
-// libFuzzer's own changes seldom leave a model readable. These do, and so reach what comes after the reader.
+// Structure-aware mutations. libFuzzer's own seldom leave a model readable; these do, and so exercise the code after
+// the reader.
 namespace opfit::fuzz {
 
 class Mutator {

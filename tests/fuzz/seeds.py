@@ -41,7 +41,8 @@ def keep_model(path):
 
 
 def keep_models_of_tests(scratch):
-    """The tests build their models as usual. What would run one keeps it instead, or ends the test."""
+    """Runs the tests to collect their models. Each helper that would run a model is patched to save it, or to end the
+    test."""
     os.environ["OPFIT_CORPUS"] = str(scratch / "none")
     sys.path.insert(0, str(ROOT / "tests/python"))
     sys.modules["openvino_telemetry"] = None

@@ -11,7 +11,7 @@ Value is_infinite(Builder& b, Value x, bool positive, bool negative);
 Value normalized_groups(Builder& b, Value x, int64_t groups, float epsilon);  // shape [N, groups, rest]
 
 Value positions(Builder& b, Dim count, int axis, int rank, DType dtype = DType::int64);  // 0, 1, ... along `axis`
-Value one_hot(Builder& b, Value indices, Dim depth, int64_t axis, bool wraps);  // boolean result
+Value one_hot(Builder& b, Value indices, Dim depth, int64_t axis, bool wraps);           // boolean result
 
 Value swap_last_axes(Builder& b, Value x);
 Value pad_spatially(Builder& b, Value x, const Window& window, bool channels_last, double value = 0);

@@ -28,7 +28,7 @@ class PatternMatcher {
   LoweredNode lower_node(const Node& node, int depth = 0) const {
     if (depth > kDeepestPattern) return {nullptr, refuse("{} has no way to say {}", format_.dialect, node.op_name())};
     std::string reason;
-    bool is_objection = false;
+    bool is_from_match = false;
     for (const LoweringPattern& lowering_pattern : format_.exporter->lowering_patterns()) {
       if (lowering_pattern.op != node.op.info()) continue;
       auto patch = std::make_unique<Lowering>(format_, options_);
@@ -36,8 +36,8 @@ class PatternMatcher {
       const std::optional<std::string> fault = outcome ? fault_in(*patch, node, outcome, depth) : outcome.reason;
       if (!fault) return {std::move(patch), outcome};
       // Prefer the reason why a matching pattern's result was rejected to the reason why another pattern did not match.
-      if (reason.empty() || (outcome && !is_objection)) reason = *fault;
-      is_objection = is_objection || outcome;
+      if (reason.empty() || (outcome && !is_from_match)) reason = *fault;
+      is_from_match = is_from_match || outcome;
     }
     if (reason.empty()) reason = fmt::format("{} has no op for {}", format_.dialect, node.op_name());
     return {nullptr, Outcome::refusal(reason)};

@@ -27,7 +27,7 @@ void hide(Graph& graph, Value x) {
   node.dialect = kDialect;
   node.domain = kOwnDomain;
   node.type = kHidingOp;
-  node.has_effects = true;  // callers may feed it even if no layer needs it any more
+  node.has_effects = true;  // keeps it alive: callers may feed the input even if no layer reads it
   Patch patch;
   Node& hider = patch.append(std::move(node), {type});
   patch.prepend_to(graph);

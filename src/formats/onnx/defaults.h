@@ -2,8 +2,8 @@
 
 #include "graph/model.h"
 
-// Inputs with a default: initializers that the graph also lists as inputs. They are read as constants, with the input's
-// declaration among their extras, and such a constant is written as an input again.
+// Inputs with a default value: initializers that the graph also lists as inputs. They are read as constants that keep
+// the input's declaration in their extras, and such a constant is written as an input again.
 namespace opfit::onnx {
 
 constexpr const char* kInputDeclaration = "input_declaration";  // the ValueInfoProto

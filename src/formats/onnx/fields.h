@@ -45,15 +45,15 @@ struct SparseField { enum : uint32_t { values = 1, indices, dims }; };
 constexpr const char* kCaptures = "#captures";  // how many of its last inputs its bodies read from outside
 constexpr const char* kNodeDoc = "#doc";
 constexpr const char* kOutOfOrder = "#out_of_order";  // the file has it before a node that feeds it
-constexpr std::string_view kVerbatim = "#verbatim:";  // before the name of an attribute that is kept as its message
+constexpr std::string_view kVerbatim = "#verbatim:";  // name prefix of an attribute that is kept as raw protobuf
 
-// A value's extras.
+// Keys in a value's extras.
 constexpr const char* kElement = "element";  // what an opaque value holds
 constexpr const char* kElementCode = "element_code";
 constexpr const char* kTypeMessage = "type_message";      // of a sequence, map or optional
 constexpr const char* kTensorMessage = "tensor_message";  // of an opaque constant, without its name
 
-// The extras of a model, and for `kDoc` also of a graph and of a port.
+// Keys in a model's extras. `kDoc` is also used for graphs and ports.
 constexpr const char* kDoc = "doc_string";
 constexpr const char* kOpset = "opset";                 // of the default domain
 constexpr const char* kOpsetDomains = "opset_domains";  // the other domains

@@ -15,7 +15,7 @@ struct AttributeMessage {
 
   std::string_view whole;
   std::string name;
-  std::string reference;  // inside a function: the caller's attribute that it stands for
+  std::string reference;  // inside a function: the name of the caller's attribute that it refers to
   int64_t type = 0;
   int64_t integer = 0;
   float number = 0;

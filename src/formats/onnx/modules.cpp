@@ -6,7 +6,8 @@
 namespace opfit::onnx {
 namespace {
 
-// Both lists go from the model inwards and end with the node itself, so its module is the last entry but one.
+// The exporter's two lists of scopes both run from the whole model down to the node itself, so the node's module is the
+// second to last entry.
 
 // "['', 'backbone', 'backbone.conv1', 'conv2d']"
 std::string from_name_scopes(std::string_view list) {
@@ -35,8 +36,8 @@ std::string stated_module(const NodeMessage& node) {
 
 }  // namespace
 
-// A Conv that the exporter has fused with a batch norm has the metadata of that, or none, but its weights are still
-// named after their own module.
+// A Conv that the exporter has fused with a batch norm carries the batch norm's metadata, or none. Its weights are
+// still named after the Conv's own module.
 Strings module_paths(const NodeMessage& node) {
   constexpr std::string_view kWeight = ".weight";
   Strings paths;

@@ -3,7 +3,7 @@
 #include "formats/common/modules.h"
 #include "formats/onnx/messages.h"
 
-// PyTorch's exporter tells which module each node came from in ways that the node's name does not show.
+// Finds the PyTorch module that a node came from, in the exporter's metadata and in the names of its weights.
 namespace opfit::onnx {
 
 Strings module_paths(const NodeMessage& node);  // such as "backbone.layer1.0.conv1"; two for a node that was fused

@@ -7,7 +7,7 @@ namespace opfit::onnx {
 inline constexpr Dialect kDialect{"onnx", "ONNX"};
 extern const Format kFormat;
 
-// Importer and Exporter say what these do.
+// These implement the members of Importer and Exporter, and are described there.
 Model read(const MappedFile& file);
 Problems import_ops(Model& model, const ImportOptions& options);
 Strings imported_ops();

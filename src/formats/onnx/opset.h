@@ -4,7 +4,7 @@
 
 namespace opfit::onnx {
 
-constexpr int kOldestOpset = 11;  // that can be asked for
+constexpr int kOldestOpset = 11;  // the oldest that the user may ask for
 constexpr int kDefaultOpset = 17;
 constexpr int kNewestOpset = 29;
 

@@ -14,7 +14,7 @@
 namespace opfit::onnx {
 namespace {
 
-// Inlining may make a model this much larger than its file, counted in the bytes of the nodes.
+// The limit on how much inlining functions may add to a model, in bytes of serialized nodes.
 constexpr int64_t kInlinedBytes = int64_t{1} << 30;
 
 // The call of a local function whose nodes are being read.
@@ -30,9 +30,9 @@ struct Scope {
   const Call& call;
   Scope* outer = nullptr;
   int depth = 0;
-  int index = -1;  // of the main graph's node around these
+  int index = -1;  // the index of the enclosing node in the main graph
   std::unordered_map<std::string_view, Value> values;
-  std::vector<std::pair<Value, Value>> captures;  // outside and inside
+  std::vector<std::pair<Value, Value>> captures;  // (outer value, the input that stands for it here)
 
   Value capture(Value outside) {
     Type type = outside.type();
@@ -75,7 +75,8 @@ void describe(Value value, const ValueInfoMessage& info) {
   }
 }
 
-// Gives the node, and each of its bodies, every value that any of the bodies reads from outside.
+// Turns implicit captures into explicit inputs: each outer-scope value that any of the node's subgraphs reads becomes
+// an input of the node and of all its subgraphs.
 void close_bodies(Node& node, std::list<Scope>& scopes) {
   Values captured;
   ValueMap<bool> seen;
@@ -180,7 +181,8 @@ Model ModelReader::read() {
   return model;
 }
 
-// Calls can multiply a small file's nodes, so too many are refused before any is made.
+// Counts the nodes that inlining would create. Nested calls can make a small file huge, so too many are refused before
+// any is made.
 int64_t ModelReader::count_inlined(const Views& nodes, int depth) {
   check_nesting(depth);
   int64_t count = 0;
@@ -366,7 +368,7 @@ void ModelReader::inline_call(const FunctionMessage& function, const Node& node,
     const AttributeMessage fallback(bytes);
     call.attributes.emplace(fallback.name, fallback);
   }
-  // Calls that make no nodes count too.
+  // Charge for the call itself too, or calls that make no nodes would be free.
   bytes_left_ -= std::ssize(call.prefix) * (std::ssize(function.nodes) + 1);
 
   Scope inner{scope.graph, call, nullptr, scope.depth + 1, source.index};

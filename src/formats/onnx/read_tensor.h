@@ -10,7 +10,7 @@ namespace opfit::onnx {
 struct StoredTensor {
   std::string name;
   Tensor tensor;
-  Attributes extras;  // of an opaque one, whose `tensor` only has its shape
+  Attributes extras;  // for an opaque dtype, where `tensor` holds only the shape
 };
 
 // Decodes tensors. They are views into the model's file, or into its external data, wherever their form allows.

@@ -6,8 +6,8 @@
 
 namespace opfit::onnx {
 
-// Walks the fields of one message. Each getter checks the wire type, which protozero only asserts; a field that is
-// not taken is skipped. Damage throws a Refusal or a protozero::exception.
+// Iterates over the fields of one protobuf message. Each getter checks the wire type, which protozero only asserts. A
+// field that is not read is skipped. A damaged message throws a Refusal or a protozero::exception.
 class WireReader {
  public:
   explicit WireReader(std::string_view message) : reader_(message.data(), message.size()) {}

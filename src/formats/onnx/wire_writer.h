@@ -5,7 +5,7 @@
 
 namespace opfit::onnx {
 
-// A message under construction. It only refers to large tensors, so its size is known before any of them is computed.
+// Builds a protobuf message. It holds large tensors by reference, so its size is known before any of them is computed.
 class WireWriter {
  public:
   void integer(uint32_t field, int64_t value);
@@ -23,7 +23,7 @@ class WireWriter {
 
   struct Part {
     std::string encoded;
-    Tensor tensor;  // follows it
+    Tensor tensor;  // written after `encoded`
   };
   std::vector<Part> parts_;
   std::string tail_;

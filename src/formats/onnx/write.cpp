@@ -30,7 +30,7 @@ WireWriter verbatim(const Attribute& attribute) {
 }
 
 constexpr uint64_t kProtobufLimit = (uint64_t{1} << 31) - (1U << 20);
-constexpr int64_t kSmallestExternal = 1024;  // shape inference reads smaller ones
+constexpr int64_t kSmallestExternal = 1024;  // smaller tensors stay inline, where shape inference can read them
 constexpr uint64_t kPage = 4096;             // so that a runtime can map external data
 
 WireWriter entry(std::string_view key, std::string_view value) {
@@ -95,7 +95,7 @@ std::vector<Values> shared_constants(const Graph& main) {
 
 class ModelWriter {
  public:
-  // With a `data_file`, large tensors are only referred to.
+  // If `data_file` is not empty, large tensors are written as external data in that file.
   ModelWriter(const Model& model, std::string data_file) : model_(model), data_file_(std::move(data_file)) {}
 
   WireWriter model();
@@ -186,7 +186,7 @@ WireWriter ModelWriter::main_graph() {
   return graph(main, "main", main.inputs().size(), std::move(names), output_names);
 }
 
-// Each output of a body needs a node of its own there.
+// Each output of a subgraph must be produced by a node inside it.
 WireWriter ModelWriter::body(const Body& body, const Strings& captured) {
   const std::vector<Port>& inputs = body.graph->inputs();
   require(captured.size() <= inputs.size(), "the subgraph {} has too few inputs", body.name);
@@ -210,7 +210,7 @@ WireWriter ModelWriter::graph(const Graph& graph, const std::string& fallback_na
   const bool keeps_extras = model_.origin == kDialect;
   const std::vector<Node*> nodes = graph.nodes();
 
-  // Values with names of their own go first, so that a made-up name never displaces one.
+  // Values that have names are named first, so that a generated name never displaces an original one.
   Values constants = is_main ? shared_initializers_ : Values();
   names.insert(shared_names_.begin(), shared_names_.end());
   ValueSet listed;
@@ -264,7 +264,8 @@ WireWriter ModelWriter::graph(const Graph& graph, const std::string& fallback_na
     if (!is_main || !has_default(value)) continue;
     WireWriter input;
     input.fields(value.data().extras.text(kInputDeclaration));
-    if (names.at(value) != value.name()) input.bytes(ValueInfoField::name, names.at(value));  // the last name counts
+    // Overrides the declared name.
+    if (names.at(value) != value.name()) input.bytes(ValueInfoField::name, names.at(value));
     out.message(GraphField::input, std::move(input));
   }
   for (size_t i = 0; i < output_names.size(); ++i) write_port(GraphField::output, output_names[i], graph.outputs()[i]);

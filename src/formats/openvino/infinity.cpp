@@ -45,7 +45,8 @@ bool may_be_infinite(Value x) {
   return false;
 }
 
-// No half of a finite value is the lowest float, and twice the lowest float is -inf.
+// Reduces x / 2 and doubles the result. No halved finite value equals the lowest float, so that result can only stand
+// for -inf, and doubling it overflows to -inf.
 Value keeping_infinity(Builder& b, Value x, const std::function<Value(Value)>& take) {
   const Value half = take(b.times(x, 0.5));
   return b.plus(half, half);

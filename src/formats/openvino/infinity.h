@@ -12,7 +12,7 @@ bool may_be_infinite(Value x);
 // Calls `take` to build the maximum or minimum of `x`, and adds layers that restore the lost infinities.
 Value keeping_infinity(Builder& b, Value x, const std::function<Value(Value)>& take);
 
-// A maximum of `x`, or a minimum, as OpenVINO gives it.
+// For importing: clamps `extreme`, a maximum or minimum of `x`, to the finite value that OpenVINO would give.
 Value losing_infinity(Builder& b, Value x, Value extreme, bool is_maximum);
 
 }  // namespace opfit::openvino

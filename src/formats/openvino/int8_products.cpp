@@ -73,7 +73,7 @@ bool may_be_signed(const Node& fake_quantize) {
   return !from || !to || std::abs(*from + *to) < 0.1 * *to;
 }
 
-// Whether a layer may be handed this activation as bytes or, with `only_signed`, as int8.
+// Whether the low-precision passes may deliver this activation as 8-bit integers or, with `only_signed`, as int8.
 bool may_arrive_as_bytes(Value activation, bool only_signed = false) {
   Values pending{activation};
   ValueSet seen;
@@ -172,7 +172,8 @@ Value joined(Patch& patch, Value first, Value second, int axis) {
   return append(patch, "Concat", {first, second}, type, {{"axis", axis}});
 }
 
-// One layer that reads its input twice needs a copy of those bytes. Two layers store their sums as floats.
+// Whether to apply both halves of the weights in one layer, which needs a second copy of the 8-bit input, or in two
+// layers, which store their sums as floats.
 bool is_cheaper_as_one(const Node& product, const DepthAxes& axes) {
   const Dim outputs = product.output().dim(product.type == "MatMul" ? -1 : 1);
   return !is_less(outputs * byte_size(DType::float32), product.input(0).dim(axes.activation)).value_or(false);
@@ -196,7 +197,8 @@ void split_weights(Graph& graph, Node& product, const Weights& weights) {
   patch.replace(graph, product, {result});
 }
 
-// The low-precision passes stop at a Maximum, and this one changes no finite value.
+// Keeps one operand from the integer kernels by inserting a Maximum that changes no finite value. The low-precision
+// passes stop there.
 void keep_in_float(Graph& graph, Node& product, size_t index) {
   Patch patch;
   const Value x = product.input(index);

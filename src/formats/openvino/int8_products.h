@@ -2,16 +2,17 @@
 
 #include "graph/graph.h"
 
-// Forms of quantized convolutions and matrix products that OpenVINO's CPU device gets right. All of these work on
-// IR's own layers.
+// Works around faults of OpenVINO's CPU device in quantized convolutions and matrix products ("products" below). These
+// functions all run on IR layers, not on core ops.
 namespace opfit::openvino {
 
-// Splits int8 weights that can saturate into two halves that cannot, and applies both to the layer's input. The file
-// holds the weights once: OpenVINO works out the halves as it loads. A product of two activations has no weights to
-// split, and is kept from the integer kernels.
+// Splits int8 weights that can saturate (see common/saturation.h) into two parts that cannot, and applies both to the
+// layer's input. The file holds the weights once: OpenVINO computes the parts as it loads. A product of two activations
+// has no weights to split, and is kept in float.
 void avoid_saturation(Graph& graph);
 
-// OpenVINO's low-precision passes lose the zero point of a transposed convolution's weights. Keeps them away from it.
+// OpenVINO's low-precision passes lose the zero point of a transposed convolution's weights. This keeps such layers in
+// float.
 void protect_zero_points(Graph& graph);
 
 // Undoes both changes, so that a file that is read back has its plain layers again.

@@ -86,7 +86,7 @@ Xml append_entry(Xml section, const std::string& name) {
   return entry;
 }
 
-// Takes the layouts that it stores out of `others`.
+// Stores each port's layout from `metadata` in its rt_info, and removes the stored keys from `others`.
 std::vector<Port> with_layouts(std::vector<Port> ports, const Metadata& metadata, Metadata& others) {
   for (Port& port : ports) {
     const std::string name = prefixed(key::kLayout, port.name);

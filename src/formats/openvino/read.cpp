@@ -66,7 +66,7 @@ Type port_type(Xml port) {
   return type;
 }
 
-// The name that is also the layer's comes first. A layer's name serves where there is no other.
+// Orders a tensor's names so that one which equals the layer's name is first. A tensor with none gets the layer's name.
 Strings ranked_names(Strings names, const std::string& layer_name) {
   const auto own = std::find(names.begin(), names.end(), layer_name);
   if (own != names.end()) std::rotate(names.begin(), own, own + 1);
@@ -97,7 +97,7 @@ class GraphReader {
     try {
       graph_.sort();
     } catch (const BadInput& cycle) {
-      decline("{}", cycle.what());  // so that it gets the file's name
+      decline("{}", cycle.what());  // as a Refusal, so that the caller adds the file's name
     }
     return std::move(graph_);
   }
@@ -259,7 +259,7 @@ class GraphReader {
     node.bodies.push_back({role, std::make_shared<Graph>(inner.read(layer.child(role)))});
     const Xml entries = layer.child(port_map_tag(role).c_str());
 
-    // Outputs may be numbered from 0, or on from the inputs: only their order counts.
+    // Output ports may be numbered from 0, or continue after the inputs, so only their order is used.
     std::set<int64_t> output_ids;
     for (const Xml entry : entries.children("output")) output_ids.insert(integer_of(entry, "external_port_id"));
     output_ids.erase(-1);

@@ -153,7 +153,7 @@ Attribute parse_attribute(std::string name, std::string_view text) {
   if (is_among(name, kFlags) && (same_letters(text, "true") || same_letters(text, "false"))) {
     return {std::move(name), same_letters(text, "true")};
   }
-  // A flag of a PriorBox, but a bound in a recurrent layer.
+  // "clip" is a flag in a PriorBox, but a number in a recurrent layer.
   if (const auto bound = parse<double>(text); bound && name == "clip") return {std::move(name), *bound};
   const Strings parts = is_among(name, kTexts) ? Strings() : split_list(text);
   if (parts.size() == 1) {

@@ -6,11 +6,11 @@
 // The syntax of an .xml file's types, shapes and attributes, shared by the reader and the writer.
 namespace opfit::openvino {
 
-// What a layer holds beside its <data> is kept among the node's attributes, under names that XML cannot have.
+// A layer's contents other than <data> are kept as node attributes with this prefix, which no XML name can have.
 constexpr char kHidden = '@';
 constexpr const char* kRuntimeInfo = "@rt_info";  // the element's text; also in the extras of models and values
 constexpr const char* kBytes = "@bytes";          // of a Const whose elements no DType describes
-// Extras.
+// Keys in extras.
 constexpr const char* kFurtherNames = "names";   // of a port or value
 constexpr const char* kDeclaredShape = "shape";  // of an input, with its bounds
 constexpr const char* kElement = "element";      // of an opaque value, as its port's precision
@@ -20,7 +20,7 @@ DType dtype_of_element(std::string_view element_type);  // "f32" or "FP32"; opaq
 std::string element_type_of(DType dtype);
 std::string precision_of(DType dtype);
 
-bool same_letters(std::string_view a, std::string_view b);  // OpenVINO ignores the case of types and choices
+bool same_letters(std::string_view a, std::string_view b);  // OpenVINO ignores case in types and enum values
 
 Strings parse_names(std::string_view text);
 std::string names_text(const Strings& names);

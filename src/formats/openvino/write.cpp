@@ -188,7 +188,7 @@ class GraphWriter {
     GraphWriter inner(*body.graph, weights_, heeds_extras_);
     inner.write(layer.append_child(body.name.c_str()));
 
-    // An If numbers its outputs from 0, and the loops theirs on from the inputs.
+    // An If numbers its output ports from 0. A loop's continue after its inputs.
     const int64_t first_output = body.name == "body" ? std::ssize(node.inputs) : 0;
     for (const Link& link : map.links) {
       const Xml entry = entries.append_child(link.enters() ? "input" : "output");

@@ -2,8 +2,8 @@
 
 #include "graph/tensor.h"
 
-// The zip archive of label files that may follow a model. Its directory counts from the start of the whole file, so
-// it must be corrected when it moves.
+// The zip archive of label files that may be appended to a model. The offsets in its directory count from the start of
+// the whole file, so they must be corrected when it moves.
 namespace opfit::tflite {
 
 Tensor find_archive(Bytes file);  // as a zip file of its own; no tensor if there is none

@@ -7,13 +7,15 @@
 
 namespace opfit::tflite {
 
-// The weights of a file that is being written. They follow the FlatBuffer, which points to them, so that they are
-// never all in memory. Those beyond the reach of its 32-bit offsets are given by their position in the file.
+// The weights of a file that is being written. They are streamed out after the FlatBuffer, which points to them, so
+// that they are never all in memory at once. Those beyond the reach of its 32-bit offsets are referred to by file
+// position.
 class Buffers {
  public:
   int64_t add(const Tensor& contents);  // its index; equal contents share one, and 0 is the empty buffer
 
-  // `start` is where they will begin in the file. Only the values of positions depend on it, not the table's size.
+  // Writes the buffer tables. `start` is the file position of the weights; it affects stored positions, but not the
+  // tables' size.
   Reference describe(TableWriter& tables, int64_t start) const;
   bool has_positions() const;
   void write(Sink& sink) const;
@@ -21,7 +23,7 @@ class Buffers {
  private:
   struct Entry {
     Tensor contents;
-    int64_t place = 0;  // of the first byte, from `start`; its length stands just before
+    int64_t place = 0;  // offset of the data from `start`; the length field precedes it
 
     bool is_in_reach() const;
   };

@@ -4,12 +4,12 @@
 
 namespace opfit::tflite {
 
-constexpr int64_t kDetectionsPerClass = 100;  // where TFLite_Detection_PostProcess does not say
+constexpr int64_t kDetectionsPerClass = 100;  // TFLite_Detection_PostProcess's default
 
 // The numbers and flags among a custom op's options; none where those are not a FlexBuffers map.
 Attributes custom_options(const Node& node);
 
-// Writes out the options of TFLite_Detection_PostProcess that have a default, because some importers know of none.
+// Makes the defaulted options of TFLite_Detection_PostProcess explicit, because some other tools require them.
 void complete_detection_options(Node& node);
 
 }  // namespace opfit::tflite

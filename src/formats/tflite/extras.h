@@ -2,7 +2,8 @@
 
 #include "graph/node.h"
 
-// What a TFLite file holds beyond its graph, as the reader leaves it for importing and for the writer.
+// The keys under which the reader keeps the parts of a TFLite file that opfit's graph has no field for. The op
+// converters and the writer read them.
 namespace opfit::tflite::extra {
 
 // In Model::extras. Each metadata entry is a uint8 tensor named kMetadata + its name.

@@ -32,7 +32,8 @@ Tensor bytes_of(const std::string& text) {
   return Tensor::copy_of(DType::uint8, {std::ssize(text)}, std::as_bytes(std::span(text)));
 }
 
-// Any model may hold such a key, and unpacking the result must not write outside the folder.
+// Whether a metadata key names a file that is safe to put into the archive. Any model may hold such a key, and
+// unpacking the result must not write outside its folder.
 bool names_a_file(std::string_view entry) {
   if (!entry.starts_with(key::kFile)) return false;
   std::string path = prefixed("/", std::string(entry.substr(key::kFile.size()))) + "/";

@@ -9,6 +9,6 @@ constexpr const char* kMetadataTable = "TFLITE_METADATA";  // the key of the Mod
 extern const MetadataSupport kMetadataSupport;
 
 Metadata read_metadata(const Model& model);                   // refuses a damaged archive
-void store_metadata(Model& model, const Metadata& metadata);  // where the writer finds it
+void store_metadata(Model& model, const Metadata& metadata);  // into the model's extras, for the writer
 
 }  // namespace opfit::tflite

@@ -68,7 +68,7 @@ Json normalization_unit(const PixelScaling& scaling) {
           {"options", {{"mean", repeated(scaling.mean, count)}, {"std", repeated(scaling.scale, count)}}}};
 }
 
-// Labels go with the first output that has an axis of their number, or else with the graph.
+// Attaches the labels to the first output that has an axis as long as their list, or else to the graph.
 void add_label_file(Metadata& metadata, Json& graph, const Strings& names, const PortShapes& ports) {
   metadata[prefixed(key::kFile, kLabelFile)] = join(names, "\n") + "\n";
   const auto output = std::ranges::find_if(

@@ -26,7 +26,7 @@ std::optional<Dim> evaluated(Dim dim, const Bindings& sizes) {
   }
 }
 
-// What the runtime checks of sizes while it prepares a graph.
+// The constraints on sizes that the runtime checks while it prepares a graph.
 class Demands {
  public:
   explicit Demands(const Graph& graph) {

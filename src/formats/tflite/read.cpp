@@ -129,7 +129,7 @@ class Reader {
     }
   }
 
-  // `layer` is the place of the main graph's node that holds this one, or -1.
+  // `layer` is the index of the enclosing node in the main graph, or -1.
   Graph subgraph(int64_t index, int layer) {
     const Table& table = item(subgraphs_, index, "subgraph");
     require(std::find(open_.begin(), open_.end(), index) == open_.end(), "subgraph {} calls itself", index);

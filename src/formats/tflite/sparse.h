@@ -4,7 +4,7 @@
 
 namespace opfit::tflite {
 
-// A tensor stored by levels, each dense or in compressed rows.
+// TFLite's sparse encoding: a level for each axis or block axis, each either dense or compressed (CSR).
 struct SparseTensor {
   struct Level {
     bool is_compressed = false;
@@ -16,7 +16,7 @@ struct SparseTensor {
   std::vector<Level> levels;
   Tensor values;
 
-  // Refuses levels that do not describe `type`. The elements are laid out when they are first read.
+  // The dense tensor, computed when it is first read. Refuses levels that do not describe `type`.
   Tensor dense(const Type& type) const;
 
   // The sparse encoding is kept in the extras of the dense constant, so that it can be written back.

@@ -13,7 +13,7 @@ struct Reference {
   uint32_t offset = 0;
 };
 
-// One field of a table. A number that equals its fallback, and a null reference, are left out.
+// One field of a table. A number that equals its default (`fallback`), or a null reference, is not written.
 struct Slot {
   enum class Form : uint8_t { int8, int32, int64, float32, reference, beyond };
 
@@ -50,7 +50,7 @@ class TableWriter {
 
  private:
   std::unique_ptr<flatbuffers::FlatBufferBuilder> builder_;
-  Reference empty_table_;  // one serves for all
+  Reference empty_table_;  // shared by all empty tables
 };
 
 }  // namespace opfit::tflite

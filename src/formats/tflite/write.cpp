@@ -183,7 +183,8 @@ class Writer {
     return tables_.table(slots);
   }
 
-  // A body takes the last of its node's inputs.
+  // Queues the node's subgraphs for writing, and returns their indices. A subgraph's inputs match the node's last
+  // inputs.
   Ints enqueue_bodies(const Node& node, const Placeholders& sizes) {
     Ints indices;
     for (const Body& body : node.bodies) {

@@ -18,7 +18,7 @@ void check_names(const Node& node, const OptionTable& schema) {
   }
 }
 
-// The runtime ignores the types in CAST's options, but importers heed them, so they follow the tensors.
+// The runtime ignores the types in CAST's options, but other tools read them, so they are set from the tensors.
 Attributes options_to_write(const Node& node) {
   Attributes options = node.attributes;
   if (node.type == "CAST" && node.domain.empty()) {

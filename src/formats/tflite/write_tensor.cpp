@@ -38,7 +38,7 @@ Reference write_quantization(TableWriter& tables, const ValueData& value) {
     slots.emplace_back(q::zero_point, tables.integers(quantization.zero_points, DType::int64));
     slots.push_back(Slot::word(q::quantized_dimension, std::max(quantization.axis, 0)));
   }
-  return tables.table(slots);  // even if empty: some importers read it without looking
+  return tables.table(slots);  // even if empty: some tools read it without a null check
 }
 
 Reference write_sparsity(TableWriter& tables, const SparseTensor& sparse) {

@@ -5,7 +5,7 @@
 
 namespace opfit::tflite {
 
-// `shape` has a size for each dynamic dimension too.
+// `shape` has a placeholder size for each dynamic dimension.
 Reference write_tensor(TableWriter& tables, Buffers& buffers, const ValueData& value, const Ints& shape);
 
 }  // namespace opfit::tflite

@@ -1,7 +1,7 @@
 #include "harness.h"
 #include "opfit/convert.h"
 
-// The profile is read, and then a model is fitted to it.
+// Reads the profile, and then converts a model for that target.
 int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   using namespace opfit::fuzz;
   const opfit::Path profile = saved("target.yaml", text_of(data, size));

@@ -172,7 +172,7 @@ def test_following_the_metadata_gives_the_same_answer_after_edits(tmp_path, sour
     vendors.assert_close(vendors.run(result, prepared(rgb[:, ::-1], mean, scale)), expected)
 
 
-def test_the_scaling_of_an_exporter_is_spelled_out_once_it_changes(tmp_path):
+def test_the_scaling_of_an_exporter_is_made_explicit_once_it_changes(tmp_path):
     scaled = convert(annotated(tmp_path, YOLO), tmp_path / "scaled.onnx", "--scale", "255")
     assert tflite_normalization(convert(scaled, tmp_path / "out.tflite")) == ([0], [1])
 

@@ -19,7 +19,7 @@ FULLY_CONNECTED MAX_POOL_2D AVERAGE_POOL_2D MEAN CONCATENATION RESHAPE SLICE PAD
 @dataclass
 class Case:
     nodes: list
-    rewrite: str | None  # None where the format has another spelling
+    rewrite: str | None  # None where another lowering pattern is enough
     lacks: str = ""
     limits: dict = field(default_factory=dict)
     constants: dict = field(default_factory=dict)
@@ -160,7 +160,7 @@ def quantized(case, folder):
 
 @pytest.mark.parametrize("kind", ["float32", "int8"])
 @pytest.mark.parametrize("name", CASES)
-def test_fits_and_keeps_its_values(name, kind, tmp_path):
+def test_is_legalized_and_keeps_its_values(name, kind, tmp_path):
     case = CASES[name]
     source = save(tmp_path, case.nodes, {"x": 2 * floats(*case.shape)}, case.constants)
     if kind == "int8":
@@ -168,16 +168,16 @@ def test_fits_and_keeps_its_values(name, kind, tmp_path):
     flags = ["--channels-last"] if len(case.shape) == 4 else []
     plain = convert(source, tmp_path / "plain.tflite", *flags)
     profile, ops = profile_for(case, tmp_path)
-    fitted = tmp_path / "fitted.tflite"
-    report = opfit_json("convert", source, "-o", fitted, "--target", profile, "--no-verify", *flags, *case.flags)
+    converted = tmp_path / "converted.tflite"
+    report = opfit_json("convert", source, "-o", converted, "--target", profile, "--no-verify", *flags, *case.flags)
 
-    assert set(Written(fitted).ops) <= ops
+    assert set(Written(converted).ops) <= ops
     if rewrite := (kind == "int8" and case.int8_rewrite) or case.rewrite:
         assert rewrite in str(report["rewrites"])
     reference = vendors.load(plain, reference=True)
     shape = tuple(reference.interpreter.get_input_details()[0]["shape"])
     x = 2 * floats(*shape) if kind == "float32" else np.random.default_rng(0).integers(-128, 128, shape, np.int8)
-    for runtime in (vendors.load(fitted), vendors.load(fitted, reference=True)):
+    for runtime in (vendors.load(converted), vendors.load(converted, reference=True)):
         vendors.assert_close(runtime([x]), reference([x]), case.tolerance, case.steps)
 
 
@@ -187,10 +187,10 @@ def test_rewritten_in_float_and_then_calibrated(name, tmp_path):
     source = save(tmp_path, [node("Add", "half,half", "x"), *case.nodes], {"half": floats(*case.shape)}, case.constants)
     profile, ops = profile_for(case, tmp_path)
     flags = ["--target", profile, "--calibrate", tmp_path / "in.npz", "--io-type", "int8"]
-    fitted = convert(source, tmp_path / "fitted.tflite", *flags)
-    assert set(Written(fitted).ops) <= ops
+    converted = convert(source, tmp_path / "converted.tflite", *flags)
+    assert set(Written(converted).ops) <= ops
 
-    runtime = vendors.load(fitted)
+    runtime = vendors.load(converted)
     scale, zero_point = runtime.interpreter.get_input_details()[0]["quantization"]
     stored = np.clip(np.round(floats(*case.shape) / 2 / scale) + zero_point, -128, 127)  # well inside the ranges seen
     expected = vendors.run(source, [np.float32((stored - zero_point) * scale)])

@@ -14,7 +14,7 @@ def picture(path, height=30, width=50):
 
 
 @pytest.mark.parametrize("dtype", ["?", "i1", "u1", "<i2", ">u2", "<i4", "u4", ">i8", "u8", "f2", ">f4", "f8"])
-def test_arrays_of_every_kind_and_order(tmp_path, dtype):
+def test_arrays_of_every_dtype_and_order(tmp_path, dtype):
     x = np.asfortranarray((np.arange(24).reshape(2, 3, 4) % 7).astype(dtype))
     np.save(tmp_path / "x.npy", x)
     native = x.dtype.newbyteorder("=")

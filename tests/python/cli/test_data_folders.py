@@ -4,7 +4,7 @@ from support.feeding import fed, feeding_error, feeding_notes, save_tone, tone
 
 
 def save_numbers(folder, names):
-    """Each file holds its place in `names`."""
+    """Saves one file for each name, holding that name's index."""
     for place, name in enumerate(names):
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         np.save(folder / name, np.float32([place]))

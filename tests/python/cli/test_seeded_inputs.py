@@ -11,7 +11,8 @@ from support.text_models import model
 
 
 def assert_told_apart(tmp_path, text, right, wrong, **constants):
-    """The model matches itself, and differs from one with the constants in `wrong`. Gives the first report."""
+    """Asserts that the model matches itself, and differs from one with the constants in `wrong`. Returns the first
+    report."""
     a = model(tmp_path / "a.onnx", text, **constants, **right)
     b = model(tmp_path / "b.onnx", text, **constants, **(right | wrong))
     copy = model(tmp_path / "copy.onnx", text, **constants, **right)

@@ -1,4 +1,4 @@
-"""ONNX sequences that pass through loops and branches, converted to each format and judged by its runtime."""
+"""ONNX sequences that pass through loops and branches, converted to each format and checked on its runtime."""
 
 import numpy as np
 import onnx

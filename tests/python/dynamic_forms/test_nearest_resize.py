@@ -1,4 +1,4 @@
-"""A nearest resize of dynamic size reads the source's very cells, though each runtime rounds positions its own way."""
+"""A nearest resize of dynamic size reads exactly the same elements as the source, though runtimes round differently."""
 
 import numpy as np
 import openvino

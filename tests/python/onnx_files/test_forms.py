@@ -95,7 +95,7 @@ def test_dynamic_quantization_stays_dynamic(tmp_path, op, weights, result):
 
 @pytest.mark.parametrize("opset", [11, 17, 21])
 @pytest.mark.parametrize(("kind", "dtype"), [("float16", np.float16), ("double", np.float64)])
-def test_other_float_kinds_are_kept(tmp_path, kind, dtype, opset):
+def test_other_float_dtypes_are_kept(tmp_path, kind, dtype, opset):
     text = f"""main ({kind}[2, 3, 4] x) => ({kind}[2, 4] y) {{
         p = MatMul(x, w)  c = Clip(p, low, high)  s = Softmax <axis = 1> (c)  t = Tanh(s)
         f = Floor(x)  m = Max(t, f)  y = ReduceMean <keepdims = 0> (m, one) }}"""

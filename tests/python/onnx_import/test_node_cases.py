@@ -1,4 +1,4 @@
-"""ONNX's node tests, through raising and the engine: each is right, or refused by name."""
+"""ONNX's node tests, imported and run on the engine: each is right, or is refused with the op's name."""
 
 from dataclasses import replace
 

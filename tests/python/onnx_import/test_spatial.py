@@ -52,7 +52,7 @@ def test_pool(folder, data, op, rank, dynamic):
     extra = {"MaxPool": "storage_order", "AveragePool": "count_include_pad", "LpPool": "p"}[op]
     attributes[extra] = data.draw(st.integers(1, 3) if op == "LpPool" else st.integers(0, 1))
     if attributes.get("ceil_mode") and attributes.get("count_include_pad"):
-        del attributes["dilations"]  # refused, as the divisor is in dispute
+        del attributes["dilations"]  # refused, as runtimes disagree on the divisor
     pool = node(op, "x", "y,indices" if op == "MaxPool" else "y", **attributes)
     check(folder, [pool], {"x": floats(2, 2, *data.draw(lists(5, 8, rank)))}, dynamic=dynamic)
 

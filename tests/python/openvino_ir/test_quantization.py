@@ -58,7 +58,7 @@ def test_compressed_weights_stay_small(element, low, high, blocks):
     def inspect(path):
         assert (path.with_suffix(".bin") if path.suffix == ".xml" else path).stat().st_size < 63 * 128 * 1.5
 
-    # OpenVINO would round inputs to 8 bits on its own accord, and these it holds exactly.
+    # OpenVINO may quantize inputs to 8 bits unasked, so use values that 8 bits hold exactly.
     check(build, np.sign(noise(2, 128)), inspect=inspect)
 
 

@@ -126,7 +126,7 @@ def largest_errors(sources, results):
 def test_full_range_weights_keep_their_sums(tmp_path, suffix):
     sources = quantized_sources(tmp_path)
     results = [convert(source, source.with_suffix(f".safe{suffix}")) for source, _ in sources]
-    # The first layer in the form for VNNI shows that the CPU, as the runtime sees it, does saturate.
+    # A control: the first layer, converted for VNNI, must go wrong. That proves that the runtime does saturate here.
     fast = convert(
         sources[0][0], tmp_path / f"fast{suffix}", "--target", f"{'onnx' if suffix == '.onnx' else 'openvino'}-vnni"
     )

@@ -33,7 +33,7 @@ def capped(*arguments, status):
 
 
 def refusal(model):
-    """Of a file that cannot be read."""
+    """The error message for a file that cannot be read."""
     message = capped("convert", model, "-o", model.with_name("result.onnx"), status=2)
     assert model.stem in message and not list(model.parent.glob("*result*"))
     return message
@@ -45,7 +45,7 @@ def onnx_text(path, text):
 
 
 def field(number, payload):
-    """Of a protobuf message."""
+    """Encodes one length-delimited protobuf field."""
     length, size = bytearray(), len(payload)
     while size > 127:
         length.append(size & 127 | 128)

@@ -95,7 +95,7 @@ def test_a_resize_of_a_huge_axis_is_refused(tmp_path, inputs, operand, length, t
     assert "too long to resize" in answer(model, to=to)
 
 
-def test_a_huge_lstm_is_spelled_without_a_table_of_its_rows(tmp_path):
+def test_a_huge_lstm_is_lowered_without_a_table_of_its_rows(tmp_path):
     ports = [port("x", [1, 1, 2]), port("w", [1, 2**28, 2]), port("r", [1, 2**28, 2**26])]
     answer(save(tmp_path / "odd.onnx", [node("LSTM", "x w r", "y")], ports, [port("y", None)]), to="xml", status=0)
     assert (tmp_path / "result.bin").stat().st_size < 4096

@@ -1,4 +1,4 @@
-"""Converts a model to each format, and holds each result to the source on the vendors' runtimes."""
+"""Converts a model to each format, and compares each result with the source on the vendors' runtimes."""
 
 from support import vendors
 from support.cli import convert

@@ -28,7 +28,7 @@ def pick(rng, items):
 
 
 def changed(weights, rng):
-    """A run of up to a tenth of the weights is turned round, so that it works for integers too."""
+    """Flips the sign of a run of up to a tenth of the weights, in a way that works for integers too."""
     flat = weights.reshape(-1).copy()
     count = max(1, int(flat.size * rng.uniform(0.01, 0.1)))
     start = rng.integers(flat.size - count + 1)
@@ -123,7 +123,7 @@ def _in_ir(source, path, kind, rng):
 
 
 def moves(before, after):
-    """By clearly more than the tolerance of a comparison, and without a change of shape."""
+    """Whether the outputs differ by clearly more than a comparison's tolerance, with the same shapes."""
     if any(a.shape != b.shape for a, b in zip(before, after, strict=True)):
         return False
     for a, b in zip(before, after, strict=True):

@@ -56,7 +56,7 @@ def layer_types(path):
 
 
 def check(build, *inputs, open_axes=(), to=("onnx", "xml"), tolerance=1e-4, inspect=None):
-    """ONNX Runtime judges the raising alone, and OpenVINO the way back too."""
+    """Converts an IR model and compares. The ONNX result tests the import alone; the IR result tests lowering too."""
     with tempfile.TemporaryDirectory() as folder:
         source = save(Path(folder) / "source.xml", build, inputs, open_axes)
         expected = vendors.run(source, inputs)

@@ -22,7 +22,7 @@ ELEMENT_TYPES = {
 }
 LEFT_OUT_OPS = re.compile("Sequence[A-Z]|.*(To|From)Sequence|Optional|Random|Bernoulli|Multinomial|String|Regex")
 
-# The inputs of each op that say how it works, rather than what it works on.
+# For each op, the inputs that are settings (axes, shapes, scales) and not data.
 SETTINGS = {
     "AffineGrid": [1],
     "BlackmanWindow": [0],
@@ -105,7 +105,7 @@ def _is_in_scope(case):
 
 
 def _setting_names(case, by_name):
-    # An expanded case has the inputs of the one op that it spells out.
+    # An expanded case has the same inputs as the one op that it decomposes.
     original = by_name.get(case.name.split("_expanded")[0], case)
     names = set()
     for node in original.model.graph.node:

@@ -57,7 +57,7 @@ def check_op(op, inputs, constants=(), results=None, options=None, quantization=
 
 
 def check_calls(source, calls, suffixes=("onnx", "tflite"), **closeness):
-    """A model with state gives LiteRT's outputs call after call, whether it holds the state or hands it over."""
+    """Asserts that a stateful model gives LiteRT's outputs call after call, with its state inside or as extra ports."""
     original = vendors.load(source, reference=True)
     expected = [original(inputs) for inputs in calls]
     for suffix in suffixes:

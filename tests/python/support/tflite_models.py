@@ -124,7 +124,7 @@ def load(path):
 
 
 def op_names(path):
-    """Those of the main graph, in order."""
+    """The names of the main graph's ops, in order."""
     model = load(path)
     codes = [model.operatorCodes[operator.opcodeIndex] for operator in model.subgraphs[0].operators]
     return [

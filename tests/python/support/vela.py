@@ -58,7 +58,7 @@ def on_cpu(path, target):
 
 
 def eight_bit_models():
-    """Those of the corpus in which some layer gives 8-bit values, the smallest first, each once."""
+    """The corpus models in which some layer gives 8-bit values, the smallest first, without duplicates."""
 
     def is_eight_bit(data):
         graph = schema.Model.GetRootAs(data, 0).Subgraphs(0)

@@ -56,26 +56,26 @@ def test_what_stops_vela_is_said_to_fail(target, case, tmp_path):
 def test_refused_layers_are_rewritten_for_the_npu(tmp_path):
     source = model_of(tmp_path / "layers.tflite", FIXABLE)
     assert len(vela.on_cpu(source, "ethos-u55")) == len(FIXABLE)
-    fitted = convert(source, tmp_path / "fitted.tflite", "--target", "ethos-u55")
-    assert vela.on_cpu(fitted, "ethos-u55") == set()
+    converted = convert(source, tmp_path / "converted.tflite", "--target", "ethos-u55")
+    assert vela.on_cpu(converted, "ethos-u55") == set()
     original, random = vendors.load(source, reference=True), np.random.default_rng(0)
     ports = original.interpreter.get_input_details()
     inputs = [random.integers(-128, 128, port["shape"]).astype(port["dtype"]) for port in ports]
-    vendors.assert_close(vendors.run(fitted, inputs, reference=True), original(inputs), steps=1)
+    vendors.assert_close(vendors.run(converted, inputs, reference=True), original(inputs), steps=1)
 
 
 @needs_corpus
 @pytest.mark.parametrize(("target", "path"), corpus_runs(), ids=lambda each: getattr(each, "stem", None))
-def test_corpus_models_are_placed_as_predicted_and_fitting_never_adds_to_the_cpu(target, path, tmp_path):
+def test_corpus_models_are_placed_as_predicted_and_legalizing_never_adds_to_the_cpu(target, path, tmp_path):
     before = vela.on_cpu(path, target)
     assert set(check(path, target)["on_cpu"]) == before
-    fitted = convert(path, tmp_path / "fitted.tflite", "--target", target)
-    assert len(vela.on_cpu(fitted, target)) <= len(before)
+    converted = convert(path, tmp_path / "converted.tflite", "--target", target)
+    assert len(vela.on_cpu(converted, target)) <= len(before)
 
 
 @needs_corpus
 @pytest.mark.parametrize("target", TARGETS)
 def test_yolox_nano_comes_to_no_layer_on_the_cpu(target, tmp_path):
     source = CORPUS / "jobs/yolox/yolox_nano_nchw_int8.tflite"
-    fitted = convert(source, tmp_path / "fitted.tflite", "--target", target, "--channels-last")
-    assert vela.on_cpu(fitted, target) == set()
+    converted = convert(source, tmp_path / "converted.tflite", "--target", target, "--channels-last")
+    assert vela.on_cpu(converted, target) == set()

@@ -38,10 +38,10 @@ def test_such_a_slice_is_found_and_rewritten(tmp_path, op):
     with pytest.raises(vela.Aborted):
         vela.on_cpu(source, "ethos-u55")
 
-    fitted = convert(source, tmp_path / "fitted.tflite", "--target", "ethos-u55")
-    assert vela.on_cpu(fitted, "ethos-u55") == set()
+    converted = convert(source, tmp_path / "converted.tflite", "--target", "ethos-u55")
+    assert vela.on_cpu(converted, "ethos-u55") == set()
     x = [np.random.default_rng(0).integers(-128, 128, [3, 2, 2, 8, 8]).astype(np.int8)]
-    vendors.assert_close(vendors.run(fitted, x, reference=True), vendors.run(source, x, reference=True))
+    vendors.assert_close(vendors.run(converted, x, reference=True), vendors.run(source, x, reference=True))
 
 
 @pytest.mark.parametrize(("target", "windows"), [("ethos-u55", 1), ("ethos-u85", 2)])

@@ -1,4 +1,4 @@
-"""Holds the profiles of tflite-micro and TVM to those runtimes. OPFIT_FULL_SWEEP=1 adds the corpus and more graphs."""
+"""Checks the profiles of tflite-micro and TVM on those runtimes. OPFIT_FULL_SWEEP=1 adds the corpus and more graphs."""
 
 import numpy as np
 import pytest
@@ -34,7 +34,7 @@ def fault_on(bench, target, path):
 
 
 def faults_in_random_graphs(bench, folder, target, extension, seeds):
-    """Of the files that check accepts as they are, and of what convert makes of the others; and how many ran."""
+    """Runs each graph's file, converted first if `check` rejects it. Returns the faults, and how many files ran."""
     assert not random_graphs.generate(folder, seeds, "one", "any", extension)
     faults, tried = {}, 0
     for seed in seeds:

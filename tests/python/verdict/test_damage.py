@@ -37,13 +37,13 @@ def verdicts(reference, models):
 
 
 def answers(path, model):
-    """Of a fresh runtime, with zeros for any state that a conversion added."""
+    """The outputs of a freshly loaded model on each photo, with zeros for any state that a conversion added."""
     run = vendors.load(path)
     return [run(real_inputs(model["inputs"], index)) for index in range(PHOTOS)]
 
 
 def harmful_copies(result, model, kinds):
-    """A copy for each kind of damage that some try makes change an answer."""
+    """Yields a damaged copy for each kind of damage, if one of a few attempts changes the model's answer."""
     rng = np.random.default_rng(zlib.crc32(model["file"].encode()))
     before = answers(result, model)
     for number, kind in enumerate(kinds):

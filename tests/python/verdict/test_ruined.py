@@ -13,7 +13,7 @@ from support import vendors
 
 @pytest.fixture(scope="module")
 def ruined(folder):
-    """One mark for "no value" in the data leaves all other values a level or two."""
+    """A model whose data has one outlier, a "no value" marker, which leaves all other values only a level or two."""
     nodes = [node("MatMul", "x w", "y")]
     model = save(folder / "m.onnx", nodes, [port("x", [1, 32])], [port("y", [1, 8])], w=noise(32, 8))
     data = noise(40, 1, 32, seed=1)

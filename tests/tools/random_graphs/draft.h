@@ -14,7 +14,7 @@ struct Want {
   DTypes dtypes = DTypes::floats;
   int least_rank = 1;
   int most_rank = 4;
-  // For an op with jumps, which would turn the rounding of earlier ops into a large difference.
+  // For a discontinuous op, which would turn the rounding errors of earlier ops into a large difference.
   bool exact = false;
   double low = -kInfinity;  // its domain
   double high = kInfinity;
@@ -30,7 +30,7 @@ class Draft {
   Random& r;
   Builder b;
 
-  Value take(const Want& want);  // an earlier result made to suit, or a new input
+  Value take(const Want& want);  // an earlier result, adapted to `want`, or a new input
   Value input(const Type& type, double low = -3, double high = 3);
   Value operand(const Type& type, double low = -3, double high = 3);  // a constant or an input
   Value beside(Value x, double low = -3, double high = 3);            // an operand that broadcasts against x
@@ -39,7 +39,7 @@ class Draft {
   int64_t least(Dim size) const;  // over the sizes that the graph is run at
   bool is_quantized() const { return is_quantized_; }
 
-  // `is_exact`: every runtime computes it to the bit if its operands are.
+  // Makes `result` available to later ops. `is_exact`: given exact operands, every runtime computes the same bits.
   void offer(Value result, bool is_exact = false);
   void end_with(Value result) { ends_.push_back(result); }  // not for further ops
 

@@ -137,7 +137,7 @@ void gather_nd(Draft& d) {
   d.offer(d.b.add(op, {x, d.indices(shape, smallest, op.wraps)}), true);
 }
 
-// Which of two updates of one place wins is not defined, so those that replace have different places.
+// The result of two updates to one index is undefined, so a replacing scatter gets distinct indices.
 Value scatter_places(Draft& d, Dim size, Combine combine, bool wraps) {
   const int64_t least = d.least(size);
   if (combine != Combine::replace) return d.indices({d.r.between(1, 4)}, size, wraps);

@@ -4,7 +4,7 @@
 
 namespace opfit::testing {
 
-// A float graph on quantized types throughout, with ranges that hold what the samples give. They are converted too.
+// A fully quantized copy of a float graph, calibrated on `samples`. The samples are quantized in place.
 Graph quantized_twin(const Graph& graph, DType dtype, std::vector<Tensors>& samples);
 
 }  // namespace opfit::testing

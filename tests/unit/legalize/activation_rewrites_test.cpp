@@ -10,7 +10,7 @@ using B = BinaryFn;
 
 constexpr double kRounding = 1e-6;
 
-// float32, or one of the quantized kinds with an output of its own scale.
+// An input type and a result encoding: float32, or a quantized dtype with a different scale for the output.
 struct Reals {
   Type x;
   Encoding result;

@@ -105,7 +105,7 @@ TEST(DTypeRewrites, QuantizationAsArithmetic) {
   });
 }
 
-TEST(DTypeRewrites, OtherKindsGiveTheSameValues) {
+TEST(DTypeRewrites, OtherDTypesGiveTheSameValues) {
   for_random_cases(40, [](Random& r) {
     const Binary op{r.one_of({B::add, B::mul, B::max, B::less})};
     const Type narrow{r.one_of({DType::int8, DType::uint8, DType::int16, DType::uint32}), {20}};
@@ -137,7 +137,7 @@ TEST(ReductionRewrites, KeepEveryValue) {
   });
 }
 
-TEST(ReductionRewrites, AMeanIsNotSummedInAKindThatCouldOverflow) {
+TEST(ReductionRewrites, AMeanIsNotSummedInADTypeThatCouldOverflow) {
   for (const DType dtype : {DType::uint8, DType::int16, DType::float16}) {
     EXPECT_THROW(must_apply("mean-as-sum", single_op(Reduce{ReduceFn::mean, {0}}, {Type{dtype, {70000}}})), Refusal);
   }

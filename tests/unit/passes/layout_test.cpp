@@ -63,7 +63,7 @@ TEST(SetLayout, KeepsEveryValueAndIsRepeatable) {
   });
 }
 
-TEST(SetLayout, TurnsEverySpatialOp) {
+TEST(SetLayout, ChangesTheLayoutOfEverySpatialOp) {
   EXPECT_EQ(transposes_left([](Builder& b, Random& r, Value x) {
               x = b.add(ConvTranspose{Window::unit(2), 2},
                         {x, b.constant(r.floats({6, 4, 2, 2})), b.constant(r.floats({8}))});

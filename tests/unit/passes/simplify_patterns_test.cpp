@@ -3,24 +3,24 @@
 namespace opfit::testing {
 namespace {
 
-using LoweringPattern = std::function<Value(Builder&, Value)>;
+using Decomposition = std::function<Value(Builder&, Value)>;
 
-// The one node that a lowering pattern simplifies to.
-Op recognized(const LoweringPattern& lowering_pattern) {
+// The op of the single node that a decomposed form simplifies to.
+Op recognized(const Decomposition& decomposition) {
   Random r(1);
-  const Graph after = checked(r, graph_on(floats({Dim::input_symbol(), 3, 5}), lowering_pattern), simplify, 1e-4);
+  const Graph after = checked(r, graph_on(floats({Dim::input_symbol(), 3, 5}), decomposition), simplify, 1e-4);
   EXPECT_EQ(after.size(), 1U) << to_string(after);
   return after.nodes().back()->op;
 }
 
-void expect_all_are(const Op& op, const std::vector<LoweringPattern>& lowering_patterns) {
-  for (const LoweringPattern& lowering_pattern : lowering_patterns)
-    EXPECT_EQ(to_string(recognized(lowering_pattern)), to_string(op));
+void expect_all_are(const Op& op, const std::vector<Decomposition>& decompositions) {
+  for (const Decomposition& decomposition : decompositions)
+    EXPECT_EQ(to_string(recognized(decomposition)), to_string(op));
 }
 
-Strings simplified_ops(const LoweringPattern& lowering_pattern) {
+Strings simplified_ops(const Decomposition& decomposition) {
   Random r(1);
-  return op_names(checked(r, graph_on(floats({2, 3, 5}), lowering_pattern), simplify));
+  return op_names(checked(r, graph_on(floats({2, 3, 5}), decomposition), simplify));
 }
 
 Value one_plus(Builder& b, UnaryFn fn, Value x) { return b.plus(b.unary(fn, x), 1); }
@@ -101,7 +101,7 @@ TEST(Recognition, FindsNorms) {
 }
 
 TEST(Recognition, LeavesNearMissesAlone) {
-  const std::vector<LoweringPattern> misses{
+  const std::vector<Decomposition> misses{
       [](Builder& b, Value x) { return b.times(x, b.unary(UnaryFn::sigmoid, b.times(x, 1.702))); },
       [](Builder& b, Value x) { return b.times(x, one_plus(b, UnaryFn::erf, b.divide(x, 1.42))); },
       [](Builder& b, Value x) { return b.times(x, b.clip(b.plus(x, 2), 0, 6)); },
@@ -111,8 +111,7 @@ TEST(Recognition, LeavesNearMissesAlone) {
         const Value d = centred(b, x);
         return b.divide(d, b.unary(UnaryFn::sqrt, b.plus(b.reduce(ReduceFn::mean, b.times(d, d), {1}), 0.1)));
       }};
-  for (const LoweringPattern& miss : misses)
-    EXPECT_EQ(simplified_ops(miss), op_names(graph_on(floats({2, 3, 5}), miss)));
+  for (const Decomposition& miss : misses) EXPECT_EQ(simplified_ops(miss), op_names(graph_on(floats({2, 3, 5}), miss)));
 }
 
 TEST(Recognition, FindsDepthToSpaceAndSpaceToDepth) {

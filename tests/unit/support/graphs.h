@@ -17,7 +17,7 @@ Graph single_op(const Op& op, const Types& inputs, const Tensors& constants = {}
 Tensors random_inputs(Random& random, const Graph& graph);  // static inputs only
 Tensors run(const Graph& graph, const Tensors& inputs);     // on the reference kernels
 
-// Same kinds and shapes; floats within `tolerance` of the largest expected value (0: equal), quantized values within
+// Same dtypes and shapes; floats within `tolerance` of the largest expected value (0: equal), quantized values within
 // `steps`, other integers equal.
 ::testing::AssertionResult are_close(const Tensors& got, const Tensors& expected, double tolerance = 1e-5,
                                      int steps = 0);

@@ -5,7 +5,7 @@
 
 namespace opfit::testing {
 
-// Applies the named rewrite to the first node of a copy of `graph` that it takes. Throws if it takes none.
+// Applies the named rewrite to the first node that it matches, in a copy of `graph`. Throws if it matches none.
 inline Graph must_apply(std::string_view name, const Graph& graph) {
   Graph result = graph.clone();
   std::string reasons;

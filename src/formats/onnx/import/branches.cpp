@@ -13,7 +13,7 @@ namespace {
 
 constexpr const char* kThen = "then_branch";
 constexpr const char* kElse = "else_branch";
-constexpr const char* kTaken = "#taken";  // an attribute of an If: the branch to inline in its place
+constexpr const char* kTaken = "#taken";    // an attribute of an If: the branch to inline in its place
 constexpr const char* kNumber = "#number";  // an attribute of an If: its number, to throw in UnevenIf
 
 // Thrown by a numbered If whose branches give results of different ranks. It is not a Refusal, so it aborts the whole

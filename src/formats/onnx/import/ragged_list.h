@@ -12,7 +12,7 @@ constexpr int64_t kVaries = -1;  // in place of a size that is not one fixed num
 struct RaggedList {
   Value data;   // each element flattened, one after another
   Value table;  // int32, with a row for each element: where it ends in `data`, and then its sizes
-  Ints sizes;  // for each axis, the size that all elements share, or kVaries
+  Ints sizes;   // for each axis, the size that all elements share, or kVaries
 
   static RaggedList empty(Builder& b, DType dtype, Ints sizes);
   static RaggedList of_rows(Builder& b, Value stack);

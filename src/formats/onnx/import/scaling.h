@@ -8,7 +8,7 @@ namespace opfit::onnx::importing {
 struct Scaling {
   Value scale;
   Value zero_point;   // may be null
-  int64_t axis = 1;  // the axis of per-axis or blocked scales
+  int64_t axis = 1;   // the axis of per-axis or blocked scales
   int64_t block = 0;  // how many elements along the axis share a scale; 0 unless blocked
 };
 

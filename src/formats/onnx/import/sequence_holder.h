@@ -11,7 +11,7 @@ namespace opfit::onnx::importing {
 enum class Holding : uint8_t {
   tensor,    // not a sequence
   elements,  // a value for each element
-  rows,  // one tensor, with the elements stacked along its first axis
+  rows,      // one tensor, with the elements stacked along its first axis
   ragged,    // a RaggedList
 };
 
@@ -21,7 +21,7 @@ Value sequence_of(Builder& b, const Node& n, const Values& elements);
 Value sequence_of_rows(Builder& b, const Node& n, Value stack);
 Value sequence_of(Builder& b, const Node& n, const RaggedList& list);
 
-Values tensors_of(Value sequence);  // the tensors that represent it
+Values tensors_of(Value sequence);                 // the tensors that represent it
 RaggedList as_ragged(Builder& b, Value sequence);  // from any Holding; needs at least one element
 
 // Flattens values, some of which are sequences, into plain tensors and back, so that they can enter and leave a

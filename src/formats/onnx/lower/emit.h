@@ -7,7 +7,7 @@
 // node needs.
 namespace opfit::onnx {
 
-int opset(const Lowering& b);  // the opset being lowered for
+int opset(const Lowering& b);                       // the opset being lowered for
 bool can_use(const Lowering& b, int needed_opset);  // always true if no opset was asked for
 
 // Both refuse an op that the opset lacks.

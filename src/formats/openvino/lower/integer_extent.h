@@ -19,7 +19,7 @@ struct Extent {
   double magnitude() const;
   bool fits_int32() const;
   bool usually_overflows() const;  // exceeds int32 for ordinary inputs
-  bool usually_rounds() const;  // exceeds 2^24, where float32 starts to round
+  bool usually_rounds() const;     // exceeds 2^24, where float32 starts to round
 };
 
 // Computes and caches the Extent of each value. The graph must not change while this is in use.

@@ -12,7 +12,7 @@ Value reinterpreted(Builder& b, Value x, const Quantization& quantization);
 Value stored_input(Builder& b, const Node& n, size_t index);
 
 Value activated(Builder& b, Value x, const std::string& function);  // the RELU variants and TANH
-Value fused(Builder& b, const Node& n, Value x);  // applies the node's fused activation
+Value fused(Builder& b, const Node& n, Value x);                    // applies the node's fused activation
 
 Ints constant_ints(const Node& n, size_t index);
 int axis_operand(const Node& n, size_t index, int rank);

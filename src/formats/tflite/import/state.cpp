@@ -38,7 +38,7 @@ Ints updated_inputs(const Node& n) {
 struct State {
   std::string name;
   Tensor start;
-  Value first;  // a placeholder for its value when the model is called
+  Value first;    // a placeholder for its value when the model is called
   Value current;  // what it holds after the nodes seen so far
 };
 

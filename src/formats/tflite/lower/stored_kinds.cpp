@@ -109,7 +109,7 @@ struct Region {
   Values values;
   std::vector<Node*> nodes;        // those that work on them
   std::vector<Node*> conversions;  // QUANTIZE and DEQUANTIZE at its edge, which take either dtype
-  bool is_pinned = false;  // must stay uint8, for a port or for a kernel
+  bool is_pinned = false;          // must stay uint8, for a port or for a kernel
 };
 
 Region region_of(Value start, ValueSet& seen) {

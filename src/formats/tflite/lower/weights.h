@@ -7,8 +7,8 @@ namespace opfit::tflite::patterns {
 // Which forms of weights the kernel of a convolution or a fully connected layer accepts.
 struct WeightRules {
   std::string_view op;
-  int channel_axis = 0;  // the output-channel axis, the only one that may have per-channel scales
-  bool hybrid = false;  // int8 weights may be used with a float input
+  int channel_axis = 0;             // the output-channel axis, the only one that may have per-channel scales
+  bool hybrid = false;              // int8 weights may be used with a float input
   bool hybrid_per_channel = false;  // such weights must then have per-channel scales
   // int8 kernels need weights with zero point 0. If the zero point cannot be subtracted exactly, the uint8 kernels are
   // used, unless this allows the weights to be requantized, which is lossy.
