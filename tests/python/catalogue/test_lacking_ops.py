@@ -158,12 +158,12 @@ def quantized(case, folder):
     return save(folder, nodes[:-1], {"stored": np.zeros(case.shape, np.int8)}, constants)
 
 
-@pytest.mark.parametrize("kind", ["float32", "int8"])
+@pytest.mark.parametrize("dtype", ["float32", "int8"])
 @pytest.mark.parametrize("name", CASES)
-def test_is_legalized_and_keeps_its_values(name, kind, tmp_path):
+def test_is_legalized_and_keeps_its_values(name, dtype, tmp_path):
     case = CASES[name]
     source = save(tmp_path, case.nodes, {"x": 2 * floats(*case.shape)}, case.constants)
-    if kind == "int8":
+    if dtype == "int8":
         source = quantized(case, tmp_path)
     flags = ["--channels-last"] if len(case.shape) == 4 else []
     plain = convert(source, tmp_path / "plain.tflite", *flags)
@@ -172,11 +172,11 @@ def test_is_legalized_and_keeps_its_values(name, kind, tmp_path):
     report = opfit_json("convert", source, "-o", converted, "--target", profile, "--no-verify", *flags, *case.flags)
 
     assert set(Written(converted).ops) <= ops
-    if rewrite := (kind == "int8" and case.int8_rewrite) or case.rewrite:
+    if rewrite := (dtype == "int8" and case.int8_rewrite) or case.rewrite:
         assert rewrite in str(report["rewrites"])
     reference = vendors.load(plain, reference=True)
     shape = tuple(reference.interpreter.get_input_details()[0]["shape"])
-    x = 2 * floats(*shape) if kind == "float32" else np.random.default_rng(0).integers(-128, 128, shape, np.int8)
+    x = 2 * floats(*shape) if dtype == "float32" else np.random.default_rng(0).integers(-128, 128, shape, np.int8)
     for runtime in (vendors.load(converted), vendors.load(converted, reference=True)):
         vendors.assert_close(runtime([x]), reference([x]), case.tolerance, case.steps)
 

@@ -36,9 +36,9 @@ def test_infinities_that_no_update_beats_stay(tmp_path, reduction, sign):
 
 
 @pytest.mark.parametrize("reduction", ["max", "min"])
-@pytest.mark.parametrize("kind", [np.int32, np.int64])
-def test_integers_across_their_range(tmp_path, kind, reduction):
+@pytest.mark.parametrize("dtype", [np.int32, np.int64])
+def test_integers_across_their_range(tmp_path, dtype, reduction):
     indices = np.random.default_rng(0).integers(0, 8, 20)
-    calls = [[integers(kind, 9) >> shift, indices, integers(kind, 20) >> shift] for shift in (0, 30)]
+    calls = [[integers(dtype, 9) >> shift, indices, integers(dtype, 20) >> shift] for shift in (0, 30)]
     layer = node("ScatterElements", "data,indices,updates", reduction=reduction)
     check_scatter(tmp_path, layer, calls, extensions=[".tflite"])

@@ -69,11 +69,11 @@ def test_texts_are_kept(tmp_path):
     assert (result.doc_string, result.graph.doc_string, result.graph.input[0].doc_string) == ("model", "graph", "port")
 
 
-@pytest.mark.parametrize("kind", ["BOOL", "INT8", "UINT16", "INT32", "UINT32", "INT64", "FLOAT16", "FLOAT", "DOUBLE"])
-def test_typed_fields(tmp_path, kind):
+@pytest.mark.parametrize("dtype", ["BOOL", "INT8", "UINT16", "INT32", "UINT32", "INT64", "FLOAT16", "FLOAT", "DOUBLE"])
+def test_typed_fields(tmp_path, dtype):
     model = model_of("main (float[2, 3] x) => (float[2, 3] y) { f = Cast <to = 1> (w)  y = Add(x, f) }")
-    values = [0, 1, 1] if kind == "BOOL" else [0, 5, 100 if kind[0] == "U" else -100]
-    model.graph.initializer.append(helper.make_tensor("w", getattr(TensorProto, kind), [3], values))
+    values = [0, 1, 1] if dtype == "BOOL" else [0, 5, 100 if dtype[0] == "U" else -100]
+    model.graph.initializer.append(helper.make_tensor("w", getattr(TensorProto, dtype), [3], values))
     same_after_converting(tmp_path, model)
 
 

@@ -63,15 +63,15 @@ def test_gather(folder, shape, index, axis, at_run_time, dynamic):
 
 @many
 @given(st.sampled_from([np.int32, np.int64, np.float32]), bounds, st.sampled_from([-2, -1, 1, 3]), st.booleans())
-def test_range_to_a_size(folder, kind, start, step, at_run_time):
-    first = {"start": kind(start)}
+def test_range_to_a_size(folder, dtype, start, step, at_run_time):
+    first = {"start": dtype(start)}
     nodes = [
         node("Size", "x", "n"),
         node("CastLike", "n,start", "end"),
         node("Range", "start,end,step"),
     ]
     inputs = {"x": floats(3), **(first if at_run_time else {})}
-    check(folder, nodes, inputs, {"step": kind(step), **({} if at_run_time else first)}, dynamic=[0])
+    check(folder, nodes, inputs, {"step": dtype(step), **({} if at_run_time else first)}, dynamic=[0])
 
 
 @pytest.mark.parametrize("step", [0.01, 0.1, 0.04])

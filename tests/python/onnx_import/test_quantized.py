@@ -12,12 +12,12 @@ def scales(*shape):
 
 @settings(max_examples=20)
 @given(st.sampled_from([np.int8, np.uint8, np.int16]), st.sampled_from(["tensor", "axis", "block"]), st.data())
-def test_quantize_and_dequantize(folder, kind, extent, data):
+def test_quantize_and_dequantize(folder, dtype, extent, data):
     axis = data.draw(st.integers(-2, 1))
     x = floats(4, 5)
     blocks = [-(-size // 2) if i == axis % 2 else size for i, size in enumerate(x.shape)]
     shape = {"tensor": (), "axis": (x.shape[axis],), "block": blocks}[extent]
-    scaling = {"s": scales(*shape), "z": integers(kind, *shape)}
+    scaling = {"s": scales(*shape), "z": integers(dtype, *shape)}
     attributes = {"axis": axis, "block_size": 2 if extent == "block" else None}
     nodes = [node("QuantizeLinear", "x,s,z", "q", **attributes), node("DequantizeLinear", "q,s,z", **attributes)]
     inputs, constants = ({"x": x, **scaling}, {}) if data.draw(st.booleans()) else ({"x": x}, scaling)

@@ -54,10 +54,10 @@ def on_real_values(runtime):
         ports[0]["quantization"]
         for ports in (runtime.interpreter.get_input_details(), runtime.interpreter.get_output_details())
     )
-    kind = runtime.interpreter.get_input_details()[0]["dtype"]
+    dtype = runtime.interpreter.get_input_details()[0]["dtype"]
 
     def run(x):
-        stored = np.clip(np.round(x / scale) + zero, np.iinfo(kind).min, np.iinfo(kind).max).astype(kind)
+        stored = np.clip(np.round(x / scale) + zero, np.iinfo(dtype).min, np.iinfo(dtype).max).astype(dtype)
         return (runtime([stored])[0].astype(np.float32) - out_zero) * out_scale
 
     return run

@@ -81,9 +81,9 @@ def save(folder, layers, shape, input_spread=1):
     header = '<ir_version: 8, opset_import: ["": 17]> net (float[1,4,6,6] x)'
     model = parser.parse_model(f"{header} => (float[{shape}] y) {{ {layers} }}")
     used = {name for node in model.graph.node for name in node.input}
-    for values, kind in ((floats, np.float32), (ints, np.int64)):
+    for values, dtype in ((floats, np.float32), (ints, np.int64)):
         model.graph.initializer.extend(
-            numpy_helper.from_array(np.asarray(value, kind), name) for name, value in values.items() if name in used
+            numpy_helper.from_array(np.asarray(value, dtype), name) for name, value in values.items() if name in used
         )
     onnx.save(model, folder / "model.onnx")
     np.save(folder / "x.npy", (random.uniform(-1, 1, (24, *IMAGE)) * input_spread).astype(np.float32))

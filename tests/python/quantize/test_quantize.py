@@ -47,11 +47,11 @@ def test_each_mode_stays_close_to_float(network, tmp_path, to, mode, least):
     assert noise(source, tmp_path / f"q.{to}", samples) > least
 
 
-@pytest.mark.parametrize("kind", ["int8", "uint8"])
-def test_tflite_is_integer_throughout(network, tmp_path, kind):
+@pytest.mark.parametrize("dtype", ["int8", "uint8"])
+def test_tflite_is_integer_throughout(network, tmp_path, dtype):
     source, samples = network(RESIDUAL, RESIDUAL_WEIGHTS, IMAGE)
-    runtime = vendors.load(convert(source, tmp_path / "q.tflite", "--calibrate", samples, "--io-type", kind))
-    assert runtime.interpreter.get_input_details()[0]["dtype"] == np.dtype(kind)
+    runtime = vendors.load(convert(source, tmp_path / "q.tflite", "--calibrate", samples, "--io-type", dtype))
+    assert runtime.interpreter.get_input_details()[0]["dtype"] == np.dtype(dtype)
     assert all(tensor["dtype"] != np.float32 for tensor in runtime.interpreter.get_tensor_details())
 
 

@@ -46,8 +46,8 @@ def quantized_layer(path, name, zero_point=UNSIGNED_ZERO, weight_zero_point=SIGN
     """A model of one quantized layer, and an input that fills its range."""
     op, shape, weight_shape, axis, attributes = LAYERS[name]
     random = np.random.default_rng(0)
-    kind = weight_zero_point.dtype
-    weights = random.integers(-largest, largest + 1, weight_shape) + (128 if kind == np.uint8 else 0)
+    dtype = weight_zero_point.dtype
+    weights = random.integers(-largest, largest + 1, weight_shape) + (128 if dtype == np.uint8 else 0)
     nodes = [
         *rounded("x", "zero"),
         node("DequantizeLinear", "w scales zeros", "w_real", axis=axis),
@@ -55,7 +55,7 @@ def quantized_layer(path, name, zero_point=UNSIGNED_ZERO, weight_zero_point=SIGN
         *rounded("y", "middle", "wide_step"),
     ]
     constants = {
-        "w": weights.astype(kind),
+        "w": weights.astype(dtype),
         "scales": random.uniform(0.005, 0.01, weight_shape[axis]).astype(np.float32),
         "zeros": np.full(weight_shape[axis], weight_zero_point),
         "step": np.float32(0.01),

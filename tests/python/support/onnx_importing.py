@@ -12,8 +12,8 @@ def floats(*shape, seed=0):
     return np.random.default_rng([seed, *shape]).standard_normal(shape).astype(np.float32)
 
 
-def integers(kind, *shape):
-    return np.random.default_rng(shape).integers(np.iinfo(kind).min, np.iinfo(kind).max, shape, kind, endpoint=True)
+def integers(dtype, *shape):
+    return np.random.default_rng(shape).integers(np.iinfo(dtype).min, np.iinfo(dtype).max, shape, dtype, endpoint=True)
 
 
 def int64s(*values):

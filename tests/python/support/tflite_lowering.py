@@ -34,14 +34,14 @@ def check(folder, nodes, inputs, constants=None, resized=(), tolerance=1e-4, ste
     return Written(target)
 
 
-def between_quantizers(op, kind, operands="", output_scale=0.05, **attributes):
+def between_quantizers(op, dtype, operands="", output_scale=0.05, **attributes):
     """Nodes and constants for `op` on the stored integers "x", in the QDQ form."""
-    middle = np.iinfo(kind).min + 128
+    middle = np.iinfo(dtype).min + 128
     constants = {
         "x_scale": np.float32(0.04),
-        "x_zero": kind(middle - 9),
+        "x_zero": dtype(middle - 9),
         "y_scale": np.float32(output_scale),
-        "y_zero": kind(middle - 30),
+        "y_zero": dtype(middle - 30),
     }
     nodes = [
         node("DequantizeLinear", "x,x_scale,x_zero", "real"),

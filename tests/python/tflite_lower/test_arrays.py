@@ -43,9 +43,9 @@ def test_int64_division_is_exact(folder, shift):
 
 
 @pytest.mark.parametrize("op", ["BitwiseAnd", "BitwiseOr"])
-@pytest.mark.parametrize("kind", [np.int32, np.uint8])
-def test_bitwise_ops_keep_every_bit(folder, op, kind):
-    check(folder, [node(op, "x,z")], {"x": integers(kind, 20, 9), "z": integers(kind, 9)})
+@pytest.mark.parametrize("dtype", [np.int32, np.uint8])
+def test_bitwise_ops_keep_every_bit(folder, op, dtype):
+    check(folder, [node(op, "x,z")], {"x": integers(dtype, 20, 9), "z": integers(dtype, 9)})
 
 
 @pytest.mark.parametrize("op", ["Abs", "Sign", "ArgMax", "ArgMin"])

@@ -9,7 +9,7 @@ from support.onnx_importing import floats, int64s, integers, node
 from support.tflite_lowering import between_quantizers, check
 
 
-@pytest.mark.parametrize("kind", [np.int8, np.uint8])
+@pytest.mark.parametrize("dtype", [np.int8, np.uint8])
 @pytest.mark.parametrize(
     ("op", "operands", "scale", "attributes"),
     [
@@ -26,9 +26,9 @@ from support.tflite_lowering import between_quantizers, check
         ("MaxPool", "", 0.05, {"kernel_shape": [3, 3], "pads": [1, 1, 1, 1], "strides": [2, 2]}),
     ],
 )
-def test_op_stays_in_integers(folder, kind, op, operands, scale, attributes):
-    nodes, constants = between_quantizers(op, kind, operands, scale, **attributes)
-    assert "DEQUANTIZE" not in check(folder, nodes, {"x": integers(kind, 1, 3, 6, 8)}, constants, steps=1).ops
+def test_op_stays_in_integers(folder, dtype, op, operands, scale, attributes):
+    nodes, constants = between_quantizers(op, dtype, operands, scale, **attributes)
+    assert "DEQUANTIZE" not in check(folder, nodes, {"x": integers(dtype, 1, 3, 6, 8)}, constants, steps=1).ops
 
 
 def test_scale_finer_than_the_kernels_is_kept(folder):
@@ -37,8 +37,8 @@ def test_scale_finer_than_the_kernels_is_kept(folder):
 
 
 @given(st.sampled_from([np.int8, np.uint8]), st.sampled_from([1, 2, 4]), st.booleans(), st.sampled_from([0, 20]))
-def test_conv_becomes_true_int8(folder, kind, groups, per_channel, zero_point):
-    nodes, constants = between_quantizers("Conv", kind, ",weights", 0.1, group=groups, pads=[1, 1, 1, 1])
+def test_conv_becomes_true_int8(folder, dtype, groups, per_channel, zero_point):
+    nodes, constants = between_quantizers("Conv", dtype, ",weights", 0.1, group=groups, pads=[1, 1, 1, 1])
     shape = (4,) if per_channel else ()
     constants |= {
         "w": integers(np.int8, 4, 4 // groups, 3, 3) // 2,
@@ -46,7 +46,7 @@ def test_conv_becomes_true_int8(folder, kind, groups, per_channel, zero_point):
         "w_zero": np.full(shape, zero_point, np.int8),
     }
     nodes.insert(0, node("DequantizeLinear", "w,w_scale,w_zero", "weights", axis=0))
-    written = check(folder, nodes, {"x": integers(kind, 1, 4, 5, 6)}, constants, steps=1)
+    written = check(folder, nodes, {"x": integers(dtype, 1, 4, 5, 6)}, constants, steps=1)
     name, version = {1: ("CONV_2D", 3), 2: ("CONV_2D", 6), 4: ("DEPTHWISE_CONV_2D", 3)}[groups]
     assert written.input_types(name) == [TensorType.INT8, TensorType.INT8, TensorType.INT32]
     assert written.versions[name] == version

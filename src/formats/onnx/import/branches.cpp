@@ -34,13 +34,13 @@ std::vector<Node*> ifs_in(Graph& graph) {
 }
 
 std::optional<size_t> first_uneven(const Graph& graph, const std::vector<bool>& is_seen) {
-  Graph trial = graph.clone();
-  const std::vector<Node*> ifs = ifs_in(trial);
+  Graph scratch = graph.clone();
+  const std::vector<Node*> ifs = ifs_in(scratch);
   for (size_t i = 0; i < ifs.size(); ++i) {
     if (!is_seen[i]) ifs[i]->attributes.set({kNumber, i});
   }
   try {
-    import_graph(trial, find_converter, {});
+    import_graph(scratch, find_converter, {});
   } catch (const UnevenIf& uneven) {
     return uneven.number;
   }
@@ -48,9 +48,9 @@ std::optional<size_t> first_uneven(const Graph& graph, const std::vector<bool>& 
 }
 
 bool is_invalid_with(const Graph& graph, size_t number, const char* branch) {
-  Graph trial = graph.clone();
-  ifs_in(trial)[number]->attributes.set({kTaken, branch});
-  const Problems problems = import_graph(trial, find_converter, {});
+  Graph scratch = graph.clone();
+  ifs_in(scratch)[number]->attributes.set({kTaken, branch});
+  const Problems problems = import_graph(scratch, find_converter, {});
   return std::any_of(problems.begin(), problems.end(),
                      [](const Problem& problem) { return problem.reason.find(kInvalid) != std::string::npos; });
 }
@@ -98,11 +98,11 @@ Outcome import_if(Builder& b, const Node& n) {
 }
 
 Strings settle_uneven_branches(Graph& graph) {
-  constexpr size_t kMostTrials = 64;
+  constexpr size_t kMostRounds = 64;
   const std::vector<Node*> ifs = ifs_in(graph);
   std::vector<bool> is_seen(ifs.size());
   Strings notes;
-  for (size_t trial = 0; trial < std::min(ifs.size(), kMostTrials); ++trial) {
+  for (size_t round = 0; round < std::min(ifs.size(), kMostRounds); ++round) {
     const std::optional<size_t> number = first_uneven(graph, is_seen);
     if (!number) break;
     is_seen[*number] = true;

@@ -54,8 +54,8 @@ class Packing {
 // it through.
 struct Repacked : std::exception {};
 
-// Calls import_graph, and then reports the holders that remain and cannot be written, such as a sequence that is a
-// model output.
+// Calls import_graph. If the result stays ONNX and would need a sequence that cannot be written, imports again and
+// keeps the ops that may make one. Reports any sequence that is left, such as an output of the model.
 Problems import_with_sequences(Graph& graph, const ImportOptions& options);
 
 }  // namespace opfit::onnx::importing

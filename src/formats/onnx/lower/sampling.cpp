@@ -14,9 +14,9 @@ namespace {
 bool scale_gives_size(float scale, Dim old_size, Dim new_size) try {
   Shape symbols;
   old_size.collect_symbols(symbols);
-  for (int64_t trial = 0; trial < (symbols.empty() ? 1 : 97); ++trial) {
+  for (int64_t sample = 0; sample < (symbols.empty() ? 1 : 97); ++sample) {
     Bindings bindings;
-    for (const Dim symbol : symbols) bindings[symbol] = 512 + trial * 33;
+    for (const Dim symbol : symbols) bindings[symbol] = 512 + sample * 33;
     const int64_t size = scaled_length(old_size.substituted(bindings).value(), scale);
     if (new_size.substituted(bindings) != size) return false;
   }

@@ -131,9 +131,9 @@ bool can_import_lists(const Graph& graph, const ImportOptions& options) {
     if (any_input(*n, is_list)) readers.insert(n->sources.at(0).get());
   }
   if (readers.empty() || !options.same_format) return true;
-  Graph trial = graph.clone();
-  import_graph(trial, find_converter, options);
-  return std::ranges::none_of(trial.nodes(),
+  Graph scratch = graph.clone();
+  import_graph(scratch, find_converter, options);
+  return std::ranges::none_of(scratch.nodes(),
                               [&](const Node* n) { return !n->is_core() && readers.contains(n->sources.at(0).get()); });
 }
 
