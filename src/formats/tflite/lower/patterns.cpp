@@ -19,7 +19,7 @@ Outcome lower_empty_result(Lowering& b, const Node& n) {
 }  // namespace
 
 const std::vector<LoweringPattern>& lowering_patterns() {
-  using namespace lower_node;
+  using namespace patterns;
   static const LoweringPatterns all = [] {
     LoweringPatterns list;
     for (const auto family :
