@@ -28,8 +28,7 @@ def test_folded_constants_have_a_total_limit(tmp_path, constant):
 
 
 def converted_size(folder, steps, last, weights):
-    """The converted size of a model that adds x to each constant that `steps` make from c0, and its output for x =
-    0."""
+    """Converts a model that adds x to each constant that `steps` make. Returns its size, and its output for x = 0."""
     model = parser.parse_model(
         f'<ir_version: 8, opset_import: ["": 17]> g (float[1] t0) => (float[1] t{last}) {{ {"  ".join(steps)} }}'
     )

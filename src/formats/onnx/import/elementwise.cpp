@@ -59,7 +59,7 @@ Outcome import_dropout(Builder& b, const Node& n) {
 }
 
 Value cast(Builder& b, Value x, DType to) {
-  // Widen float16 weights here, lazily, since constant folding would skip large ones.
+  // float16 weights become a float32 constant, however large they are. The conversion is deferred until they are read.
   if (x.is_constant() && x.dtype() == DType::float16 && to == DType::float32) {
     const Value wide =
         b.constant(Tensor::deferred(x.type().with_dtype(to), [half = x.constant()] { return half.real(); }), x.name());
