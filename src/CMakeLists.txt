@@ -5,6 +5,10 @@ opfit_library(graph USES opfit_support)
 opfit_library(ops USES opfit_graph $<BUILD_INTERFACE:Boost::headers>)
 
 opfit_library(engine USES opfit_ops PkgConfig::HIGHWAY)
+# Highway passes constants to intrinsics through parameters, which g++ accepts only when it optimises.
+if(NOT CMAKE_BUILD_TYPE MATCHES "Rel")
+  set_source_files_properties(engine/simd.cpp PROPERTIES COMPILE_OPTIONS -O1 SKIP_PRECOMPILE_HEADERS ON)
+endif()
 
 opfit_library(formats/common USES opfit_ops PkgConfig::YAML $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 

@@ -254,7 +254,7 @@ void GrownGate::drop_closed_values(Observations& seen) const {
   for (size_t c = 0; c < factors.size(); ++c)
     floor = std::min(floor, std::max(grown.channel_low[c], kClosedGate * factors[c]));
   grown.low = std::max(grown.low, floor);
-  grown.histogram.import_to(floor);
+  grown.histogram.clamp_below(floor);
 }
 
 }  // namespace opfit

@@ -85,7 +85,7 @@ void Histogram::add(std::span<const float> values) {
   }
 }
 
-void Histogram::import_to(float floor) {
+void Histogram::clamp_below(float floor) {
   const int last = bin_of(-std::abs(floor));
   for (int bin = last + 1; bin < kBins; ++bin) counts[last] += std::exchange(counts[bin], 0);
 }

@@ -20,7 +20,7 @@ class Histogram {
   void add(std::span<const float> values);
   void merge(const Histogram& other);
   // Counts the values below `floor`, which is not positive, as `floor`.
-  void import_to(float floor);
+  void clamp_below(float floor);
   std::vector<Bin> filled_bins() const;  // without the zeros, which every range holds exactly
 
   std::vector<double> counts = std::vector<double>(kBins);
