@@ -173,6 +173,13 @@ void Comparer::hold_to_engine(Model model, size_t most_calls) {
   calls_ = std::move(calls);
   engine_reference_ = std::move(model);
   outputs_ = tested_.outputs;
+  // Rounding moves faint scores by a large share of next to nothing, so those in float get the steps of an int8 score.
+  for (OutputSpec& output : outputs_) {
+    if (tested_.precision == Precision::quantized && output.has_scores && output.type.dtype == DType::float32 &&
+        output.quantization.empty()) {
+      output.quantization = Quantization::per_tensor(1.0F / 256, 0);
+    }
+  }
   identity_ = IoMap::identity(identity_.inputs.size(), expected.at(0).size());
   io_map_ = &identity_;
   reference_runtime_.reset();

@@ -5,7 +5,8 @@ import sys
 
 import numpy as np
 import pytest
-from support.cli import opfit, opfit_json
+from PIL import Image, ImageDraw, ImageFont
+from support.cli import CORPUS, needs_corpus, opfit, opfit_json
 from support.small_models import node, noise, port, save
 
 from support import vendors
@@ -33,6 +34,12 @@ def test_it_fails_and_prints_a_command_that_works(ruined, tmp_path, flags):
     vendors.assert_close(vendors.run(target, [x]), [x @ noise(32, 8)], tolerance=0.1)
 
 
+def test_the_command_is_verified_on_the_same_data(ruined, tmp_path):
+    checks = ["--data", str(ruined[-1]), "--samples", "5"]
+    command = shlex.split(opfit_json(*ruined, "-o", tmp_path / "q.tflite", *checks, status=1)["command"])
+    assert command[-4:] == checks and "), verified" in opfit(*command[1:]).stdout
+
+
 def test_force_writes_it_and_still_fails(ruined, tmp_path):
     done = opfit(*ruined, "-o", tmp_path / "q.tflite", "--force", status=1)
     assert (tmp_path / "q.tflite").exists() and "FAILED" in done.stdout and "TOO MUCH" in done.stdout
@@ -43,3 +50,16 @@ def test_force_writes_it_and_still_fails(ruined, tmp_path):
 )
 def test_the_users_own_measure_decides(ruined, tmp_path, flags):
     assert "), verified" in opfit(*ruined, "-o", tmp_path / "q.tflite", *flags).stdout
+
+
+@needs_corpus
+def test_dynamic_rounding_that_keeps_every_letter_passes(tmp_path):
+    words = tmp_path / "words"
+    words.mkdir()
+    for word in ["hello", "world", "garden", "12345", "Station", "bridge", "silver", "rocket"]:
+        picture = Image.new("RGB", (128, 32), "white")
+        ImageDraw.Draw(picture).text((4, 1), word, font=ImageFont.load_default(24), fill="black")
+        picture.save(words / f"{word}.png")
+    flags = ["--quantize", "dynamic", "--data", words, "--prepare", "mean=127.5,scale=127.5"]
+    done = opfit("convert", CORPUS / "models/onnx/ppocr_v2_rec_en.onnx", "-o", tmp_path / "q.tflite", *flags)
+    assert "), verified" in done.stdout and " 0 of " in done.stdout
