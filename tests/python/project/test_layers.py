@@ -1,25 +1,35 @@
 """Each folder of src/ may include only from those that docs/architecture.md puts below it."""
 
 import re
+from graphlib import TopologicalSorter
 
 from support.cli import ROOT
 
+SRC = ROOT / "src"
+FORMATS = [f"formats/{path.parent.name}" for path in SRC.glob("formats/*/format.cpp")]
+
 USES = {
-    "graph": [],
+    "api/include": [],  # plain options and results
+    "support": [],
+    "graph": ["support"],
     "ops": ["graph"],
     "engine": ["ops"],
-    "formats/common": ["ops"],
-    "formats/onnx": ["formats/common"],
-    "formats/tflite": ["formats/common"],
-    "formats/openvino": ["formats/common"],
-    "formats": ["formats/onnx", "formats/tflite", "formats/openvino"],
     "passes": ["engine"],
-    "fit": ["passes", "formats"],
     "data": ["graph"],
     "quantize": ["passes", "data"],
-    "verify": ["fit", "data"],
-    "api": ["verify", "quantize", "api/include"],
-    "api/include": [],
+    "formats/common": ["ops"],
+    **{folder: ["formats/common"] for folder in FORMATS},
+    "formats": FORMATS,
+    "target": ["formats"],
+    "legalize": ["passes", "target"],
+    "runtime": ["passes", "formats", "data", "api/include"],
+    "compile": ["legalize", "quantize", "api/include"],
+    "verify": ["compile", "runtime"],
+    "debug": ["verify"],
+    "scaling": ["verify"],
+    "advice": ["scaling"],
+    "ovc": ["formats", "data", "api/include"],
+    "api": ["advice", "debug", "ovc"],
     "report": ["api/include", "graph"],
     "cli": ["report"],
 }
@@ -35,12 +45,27 @@ def reachable(layer):
 
 
 def test_includes_follow_the_layers():
-    files = [path for path in (ROOT / "src").rglob("*") if path.suffix in (".h", ".cpp")]
+    files = {path.relative_to(SRC).as_posix(): path for path in SRC.rglob("*") if path.suffix in (".h", ".cpp")}
     assert len(files) > 100
+    assert {layer_of(name) for name in files} == set(USES)
     wrong = [
-        f"{path.relative_to(ROOT)} includes {included}"
-        for path in files
+        f"{name} includes {included}"
+        for name, path in files.items()
         for included in re.findall(r'#include "(.+)"', path.read_text())
-        if layer_of(included) not in {None, *reachable(layer_of(path.relative_to(ROOT / "src").as_posix()))}
+        if layer_of(included) not in {None, *reachable(layer_of(name))}
     ]
-    assert not wrong
+    assert not wrong, "\n".join(wrong)
+
+
+def test_the_layers_have_no_cycle():
+    assert set(TopologicalSorter(USES).static_order()) == set(USES)
+
+
+def test_the_libraries_have_no_cycle():
+    """CMake would accept one between static libraries."""
+    links = TopologicalSorter()
+    text = (SRC / "CMakeLists.txt").read_text()
+    for folder, rest in re.findall(r"(?:opfit_library\(|target_link_libraries\(opfit_)([\w/]+) ([^)]*)", text):
+        links.add(folder.replace("/", "_"), *re.findall(r"opfit_(\w+)", rest))
+    order = list(links.static_order())
+    assert order.index("support") < order.index("compile") < order.index("cli")
