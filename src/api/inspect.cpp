@@ -2,6 +2,7 @@
 
 #include "api/describe.h"
 #include "api/errors.h"
+#include "compile/report.h"
 #include "formats/formats.h"
 #include "passes/passes.h"
 
