@@ -95,7 +95,7 @@ def run_page(page, folder, environment):
             manual.assert_printed(command.shown, done.stdout)
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/commands.md", "docs/extending.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/commands.md", "docs/architecture.md", "docs/extending.md"])
 def test_the_commands_run_on_a_small_model(page, tmp_path, environment):
     small_models(tmp_path)
     run_page(page, tmp_path, environment)
@@ -148,7 +148,8 @@ def test_the_example_profiles_load(tmp_path):
 
 
 def test_the_code_on_the_page_about_extending_is_in_the_source():
-    source = " ".join(" ".join(path.read_text() for path in (ROOT / "src").rglob("*.cpp")).split())
+    files = [*ROOT.glob("src/**/*.cpp"), *ROOT.glob("tests/unit/api/toy_*.cpp")]
+    source = " ".join(" ".join(path.read_text() for path in files).split())
     quoted = [" ".join(code.split()) for language, code in manual.code_blocks("docs/extending.md") if language == "cpp"]
     assert quoted and [code for code in quoted if code not in source] == []
 
