@@ -11,7 +11,7 @@ import numpy as np
 import onnx
 import pytest
 from PIL import Image
-from support.cli import CORPUS, ROOT, convert, needs_corpus, opfit
+from support.cli import CORPUS, ROOT, convert, needs_corpus, needs_full_sweep, opfit
 
 from support import manual, wav2vec2
 
@@ -102,7 +102,13 @@ def test_the_commands_run_on_a_small_model(page, tmp_path, environment):
 
 
 @needs_corpus
-@pytest.mark.parametrize("name", [path.stem for path in sorted(ROOT.glob("docs/how-to/*.md"))])
+@pytest.mark.parametrize(
+    "name",
+    [
+        pytest.param(path.stem, marks=[needs_full_sweep] if path.stem == "several-inputs" else [])
+        for path in sorted(ROOT.glob("docs/how-to/*.md"))
+    ],
+)
 def test_a_how_to_runs_on_its_model(name, tmp_path, environment):
     HOW_TO[name](tmp_path)
     run_page(f"docs/how-to/{name}.md", tmp_path, environment)
