@@ -122,4 +122,21 @@ CommandPrinter command_printer(const ConvertOptions& flags, const CompileOptions
   };
 }
 
+Strings with_verify_flags(Strings command, const ConvertOptions& flags) {
+  const VerifyOptions& checks = flags.verify;
+  const auto add = [&](const char* flag, const std::string& text) {
+    if (!text.empty()) command.insert(command.end(), {flag, text});
+  };
+  for (const std::string& source : checks.data.sources) add("--data", source);
+  if (flags.calibration.sources.empty()) {  // otherwise the command has these already
+    for (const std::string& steps : checks.data.prepare) add("--prepare", steps);
+  }
+  if (checks.samples != VerifyOptions().samples) add("--samples", std::to_string(checks.samples));
+  if (checks.tolerance) add("--tolerance", fmt::format("{}", *checks.tolerance));
+  add("--on", checks.on);
+  add("--against", checks.against);
+  add("--via", checks.host.via);
+  return command;
+}
+
 }  // namespace opfit

@@ -10,4 +10,7 @@ namespace opfit {
 CommandPrinter command_printer(const ConvertOptions& flags, const CompileOptions& parsed, const Path& output,
                                Dialect source);
 
+// Adds to a command the flags that say how `flags` verify: on which data and runtimes, and with what tolerance.
+Strings with_verify_flags(Strings command, const ConvertOptions& flags);
+
 }  // namespace opfit

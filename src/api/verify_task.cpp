@@ -1,6 +1,7 @@
 #include "api/verify_task.h"
 
 #include "advice/remedies.h"
+#include "api/command_printer.h"
 #include "api/parse_options.h"
 #include "api/save.h"
 #include "compile/fit.h"
@@ -32,24 +33,36 @@ std::optional<Comparison> compare_in_full_precision(const Request& request, cons
   return verify_in_scratch_folder(std::move(control), request, task).comparison;
 }
 
-bool is_verified(Request request, const CompileOptions& options) try {
+// The request with other options. If they no longer calibrate, the calibration data is still what it is verified on.
+Request with_options(Request request, const CompileOptions& options) {
   request.options = options;
   if (!options.is_target_chosen) request.target = plain_profile(request.target.format);
+  if (!options.calibration.samples) {
+    request.flags.verify.data = verify_options(request.flags).data;
+    request.flags.calibration = {};
+  }
+  return request;
+}
+
+bool is_verified(const Request& request) try {
   VerifyTask task = task_without_callbacks(request);
   task.checks.every_layer = false;
   task.compare_in_full_precision = std::bind_front(compare_in_full_precision, std::cref(request));
 
-  Compiled compiled = compile_best(read_model(request.flags.model), request.target, options);
-  require_fit(compiled, request.target, options);
+  Compiled compiled = compile_best(read_model(request.flags.model), request.target, request.options);
+  require_fit(compiled, request.target, request.options);
   return verify_in_scratch_folder(std::move(compiled), request, task).verified();
 } catch (const std::runtime_error&) {  // the options do not suit the model or the target
   return false;
 }
 
 Strings command_that_keeps_accuracy(const Request& request) {
-  const std::optional<CompileOptions> found =
-      options_that_keep_accuracy(request.target, request.options, std::bind_front(is_verified, std::cref(request)));
-  return found ? request.command_for(*found) : Strings{};
+  const std::optional<CompileOptions> found = options_that_keep_accuracy(
+      request.target, request.options,
+      [&](const CompileOptions& options) { return is_verified(with_options(request, options)); });
+  if (!found) return {};
+  // On other inputs, or on another runtime, the verdict might differ.
+  return with_verify_flags(request.command_for(*found), with_options(request, *found).flags);
 }
 
 }  // namespace

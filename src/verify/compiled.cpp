@@ -133,8 +133,8 @@ class Verifier {
   }
 
   // The file must compute what the compiled graph does. Where a model amplifies rounding, the engine and the runtime
-  // end as far from each other as each does from the source; the runtime must then be as near to the source as the
-  // engine.
+  // end as far from each other as each does from the source. The runtime must then be as near to the source as the
+  // engine is, or be right on each layer alone.
   Comparison compare_with_engine(Comparer& comparer, const Comparison& loss, const Comparison& errors) {
     constexpr size_t kCalibrationCalls = 2;
     constexpr double kSpread = 1.5;
@@ -146,12 +146,14 @@ class Verifier {
       return comparer.compare();
     }
     Comparison found = comparer.compare();
-    if (found.match || found.first_bad || !was_calibrated || !loss.match ||
-        !is_within_quantization_noise(errors, compiled_.quantization, kSpread, limit_of(comparer.tolerance))) {
-      return found;
-    }
+    const bool loss_is_known = was_calibrated || (compiled_.quantize == QuantizeMode::dynamic && task_.has_own_data);
+    if (found.match || found.first_bad || !loss_is_known || !loss.match) return found;
+    const bool is_as_near =
+        is_within_quantization_noise(errors, compiled_.quantization, kSpread, limit_of(comparer.tolerance));
+    if (!is_as_near && !(was_calibrated && comparer.each_layer_is_right())) return found;
     found = loss;
-    found.notes.emplace_back("The runtime rounds otherwise than the built-in engine, but ends as near to the source.");
+    found.notes.push_back(fmt::format("The runtime rounds otherwise than the built-in engine, but {}.",
+                                      is_as_near ? "ends as near to the source" : "each layer alone is right"));
     return found;
   }
 
