@@ -189,8 +189,6 @@ Outcome attempt(const std::function<Outcome()>& rule) {
     return rule();
   } catch (const Refusal& refusal) {
     return Outcome::refusal(refusal.what());
-  } catch (const std::out_of_range&) {
-    return Outcome::refusal("one of its lists is too short for its inputs");
   }
 }
 

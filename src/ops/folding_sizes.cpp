@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "ops/folding.h"
+#include "support/lists.h"
 
 // Shape arithmetic: ops on small tensors whose elements are symbolic.
 namespace opfit {
@@ -27,7 +28,7 @@ std::optional<Shape> whole_numbers(Value x, double factor = 1) {
 
 Shape picked(const Shape& pool, const Tensor& positions) {
   Shape values;
-  for (const int64_t position : positions.ints()) values.push_back(pool.at(position));
+  for (const int64_t position : positions.ints()) values.push_back(checked_at(pool, position, "the sizes"));
   return values;
 }
 
@@ -168,7 +169,7 @@ std::optional<Shape> elements(const Op& op, const Values& inputs, const Type& ou
 
 // One element of a shape tensor, if known. Looks through the ops that assemble a shape from known and unknown parts.
 std::optional<Dim> element(Value x, int64_t index, int levels) {
-  if (const std::optional<Shape> values = known_dims(x)) return values->at(index);
+  if (const std::optional<Shape> values = known_dims(x)) return checked_at(*values, index, "the sizes");
   const Node* producer = x.producer();
   if (levels == 0 || !producer || !producer->is_core() || !is_integer(x.dtype())) return std::nullopt;
   if (const auto* symbol = x.made_by<AsDim>()) return symbol->symbol;

@@ -1,5 +1,7 @@
 #include "ops/rules.h"
 
+#include "support/lists.h"
+
 namespace opfit::rules {
 
 void require_float(const Type& x) { require(is_float(x.dtype), "an input is {}, but must hold floats", x); }
@@ -56,7 +58,7 @@ bool is_surely_less(Dim a, Dim b) {
 }
 
 Shape with_size(Shape shape, int axis, Dim size) {
-  shape.at(axis) = size;
+  checked_at(shape, axis, "the shape") = size;
   return shape;
 }
 

@@ -7,6 +7,7 @@
 #include "ops/define.h"
 #include "ops/rules.h"
 #include "support/limits.h"
+#include "support/lists.h"
 
 namespace opfit {
 
@@ -100,7 +101,9 @@ bool Window::is_padded() const { return before != Shape(before.size()) || after 
 
 Window Window::unpadded() const { return {strides, dilations, Shape(strides.size()), Shape(strides.size())}; }
 
-Dim Window::span_of(const Ints& kernel, size_t axis) const { return (Dim(kernel.at(axis)) - 1) * dilations[axis] + 1; }
+Dim Window::span_of(const Ints& kernel, size_t axis) const {
+  return (Dim(checked_at(kernel, axis, "the kernel's shape")) - 1) * dilations[axis] + 1;
+}
 
 Window Window::same(const Shape& sizes, const Ints& kernel, bool odd_cell_first) const {
   Window result = unpadded();

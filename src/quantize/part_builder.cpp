@@ -62,6 +62,7 @@ Value PartBuilder::sliced(Value x, int axis, const Ints& indices) {
 
 Value PartBuilder::part_of(Value x, int64_t part) {
   if (const auto known = built_[x].find(part); known != built_[x].end()) return known->second;
+  require(mixtures_.contains(x), "its parts are not known");
   const Mixture& mixture = mixtures_.at(x);
   require(x.producer() != nullptr, "its parts come in one input");
   const Value result = computed_part(*x.producer(), part);
@@ -72,6 +73,7 @@ Value PartBuilder::part_of(Value x, int64_t part) {
 }
 
 Value PartBuilder::computed_part(const Node& n, int64_t part) {
+  require(mixtures_.contains(n.output()), "{} cannot be done by parts", n.op_name());
   const Mixture& mixture = mixtures_.at(n.output());
   const int axis = mixture.axis;
   Ints indices = mixture.indices_of(part);

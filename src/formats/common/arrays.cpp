@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "formats/common/operands.h"
+#include "support/lists.h"
 
 namespace opfit {
 namespace {
@@ -126,7 +127,8 @@ Value batch_to_space(Builder& b, Value x, const Ints& blocks, const Shape& crop_
   Slice crop;
   for (size_t axis = 0; axis < sizes.size(); ++axis) {
     sizes[axis] = sizes[axis] * blocks[axis];
-    crop.ranges.push_back({crop_before.at(axis), sizes[axis] - crop_before[axis] - crop_after.at(axis)});
+    crop.ranges.push_back({checked_at(crop_before, axis, "its crops"),
+                           sizes[axis] - crop_before[axis] - checked_at(crop_after, axis, "its crops")});
   }
   const Value apart = b.reshape(x, split.blocks_first.apply(split.shape));
   return b.add(crop, b.reshape(b.transpose(apart, split.blocks_first.inverse()), sizes));

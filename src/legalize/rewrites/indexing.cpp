@@ -1,4 +1,5 @@
 #include "legalize/rewrites/parts.h"
+#include "support/lists.h"
 
 namespace opfit {
 namespace {
@@ -131,7 +132,8 @@ Outcome constant_scatter_as_gather(Builder& b, const ScatterND& op, const Node& 
   if (count > kMostRows) return Outcome::no_match();
   Ints origins = axis_range(0, count);
   int64_t next = count;
-  for (const int64_t target : s.targets.constant().ints()) origins.at(target) = next++;
+  for (const int64_t target : s.targets.constant().ints())
+    checked_at(origins, target, "the rows that it scatters into") = next++;
   const Value all =
       b.concat({b.convert(s.rows, n.output().encoding()), b.convert(s.updates, n.output().encoding())}, 0);
   return b.reshape(b.gather(all, b.ints(origins, DType::int32), 0), n.output().shape());

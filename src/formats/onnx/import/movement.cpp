@@ -4,6 +4,7 @@
 #include "formats/onnx/import/converters.h"
 #include "formats/onnx/import/operands.h"
 #include "support/limits.h"
+#include "support/lists.h"
 
 namespace opfit::onnx::importing {
 namespace {
@@ -18,8 +19,9 @@ Shape resolved_at_run_time(Builder& b, Value x, Value wanted, bool zero_copies) 
     const std::optional<Shape> known = known_dims(part);
     for (int64_t i = 0; i < part.dim(0).value(); ++i) {
       const Dim position = std::ssize(shape);
-      shape.push_back(known && known->at(i).low() > 0 ? known->at(i)
-                                                      : single_dim(b, b.slice(sizes, 0, position, 1), true));
+      shape.push_back(known && checked_at(*known, i, "its shape").low() > 0
+                          ? known->at(i)
+                          : single_dim(b, b.slice(sizes, 0, position, 1), true));
     }
   }
   return shape;

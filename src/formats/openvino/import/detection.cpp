@@ -5,6 +5,7 @@
 #include "formats/common/suppression.h"
 #include "formats/openvino/import/converters.h"
 #include "support/limits.h"
+#include "support/lists.h"
 
 namespace opfit::openvino {
 namespace {
@@ -102,7 +103,7 @@ Outcome import_detection_output(Builder& b, const Node& n) {
   const int64_t images = n.input(0).dim(0).value();
   const int64_t priors = n.input(2).dim(2).value() / (n.attributes.flag("normalized") ? 4 : 5);
   const int64_t classes = floor_div(n.input(1).dim(1), priors).value();
-  const int64_t keep = n.attributes.integers("keep_top_k").at(0);
+  const int64_t keep = checked_at(n.attributes.integers("keep_top_k"), 0, "its keep_top_k");
   const int64_t top_k = n.attributes.integer("top_k", -1);
   const int64_t rows = keep > 0 ? keep : element_count({top_k > 0 ? top_k : priors, classes});
   constexpr int64_t kExactInFloat = 1 << 24;

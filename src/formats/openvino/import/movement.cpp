@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "formats/openvino/import/converters.h"
+#include "support/lists.h"
 
 namespace opfit::openvino {
 namespace {
@@ -18,7 +19,7 @@ Outcome import_reshape(Builder& b, const Node& n) {
     return b.reshape(x, b.to_dims(resolved_pattern(b, x, n.input(1), copies_zeros), true));
   }
   for (size_t axis = 0; copies_zeros && axis < shape.size(); ++axis) {
-    if (shape[axis] == 0) shape[axis] = x.shape().at(axis);
+    if (shape[axis] == 0) shape[axis] = checked_at(x.shape(), axis, "its input's shape");
   }
   return b.reshape(x, shape);
 }
@@ -82,9 +83,11 @@ Slice slice_of(Builder& b, const Node& n, size_t first) {
   for (size_t i = 0; i < axes.size(); ++i) {
     const int axis = resolve_axis(axes[i], x.rank());
     // The largest int32 also means "to the end".
-    const Dim stop = stops.at(i);
-    const bool is_open = steps.at(i) > 0 ? stop.low() >= highest(DType::int32) : stop.high() <= -highest(DType::int32);
-    op.ranges[axis] = Range::resolve(starts.at(i), is_open ? std::nullopt : std::optional(stop), steps[i], x.dim(axis));
+    const Dim stop = checked_at(stops, i, "its stops");
+    const bool is_open = checked_at(steps, i, "its steps") > 0 ? stop.low() >= highest(DType::int32)
+                                                               : stop.high() <= -highest(DType::int32);
+    op.ranges[axis] = Range::resolve(checked_at(starts, i, "its starts"), is_open ? std::nullopt : std::optional(stop),
+                                     steps[i], x.dim(axis));
   }
   return op;
 }
@@ -128,7 +131,8 @@ Outcome import_strided_slice(Builder& b, const Node& n) {
       const Dim size = x.dim(axis);
       const auto bound = [&](const char* mask, Dim at) { return is_set(mask, i) ? std::nullopt : std::optional(at); };
       op.ranges[axis] =
-          Range::resolve(bound("begin_mask", begins[i]), bound("end_mask", ends.at(i)), steps.at(i), size);
+          Range::resolve(bound("begin_mask", begins[i]), bound("end_mask", checked_at(ends, i, "its ends")),
+                         checked_at(steps, i, "its steps"), size);
       shape.push_back(op.ranges[axis++].count);
     }
   }
@@ -160,7 +164,8 @@ Outcome import_broadcast(Builder& b, const Node& n) {
   if (mode >= 2) {
     Shape placed(shape.size(), 1);
     const Ints axes = fixed_ints(n.input(2));
-    for (int axis = 0; axis < x.rank(); ++axis) placed.at(axes.at(axis)) = x.dim(axis);
+    for (int axis = 0; axis < x.rank(); ++axis)
+      checked_at(placed, checked_at(axes, axis, "its axes mapping"), "its target shape") = x.dim(axis);
     x = b.reshape(x, placed);
   }
   return b.add(Broadcast{shape}, b.with_rank(x, static_cast<int>(shape.size())));

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "formats/openvino/import/converters.h"
+#include "support/lists.h"
 
 // The anchors of an SSD. Every cell of the feature map has the same boxes around its centre.
 namespace opfit::openvino {
@@ -24,7 +25,9 @@ struct Plane {
 Plane plane_of(const Node& n) {
   const Ints cells = fixed_ints(n.input(0));
   const Ints image = fixed_ints(n.input(1));
-  require(cells.at(0) > 0 && cells.at(1) > 0 && image.at(0) > 0 && image.at(1) > 0, "a size is not positive");
+  require(cells.size() >= 2 && image.size() >= 2, "its sizes are {} and {}; each needs a height and a width", cells,
+          image);
+  require(cells[0] > 0 && cells[1] > 0 && image[0] > 0 && image[1] > 0, "a size is not positive");
   return {cells[0], cells[1], static_cast<float>(image[0]), static_cast<float>(image[1])};
 }
 
@@ -91,7 +94,8 @@ std::vector<Anchor> dense_anchors(const Node& n) {
   require(sizes.size() * ratios.size() <= 1024, "it has too many fixed sizes and ratios");
   std::vector<Anchor> anchors;
   for (size_t i = 0; i < sizes.size(); ++i) {
-    require(densities.at(i) >= 1 && densities[i] <= 64, "the density {} is not supported", densities[i]);
+    require(checked_at(densities, i, "its densities") >= 1 && densities[i] <= 64, "the density {} is not supported",
+            densities[i]);
     require(sizes[i] == std::floor(sizes[i]), "the fixed size {} is not a whole number", sizes[i]);
     const int density = static_cast<int>(densities[i]);
     const float gap = std::floor(sizes[i] / static_cast<float>(density));
@@ -144,7 +148,7 @@ Outcome import_prior_box_clustered(Builder& b, const Node& n) {
   const Floats widths = n.attributes.numbers("width");
   const Floats heights = n.attributes.numbers("height");
   std::vector<Anchor> anchors;
-  for (size_t i = 0; i < widths.size(); ++i) anchors.push_back({widths[i], heights.at(i)});
+  for (size_t i = 0; i < widths.size(); ++i) anchors.push_back({widths[i], checked_at(heights, i, "its heights")});
   const auto step_along = [&](std::string_view name) {
     const double own = n.attributes.number(name, 0);
     return static_cast<float>(own != 0 ? own : n.attributes.number("step", 0));

@@ -1,5 +1,6 @@
 #include "formats/openvino/import/converters.h"
 #include "support/limits.h"
+#include "support/lists.h"
 
 // Layers that move cells in a fixed pattern.
 namespace opfit::openvino {
@@ -12,7 +13,7 @@ Outcome import_reverse(Builder& b, const Node& n) {
     return x;
   }
   const Ints mask = fixed_ints(n.input(1));
-  for (int axis = 0; axis < x.rank(); ++axis) x = mask.at(axis) != 0 ? b.reverse(x, axis) : x;
+  for (int axis = 0; axis < x.rank(); ++axis) x = checked_at(mask, axis, "its mask") != 0 ? b.reverse(x, axis) : x;
   return x;
 }
 
@@ -28,7 +29,7 @@ Outcome import_roll(Builder& b, const Node& n) {
   for (size_t i = 0; i < axes.size(); ++i) {
     const int axis = resolve_axis(axes[i], x.rank());
     const Dim size = x.dim(axis);
-    const Dim shift = floor_mod(shifts.at(shifts.size() == 1 ? 0 : i), size);
+    const Dim shift = floor_mod(checked_at(shifts, shifts.size() == 1 ? 0 : i, "its shifts"), size);
     x = b.concat({b.slice(x, axis, size - shift, shift), b.slice(x, axis, 0, size - shift)}, axis);
   }
   return x;
@@ -63,7 +64,7 @@ Outcome import_batch_to_space(Builder& b, const Node& n) {
 Outcome import_reorg_yolo(Builder& b, const Node& n) {
   const Value x = n.input(0);
   require_rank(x, 4, 4);
-  const Dim stride = n.attributes.integers("stride").at(0);
+  const Dim stride = checked_at(n.attributes.integers("stride"), 0, "its stride");
   const Value split =
       b.reshape(x, {x.dim(0), floor_div(x.dim(1), stride * stride), x.dim(2), stride, x.dim(3), stride});
   return b.reshape(b.transpose(split, {0, 3, 5, 1, 2, 4}),

@@ -4,6 +4,7 @@
 #include "formats/common/nearest.h"
 #include "formats/openvino/import/converters.h"
 #include "formats/openvino/nearest_cell.h"
+#include "support/lists.h"
 
 namespace opfit::openvino {
 namespace {
@@ -34,7 +35,8 @@ std::vector<Change> changes_of(Builder& b, const Node& n, Value x) {
   std::vector<Change> changes;
   for (size_t i = 0; i < axes.size(); ++i) {
     const int axis = resolve_axis(axes[i], x.rank());
-    Change change{axis, by_scales ? scaled_size(b, x.dim(axis), scales.at(i)) : sizes.at(i)};
+    Change change{axis, by_scales ? scaled_size(b, x.dim(axis), checked_at(scales, i, "its scales"))
+                                  : checked_at(sizes, i, "its sizes")};
     if (by_scales) change.scale = scales[i];
     if (change.size != x.dim(axis)) changes.push_back(change);
   }

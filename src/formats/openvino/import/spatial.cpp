@@ -2,6 +2,7 @@
 #include "formats/openvino/import/converters.h"
 #include "formats/openvino/infinity.h"
 #include "support/limits.h"
+#include "support/lists.h"
 
 namespace opfit::openvino {
 namespace {
@@ -52,7 +53,8 @@ Filter filter_of(Builder& b, const Node& n, bool is_grouped) {
   if (is_grouped) {
     groups = weights.dim(0).value();
     Shape merged(weights.shape().begin() + 1, weights.shape().end());
-    merged.at(0) = merged.at(0) * groups;
+    checked_at(merged, 0, "the shape of a group of its weights") =
+        checked_at(merged, 0, "the shape of a group of its weights") * groups;
     weights = b.reshape(weights, merged);
   }
   return {weights, groups, to_ints(sizes_of(weights))};
@@ -86,10 +88,10 @@ Outcome import_backprop(Builder& b, const Node& n) {
     }
     const Dim full = (sizes[i] - 1) * window.strides[i] + window.span_of(filter.kernel, i);
     if (mode >= AutoPad::same_upper) {
-      const Dim total = max(full + extra[i] - wanted.at(i), 0);
+      const Dim total = max(full + extra[i] - checked_at(wanted, i, "its output shape"), 0);
       window.before[i] = mode == AutoPad::same_upper ? ceil_div(total, 2) : floor_div(total, 2);
     }
-    window.after[i] = full - wanted.at(i) - window.before[i];
+    window.after[i] = full - checked_at(wanted, i, "its output shape") - window.before[i];
   }
   return b.add(ConvTranspose{window, filter.groups}, {n.input(0), filter.weights});
 }

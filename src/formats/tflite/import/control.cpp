@@ -88,9 +88,15 @@ Values with_shaped_lists(Builder& b, const Node& n) {
 }
 
 Outcome import_while(Builder& b, const Node& n) {
-  const Values initial = with_shaped_lists(b, n);
   const Graph& condition = n.body("cond_subgraph_index");
   const Graph& body = n.body("body_subgraph_index");
+  const size_t count = n.inputs.size();
+  require(body.inputs().size() == count && body.outputs().size() >= count,
+          "it has {} inputs, but its body takes {} and gives {}", count, body.inputs().size(), body.outputs().size());
+  require(condition.inputs().size() <= count && !condition.outputs().empty(),
+          "it has {} inputs, but its condition takes {} and gives {}", count, condition.inputs().size(),
+          condition.outputs().size());
+  const Values initial = with_shaped_lists(b, n);
   std::vector<size_t> order;  // the loop-carried values, then the invariant ones
   for (size_t i = 0; i < n.inputs.size(); ++i) order.push_back(i);
   const auto changing =

@@ -5,6 +5,7 @@
 #include "formats/common/suppression.h"
 #include "formats/tflite/custom_options.h"
 #include "formats/tflite/import/operands.h"
+#include "support/lists.h"
 
 // Only the result of NonMaxSuppression has a dynamic size. It is padded to a fixed length at once, so that all later
 // shapes are static.
@@ -140,7 +141,7 @@ template <bool GivesScores>
 Outcome import_non_max_suppression(Builder& b, const Node& n) {
   if (GivesScores && n.input(5).constant().item() != 0)
     return refuse("soft suppression (sigma above 0) is not supported");
-  const Dim most = b.to_dims(n.input(2), true).at(0);
+  const Dim most = checked_at(b.to_dims(n.input(2), true), 0, "its max_output_size");
   if (most.high() < 0 || most.low() > kMostDetections) return refuse("it asks for {} boxes", most);
   const Value scores = b.unsqueeze(n.input(1), {0});
   const Value found =

@@ -2,6 +2,7 @@
 
 #include "formats/common/arrays.h"
 #include "formats/tflite/import/operands.h"
+#include "support/lists.h"
 
 namespace opfit::tflite::importing {
 namespace {
@@ -57,7 +58,7 @@ Value segments(Builder& b, Value x, Value ids, Dim count, Combine combine, doubl
 
 Outcome import_segment_sum(Builder& b, const Node& n) {
   const Value ids = indices_of(b, n, 1);
-  const Dim count = b.to_dims(b.reduce(ReduceFn::max, ids, {0}), true).at(0) + 1;
+  const Dim count = checked_at(b.to_dims(b.reduce(ReduceFn::max, ids, {0}), true), 0, "its segment ids") + 1;
   return segments(b, n.input(0), ids, count, Combine::add, 0);
 }
 
@@ -68,13 +69,13 @@ Outcome import_unsorted_segments(Builder& b, const Node& n) {
   const double largest = x.is_float() ? std::numeric_limits<float>::max() : static_cast<double>(highest(x.dtype()));
   const double smallest = x.is_float() ? -largest : static_cast<double>(lowest(x.dtype()));
   const double start = How == Combine::add ? 0 : How == Combine::mul ? 1 : How == Combine::min ? largest : smallest;
-  const Dim count = b.to_dims(n.input(2), true).at(0);
+  const Dim count = checked_at(b.to_dims(n.input(2), true), 0, "its number of segments");
   const Value ids = b.maximum(b.plus(indices_of(b, n, 1), 1.0), 0.0);
   return b.slice(segments(b, x, ids, count + 1, How, start), 0, 1, count);
 }
 
 Outcome import_one_hot(Builder& b, const Node& n) {
-  const Dim depth = b.to_dims(n.input(1), true).at(0);
+  const Dim depth = checked_at(b.to_dims(n.input(1), true), 0, "its depth");
   const Value is_hot = one_hot(b, indices_of(b, n, 0), depth, n.attributes.integer("axis"), false);
   return b.select(is_hot, b.reshape(stored_input(b, n, 2), {}), b.reshape(stored_input(b, n, 3), {}));
 }
@@ -95,8 +96,9 @@ Outcome import_matrix_diag(Builder& b, const Node& n) {
 Outcome import_matrix_set_diag(Builder& b, const Node& n) {
   const Value x = stored_input(b, n, 0);
   const Value diagonal = stored_input(b, n, 1);
+  require(diagonal.rank() > 0, "its diagonal is a scalar");
   Shape missing(diagonal.rank(), 0);
-  missing.at(missing.size() - 1) = x.dim(-2) - diagonal.dim(-1);
+  missing.back() = x.dim(-2) - diagonal.dim(-1);
   const Value for_each_row = b.pad(diagonal, Shape(diagonal.rank(), 0), missing);
   return b.select(on_diagonal(b, x.dim(-2), x.dim(-1)), b.unsqueeze(for_each_row, {-1}), x);
 }

@@ -31,6 +31,7 @@ Options options_of(const Node& n, bool is_pool) {
   options.window.strides = {words[2], words[1]};
   if (!is_pool) return options;
   options.kernel = {words[4], words[3]};
+  require(words[5] >= 0 && words[5] <= 3, "its activation is {}, not 0 to 3", words[5]);
   options.activation = Strings{"NONE", "RELU", "RELU_N1_TO_1", "RELU6"}.at(words[5]);
   require(words[3] * words[4] <= kMostWindowCells, "its window {} has more than {} cells", options.kernel,
           kMostWindowCells);

@@ -3,6 +3,7 @@
 
 #include "formats/common/arrays.h"
 #include "formats/tflite/import/operands.h"
+#include "support/lists.h"
 
 namespace opfit::tflite::importing {
 namespace {
@@ -94,7 +95,9 @@ Outcome import_slice(Builder& b, const Node& n) {
   const Shape sizes = b.to_dims(n.input(2));
   Slice op;
   for (int axis = 0; axis < x.rank(); ++axis) {
-    op.ranges.push_back({begins.at(axis), or_rest(sizes.at(axis), x.dim(axis) - begins.at(axis))});
+    op.ranges.push_back(
+        {checked_at(begins, axis, "its begins"),
+         or_rest(checked_at(sizes, axis, "its sizes"), x.dim(axis) - checked_at(begins, axis, "its begins"))});
   }
   return b.add(op, x);
 }
@@ -116,7 +119,7 @@ Outcome import_strided_slice(Builder& b, const Node& n) {
   Shape shape;
   const auto keep_whole = [&](int64_t end) {
     while (std::ssize(op.ranges) < end) {
-      shape.push_back(x.shape().at(op.ranges.size()));
+      shape.push_back(checked_at(x.shape(), op.ranges.size(), "its input's shape"));
       op.ranges.push_back(Range::whole(shape.back()));
     }
   };
@@ -127,14 +130,17 @@ Outcome import_strided_slice(Builder& b, const Node& n) {
     } else if ((new_axes & bit) != 0) {
       shape.push_back(1);
     } else {
-      const Dim size = x.shape().at(op.ranges.size());
-      const std::optional<Dim> begin = (mask("begin_mask") & bit) != 0 ? std::nullopt : std::optional(begins.at(i));
+      const Dim size = checked_at(x.shape(), op.ranges.size(), "its input's shape");
+      const std::optional<Dim> begin =
+          (mask("begin_mask") & bit) != 0 ? std::nullopt : std::optional(checked_at(begins, i, "its begins"));
       if ((mask("shrink_axis_mask") & bit) != 0) {
         const Dim index = begin.value_or(steps[i] > 0 ? 0 : -1);
         op.ranges.push_back({index + max(min(-index, 1), 0) * size, 1});
         continue;
       }
-      const Dim end = n.attributes.flag("offset") ? begins.at(i) + ends.at(i) : ends.at(i);
+      const Dim end = n.attributes.flag("offset")
+                          ? checked_at(begins, i, "its begins") + checked_at(ends, i, "its ends")
+                          : checked_at(ends, i, "its ends");
       op.ranges.push_back(
           Range::resolve(begin, (mask("end_mask") & bit) != 0 ? std::nullopt : std::optional(end), steps[i], size));
       shape.push_back(op.ranges.back().count);

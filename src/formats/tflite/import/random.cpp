@@ -1,6 +1,7 @@
 #include "formats/tflite/import/random.h"
 
 #include "formats/common/noise.h"
+#include "support/lists.h"
 
 namespace opfit::tflite::importing {
 namespace {
@@ -11,7 +12,8 @@ Outcome import_noise(Builder& b, const Node& n) {
 }
 
 Outcome import_multinomial(Builder& b, const Node& n) {
-  return sample_with_replacement(b, n.input(0), b.to_dims(n.input(1), true).at(0), n.output().dtype());
+  return sample_with_replacement(b, n.input(0), checked_at(b.to_dims(n.input(1), true), 0, "its number of samples"),
+                                 n.output().dtype());
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include "formats/common/operands.h"
 #include "formats/tflite/extras.h"
 #include "formats/tflite/import/operands.h"
+#include "support/lists.h"
 
 // Each op converter here returns the op's outputs, followed by the new state. Quantized layers are computed in float,
 // with 8-bit weights and with the state rounded at each step.
@@ -42,7 +43,8 @@ Value stacked(Builder& b, const Values& matrices) {
     parts.push_back(reinterpreted(b, matrix, {}));
     if (!matrix.is_quantized()) continue;
     require(matrix.quantization().zero_point() == 0, "its weights have a zero point");
-    scales.insert(scales.end(), matrix.constant().shape().at(0), matrix.quantization().scale());
+    scales.insert(scales.end(), checked_at(matrix.constant().shape(), 0, "the shape of its weights"),
+                  matrix.quantization().scale());
   }
   const Value all = b.concat(parts, 0);
   return scales.empty() ? all : reinterpreted(b, all, Quantization::per_axis(scales, Ints(scales.size(), 0), 0));
@@ -159,7 +161,8 @@ class Lstm {
     if (!norm(kForget)) return limited(b, sums, kSteps * kGateScale);
     const Floats scales = n_.attributes.numbers(extra::kIntermediateScales);
     Values parts = b.split(sums, -1, Shape(gates_.size(), floor_div(sums.dim(-1), std::ssize(gates_))));
-    for (size_t i = 0; i < parts.size(); ++i) parts[i] = limited(b, parts[i], kSteps * scales.at(gates_[i]));
+    for (size_t i = 0; i < parts.size(); ++i)
+      parts[i] = limited(b, parts[i], kSteps * checked_at(scales, gates_[i], "the scales of its intermediates"));
     return b.concat(parts, -1);
   }
 

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "formats/common/tables.h"
+#include "support/lists.h"
 
 namespace opfit::tflite::patterns {
 namespace {
@@ -87,7 +88,8 @@ Value quantized_bias(Builder& b, Value bias, Value x, Value weights, const Weigh
     steps = bias.constant().ints();
     for (size_t i = 0; i < steps.size(); ++i) {
       const size_t entry = given.is_per_axis() ? i : 0;
-      const double ratio = double{given.scales.at(entry)} / scales.at(scales.size() > 1 ? i : 0);
+      const double ratio =
+          double{given.scales.at(entry)} / checked_at(scales, scales.size() > 1 ? i : 0, "the weights' scales");
       const double count = std::round(static_cast<double>(steps[i] - given.zero_points.at(entry)) * ratio);
       require(std::abs(count) < static_cast<double>(highest(dtype)),
               "the bias does not fit {} at the scale that {} needs", dtype, rules.op);
