@@ -45,7 +45,6 @@ Outcome import_eye_like(Builder& b, const Node& n) {
 
 // The symbolic size or integer that a scalar is known to hold, even if its dtype is float.
 std::optional<Dim> whole_number(Value x) {
-  require(x.type().count() != 0, "{} must be one number", x.type());
   if (x.is_float() && x.made_by<Cast>()) return whole_number(x.producer()->input(0));
   if (x.is_float() && x.is_constant()) {
     const int64_t whole = x.constant().ints().at(0);
