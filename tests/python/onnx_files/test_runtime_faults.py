@@ -33,11 +33,11 @@ def test_layers_do_not_share_an_int8_zero_point(tmp_path):
 @pytest.mark.parametrize("before", ["Identity(real)", "Transpose<perm = [0, 3, 1, 2]>(real)"])
 @pytest.mark.parametrize("pad", [0, 1])
 def test_a_quantized_average_is_dilated(tmp_path, before, pad):
-    text = f"""(int8[1,7,7,7] x) => (int8[] y) {{
+    text = f"""(int8[1,8,8,8] x) => (int8[] y) {{
         real = DequantizeLinear(x, fine, zero)  moved = {before}
         mean = AveragePool<kernel_shape = [1, 2], strides = [1, 3], dilations = [1, 2], pads = [0, 0, 0, {pad}]>(moved)
         y = QuantizeLinear(mean, fine, zero) }}"""
-    check_as_onnx(source_of(tmp_path, text), [int8s(1, 7, 7, 7)], 19)
+    check_as_onnx(source_of(tmp_path, text), [int8s(1, 8, 8, 8)], 19)
 
 
 def test_a_ceil_mode_pool_has_no_window_beyond_its_input(tmp_path):
