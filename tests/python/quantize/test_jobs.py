@@ -3,7 +3,7 @@ import pytest
 from PIL import Image
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
-from support.cli import CORPUS, needs_corpus, opfit_json
+from support.cli import CORPUS, needs_corpus, needs_full_sweep, opfit_json
 
 from support import vendors
 
@@ -77,6 +77,7 @@ def test_yolox_goes_from_float_to_the_edge_tpu_and_keeps_its_accuracy(tmp_path):
 
 
 @pytest.mark.parametrize("to", ["tflite", "onnx", "xml"])
+@needs_full_sweep
 def test_cocosnet_quantizes_from_a_folder_of_npz(tmp_path, to):
     job = CORPUS / "jobs/cocosnet"
     inputs = {name: np.load(job / f"{name}.npy") for name in ("input_seg_map", "ref_image", "ref_seg_map")}

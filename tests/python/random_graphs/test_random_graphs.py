@@ -3,10 +3,11 @@
 import os
 
 import pytest
+from support.cli import FULL_SWEEP
 from support.random_graphs import judge
 
 FIRST = int(os.environ.get("OPFIT_RANDOM_FIRST", "0"))
-COUNT = int(os.environ.get("OPFIT_RANDOM_COUNT", "300"))
+COUNT = int(os.environ.get("OPFIT_RANDOM_COUNT", "300" if FULL_SWEEP else "100"))
 
 
 @pytest.mark.parametrize("ops", ["one", "many"])

@@ -6,7 +6,7 @@ import sys
 
 import numpy as np
 import pytest
-from support.cli import CORPUS, ROOT, convert, needs_corpus, opfit
+from support.cli import CORPUS, ROOT, convert, needs_corpus, needs_full_sweep, opfit
 from support.sparse_models import Network, backbone
 
 from support import vendors
@@ -38,6 +38,7 @@ def test_agrees_with_spconv(tmp_path, make):
 
 @needs_corpus
 @pytest.mark.parametrize("runtime", ["builtin", "onnxruntime", "openvino"])
+@needs_full_sweep
 def test_bevfusion_on_real_frames(tmp_path, runtime):
     model = JOB / "lidar.backbone.xyz.onnx"
     if runtime == "onnxruntime":

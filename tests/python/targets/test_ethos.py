@@ -1,4 +1,4 @@
-"""The Ethos-U profiles against the real Vela. OPFIT_FULL_SWEEP=1 takes every 8-bit model to every NPU."""
+"""The Ethos-U profiles against the real Vela. `./test --full` takes every 8-bit model to every NPU."""
 
 import numpy as np
 import pytest
@@ -11,11 +11,6 @@ from support import vela, vendors
 pytestmark = vela.needs_vela
 
 TARGETS = ["ethos-u55", "ethos-u65", "ethos-u85"]
-QUICK = {
-    "ethos-u55": ["wakeword_okay_nabu", "keras_lstm_mnist_ptq", "yamnet"],
-    "ethos-u65": ["dtln_int8", "mobilenet_v1_0.25_128_quant"],
-    "ethos-u85": ["wakeword_okay_nabu", "movenet_lightning_int8"],
-}
 
 
 def check(path, target):
@@ -27,13 +22,6 @@ def model_of(path, cases):
     for case in cases:
         case(graph)
     return save(path, graph)
-
-
-def corpus_runs():
-    if FULL_SWEEP:
-        return [(target, path) for target in TARGETS for path in vela.eight_bit_models()]
-    found = {path.stem: path for path in CORPUS.glob("models/*/*.tflite")}
-    return [(target, found[name]) for target, names in QUICK.items() for name in names if name in found]
 
 
 @needs_full_sweep
@@ -65,7 +53,11 @@ def test_refused_layers_are_rewritten_for_the_npu(tmp_path):
 
 
 @needs_corpus
-@pytest.mark.parametrize(("target", "path"), corpus_runs(), ids=lambda each: getattr(each, "stem", None))
+@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize(
+    "path", vela.eight_bit_models() if FULL_SWEEP else [], ids=lambda path: getattr(path, "stem", None)
+)
+@needs_full_sweep
 def test_corpus_models_are_placed_as_predicted_and_legalizing_never_adds_to_the_cpu(target, path, tmp_path):
     before = vela.on_cpu(path, target)
     assert set(check(path, target)["on_cpu"]) == before

@@ -3,11 +3,11 @@ import shlex
 import numpy as np
 import pytest
 from PIL import Image
-from support.cli import CORPUS, convert, needs_corpus, opfit, opfit_json
+from support.cli import CORPUS, convert, needs_corpus, needs_full_sweep, opfit, opfit_json
 
 from support import importers, tflite_models, vendors
 
-pytestmark = needs_corpus
+pytestmark = [needs_corpus, needs_full_sweep]
 JOB = CORPUS / "jobs/ssd"
 SSD = JOB / "ssd_mobilenet_v1_coco_uint8.tflite"
 ARITHMETIC = {"ADD", "SUB", "MUL", "DIV", "POW", "MAXIMUM", "MINIMUM", "LOGISTIC", "SOFTMAX"}

@@ -8,7 +8,7 @@ import onnxruntime
 import openvino
 import pytest
 from PIL import Image
-from support.cli import CORPUS, needs_corpus, opfit_json
+from support.cli import CORPUS, needs_corpus, needs_full_sweep, opfit_json
 
 JOB = CORPUS / "jobs/cocosnet"
 MODEL = Path("public/cocosnet")
@@ -60,6 +60,7 @@ def psnr_of(precision):
 
 
 @needs_corpus
+@needs_full_sweep
 def test_convert_eval_and_quantize(zoo):
     copy_zoo(Path("zoo"))
     samples = make_ade20k(Path("data"))
