@@ -4,8 +4,9 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir OUTPUT_VARI
 find_package(nanobind CONFIG REQUIRED)
 
 set_directory_properties(PROPERTIES COMPILE_OPTIONS "")  # nanobind's own sources are built here
-nanobind_add_module(_native binding.cpp)
-target_link_libraries(_native PRIVATE opfit_cli)
+file(GLOB sources CONFIGURE_DEPENDS binding/*.cpp)
+nanobind_add_module(_native ${sources})
+target_link_libraries(_native PRIVATE opfit_report)
 # Only the entry point is exported, so that nothing can clash with another library in the process.
 target_link_options(_native PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 set_target_properties(_native PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/opfit)

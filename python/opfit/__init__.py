@@ -9,6 +9,7 @@ __path__ = pkgutil.extend_path(__path__, __name__)
 from .api import check, compare, convert, evaluate, inspect, run
 from .errors import BadInput, Error, Refused, VerificationFailed
 from .results import Check, Comparison, Conversion, Inspection, Result
+from .session import Session
 
 __all__ = [
     "BadInput",
@@ -19,6 +20,7 @@ __all__ = [
     "Inspection",
     "Refused",
     "Result",
+    "Session",
     "VerificationFailed",
     "check",
     "compare",

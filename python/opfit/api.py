@@ -3,22 +3,21 @@
 from __future__ import annotations
 
 import functools
-import importlib
 import json
 import math
-import numbers
-import os
-import tempfile
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from . import samples
-from .errors import BadInput, Error, Refused, VerificationFailed
+from . import keywords
+from .errors import BadInput, VerificationFailed, message_of, printable
 from .files import PathLike
-from .models import Model, model_file
+from .keywords import Option, as_text, set_options
+from .models import Model, as_file
+from .native import native
 from .results import Check, Comparison, Conversion, Inspection, Result
+from .samples import sources
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike, NDArray
@@ -27,7 +26,6 @@ if TYPE_CHECKING:
 
     Data = PathLike | ArrayLike | Mapping[str, Any] | Iterable[Any]
 
-Option = bool | float | PathLike | Iterable[Any] | None
 Score = Callable[[Path], float]
 Answer = TypeVar("Answer", bound=Result)
 
@@ -48,6 +46,7 @@ def convert(
     data: Data | None = None,
     samples: int = VERIFICATION_SAMPLES,
     verify: bool = True,
+    report: PathLike | None = None,
     example_inputs: Any = None,
     export: Mapping[str, Any] | None = None,
     **options: Option,
@@ -56,26 +55,28 @@ def convert(
 
     `score` gets the path of a candidate, and returns a number for which higher is better.
     """
-    with _prepared(model, example_inputs, export, options) as job:
-        result, errors = job.call(
-            Conversion,
-            "convert",
-            {
-                "output": output,
-                "target": target,
-                "quantize": quantize,
-                "calibrate": job.sources("calibrate", calibrate, calibration_samples),
-                "calibration_samples": calibration_samples,
-                "max_drop": max_drop,
-                "score": None if callable(score) else score,
-                "data": job.sources("data", data, samples),
-                "samples": samples,
-                "no_verify": not verify,
-            },
-            score=score if callable(score) else None,
-        )
+    settings = native().ConvertOptions()
+    named = {
+        "output": output,
+        "target": target,
+        "quantize": quantize,
+        "calibration_samples": calibration_samples,
+        "max_drop": max_drop,
+        "score": None if callable(score) else score,
+        "samples": samples,
+        "no_verify": not verify,
+    }
+    set_options(settings, keywords.CONVERT, named | options)
+    if callable(score):
+        settings.calibration.set_score(functools.partial(_score_of, score))
+    with as_file(model, example_inputs, export) as settings.model:
+        names, held = _input_names(settings.model, options.get("start_at")), settings.verify.data
+        settings.calibration.sources = sources(calibrate, "calibrate", held, names, calibration_samples)
+        held.sources = sources(data, "data", held, names, samples)
+        answer, why = native().convert(settings, as_text(report or ""))
+    result = _result(Conversion, answer)
     if not result.files:
-        failure = VerificationFailed(f"{result}\n{errors}")
+        failure = VerificationFailed(f"{result}\n{message_of(why)}")
         failure.result = result
         raise failure
     return result
@@ -85,21 +86,26 @@ def check(
     model: Model,
     target: PathLike,
     *,
+    report: PathLike | None = None,
     example_inputs: Any = None,
     export: Mapping[str, Any] | None = None,
     **options: Option,
 ) -> Check:
     """Says whether a model runs on a target, why not, and how to make it fit."""
-    with _prepared(model, example_inputs, export, options) as job:
-        return job.call(Check, "check", {"target": target})[0]
+    settings = native().CheckOptions()
+    set_options(settings, keywords.CHECK, {"target": target, **options})
+    with as_file(model, example_inputs, export) as settings.model:
+        return _result(Check, native().check(settings, as_text(report or "")))
 
 
 def inspect(
     model: Model, *, example_inputs: Any = None, export: Mapping[str, Any] | None = None, **options: Option
 ) -> Inspection:
     """Describes a model's inputs, outputs, ops, sizes and quantization."""
-    with _prepared(model, example_inputs, export, options) as job:
-        return job.call(Inspection, "inspect", {})[0]
+    settings = native().InspectOptions()
+    set_options(settings, keywords.INSPECT, options | ({"graph": "file"} if options.get("graph") is True else {}))
+    with as_file(model, example_inputs, export) as settings.model:
+        return _result(Inspection, native().inspect(settings))
 
 
 def run(
@@ -112,14 +118,12 @@ def run(
     **options: Option,
 ) -> dict[str, NDArray[Any]]:
     """Runs a model. Returns its outputs by name and in order; those of several samples are stacked."""
-    import numpy as np  # here, so that the opfit command starts without it
-
-    with _prepared(model, example_inputs, export, options) as job:
-        outputs = job.folder / "outputs.npz"
-        sources = job.sources("data", example_inputs if data is None else data, None)
-        job.call(Result, "run", {"data": sources, "on": on, "output": outputs})
-        with np.load(outputs) as arrays:
-            return dict(arrays)
+    settings = native().RunOptions()
+    set_options(settings, keywords.RUN, {"on": on, **options})
+    with as_file(model, example_inputs, export) as settings.model:
+        given = example_inputs if data is None else data
+        settings.data.sources = sources(given, "data", settings.data, _input_names(settings.model), None)
+        return dict(native().run(settings))
 
 
 def compare(
@@ -130,16 +134,21 @@ def compare(
     against: str | None = None,
     data: Data | None = None,
     samples: int = VERIFICATION_SAMPLES,
+    report: PathLike | None = None,
     example_inputs: Any = None,
     export: Mapping[str, Any] | None = None,
     **options: Option,
 ) -> Comparison:
     """Compares two models, or one model on two runtimes."""
-    with _prepared(reference, example_inputs, export, options) as job:
+    settings = native().CompareOptions()
+    set_options(settings, keywords.COMPARE, {"on": on, "against": against, "samples": samples, **options})
+    with ExitStack() as files:
+        settings.reference = files.enter_context(as_file(reference, example_inputs, export))
         if model is not None:
-            job.models.append(model_file(model, job.folder / "tested", example_inputs, export))
-        flags = {"on": on, "against": against, "data": job.sources("data", data, samples), "samples": samples}
-        return job.call(Comparison, "compare", flags)[0]
+            settings.model = files.enter_context(as_file(model, example_inputs, export, "tested"))
+        held = settings.verify.data
+        held.sources = sources(data, "data", held, _input_names(settings.reference), samples)
+        return _result(Comparison, native().compare(settings, as_text(report or "")))
 
 
 def evaluate(config: PathLike, *models: Model, **options: Any) -> Report:
@@ -147,80 +156,28 @@ def evaluate(config: PathLike, *models: Model, **options: Any) -> Report:
     from . import accuracy  # here, since it needs the extra opfit[eval]
 
     example_inputs, export = options.pop("example_inputs", None), options.pop("export", None)
-    with tempfile.TemporaryDirectory(prefix="opfit-") as folder:
+    with ExitStack() as files:
         paths = [
-            model_file(model, Path(folder, f"model{number}"), example_inputs, export)
+            files.enter_context(as_file(model, example_inputs, export, f"model{number}"))
             for number, model in enumerate(models, 1)
         ]
         return accuracy.evaluate(config, *paths, **options)
 
 
-class _Job:
-    """One command, with a folder for the files that stand for what is in memory."""
-
-    def __init__(self, folder: Path, model: str, options: Mapping[str, Option]) -> None:
-        self.folder, self.models, self.options = folder, [model], options
-
-    @functools.cached_property
-    def input_names(self) -> list[str]:
-        if cut := self.options.get("start_at"):
-            return _value(cut).split(",")
-        return [port["name"] for port in inspect(self.models[0]).inputs]
-
-    def sources(self, role: str, data: Data | None, limit: int | None) -> list[str]:
-        return [] if data is None else samples.sources(data, self.folder / role, lambda: self.input_names, limit)
-
-    def call(
-        self, kind: type[Answer], command: str, flags: Mapping[str, Any], score: Score | None = None
-    ) -> tuple[Answer, str]:
-        """Returns the result, and what the command has to add on standard error."""
-        words = [command, *self.models, *_words(flags), *_words(self.options)]
-        status, as_json, as_text, as_errors = importlib.import_module("._native", __package__).call(
-            [os.fsencode(word) for word in words], score and functools.partial(_score_of, score)
-        )
-        fields = json.loads(as_json)
-        errors = as_errors.decode(errors="replace").removeprefix("error: ").rstrip()
-        if "error" in fields:
-            error: Error = BadInput(errors) if status == BadInput.status else Refused(errors)
-            error.layers = fields["unsupported"]
-            raise error
-        return kind(fields, as_text.decode(errors="replace")), errors
+def _result(result_type: type[Answer], report: tuple[str, str]) -> Answer:
+    fields, text = map(printable, report)
+    return result_type(json.loads(fields), text)
 
 
-@contextmanager
-def _prepared(
-    model: Model, example_inputs: Any, export: Mapping[str, Any] | None, options: Mapping[str, Option]
-) -> Iterator[_Job]:
-    with tempfile.TemporaryDirectory(prefix="opfit-") as folder:
-        yield _Job(Path(folder), model_file(model, Path(folder, "model"), example_inputs, export), options)
+def _input_names(model: str, start_at: Option = None) -> Callable[[], list[str]]:
+    """Reads the model only if the names are needed, and then once."""
+    if start_at:
+        return lambda: as_text(start_at).split(",")
+    return functools.cache(lambda: [port["name"] for port in inspect(model).inputs])
 
 
-def _score_of(score: Score, path: bytes) -> float:
-    value = float(score(Path(os.fsdecode(path))))
+def _score_of(score: Score, path: str) -> float:
+    value = float(score(Path(path)))
     if not math.isfinite(value):
         raise BadInput(f"the score function gave {value}")
     return value
-
-
-def _value(value: Any) -> str:
-    if samples.is_path(value):
-        return os.fsdecode(value)
-    value = value.tolist() if samples.is_array(value) else value
-    if isinstance(value, Iterable):
-        return ",".join(map(_value, value))
-    return "?" if value is None else str(int(value) if isinstance(value, bool) else value)
-
-
-def _words(options: Mapping[str, Any]) -> Iterator[str]:
-    for keyword, value in options.items():
-        flag = "--" + keyword.replace("_", "-")
-        if value is None or value is False:
-            continue
-        if value is True:
-            yield flag
-        elif isinstance(value, Mapping):
-            yield from (f"{flag}={name}={_value(part)}" for name, part in value.items())
-        elif isinstance(value, tuple | list) and not any(isinstance(part, numbers.Number) for part in value):
-            yield from (f"{flag}={_value(part)}" for part in value)
-        else:
-            yield f"{flag}={_value(value)}"

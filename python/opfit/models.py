@@ -2,7 +2,9 @@
 
 import os
 import sys
-from collections.abc import Mapping
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -25,13 +27,22 @@ def is_torch_module(model: object) -> bool:
     return "torch" in sys.modules and isinstance(model, sys.modules["torch"].nn.Module)
 
 
-def model_file(model: Model, stem: Path, example_inputs: Any = None, export: Mapping[str, Any] | None = None) -> str:
-    """The model's own path, or else `stem` with an extension, where it is written."""
-    if is_torch_module(model):
-        return export_module(model, stem.with_suffix(".onnx"), example_inputs, export or {})
+@contextmanager
+def as_file(
+    model: Model, example_inputs: Any = None, export: Mapping[str, Any] | None = None, stem: str = "model"
+) -> Iterator[str]:
+    """The model's own path, or else that of a temporary file, which is named `stem` with an extension."""
     if isinstance(model, str | os.PathLike):
         path = os.fspath(model)
-        return os.path.join(".", path) if path.startswith("-") else path
+        yield os.path.join(".", path) if path.startswith("-") else path  # reports quote it in commands
+        return
+    with tempfile.TemporaryDirectory(prefix="opfit-") as folder:
+        yield write_model(model, Path(folder, stem), example_inputs, export or {})
+
+
+def write_model(model: Any, stem: Path, example_inputs: Any, export: Mapping[str, Any]) -> str:
+    if is_torch_module(model):
+        return export_module(model, stem.with_suffix(".onnx"), example_inputs, export)
     content = model.SerializeToString() if hasattr(model, "SerializeToString") else model
     if not isinstance(content, bytes | bytearray | memoryview):
         raise BadInput(

@@ -1,13 +1,18 @@
-"""Turns arrays in memory into the files that --data and --calibrate take."""
+"""Hands `data` and `calibrate` to the API: paths as they are, and arrays in memory."""
+
+from __future__ import annotations
 
 import itertools
 import os
-import zipfile
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from pathlib import Path
-from typing import IO, Any
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 from .errors import BadInput
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    NamedArrays = list[tuple[str, NDArray[Any]]]
 
 
 def is_path(value: object) -> bool:
@@ -18,40 +23,39 @@ def is_array(value: object) -> bool:
     return hasattr(value, "__array__")
 
 
-def write_array(file: Any, value: Any) -> None:
+def has_parts(sample: Any) -> bool:
+    """Whether it is a tuple or list with an array for each input, and not one array written as a list."""
+    return isinstance(sample, tuple | list) and any(map(is_array, sample))
+
+
+def as_array(value: Any) -> NDArray[Any]:
+    """Contiguous and in this machine's byte order, as the extension module takes it."""
     import numpy as np  # here, so that the opfit command starts without it
 
     array = np.asarray(value.detach().cpu() if hasattr(value, "detach") else value)
-    if array.dtype.kind not in "biuf":
+    if array.dtype.kind not in "biuf" or array.dtype.itemsize > 8:
         raise BadInput(f"data must be arrays of numbers, not of {array.dtype}")
-    np.save(file, array)
+    return np.asarray(array, array.dtype.newbyteorder("="), order="C")
 
 
-def write_arrays(file: Path | IO[bytes], arrays: Mapping[str, Any]) -> None:
-    """A .npz, compressed since one-hot masks would otherwise fill a disk. NumPy's savez refuses the name "file"."""
-    with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-        for name, value in arrays.items():
-            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-                write_array(member, value)
+def named_arrays(sample: Any) -> NamedArrays:
+    """A sample is an array, a dict of arrays by input name, or a tuple of them in order. Only a dict's have names."""
+    if isinstance(sample, Mapping):
+        return [(str(name), as_array(part)) for name, part in sample.items()]
+    return [("", as_array(part)) for part in (sample if has_parts(sample) else [sample])]
 
 
-def write_samples(samples: Iterable[Any], folder: Path, input_names: Callable[[], Sequence[str]]) -> str:
-    """A sample is an array, a dict of arrays by input name, or a tuple of them in the order of the inputs."""
+def _each_named(samples: Iterable[Any], input_names: Callable[[], Sequence[str]]) -> Iterator[NamedArrays]:
     count = 0
     for count, sample in enumerate(samples, 1):
-        stem = folder / f"{count:08}"
-        if isinstance(sample, Mapping):
-            write_arrays(stem.with_suffix(".npz"), sample)
-        elif isinstance(sample, tuple | list) and any(map(is_array, sample)):
+        if has_parts(sample):
             names = input_names()
             if len(sample) != len(names):
                 raise BadInput(f"sample {count} has {len(sample)} parts, but the inputs are {', '.join(names)}")
-            write_arrays(stem.with_suffix(".npz"), dict(zip(names, sample, strict=True)))
-        else:
-            write_array(stem.with_suffix(".npy"), sample)
+            sample = dict(zip(names, sample, strict=True))
+        yield named_arrays(sample)
     if count == 0:
         raise BadInput("the data has no samples")
-    return str(folder)
 
 
 def at_most(samples: Iterable[Any], limit: int | None) -> Iterable[Any]:
@@ -63,17 +67,19 @@ def at_most(samples: Iterable[Any], limit: int | None) -> Iterable[Any]:
     return itertools.islice(samples, limit)
 
 
-def sources(data: Any, folder: Path, input_names: Callable[[], Sequence[str]], limit: int | None) -> list[str]:
-    """The values of --data for `data`. Files are written into the new `folder`."""
+def sources(
+    data: Any, keyword: str, options: Any, input_names: Callable[[], Sequence[str]], limit: int | None
+) -> list[str]:
+    """The API's sources for `data`. Arrays go into the DataOptions `options`, under labels such as <keyword>."""
 
-    def source(value: Any, number: int = 0) -> str:
+    def source(value: Any, label: str = f"<{keyword}>") -> str:
         if is_path(value) or isinstance(value, int | float):
             return str(os.fspath(value) if is_path(value) else value + 0)
-        path = folder / f"{number}.npy"
-        write_array(path, value)
-        return str(path)
+        options.hold_array(label, as_array(value))
+        return label
 
-    folder.mkdir()
+    if data is None:
+        return []
     if is_path(data) or is_array(data):
         return [source(data)]
     if isinstance(data, tuple | list) and data:
@@ -82,5 +88,6 @@ def sources(data: Any, folder: Path, input_names: Callable[[], Sequence[str]], l
         if is_array(data[0]) and len(data) > 1 and len(data) == len(input_names()):
             data = dict(zip(input_names(), data, strict=True))
     if isinstance(data, Mapping):
-        return [f"{name}={source(value, number)}" for number, (name, value) in enumerate(data.items())]
-    return [write_samples(at_most(data, limit), folder, input_names)]
+        return [f"{name}={source(value, f'<{keyword}[{name}]>')}" for name, value in data.items()]
+    options.hold_samples(f"<{keyword}>", _each_named(at_most(data, limit), input_names))
+    return [f"<{keyword}>"]

@@ -2,7 +2,7 @@
 
 #include "cli/commands.h"
 #include "cli/shared_flags.h"
-#include "report/html.h"
+#include "report/with_page.h"
 
 namespace opfit::cli {
 
@@ -25,9 +25,7 @@ Command check_command() {
           "  opfit check model.onnx --target my_npu.yaml --shape images=1,3,320,320",
       .run =
           [options, report](bool json) {
-            if (!report->empty()) check_report_path(*report);
-            const CheckResult result = check(*options);
-            if (!report->empty()) write_report(*report, result);
+            const CheckResult result = check_with_page(*options, *report);
             print_result(result, json);
             return result.verdict == Verdict::fits ? 0 : 1;
           },

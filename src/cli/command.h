@@ -45,11 +45,10 @@ int dispatch(const std::vector<Command>& commands, std::vector<std::string> argu
 
 void print(const std::string& text);  // to standard output
 void print_error(const std::string& text);
-void print_report(const std::string& as_json, const std::string& as_text, bool json);
 
 template <class Result>
 void print_result(const Result& result, bool json) {
-  print_report(to_json(result).dump(), to_text(result), json);
+  print(json ? to_json(result).dump() : to_text(result));
 }
 
 }  // namespace opfit::cli

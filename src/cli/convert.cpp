@@ -1,10 +1,10 @@
 #include "report/convert.h"
 
-#include "cli/caller.h"
 #include "cli/commands.h"
 #include "cli/shared_flags.h"
-#include "report/html.h"
+#include "report/convert_failure.h"
 #include "report/quantize.h"
+#include "report/with_page.h"
 #include "support/platform/system.h"
 #include "support/words.h"
 
@@ -31,9 +31,7 @@ void add_input_shapes(const std::string& input_shapes, EditOptions& edit) {
 
 FlagGroup quantize_flags(ConvertOptions& options) {
   CalibrationOptions& calibration = options.calibration;
-  if (const Caller* caller = Caller::current()) {
-    calibration.score = caller->score;
-  } else if (is_stderr_a_terminal()) {
+  if (is_stderr_a_terminal()) {
     calibration.progress = [](const std::string& stage, size_t done, size_t total) {
       print_error(progress_bar("calibrating " + stage, done, total));
     };
@@ -51,41 +49,10 @@ FlagGroup quantize_flags(ConvertOptions& options) {
        {"--score", "'COMMAND {}'", &calibration.score_command, "Prints a model's score last; higher is better"}}};
 }
 
-ConvertResult convert_with_page(ConvertOptions options, const std::string& page) {
-  check_report_path(page);
-  options.verify.every_layer = true;
-  const std::vector<LayerOutline> layers = outline(options.model);
-  try {
-    ConvertResult result = convert(options);
-    write_report(page, result, layers);
-    return result;
-  } catch (const Error& error) {
-    if (!error.layers.empty()) write_report(page, error, options.model, layers);
-    throw;
-  }
-}
-
-std::string failure_text(const ConvertOptions& options, const ConvertResult& result) {
-  const bool is_ruined =
-      !result.command.empty() || (result.loss && !result.loss->match && !options.calibration.max_drop);
-  if (!is_ruined) {
-    return fmt::format("error: the result {}\n  Nothing was written. --force writes it anyway{}.\n",
-                       result.verification->failure.empty() ? "differs from its reference" : "does not run",
-                       options.verify.data.sources.empty() ? ", and --data verifies on real inputs" : "");
-  }
-  std::string text = "error: the result loses too much of the model's accuracy\n";
-  text += result.quantization ? "  Check that the calibration data is like the real inputs, and prepared like them.\n"
-                                "  --keep-float exempts layers. --max-drop with --score judges by your own measure.\n"
-                              : "  --data judges it on real inputs, and --tolerance by your own limit.\n";
-  if (!result.command.empty())
-    text += fmt::format("  This is verified:\n    {}\n", printable(shell_line(result.command)));
-  return text + "  Nothing was written. --force writes it anyway.\n";
-}
-
 }  // namespace
 
 int convert_and_report(const ConvertOptions& options, bool json, const std::string& page) {
-  const ConvertResult result = page.empty() ? convert(options) : convert_with_page(options, page);
+  const ConvertResult result = convert_with_page(options, page);
   print_result(result, json);
   if (result.files.empty()) print_error(failure_text(options, result));
   return result.failed() ? 1 : 0;

@@ -13,8 +13,8 @@ Command inspect_command() {
       .groups = {{"Options",
                   {model_argument(options->model),
                    {"--graph", "[FORM]", &options->graph,
-                    "List every node: as the file has them (file), raised to opfit's ops (core), or simplified", false,
-                    "file|core|simplified"}}}},
+                    "List every node: as the file has them (file), imported as opfit's ops (core), or simplified",
+                    false, "file|core|simplified"}}}},
       .examples = "  opfit inspect model.onnx\n  opfit inspect model.tflite --graph",
       .run =
           [options](bool json) {

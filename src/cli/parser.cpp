@@ -1,7 +1,6 @@
 #include <CLI/CLI.hpp>
 #include <algorithm>
 
-#include "cli/caller.h"
 #include "cli/command.h"
 #include "report/common.h"
 #include "support/words.h"
@@ -119,18 +118,7 @@ int parse_and_run(const Command& command, std::vector<std::string> arguments, bo
 
 void print(const std::string& text) { std::fwrite(text.data(), 1, text.size(), stdout); }
 
-void print_report(const std::string& as_json, const std::string& as_text, bool json) {
-  Caller* caller = Caller::current();
-  if (caller == nullptr) return print(json ? as_json : as_text);
-  caller->json = as_json;
-  caller->text = as_text;
-}
-
 void print_error(const std::string& text) {
-  if (Caller* caller = Caller::current()) {
-    caller->errors += text;
-    return;
-  }
   std::fflush(stdout);
   std::fwrite(text.data(), 1, text.size(), stderr);
 }
@@ -160,7 +148,7 @@ int dispatch(const std::vector<Command>& commands, std::vector<std::string> argu
     }
     bad_usage(fmt::format("\"{}\" is not a command; the commands are {}", name, join(names, ", ")));
   } catch (const Error& error) {
-    print_report(to_json(error).dump(), "", json);
+    if (json) print(to_json(error).dump());
     print_error(to_text(error));
     return static_cast<int>(error.cause);
   }

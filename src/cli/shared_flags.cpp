@@ -1,6 +1,5 @@
 #include "cli/shared_flags.h"
 
-#include "cli/caller.h"
 #include "report/quantize.h"
 #include "support/platform/system.h"
 
@@ -39,7 +38,7 @@ std::vector<Flag> host_flags(HostOptions& host) {
 }
 
 FlagGroup verify_flags(VerifyOptions& verify) {
-  if (!Caller::current() && is_stderr_a_terminal()) {
+  if (is_stderr_a_terminal()) {
     verify.progress = [](const std::string& stage, size_t done, size_t total) {
       print_error(progress_bar("verifying " + stage, done, total));
     };

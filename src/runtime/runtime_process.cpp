@@ -20,7 +20,6 @@ constexpr std::pair<const char*, const char*> kScripts[] = {
 #include "embedded/runner.inc"
 };
 constexpr std::string_view kReady = "\nopfit runner 1\n";
-constexpr double kSecondsToStart = 60;
 
 // `python -c` would import from the current folder, which may hold anything.
 constexpr const char* kStarter = "import sys; sys.path[:] = filter(None, sys.path); exec(sys.argv[1])";
@@ -105,7 +104,6 @@ class RuntimeProcess::Connection {
       // Some commands hand their arguments to a shell and some do not, so the far side gets the plain word "sh".
       child_ = std::make_unique<Child>(via_.empty() ? Strings{python, "-c", kStarter, source}
                                                     : Strings{"sh", "-c", via_ + " sh"});
-      child_->allow(kSecondsToStart);
       if (!via_.empty()) {
         child_->write(
             fmt::format("exec \"${{OPFIT_PYTHON:-python3}}\" -c {} {}\n", shell_word(kStarter), shell_word(source)));

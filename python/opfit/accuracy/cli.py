@@ -9,11 +9,13 @@ import io
 import json
 import os
 import sys
+import zipfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from ..samples import write_arrays
+import numpy as np
+
 from .annotation import write_annotation
 from .components import truth_value
 from .config import check_config
@@ -97,15 +99,24 @@ def _warn(text: str) -> None:
     print(f"warning: {text}", file=sys.stderr)
 
 
+def _as_npz(arrays: dict[str, Any]) -> bytes:
+    """Compressed, since one-hot masks would otherwise fill a disk. NumPy's savez refuses the name "file"."""
+    stream = io.BytesIO()
+    with zipfile.ZipFile(stream, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        for name, array in arrays.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.save(member, array)
+    return stream.getvalue()
+
+
 def _save_inputs(folder: Path, samples: Iterator[dict[str, Any]]) -> int:
     if any(folder.glob("*")):
         raise EvalError(f"{folder} is not empty, and its files would be taken for samples")
     written: list[Path] = []
     try:
         for arrays in samples:
-            write_arrays(stream := io.BytesIO(), arrays)
             written.append(folder / f"{len(written):06}.npz")
-            write_whole(written[-1], stream.getvalue())
+            write_whole(written[-1], _as_npz(arrays))
     except BaseException:
         for path in written:
             path.unlink(missing_ok=True)

@@ -150,7 +150,7 @@ def _measurements(rule: MetricRule, score: Score, options: Options) -> list[Meas
 
 def _first_look(plan: Plan) -> Run:
     scorer, source, samples = plan.scorer, plan.scorer.job.source, plan.annotation.samples
-    runtime, dataset = scorer.model().runtime.description, str(source.dataset.get("name", ""))
+    runtime, dataset = scorer.model().runtime, str(source.dataset.get("name", ""))
     run = Run(source.name, str(scorer.model_file.path), source.framework, runtime, dataset, len(samples))
     scorer.measure(samples[0], run.first_sample)
     return run

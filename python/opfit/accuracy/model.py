@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import importlib.util
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ..runner import RUNTIMES, Missing, Runtime, load_model
-from ..samples import write_arrays
-from .binary import opfit
+from ..api import convert, inspect
+from ..errors import Error
+from ..runner import RUNTIMES
+from ..session import Session
 from .data import Array
 from .errors import EvalError, blaming, shape_text
 
@@ -22,6 +24,14 @@ _MODULES = {"openvino": "openvino", "onnxruntime": "onnxruntime", "litert": "ai_
 _STATEFUL_OPS = ("ReadValue", "VAR_HANDLE", "SEQUENCE_LSTM", "SEQUENCE_RNN", "SVDF", "RNN", "LSTM")
 
 FORMATS = tuple(_OWN_RUNTIMES)
+
+
+@contextmanager
+def _as_eval_error() -> Iterator[None]:
+    try:
+        yield
+    except Error as error:
+        raise EvalError(str(error)) from error
 
 
 @dataclass(frozen=True)
@@ -61,7 +71,8 @@ class ModelFile:
 
     @classmethod
     def inspected(cls, path: Path, framework: str, runtime: str | None) -> ModelFile:
-        facts = opfit("inspect", path.absolute())
+        with _as_eval_error():
+            facts = inspect(path.absolute()).to_dict()
         if runtime is None:
             preferred = ["openvino"] * (framework == "openvino") + [_OWN_RUNTIMES[path.suffix.lower()]]
             runtime = next((name for name in preferred if importlib.util.find_spec(_MODULES[name])), "builtin")
@@ -71,54 +82,40 @@ class ModelFile:
         return cls(path.absolute(), runtime, inputs, outputs, any(op.endswith(_STATEFUL_OPS) for op in facts["ops"]))
 
 
-class _Builtin(Runtime):
-    def __init__(self, path: Path, file: ModelFile) -> None:
-        self.path, self.file, self.description = path, file, "built-in engine"
-
-    def run(self, inputs: Sequence[Array]) -> list[Array]:
-        with tempfile.TemporaryDirectory(prefix="opfit-") as folder:
-            arrays = {port.name: value for port, value in zip(self.file.inputs, inputs, strict=True)}
-            write_arrays(Path(folder, "in.npz"), arrays)
-            opfit("run", self.path, "--data", Path(folder, "in.npz"), "-o", Path(folder, "out.npz"))
-            with np.load(Path(folder, "out.npz")) as outputs:
-                return [outputs[port.name] for port in self.file.outputs]
-
-
 class Model:
     def __init__(self, file: ModelFile) -> None:
         self.file = file
-        self.runtime = self._load(file.path)
-        self.reshaped: tuple[list[str], Runtime, object] | None = None
+        self.session = self._load(file.path)
+        self.runtime = self.session.runtime.removeprefix("the ")
+        self.reshaped: tuple[dict[str, tuple[int, ...]], Session, object] | None = None
 
-    def _load(self, path: Path) -> Runtime:
-        with blaming(f"cannot load {self.file.path} on {self.file.runtime}"):
-            try:
-                runtime = self.file.runtime
-                return _Builtin(path, self.file) if runtime == "builtin" else load_model(runtime, path)
-            except Missing as error:
-                raise EvalError(str(error)) from error
+    def _load(self, path: Path) -> Session:
+        with blaming(f"cannot load {self.file.path} on {self.file.runtime}"), _as_eval_error():
+            return Session(path, on=self.file.runtime, in_process=True)
 
-    def _runtime_for(self, inputs: dict[str, Array]) -> Runtime:
+    def _session_for(self, inputs: dict[str, Array]) -> Session:
         """Only with allow_reshape_input do inputs arrive that the file does not accept."""
         if all(port.accepts(inputs[port.name].shape) for port in self.file.inputs):
-            return self.runtime
-        flags = [f"--shape={name}={','.join(map(str, value.shape))}" for name, value in inputs.items() if value.ndim]
-        if self.reshaped is None or self.reshaped[0] != flags:
+            return self.session
+        shapes = {name: value.shape for name, value in inputs.items() if value.ndim}
+        if self.reshaped is None or self.reshaped[0] != shapes:
             folder = tempfile.TemporaryDirectory(prefix="opfit-")
             path = Path(folder.name, self.file.path.name)
-            opfit("convert", self.file.path, "-o", path, "--no-verify", *flags)
-            self.reshaped = (flags, self._load(path), folder)
+            with _as_eval_error():
+                convert(self.file.path, path, verify=False, shape=shapes)
+            self.reshaped = (shapes, self._load(path), folder)
         return self.reshaped[1]
 
     def run(self, inputs: dict[str, Array]) -> dict[str, Array]:
         """Takes stored values and gives real ones. No sample sees another's state."""
-        runtime = self._runtime_for(inputs)
-        with blaming(f"{self.file.runtime} failed"):
+        session = self._session_for(inputs)
+        with blaming(f"{self.file.runtime} failed"), _as_eval_error():
             if self.file.has_state:
-                runtime.reset()
-            results = runtime.run([inputs[port.name] for port in self.file.inputs])
+                session.reset()
+            results = session.run([inputs[port.name] for port in self.file.inputs])
         outputs = {}
-        for port, value in zip(self.file.outputs, results, strict=True):
+        for port in self.file.outputs:
+            value = results[port.name]
             if port.scale is not None or value.dtype == np.float16:
                 value = (value.astype(np.float32) - port.zero_point) * np.float32(port.scale or 1)
             outputs[port.name] = value

@@ -1,8 +1,12 @@
 import importlib.util
+import inspect
 import itertools
+import operator
 import os
+import re
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -10,11 +14,15 @@ import onnx
 import onnxruntime
 import opfit
 import pytest
+from opfit import keywords
+from opfit.native import native
 from support.small_models import convnet, node, noise, port, save, with_unknown_ops
+from support.sparse_models import Network
 
 from support import cli
 
 SHAPE = (1, 3, 8, 6)
+PAGES = ("check", "convert", "compare")
 
 pytestmark = pytest.mark.skipif(not importlib.util.find_spec("opfit._native"), reason="built without OPFIT_BINDING")
 
@@ -58,6 +66,74 @@ def test_keywords_are_the_flags(tmp_path):
     x = noise(*SHAPE)
     prepared = (x[:, ::-1] - np.float32([-1, 2, 3]).reshape(3, 1, 1)) / 2
     np.testing.assert_allclose(reference(tmp_path / "new.onnx", x), reference(model, prepared), atol=1e-4)
+
+
+@pytest.mark.parametrize("command", ["convert", "check", "inspect", "run", "compare"])
+def test_every_flag_is_a_keyword(command):
+    fields = getattr(keywords, command.upper())
+    flags = set(re.findall(r"^ +(?:-\w, *)?--([a-z-]+)(?![\w-])", cli.opfit(command, "--help").stdout, re.MULTILINE))
+    own = {"data", "calibrate", "report"} & set(inspect.signature(getattr(opfit, command)).parameters)
+    assert {flag.replace("-", "_") for flag in flags} - {"help", "json"} == set(fields) | own
+    options = getattr(native(), f"{command.title()}Options")()
+    for path in fields.values():
+        assert isinstance(operator.attrgetter(path)(options), int | str | list | None)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"batch": 2.5}, '--batch takes a whole number, not "2.5"'),
+        ({"tolerance": "wide"}, '--tolerance takes a number, not "wide"'),
+        ({"io_type": ["int8", "uint8"]}, "--io-type takes one value"),
+        ({"force": "no"}, "--force takes True or False"),
+    ],
+)
+def test_a_keyword_of_the_wrong_type_is_named(model, tmp_path, options, message):
+    with pytest.raises(opfit.BadInput, match=message):
+        opfit.convert(model, tmp_path / "new.onnx", **options)
+
+
+def test_arrays_need_no_files_and_act_as_files_do(model, tmp_path, monkeypatch):
+    samples = noise(4, *SHAPE)
+    np.save(tmp_path / "x.npy", samples)
+    expected = cli.convert(model, tmp_path / "file.onnx", "--calibrate", tmp_path / "x.npy").read_bytes()
+
+    def in_one_buffer(buffer):
+        for buffer[...] in samples:
+            yield buffer
+
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "missing"))
+    for data in (samples, {"x": samples}, list(samples), [{"x": x} for x in samples], in_one_buffer(noise(*SHAPE))):
+        opfit.convert(model, tmp_path / "memory.onnx", calibrate=data, verify=False)
+        assert (tmp_path / "memory.onnx").read_bytes() == expected
+    assert opfit.convert(model, tmp_path / "net.tflite", calibrate=samples, data=samples[:3]).loss["samples"] == 3
+    assert opfit.compare(model, on="onnxruntime", against="builtin", data=samples).inputs == ["x: <data> (4 samples)"]
+
+
+def test_an_array_may_go_beside_a_file(difference, tmp_path):
+    a, b = noise(2, 2, 3)
+    np.savetxt(tmp_path / "b.txt", b)
+    data = {"a": a, "b/0": tmp_path / "b.txt"}
+    np.testing.assert_array_equal(opfit.run(difference, data)["y"], a - b)
+    assert opfit.convert(difference, tmp_path / "new.onnx", data=data, on="builtin").verification["samples"] == 1
+
+
+def test_a_point_cloud_in_memory_is_voxelized(tmp_path):
+    net = Network([8, 4, 2], channels=5)
+    model, _ = net.save(tmp_path, net.scatter(net.input))
+    points, steps = noise(200, 5), "voxel=0.5,1,2,range=-2,-2,-2,2,2,2"
+    np.save(tmp_path / "points.npy", points)
+    (expected,) = opfit.run(model, tmp_path / "points.npy", prepare=steps).values()
+    assert expected.any()
+    np.testing.assert_array_equal(*opfit.run(model, points, prepare=steps).values(), expected)
+    np.testing.assert_array_equal(*opfit.run(model, [points] * 3, prepare=steps).values(), [expected] * 3)
+
+
+def test_a_page_is_written_where_it_is_asked_for(model, tmp_path):
+    opfit.check(model, "tflite", report=tmp_path / "check.html")
+    opfit.convert(model, tmp_path / "net.xml", verify=False, report=tmp_path / "convert.html")
+    comparison = opfit.compare(model, on="onnxruntime", against="builtin", report=tmp_path / "compare.html")
+    assert comparison.layers and all("net.onnx" in (tmp_path / f"{name}.html").read_text() for name in PAGES)
 
 
 def test_results_are_those_of_the_command(model):
