@@ -39,7 +39,12 @@ Compiled compile_request(Model source, const Request& request) try {
 }
 
 // The file is read back, so that the report tells what is in it and a file that cannot be read is never left behind.
-ModelInfo describe_file(const Path& written, const Request& request) try {
+ModelInfo describe_file(const Path& written, const Compiled& compiled, const Request& request) try {
+  if (const Dialect format = request.target.format; !format_of(format).importer) {
+    ModelInfo info = describe(compiled.model, request.output.string());
+    info.format = format.name;
+    return info;
+  }
   return describe(read_model(written), request.output.string());
 } catch (const BadInput& fault) {
   decline("internal error, please report it: the converted file cannot be read back: {}", fault.what());
@@ -69,7 +74,7 @@ void convert_tail(const Compiled& head, const Request& head_request, StagedFiles
   const Request request = tail_request(head_request, head);
   Compiled compiled = compile(read_model(request.flags.model), request.target, request.options);
   const Path written = save(compiled, request, files);
-  const ModelInfo tail = describe_file(written, request);
+  const ModelInfo tail = describe_file(written, compiled, request);
   const Verification found = request.flags.no_verify ? Verification{} : verify(compiled, written, verify_task(request));
 
   if (found.failed() && !result.failed()) result.verification = found.comparison;
@@ -98,7 +103,7 @@ ConvertResult convert(const ConvertOptions& options) try {
 
   // Save, under temporary names.
   const Path written = save(compiled, request, staged.front());
-  result.result = describe_file(written, request);
+  result.result = describe_file(written, compiled, request);
   report_compilation(compiled, result);
 
   // Verify.

@@ -34,6 +34,7 @@ double work_of(const Node& n) {
 }  // namespace
 
 std::vector<double> multiply_adds(const Model& model, Dialect format) {
+  if (!format_of(format).importer) return std::vector<double>(model.graph.size());  // only core ops are counted
   Model copy = model.clone();
   copy.origin = format;
   int count = 0;

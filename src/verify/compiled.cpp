@@ -195,6 +195,10 @@ class Verifier {
 }  // namespace
 
 Verification verify(Compiled& compiled, const Path& written, const VerifyTask& task) {
+  if (const Format* format = format_for_extension(written); format && !format->importer) {
+    return {
+        .warnings = {fmt::format("the result is not verified, because opfit does not read {} files", format->dialect)}};
+  }
   const std::optional<Model>& edited = compiled.reference.edited;
   if (edited && !format_of(edited->origin).exporter) {
     return {.warnings = {fmt::format("the result is not verified, because the edited source cannot be written as {}",

@@ -3,6 +3,7 @@
 #include <fstream>
 
 #include "formats/formats.h"
+#include "opfit/check.h"
 #include "opfit/convert.h"
 #include "opfit/inspect.h"
 #include "opfit/reduce.h"
@@ -26,6 +27,7 @@ class Toy : public ::testing::Test {
  protected:
   static void SetUpTestSuite() {
     register_format(toy::kFormat);
+    register_format(toy::kListingFormat);
     register_runtime(toy::runtime());
   }
 
@@ -88,8 +90,20 @@ TEST_F(Toy, AnUnknownOpIsNamed) {
 TEST_F(Toy, MessagesListItAsReadButNotAsWritten) {
   EXPECT_EQ(error_of([&] { inspect({.model = file("notes", "no model")}); }),
             path("notes") + " is not an ONNX, TFLite, OpenVINO IR or Toy model");
-  EXPECT_TRUE(error_of([&] { converted(model_, "copy.toy"); }).ends_with("end the name in .onnx, .tflite or .xml"));
+  EXPECT_TRUE(error_of([&] { converted(model_, "copy.toy"); }).ends_with(".onnx, .tflite, .xml or .list"));
   EXPECT_FALSE(std::filesystem::exists(path("copy.toy")));
+}
+
+TEST_F(Toy, AFormatThatIsOnlyWrittenIsNotClaimedToBeVerified) {
+  const std::string target = file("printer.yaml", "version: 2\nformat: listing\nops: [mul, add]\n");
+  EXPECT_EQ(check({.model = model_, .target = target}).verdict, Verdict::fits);
+
+  const ConvertResult result = convert({.model = model_, .output = path("model.list"), .target = target});
+  EXPECT_EQ(MappedFile(path("model.list")).text(), "mul\nadd\n");
+  EXPECT_EQ(result.result.format, "Listing");
+  EXPECT_EQ(result.result.layers, 2);
+  EXPECT_FALSE(result.verified());
+  EXPECT_EQ(result.warnings, Strings{"the result is not verified, because opfit does not read Listing files"});
 }
 
 TEST_F(Toy, CannotBeReducedSinceThatWritesIt) {

@@ -13,4 +13,6 @@ namespace opfit::toy {
 extern const Format kFormat;  // only read
 RuntimeDefinition runtime();
 
+extern const Format kListingFormat;  // only written: the names of a model's ops, one on each line
+
 }  // namespace opfit::toy
