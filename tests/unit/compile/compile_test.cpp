@@ -3,6 +3,7 @@
 #include "compile/fit.h"
 #include "formats/formats.h"
 #include "support/graphs.h"
+#include "support/platform/scratch.h"
 
 namespace opfit::testing {
 namespace {
@@ -21,11 +22,13 @@ Model dense_layer() {
 
 Tensor sample(size_t index) { return Random(100 + index).floats(kShape); }
 
-// Imports the result again and runs it, with the I/O map between it and the source's inputs and outputs.
+// Saves the result, reads it back and runs it, with the I/O map between it and the source's inputs and outputs.
 Tensors run_as_source(const Compiled& compiled, Dialect format, const Tensors& inputs) {
-  Model model = compiled.model.clone();
-  model.origin = format;
-  EXPECT_TRUE(importer_of(format).import_ops(model, {}).empty());
+  const ScratchFolder folder;
+  StagedFiles files(folder.path() / ("result" + std::string(format_of(format).extension)));
+  exporter_of(format).write(compiled.model, files);
+  Model model = read_model(files.close());
+  for (const Problem& problem : importer_of(format).import_ops(model, {})) ADD_FAILURE() << problem.reason;
   return compiled.io_map.to_reference_outputs(run(model.graph, compiled.io_map.to_changed_inputs(inputs)));
 }
 
