@@ -1,4 +1,4 @@
-version: 2
+version: 1
 name: onnx
 description: ONNX, as ONNX Runtime runs it on a CPU
 format: onnx
@@ -17,7 +17,6 @@ gaps:
   - resize-after-transpose  # Its optimiser moves a Transpose past a Resize, and then has no kernel for the result
   - roi-align-opset  # It has no RoiAlign above opset 21
   - pad-before-max-pool  # Its optimiser folds a zero Pad into the MaxPool after it, which drops the zeros
-  - wide-pad  # It reflects or wraps by less than the axis' size only
   - int64-mod  # Mod with fmod takes 64-bit integers through double
   - signed-conv-integer  # Most releases have ConvInteger only for uint8 weights
   - unscaled-dequantize  # It rounds what it multiplies by a DequantizeLinear, even for a scale of 1

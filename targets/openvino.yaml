@@ -1,4 +1,4 @@
-version: 2
+version: 1
 name: openvino
 description: OpenVINO IR v11, as the CPU plugin runs it
 format: openvino

@@ -1,4 +1,4 @@
-version: 2
+version: 1
 name: tflite
 description: TFLite's builtin ops, as LiteRT runs them on a CPU
 format: tflite

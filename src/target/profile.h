@@ -43,6 +43,7 @@ struct Profile {
   std::optional<Gaps> gaps;  // missing kernels and bugs that lowering works around, as in LowerOptions
   Evidence evidence;         // for an op that is not listed
 
+  bool infers_types = false;  // from version 2 on, limits also see the types that a file leaves out
   bool takes_other_ops = false;
   std::vector<Limit> every_op;
   std::map<std::string, std::vector<Limit>, std::less<>> ops;

@@ -48,6 +48,7 @@ class Reader {
     } else {
       profile_.takes_other_ops = !setting(root, "ops");
     }
+    profile_.infers_types = profile_.infers_types || naming_ == AxisNaming::by_role;
     profile_.name = Path(context_.origin).stem().string();
 
     const YAML::Node variant = preferred_variant(setting(root, "other_formats"));
@@ -253,6 +254,7 @@ class Reader {
                          .fallback = profile_.fallback,
                          .evidence = profile_.evidence,
                          .takes_other_ops = true};
+      reader.profile_.infers_types = naming_ == AxisNaming::by_role;
       reader.read_settings(limits);
       reader.read_limits(limits);
       profile_.imports.push_back(std::move(reader.profile_));

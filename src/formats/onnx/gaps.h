@@ -15,7 +15,6 @@ constexpr std::string_view kSamplingRank = "sampling-rank";
 constexpr std::string_view kResizeAfterTranspose = "resize-after-transpose";
 constexpr std::string_view kRoiAlignOpset = "roi-align-opset";
 constexpr std::string_view kPadBeforeMaxPool = "pad-before-max-pool";
-constexpr std::string_view kWidePad = "wide-pad";
 constexpr std::string_view kInt64Mod = "int64-mod";
 constexpr std::string_view kSignedConvInteger = "signed-conv-integer";
 constexpr std::string_view kUnscaledDequantize = "unscaled-dequantize";

@@ -93,7 +93,7 @@ def test_version_1_still_counts_from_the_last_axis(tmp_path, head):
     assert found(path, "onnx", "Relu", limits, head) == sizes(2, 7, 3, 5)
 
 
-def test_a_limit_holds_where_the_file_does_not_give_the_shape(tmp_path):
+def test_a_limit_applies_where_the_file_does_not_give_the_shape(tmp_path):
     layers = [node("Conv", "x w", "conv"), node("Relu", "conv", "relu"), node("Neg", "relu", "y")]
     path = save(tmp_path / "m.onnx", layers, [port("x", [1, 3, 5, 7])], [port("y", [1, 4, 5, 7])], w=noise(4, 3, 1, 1))
     assert found(path, "onnx", "Relu", f"input: {SIZES}") == sizes(1, 4, 5, 7)

@@ -47,7 +47,6 @@ SMALL = np.arange(-3, 3).reshape(2, 3)
         ("kernel-types", "Neg", SMALL.astype(np.int16), {}),
         ("int64-mod", "Mod", SMALL, {"constants": {"c": np.int64([2, 5, -2])}, "fmod": 1}),
         ("lrn-settings", "LRN", noise(4, 4, 2, 2), {"size": 2}),
-        ("wide-pad", "Pad", noise(3), {"constants": {"c": np.int64([4, 0])}, "mode": "reflect", "result": [7]}),
     ],
 )
 def test_without_a_gap_the_standard_op_is_written(tmp_path, gap, op, x, details):
@@ -61,9 +60,23 @@ def test_without_a_gap_the_standard_op_is_written(tmp_path, gap, op, x, details)
 def test_a_second_device_takes_a_type_that_onnx_runtime_lacks(tmp_path):
     x = noise(2, 3).astype(np.float64)
     source = one_op(tmp_path, "Tan", x)
-    assert "ONNX Runtime has no Tan" in opfit("convert", source, "-o", tmp_path / "usual.onnx", status=1).stderr
+    assert "Tan" not in op_types(convert(source, tmp_path / "usual.onnx"))
     free = convert(source, tmp_path / "free.onnx", "--target", target(tmp_path, "format: onnx\ngaps: []"))
+    assert op_types(free) == ["Tan"]
     np.testing.assert_array_equal(evaluated(free, x), np.tan(x))
+
+
+@pytest.mark.parametrize("opset", [11, 13, 17])
+@pytest.mark.parametrize("dtype", [np.int16, np.uint32, np.float64])
+def test_without_gaps_every_type_is_one_that_the_standard_allows(tmp_path, opset, dtype):
+    nodes = [node(op, "x z", op) for op in ("Add", "Mul", "Max", "Less", "Equal")]
+    nodes += [node("Where", "Less x z", "Where"), node("ArgMax", "x", "ArgMax"), node("Pad", "x pads", "Pad")]
+    types = {"Less": bool, "Equal": bool, "ArgMax": np.int64}
+    outputs = [port(layer.op_type, [None, None], types.get(layer.op_type, dtype)) for layer in nodes]
+    source = save(tmp_path / "m.onnx", nodes, [port(name, [2, 3], dtype) for name in "xz"], outputs, pads=[1, 0, 0, 1])
+    free = target(tmp_path, f"format: onnx\nopset: {opset}\nruntime: builtin\ngaps: []")
+    opfit("convert", source, "-o", tmp_path / "free.onnx", "--target", free)
+    onnx.checker.check_model(tmp_path / "free.onnx", full_check=True)
 
 
 def test_a_second_device_takes_a_pad_before_a_max_pool(tmp_path):

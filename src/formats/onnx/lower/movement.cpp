@@ -157,7 +157,7 @@ Outcome lower_pad(Lowering& b, const Pad& op, const Node& n) {
   }
   for (int axis = 0; axis < x.rank() && op.mode != PadMode::constant && op.mode != PadMode::edge; ++axis) {
     const Dim widest = max(op.before[axis], op.after[axis]);
-    if (widest != 0 && is_less(widest, x.dim(axis)) == false && b.options().has_gap(gap::kWidePad)) {
+    if (widest != 0 && is_less(widest, x.dim(axis)) == false) {
       return refuse("ONNX Runtime pads by less than an axis' size in mode {}", op.mode);
     }
   }
