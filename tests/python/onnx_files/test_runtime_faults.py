@@ -1,6 +1,7 @@
 """Graphs in whose plainest form ONNX Runtime's optimiser or ONNX's shape inference goes wrong."""
 
 import numpy as np
+import onnx
 import pytest
 from support.cli import convert
 from support.small_faults import check_as_onnx, int8s, source_of
@@ -20,14 +21,15 @@ def test_a_reshape_of_dequantized_values_moves_the_integers(tmp_path, opset):
 
 
 def test_layers_do_not_share_an_int8_zero_point(tmp_path):
-    """ONNX Runtime changes a zero point in place when it turns one layer's int8 into uint8."""
-    text = """(int8[1,4,7,3] x) => (int8[1,5] y) {
-        real = DequantizeLinear(x, fine, three)  filters = DequantizeLinear(w, tiny, zero)
-        wide = ConvTranspose<strides = [1, 2]>(real, filters)  q = QuantizeLinear(wide, coarse, three)
-        flat = Flatten(q)  row = DequantizeLinear(flat, coarse, three)  matrix = DequantizeLinear(v, tiny, zero)
-        product = MatMul(row, matrix)  y = QuantizeLinear(product, coarse, three) }"""
-    constants = {"three": np.int8(3), "tiny": np.float32(0.002), "w": int8s(4, 3, 1, 3), "v": int8s(147, 5)}
-    check_as_onnx(source_of(tmp_path, text, **constants), [int8s(1, 4, 7, 3)], 17)
+    """ONNX Runtime changes a zero point in place when it turns a layer's weights into uint8."""
+    text = """(int8[1,4] x) => (int8[1,5] y) {
+        row = DequantizeLinear(x, fine, zero)  first = DequantizeLinear(w, fine, zero)
+        hidden = MatMul(row, first)  q = QuantizeLinear(hidden, coarse, zero)
+        next = DequantizeLinear(q, coarse, zero)  second = DequantizeLinear(v, fine, zero)
+        product = MatMul(next, second)  y = QuantizeLinear(product, coarse, zero) }"""
+    result = check_as_onnx(source_of(tmp_path, text, w=int8s(4, 3) // 3, v=int8s(3, 5) // 3), [int8s(1, 4)], 17)
+    zero_points = [node.input[2] for node in onnx.load(result).graph.node if node.op_type == "DequantizeLinear"]
+    assert len(set(zero_points)) == len(zero_points) == 4
 
 
 @pytest.mark.parametrize("before", ["Identity(real)", "Transpose<perm = [0, 3, 1, 2]>(real)"])
@@ -51,16 +53,18 @@ def test_a_ceil_mode_pool_has_no_window_beyond_its_input(tmp_path):
     ("perm", "between", "mode", "sizes"),
     [
         ([0, 3, 1, 2], "Identity(moved)", "cubic", [2, 5]),
-        ([0, 3, 1, 2], "Where(mask, moved, other)", "cubic", [1, 12]),
-        ([0, 2, 3, 1], "Where(mask, moved, other)", "linear", [1, 10]),
+        ([0, 3, 1, 2], "Where(mask, moved, other)", "cubic", [2, 12]),
+        ([0, 2, 3, 1], "Where(mask, moved, other)", "linear", [2, 10]),
         ([0, 2, 3, 1], "Exp(moved)", "cubic", [9, 9]),
     ],
 )
 def test_a_resize_follows_a_transpose(tmp_path, perm, between, mode, sizes):
     """The optimiser moves the Transpose past the Resize, and then has no kernel for it."""
-    text = f"""(float[1,6,6,6] x, float[1,6,6,6] other, bool[1,6,6,6] mask) => (float[] y) {{
-        moved = Transpose<perm = {perm}>(x)  image = {between}  y = Resize<mode = "{mode}">(image, , , sizes) }}"""
-    inputs = [noise(1, 6, 6, 6), noise(1, 6, 6, 6, seed=1), noise(1, 6, 6, 6, seed=2) > 0]
+    text = f"""(float[1,6,6,6] x, float[1,1,1,1] other, bool[1,1,1,1] mask) => (float[] y) {{
+        moved = Transpose<perm = {perm}>(x)  image = {between}
+        resized = Resize<mode = "{mode}">(image, , , sizes)
+        y = Transpose<perm = {np.argsort(perm).tolist()}>(resized) }}"""
+    inputs = [noise(1, 6, 6, 6), noise(1, 1, 1, 1), np.ones((1, 1, 1, 1), bool)]
     check_as_onnx(source_of(tmp_path, text, sizes=[1, 6, *sizes]), inputs, 18)
 
 

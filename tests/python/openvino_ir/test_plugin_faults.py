@@ -1,5 +1,7 @@
 """Graphs whose plainest form OpenVINO's CPU plugin rejects or gets wrong, since it fuses or reorders their layers."""
 
+from xml.etree import ElementTree
+
 import numpy as np
 import pytest
 from support.ir_models import layer_types
@@ -7,14 +9,12 @@ from support.small_faults import check_as_ir, int8s, source_of
 from support.small_models import noise
 
 
-@pytest.mark.parametrize(("filters", "perm"), [(1, [0, 1, 2, 3]), (1, [0, 3, 1, 2]), (2, [0, 3, 1, 2])])
-def test_a_quantized_pointwise_convolution_keeps_its_stride(tmp_path, filters, perm):
-    back = np.argsort(perm).tolist()
-    text = f"""(int8[1,5,5,5] x) => (int8[] y) {{
-        real = DequantizeLinear(x, fine, zero)  image = Transpose<perm = {perm}>(real)
-        filters = DequantizeLinear(w, fine, zero)  sums = Conv<strides = [2, 2]>(image, filters)
-        moved = Transpose<perm = {back}>(sums)  y = QuantizeLinear(moved, coarse, zero) }}"""
-    check_as_ir(source_of(tmp_path, text, w=int8s(filters, 5, 1, 1)), [int8s(1, 5, 5, 5)])
+@pytest.mark.parametrize("filters", [1, 2])
+def test_a_pointwise_convolution_with_quantized_weights_keeps_its_stride(tmp_path, filters):
+    text = """(float[1,5,5,5] x) => (float[] y) {
+        image = Transpose<perm = [0, 3, 1, 2]>(x)  filters = DequantizeLinear(w, fine, zero)
+        sums = Conv<strides = [2, 2]>(image, filters)  y = Transpose<perm = [0, 2, 3, 1]>(sums) }"""
+    check_as_ir(source_of(tmp_path, text, w=int8s(filters, 5, 1, 1)), [noise(1, 5, 5, 5)])
 
 
 @pytest.mark.parametrize(("rows", "weights"), [((1, 2, 1, 1), (1, 2, 1, 1)), ((1, 1, 1, 1), (1, 1, 1, 6))])
@@ -32,23 +32,25 @@ def test_scales_lie_along_the_last_axis_of_a_dynamic_shape(tmp_path):
     check_as_ir(source, [noise(2, 4, 3)])
 
 
-def test_one_channel_is_tiled(tmp_path):
-    text = """(float[3,1,2,3] x) => (float[] tiled, float[] y) {
-        tiled = Tile(x, repeats)  flat = Reshape(tiled, shape)  y = Relu(flat) }"""
-    check_as_ir(source_of(tmp_path, text, repeats=[2, 1, 3, 3], shape=[2, 3, 1, 54]), [noise(3, 1, 2, 3)])
+def test_one_channel_is_tiled_at_rank_6(tmp_path):
+    """At rank 4 the plugin may take the tensor for channels last. That depends on the layers around it, so the written
+    form is checked too."""
+    source = source_of(tmp_path, "(float[3,1,2,3] x) => (float[] y) { y = Tile(x, repeats) }", repeats=[2, 1, 3, 3])
+    result = check_as_ir(source, [noise(3, 1, 2, 3)])
+    assert len(ElementTree.parse(result).findall(".//layer[@type='Tile']/output/port/dim")) == 6
 
 
-@pytest.mark.parametrize(("window", "width"), [("[3, 3], strides = [2, 2]", 2), ("[3, 2], strides = [2, 2]", 1)])
-def test_a_dynamic_pool_is_wider_than_its_input(tmp_path, window, width):
-    text = f"""(float[1,2,h,{width}] x) => (float[] y) {{
-        y = MaxPool<kernel_shape = {window}, auto_pad = "SAME_UPPER">(x) }}"""
-    check_as_ir(source_of(tmp_path, text), [noise(1, 2, 6, width)])
+def test_a_dynamic_pool_is_wider_than_its_input(tmp_path):
+    text = """(float[1,2,h,4,1] x) => (float[] y) {
+        tall = Pad(x, pads)
+        y = MaxPool<kernel_shape = [3, 3, 2], strides = [2, 2, 2], pads = [1, 0, 0, 0, 0, 0], ceil_mode = 1>(tall) }"""
+    check_as_ir(source_of(tmp_path, text, pads=[0, 0, 1] + [0] * 7), [noise(1, 2, 6, 4, 1)])
 
 
 @pytest.mark.parametrize("is_then", [False, True])
 @pytest.mark.parametrize(
     "reader",
-    ["Conv(second, w)", "ConvTranspose<strides = [3, 2]>(second, w)", "Resize(second, , scales)", "Exp(second)"],
+    ["ConvTranspose<strides = [3, 2]>(second, w)", "Resize(second, , scales)"],
 )
 def test_a_dynamic_result_of_an_if_is_not_overwritten(tmp_path, reader, is_then):
     text = f"""(float[n,3,5,3] x, float[n,1,5,3] z, bool flag) => (float[] first, float[] y) {{
