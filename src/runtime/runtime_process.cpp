@@ -55,7 +55,7 @@ class RuntimeProcess::Connection {
     if (!child_) start();
     Strings reply;
     try {
-      child_->allow(seconds_);
+      child_->set_time_limit(seconds_);
       write_length(request.size());
       for (const std::string_view part : request) {
         write_length(part.size());
@@ -75,7 +75,7 @@ class RuntimeProcess::Connection {
       throw ChildFailure(fmt::format("{}: it {}", failure, fault.what()));
     }
     if (reply.at(0) == "ended") {
-      const std::string how = std::exchange(child_, nullptr)->epitaph(reply.at(1));
+      const std::string how = std::exchange(child_, nullptr)->describe_end(reply.at(1));
       throw ChildFailure(fmt::format("{}: it {}", failure, how));
     }
     if (reply.at(0) == "missing") throw MissingRuntime(reply.at(1) + whereabouts());

@@ -82,7 +82,7 @@ Child::Child(const std::vector<std::string>& words, double seconds) try
 
 Child::~Child() { end(); }
 
-void Child::allow(double seconds) { process_.set_time_limit(seconds); }
+void Child::set_time_limit(double seconds) { process_.set_time_limit(seconds); }
 
 void Child::write(std::string_view bytes) {
   while (!bytes.empty()) {
@@ -124,7 +124,7 @@ ExitStatus Child::end() {
   return process_.end();
 }
 
-std::string Child::epitaph(const std::string& how) {
+std::string Child::describe_end(const std::string& how) {
   end();
   const std::string tail = log_.tail(kMostQuoted);
   const std::string_view lines = trimmed(tail);
@@ -134,8 +134,8 @@ std::string Child::epitaph(const std::string& how) {
 
 void Child::fail_as_ended() {
   const ExitStatus status = end();
-  throw ChildFailure(epitaph(status.signal != 0 ? fmt::format("crashed ({})", strsignal(status.signal))
-                                                : fmt::format("ended with status {}", status.code)));
+  throw ChildFailure(describe_end(status.signal != 0 ? fmt::format("crashed ({})", strsignal(status.signal))
+                                                     : fmt::format("ended with status {}", status.code)));
 }
 
 }  // namespace opfit

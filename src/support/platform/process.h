@@ -50,11 +50,11 @@ class Child {
   Child& operator=(const Child&) = delete;
   ~Child();
 
-  void allow(double seconds);  // a new time limit, for all writes and reads from now on
+  void set_time_limit(double seconds);  // for all writes and reads from now on
   void write(std::string_view bytes);
   std::string read(size_t size);
   // Ends the child. Returns `how`, followed by the last line that it printed.
-  std::string epitaph(const std::string& how);
+  std::string describe_end(const std::string& how);
 
  private:
   class Channel;
