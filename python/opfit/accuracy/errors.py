@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+import functools
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -44,9 +45,14 @@ def shape_text(shape: Iterable[int]) -> str:
     return "[" + ",".join("?" if size < 0 else str(size) for size in shape) + "]"
 
 
+@functools.lru_cache(256)  # each step of each sample asks, and NumPy is slow to name a type
+def _array_text(dtype: np.dtype[Any], shape: tuple[int, ...]) -> str:
+    return f"{dtype}{shape_text(shape)}"
+
+
 def described(value: Any) -> str:
     if isinstance(value, np.ndarray):
-        return f"{value.dtype}{shape_text(value.shape)}"
+        return _array_text(value.dtype, value.shape)
     if isinstance(value, dict):
         return ", ".join(f"{name} {described(part)}" for name, part in value.items())
     return type(value).__name__

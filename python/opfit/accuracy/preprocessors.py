@@ -158,7 +158,8 @@ def normalization(data: Array, frame: Frame, mean: Any = None, std: Any = None) 
     if 0 in divisor or not {len(shift), len(divisor)} <= {1, data.shape[-1]}:
         raise EvalError(f"mean and std need one number, or one for each of {data.shape[-1]} channels, and std no 0")
     frame.normalized = True
-    return np.asarray((data - np.array(shift)) / np.array(divisor))
+    centred = np.asarray(data - np.array(shift))
+    return np.divide(centred, divisor, out=centred)
 
 
 def _colored(data: Array) -> Array:
@@ -169,7 +170,9 @@ def _colored(data: Array) -> Array:
 
 @PREPROCESSORS.add("bgr_to_rgb", "rgb_to_bgr")
 def swap_channels(data: Array) -> Array:
-    return np.ascontiguousarray(_colored(data)[..., ::-1])
+    if _colored(data).ndim == 3 and data.size and data.dtype in (np.uint8, np.float32):
+        return cv2.cvtColor(data, cv2.COLOR_BGR2RGB)  # several times faster
+    return np.ascontiguousarray(data[..., ::-1])
 
 
 @PREPROCESSORS.add()

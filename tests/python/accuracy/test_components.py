@@ -34,6 +34,14 @@ def test_resize_keeps_aspect(rule, size):
     assert pre.resize(np.zeros((20, 30, 3), np.uint8), Frame(), 10, aspect_ratio_scale=rule).shape[:2] == size
 
 
+@pytest.mark.parametrize("dtype", [np.uint8, np.float32, np.float64, np.int32])
+def test_channels_are_swapped_and_normalized_in_a_copy(dtype):
+    data = np.arange(96).astype(dtype).reshape(4, 8, 3)[::-1, 1::2]
+    swapped, normalized = pre.swap_channels(data), pre.normalization(data, Frame(), (1, 2.5, 3), 7)
+    np.testing.assert_array_equal(swapped, data[..., ::-1], strict=True)
+    np.testing.assert_array_equal(normalized, (data - np.array([1, 2.5, 3])) / 7, strict=True)
+
+
 def test_crop_and_padding_offsets():
     data = np.arange(25, dtype=np.uint8).reshape(5, 5, 1)
     assert pre.crop(data, Frame(), 2)[0, 0] == 6
