@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import copy
 import dataclasses
+import functools
 import threading
 import uuid
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -34,6 +37,9 @@ from .text import write_whole
 
 SAMPLES_PER_TASK = 8
 
+Inputs = tuple[dict[str, Array], Frame, dict[str, list[str]]]  # as Feeder.tensors gives them
+Numbered = list[tuple[int, Sample]]
+
 _loaded = threading.local()  # a runtime serves one thread, and outlives a task
 
 
@@ -56,14 +62,29 @@ class Scorer:
         model: Model = _loaded.model
         return model
 
-    def inputs(self, sample: Sample) -> tuple[dict[str, Array], Frame, dict[str, list[str]]]:
-        return self.feeder.tensors(Frame(sample, self.meta, self.allow_pickle))
+    def inputs(self, sample: Sample) -> Inputs:
+        with np.errstate(all="ignore"):
+            return self.feeder.tensors(Frame(sample, self.meta, self.allow_pickle))
 
-    def measure(self, sample: Sample, story: list[str], dump: Path | None = None) -> list[Any]:
+    def _inputs_ahead(self, samples: Sequence[Sample]) -> Generator[Callable[[], Inputs], None, None]:
+        """For each sample, a function that gives its inputs. A thread prepares the next while the model runs."""
+        if self.feeder.runs_user_code():  # which need not be safe in a thread
+            yield from (functools.partial(self.inputs, sample) for sample in samples)
+            return
+        with ThreadPoolExecutor(1) as thread:
+            ready = thread.submit(self.inputs, samples[0])
+            for sample in samples[1:]:
+                current, ready = ready, thread.submit(self.inputs, sample)
+                yield current.result
+            yield ready.result
+
+    def measure(
+        self, sample: Sample, inputs: Callable[[], Inputs], story: list[str], dump: Path | None = None
+    ) -> list[Any]:
         assert self.job.adapter is not None
         model = self.model()
         with blaming(f"sample {files_of(sample)[0]}"), np.errstate(all="ignore"):
-            tensors, frame, traces = self.inputs(sample)
+            tensors, frame, traces = inputs()
             story += [f"{step} -> input {name} {described(tensors[name])}" for name in traces for step in traces[name]]
             outputs = model.run(tensors)
             truth, prediction = self.files.truth(frame), self.job.adapter(outputs, frame=frame)
@@ -75,9 +96,14 @@ class Scorer:
                 write_whole(dump, as_npz(truth, prediction, files_of(sample)))
             return [_measured(rule, truth, prediction, frame) for rule in self.job.metrics]
 
-    def __call__(self, samples: list[tuple[int, Sample]]) -> list[list[Any]]:
+    def measure_each(self, numbered: Numbered) -> Iterator[list[Any]]:
         folder = self.dump_folder
-        return [self.measure(sample, [], folder and folder / f"{index:06}.npz") for index, sample in samples]
+        with closing(self._inputs_ahead([sample for _, sample in numbered])) as ahead:
+            for (index, sample), inputs in zip(numbered, ahead, strict=True):
+                yield self.measure(sample, inputs, [], folder and folder / f"{index:06}.npz")
+
+    def __call__(self, numbered: Numbered) -> list[list[Any]]:
+        return list(self.measure_each(numbered))
 
 
 def _measured(rule: MetricRule, truth: Any, prediction: Any, frame: Frame) -> Any:
@@ -152,21 +178,27 @@ def _first_look(plan: Plan) -> Run:
     scorer, source, samples = plan.scorer, plan.scorer.job.source, plan.annotation.samples
     runtime, dataset = scorer.model().runtime, str(source.dataset.get("name", ""))
     run = Run(source.name, str(scorer.model_file.path), source.framework, runtime, dataset, len(samples))
-    scorer.measure(samples[0], run.first_sample)
+    scorer.measure(samples[0], functools.partial(scorer.inputs, samples[0]), run.first_sample)
     return run
 
 
+def _measured_rows(plan: Plan, cluster: str | None) -> Iterator[list[Any]]:
+    numbered = list(enumerate(plan.annotation.samples))
+    if cluster is None:
+        yield from plan.scorer.measure_each(numbered)
+        return
+    tasks = [numbered[start : start + SAMPLES_PER_TASK] for start in range(0, len(numbered), SAMPLES_PER_TASK)]
+    try:
+        for done in spread(plan.scorer, tasks, cluster):
+            yield from done
+    except ClusterError as error:
+        raise EvalError(str(error)) from error
+
+
 def _scored(plan: Plan, options: Options) -> list[Measurement]:
-    numbered, size = list(enumerate(plan.annotation.samples)), SAMPLES_PER_TASK if options.cluster else 1
-    tasks, rows = [numbered[start : start + size] for start in range(0, len(numbered), size)], []
-    title = plan.scorer.model_file.path.name
-    with tqdm(total=len(numbered), desc=title, unit="sample", leave=False, disable=not options.progress) as bar:
-        try:
-            for done in spread(plan.scorer, tasks, options.cluster):
-                rows += done
-                bar.update(len(done))
-        except ClusterError as error:
-            raise EvalError(str(error)) from error
+    title, count = plan.scorer.model_file.path.name, len(plan.annotation.samples)
+    each = _measured_rows(plan, options.cluster)
+    rows = list(tqdm(each, total=count, desc=title, unit="sample", leave=False, disable=not options.progress))
     measurements = []
     for rule, measured in zip(plan.scorer.job.metrics, zip(*rows, strict=True), strict=True):
         with blaming(f"metric {rule.name}"), warnings.catch_warnings():

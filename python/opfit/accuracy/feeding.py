@@ -41,6 +41,10 @@ class Feeder:
         may_reshape = coerce(job.source.launcher.get("allow_reshape_input", False), bool)
         return cls(ports, rules, folder, may_reshape, prefers_channels_last)
 
+    def runs_user_code(self) -> bool:
+        steps = [step for rule in self.rules.values() for step in (rule.reader, *rule.preprocessing)]
+        return any(step is not None and ":" in step.name for step in steps)
+
     def _files(self, name: str, frame: Frame, fed: list[str]) -> list[str]:
         rule, given, files = self.rules[name], frame.sample["input"], files_of(frame.sample)
         if isinstance(given, dict):

@@ -3,6 +3,7 @@
 import csv
 import json
 import pickle
+import threading
 
 import numpy as np
 import pytest
@@ -192,3 +193,17 @@ def test_a_table_from_a_spreadsheet(tmp_path, scores):
     job = color_job(tmp_path, annotation_conversion={"converter": "file_list", "annotation_file": "list.csv"})
     (tmp_path / "list.csv").write_text("My photos\nX;Label;Remarks\n0.png;0E+00;blurred\n1.png;1;\n2.png;0;\n;;\n")
     assert scores(*job) == {"accuracy": 2 / 3}
+
+
+def test_the_first_bad_sample_is_the_one_named(tmp_path, run):
+    job = color_job(tmp_path)
+    for name in ("3.png", "4.png"):
+        (tmp_path / name).write_text("no picture")
+    assert "sample 3.png" in run(*job, status=2).err
+
+
+def test_a_users_preprocessor_stays_on_the_calling_thread(tmp_path, scores):
+    source = f"import threading\ndef same(data):\n    assert threading.get_ident() == {threading.get_ident()}\n"
+    (tmp_path / "own.py").write_text(source + "    return data\n")
+    steps = [{"type": "resize", "size": 4}, {"type": "own.py:same"}]
+    assert scores(*color_job(tmp_path, preprocessing=steps)) == {"accuracy": 2 / 3}
