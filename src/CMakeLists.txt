@@ -47,7 +47,6 @@ target_include_directories(opfit_compile PUBLIC $<BUILD_INTERFACE:${CMAKE_CURREN
 opfit_library(verify USES opfit_compile opfit_runtime)
 
 opfit_library(debug USES opfit_verify)
-target_link_libraries(opfit_verify PUBLIC opfit_debug)
 
 opfit_library(scaling USES opfit_verify)
 

@@ -2,10 +2,10 @@
 
 #include "api/arguments.h"
 #include "api/avoid.h"
-#include "api/comparer.h"
 #include "api/errors.h"
 #include "formats/formats.h"
 #include "scaling/stated_preparation.h"
+#include "verify/comparer.h"
 #include "verify/port_pairing.h"
 
 namespace opfit {

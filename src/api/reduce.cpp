@@ -3,9 +3,7 @@
 #include <algorithm>
 
 #include "api/arguments.h"
-#include "api/comparer.h"
 #include "api/errors.h"
-#include "api/layer_name.h"
 #include "data/npy.h"
 #include "debug/command.h"
 #include "debug/randomize_weights.h"
@@ -14,6 +12,8 @@
 #include "formats/model_files.h"
 #include "runtime/arrays.h"
 #include "support/platform/process.h"
+#include "verify/comparer.h"
+#include "verify/layer_name.h"
 #include "verify/seeds.h"
 #include "verify/sizes.h"
 

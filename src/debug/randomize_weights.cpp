@@ -4,8 +4,8 @@
 #include <cmath>
 #include <random>
 
-#include "debug/similarity.h"
 #include "formats/formats.h"
+#include "verify/layers/similarity.h"
 
 namespace opfit {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "debug/graph_index.h"
+#include "verify/layers/graph_index.h"
 
 namespace opfit {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "debug/model_on_runtime.h"
+#include "verify/layers/model_on_runtime.h"
 
 namespace opfit {
 

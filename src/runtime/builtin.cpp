@@ -4,7 +4,7 @@
 #include "formats/formats.h"
 #include "graph/blocked.h"
 #include "passes/passes.h"
-#include "runtime/imported.h"
+#include "runtime/entry_point.h"
 
 namespace opfit {
 namespace {

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <cmath>
 
-#include "api/comparer.h"
-#include "debug/model_on_runtime.h"
 #include "formats/formats.h"
 #include "support/platform/scratch.h"
+#include "verify/comparer.h"
+#include "verify/layers/model_on_runtime.h"
 
 namespace opfit {
 namespace {

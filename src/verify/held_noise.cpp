@@ -5,12 +5,12 @@
 #include <random>
 #include <set>
 
-#include "debug/model_on_runtime.h"
 #include "formats/common/control.h"
 #include "formats/common/import_observer.h"
 #include "formats/common/noise.h"
 #include "formats/formats.h"
 #include "legalize/legalize.h"
+#include "verify/layers/model_on_runtime.h"
 
 namespace opfit {
 namespace {

@@ -6,7 +6,7 @@
 #include "formats/formats.h"
 #include "passes/edit.h"
 #include "passes/edit/real_port.h"
-#include "runtime/imported.h"
+#include "runtime/entry_point.h"
 #include "support/words.h"
 
 namespace opfit {

@@ -4,7 +4,7 @@
 
 #include <cstdio>
 
-#include "api/comparer.h"
+#include "verify/comparer.h"
 #include "verify/port_pairing.h"
 
 int main(int count, char** words) {

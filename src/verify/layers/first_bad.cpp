@@ -1,10 +1,10 @@
-#include "debug/first_bad.h"
+#include "verify/layers/first_bad.h"
 
 #include <algorithm>
 #include <limits>
 #include <utility>
 
-#include "debug/descent.h"
+#include "verify/layers/descent.h"
 
 namespace opfit {
 namespace {

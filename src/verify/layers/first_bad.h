@@ -1,6 +1,6 @@
 #pragma once
 
-#include "debug/pairing.h"
+#include "verify/layers/pairing.h"
 
 namespace opfit {
 

@@ -1,10 +1,10 @@
 #pragma once
 
-#include "debug/pairing.h"
 #include "opfit/compare.h"
 #include "quantize/calibration_samples.h"
 #include "verify/check_options.h"
 #include "verify/held_noise.h"
+#include "verify/layers/pairing.h"
 #include "verify/replay.h"
 
 namespace opfit {

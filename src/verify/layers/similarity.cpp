@@ -1,4 +1,4 @@
-#include "debug/similarity.h"
+#include "verify/layers/similarity.h"
 
 #include <algorithm>
 #include <cmath>

@@ -1,6 +1,5 @@
 #pragma once
 
-#include "graph/blocked.h"
 #include "graph/model.h"
 
 namespace opfit {

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "debug/model_on_runtime.h"
-#include "debug/similarity.h"
 #include "passes/io_map.h"
+#include "verify/layers/model_on_runtime.h"
+#include "verify/layers/similarity.h"
 #include "verify/model_under_test.h"
 
 namespace opfit {

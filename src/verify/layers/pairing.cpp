@@ -1,4 +1,4 @@
-#include "debug/pairing.h"
+#include "verify/layers/pairing.h"
 
 #include <algorithm>
 #include <map>

@@ -1,4 +1,4 @@
-#include "debug/graph_index.h"
+#include "verify/layers/graph_index.h"
 
 #include <algorithm>
 

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "debug/graph_index.h"
 #include "runtime/runtime_process.h"
 #include "support/platform/process.h"
+#include "verify/layers/graph_index.h"
 
 namespace opfit {
 

@@ -1,4 +1,4 @@
-#include "debug/model_on_runtime.h"
+#include "verify/layers/model_on_runtime.h"
 
 #include "formats/formats.h"
 

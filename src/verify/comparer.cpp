@@ -1,4 +1,4 @@
-#include "api/comparer.h"
+#include "verify/comparer.h"
 
 #include <algorithm>
 #include <chrono>

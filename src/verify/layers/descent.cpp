@@ -1,10 +1,10 @@
-#include "debug/descent.h"
+#include "verify/layers/descent.h"
 
 #include <algorithm>
 #include <tuple>
 
-#include "debug/similarity.h"
 #include "verify/difference.h"
+#include "verify/layers/similarity.h"
 
 namespace opfit {
 namespace {

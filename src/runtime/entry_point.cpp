@@ -1,4 +1,4 @@
-#include "runtime/imported.h"
+#include "runtime/entry_point.h"
 
 namespace opfit {
 

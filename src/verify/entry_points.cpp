@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "api/comparer.h"
+#include "verify/comparer.h"
 #include "verify/port_pairing.h"
 
 namespace opfit {

@@ -1,10 +1,10 @@
 #include <algorithm>
 #include <cmath>
 
-#include "api/comparer.h"
-#include "api/layer_name.h"
-#include "debug/descent.h"
-#include "debug/first_bad.h"
+#include "verify/comparer.h"
+#include "verify/layer_name.h"
+#include "verify/layers/descent.h"
+#include "verify/layers/first_bad.h"
 
 namespace opfit {
 namespace {

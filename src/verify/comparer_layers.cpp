@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <cmath>
 
-#include "api/comparer.h"
-#include "api/layer_name.h"
-#include "debug/first_bad.h"
 #include "support/words.h"
+#include "verify/comparer.h"
+#include "verify/layer_name.h"
+#include "verify/layers/first_bad.h"
 #include "verify/lockstep.h"
 
 namespace opfit {
