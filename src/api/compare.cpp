@@ -66,7 +66,7 @@ Comparison compare(const CompareOptions& options) try {
                      {.model = options.reference, .output = output, .edit = {.shapes = options.shapes}});
   }
   compare_further_entry_points(reference, tested, options.verify, false, comparison);
-  if (!other && comparer.ran_both_sides_alike()) {
+  if (!other && comparer.ran_both_on_one_runtime()) {
     comparison.conclusive = false;
     comparison.warnings.emplace_back(
         "one runtime ran both sides, which shows nothing; name two with --on and --against");

@@ -77,17 +77,17 @@ ReduceResult reduce_to_files(const ReduceOptions& options, const GraphIndex& mod
   return result;
 }
 
-Tensors first_inputs(const ModelUnderTest& subject, const DataOptions& data) {
-  if (!data.sources.empty()) return Samples(subject.inputs, data.sources, data.prepare, tensors_in_memory(data)).at(0);
-  const std::optional<Bindings> sizes = usual_sizes(subject.imported.graph);
+Tensors first_inputs(const ModelUnderTest& tested, const DataOptions& data) {
+  if (!data.sources.empty()) return Samples(tested.inputs, data.sources, data.prepare, tensors_in_memory(data)).at(0);
+  const std::optional<Bindings> sizes = usual_sizes(tested.imported.graph);
   require(sizes.has_value(), "found no input sizes at which the model runs; give them with --shape, or give --data");
-  return seeded_inputs(subject.imported.graph, subject.inputs.size(), *sizes, 0);
+  return seeded_inputs(tested.imported.graph, tested.inputs.size(), *sizes, 0);
 }
 
-ReduceResult reduce_for_command(const ReduceOptions& options, const ModelUnderTest& subject) {
+ReduceResult reduce_for_command(const ReduceOptions& options, const ModelUnderTest& tested) {
   const ModelCommand command(options.command, options.verify.host.timeout.value_or(RuntimeProcess::kDefaultSeconds));
   const std::optional<Pattern> pattern = options.match.empty() ? std::nullopt : std::optional(Pattern(options.match));
-  const GraphIndex model(subject.path, first_inputs(subject, options.verify.data));
+  const GraphIndex model(tested.path, first_inputs(tested, options.verify.data));
   const auto run_on = [&](const Subgraph& subgraph) {
     const ScratchFolder folder;
     const Path path = write_subgraph(subgraph.model, folder.path(), "model");  // plain, for a {} within a shell's text
@@ -104,32 +104,32 @@ ReduceResult reduce_for_command(const ReduceOptions& options, const ModelUnderTe
   require(first.status != 0 || pattern, "`{}` does not fail on {}, so there is nothing to reduce", command.text(),
           options.model);
 
-  RuntimeProcess host = make_runtime_process({.timeout = options.verify.host.timeout});
+  RuntimeProcess process = make_runtime_process({.timeout = options.verify.host.timeout});
   const std::string how = first.timed_out ? "hangs" : fmt::format("ends with status {}", first.status);
-  ReduceResult result =
-      reduce_to_files(options, model, {{model, host, {}}, {model, host, Runtime::default_for(model.format(), true)}},
-                      fmt::format("`{}` {}", command.text(), how), [&](const Subgraph& subgraph) {
-                        const CommandResult now = run_on(subgraph);
-                        return now.status == first.status && now.timed_out == first.timed_out && prints_it(now);
-                      });
+  ReduceResult result = reduce_to_files(
+      options, model, {{model, process, {}}, {model, process, Runtime::default_for(model.format(), true)}},
+      fmt::format("`{}` {}", command.text(), how), [&](const Subgraph& subgraph) {
+        const CommandResult now = run_on(subgraph);
+        return now.status == first.status && now.timed_out == first.timed_out && prints_it(now);
+      });
   if (!pattern) result.notes.emplace_back("Any failure with that status counted; --match holds it to one message.");
   return result;
 }
 
-ReduceResult reduce_for_runtimes(const ReduceOptions& options, const ModelUnderTest& subject) {
-  const IoMap io_map = IoMap::identity(subject.inputs.size(), subject.outputs.size());
-  Comparer comparer(subject, subject, io_map, options.verify);
+ReduceResult reduce_for_runtimes(const ReduceOptions& options, const ModelUnderTest& tested) {
+  const IoMap io_map = IoMap::identity(tested.inputs.size(), tested.outputs.size());
+  Comparer comparer(tested, tested, io_map, options.verify);
   comparer.record();
   const Comparison whole = comparer.compare();
   require(!whole.match, "{} and {} agree on {}, so there is nothing to reduce", whole.tested.runtime,
           whole.reference.runtime, options.model);
 
-  const GraphIndex model(subject.path, comparer.worst_call().inputs);
-  const ModelOnRuntime reference = comparer.reference_side(model);
-  const ModelOnRuntime tested = comparer.tested_side(model);
-  const auto outputs_on = [&](const ModelOnRuntime& side, const Subgraph& subgraph) -> std::optional<Tensors> {
+  const GraphIndex model(tested.path, comparer.worst_call().inputs);
+  const ModelOnRuntime on_reference = comparer.on_reference_runtime(model);
+  const ModelOnRuntime on_tested = comparer.on_tested_runtime(model);
+  const auto outputs_on = [&](const ModelOnRuntime& each, const Subgraph& subgraph) -> std::optional<Tensors> {
     try {
-      return run_subgraph(subgraph, subject.path, side.host, side.runtime);
+      return run_subgraph(subgraph, tested.path, each.process, each.runtime);
     } catch (const Refusal&) {
       return std::nullopt;
     }
@@ -137,10 +137,10 @@ ReduceResult reduce_for_runtimes(const ReduceOptions& options, const ModelUnderT
   const bool fails = !whole.failure.empty();
   const std::string symptom =
       fails ? whole.failure : fmt::format("{} differs from {}", whole.tested.runtime, whole.reference.runtime);
-  return reduce_to_files(options, model, {reference}, symptom, [&](const Subgraph& subgraph) {
-    const std::optional<Tensors> expected = outputs_on(reference, subgraph);
+  return reduce_to_files(options, model, {on_reference}, symptom, [&](const Subgraph& subgraph) {
+    const std::optional<Tensors> expected = outputs_on(on_reference, subgraph);
     if (!expected) return false;
-    const std::optional<Tensors> got = outputs_on(tested, subgraph);
+    const std::optional<Tensors> got = outputs_on(on_tested, subgraph);
     if (fails || !got) return fails && !got;
     return !std::ranges::equal(*expected, *got, [&](const Tensor& want, const Tensor& have) {
       return difference(want, have, comparer.tolerance).is_within();
@@ -157,16 +157,16 @@ ReduceResult reduce(const ReduceOptions& options) try {
     bad_input("give either a command that fails, after --, or runtimes that differ, with --on, --against or --via");
   }
   if (names_runtimes && !options.match.empty()) bad_input("--match applies to what a command prints");
-  const ModelUnderTest subject = load_for_test(options.model, parse_shapes(options.shapes));
-  check_options(verify, subject.format(), subject.format());
-  const Format& format = format_of(subject.format());
+  const ModelUnderTest tested = load_for_test(options.model, parse_shapes(options.shapes));
+  check_options(verify, tested.format(), tested.format());
+  const Format& format = format_of(tested.format());
   if (!format.exporter)
     bad_input("reduce keeps a model's format, and opfit cannot write {}; convert it first", format.dialect);
   if (format_for_extension(options.output) != &format) {
     bad_input("reduce keeps a model's format, so the output should end in {}", format.extension);
   }
-  protect_source(options.model, subject.imported, options.output);
-  return names_runtimes ? reduce_for_runtimes(options, subject) : reduce_for_command(options, subject);
+  protect_source(options.model, tested.imported, options.output);
+  return names_runtimes ? reduce_for_runtimes(options, tested) : reduce_for_command(options, tested);
 } catch (...) {
   rethrow_as_error();
 }

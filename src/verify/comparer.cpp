@@ -14,8 +14,8 @@
 namespace opfit {
 namespace {
 
-std::string stand_in_note(const ModelUnderTest& subject, const Refusal& cause) {
-  return fmt::format("The built-in engine ran {}, because {}", subject.path.filename().string(), cause.what());
+std::string stand_in_note(const ModelUnderTest& model, const Refusal& cause) {
+  return fmt::format("The built-in engine ran {}, because {}", model.path.filename().string(), cause.what());
 }
 
 Strings call_names(const ReferenceCalls& calls) {
@@ -42,27 +42,27 @@ Comparer::Comparer(const ModelUnderTest& reference, const ModelUnderTest& tested
       identity_(IoMap::identity(io_map.inputs.size(), io_map.outputs.size())),
       outputs_(reference.outputs),
       options_(options),
-      host_(make_runtime_process(options.host)),
-      local_host_(make_runtime_process({.timeout = options.host.timeout})) {
+      process_(make_runtime_process(options.host)),
+      local_process_(make_runtime_process({.timeout = options.host.timeout})) {
   recorded_.reference.model = reference.path.string();
   recorded_.tested.model = tested.path.string();
   recorded_.notes = io_map.notes;
 }
 
-std::unique_ptr<InferenceSession> Comparer::load(RuntimeProcess& host, const ModelUnderTest& subject,
+std::unique_ptr<InferenceSession> Comparer::load(RuntimeProcess& process, const ModelUnderTest& model,
                                                  const Runtime& runtime) {
-  const auto load_file = [&](const Path& path) { return host.load(path, runtime, subject.entry_point); };
-  std::unique_ptr<InferenceSession> session = with_hidden_state(
-      noise_.load(subject.path, &subject == &tested_, load_file), subject.inputs_after(io_map_->inputs.size()));
+  const auto load_file = [&](const Path& path) { return process.load(path, runtime, model.entry_point); };
+  std::unique_ptr<InferenceSession> session = with_hidden_state(noise_.load(model.path, &model == &tested_, load_file),
+                                                                model.inputs_after(io_map_->inputs.size()));
   constexpr size_t kUsualCalls = 6;  // while the reference has yet to show how many it takes
-  return with_progress(std::move(session), options_.progress, subject.path.filename().string(),
+  return with_progress(std::move(session), options_.progress, model.path.filename().string(),
                        calls_.empty() ? kUsualCalls : calls_.size());
 }
 
 // Data is for the tested model. Where only its layout or type changed, data for the reference serves too.
 void Comparer::read_samples() {
-  const auto read_for = [&](const ModelUnderTest& subject) {
-    const InputSpecs inputs(subject.inputs.begin(), subject.inputs.begin() + std::ssize(io_map_->inputs));
+  const auto read_for = [&](const ModelUnderTest& model) {
+    const InputSpecs inputs(model.inputs.begin(), model.inputs.begin() + std::ssize(io_map_->inputs));
     samples_ = std::make_unique<Samples>(inputs, options_.data.sources, options_.data.prepare,
                                          tensors_in_memory(options_.data));
   };
@@ -113,7 +113,7 @@ void Comparer::record_on_calibration(InferenceSession& session) {
 }
 
 void Comparer::record_on(const Runtime& runtime) {
-  const std::unique_ptr<InferenceSession> session = load(host_here(), reference_, runtime);
+  const std::unique_ptr<InferenceSession> session = load(reference_process(), reference_, runtime);
   const bool has_state = reference_.has_hidden_state() || reference_.inputs.size() != tested_.inputs.size();
   if (calibration_.count > 0) {
     record_on_calibration(*session);
@@ -162,7 +162,7 @@ void Comparer::record(const CalibrationSamples& calibration) {
   }
 }
 
-void Comparer::hold_to_engine(Model model, size_t most_calls) {
+void Comparer::use_engine_as_reference(Model model, size_t most_calls) {
   ReferenceCalls calls(calls_.begin(), calls_.begin() + static_cast<ptrdiff_t>(std::min(most_calls, calls_.size())));
   const std::unique_ptr<InferenceSession> engine = engine_session(noise_.held(model.clone()), io_map_->inputs.size());
   const std::vector<Tensors> expected = replay(calls, *engine);
@@ -190,14 +190,14 @@ void Comparer::hold_to_engine(Model model, size_t most_calls) {
 std::unique_ptr<InferenceSession> Comparer::load_tested(bool with_optimisations, Comparison& comparison) {
   const auto load_on = [&](const Runtime& runtime) {
     if (with_optimisations) tested_runtime_ = runtime;
-    return load(host_, tested_, runtime);
+    return load(process_, tested_, runtime);
   };
   if (!options_.on.empty()) return load_on(Runtime::parse(options_.on, !with_optimisations));
   try {
     return load_on(Runtime::default_for(tested_.format(), !with_optimisations));
   } catch (const Refusal& cause) {
-    if (!options_.host.via.empty()) throw;  // the engine here cannot speak for the device
-    // A file that its runtime turns down is at fault, unless that runtime turned down the reference as well.
+    if (!options_.host.via.empty()) throw;  // a run on this machine's engine says nothing of the device
+    // A file that its runtime rejects is at fault, unless that runtime rejected the reference as well.
     // No runtime loads sparse layers, which is no excuse for a file that has none.
     const bool is_excused = own_runtime_failed_ && tested_.format() == reference_.format() &&
                             has_sparse_input(tested_.imported.graph) == has_sparse_input(reference_.imported.graph);
@@ -286,7 +286,7 @@ void Comparer::doubt_blank_outputs(Comparison& comparison) const {
                   join(names, ", ")));
 }
 
-bool Comparer::ran_both_sides_alike() const {
+bool Comparer::ran_both_on_one_runtime() const {
   return options_.host.via.empty() && reference_runtime_ && reference_runtime_->name == tested_runtime_.name &&
          (reference_runtime_->reference == tested_runtime_.reference ||
           (!tested_runtime_.is_builtin() && recorded_.reference.runtime == recorded_.tested.runtime));

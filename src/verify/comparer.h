@@ -9,7 +9,8 @@
 
 namespace opfit {
 
-// Holds a model against a reference. The subjects and the I/O map must outlive it.
+// Compares a model with a reference: call record(), then compare() or loss(), then diagnose() to explain a mismatch.
+// Both models and the I/O map must outlive it.
 class Comparer {
  public:
   Comparer(const ModelUnderTest& reference, const ModelUnderTest& tested, const IoMap& io_map,
@@ -18,12 +19,12 @@ class Comparer {
   // Runs the reference on `calibration`, else on the options' data, else on seeded inputs. Refuses if nothing can run
   // it, since then there is no answer.
   void record(const CalibrationSamples& calibration = {});
-  // From now on the reference is the engine's run of this imported model, which has the tested model's interface.
+  // Replaces the recorded outputs by the engine's for this imported model, which has the tested model's interface.
   // Only the first `most_calls` are kept. Refuses, changing nothing, if the engine cannot run it.
-  void hold_to_engine(Model model, size_t most_calls);
-  // Runs the tested model. That it does not load, or crashes, is a finding.
+  void use_engine_as_reference(Model model, size_t most_calls);
+  // Runs the tested model. If it does not load, or crashes, Comparison::failure says so.
   Comparison compare(bool with_optimisations = true);
-  // Judges the tested model as a coarser form of the reference, by what its outputs are for.
+  // Measures what the tested model loses by its lower precision; loss.h has the measures.
   Comparison loss(std::optional<double> limit);
   // Whether the tested model's runtime agrees with the engine on every layer, run alone.
   bool each_layer_is_right();
@@ -31,27 +32,27 @@ class Comparer {
   void diagnose(Comparison& comparison, const Provenance& provenance = {});
 
   const Runtime& tested_runtime() const { return tested_runtime_; }
-  bool ran_both_sides_alike() const;  // on one runtime, in one mode
-  // These three tell of the last comparison with optimisations.
+  bool ran_both_on_one_runtime() const;  // and in one mode
+  // These three refer to the last comparison with optimisations.
   const ReferenceCall& worst_call() const { return calls_.at(worst_call_); }
-  ModelOnRuntime tested_side(const GraphIndex& model) { return {model, host_, tested_runtime_}; }
-  ModelOnRuntime reference_side(const GraphIndex& model) {
-    return {model, host_here(), reference_runtime_.value_or(Runtime())};
+  ModelOnRuntime on_tested_runtime(const GraphIndex& model) { return {model, process_, tested_runtime_}; }
+  ModelOnRuntime on_reference_runtime(const GraphIndex& model) {
+    return {model, reference_process(), reference_runtime_.value_or(Runtime())};
   }
   Tolerance tolerance;
 
  private:
-  RuntimeProcess& host_here() { return options_.host.via.empty() ? host_ : local_host_; }
-  std::unique_ptr<InferenceSession> load(RuntimeProcess& host, const ModelUnderTest& subject, const Runtime& runtime);
+  RuntimeProcess& reference_process() { return options_.host.via.empty() ? process_ : local_process_; }
+  std::unique_ptr<InferenceSession> load(RuntimeProcess& process, const ModelUnderTest& model, const Runtime& runtime);
   std::unique_ptr<InferenceSession> load_tested(bool with_optimisations, Comparison& comparison);
   void record_on(const Runtime& runtime);
   void read_samples();
   void record_on_calibration(InferenceSession& session);
-  // The tested model's outputs in each trial. If it does not run, `comparison` says why.
+  // The tested model's outputs for each recorded call. If it does not run, `comparison` says why.
   std::optional<std::vector<Tensors>> run_tested(bool with_optimisations, Comparison& comparison);
   void doubt_blank_outputs(Comparison& comparison) const;
 
-  // comparer_layers.cpp has these, for outputs that cannot decide alone.
+  // comparer_layers.cpp has these, for where the outputs alone do not show whether the model is right.
   void look_at_layers(Comparison& comparison);
   bool outputs_may_hide_a_fault() const;
   bool moves_as_far_on(const Runtime& other, const Comparison& comparison);
@@ -65,8 +66,8 @@ class Comparer {
   IoMap identity_;
   std::vector<OutputSpec> outputs_;
   VerifyOptions options_;
-  RuntimeProcess host_;
-  RuntimeProcess local_host_;
+  RuntimeProcess process_;
+  RuntimeProcess local_process_;  // for the reference, where `process_` is on another machine
   std::unique_ptr<Samples> samples_;
   bool samples_suit_reference_ = false;
   bool own_runtime_failed_ = false;  // on the reference
@@ -81,8 +82,8 @@ class Comparer {
   Comparison recorded_;
 };
 
-// Runs the reference's further entry points too, and adds what they show. A model with a coarser precision on purpose
-// is judged by its loss.
+// Runs the reference's further entry points too, and adds what they show. With `is_lossy`, for a model whose
+// precision was lowered on purpose, they are judged by their loss.
 void compare_further_entry_points(const ModelUnderTest& reference, const ModelUnderTest& tested, VerifyOptions options,
                                   bool is_lossy, Comparison& comparison);
 

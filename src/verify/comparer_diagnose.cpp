@@ -27,7 +27,7 @@ BadLayer describe(const Fault& fault, const GraphIndex& model) {
           .detail = fault.gap.detail};
 }
 
-std::string acquittal(const LayerSearch& search, const GraphIndex& model) {
+std::string why_no_layer_is_named(const LayerSearch& search, const GraphIndex& model) {
   if (!search.differs_in_one_call()) return "No layer is named: a single call from the initial state shows no fault.";
   const auto alone =
       std::ranges::count_if(search.measured(), [](const auto& each) { return each.second.alone.has_value(); });
@@ -43,7 +43,7 @@ void search_layers(LayerSearch& search, const GraphIndex& model, bool every_laye
   if (!comparison.match && !comparison.first_bad) {
     const std::optional<Fault> fault = runs ? search.first_wrong() : search.first_failing();
     if (fault) comparison.first_bad = describe(*fault, model);
-    if (!fault && runs) comparison.notes.push_back(acquittal(search, model));
+    if (!fault && runs) comparison.notes.push_back(why_no_layer_is_named(search, model));
   }
   if (every_layer && runs) search.measure_every_layer();
   for (const Value x : search.paired()) {
@@ -83,14 +83,14 @@ void Comparer::diagnose(Comparison& comparison, const Provenance& provenance) {
     const GraphIndex model(noise_.copy_of(tested_.path), call.inputs);
     std::optional<GraphIndex> other;
     if (!is_one_file) other.emplace(noise_.copy_of(reference_.path), call.reference_inputs);
-    const ModelOnRuntime tested = tested_side(model);
-    const ModelOnRuntime reference = reference_side(other ? *other : model);
+    const ModelOnRuntime tested = on_tested_runtime(model);
+    const ModelOnRuntime reference = on_reference_runtime(other ? *other : model);
 
     if (searches) {
       const LayerLimits limits = LayerLimits::between(other ? reference_ : tested_, tested_, tolerance.limit);
       comparison.layer_limit = limits.wrong;
       // A model that does not run has no values to be paired by, but the engine may give those of its own file.
-      const ModelOnRuntime engine{model, host_, {}};
+      const ModelOnRuntime engine{model, process_, {}};
       const ModelOnRuntime& source = comparison.failure.empty() || !other ? reference : engine;
       const Provenance& origins = model.path() == tested_.path ? provenance : Provenance();  // a copy has other layers
       LayerSearch search(source, tested, find_counterparts(source, tested, *io_map_, origins, limits.wrong), limits);

@@ -91,7 +91,7 @@ bool Comparer::moves_as_far_on(const Runtime& other, const Comparison& compariso
   ReferenceCalls own = calls_;
   for (ReferenceCall& call : own) call.inputs = call.reference_inputs;
   const IoMap identity = IoMap::identity(own[0].inputs.size(), own[0].expected.size());
-  const auto got = if_it_runs([&] { return replay(own, *load(host_here(), reference_, other)); });
+  const auto got = if_it_runs([&] { return replay(own, *load(reference_process(), reference_, other)); });
   if (!got || !std::isfinite(gap)) return false;
   return std::ranges::any_of(worst_differences(own, *got, identity, outputs_, tolerance), [&](const auto& worst) {
     return worst.first.measure != Measure::type && kSpread * worst.first.badness() >= gap;
@@ -99,7 +99,7 @@ bool Comparer::moves_as_far_on(const Runtime& other, const Comparison& compariso
 }
 
 // Returns whether the two were in step up to their outputs. A wrong layer fails the comparison. A model that is too
-// large on its first trials is looked at on its smallest, here and from now on.
+// large on its first calls is checked on its smallest, here and from now on.
 bool Comparer::check_in_lockstep(Comparison& comparison) {
   if (&reference_ == &tested_) return true;
   const Graph& graph = engine_reference_ ? engine_reference_->graph : reference_.imported.graph;
@@ -120,7 +120,7 @@ bool Comparer::check_in_lockstep(Comparison& comparison) {
 // Some models magnify rounding, so that no two runtimes agree on their outputs. Then the engine vouches for the two
 // files being one model, and each runtime must agree with the engine on every layer alone.
 void Comparer::judge_layer_by_layer(Comparison& comparison) {
-  // The runtime under test cannot speak for itself, since its fault would show on the reference as well.
+  // The runtime under test cannot serve as the second opinion, since its fault would show on the reference as well.
   const Runtime other_mode{reference_runtime_->name, !reference_runtime_->reference};
   const bool is_noisy_at_home = other_mode.name != tested_runtime_.name && moves_as_far_on(other_mode, comparison);
   if (!is_noisy_at_home && (tested_runtime_.is_builtin() || !moves_as_far_on({}, comparison))) return;
@@ -132,11 +132,11 @@ void Comparer::judge_layer_by_layer(Comparison& comparison) {
   LayerCheck theirs;
   LayerCheck ours;
   if (&reference_ == &tested_) {
-    ours = check_layers(reference_side(result), tested_side(result), limits);
+    ours = check_layers(on_reference_runtime(result), on_tested_runtime(result), limits);
   } else {
     const GraphIndex source(noise_.copy_of(reference_.path), worst_call().reference_inputs);
-    theirs = check_layers({source, host_, {}}, reference_side(source), limits);
-    ours = check_layers({result, host_, {}}, tested_side(result), limits);
+    theirs = check_layers({source, process_, {}}, on_reference_runtime(source), limits);
+    ours = check_layers({result, process_, {}}, on_tested_runtime(result), limits);
   }
   if (ours.wrong && !theirs.wrong) return;
   const bool is_shown = is_in_step && !theirs.wrong && theirs.is_whole() && ours.is_whole() && ours.total > 0;
@@ -161,8 +161,8 @@ void Comparer::judge_layer_by_layer(Comparison& comparison) {
 
 bool Comparer::each_layer_is_right() try {
   const GraphIndex result(noise_.copy_of(tested_.path), worst_call().inputs);
-  const LayerCheck check =
-      check_layers({result, host_, {}}, tested_side(result), LayerLimits::between(tested_, tested_, std::nullopt));
+  const LayerCheck check = check_layers({result, process_, {}}, on_tested_runtime(result),
+                                        LayerLimits::between(tested_, tested_, std::nullopt));
   return !check.wrong && check.is_whole() && check.total > 0;
 } catch (const Refusal&) {
   return false;

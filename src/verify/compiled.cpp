@@ -140,8 +140,9 @@ class Verifier {
     constexpr double kSpread = 1.5;
     const bool was_calibrated = compiled_.quantization.has_value();
     try {
-      comparer.hold_to_engine(compiled_.core_model ? std::move(*compiled_.core_model) : tested_.imported.clone(),
-                              was_calibrated ? kCalibrationCalls : SIZE_MAX);
+      comparer.use_engine_as_reference(
+          compiled_.core_model ? std::move(*compiled_.core_model) : tested_.imported.clone(),
+          was_calibrated ? kCalibrationCalls : SIZE_MAX);
     } catch (const Refusal&) {  // the engine lacks one of its ops, so the source must decide
       return comparer.compare();
     }

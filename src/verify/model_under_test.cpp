@@ -96,11 +96,11 @@ void note_what_outputs_hold(const Graph& imported, std::vector<OutputSpec>& outp
 }
 
 // State that a conversion made explicit: the last inputs, each with one of the last outputs to match.
-void mark_state(ModelUnderTest& subject) {
-  auto output = subject.outputs.rbegin();
-  for (size_t i = subject.inputs.size(); i-- > 1 && output != subject.outputs.rend(); ++output) {
-    InputSpec& input = subject.inputs[i];
-    const bool has_other_output = output + 1 != subject.outputs.rend();
+void mark_state(ModelUnderTest& model) {
+  auto output = model.outputs.rbegin();
+  for (size_t i = model.inputs.size(); i-- > 1 && output != model.outputs.rend(); ++output) {
+    InputSpec& input = model.inputs[i];
+    const bool has_other_output = output + 1 != model.outputs.rend();
     input.is_state =
         has_other_output && input.type.dtype == DType::float32 && input.type.is_static() && input.type == output->type;
     if (!input.is_state) return;
@@ -116,38 +116,37 @@ Types ModelUnderTest::inputs_after(size_t count) const {
 }
 
 ModelUnderTest load_for_test(const Path& path, const std::vector<FixedShape>& shapes, size_t entry_point) {
-  ModelUnderTest subject{
+  ModelUnderTest model{
       .path = path, .entry_point = entry_point, .imported = at_entry_point(read_model(path), entry_point)};
-  Graph& graph = subject.imported.graph;
+  Graph& graph = model.imported.graph;
   for (const FixedShape& shape : shapes) set_input_shape(graph, shape.input, shape.sizes);
-  complete_interface(subject.imported);
-  for (const Port& port : graph.inputs()) subject.inputs.push_back({port.name, port.value.type()});
-  subject.outputs = outputs_of(graph);
-  mark_state(subject);
-  for (const Body& entry_graph : subject.imported.entry_points) {
-    subject.entry_points.push_back(importer_of(subject.format()).has_signature(*entry_graph.graph) ? entry_graph.name
-                                                                                                   : "");
+  complete_interface(model.imported);
+  for (const Port& port : graph.inputs()) model.inputs.push_back({port.name, port.value.type()});
+  model.outputs = outputs_of(graph);
+  mark_state(model);
+  for (const Body& entry_graph : model.imported.entry_points) {
+    model.entry_points.push_back(importer_of(model.format()).has_signature(*entry_graph.graph) ? entry_graph.name : "");
   }
 
   bool quantized = false;
   for_each_node(graph, [&](const Node& node) { quantized = quantized || is_quantized_layer(node); });
   try {
-    importer_of(subject.format()).import_ops(subject.imported, {});
+    importer_of(model.format()).import_ops(model.imported, {});
   } catch (const Refusal&) {  // its own runtime may still take it
   }
-  note_what_outputs_hold(graph, subject.outputs);
+  note_what_outputs_hold(graph, model.outputs);
 
   bool half = false;
   for_each_node(graph, [&](const Node& node) {
     for (const Values* values : {&node.inputs, &node.outputs}) {
       for (const Value x : *values) {
         half = half || (x && x.is_half() && node.is_core() && !x.is_constant());
-        subject.has_real_numbers = subject.has_real_numbers || is_real(x);
+        model.has_real_numbers = model.has_real_numbers || is_real(x);
       }
     }
   });
-  subject.precision = quantized ? Precision::quantized : half ? Precision::half : Precision::full;
-  return subject;
+  model.precision = quantized ? Precision::quantized : half ? Precision::half : Precision::full;
+  return model;
 }
 
 }  // namespace opfit

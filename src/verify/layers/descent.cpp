@@ -28,17 +28,17 @@ Value most_telling(const GraphIndex& model, const Values& suspects, const ValueS
   return best;
 }
 
-std::optional<Value> origin_of(const ModelOnRuntime& side, const Values& among, bool (*shows)(const Tensor&)) {
-  const Feed tensors = side.compute(among);
+std::optional<Value> origin_of(const ModelOnRuntime& runnable, const Values& among, bool (*shows)(const Tensor&)) {
+  const Feed tensors = runnable.compute(among);
   const auto first = std::ranges::find_if(among, [&](Value x) { return x.producer() && shows(tensors.at(x)); });
   if (first == among.end()) return std::nullopt;
-  Values floats = side.model.tensors();
+  Values floats = runnable.model.tensors();
   std::erase_if(floats, [&](Value x) {
-    const DType dtype = side.model.type(x).dtype;
+    const DType dtype = runnable.model.type(x).dtype;
     return dtype != DType::unknown && !is_float(dtype);
   });
-  return earliest_bad(side.model, *first, floats,
-                      [&](Value x) { return if_it_runs([&] { return shows(side.compute({x}).at(x)); }); });
+  return earliest_bad(runnable.model, *first, floats,
+                      [&](Value x) { return if_it_runs([&] { return shows(runnable.compute({x}).at(x)); }); });
 }
 
 }  // namespace
@@ -66,15 +66,15 @@ Value earliest_bad(const GraphIndex& model, Value bad, const Values& points,
   return bad;
 }
 
-std::vector<NonFinite> trace_non_finite(const ModelOnRuntime& side) {
+std::vector<NonFinite> trace_non_finite(const ModelOnRuntime& runnable) {
   std::vector<NonFinite> origins;
-  Values may_be_infinite = side.model.graph().output_values();
-  if (const std::optional<Value> nan = origin_of(side, may_be_infinite, has_nan)) {
+  Values may_be_infinite = runnable.model.graph().output_values();
+  if (const std::optional<Value> nan = origin_of(runnable, may_be_infinite, has_nan)) {
     origins.push_back({true, *nan});
     may_be_infinite = nan->producer()->inputs;
-    std::erase_if(may_be_infinite, [&](Value x) { return !side.model.varies(x); });
+    std::erase_if(may_be_infinite, [&](Value x) { return !runnable.model.varies(x); });
   }
-  if (const std::optional<Value> infinite = origin_of(side, may_be_infinite, has_infinity)) {
+  if (const std::optional<Value> infinite = origin_of(runnable, may_be_infinite, has_infinity)) {
     origins.insert(origins.begin(), {false, *infinite});
   }
   return origins;

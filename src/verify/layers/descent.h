@@ -15,6 +15,6 @@ struct NonFinite {
 };
 
 // Where the NaN or Inf in the model's outputs comes from. A NaN that is made of an Inf gives both, the Inf first.
-std::vector<NonFinite> trace_non_finite(const ModelOnRuntime& side);
+std::vector<NonFinite> trace_non_finite(const ModelOnRuntime& runnable);
 
 }  // namespace opfit

@@ -30,14 +30,14 @@ struct Measured {
   std::optional<double> alone;
 };
 
-// Looks for the first layer of the tested side that is at fault. Each cut has one output, so that the runtime fuses
+// Looks for the first layer of the tested model that is at fault. Each cut has one output, so that the runtime fuses
 // what comes before it as it does in the whole model.
 class LayerSearch {
  public:
   LayerSearch(const ModelOnRuntime& reference, const ModelOnRuntime& tested, Counterparts counterparts,
               LayerLimits limits);
 
-  std::optional<Fault> first_wrong();    // nothing if every layer is right, and rounding has added up
+  std::optional<Fault> first_wrong();    // nothing if every layer is right alone, so that only rounding has added up
   std::optional<Fault> first_failing();  // for a model that does not run
   void measure_every_layer(bool also_accumulated = true);
 

@@ -29,7 +29,7 @@ bool share_state(const Node& kept, const Node& other) {
   return other.inputs.empty() && other.outputs.empty();
 }
 
-// Of a file's metadata, a piece needs only the version numbers.
+// Of a file's metadata, a subgraph needs only the version numbers.
 Attributes numbers_among(const Attributes& extras) {
   Attributes numbers;
   for (const Attribute& each : extras) {

@@ -14,7 +14,7 @@ struct Subgraph {
   Tensors inputs;
 };
 
-// A model as read, on one set of inputs: what depends on what, and how to take pieces out of it.
+// A model as read, on one set of inputs: what depends on what, and how to cut subgraphs out of it.
 class GraphIndex {
  public:
   GraphIndex(const Path& path, const Tensors& inputs);  // inputs that are left out are state, and zero
@@ -28,7 +28,7 @@ class GraphIndex {
 
   size_t place(const Node* layer) const { return places_.at(layer); }
   bool varies(Value x) const { return varying_.contains(x); }  // with the inputs' values, unlike weights and sizes
-  Type type(Value x) const;                                    // on these inputs, with what its integers mean
+  Type type(Value x) const;                                    // on these inputs, with its quantization
   std::string name(Value x) const;
 
   // The varying values whose contents reach `x`, without it. The walk leaves out those in `stop`.
@@ -58,7 +58,7 @@ class GraphIndex {
   int64_t largest_bytes_ = 0;
 };
 
-// Splits a list into runs of at most `most` bytes, or of one item.
+// Splits a list into batches of at most `most` bytes, or of one item.
 std::vector<Values> batches(const GraphIndex& model, const Values& tensors, int64_t most);
 
 // What kind of work a file's op does, as far as its name tells.

@@ -13,10 +13,10 @@ Path write_subgraph(const Model& subgraph, const Path& folder, const Path& name_
   return files.destination();
 }
 
-Tensors run_subgraph(const Subgraph& subgraph, const Path& name_like, RuntimeProcess& host, const Runtime& runtime) {
+Tensors run_subgraph(const Subgraph& subgraph, const Path& name_like, RuntimeProcess& process, const Runtime& runtime) {
   const ScratchFolder folder;
   const Tensors outputs =
-      host.load(write_subgraph(subgraph.model, folder.path(), name_like), runtime)->run(subgraph.inputs);
+      process.load(write_subgraph(subgraph.model, folder.path(), name_like), runtime)->run(subgraph.inputs);
   require(outputs.size() == subgraph.model.graph.outputs().size(), "{} gives {} outputs, but the file has {}",
           runtime.name, outputs.size(), subgraph.model.graph.outputs().size());
   return outputs;
@@ -34,7 +34,7 @@ Feed ModelOnRuntime::compute(const Values& wanted, const Feed& feed) const {
     }
   }
   if (outputs.empty()) return results;
-  const Tensors tensors = run_subgraph(model.subgraph(outputs, feed), model.path(), host, runtime);
+  const Tensors tensors = run_subgraph(model.subgraph(outputs, feed), model.path(), process, runtime);
   for (size_t i = 0; i < outputs.size(); ++i) {
     const Type type = model.type(outputs[i]);
     const bool is_as_known = type.dtype == tensors[i].dtype() && !type.quantization.is_per_axis();

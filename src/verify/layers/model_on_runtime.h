@@ -6,10 +6,10 @@
 
 namespace opfit {
 
-// A model on a runtime, of which any piece can be run.
+// A model on a runtime, of which any subgraph can be run.
 struct ModelOnRuntime {
   const GraphIndex& model;
-  RuntimeProcess& host;
+  RuntimeProcess& process;
   Runtime runtime;
 
   // Runs the layers that make `wanted` from `feed` and the model's inputs, as one model with no further outputs.
@@ -18,9 +18,9 @@ struct ModelOnRuntime {
 };
 
 Path write_subgraph(const Model& subgraph, const Path& folder, const Path& name_like);
-Tensors run_subgraph(const Subgraph& subgraph, const Path& name_like, RuntimeProcess& host, const Runtime& runtime);
+Tensors run_subgraph(const Subgraph& subgraph, const Path& name_like, RuntimeProcess& process, const Runtime& runtime);
 
-// Nothing where a runtime cannot take the piece.
+// The result of `work`, or nothing if a runtime refuses it. A hang is passed on.
 template <class Work>
 auto if_it_runs(const Work& work) -> std::optional<decltype(work())> {
   try {
@@ -32,7 +32,8 @@ auto if_it_runs(const Work& work) -> std::optional<decltype(work())> {
   }
 }
 
-// Calls `work` on the tensors, and on halves of them where it refuses, to get past layers that do not run in pieces.
+// Calls `work` on the tensors, and on halves of them where it refuses, to get past layers that cannot run in a
+// subgraph.
 void in_parts_that_run(const Values& tensors, const std::function<void(const Values&)>& work);
 
 }  // namespace opfit

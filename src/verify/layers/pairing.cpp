@@ -9,7 +9,7 @@ namespace opfit {
 namespace {
 
 constexpr size_t kLikeliestTried = 6;
-constexpr size_t kMostGuessed = 200;  // tensors of each side, past those that agree
+constexpr size_t kMostGuessed = 200;  // tensors of each model, past those that agree
 constexpr double kRecognizable = 0.3;
 
 std::optional<Counterparts> by_place(const GraphIndex& reference, const GraphIndex& tested, const IoMap& io_map) {
@@ -38,12 +38,12 @@ std::optional<Counterparts> by_place(const GraphIndex& reference, const GraphInd
 
 // One model's tensors, as far as they could be fetched.
 struct TensorSummaries {
-  explicit TensorSummaries(const ModelOnRuntime& summarized) : side(summarized) {}
+  explicit TensorSummaries(const ModelOnRuntime& summarized) : runnable(summarized) {}
 
   void draw(const std::function<void(Value, const Tensor&)>& also) {
-    for (const Values& batch : batches(side.model, side.model.tensors(), side.model.batch_bytes())) {
+    for (const Values& batch : batches(runnable.model, runnable.model.tensors(), runnable.model.batch_bytes())) {
       in_parts_that_run(batch, [&](const Values& part) {
-        const Feed tensors = side.compute(part);
+        const Feed tensors = runnable.compute(part);
         for (const Value x : part) {
           const Tensor real = tensors.at(x).real();
           if (TensorSummary summary(real); !summary.is_uniform()) {  // which would match anything
@@ -56,24 +56,24 @@ struct TensorSummaries {
   }
 
   void settle(Value x) {
-    settled.merge(side.model.upstream(x, settled));
+    settled.merge(runnable.model.upstream(x, settled));
     settled.insert(x);
   }
 
   // Converters fuse and split the light layers, but keep the number of those that apply weights.
   void count_depths() {
-    for (const Node* layer : side.model.layers()) {
+    for (const Node* layer : runnable.model.layers()) {
       int deepest = 0;
       for (const Value x : layer->inputs) deepest = std::max(deepest, depths[x]);
       for (const Value x : layer->outputs) {
-        if (settled.contains(x) || !side.model.varies(x)) continue;
+        if (settled.contains(x) || !runnable.model.varies(x)) continue;
         depths[x] = deepest + (has_weights_to_apply(*layer) ? 1 : 0);
         if (of.contains(x) && depths[x] <= 2 && nearest.size() < kMostGuessed) nearest.push_back(x);
       }
     }
   }
 
-  const ModelOnRuntime& side;
+  const ModelOnRuntime& runnable;
   ValueMap<TensorSummary> of;
   ValueSet settled;  // at or before a tensor that agrees
   ValueMap<int> depths;
@@ -118,7 +118,7 @@ class Matcher {
 
   bool share_layer(Value theirs, Value ours) const {
     const std::string& name = theirs.producer()->sources.at(0)->name;
-    const size_t place = tested_.side.model.place(ours.producer());
+    const size_t place = tested_.runnable.model.place(ours.producer());
     if (place < provenance_.size()) return std::ranges::count(provenance_[place], name) > 0;
     return name == ours.producer()->name;
   }
@@ -126,7 +126,7 @@ class Matcher {
   void propose(Value x, const Tensor& real) {
     std::vector<std::pair<double, Value>> ranked;
     for (const Value other : by_count_[real.count()]) {
-      ranked.emplace_back(outline_gap(reference_.of.at(other), tested_.of.at(x)), other);
+      ranked.emplace_back(statistics_gap(reference_.of.at(other), tested_.of.at(x)), other);
     }
     std::ranges::stable_sort(ranked, {}, &std::pair<double, Value>::first);
     for (size_t i = 0; i < ranked.size(); ++i) {
@@ -153,7 +153,7 @@ class Matcher {
         const TensorSummary& ours = tested_.of.at(x);
         const TensorSummary& theirs = reference_.of.at(other);
         if (ours.count != theirs.count || tested_.depths[x] != reference_.depths[other]) continue;
-        consider({other, x, possible_layouts(theirs.shape, ours.shape).front(), 1, 1 + outline_gap(theirs, ours)},
+        consider({other, x, possible_layouts(theirs.shape, ours.shape).front(), 1, 1 + statistics_gap(theirs, ours)},
                  list);
       }
     }
@@ -163,7 +163,7 @@ class Matcher {
              tested_.depths[each.tested] != reference_.depths[each.reference];
     });
     for (Candidate& each : list) {
-      each.cost -= std::max(each.error - 1, 0.0);  // unlike is unlike
+      each.cost -= std::max(each.error - 1, 0.0);  // errors above 1 are all equally bad
       if (share_name(each.reference, each.tested)) each.cost *= 0.25;
       if (share_layer(each.reference, each.tested)) each.cost *= 0.8;
     }

@@ -99,7 +99,7 @@ TensorSummary::TensorSummary(const Tensor& tensor) : shape(tensor.shape()), coun
   }
 }
 
-double outline_gap(const TensorSummary& a, const TensorSummary& b) {
+double statistics_gap(const TensorSummary& a, const TensorSummary& b) {
   const double moments = std::abs(a.mean - b.mean) + std::abs(a.mean_magnitude - b.mean_magnitude) +
                          std::abs(a.root_mean_square - b.root_mean_square);
   const double extremes = std::abs(a.lowest - b.lowest) + std::abs(a.highest - b.highest);

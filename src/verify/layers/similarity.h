@@ -11,7 +11,7 @@ struct Gap {
 };
 
 // The largest difference of the real values as a share of the largest expected one, or `by_norm` the same in
-// root mean squares. One step of a quantized tensor is free. `floor` is added to the expected size, so that what
+// root mean squares. One step of a quantized tensor counts as none. `floor` is added to the expected size, so that what
 // cancels to nearly zero is not held to its own rounding errors.
 Gap gap_between(const Tensor& expected, const Tensor& got, bool by_norm, double floor);
 
@@ -27,7 +27,7 @@ struct Relayout {
   Tensor apply(const Tensor& tensor) const;  // one of another size comes back as it is
 };
 
-// Enough of a tensor to know it again in any layout.
+// Statistics and samples of a tensor: enough to recognise it in any layout.
 struct TensorSummary {
   explicit TensorSummary(const Tensor& tensor);
 
@@ -40,11 +40,11 @@ struct TensorSummary {
   bool is_uniform() const { return lowest == highest; }
 };
 
-double outline_gap(const TensorSummary& a, const TensorSummary& b);  // from what no reordering changes
+double statistics_gap(const TensorSummary& a, const TensorSummary& b);  // whatever their layouts
 
 std::vector<Relayout> possible_layouts(const Ints& from, const Ints& to);  // the likeliest first
 
-// The layout in which `real`, a float32 tensor, best agrees with the sketch's samples, and their relative error.
+// The layout in which `real`, a float32 tensor, best agrees with the summary's samples, and their relative error.
 std::pair<Relayout, double> best_layout(const TensorSummary& summary, const Tensor& real);
 
 }  // namespace opfit
