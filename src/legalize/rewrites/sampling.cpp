@@ -146,7 +146,7 @@ Value box_samples(Builder& b, PoolFn fn, const Images& images, Value image, cons
   const Values corners = sample_corners(
       b, images, image,
       {box_taps(b, spans[0], down, images.sizes[0], 2), box_taps(b, spans[1], across, images.sizes[1], 1)});
-  // In its max mode ONNX takes the largest weighted corner, not the largest sample.
+  // The max mode takes the largest weighted corner, not the largest sample.
   return combine_all(b, fn == PoolFn::max ? BinaryFn::max : BinaryFn::add, corners);
 }
 
