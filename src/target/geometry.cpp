@@ -178,6 +178,7 @@ Ints reduced_axes(const Node& n) {
   const Value x = operand(n, "input");
   Ints axes = constant_integers(operand(n, operand(n, "axes") ? "axes" : "axis"));
   if (!x) return {};
+  if (axes.empty()) axes = n.attributes.integers("axes", n.attributes.integers("axis", {}));
   for (int64_t& axis : axes) axis -= axis >= 0 ? x.rank() : 0;
   std::erase_if(axes, [&](int64_t axis) { return axis < -x.rank() || axis >= 0; });
   std::sort(axes.begin(), axes.end());

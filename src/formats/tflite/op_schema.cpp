@@ -65,7 +65,7 @@ WindowAttributes window_of(const Node& n) {
 bool is_depthwise(const Node& n) { return n.type == "DEPTHWISE_CONV_2D"; }
 
 double output_channels_of(const Node& n, const Numbers& filter) {
-  return is_depthwise(n) ? filter.back() : filter.front();
+  return is_depthwise(n) || n.type == "CONV_3D" ? filter.back() : filter.front();
 }
 
 // How far a transposed convolution's height and width are from those that its stride and padding imply.

@@ -102,3 +102,14 @@ def test_a_limit_applies_where_the_file_does_not_give_the_shape(tmp_path):
 def test_only_an_op_with_a_window_has_a_kernel(tmp_path):
     (tmp_path / "npu.yaml").write_text("version: 2\nformat: onnx\nops: {Relu: {kernel_h: 1}}")
     assert '"kernel_h" is not an attribute' in opfit("targets", tmp_path / "npu.yaml", status=2).stderr
+
+
+@pytest.mark.parametrize(("format_name", "op"), [("onnx", "ReduceMean"), ("tflite", "MEAN")])
+def test_reduced_axes_may_be_an_attribute(tmp_path, format_name, op):
+    path = model(tmp_path, format_name, "ReduceMean", [2, 3, 5], [2, 1, 1], axes=[1, 2])
+    assert found(path, format_name, op, "reduced_elements: -1") == {"reduced_elements": 15}
+
+
+def test_the_fan_in_of_a_3d_convolution(tmp_path):
+    path = model(tmp_path, "tflite", "Conv", [1, 3, 6, 6, 6], [1, 7, 5, 5, 5], [7, 3, 2, 2, 2])
+    assert found(path, "tflite", "CONV_3D", "fan_in: -1") == {"fan_in": 24}
