@@ -96,6 +96,8 @@ class OnnxRuntime(Runtime):
         options = ort.SessionOptions()
         options.log_severity_level = 4
         options.add_session_config_entry("session.x64quantprecision", "1")  # int8 would saturate without VNNI
+        if __name__ != "__main__":  # in a program with other threads, such as eval, idle ones must not hold a core
+            options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         if reference:
             options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
         try:

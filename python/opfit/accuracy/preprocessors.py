@@ -159,7 +159,8 @@ def normalization(data: Array, frame: Frame, mean: Any = None, std: Any = None) 
         raise EvalError(f"mean and std need one number, or one for each of {data.shape[-1]} channels, and std no 0")
     frame.normalized = True
     centred = np.asarray(data - np.array(shift))
-    return np.divide(centred, divisor, out=centred)
+    centred /= divisor
+    return centred
 
 
 def _colored(data: Array) -> Array:
