@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "formats/common/lowering_helpers.h"
 #include "formats/onnx/elements.h"
 #include "formats/onnx/gaps.h"
@@ -89,7 +91,8 @@ Value integer_product(Lowering& b, std::string_view type, Value x, Value weights
   Value stored = weights.producer()->input(0);
   Quantization q = stored.quantization();
   if (!stored.is_constant() || (stored.dtype() != DType::int8 && stored.dtype() != DType::uint8) ||
-      (q.is_per_axis() && q.axis != weight_axis) || q.zero_points != Ints(q.zero_points.size(), q.zero_points[0])) {
+      (q.is_per_axis() && q.axis != weight_axis) ||
+      std::ranges::count(q.zero_points, q.zero_points[0]) != std::ssize(q.zero_points)) {
     return {};
   }
   if (type == "ConvInteger" && stored.dtype() == DType::int8 && b.options().has_gap(gap::kSignedConvInteger)) {

@@ -75,7 +75,7 @@ Outcome lower_conv_transpose(Lowering& b, const ConvTranspose& op, const Node& n
   }
   if (const auto pads = fixed_pads(window)) {
     attributes.set(*pads);
-    if (added != Ints(added.size(), 0)) attributes.set({"output_padding", added});
+    if (std::ranges::count(added, 0) != std::ssize(added)) attributes.set({"output_padding", added});
     return compute(b, "ConvTranspose", n.inputs, n.output().type(), attributes);
   }
 

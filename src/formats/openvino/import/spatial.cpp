@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "formats/common/windows.h"
 #include "formats/openvino/import/converters.h"
 #include "formats/openvino/infinity.h"
@@ -159,7 +161,7 @@ Outcome import_adaptive_pool(Builder& b, const Node& n) {
   const Ints counts = fixed_ints(n.input(1));
   const ReduceFn fn = kFn == PoolFn::max ? ReduceFn::max : ReduceFn::mean;
   require(counts.size() == sizes.size(), "the output size {} does not suit {}", counts, x.shape());
-  if (counts == Ints(counts.size(), 1)) return b.reduce(fn, x, axis_range(2, x.rank()));
+  if (std::ranges::count(counts, 1) == std::ssize(counts)) return b.reduce(fn, x, axis_range(2, x.rank()));
 
   Pool even{kFn, Ints(counts.size(), 1), Window::unit(x.rank() - 2)};
   for (int i = 0; i < std::ssize(counts); ++i) {
