@@ -10,14 +10,18 @@
 namespace opfit {
 namespace {
 
-// False where the target takes all that its format's exporter can make, so that no node needs a legality check.
+// Whether nodes need a legality check. It also turns on the rewrites that are only for targets.
 bool has_limits(const Profile& target, const CompileOptions& options) {
   const bool only_lists_ops =
       target.every_op.empty() && std::ranges::all_of(target.ops, [](const auto& op) { return op.second.empty(); });
   if (!only_lists_ops) return true;
   if (!options.is_target_chosen || (target.ops.empty() && target.takes_other_ops)) return false;
+  // Where scales are part of the types, a legality check also costs copies of shared weights (derive_weight_copies).
+  // Naming the plain profile should not. One that merely lists the same ops may be for an accelerator that needs them.
   const Profile& plain = plain_profile(target.format);
-  return !std::ranges::equal(std::views::keys(target.ops), std::views::keys(plain.ops));
+  const bool is_plain =
+      target.name == plain.name && std::ranges::equal(std::views::keys(target.ops), std::views::keys(plain.ops));
+  return !is_plain || !format_of(target.format).quantizes_in_types;
 }
 
 HalfWeights half_weights_for(const Model& imported, QuantizeMode mode) {

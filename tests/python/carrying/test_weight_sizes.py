@@ -178,3 +178,12 @@ def test_four_bit_weights_stay_packed_in_onnx(tmp_path, layer):
     result = convert(source, tmp_path / "out.onnx")
     assert stored_bytes(result) < 1.1 * stored_bytes(source)
     vendors.assert_close(vendors.run(result, [noise(3, 256)]), vendors.run(source, [noise(3, 256)]))
+
+
+def test_only_the_plain_tflite_target_transposes_shared_weights_as_it_runs(tmp_path):
+    text, weights, _ = SHARED["transposed_by_gemm"]
+    source = save(tmp_path / "source.onnx", text, **weights)
+    profile = tmp_path / "npu.yaml"
+    profile.write_text("version: 1\nextends: tflite\n")
+    assert stored_bytes(convert(source, tmp_path / "plain.tflite", "--target", "tflite")) < 1.1 * SQUARE.nbytes
+    assert stored_bytes(convert(source, tmp_path / "npu.tflite", "--target", profile)) > 2 * SQUARE.nbytes
