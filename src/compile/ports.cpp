@@ -17,7 +17,8 @@ size_t PortLookup::input(const std::string& name) const {
 
 const PortLayout* PortLookup::layout(const std::string& port) const {
   for (const PortLayout& each : edits_.layouts) {
-    if (port == (each.port.empty() ? graph_.inputs()[input({})].name : each.port)) return &each;
+    const bool is_output = std::ranges::count(graph_.outputs(), each.port, &Port::name) > 0;
+    if (port == (is_output ? each.port : graph_.inputs()[input(each.port)].name)) return &each;
   }
   return nullptr;
 }

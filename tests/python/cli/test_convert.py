@@ -81,6 +81,16 @@ def test_cuts_around_and_keeps_unknown_ops(tmp_path):
     assert tail["verification"]["match"] and tail["result"]["ops"] == {"NEG": 1}
 
 
+@pytest.mark.parametrize("name", ["a", "y_layer"])
+def test_a_layout_may_name_a_cuts_input_by_its_layer(tmp_path, name):
+    shape = ["steps", "n", 3]
+    nodes = [node("Relu", "x", "a"), node("Neg", "a", "y")]
+    source = save(tmp_path / "m.onnx", nodes, [port("x", shape)], [port("y", shape)])
+    flags = ["--start-at", "y_layer", "--layout", f"{name}=snc", "--batch", 4, "--no-verify"]
+    result = opfit_json("convert", source, "-o", tmp_path / "out.onnx", *flags)["result"]
+    assert result["inputs"][0]["shape"] == [-1, 4, 3]
+
+
 def test_changes_of_precision_and_of_boundary_type(tmp_path):
     half = opfit_json("convert", convnet(tmp_path / "m.onnx"), "-o", tmp_path / "half.xml", "--quantize", "fp16")
     assert half["verification"]["match"] and 0 < half["loss"]["outputs"][0]["error"] < 1e-2
