@@ -1,8 +1,10 @@
 #include "opfit/compare.h"
 
+#include "advice/remedies.h"
 #include "api/arguments.h"
-#include "api/avoid.h"
 #include "api/errors.h"
+#include "api/parse_options.h"
+#include "api/request.h"
 #include "formats/formats.h"
 #include "scaling/stated_preparation.h"
 #include "verify/comparer.h"
@@ -35,6 +37,18 @@ std::vector<FixedShape> shapes_for(const ModelUnderTest& reference, const ModelU
   return shapes;
 }
 
+// The command that rewrites the model without the op or layer that its runtime gets wrong; empty if there is none.
+Strings command_that_repairs(const BadLayer& bad, const CompareOptions& options, const Format& format) {
+  if (!format.exporter) return {};
+  const ConvertOptions flags{
+      .model = options.reference,
+      .output = Path(options.reference).stem().string() + "_fixed" + std::string(format.extension),
+      .edit = {.shapes = options.shapes}};
+  const Model source = read_model(flags.model);
+  const Request request = parse_request(flags, parse_target(flags), source);
+  return command_that_avoids(bad, {source, request.target, request.command_for}, request.options);
+}
+
 }  // namespace
 
 Comparison compare(const CompareOptions& options) try {
@@ -59,12 +73,8 @@ Comparison compare(const CompareOptions& options) try {
   Comparison comparison = comparer.compare();
   comparison.inputs.insert(comparison.inputs.begin(), stated.notes.begin(), stated.notes.end());
   comparer.diagnose(comparison);
-  if (!other && comparison.first_bad && format_of(tested.format()).exporter) {
-    const Path model = options.reference;
-    const std::string output = model.stem().string() + "_fixed" + std::string(format_of(tested.format()).extension);
-    suggest_avoiding(*comparison.first_bad,
-                     {.model = options.reference, .output = output, .edit = {.shapes = options.shapes}});
-  }
+  if (!other && comparison.first_bad)
+    comparison.first_bad->avoid = command_that_repairs(*comparison.first_bad, options, format_of(tested.format()));
   compare_further_entry_points(reference, tested, options.verify, false, comparison);
   if (!other && comparer.ran_both_on_one_runtime()) {
     comparison.conclusive = false;

@@ -204,7 +204,8 @@ Quantized quantize(Model& model, const QuantizeInputs& inputs) {
   } else {
     result = calibrate_and_quantize(model, scheme, inputs);
   }
-  if (is_sparse) result.warnings.emplace_back("sparse convolutions are not quantized; they stay float32");
+  if (is_sparse)
+    result.warnings.emplace(result.warnings.begin(), "sparse convolutions are not quantized; they stay float32");
   return result;
 }
 

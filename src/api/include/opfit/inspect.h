@@ -6,7 +6,7 @@ namespace opfit {
 
 struct InspectOptions {
   std::string model;
-  std::string graph;  // also list every node: "file" as read, "core" as raised, "simplified" after the passes
+  std::string graph;  // also list every node: "file" as read, "core" as imported, "simplified" after the passes
 };
 
 struct InspectResult {
