@@ -35,12 +35,12 @@ const Format& advised_format() {
             advised_format().importer->export_advice(model));
 }
 
-[[noreturn]] void pytorch(const Path& path) { needs_export(path, "a PyTorch model", {Kind::pytorch, path}); }
-
-[[noreturn]] void keras(const Path& path) { needs_export(path, "a Keras model", {Kind::keras, path}); }
-
-[[noreturn]] void saved_model(const Path& path, const Path& folder) {
-  needs_export(path, "a TensorFlow SavedModel", {Kind::saved_model, folder});
+[[noreturn]] void pickled_checkpoint(const Path& path) {
+  bad_input(
+      "{} is a PyTorch checkpoint or a TorchScript file. It holds a pickle, which can run code, so opfit does not load "
+      "it\n\n  Export the model, in Python and with it loaded:\n"
+      "    torch.export.save(torch.export.export(model.eval(), (example_input,)), \"model.pt2\")",
+      path.string());
 }
 
 [[noreturn]] void checkpoint(const Path& path, const Path& graph_file) {
@@ -55,7 +55,8 @@ bool has_model_extension(const Path& path) {
 }
 
 [[noreturn]] void reject_folder(const Path& path) {
-  if (is_present(path / "saved_model.pb")) saved_model(path, path);
+  if (is_present(path / "saved_model.pb"))
+    bad_input("{} is not a SavedModel: its saved_model.pb is empty or damaged", path.string());
   std::vector<std::string> models;
   std::error_code ignored;
   for (const auto& entry : std::filesystem::directory_iterator(path, ignored)) {
@@ -74,8 +75,7 @@ void reject_zip(const MappedFile& file) {
   // The names of an archive's members are at its end.
   const std::string_view text = file.text();
   const std::string_view names = text.substr(text.size() - std::min<size_t>(text.size(), 1 << 20));
-  if (contains(names, "data.pkl") || contains(names, "/models/model.json")) pytorch(file.path());
-  if (contains(names, "model.weights.h5")) keras(file.path());
+  if (contains(names, "data.pkl")) pickled_checkpoint(file.path());
   if (contains(names, ".npy")) bad_input("{} holds NumPy arrays, not a model; --data takes it", file.path().string());
   bad_input("{} is a zip archive; unpack it and name the model inside", file.path().string());
 }
@@ -112,10 +112,6 @@ void reject_foreign_path(const Path& path) {
     const Path prefix = is_part ? Path(path).replace_extension() : path;
     checkpoint(path, prefix.string() + ".meta");
   }
-  if (!is_present(path)) return;
-  if (path.filename() == "saved_model.pb") {
-    saved_model(path, path.has_parent_path() ? path.parent_path() : ".");
-  }
 }
 
 void reject_foreign_file(const MappedFile& file) {
@@ -133,8 +129,7 @@ void reject_foreign_file(const MappedFile& file) {
               advised_format().dialect);
   }
   if (text.starts_with("PK\x03\x04")) reject_zip(file);
-  if (text.starts_with("\x89HDF")) keras(path);
-  if (text.size() > 2 && text[0] == '\x80' && text[1] >= 2 && text[1] <= 5) pytorch(path);  // a pickle
+  if (text.size() > 2 && text[0] == '\x80' && text[1] >= 2 && text[1] <= 5) pickled_checkpoint(path);
   if (text.size() > 10 && text.substr(4, 6) == "\0\0\0\0{\""sv) {
     needs_export(path, "a safetensors file, which holds weights but no graph",
                  {Kind::hugging_face, path.parent_path()});
@@ -145,8 +140,11 @@ void reject_foreign_file(const MappedFile& file) {
     bad_input("{} is an HTML page, not a model; download the file itself (the \"raw\" or \"download\" link)",
               path.string());
   }
-  if (start.starts_with("node {") || (text[0] == '\n' && contains(text.substr(0, 1 << 16), "\x05\x64type"))) {
-    needs_export(path, "a frozen TensorFlow graph", {Kind::frozen_graph, path});
+  if (start.starts_with("node {")) {
+    bad_input(
+        "{} is a TensorFlow graph in text form; give the binary one, which tf.io.write_graph(..., as_text=False) "
+        "writes",
+        path.string());
   }
   if (start.starts_with("{\"") || start.starts_with("{\n") || start.starts_with("{\r")) {
     bad_input("{} is a JSON file, not an {} model", path.string(), read_format_names("or"));

@@ -136,6 +136,10 @@ Model read_model(const Path& path) {
     return format->importer->read(MappedFile(path / format->main_file));
   reject_foreign_path(path);
   const MappedFile file(path);
+  const auto is_its_main_file = [&](const Format& format) {
+    return is_read(format) && format.is_folder() && path.filename() == format.main_file;
+  };
+  if (const Format* format = find_format(is_its_main_file)) return format->importer->read(file);
   return importer_for(file).read(file);
 }
 

@@ -20,12 +20,6 @@ constexpr int kMostLimits = 200'000;  // YAML's aliases can make a short file ve
 
 const std::initializer_list<std::string_view> kTests{"min", "max", "one_of", "none_of", "multiple_of", "same_as"};
 
-Strings format_ids() {
-  Strings ids;
-  for (const Format* format : formats()) ids.emplace_back(format->dialect.id);
-  return ids;
-}
-
 // The value under a key in any letter case.
 YAML::Node setting(const YAML::Node& map, std::string_view key) {
   for (const auto& entry : map) {
@@ -90,7 +84,10 @@ class Reader {
     fail(node, fmt::format("\"{}\" is not one of {}", node.Scalar(), join(Strings(words.begin(), words.end()), ", ")));
   }
 
-  Dialect dialect(const YAML::Node& node) const { return formats()[choice(node, format_ids())]->dialect; }
+  Dialect dialect(const YAML::Node& node) const {
+    const Strings ids = written_format_ids();
+    return format_with_id(ids[choice(node, ids)])->dialect;
+  }
 
   bool flag(const YAML::Node& node) const { return choice(node, {"false", "true", "no", "yes"}) % 2 == 1; }
 

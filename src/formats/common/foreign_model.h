@@ -6,7 +6,7 @@ namespace opfit {
 
 // A model of a training framework, which its owner must export before opfit can read it.
 struct ForeignModel {
-  enum class Kind : uint8_t { pytorch, keras, hugging_face, saved_model, checkpoint, frozen_graph };
+  enum class Kind : uint8_t { hugging_face, checkpoint };
 
   Kind kind;
   Path location;  // what an exporting tool must be given: a file or a folder

@@ -22,15 +22,12 @@ FOREIGN = {
     "page.tflite": (b"\n\n<!DOCTYPE html><html></html>", "HTML page"),
     "packed.onnx": (gzip.compress(b"model"), "gzip archive"),
     "packed.zip": (archive("model.onnx"), "zip archive"),
-    "new.pt": (archive("archive/data.pkl"), "torch.onnx.export"),
+    "new.pt": (archive("archive/data.pkl"), "torch.export.save"),
     "old.pth": (pickle.dumps(1, protocol=2), "PyTorch"),
     "model.safetensors": (b'\x08\0\0\0\0\0\0\0{"a":{}}', "optimum-cli"),
-    "model.keras": (archive("model.weights.h5"), "Keras"),
-    "model.h5": (b"\x89HDF\r\n\x1a\n", "Keras"),
-    "frozen.pb": (b"\n\x1b\n\x01x\x12\x0bPlaceholder*\x0b\n\x05dtype", "--graphdef"),
-    "saved_model.pb": (b"\x08\x01\x12", "--saved-model"),
+    "graph.pbtxt": (b'node {\n  name: "x"', "text form"),
     "model.ckpt.index": (b"\0", "--checkpoint"),
-    "notes.md": (b"hello", "not an ONNX, TFLite or OpenVINO IR model"),
+    "notes.md": (b"hello", "not an ONNX, TFLite"),
 }
 
 

@@ -29,6 +29,8 @@ NAMES = re.compile(
     ),
     re.IGNORECASE,
 )
+# These name a command, a way of resizing and where pictures' scalings come from.
+OTHER_MEANINGS = re.compile("tflite_?convert|pytorch_half_pixel|torchvision|most of TensorFlow", re.IGNORECASE)
 TOKENS = re.compile(
     r"""
     (?P<comment> //[^\n]* | /\*.*?\*/ )
@@ -45,7 +47,9 @@ def names_in(code, has_help=False):
     return [
         token[0]
         for token in TOKENS.finditer(code)
-        if not token["comment"] and not (has_help and token["text"] and " " in token[0]) and NAMES.search(token[0])
+        if not token["comment"]
+        and not (has_help and token["text"] and " " in token[0])
+        and NAMES.search(OTHER_MEANINGS.sub("", token[0]))
     ]
 
 
@@ -54,8 +58,10 @@ def may_name_formats(path):
         return True
     if path.parent == RUNTIME_REGISTRY.parent and path.stem.replace("_", "-") in RUNTIMES:
         return True
-    # The commands ovc and mo stand in for OpenVINO's own tools.
-    return "ovc" in path.relative_to(SRC).with_suffix("").parts
+    if path == SRC / "formats/foreign.cpp":  # it says what a file is that no format reads
+        return True
+    # The commands ovc, mo and tflite_convert stand in for the vendors' own tools.
+    return not {"ovc", "tflite_convert"}.isdisjoint(path.relative_to(SRC).with_suffix("").parts)
 
 
 def test_the_names_come_from_the_registries():

@@ -43,6 +43,7 @@ CompileOptions calibrated_in_memory() {
 TEST(Compile, LowersAModelInMemoryToEachFormat) {
   const Tensors inputs{sample(0)};
   for (const Format* format : formats()) {
+    if (format->exporter == nullptr) continue;
     const Compiled compiled = compile(dense_layer(), plain_profile(format->dialect), {});
     for (const Node* node : compiled.model.graph.nodes()) EXPECT_EQ(node->dialect, format->dialect);
     EXPECT_FALSE(compiled.lossy);
