@@ -10,7 +10,8 @@ if(NOT CMAKE_BUILD_TYPE MATCHES "Rel")
   set_source_files_properties(engine/simd.cpp PROPERTIES COMPILE_OPTIONS -O1 SKIP_PRECOMPILE_HEADERS ON)
 endif()
 
-opfit_library(formats/common USES opfit_ops PkgConfig::YAML $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
+opfit_library(formats/common USES opfit_ops PkgConfig::YAML PkgConfig::ZIP
+                             $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 
 # Each folder of formats/ that has a format.cpp is a format.
 opfit_library(formats FLAT USES opfit_formats_common)
