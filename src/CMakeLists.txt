@@ -23,6 +23,7 @@ foreach(definition IN LISTS definitions)
 endforeach()
 target_link_libraries(opfit_formats_tflite PUBLIC PkgConfig::FLATBUFFERS PkgConfig::ZIP)
 target_link_libraries(opfit_formats_openvino PUBLIC pugixml::pugixml)
+target_link_libraries(opfit_formats_tensorflow PUBLIC PkgConfig::SNAPPY)
 
 opfit_library(passes USES opfit_engine)
 

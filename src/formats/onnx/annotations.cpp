@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <protozero/pbf_writer.hpp>
 
+#include "formats/common/wire_reader.h"
 #include "formats/onnx/defaults.h"
 #include "formats/onnx/fields.h"
-#include "formats/onnx/wire_reader.h"
 
 namespace opfit::onnx {
 namespace {

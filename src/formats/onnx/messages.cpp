@@ -2,9 +2,9 @@
 
 #include <cstring>
 
+#include "formats/common/wire_reader.h"
 #include "formats/onnx/elements.h"
 #include "formats/onnx/fields.h"
-#include "formats/onnx/wire_reader.h"
 #include "support/error.h"
 #include "support/limits.h"
 

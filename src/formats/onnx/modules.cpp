@@ -1,6 +1,6 @@
 #include "formats/onnx/modules.h"
 
-#include "formats/onnx/wire_reader.h"
+#include "formats/common/wire_reader.h"
 #include "support/words.h"
 
 namespace opfit::onnx {

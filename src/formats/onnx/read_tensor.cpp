@@ -6,9 +6,9 @@
 #include <protozero/pbf_writer.hpp>
 
 #include "formats/common/nibbles.h"
+#include "formats/common/wire_reader.h"
 #include "formats/onnx/elements.h"
 #include "formats/onnx/fields.h"
-#include "formats/onnx/wire_reader.h"
 #include "support/error.h"
 #include "support/limits.h"
 

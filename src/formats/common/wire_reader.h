@@ -4,7 +4,7 @@
 
 #include "graph/attributes.h"
 
-namespace opfit::onnx {
+namespace opfit {
 
 // Iterates over the fields of one protobuf message. Each getter checks the wire type, which protozero only asserts. A
 // field that is not read is skipped. A damaged message throws a Refusal or a protozero::exception.
@@ -31,8 +31,8 @@ class WireReader {
   bool pending_ = false;
 };
 
-std::pair<std::string, std::string> read_entry(std::string_view message);  // a key and its value
+std::pair<std::string, std::string> read_entry(std::string_view message);  // of a map: a key and its value
 
 inline Bytes bytes_of(std::string_view text) { return std::as_bytes(std::span(text)); }
 
-}  // namespace opfit::onnx
+}  // namespace opfit

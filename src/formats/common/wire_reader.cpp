@@ -1,9 +1,8 @@
-#include "formats/onnx/wire_reader.h"
+#include "formats/common/wire_reader.h"
 
-#include "formats/onnx/fields.h"
 #include "support/error.h"
 
-namespace opfit::onnx {
+namespace opfit {
 
 using Wire = protozero::pbf_wire_type;
 
@@ -59,10 +58,10 @@ void WireReader::append_fixed(std::string& raw) {
 std::pair<std::string, std::string> read_entry(std::string_view message) {
   std::pair<std::string, std::string> entry;
   for (WireReader in(message); in.next();) {
-    if (in.field() == EntryField::key) entry.first = in.text();
-    if (in.field() == EntryField::value) entry.second = in.text();
+    if (in.field() == 1) entry.first = in.text();
+    if (in.field() == 2) entry.second = in.text();
   }
   return entry;
 }
 
-}  // namespace opfit::onnx
+}  // namespace opfit
