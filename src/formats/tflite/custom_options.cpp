@@ -2,6 +2,7 @@
 
 #include <flatbuffers/flexbuffers.h>
 
+#include "formats/common/ssd_postprocess.h"
 #include "formats/tflite/extras.h"
 
 namespace opfit::tflite {

@@ -4,8 +4,6 @@
 
 namespace opfit::tflite {
 
-constexpr int64_t kDetectionsPerClass = 100;  // TFLite_Detection_PostProcess's default
-
 // The numbers and flags among a custom op's options; none where those are not a FlexBuffers map.
 Attributes custom_options(const Node& node);
 

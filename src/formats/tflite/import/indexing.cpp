@@ -1,6 +1,5 @@
-#include <limits>
-
 #include "formats/common/arrays.h"
+#include "formats/common/scatters.h"
 #include "formats/tflite/import/operands.h"
 #include "support/lists.h"
 
@@ -36,42 +35,23 @@ Outcome import_embedding_lookup(Builder& b, const Node& n) {
 }
 
 Outcome import_scatter_nd(Builder& b, const Node& n) {
-  const Value updates = reinterpreted(b, n.input(1), {});
-  const DType dtype = updates.dtype() == DType::boolean ? DType::int32 : updates.dtype();
-  const Value zeros = b.full(b.to_dims(n.input(2), true), 0, dtype);
-  return b.cast(b.add(ScatterND{Combine::add}, {zeros, indices_of(b, n, 0), b.cast(updates, dtype)}), updates.dtype());
+  const Shape shape = b.to_dims(n.input(2), true);
+  return scatter_into_zeros(b, shape, indices_of(b, n, 0), reinterpreted(b, n.input(1), {}));
 }
 
 Outcome import_sparse_to_dense(Builder& b, const Node& n) {
-  const Value given = indices_of(b, n, 0);
-  const Value indices = given.rank() == 2 ? given : b.reshape(given, {-1, 1});
-  const Value background = b.broadcast_to(b.reshape(stored_input(b, n, 3), {}), b.to_dims(n.input(1), true));
-  return b.add(ScatterND{}, {background, indices, b.broadcast_to(stored_input(b, n, 2), {indices.dim(0)})});
-}
-
-Value segments(Builder& b, Value x, Value ids, Dim count, Combine combine, double start) {
-  require(ids.rank() <= x.rank(), "its segment ids have a higher rank than its data");
-  Shape shape(x.shape().begin() + ids.rank(), x.shape().end());
-  shape.insert(shape.begin(), count);
-  return b.add(ScatterND{combine}, {b.full(shape, start, x.dtype()), b.unsqueeze(ids, {-1}), x});
+  const Shape shape = b.to_dims(n.input(1), true);
+  return sparse_to_dense(b, shape, indices_of(b, n, 0), stored_input(b, n, 2), stored_input(b, n, 3));
 }
 
 Outcome import_segment_sum(Builder& b, const Node& n) {
-  const Value ids = indices_of(b, n, 1);
-  const Dim count = checked_at(b.to_dims(b.reduce(ReduceFn::max, ids, {0}), true), 0, "its segment ids") + 1;
-  return segments(b, n.input(0), ids, count, Combine::add, 0);
+  return sorted_segment_sums(b, n.input(0), indices_of(b, n, 1));
 }
 
-// The op ignores negative ids. Here they go to an extra first segment, which is then sliced off.
 template <Combine How>
 Outcome import_unsorted_segments(Builder& b, const Node& n) {
-  const Value x = n.input(0);
-  const double largest = x.is_float() ? std::numeric_limits<float>::max() : static_cast<double>(highest(x.dtype()));
-  const double smallest = x.is_float() ? -largest : static_cast<double>(lowest(x.dtype()));
-  const double start = How == Combine::add ? 0 : How == Combine::mul ? 1 : How == Combine::min ? largest : smallest;
   const Dim count = checked_at(b.to_dims(n.input(2), true), 0, "its number of segments");
-  const Value ids = b.maximum(b.plus(indices_of(b, n, 1), 1.0), 0.0);
-  return b.slice(segments(b, x, ids, count + 1, How, start), 0, 1, count);
+  return unsorted_segments(b, n.input(0), indices_of(b, n, 1), count, How);
 }
 
 Outcome import_one_hot(Builder& b, const Node& n) {
@@ -84,23 +64,10 @@ Outcome import_where(Builder& b, const Node& n) {
   return b.transpose(b.add(NonZero{}, b.cast(reinterpreted(b, n.input(0), {}), DType::boolean)), {1, 0});
 }
 
-Value on_diagonal(Builder& b, Dim rows, Dim columns) {
-  return b.equal(b.unsqueeze(b.iota(rows, DType::int32), {1}), b.iota(columns, DType::int32));
-}
-
-Outcome import_matrix_diag(Builder& b, const Node& n) {
-  const Value x = reinterpreted(b, n.input(0), {});
-  return b.select(on_diagonal(b, x.dim(-1), x.dim(-1)), b.unsqueeze(x, {-1}), 0.0);
-}
+Outcome import_matrix_diag(Builder& b, const Node& n) { return diagonal_matrices(b, reinterpreted(b, n.input(0), {})); }
 
 Outcome import_matrix_set_diag(Builder& b, const Node& n) {
-  const Value x = stored_input(b, n, 0);
-  const Value diagonal = stored_input(b, n, 1);
-  require(diagonal.rank() > 0, "its diagonal is a scalar");
-  Shape missing(diagonal.rank(), 0);
-  missing.back() = x.dim(-2) - diagonal.dim(-1);
-  const Value for_each_row = b.pad(diagonal, Shape(diagonal.rank(), 0), missing);
-  return b.select(on_diagonal(b, x.dim(-2), x.dim(-1)), b.unsqueeze(for_each_row, {-1}), x);
+  return with_diagonal(b, stored_input(b, n, 0), stored_input(b, n, 1));
 }
 
 Outcome import_reverse_sequence(Builder& b, const Node& n) {

@@ -1,7 +1,7 @@
 #include <algorithm>
-#include <bit>
 
 #include "formats/common/arrays.h"
+#include "formats/common/masked_slice.h"
 #include "formats/tflite/import/operands.h"
 #include "support/lists.h"
 
@@ -15,14 +15,7 @@ Outcome import_reshape(Builder& b, const Node& n) {
     const Ints sizes = n.attributes.integers("new_shape", {});
     return b.reshape(x, sizes == Ints{0} ? Shape() : to_shape(sizes));  // old files write a scalar's shape as [0]
   }
-  Shape shape = b.to_dims(given);
-  const bool has_open_size = std::count(shape.begin(), shape.end(), Dim(-1)) > 0;
-  Dim others = 1;
-  for (const Dim size : shape) others = others * max(size, 1);
-  for (Dim& size : shape) {
-    if (!size.is_known() && !has_open_size) size = or_rest(size, floor_div(x.type().count(), others));
-  }
-  return b.reshape(x, shape);
+  return reshape_by(b, x, given);
 }
 
 Outcome import_squeeze(Builder& b, const Node& n) {
@@ -80,74 +73,26 @@ Outcome import_split(Builder& b, const Node& n) {
 }
 
 Outcome import_split_v(Builder& b, const Node& n) {
-  const Value x = n.input(0);
-  const int axis = axis_operand(n, 2, x.rank());
-  Shape sizes = b.to_dims(n.input(1));
-  Dim rest = x.dim(axis);
-  for (const Dim size : sizes) rest = rest - max(size, 0);
-  for (Dim& size : sizes) size = or_rest(size, rest);
-  return b.split(x, axis, sizes);
+  return split_by(b, n.input(0), axis_operand(n, 2, n.input(0).rank()), n.input(1));
 }
 
-Outcome import_slice(Builder& b, const Node& n) {
-  const Value x = n.input(0);
-  const Shape begins = b.to_dims(n.input(1), true);
-  const Shape sizes = b.to_dims(n.input(2));
-  Slice op;
-  for (int axis = 0; axis < x.rank(); ++axis) {
-    op.ranges.push_back(
-        {checked_at(begins, axis, "its begins"),
-         or_rest(checked_at(sizes, axis, "its sizes"), x.dim(axis) - checked_at(begins, axis, "its begins"))});
-  }
-  return b.add(op, x);
-}
+Outcome import_slice(Builder& b, const Node& n) { return slice_by(b, n.input(0), n.input(1), n.input(2)); }
 
 Outcome import_strided_slice(Builder& b, const Node& n) {
-  const Value x = n.input(0);
-  const Shape begins = b.to_dims(n.input(1));
-  const Shape ends = b.to_dims(n.input(2));
-  const Ints steps = constant_ints(n, 3);
-  if (steps.size() >= 32) return refuse("it has {} strides", steps.size());
-  const auto mask = [&](const char* name) {
-    return static_cast<uint32_t>(n.attributes.integer(name)) & ((1U << steps.size()) - 1);
-  };
-  const uint32_t ellipsis = mask("ellipsis_mask");
-  const uint32_t new_axes = mask("new_axis_mask") & ~ellipsis;
-  if (std::popcount(ellipsis) > 1) return refuse("it has more than one ellipsis");
-
-  Slice op;
-  Shape shape;
-  const auto keep_whole = [&](int64_t end) {
-    while (std::ssize(op.ranges) < end) {
-      shape.push_back(checked_at(x.shape(), op.ranges.size(), "its input's shape"));
-      op.ranges.push_back(Range::whole(shape.back()));
-    }
-  };
-  for (size_t i = 0; i < steps.size(); ++i) {
-    const uint32_t bit = 1U << i;
-    if ((ellipsis & bit) != 0) {
-      keep_whole(x.rank() - static_cast<int64_t>(steps.size() - i - 1) + std::popcount(new_axes >> i));
-    } else if ((new_axes & bit) != 0) {
-      shape.push_back(1);
-    } else {
-      const Dim size = checked_at(x.shape(), op.ranges.size(), "its input's shape");
-      const std::optional<Dim> begin =
-          (mask("begin_mask") & bit) != 0 ? std::nullopt : std::optional(checked_at(begins, i, "its begins"));
-      if ((mask("shrink_axis_mask") & bit) != 0) {
-        const Dim index = begin.value_or(steps[i] > 0 ? 0 : -1);
-        op.ranges.push_back({index + max(min(-index, 1), 0) * size, 1});
-        continue;
-      }
-      const Dim end = n.attributes.flag("offset")
-                          ? checked_at(begins, i, "its begins") + checked_at(ends, i, "its ends")
-                          : checked_at(ends, i, "its ends");
-      op.ranges.push_back(
-          Range::resolve(begin, (mask("end_mask") & bit) != 0 ? std::nullopt : std::optional(end), steps[i], size));
-      shape.push_back(op.ranges.back().count);
-    }
+  const Attributes& options = n.attributes;
+  MaskedSlice items{.begins = b.to_dims(n.input(1)),
+                    .ends = b.to_dims(n.input(2)),
+                    .steps = constant_ints(n, 3),
+                    .open_begins = options.integer("begin_mask"),
+                    .open_ends = options.integer("end_mask"),
+                    .ellipsis = options.integer("ellipsis_mask"),
+                    .new_axes = options.integer("new_axis_mask"),
+                    .dropped_axes = options.integer("shrink_axis_mask")};
+  if (options.flag("offset")) {
+    for (size_t i = 0; i < items.ends.size(); ++i)
+      items.ends[i] = items.ends[i] + checked_at(items.begins, i, "its begins");
   }
-  keep_whole(x.rank());
-  return b.reshape(b.add(op, x), shape);
+  return masked_slice(b, n.input(0), items);
 }
 
 Outcome import_pad(Builder& b, const Node& n) {
@@ -185,28 +130,10 @@ Outcome import_shape(Builder& b, const Node& n) { return b.dims(n.input(0).shape
 Outcome import_rank(Builder& b, const Node& n) { return b.dim(n.input(0).rank(), DType::int32); }
 
 Outcome import_broadcast_args(Builder& b, const Node& n) {
-  Shape longer = b.to_dims(n.input(0), true);
-  Shape shorter = b.to_dims(n.input(1), true);
-  if (longer.size() < shorter.size()) std::swap(longer, shorter);
-  for (size_t i = 0, at = longer.size() - shorter.size(); i < shorter.size(); ++i, ++at) {
-    longer[at] = broadcast(longer[at], shorter[i]);
-  }
-  return b.dims(longer, n.output().dtype());
+  return b.dims(broadcast_sizes(b, n.input(0), n.input(1)), n.output().dtype());
 }
 
-Outcome import_range(Builder& b, const Node& n) {
-  const Value start = b.reshape(n.input(0), {});
-  const Value limit = b.reshape(n.input(1), {});
-  const Value step = b.reshape(n.input(2), {});
-  Dim count;
-  if (start.is_float()) {
-    const Value steps = b.unary(UnaryFn::abs, b.divide(b.minus(limit, start), step));
-    count = b.to_dims(b.cast(b.unary(UnaryFn::ceil, steps), DType::int32), true).at(0);
-  } else {
-    count = max(-floor_div(single_dim(b, start) - single_dim(b, limit), single_dim(b, step)), 0);
-  }
-  return b.plus(b.times(b.cast(b.iota(count, DType::int32), start.dtype()), step), start);
-}
+Outcome import_range(Builder& b, const Node& n) { return numbers_between(b, n.input(0), n.input(1), n.input(2)); }
 
 }  // namespace
 

@@ -27,26 +27,6 @@ Value fused(Builder& b, const Node& n, Value x) {
   return activated(b, x, function);
 }
 
-Ints constant_ints(const Node& n, size_t index) { return n.input(index).constant().ints(); }
-
-int axis_operand(const Node& n, size_t index, int rank) {
-  const Ints axes = constant_ints(n, index);
-  require(axes.size() == 1, "it has {} axes, not one", axes.size());
-  return resolve_axis(axes[0], rank);
-}
-
-Dim single_dim(Builder& b, Value x) { return b.to_dims(b.reshape(x, {1})).at(0); }
-
-Dim or_rest(Dim size, Dim rest) { return size.low() >= 0 ? size : size + max(min(-size, 1), 0) * (rest + 1); }
-
-std::pair<Shape, Shape> paired_dims(Builder& b, Value pairs) {
-  require(pairs.rank() == 2 && pairs.dim(1) == 2, "its padding has the shape {}, not [N,2]", pairs.shape());
-  const Shape flat = b.to_dims(pairs, true);
-  std::pair<Shape, Shape> columns;
-  for (size_t i = 0; i < flat.size(); ++i) (i % 2 == 0 ? columns.first : columns.second).push_back(flat[i]);
-  return columns;
-}
-
 Value hybrid_weights(Builder& b, Value weights) {
   if (!weights.is_quantized()) return b.cast(weights, DType::float32);
   if (weights.dtype() != DType::uint8) return weights;

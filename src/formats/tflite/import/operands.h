@@ -1,5 +1,6 @@
 #pragma once
 
+#include "formats/common/size_operands.h"
 #include "formats/tflite/import/families.h"
 
 namespace opfit::tflite::importing {
@@ -13,14 +14,6 @@ Value stored_input(Builder& b, const Node& n, size_t index);
 
 Value activated(Builder& b, Value x, const std::string& function);  // the RELU variants and TANH
 Value fused(Builder& b, const Node& n, Value x);                    // applies the node's fused activation
-
-Ints constant_ints(const Node& n, size_t index);
-int axis_operand(const Node& n, size_t index, int rank);
-Dim single_dim(Builder& b, Value x);
-// Resolves a size that may be -1: `rest` if it is, and otherwise `size`. That may be decided only at run time.
-Dim or_rest(Dim size, Dim rest);
-// A [rank, 2] operand as its two columns.
-std::pair<Shape, Shape> paired_dims(Builder& b, Value pairs);
 
 // Weights as the hybrid kernels (float input, 8-bit weights) read them: signed, even where old files declare uint8.
 Value hybrid_weights(Builder& b, Value weights);

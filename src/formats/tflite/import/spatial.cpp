@@ -1,9 +1,6 @@
-#include <cmath>
-
 #include "formats/common/arrays.h"
-#include "formats/common/nearest.h"
+#include "formats/common/image_resize.h"
 #include "formats/tflite/import/operands.h"
-#include "formats/tflite/source_position.h"
 
 namespace opfit::tflite::importing {
 namespace {
@@ -25,29 +22,9 @@ Outcome import_l2_pool(Builder& b, const Node& n) {
   return fused(b, n, b.unary(UnaryFn::sqrt, pooled(b, n, PoolFn::average, b.times(n.input(0), n.input(0)))));
 }
 
-float nearest_cell(const Resize& op, int, float cell, float old_size, float new_size) {
-  const bool aligns = op.coordinates == Coordinates::align_corners;
-  const float centre = op.coordinates == Coordinates::tf_half_pixel_for_nn ? 0.5F : 0;
-  const float position = source_position(aligns, centre, cell, old_size, new_size);
-  return aligns ? std::round(position) : std::floor(position);
-}
-
-Resize resize_of(const Node& n, Sampling sampling, const Shape& sizes) {
-  const bool aligns = n.attributes.flag("align_corners");
-  const bool centres = n.attributes.flag("half_pixel_centers");
-  require(!aligns || !centres, "align_corners and half_pixel_centers are both set");
-  Resize op{.sizes = sizes, .sampling = sampling, .channels_last = true};
-  const Coordinates centred =
-      sampling == Sampling::nearest ? Coordinates::tf_half_pixel_for_nn : Coordinates::half_pixel;
-  op.coordinates = aligns ? Coordinates::align_corners : centres ? centred : Coordinates::asymmetric;
-  if (sampling == Sampling::nearest) op.rounding = aligns ? Rounding::round_prefer_ceil : Rounding::floor;
-  return op;
-}
-
 template <Sampling How>
 Outcome import_resize(Builder& b, const Node& n) {
-  return resize_as(b, resize_of(n, How, b.to_dims(n.input(1), true)), stored_input(b, n, 0), nearest_cell,
-                   Stepping::multiply);
+  return resize_image(b, image_resize(n.attributes, How, b.to_dims(n.input(1), true)), stored_input(b, n, 0));
 }
 
 template <class T>
@@ -126,9 +103,8 @@ bool resizes_by_gather(const Node& n) {
   return n.type == "RESIZE_NEAREST_NEIGHBOR" &&
          !attempt([&] {
             Builder scratch;
-            const Resize op = resize_of(n, Sampling::nearest, scratch.to_dims(n.input(1), true));
-            const bool is_same = reads_same_cells(op, n.input(0).shape(), nearest_cell, Stepping::multiply);
-            return is_same ? Outcome::no_match() : Outcome(Values{});
+            const Resize op = image_resize(n.attributes, Sampling::nearest, scratch.to_dims(n.input(1), true));
+            return needs_gathers(op, n.input(0).shape()) ? Outcome(Values{}) : Outcome::no_match();
           }).refused;
 }
 

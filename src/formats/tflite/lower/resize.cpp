@@ -3,8 +3,8 @@
 #include <cmath>
 #include <map>
 
+#include "formats/common/image_resize.h"
 #include "formats/tflite/lower/families.h"
-#include "formats/tflite/source_position.h"
 
 namespace opfit::tflite::patterns {
 namespace {
