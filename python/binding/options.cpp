@@ -48,6 +48,7 @@ void bind_options(nb::module_& module) {
       .def_rw("host", &VerifyOptions::host)
       .def_rw("every_layer", &VerifyOptions::every_layer);
   nb::class_<EditOptions>(module, "EditOptions")
+      .def_rw("signature", &EditOptions::signature)
       .def_rw("start_at", &EditOptions::start_at)
       .def_rw("stop_at", &EditOptions::stop_at)
       .def_rw("shapes", &EditOptions::shapes)

@@ -26,7 +26,7 @@ _HOST = _within("host", _fields("via", "timeout"))
 _VERIFY = _within("verify", _fields("on", "against", "tolerance", "samples", prepare="data.prepare") | _HOST)
 _EDIT = _within(
     "edit",
-    _fields("batch", "start_at", "stop_at", "channels_last", "reverse_channels", "io_type")
+    _fields("signature", "batch", "start_at", "stop_at", "channels_last", "reverse_channels", "io_type")
     | _fields(shape="shapes", freeze="frozen", layout="layouts", mean="means", scale="scales"),
 )
 _CALIBRATION = _within(

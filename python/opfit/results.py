@@ -61,6 +61,7 @@ class Comparison(Result):
 
     match: bool
     conclusive: bool
+    import_checked: bool
     outputs: list[Json]
     first_bad: Json | None
     failure: str | None

@@ -11,6 +11,8 @@ took its process down, "ended".
     load RUNTIME MODE PATH    MODE is "deployed" or "reference"; replies with a handle and a description
     signature HANDLE KEY INPUT_COUNT PORT...
                               later runs call this signature; the ports are its inputs' names, then its outputs'
+    ports HANDLE SIGNATURE INPUTS OUTPUTS FILE_INPUTS FILE_OUTPUTS KNOWN_OPS
+                              says what later runs of a framework's file feed and fetch; each list has a name a line
     run HANDLE TENSOR...      replies with the outputs
     reset HANDLE              forgets the model's state
     close HANDLE              drops the model, and the files that were sent in its folder
@@ -21,6 +23,9 @@ from __future__ import annotations
 import importlib
 import io
 import itertools
+import json
+import math
+import operator
 import os
 import platform
 import select
@@ -29,9 +34,10 @@ import signal
 import struct
 import sys
 import tempfile
-from collections.abc import Sequence
+import zipfile
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, BinaryIO
+from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple
 from urllib.parse import quote
 
 if TYPE_CHECKING:
@@ -65,6 +71,17 @@ def _version(module: Any) -> str:
     return str(getattr(sys.modules[module.__name__.split(".")[0]], "__version__", "(version unknown)"))
 
 
+class Ports(NamedTuple):
+    """What to run of a framework's file, as opfit has read it. An inner tensor among the ports cuts the model."""
+
+    signature: str
+    inputs: list[str]
+    outputs: list[str]
+    file_inputs: list[str]  # these two in the file's order
+    file_outputs: list[str]
+    known_ops: list[str]  # those that opfit imports
+
+
 class Runtime:
     """A loaded model. With `reference`, the runtime's optimisations are off. Either way it computes in float32."""
 
@@ -84,6 +101,10 @@ class Runtime:
     def choose_signature(self, key: str, inputs: Sequence[str], outputs: Sequence[str]) -> None:
         """Later runs call this signature, with its ports in the given order."""
         raise ValueError("it runs only a file's first graph")
+
+    def choose_ports(self, ports: Ports) -> None:
+        """Comes before the first run of a framework's file."""
+        raise ValueError("it reads no framework's files")
 
     def _describe(self, name: str, version: str, mode: str) -> None:
         self.description = f"{name} {version} ({platform.machine()} CPU, {mode})"
@@ -187,22 +208,50 @@ class OpenVino(Runtime):
         if reference:
             config["EXECUTION_MODE_HINT"] = "ACCURACY"
         supported = core.get_property("CPU", "SUPPORTED_PROPERTIES")
+        self.config = {key: config[key] for key in config if key in supported}
+        if reference:  # leaves out the int8 kernels, which saturate without VNNI; the property is not listed
+            self.config["LP_TRANSFORMS_MODE"] = "NO"
+        self.openvino, self.core, self.path = openvino, core, path
+        self.part: Any = None  # of a TensorFlow model, which is compiled once its inputs' shapes are known
+        self.shapes: list[tuple[int, ...]] | None = None
+        self.request: Any = None
+        self._describe("OpenVINO", openvino.get_version().split("-")[0], "accuracy mode" if reference else "float32")
+        if path.is_dir() or path.suffix.lower() == ".pb":
+            return
         weights = path.with_suffix(".BIN")  # OpenVINO itself looks only for .bin
         is_in_capitals = path.suffix.lower() == ".xml" and weights.exists() and not path.with_suffix(".bin").exists()
-        source = core.read_model(str(path), str(weights)) if is_in_capitals else str(path)
-        config = {key: config[key] for key in config if key in supported}
-        if reference:  # leaves out the int8 kernels, which saturate without VNNI; the property is not listed
-            config["LP_TRANSFORMS_MODE"] = "NO"
-        self.model = core.compile_model(source, "CPU", config)
+        self._compile(core.read_model(str(path), str(weights)) if is_in_capitals else str(path))
+
+    def _compile(self, source: Any) -> None:
+        self.model = self.core.compile_model(source, "CPU", self.config)
         self.request = self.model.create_infer_request()
-        self._describe("OpenVINO", openvino.get_version().split("-")[0], "accuracy mode" if reference else "float32")
+
+    def choose_ports(self, ports: Ports) -> None:
+        folder = _saved_model_folder(self.path)
+        whole = self.core.read_model(str(folder or self.path))
+
+        def tensor(name: str) -> str:
+            is_key = folder is not None and name in ports.file_inputs + ports.file_outputs
+            return name if is_key or ":" in name else f"{name}:0"
+
+        parameters = [whole.input(tensor(name)).get_node() for name in ports.inputs]
+        results = [whole.add_outputs(tensor(name))[0].get_node() for name in ports.outputs]
+        self.part = self.openvino.Model(results, whole.get_sinks(), parameters)
 
     def run(self, inputs: Sequence[Array]) -> list[Array]:
+        shapes = [value.shape for value in inputs]
+        if self.part is None and self.request is None:  # a .pb file of another format
+            self._compile(str(self.path))
+        if self.part is not None and shapes != self.shapes:
+            self.shapes = None
+            self.part.reshape({index: self.openvino.PartialShape(list(shape)) for index, shape in enumerate(shapes)})
+            self._compile(self.part)
+            self.shapes = shapes
         results = self.request.infer(list(inputs))
         return [_numpy().array(results[port]) for port in self.model.outputs]
 
     def reset(self) -> None:
-        for state in self.request.query_state():
+        for state in self.request.query_state() if self.request else []:
             state.reset()
 
 
@@ -262,12 +311,340 @@ def _tflite_output_count(model: bytes) -> int:
     return number("<I", third_field(follow(third_field(follow(0)) + 4)))
 
 
+def _saved_model_folder(path: Path) -> Path | None:
+    return path if path.is_dir() else path.parent if path.stem == "saved_model" else None
+
+
+def _tensorflow() -> Any:
+    # These are read on import. oneDNN's kernels round differently from CPU to CPU.
+    os.environ.update(TF_CPP_MIN_LOG_LEVEL="3", TF_ENABLE_ONEDNN_OPTS="0", CUDA_VISIBLE_DEVICES="-1")
+    return _import("tensorflow", package="tensorflow")
+
+
+class TensorFlow(Runtime):
+    """Runs a frozen graph or a SavedModel.
+
+    Some ops read and write files, so TensorFlow gets only the nodes that the outputs need, and only if opfit knows
+    their ops. A SavedModel's init op is never run.
+    """
+
+    # The ops that opfit's reader resolves itself: calls, control flow, variables and their restoring.
+    STRUCTURE = """
+        Assert Assign AssignVariableOp Const Enter Exit Identity IdentityN If LoopCond Merge NextIteration NoOp
+        PartitionedCall Placeholder PlaceholderWithDefault ReadVariableOp RestoreV2 StatefulPartitionedCall StatelessIf
+        StatelessWhile Switch VarHandleOp Variable VariableV2 While"""
+
+    def __init__(self, path: Path, reference: bool = False) -> None:
+        self.tf = _tensorflow().compat.v1
+        self.folder = _saved_model_folder(path)
+        self.meta_graph = self._served_graph(self.folder) if self.folder else None
+        self.graph = self.meta_graph.graph_def if self.meta_graph else self.tf.GraphDef.FromString(path.read_bytes())
+        self.session: Any = None
+        self._describe("TensorFlow", _version(self.tf), "not optimised")
+
+    def _served_graph(self, folder: Path) -> Any:
+        loader = _import("tensorflow.python.saved_model.loader_impl", package="tensorflow")
+        graphs = loader.parse_saved_model(str(folder)).meta_graphs
+        return next((graph for graph in graphs if list(graph.meta_info_def.tags) == ["serve"]), graphs[0])
+
+    def choose_ports(self, ports: Ports) -> None:
+        signatures = self.meta_graph.signature_def if self.meta_graph else {}
+        if self.meta_graph and ports.signature not in signatures:
+            raise ValueError(f'it has no signature "{ports.signature}"')
+
+        def tensors(names: list[str], side: str) -> list[str]:
+            keys = getattr(signatures[ports.signature], side) if self.meta_graph else {}
+            return [self._tensor(keys[name].name if name in keys else name) for name in names]
+
+        self.feeds, self.fetches = tensors(ports.inputs, "inputs"), tensors(ports.outputs, "outputs")
+        has_variables = self.folder is not None and (self.folder / "variables/variables.index").exists()
+        self.saver = self.meta_graph.saver_def if self.meta_graph and has_variables else None
+        self.part = self._between_ports()
+        unknown = set(self._ops(self.part.node, set())) - {*ports.known_ops, *self.STRUCTURE.split()}
+        if unknown:
+            raise ValueError(f"opfit gives it only ops that it knows, and not {', '.join(sorted(unknown))}")
+
+    @staticmethod
+    def _tensor(name: str) -> str:
+        return name if ":" in name or name.startswith("^") else f"{name}:0"
+
+    def _fed(self, tensor: str) -> str:
+        """The placeholder that stands for a tensor, or for waiting on its node; else the tensor itself."""
+        for index, feed in enumerate(self.feeds):
+            if self._tensor(tensor) == feed:
+                return f"opfit_input_{index}:0"
+            if tensor == "^" + feed.partition(":")[0]:
+                return f"^opfit_input_{index}"
+        return tensor
+
+    def _between_ports(self) -> Any:
+        nodes = {node.name: node for node in self.graph.node}
+        part = self.tf.GraphDef(versions=self.graph.versions, library=self.graph.library)
+        seen = {part.node.add(name=f"opfit_input_{index}", op="Placeholder").name for index in range(len(self.feeds))}
+        wanted = [self._fed(tensor) for tensor in self.fetches]
+        if self.saver:
+            wanted += [self.saver.restore_op_name, self.saver.filename_tensor_name]
+        while wanted:
+            name = wanted.pop().lstrip("^").partition(":")[0]
+            if name in seen:
+                continue
+            if name not in nodes:
+                raise ValueError(f'it cannot feed or fetch "{name}", which lies inside a function')
+            seen.add(name)
+            node = part.node.add()
+            node.CopyFrom(nodes[name])
+            node.device = ""
+            node.input[:] = [self._fed(tensor) for tensor in node.input]
+            for hint in ("_class", "_output_shapes"):  # a cut or another shape makes these wrong
+                if hint in node.attr:
+                    del node.attr[hint]
+            wanted += node.input
+        return part
+
+    def _ops(self, nodes: Any, visited: set[str]) -> Iterator[str]:
+        """With those of the functions that the nodes call."""
+        functions = {function.signature.name: function for function in self.graph.library.function}
+        for node in nodes:
+            called = [node.op] if node.op in functions else []
+            if not called:
+                yield node.op
+            for key, value in node.attr.items():
+                if not key.startswith("_"):
+                    called += [function.name for function in (value.func, *value.list.func) if function.name]
+            for name in called:
+                if name not in functions:
+                    yield name
+                elif name not in visited:
+                    visited.add(name)
+                    yield from self._ops(functions[name].node_def, visited)
+
+    def _open(self, inputs: Sequence[Array]) -> None:
+        for index, value in enumerate(inputs):
+            self.part.node[index].attr["dtype"].type = self.tf.as_dtype(value.dtype).as_datatype_enum
+        with self.tf.Graph().as_default() as graph:
+            self.tf.import_graph_def(self.part, name="")
+        config = self.tf.ConfigProto()
+        config.graph_options.rewrite_options.disable_meta_optimizer = True
+        self.session = self.tf.Session(graph=graph, config=config)
+        self.reset()
+
+    def run(self, inputs: Sequence[Array]) -> list[Array]:
+        if self.session is None:
+            self._open(inputs)
+        feeds = {f"opfit_input_{index}:0": value for index, value in enumerate(inputs)}
+        return [_numpy().asarray(each) for each in self.session.run([*map(self._fed, self.fetches)], feeds)]
+
+    def reset(self) -> None:
+        if self.session is not None and self.saver and self.folder:
+            prefix = str(self.folder / "variables/variables")
+            self.session.run(self.saver.restore_op_name, {self.saver.filename_tensor_name: prefix})
+
+
+class Keras(Runtime):
+    """Runs a Keras file in the version of Keras that wrote it.
+
+    Safe mode does not cover every version and container, so the configuration is searched for code first.
+    """
+
+    HOLD_CODE = ("Lambda", "__lambda__", "TorchModuleWrapper", "TFSMLayer", "JaxLayer", "FlaxLayer")
+
+    def __init__(self, path: Path, reference: bool = False) -> None:
+        self.folder = tempfile.TemporaryDirectory(prefix="opfit-")
+        if zipfile.is_zipfile(path):
+            self.path = Path(self.folder.name, "model.keras")  # Keras goes by the extension
+            with zipfile.ZipFile(path) as archive:
+                config, version = (
+                    archive.read("config.json"),
+                    json.loads(archive.read("metadata.json"))["keras_version"],
+                )
+        else:
+            self.path = Path(self.folder.name, "model.h5")
+            with _import("h5py", package="tensorflow").File(path, "r") as file:
+                config, version = file.attrs["model_config"], file.attrs.get("keras_version", "2")
+        self.path.symlink_to(path.absolute())
+        json.loads(config, object_hook=self._refuse_code)
+        is_version_3 = os.fsdecode(version).startswith("3")
+        if is_version_3:
+            os.environ.setdefault("KERAS_BACKEND", "tensorflow")
+            if os.environ["KERAS_BACKEND"] == "tensorflow":
+                _tensorflow()
+            self.keras = _import("keras", package="keras")
+        else:
+            _tensorflow()
+            self.keras = _import("tf_keras", "keras", package="tf-keras")
+        if _version(self.keras).startswith("3") != is_version_3:  # the two differ, as in hard_sigmoid
+            raise Missing(f"Keras {_version(self.keras)} is not the Keras of this file; tf-keras is Keras 2")
+        self._describe("Keras", _version(self.keras), "eager")
+
+    def _refuse_code(self, item: dict[str, Any]) -> dict[str, Any]:
+        name, module = item.get("class_name"), str(item.get("module") or "builtins")
+        is_keras = module.partition(".")[0] in ("keras", "tf_keras")
+        is_foreign = not (is_keras and (name != "function" or "activations" in module)) and module != "builtins"
+        if name in self.HOLD_CODE or (name is not None and is_foreign):
+            raise ValueError(f"it holds code, in a {name}")
+        return item
+
+    def choose_ports(self, ports: Ports) -> None:
+        self.whole = self.model = self.keras.models.load_model(str(self.path), compile=False, safe_mode=True)
+        is_whole = (ports.inputs, ports.outputs) == (ports.file_inputs, ports.file_outputs)
+        if is_whole and type(self.whole).__name__ == "Sequential":  # one that was never built has no tensors to name
+            return
+        tensors = dict(zip(ports.file_inputs + ports.file_outputs, [*self.whole.inputs, *self.whole.outputs]))  # noqa: B905
+        inputs, outputs = (
+            [tensors[name] if name in tensors else self.whole.get_layer(name).output for name in names]
+            for names in (ports.inputs, ports.outputs)
+        )
+        self.model = self.keras.Model(inputs, outputs)
+
+    def run(self, inputs: Sequence[Array]) -> list[Array]:
+        results = self.model(inputs[0] if len(inputs) == 1 else list(inputs), training=False)
+        to_numpy = self.keras.ops.convert_to_numpy if hasattr(self.keras, "ops") else _numpy().asarray
+        return [to_numpy(result) for result in (results if isinstance(results, (list, tuple)) else [results])]
+
+    def reset(self) -> None:
+        for layer in self.whole._flatten_layers(include_self=False):
+            if getattr(layer, "stateful", False) and hasattr(layer, "reset_states"):
+                layer.reset_states()
+
+
+class Torch(Runtime):
+    """Runs the graph of a .pt2 archive on PyTorch's own ops, node by node.
+
+    torch.export.load is not used, since it unpickles the sample inputs and evaluates text from the file.
+    """
+
+    DTYPES = "- uint8 int8 int16 int32 int64 float16 float32 float64 complex32 complex64 complex128 bool bfloat16"
+    MEMORY_FORMATS = "- contiguous_format channels_last channels_last_3d preserve_format"
+    SIZE_FUNCTIONS = """
+        add and_ ceil eq floor floordiv ge getitem gt le lshift lt mod mul ne neg or_ pos pow rshift sub truediv trunc
+        sym_float sym_int sym_ite sym_max sym_min sym_not sym_sqrt _sym_sqrt"""
+    TOUCH_FILES = ("from_file", "save")
+
+    def __init__(self, path: Path, reference: bool = False) -> None:
+        self.torch = _import("torch", package="torch")
+        self.path = path
+        self._describe("PyTorch", _version(self.torch), "op by op")
+
+    def choose_ports(self, ports: Ports) -> None:
+        if not set(ports.inputs) <= set(ports.file_inputs):
+            raise ValueError("it can feed only the model's own inputs")
+        self.ports = ports
+        self.reset()
+
+    def reset(self) -> None:
+        self.weights: dict[str, Any] = {}
+        with zipfile.ZipFile(self.path) as archive:
+            top = archive.namelist()[0].partition("/")[0]
+            self.module = json.loads(archive.read(f"{top}/models/model.json"))["graph_module"]
+            for kind in ("weights", "constants"):
+                listing = f"{top}/data/{kind}/model_{kind}_config.json"
+                entries = json.loads(archive.read(listing))["config"] if listing in archive.namelist() else {}
+                for name, entry in entries.items():
+                    self.weights[name] = self._weight(entry, archive.read(f"{top}/data/{kind}/{entry['path_name']}"))
+
+    def _weight(self, entry: dict[str, Any], storage: bytes) -> Any:
+        if entry["use_pickle"]:
+            raise ValueError("it holds a pickle")
+        meta = entry["tensor_meta"]
+        dtype = self._value({"as_scalar_type": meta["dtype"]}, {})
+        sizes, strides = ([size["as_int"] for size in meta[key]] for key in ("sizes", "strides"))
+        if not storage:
+            return self.torch.zeros(sizes, dtype=dtype)
+        flat = self.torch.frombuffer(bytearray(storage), dtype=dtype)
+        return flat.as_strided(sizes, strides, meta["storage_offset"]["as_int"])
+
+    def _value(self, argument: dict[str, Any], values: dict[str, Any]) -> Any:
+        ((kind, content),) = argument.items()
+        if kind in ("as_tensor", "as_name"):
+            return values[content["name"] if kind == "as_tensor" else content]
+        if kind in ("as_tensors", "as_floats", "as_optional_tensors", "as_sym_ints", "as_sym_bools", "as_sym_floats"):
+            return [self._value({kind[:-1]: item}, values) for item in content]
+        if kind in ("as_optional_tensor", "as_sym_int", "as_sym_bool", "as_sym_float"):
+            return self._value(content, values)
+        if kind in ("as_scalar_type", "as_memory_format"):
+            names = self.DTYPES if kind == "as_scalar_type" else self.MEMORY_FORMATS
+            return getattr(self.torch, names.split()[content])
+        if kind == "as_float":
+            return float(content)  # infinity is a string
+        if kind == "as_graph":
+            return lambda *operands: self._call(content["graph"], operands)
+        return {"as_none": None, "as_device": "cpu", "as_layout": self.torch.strided}.get(kind, content)
+
+    def _bind(self, argument: dict[str, Any], result: Any, values: dict[str, Any]) -> None:
+        ((kind, content),) = argument.items()
+        if kind == "as_tensor":
+            values[content["name"]] = result
+        elif kind == "as_name":
+            values[content] = result
+        elif kind in ("as_tensors", "as_sym_ints"):
+            for index, item in enumerate(content):
+                self._bind({kind[:-1]: item}, result[index], values)
+        elif kind.startswith("as_sym_"):
+            self._bind(content, result, values)
+
+    def _function(self, target: str) -> Any:
+        *modules, name = target.split(".")
+        if modules[:3] == ["torch", "ops", "aten"] and len(modules) == 4 and modules[3] not in self.TOUCH_FILES:
+            return getattr(getattr(self.torch.ops.aten, modules[3]), name)
+        if name in self.SIZE_FUNCTIONS.split() and modules in (["_operator"], ["math"], ["torch"]):
+            return getattr({"_operator": operator, "math": math, "torch": self.torch}[modules[0]], name)
+        if target == "torch.ops.higher_order.cond":
+            return lambda condition, then, otherwise, operands: (then if condition else otherwise)(*operands)
+        if target == "torch.ops.higher_order.wrap_with_set_grad_enabled":
+            return lambda _, body, *operands: body(*operands)
+        if target == "torch.ops.higher_order.wrap_with_autocast":
+            return self._with_autocast
+        raise ValueError(f"opfit does not call {target}")
+
+    def _with_autocast(self, device: str, dtype: Any, is_on: bool, cache: Any, body: Any, *operands: Any) -> Any:
+        with self.torch.autocast(device, dtype, is_on, cache):
+            return body(*operands)
+
+    def _run_nodes(self, graph: dict[str, Any], values: dict[str, Any]) -> None:
+        for node in graph["nodes"]:
+            function = self._function(node["target"])
+            given = [(each["name"], self._value(each["arg"], values)) for each in node["inputs"]]
+            is_aten = node["target"].startswith("torch.ops.aten.")
+            result = function(**dict(given)) if is_aten else function(*(value for _, value in given))
+            outputs = node["outputs"]
+            is_one = len(outputs) == 1 and not (isinstance(result, tuple) and "as_tensors" not in outputs[0])
+            for index, output in enumerate(outputs):
+                self._bind(output, result if is_one else result[index], values)
+
+    def _call(self, graph: dict[str, Any], operands: Sequence[Any]) -> tuple[Any, ...]:
+        values: dict[str, Any] = {}
+        for index, argument in enumerate(graph["inputs"]):
+            self._bind(argument, operands[index], values)
+        self._run_nodes(graph, values)
+        return tuple(self._value(output, values) for output in graph["outputs"])
+
+    def run(self, inputs: Sequence[Array]) -> list[Array]:
+        values = {name: self.torch.from_numpy(inputs[index].copy()) for index, name in enumerate(self.ports.inputs)}
+        signature = self.module["signature"]
+        for spec in signature["input_specs"]:
+            for kind in spec.keys() & {"parameter", "buffer", "tensor_constant"}:
+                values[spec[kind]["arg"]["name"]] = self.weights[spec[kind][f"{kind}_name"]]
+        with self.torch.no_grad():
+            self._run_nodes(self.module["graph"], values)
+        outputs = [spec["user_output"]["arg"] for spec in signature["output_specs"] if "user_output" in spec]
+        own = dict(zip(self.ports.file_outputs, [each for each in outputs if "as_none" not in each]))  # noqa: B905
+        results = [self._value(own[name], values) if name in own else values[name] for name in self.ports.outputs]
+        arrays = [self.torch.as_tensor(result).numpy().copy() for result in results]
+        for spec in signature["output_specs"]:
+            if "buffer_mutation" in spec:
+                self.weights[spec["buffer_mutation"]["buffer_name"]] = values[spec["buffer_mutation"]["arg"]["name"]]
+        return arrays
+
+
 RUNTIMES: dict[str, type[Runtime]] = {
     "onnxruntime": OnnxRuntime,
     "litert": LiteRt,
     "openvino": OpenVino,
     "tvm": Tvm,
     "tflite-micro": TfliteMicro,
+    "tensorflow": TensorFlow,
+    "keras": Keras,
+    "torch": Torch,
 }
 
 
@@ -321,6 +698,10 @@ class Server:
     def signature(self, handle: bytes, key: bytes, input_count: bytes, *ports: bytes) -> list[bytes]:
         names = [port.decode() for port in ports]
         self.models[handle].choose_signature(key.decode(), names[: int(input_count)], names[int(input_count) :])
+        return []
+
+    def ports(self, handle: bytes, signature: bytes, *lists: bytes) -> list[bytes]:
+        self.models[handle].choose_ports(Ports(signature.decode(), *(each.decode().splitlines() for each in lists)))
         return []
 
     def run(self, handle: bytes, *tensors: bytes) -> list[bytes]:

@@ -72,6 +72,7 @@ Strings words_of(const ConvertOptions& options) {
   const EditOptions& edit = options.edit;
   value("-o", options.output);
   value("--target", options.target);
+  value("--signature", edit.signature);
   values("--shape", edit.shapes);
   value("--batch", edit.batch == 0 ? "" : std::to_string(edit.batch));
   names("--start-at", edit.start_at);

@@ -83,7 +83,8 @@ void convert_tail(const Compiled& head, const Request& head_request, StagedFiles
   for (size_t i = head.io_map.outputs.size(); i < tail.inputs.size(); ++i) {
     note += fmt::format(", and the source's own input \"{}\"", tail.inputs[i].name);
   }
-  result.notes.push_back(note + (found.verified() ? ". It agrees with the same part of the source." : "."));
+  const bool agrees = found.verified() && found.comparison->import_checked;
+  result.notes.push_back(note + (agrees ? ". It agrees with the same part of the source." : "."));
   for (const std::string& warning : found.warnings) result.warnings.push_back("of the tail, " + warning);
 }
 

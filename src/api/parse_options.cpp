@@ -1,6 +1,7 @@
 #include "api/parse_options.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "api/arguments.h"
 #include "formats/formats.h"
@@ -58,6 +59,21 @@ FrozenInput parse_frozen(const std::string& text) {
   return {name, Tensor::of(values.size() == 1 ? Ints{} : Ints{std::ssize(values)}, values)};
 }
 
+// "NAME=TYPE,SCALE,ZERO_POINT".
+QuantizedInput parse_quantized_input(const std::string& text) {
+  const auto [name, list] = parse_assignment(text);
+  Strings words = split_list(list);
+  words.resize(3);
+  const DType dtype = dtype_named(words[0]).value_or(DType::unknown);
+  const auto scale = static_cast<float>(parse_number(words[1]).value_or(0));
+  const std::optional<int64_t> zero_point = parse_integer(words[2]);
+  if (dtype != DType::int8 && dtype != DType::uint8) bad_input("\"{}\" is neither int8 nor uint8", words[0]);
+  if (!std::isnormal(scale) || scale < 0) bad_input("an input cannot have the scale {}", words[1]);
+  if (!zero_point || *zero_point < lowest(dtype) || *zero_point > highest(dtype))
+    bad_input("an input of type {} cannot have the zero point {}", dtype, words[2]);
+  return {name, {dtype, Quantization::per_tensor(scale, *zero_point)}};
+}
+
 ChannelNumbers parse_channel_numbers(const std::string& text, std::string_view flag) {
   const auto [name, list] = parse_assignment(text);
   return {name, parse_floats(list, flag)};
@@ -83,7 +99,8 @@ PortLayout parse_port_layout(const std::string& text) {
 }
 
 Edits parse_edits(const EditOptions& flags, const Graph& source) {
-  Edits edits{.start_at = parse_names(flags.start_at, source),
+  Edits edits{.entry_point = flags.signature,
+              .start_at = parse_names(flags.start_at, source),
               .stop_at = parse_names(flags.stop_at, source),
               .shapes = parse_shapes(flags.shapes),
               .batch = flags.batch,
@@ -95,6 +112,7 @@ Edits parse_edits(const EditOptions& flags, const Graph& source) {
   for (const std::string& text : flags.means) edits.means.push_back(parse_channel_numbers(text, "--mean"));
   for (const std::string& text : flags.scales) edits.scales.push_back(parse_channel_numbers(text, "--scale"));
   for (const std::string& text : flags.layouts) edits.layouts.push_back(parse_port_layout(text));
+  for (const std::string& text : flags.quantized_inputs) edits.quantized_inputs.push_back(parse_quantized_input(text));
   return edits;
 }
 
@@ -132,7 +150,8 @@ double score_as_file(const Model& lowered, Dialect format, const Path& name, con
 }  // namespace
 
 Profile parse_target(const ConvertOptions& flags) {
-  const Format* named = format_for_extension(flags.output);
+  const Format* named = flags.format.empty() ? format_for_extension(flags.output) : format_with_id(flags.format);
+  if (!flags.format.empty() && (!named || !named->exporter)) bad_input("opfit writes no format \"{}\"", flags.format);
   if (flags.target.empty()) {
     if (!named) bad_input("cannot tell a format from \"{}\": end the name in {}", flags.output, written_extensions());
     return plain_profile(named->dialect);

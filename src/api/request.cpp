@@ -23,7 +23,8 @@ void check_tail(const ConvertOptions& flags, const Path& output) {
 }  // namespace
 
 Request parse_request(const ConvertOptions& flags, Profile target, const Model& source) {
-  const std::string extension(format_for_extension(flags.output) ? "" : format_of(target.format).extension);
+  const bool is_named_in_full = !flags.format.empty() || format_for_extension(flags.output);
+  const std::string extension(is_named_in_full ? "" : format_of(target.format).extension);
   Request request{.flags = flags, .output = flags.output + extension, .target = std::move(target)};
   check_options(verify_options(flags), source.origin, request.target.format);
   request.options = parse_options(flags, source.graph);

@@ -21,10 +21,16 @@ namespace {
 
 constexpr int kMostThreads = 1024;
 
+bool runs_by_port_names(const Model& as_read, const Runtime& runtime) {
+  return !format_of(as_read.origin).exporter && runtime.definition().is_in_python();
+}
+
 class SessionWithProcess : public InferenceSession {
  public:
-  SessionWithProcess(const SessionOptions& options, const Runtime& runtime)
-      : process_(make_runtime_process(options.host)), session_(process_.load(options.model, runtime)) {}
+  SessionWithProcess(const SessionOptions& options, const Model& as_read, const Runtime& runtime)
+      : process_(make_runtime_process(options.host)),
+        session_(runs_by_port_names(as_read, runtime) ? process_.load_part(options.model, as_read, {}, runtime)
+                                                      : process_.load(options.model, runtime)) {}
 
   std::string description() const override { return session_->description(); }
   Tensors run(const Tensors& inputs) override { return session_->run(inputs); }
@@ -107,7 +113,7 @@ void conform(Array& array, const InputSpec& input) {
 
 std::unique_ptr<InferenceSession> open_session(const SessionOptions& options) {
   const Runtime runtime = checked_runtime(options);
-  if (!runtime.is_builtin()) return std::make_unique<SessionWithProcess>(options, runtime);
+  if (!runtime.is_builtin()) return std::make_unique<SessionWithProcess>(options, read_with_shapes(options), runtime);
   return load_on_engine(read_with_shapes(options), options.model, !runtime.reference, options.threads);
 }
 
@@ -118,6 +124,8 @@ struct Session::InputTypes {
 Session::Session(const SessionOptions& options) try : input_types_(std::make_unique<InputTypes>()) {
   Model model = read_with_shapes(options);
   check_options({.on = options.runtime, .host = options.host}, model.origin, model.origin);
+  if (options.load_in_process && runs_by_port_names(model, checked_runtime(options)))
+    bad_input("{} runs {} files only in a child process", options.runtime, model.origin);
   complete_interface(model);
   for (const Port& port : model.graph.inputs()) {
     input_types_->specs.push_back({port.name, port.value.type()});

@@ -15,6 +15,7 @@ Command probe_command();
 Command reduce_command();
 Command run_command();
 Command targets_command();
+Command tflite_convert_command();
 
 // These two are in hand_over.cpp.
 Command eval_command();

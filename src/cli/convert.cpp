@@ -6,7 +6,6 @@
 #include "report/quantize.h"
 #include "report/with_page.h"
 #include "support/platform/system.h"
-#include "support/words.h"
 
 namespace opfit::cli {
 namespace {
@@ -16,18 +15,6 @@ struct Arguments {
   std::string input_shapes;
   std::string report;
 };
-
-// tflite_convert's way: one shape for each of --input_arrays, with colons between them.
-void add_input_shapes(const std::string& input_shapes, EditOptions& edit) {
-  const std::vector<std::string> shapes = split_list(input_shapes, ':');
-  const std::vector<std::string> names = split_list(join(edit.start_at, ","));
-  if (shapes.size() != names.size() && !(names.empty() && shapes.size() == 1)) {
-    throw Error(Error::Cause::bad_input, fmt::format("--input_shapes has {}, but --input_arrays has {}",
-                                                     counted(shapes.size(), "shape"), counted(names.size(), "name")));
-  }
-  for (size_t i = 0; i < shapes.size(); ++i)
-    edit.shapes.push_back(names.empty() ? shapes[i] : names[i] + "=" + shapes[i]);
-}
 
 FlagGroup quantize_flags(ConvertOptions& options) {
   CalibrationOptions& calibration = options.calibration;

@@ -1,64 +1,11 @@
 #include "opfit/ovc.h"
 
-#include <deque>
-
 #include "cli/commands.h"
+#include "cli/other_flags.h"
 #include "cli/shared_flags.h"
 
 namespace opfit::cli {
 namespace {
-
-constexpr const char* kTruthValues = "true|false|t|f|yes|no|y|n|on|off|1|0";
-
-// The flags that both commands have beyond the tool's own: opfit's, and those that it ignores or refuses.
-class OtherFlags {
- public:
-  FlagGroup own() {
-    return {"opfit's own",
-            {{"--no-verify", "", &no_verify_, "Do not run the result"},
-             {"--force", "", &force_, "Write the result even if it fails verification"}}};
-  }
-
-  // These only change what the tool prints, or how it works inside.
-  void ignore(FlagGroup& group, std::initializer_list<const char*> switches) {
-    for (const char* name : switches)
-      group.flags.push_back({name, "", &ignored_.emplace_back(), "", false, kTruthValues});
-  }
-
-  void ignore_with_value(FlagGroup& group, const char* name) {
-    group.flags.push_back({name, "", &ignored_.emplace_back()});
-  }
-
-  void refuse(FlagGroup& group, std::initializer_list<const char*> names, const char* reason, bool is_switch = false) {
-    for (const char* name : names) {
-      Refused& flag = refused_.emplace_back(Refused{name, reason});
-      group.flags.push_back({name, "", &flag.value, "", false, is_switch ? kTruthValues : ""});
-    }
-  }
-
-  template <class Options>
-  int run(const Options& flags, bool json) const {
-    for (const Refused& flag : refused_) {
-      if (!flag.value.empty()) throw Error(Error::Cause::bad_input, flag.name + " cannot be honoured: " + flag.reason);
-    }
-    ConvertOptions options = translate(flags);
-    options.no_verify = no_verify_;
-    options.force = force_;
-    return convert_and_report(options, json);
-  }
-
- private:
-  struct Refused {
-    std::string name;
-    std::string reason;
-    std::string value;
-  };
-
-  bool no_verify_ = false;
-  bool force_ = false;
-  std::deque<std::string> ignored_;
-  std::deque<Refused> refused_;
-};
 
 constexpr const char* kNoExtensions = "opfit loads no extensions; cut the model around the custom layers instead";
 
@@ -83,7 +30,7 @@ Command ovc_command() {
           .summary = "Convert to OpenVINO IR, with the flags of ovc",
           .groups = {flags, others->own()},
           .examples = "  opfit ovc model.onnx --input 'images[1,3,640,640]' --output_model out/",
-          .run = [options, others](bool json) { return others->run(*options, json); },
+          .run = [options, others](bool json) { return others->run([&] { return translate(*options); }, json); },
           .takes_prefixes = true};
 }
 
@@ -92,10 +39,12 @@ Command mo_command() {
   const auto others = std::make_shared<OtherFlags>();
   FlagGroup flags = {
       "Options",
-      {{"-m,-w,--input_model", "FILE", &options->input_model, "An .onnx, .tflite or .xml file"},
+      {{"-m,-w,--input_model", "FILE", &options->input_model, "An .onnx, .tflite, .xml or .pb file"},
+       {"--saved_model_dir", "FOLDER", &options->saved_model_dir, "A SavedModel, in place of --input_model"},
+       {"--saved_model_tags", "serve", &options->saved_model_tags, "The tags of its graph"},
        {"-n,--model_name", "NAME", &options->model_name, "The name of the files to write; by default the model's"},
        {"-o,--output_dir", "FOLDER", &options->output_dir, "Where to write them"},
-       {"--framework", "NAME", &options->framework, "onnx or tflite"},
+       {"--framework", "NAME", &options->framework, "onnx, tflite or tf"},
        {"--input", "LIST", &options->input, "NAME[SHAPE]{TYPE}->VALUE,...; an inner name cuts the model"},
        {"--input_shape", "[1,3,?,?],...", &options->input_shape, "A shape for each input"},
        {"--output", "A,B", &options->output, "The outputs, in order; an inner name cuts the model"},
@@ -110,16 +59,19 @@ Command mo_command() {
        {"--target_layout", "NAME(TO),...", &options->target_layout, "The second half"},
        compression_flag(options->compress_to_fp16),
        {"--data_type", "FP16|FP32", &options->data_type, "FP32 turns the compression off"}}};
-  others->ignore(flags, {"--silent", "--progress", "--stream_output", "--use_new_frontend", "--use_legacy_frontend"});
+  others->ignore(flags, {"--silent", "--progress", "--stream_output", "--use_new_frontend", "--use_legacy_frontend",
+                         "--disable_nhwc_to_nchw"});
   others->ignore_with_value(flags, "--log_level");
-  others->refuse(flags, {"--extensions"}, kNoExtensions);
+  others->ignore_with_value(flags, "--tensorboard_logdir");
+  others->refuse(flags, {"--extensions", "--tensorflow_custom_layer_libraries"}, kNoExtensions);
   others->refuse(flags, {"--static_shape"}, "fix the shapes with --input_shape, and all shape arithmetic folds", true);
-  others->refuse(flags, {"--transform", "--transformations_config", "--tensorflow_use_custom_operations_config"},
-                 "opfit runs none of Model Optimizer's transformations");
   others->refuse(flags,
-                 {"--saved_model_dir", "--saved_model_tags", "--input_meta_graph", "--input_checkpoint",
-                  "--tensorflow_object_detection_api_pipeline_config", "--tensorflow_custom_layer_libraries"},
-                 "opfit does not read TensorFlow models; export one with `python -m tf2onnx.convert`");
+                 {"--transform", "--transformations_config", "--tensorflow_use_custom_operations_config",
+                  "--tensorflow_custom_operations_config_update", "--tensorflow_object_detection_api_pipeline_config"},
+                 "opfit runs none of Model Optimizer's transformations");
+  others->refuse(flags, {"--input_meta_graph", "--input_checkpoint"},
+                 "opfit reads no checkpoints; freeze the graph, or save it as a SavedModel");
+  others->refuse(flags, {"--input_model_is_text"}, "opfit reads only binary graphs", true);
   others->refuse(flags, {"--input_proto", "--mean_file", "--input_symbol", "--counts"},
                  "opfit does not read Caffe, MXNet or Kaldi models; export one to ONNX");
   return {
@@ -127,7 +79,7 @@ Command mo_command() {
       .summary = "Convert to OpenVINO IR, with the flags of Model Optimizer",
       .groups = {flags, others->own()},
       .examples = "  opfit mo --input_model model.onnx --mean_values '[123.7,116.3,103.5]' --reverse_input_channels",
-      .run = [options, others](bool json) { return others->run(*options, json); },
+      .run = [options, others](bool json) { return others->run([&] { return translate(*options); }, json); },
       .takes_prefixes = true};
 }
 

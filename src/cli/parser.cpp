@@ -86,7 +86,7 @@ void fill_in_optional_values(const Command& command, std::vector<std::string>& a
 
 std::string overview(const std::vector<Command>& commands) {
   std::string text = fmt::format("{}\n\nUsage: opfit COMMAND [FLAGS]\n\n", kSummary);
-  for (const Command& command : commands) text += fmt::format("  {:<9} {}\n", command.name, command.summary);
+  for (const Command& command : commands) text += fmt::format("  {:<15} {}\n", command.name, command.summary);
   return fmt::format("{}\n{}\n", text, kFooter);
 }
 

@@ -2,10 +2,13 @@
 
 #include "report/quantize.h"
 #include "support/platform/system.h"
+#include "support/words.h"
 
 namespace opfit::cli {
 
-Flag model_argument(std::string& model) { return {"MODEL", "", &model, "An .onnx, .tflite or .xml file", true}; }
+Flag model_argument(std::string& model) {
+  return {"MODEL", "", &model, "An .onnx, .tflite, .xml, .pb, .h5, .keras or .pt2 file, or a SavedModel", true};
+}
 
 Flag shape_flag(std::vector<std::string>& shapes) {
   return {"--shape", "NAME=1,3,224,224", &shapes, "Fix an input's shape; ? stays dynamic"};
@@ -47,7 +50,8 @@ FlagGroup verify_flags(VerifyOptions& verify) {
       "Verifying",
       {{"--on", "RUNTIME", &verify.on,
         "The runtime under test, with its optimisations; by default the file's own:\n"
-        "builtin, onnxruntime, litert, openvino, tvm or tflite-micro"},
+        "builtin, onnxruntime, litert, openvino, tvm, tflite-micro,\n"
+        "tensorflow, keras or torch"},
        {"--against", "RUNTIME", &verify.against, "The reference's runtime, with its optimisations off"},
        {"--tolerance", "X", &verify.tolerance, "The relative difference allowed (float 1e-3, quantized 0.1)"},
        {"--samples", "N", &verify.samples, "The most samples to take from --data (16)"}}};
@@ -55,10 +59,22 @@ FlagGroup verify_flags(VerifyOptions& verify) {
   return group;
 }
 
+void add_input_shapes(const std::string& input_shapes, EditOptions& edit) {
+  const std::vector<std::string> shapes = split_list(input_shapes, ':');
+  const std::vector<std::string> names = split_list(join(edit.start_at, ","));
+  if (shapes.size() != names.size() && !(names.empty() && shapes.size() == 1)) {
+    throw Error(Error::Cause::bad_input, fmt::format("--input_shapes has {}, but --input_arrays has {}",
+                                                     counted(shapes.size(), "shape"), counted(names.size(), "name")));
+  }
+  for (size_t i = 0; i < shapes.size(); ++i)
+    edit.shapes.push_back(names.empty() ? shapes[i] : names[i] + "=" + shapes[i]);
+}
+
 FlagGroup edit_flags(EditOptions& edit) {
   return {"Editing",
           {shape_flag(edit.shapes),
            {"--batch", "N", &edit.batch, "Fix the batch size of every input"},
+           {"--signature", "KEY", &edit.signature, "Take this signature, and no other"},
            {"--start-at,--input_arrays", "A,B", &edit.start_at, "Start at these tensors or layers"},
            {"--stop-at,--output_arrays", "C,D", &edit.stop_at, "Stop at these tensors or layers"},
            {"--freeze", "NAME=VALUES", &edit.frozen, "Turn an input into a constant"},

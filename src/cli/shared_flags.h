@@ -13,9 +13,11 @@ Flag avoid_flag(std::vector<std::string>& avoid);
 FlagGroup data_flags(DataOptions& data);
 std::vector<Flag> host_flags(HostOptions& host);
 FlagGroup verify_flags(VerifyOptions& verify);
+// tflite_convert's way: one shape for each of --input_arrays, with colons between them.
+void add_input_shapes(const std::string& input_shapes, EditOptions& edit);
 FlagGroup edit_flags(EditOptions& edit);
 
-// Converts and reports, for `convert`, `ovc` and `mo`. Returns the exit status.
+// Converts and reports, for `convert` and the commands that stand in for other tools. Returns the exit status.
 int convert_and_report(const ConvertOptions& options, bool json, const std::string& page = {});
 
 }  // namespace opfit::cli

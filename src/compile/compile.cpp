@@ -66,7 +66,8 @@ Compiled cut_only(Model model, const Edits& edits) {
 
 CompileOptions tail_options(const Compiled& head, const CompileOptions& head_options) {
   if (!head.reference.edited) bad_input("--stop-at cuts nothing off {}, so there is no tail", head_options.model_name);
-  CompileOptions tail{.model_name = head_options.model_name, .edits = {.head_outputs = head.io_map.outputs}};
+  CompileOptions tail{.model_name = head_options.model_name,
+                      .edits = {.entry_point = head_options.edits.entry_point, .head_outputs = head.io_map.outputs}};
   for (const PortChange& change : head.io_map.outputs) {
     const Port& port = head.model.graph.outputs().at(change.index);
     tail.edits.start_at.push_back(port.name);

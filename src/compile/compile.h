@@ -10,8 +10,9 @@ namespace opfit {
 
 // The model that a result must agree with: the source, with the same cut, sizes and frozen inputs.
 struct Reference {
-  std::optional<Model> edited;     // unset where the source's file will do
-  std::vector<FixedShape> shapes;  // to give its inputs
+  std::optional<Model> edited;      // unset where the source's file will do
+  std::vector<FixedShape> shapes;   // to give its inputs
+  std::vector<FrozenInput> frozen;  // by the inputs' own names, in their types and shapes
 };
 
 struct PortSpec {

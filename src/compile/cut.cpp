@@ -1,6 +1,7 @@
 #include "compile/cut.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "compile/ports.h"
 #include "formats/formats.h"
@@ -40,6 +41,20 @@ std::optional<Type> look_up_type(const Model& model, const Edits& edits, const s
     if (shape.input == tensor) return Type::unknown(dtype).with_shape(Shape(shape.sizes.size(), 1));
   }
   return std::nullopt;
+}
+
+// Returns whether the model changed.
+bool choose_entry_point(Model& model, const std::string& name) {
+  if (name.empty()) return false;
+  const auto found = std::ranges::find(model.entry_points, name, &Body::name);
+  const bool is_main = found == model.entry_points.end();
+  if (is_main && name != model.graph.name) {
+    Strings names{model.graph.name};
+    for (const Body& entry : model.entry_points) names.push_back(entry.name);
+    bad_input("the model has no signature \"{}\", only \"{}\"", name, join(names, "\", \""));
+  }
+  if (!is_main) model.graph = found->graph->clone();
+  return !std::exchange(model.entry_points, {}).empty();
 }
 
 // Returns false if the cut is at the model's own ports.
@@ -93,27 +108,41 @@ void check_dtypes(const Graph& graph, const Edits& edits) {
   }
 }
 
-// Returns the inputs' own names.
-Strings freeze_inputs(Graph& graph, const Edits& edits) {
-  Strings names;  // all are looked up first, because freezing renumbers the inputs
-  for (const FrozenInput& frozen : edits.frozen)
-    names.push_back(graph.inputs()[PortLookup(graph, edits).input(frozen.input)].name);
-  for (size_t i = 0; i < names.size(); ++i) freeze_input(graph, names[i], edits.frozen[i].value);
-  return names;
+// Returns what a runtime must be fed instead, as in Reference::frozen.
+std::vector<FrozenInput> freeze_inputs(Graph& graph, const Edits& edits) {
+  std::vector<FrozenInput> inputs = edits.frozen;
+  Types types;
+  for (FrozenInput& frozen : inputs) {  // all are looked up first, because freezing renumbers the inputs
+    const Port& port = graph.inputs()[PortLookup(graph, edits).input(frozen.input)];
+    frozen.input = port.name;
+    types.push_back(port.value.type());
+  }
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    Tensor& value = inputs[i].value;
+    freeze_input(graph, inputs[i].input, value);
+    const Ints shape = types[i].ranked ? to_ints(types[i].shape) : value.shape();
+    value = value.count() == 1 ? value.strided(shape, Ints(shape.size(), 0), 0) : value.reshaped(shape);
+    value = value.cast(types[i].dtype);
+  }
+  return inputs;
 }
 
 }  // namespace
 
 Reference cut_and_fix_sizes(Model& as_read, const Edits& edits) {
+  const bool is_one_entry_point = choose_entry_point(as_read, edits.entry_point);
   const bool is_cut = cut_model(as_read, edits);
   FixedSizes fixed = fix_sizes(as_read.graph, edits);
   check_dtypes(as_read.graph, edits);
-  const Strings frozen = freeze_inputs(as_read.graph, edits);
-  std::erase_if(fixed.shapes, [&](const FixedShape& shape) { return std::ranges::count(frozen, shape.input) > 0; });
+  std::vector<FrozenInput> frozen = freeze_inputs(as_read.graph, edits);
+  std::erase_if(fixed.shapes, [&](const FixedShape& shape) {
+    return std::ranges::count(frozen, shape.input, &FrozenInput::input) > 0;
+  });
   complete_interface(as_read);
 
-  Reference reference{.shapes = std::move(fixed.shapes)};
-  if (is_cut || fixed.overrides_file || !frozen.empty()) reference.edited = as_read.clone();
+  Reference reference{.shapes = std::move(fixed.shapes), .frozen = std::move(frozen)};
+  if (is_one_entry_point || is_cut || fixed.overrides_file || !reference.frozen.empty())
+    reference.edited = as_read.clone();
   return reference;
 }
 

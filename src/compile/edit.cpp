@@ -121,6 +121,17 @@ void move_channels_last(Model& model, IoMap& io_map) {
   record_changes(io_map.outputs, old_outputs, model.graph.output_values());
 }
 
+void quantize_inputs(Graph& graph, const Edits& edits, size_t input_count) {
+  for (const auto& [name, encoding] : edits.quantized_inputs) {
+    const size_t index = PortLookup(graph, edits, input_count).input(name);
+    const Port port = graph.inputs()[index];
+    if (!port.value.is_float())
+      bad_input("the input \"{}\" is {}, so it cannot be given a scale", port.name, port.value.dtype());
+    adapt_input(graph, index, port.value.type().with_encoding(encoding),
+                [&](Builder& b, Value x) { return stored_as_input(b, x, port.value); });
+  }
+}
+
 // Gives an input of a tail the element type and the layout of the head's output.
 void follow_head(Graph& graph, const PortChange& output, PortChanges& inputs) {
   PortChange& change = inputs.at(output.index);
@@ -139,6 +150,7 @@ IoMap edit_interface(Model& model, IoMap io_map, const Edits& edits) {
   build_in_preprocessing(model, edits, io_map.inputs);
   apply_layouts(model, edits, io_map);
   if (edits.channels_last) move_channels_last(model, io_map);
+  quantize_inputs(model.graph, edits, io_map.inputs.size());
   for (const PortChange& output : edits.head_outputs) follow_head(model.graph, output, io_map.inputs);
   return io_map;
 }

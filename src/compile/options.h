@@ -20,6 +20,11 @@ struct InputDType {
   DType dtype = DType::unknown;
 };
 
+struct QuantizedInput {
+  std::string input;
+  Encoding encoding;
+};
+
 // A mean or a scale: one number, or one for each channel.
 struct ChannelNumbers {
   std::string input;  // empty: every image input that has that many channels
@@ -35,7 +40,8 @@ struct PortLayout {
 // Changes to a model's inputs and outputs. An empty name stands for the only input.
 struct Edits {
   // These apply to the model as read.
-  Strings start_at;  // tensors or layers, as for cut()
+  std::string entry_point;  // by name; it becomes the model
+  Strings start_at;         // tensors or layers, as for cut()
   Strings stop_at;
   std::vector<FixedShape> shapes;
   int batch = 0;  // of every input; 0 leaves it
@@ -48,6 +54,7 @@ struct Edits {
   std::vector<ChannelNumbers> scales;
   std::vector<PortLayout> layouts;
   bool channels_last = false;
+  std::vector<QuantizedInput> quantized_inputs;
   DType io_dtype = DType::unknown;  // unknown: what the target prefers, or else as it is
   // For a tail: what became of the head's outputs. The inputs change in the same way, so that they take those outputs.
   std::vector<PortChange> head_outputs;

@@ -46,13 +46,24 @@ bool truth(const std::string& text, std::string_view flag) {
   bad_input("{} takes True or False, not \"{}\"", flag, text);
 }
 
+Model read_named(const std::string& model) {
+  if (model.empty()) bad_input("name the model to convert, as --input_model MODEL");
+  return read_model(model);
+}
+
+// Without the extension of a file, or the last slash of a folder.
+std::string name_of_model(const Path& model) {
+  const Path path = std::filesystem::absolute(model).lexically_normal();
+  return (path.has_filename() ? path : path.parent_path()).stem().string();
+}
+
 class Translation {
  public:
-  explicit Translation(const std::string& model) {
-    if (model.empty()) bad_input("name the model to convert, as --input_model MODEL");
+  // With `names_are_nodes`, an inner name among the inputs is a node that is kept, as in mo. Otherwise it is a tensor.
+  Translation(const std::string& model, bool names_are_nodes)
+      : source_(read_named(model)), names_are_nodes_(names_are_nodes) {
     options.model = model;
-    const Model read = read_model(model);
-    for (const Port& port : read.graph.inputs()) inputs_.push_back(port.name);
+    for (const Port& port : source_.graph.inputs()) inputs_.push_back(port.name);
   }
 
   void add_inputs(const std::string& text) {
@@ -67,7 +78,7 @@ class Translation {
         rest.erase(open, close - open + 1);
       }
       const Entry entry = parse_entry(rest);
-      const std::string name = entry.name.empty() ? input_at(i, entries.size(), "--input") : entry.name;
+      const std::string name = entry.name.empty() ? input_at(i, entries.size(), "--input") : input_named(entry.name);
       if (entry.inside) add_shape(name, *entry.inside);
       if (!type.empty()) options.edit.types.push_back(name + "=" + type);
       if (arrow != kNowhere) options.edit.frozen.push_back(name + "=" + entries[i].substr(arrow + 2));
@@ -106,7 +117,7 @@ class Translation {
         bad_input("{}: mo would sort these groups by their first number; name the inputs, as NAME[a,b,c]", flag);
       }
       previous = first;
-      assignments.push_back((entry.name.empty() ? input_at(i, entries.size(), flag) : entry.name) + "=" +
+      assignments.push_back((entry.name.empty() ? input_at(i, entries.size(), flag) : input_named(entry.name)) + "=" +
                             *entry.inside);
     }
     return assignments;
@@ -118,10 +129,29 @@ class Translation {
     std::map<std::string, std::string> by_port;
     for (size_t i = 0; i < entries.size(); ++i) {
       Entry entry = entries[i].ends_with(')') ? parse_entry(entries[i]) : Entry{"", entries[i]};
-      if (entry.name.empty()) entry.name = input_at(i, entries.size(), flag);
+      if (entry.name.empty()) {
+        entry.name = input_at(i, entries.size(), flag);
+      } else if (!is_output(entry.name)) {
+        entry.name = input_named(entry.name);
+      }
       by_port[entry.name] = *entry.inside;
     }
     return by_port;
+  }
+
+  // What opfit calls the tensor that a flag names as an input. In TensorFlow a node and its first output share a name.
+  std::string input_named(const std::string& name) const {
+    if (source_.origin.id != "tensorflow" && source_.origin.id != "saved_model") return name;
+    if (name.ends_with(":0")) return name.substr(0, name.size() - 2);
+    const std::vector<Node*> nodes = source_.graph.nodes();
+    const auto node = std::ranges::find(nodes, name, &Node::name);
+    if (!names_are_nodes_ || node == nodes.end() || std::ranges::count(source_.graph.inputs(), name, &Port::name) > 0)
+      return name;
+    Values fed = (*node)->inputs;
+    std::erase_if(fed, [](Value x) { return !x || x.is_constant(); });
+    if (fed.size() > 1)
+      bad_input("the node \"{0}\" has several inputs; name one as 0:{0}, or its output as {0}:0", name);
+    return fed.empty() ? name : fed[0].name();
   }
 
   const Strings& inputs() const { return inputs_; }
@@ -129,6 +159,12 @@ class Translation {
   ConvertOptions options;
 
  private:
+  bool is_output(const std::string& name) const {
+    return std::ranges::count(source_.graph.outputs(), name, &Port::name) +
+               std::ranges::count(options.edit.stop_at, name) >
+           0;
+  }
+
   std::string input_at(size_t index, size_t count, std::string_view flag) const {
     if (count != inputs_.size()) {
       bad_input("{} has {} without a name, but there are {}: {}", flag, counted(count, "value"),
@@ -145,6 +181,8 @@ class Translation {
     options.edit.shapes.push_back(name + "=" + sizes);
   }
 
+  Model source_;
+  bool names_are_nodes_;
   Strings inputs_;
 };
 
@@ -175,7 +213,7 @@ bool compresses(const MoOptions& flags) {
 
 ConvertOptions to_convert_options(const OvcOptions& options) {
   if (options.input.find("->") != kNowhere) bad_input("--input: ovc cannot freeze an input with ->; `opfit mo` can");
-  Translation translation(options.input_model);
+  Translation translation(options.input_model, false);
   translation.add_inputs(options.input);
   ConvertOptions& result = translation.options;
   result.edit.stop_at = split_list(options.output);
@@ -185,17 +223,24 @@ ConvertOptions to_convert_options(const OvcOptions& options) {
   Path output = options.output_model;
   std::error_code ignored;
   if (!output.has_filename() || std::filesystem::is_directory(output, ignored))
-    output /= Path(options.input_model).stem();
+    output /= name_of_model(options.input_model);
   result.output = output.extension() == ".xml" ? output.string() : output.string() + ".xml";
   result.make_folders = true;
   return result;
 }
 
 ConvertOptions to_convert_options(const MoOptions& options) {
-  Translation translation(options.input_model);
+  if (!options.input_model.empty() && !options.saved_model_dir.empty())
+    bad_input("give either --input_model or --saved_model_dir, not both");
+  if (!options.saved_model_tags.empty() && options.saved_model_tags != "serve") {
+    bad_input("--saved_model_tags {} cannot be honoured: opfit reads the graph that is tagged serve",
+              options.saved_model_tags);
+  }
+  const std::string& model = options.saved_model_dir.empty() ? options.input_model : options.saved_model_dir;
+  Translation translation(model, true);
   const std::string framework = lowercase(options.framework);
-  if (!framework.empty() && framework != "onnx" && framework != "tflite") {
-    bad_input("--framework {} cannot be honoured: opfit reads ONNX, TFLite and OpenVINO IR", options.framework);
+  if (!framework.empty() && framework != "onnx" && framework != "tflite" && framework != "tf") {
+    bad_input("--framework {} cannot be honoured: opfit reads {}", options.framework, read_format_names("and"));
   }
   ConvertOptions& result = translation.options;
   EditOptions& edit = result.edit;
@@ -208,7 +253,7 @@ ConvertOptions to_convert_options(const MoOptions& options) {
   for (const std::string& entry : split_list(options.freeze_placeholder_with_value)) {
     const size_t arrow = entry.find("->");
     if (arrow == kNowhere) bad_input("--freeze_placeholder_with_value takes NAME->VALUE, not \"{}\"", entry);
-    edit.frozen.push_back(entry.substr(0, arrow) + "=" + entry.substr(arrow + 2));
+    edit.frozen.push_back(translation.input_named(entry.substr(0, arrow)) + "=" + entry.substr(arrow + 2));
   }
   edit.stop_at = split_list(options.output);
   edit.batch = options.batch;
@@ -223,7 +268,7 @@ ConvertOptions to_convert_options(const MoOptions& options) {
   add_layouts(translation, options);
   if (compresses(options)) result.quantize = "fp16";
 
-  const std::string name = options.model_name.empty() ? Path(options.input_model).stem().string() : options.model_name;
+  const std::string name = options.model_name.empty() ? name_of_model(model) : options.model_name;
   result.output = (Path(options.output_dir) / (name + ".xml")).string();
   result.make_folders = true;
   return result;

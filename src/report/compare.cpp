@@ -74,6 +74,7 @@ std::string to_text(const Comparison& comparison) {
   const auto bad =
       std::count_if(comparison.outputs.begin(), comparison.outputs.end(), [](const auto& each) { return !each.match; });
   std::string text = comparison.conclusive ? "the outputs match\n" : "nothing was shown\n";
+  if (comparison.conclusive && !comparison.import_checked) text = "the outputs match, but the import was not checked\n";
   if (!comparison.match && comparison.first_bad) text = "a layer differs, though the outputs hide it\n";
   if (bad > 0) text = fmt::format("the outputs differ: {} of {}\n", bad, comparison.outputs.size());
   if (!comparison.failure.empty()) text = fmt::format("{} does not run\n", printable(comparison.tested.model));
@@ -96,6 +97,7 @@ Json to_json(const Comparison& comparison) {
   }
   return Json::object({{"match", comparison.match},
                        {"conclusive", comparison.conclusive},
+                       {"import_checked", comparison.import_checked},
                        {"outputs", outputs},
                        {"first_bad", comparison.first_bad ? to_json(*comparison.first_bad) : Json()},
                        {"non_finite", Json::list(comparison.non_finite)},

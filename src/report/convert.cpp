@@ -13,7 +13,10 @@ constexpr size_t kMostPortsShown = 6;
 std::string headline(const ConvertResult& result) {
   const std::string files = printable(join(result.files, " and "));
   if (result.files.empty()) return fmt::format("{} failed verification\n", printable(result.result.path));
-  const char* verdict = result.failed() ? "which FAILED verification" : result.verified() ? "verified" : "not verified";
+  const char* verdict = result.failed()     ? "which FAILED verification"
+                        : result.verified() ? "verified"
+                        : result.matches()  ? "but the import was not checked"
+                                            : "not verified";
   return fmt::format("wrote {} ({}), {}\n", files, result.result.format, verdict);
 }
 

@@ -156,6 +156,7 @@ void write_report(const std::string& path, const Comparison& comparison, const s
 void write_report(const std::string& path, const ConvertResult& result, const std::vector<LayerOutline>& source) {
   const bool is_partial = result.fit && result.fit->layers_on_cpu > 0;
   std::string verdict = result.verified() ? "Converted and verified" : "Converted, not verified";
+  if (result.matches() && !result.verified()) verdict = "Converted, but the import was not checked";
   if (is_partial) verdict += "; some layers stay on the CPU";
   Page page(result.source.path, result.failed() ? "The result failed verification" : verdict,
             result.failed()                    ? "bad"

@@ -14,9 +14,18 @@ std::deque<RuntimeDefinition>& runtimes() {
       {.name = "builtin", .calls_entry_points = true, .load = load_builtin},
       {.name = "onnxruntime", .formats = {"onnx"}, .default_for = {"onnx"}},
       {.name = "litert", .formats = {"tflite"}, .default_for = {"tflite"}, .calls_entry_points = true},
-      {.name = "openvino", .formats = {"openvino", "onnx", "tflite"}, .default_for = {"openvino"}},
+      {.name = "openvino",
+       .formats = {"openvino", "onnx", "tflite", "tensorflow", "saved_model"},
+       .default_for = {"openvino"},
+       .stands_in_for = {"tensorflow", "saved_model"}},
       {.name = "tvm", .formats = {"onnx", "tflite"}, .fixed_size_formats = {"tflite"}},
       {.name = "tflite-micro", .formats = {"tflite"}, .fixed_size_formats = {"tflite"}},
+      {.name = "tensorflow",
+       .formats = {"tensorflow", "saved_model"},
+       .default_for = {"tensorflow", "saved_model"},
+       .calls_entry_points = true},
+      {.name = "keras", .formats = {"keras"}, .default_for = {"keras"}, .builds_every_layer = true},
+      {.name = "torch", .formats = {"torch"}, .default_for = {"torch"}, .builds_every_layer = true},
   };
   return all;
 }
@@ -61,6 +70,13 @@ Runtime Runtime::default_for(Dialect format, bool reference) {
     if (lists(runtime.default_for, format)) return {runtime.name, reference};
   }
   return {.reference = reference};
+}
+
+std::optional<Runtime> Runtime::stand_in_for(Dialect format) {
+  for (const RuntimeDefinition& runtime : runtimes()) {
+    if (lists(runtime.stands_in_for, format)) return Runtime{runtime.name, true};
+  }
+  return std::nullopt;
 }
 
 const RuntimeDefinition& Runtime::definition() const {

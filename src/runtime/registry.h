@@ -18,8 +18,10 @@ struct RuntimeDefinition {
   std::string name;                 // for --on and --against, in lower case
   Strings formats;                  // that it reads; empty: all
   Strings default_for;              // the formats that it runs where the user names no runtime
+  Strings stands_in_for;            // those for which it is the reference where their own runtime is missing
   Strings fixed_size_formats;       // those for which it cannot resize a dynamic input between calls
   bool calls_entry_points = false;  // other than a file's main graph
+  bool builds_every_layer = false;  // also those outside a cut
   // Loads a model in this process. Null for a runtime that has a class in python/opfit/runner.py instead.
   std::unique_ptr<InferenceSession> (*load)(const LoadRequest& request) = nullptr;
 
@@ -41,6 +43,7 @@ struct Runtime {
   // "NAME", or "NAME:reference" and "NAME:deployed", which override `reference`. BadInput lists the names.
   static Runtime parse(std::string_view text, bool reference);
   static Runtime default_for(Dialect format, bool reference);  // the built-in engine, if no other claims the format
+  static std::optional<Runtime> stand_in_for(Dialect format);  // another vendor's, with its optimisations off
 
   const RuntimeDefinition& definition() const;
   bool is_builtin() const { return name == Runtime().name; }

@@ -1,5 +1,6 @@
 #include "runtime/runtime_process.h"
 
+#include <algorithm>
 #include <cstdlib>
 #include <cstring>
 #include <utility>
@@ -24,13 +25,13 @@ constexpr std::string_view kReady = "\nopfit runner 1\n";
 // `python -c` would import from the current folder, which may hold anything.
 constexpr const char* kStarter = "import sys; sys.path[:] = filter(None, sys.path); exec(sys.argv[1])";
 
-// The arguments of the "signature" request that selects a further entry point.
+// The "signature" request, without the handle, that selects a further entry point.
 Strings signature_of(const Model& model, size_t entry_point) {
   const Importer& importer = importer_of(model.origin);
   const Body& entry_graph = model.entry_points.at(entry_point - 1);
   const Graph& graph = *entry_graph.graph;
   require(importer.has_signature(graph), "the graph \"{}\" has no signature to call it by", entry_graph.name);
-  Strings arguments = {entry_graph.name, std::to_string(graph.inputs().size())};
+  Strings arguments = {"signature", entry_graph.name, std::to_string(graph.inputs().size())};
   for (const std::vector<Port>* ports : {&graph.inputs(), &graph.outputs()}) {
     for (const Port& port : *ports) {
       arguments.push_back(importer.name_in_signature(port));
@@ -39,6 +40,56 @@ Strings signature_of(const Model& model, size_t entry_point) {
   }
   return arguments;
 }
+
+Strings names_of(const std::vector<Port>& ports) {
+  Strings names;
+  for (const Port& port : ports) names.push_back(port.name);
+  return names;
+}
+
+// The "ports" request, without the handle.
+Strings ports_of(const Model& whole, const Model& part, const NamedTensors& frozen) {
+  Strings inputs = names_of(part.graph.inputs());
+  for (const NamedTensor& input : frozen) inputs.push_back(input.name);
+  Strings request = {"ports", part.graph.name};
+  for (const Strings& names : {inputs, names_of(part.graph.outputs()), names_of(whole.graph.inputs()),
+                               names_of(whole.graph.outputs()), importer_of(whole.origin).imported_ops()}) {
+    request.push_back(join(names, "\n"));
+  }
+  return request;
+}
+
+// A layer that opfit refuses may hold code, which the framework would run when it builds that layer.
+void require_every_layer_imports(Model whole, const Model& part, const Runtime& runtime) {
+  for (const Port& own : whole.graph.inputs()) {
+    const auto edited = std::ranges::find(part.graph.inputs(), own.name, &Port::name);
+    if (edited != part.graph.inputs().end()) own.value.data().type = edited->value.type();
+  }
+  const Problems problems = importer_of(whole.origin).import_ops(whole, {});
+  if (problems.empty()) return;
+  decline("{} is given only files whose every layer opfit imports, and \"{}\" is refused: {}", runtime.name,
+          problems[0].layer.name, problems[0].reason);
+}
+
+// Feeds the same further inputs on every call.
+class SessionWithFrozenInputs : public InferenceSession {
+ public:
+  SessionWithFrozenInputs(std::unique_ptr<InferenceSession> session, NamedTensors frozen)
+      : session_(std::move(session)), frozen_(std::move(frozen)) {}
+
+  std::string description() const override { return session_->description(); }
+  void reset() override { session_->reset(); }
+
+  Tensors run(const Tensors& inputs) override {
+    Tensors all = inputs;
+    for (const NamedTensor& input : frozen_) all.push_back(input.tensor);
+    return session_->run(all);
+  }
+
+ private:
+  std::unique_ptr<InferenceSession> session_;
+  NamedTensors frozen_;
+};
 
 }  // namespace
 
@@ -87,6 +138,7 @@ class RuntimeProcess::Connection {
   // The model's path as the runner sees it.
   std::string deliver(const Path& model) {
     if (via_.empty()) return model.string();
+    if (std::filesystem::is_directory(model)) bad_input("--via cannot send {}, which is a folder", model.string());
     const Path folder = std::to_string(deliveries_++);
     const auto send = [&](const Path& name) {
       const MappedFile file(model.parent_path() / name);
@@ -134,11 +186,11 @@ class RuntimeProcess::Connection {
 
 class RuntimeProcess::PythonSession : public InferenceSession {
  public:
-  PythonSession(Connection& connection, Path model, Runtime runtime, Strings signature)
+  PythonSession(Connection& connection, Path model, Runtime runtime, Strings selection)
       : connection_(connection),
         model_(std::move(model)),
         runtime_(std::move(runtime)),
-        signature_(std::move(signature)) {
+        selection_(std::move(selection)) {
     load();
   }
 
@@ -189,16 +241,18 @@ class RuntimeProcess::PythonSession : public InferenceSession {
     handle_ = reply.at(0);
     description_ = reply.at(1) + connection_.whereabouts();
     generation_ = connection_.generation();
-    if (signature_.empty()) return;
-    std::vector<std::string_view> request = {"signature", handle_};
-    request.insert(request.end(), signature_.begin(), signature_.end());
-    connection_.ask(request, failure(fmt::format("cannot call the signature \"{}\" of", signature_[0])));
+    if (selection_.empty()) return;
+    std::vector<std::string_view> request(selection_.begin(), selection_.end());
+    request.insert(request.begin() + 1, handle_);
+    const bool is_signature = selection_[0] == "signature";
+    connection_.ask(request, failure(is_signature ? fmt::format("cannot call the signature \"{}\" of", selection_[1])
+                                                  : "cannot load"));
   }
 
   Connection& connection_;
   Path model_;
   Runtime runtime_;
-  Strings signature_;  // empty for the first graph
+  Strings selection_;  // the request that says what to run, without the handle; empty for the first graph
   std::string handle_;
   std::string description_;
   int generation_ = 0;
@@ -215,11 +269,22 @@ std::unique_ptr<InferenceSession> RuntimeProcess::load(const Path& model, const 
   if (entry_point > 0 && (definition.is_in_python() || !definition.calls_entry_points)) {
     signature = signature_of(read_model(model), entry_point);
     require(definition.calls_entry_points,
-            "{} cannot call the signature \"{}\" of {}: it runs only a file's first graph", runtime.name, signature[0],
+            "{} cannot call the signature \"{}\" of {}: it runs only a file's first graph", runtime.name, signature[1],
             model.filename().string());
   }
   if (!definition.is_in_python()) return definition.load({model, runtime.reference, entry_point});
   return std::make_unique<PythonSession>(*connection_, model, runtime, std::move(signature));
+}
+
+std::unique_ptr<InferenceSession> RuntimeProcess::load_part(const Path& model, const Model& part, NamedTensors frozen,
+                                                            const Runtime& runtime) {
+  Model whole = read_model(model);
+  require(runtime.definition().calls_entry_points || part.graph.name == whole.graph.name,
+          "{} runs only a file's first graph", runtime.name);
+  Strings ports = ports_of(whole, part, frozen);
+  if (runtime.definition().builds_every_layer) require_every_layer_imports(std::move(whole), part, runtime);
+  return std::make_unique<SessionWithFrozenInputs>(
+      std::make_unique<PythonSession>(*connection_, model, runtime, std::move(ports)), std::move(frozen));
 }
 
 double time_limit(const HostOptions& options) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "data/npy.h"
 #include "opfit/common.h"
 #include "runtime/registry.h"
 
@@ -18,6 +19,12 @@ class RuntimeProcess {
   // Loads a model on any runtime of the registry, whether or not that needs the process.
   // `entry_point` is as in LoadRequest; the ports of that graph give the order of inputs and outputs.
   std::unique_ptr<InferenceSession> load(const Path& model, const Runtime& runtime, size_t entry_point = 0);
+
+  // For a format that is only read, on a runtime in Python. No edited copy of such a file can be written, so the
+  // runtime is told which tensors to feed and to fetch: the ports of `part`, which is the file as read and edited.
+  // `frozen` is fed on every call.
+  std::unique_ptr<InferenceSession> load_part(const Path& model, const Model& part, NamedTensors frozen,
+                                              const Runtime& runtime);
 
  private:
   class Connection;

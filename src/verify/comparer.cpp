@@ -52,8 +52,9 @@ Comparer::Comparer(const ModelUnderTest& reference, const ModelUnderTest& tested
 std::unique_ptr<InferenceSession> Comparer::load(RuntimeProcess& process, const ModelUnderTest& model,
                                                  const Runtime& runtime) {
   const auto load_file = [&](const Path& path) { return process.load(path, runtime, model.entry_point); };
-  std::unique_ptr<InferenceSession> session = with_hidden_state(noise_.load(model.path, &model == &tested_, load_file),
-                                                                model.inputs_after(io_map_->inputs.size()));
+  std::unique_ptr<InferenceSession> session = model.read_only ? load_read_only(process, model, runtime)
+                                                              : noise_.load(model.path, &model == &tested_, load_file);
+  session = with_hidden_state(std::move(session), model.inputs_after(io_map_->inputs.size()));
   constexpr size_t kUsualCalls = 6;  // while the reference has yet to show how many it takes
   return with_progress(std::move(session), options_.progress, model.path.filename().string(),
                        calls_.empty() ? kUsualCalls : calls_.size());
@@ -136,6 +137,7 @@ void Comparer::record_on(const Runtime& runtime) {
   }
   if (has_state) recorded_.inputs.emplace_back("state is carried from call to call");
   recorded_.reference.runtime = session->description();
+  recorded_.import_checked = !reference_.read_only || !runtime.is_builtin();
   reference_runtime_ = runtime;
   const Tensors& first = calls_.front().expected;
   if (std::any_of(first.begin(), first.end(), has_nan)) {
@@ -148,6 +150,7 @@ void Comparer::record(const CalibrationSamples& calibration) {
   calibration_ = calibration;
   if (!options_.data.sources.empty() && calibration.count == 0) read_samples();
   if (!options_.against.empty()) return record_on(Runtime::parse(options_.against, true));
+  if (reference_.read_only) return record_read_only();
   try {
     record_on(Runtime::default_for(reference_.format(), true));
   } catch (const Refusal& cause) {
@@ -201,7 +204,7 @@ std::unique_ptr<InferenceSession> Comparer::load_tested(bool with_optimisations,
     // No runtime loads sparse layers, which is no excuse for a file that has none.
     const bool is_excused = own_runtime_failed_ && tested_.format() == reference_.format() &&
                             has_sparse_input(tested_.imported.graph) == has_sparse_input(reference_.imported.graph);
-    if (!is_excused && !dynamic_cast<const MissingRuntime*>(&cause)) throw;
+    if (!is_excused && !tested_.read_only && !dynamic_cast<const MissingRuntime*>(&cause)) throw;
     comparison.notes.push_back(stand_in_note(tested_, cause));
     return load_on({});
   }
@@ -214,6 +217,10 @@ std::optional<std::vector<Tensors>> Comparer::run_tested(bool with_optimisations
   try {
     const std::unique_ptr<InferenceSession> session = load_tested(with_optimisations, comparison);
     comparison.tested.runtime = session->description();
+    const bool is_own_import = tested_.read_only && tested_runtime_.is_builtin();
+    // One file is checked if either side is not opfit's import of it. Two files must both be.
+    comparison.import_checked = &reference_ == &tested_ ? comparison.import_checked || !is_own_import
+                                                        : comparison.import_checked && !is_own_import;
     std::vector<Tensors> outputs = replay(calls_, *session);
     io_map_->to_reference_outputs(outputs.at(0));  // refuses a wrong number of outputs
     if (with_optimisations) {

@@ -52,6 +52,12 @@ class Comparer {
   std::optional<std::vector<Tensors>> run_tested(bool with_optimisations, Comparison& comparison);
   void doubt_blank_outputs(Comparison& comparison) const;
 
+  // comparer_read_only.cpp has these, for a model whose format is only read.
+  std::unique_ptr<InferenceSession> load_read_only(RuntimeProcess& process, const ModelUnderTest& model,
+                                                   const Runtime& runtime);
+  void record_read_only();
+  bool engine_gives_recorded_outputs();
+
   // comparer_layers.cpp has these, for where the outputs alone do not show whether the model is right.
   void look_at_layers(Comparison& comparison);
   bool outputs_may_hide_a_fault() const;

@@ -77,6 +77,17 @@ void Comparer::diagnose(Comparison& comparison, const Provenance& provenance) {
   const bool traces = comparison.failure.empty() && shows_non_finite(comparison, call);
   const bool searches = (!comparison.match && !comparison.first_bad) || options_.every_layer;
   if (tested_hangs_ || (!traces && !searches)) return;
+  if (tested_.read_only || (reference_.read_only && reference_runtime_)) {
+    if (searches) {
+      comparison.notes.push_back(
+          fmt::format("No layer is named, since opfit cannot write a part of a {} file.{}",
+                      (tested_.read_only ? tested_ : reference_).format(),
+                      comparison.import_checked && !comparison.match && !tested_.read_only
+                          ? " If the outputs match with --against builtin, the fault is in importing."
+                          : ""));
+    }
+    return;
+  }
   try {
     // A reference that is no file is the engine's run of the converted graph, for which the converted file stands.
     const bool is_one_file = &reference_ == &tested_ || !reference_runtime_;

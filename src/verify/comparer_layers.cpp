@@ -173,7 +173,7 @@ void Comparer::look_at_layers(Comparison& comparison) {
   if (tolerance.limit || is_coarser) return;
   if (comparison.match || engine_reference_) {
     if (outputs_may_hide_a_fault()) check_in_lockstep(comparison);
-  } else if (tested_.entry_point == 0) {
+  } else if (tested_.entry_point == 0 && !reference_.read_only && !tested_.read_only) {
     try {
       judge_layer_by_layer(comparison);
     } catch (const std::runtime_error&) {  // the verdict on the outputs stands

@@ -56,6 +56,17 @@ Provenance provenance_of(const Graph& graph) {
   return provenance;
 }
 
+// An edited source is written into `folder`, if its format can be written.
+ModelUnderTest load_reference(const Reference& reference, const Path& source, std::optional<ScratchFolder>& folder) {
+  const std::optional<Model>& edited = reference.edited;
+  if (!edited) return load_for_test(source, reference.shapes);
+  if (format_of(edited->origin).exporter)
+    return load_for_test(write_subgraph(*edited, folder.emplace().path(), source), reference.shapes);
+  NamedTensors frozen;
+  for (const FrozenInput& input : reference.frozen) frozen.push_back({input.input, input.value});
+  return edited_for_test(source, edited->clone(), std::move(frozen));
+}
+
 class Verifier {
  public:
   Verifier(Compiled& compiled, const ModelUnderTest& reference, const ModelUnderTest& tested, const VerifyTask& task)
@@ -200,14 +211,8 @@ Verification verify(Compiled& compiled, const Path& written, const VerifyTask& t
     return {
         .warnings = {fmt::format("the result is not verified, because opfit does not read {} files", format->dialect)}};
   }
-  const std::optional<Model>& edited = compiled.reference.edited;
-  if (edited && !format_of(edited->origin).exporter) {
-    return {.warnings = {fmt::format("the result is not verified, because the edited source cannot be written as {}",
-                                     edited->origin)}};
-  }
   std::optional<ScratchFolder> folder;
-  const Path source = edited ? write_subgraph(*edited, folder.emplace().path(), task.source) : task.source;
-  const ModelUnderTest reference = load_for_test(source, compiled.reference.shapes);
+  const ModelUnderTest reference = load_reference(compiled.reference, task.source, folder);
   const ModelUnderTest tested = load_for_test(written);
 
   Verification result = Verifier(compiled, reference, tested, task).run();
@@ -215,7 +220,7 @@ Verification verify(Compiled& compiled, const Path& written, const VerifyTask& t
     if (!*comparison) continue;
     (*comparison)->tested.model = task.output;
     std::string& name = (*comparison)->reference.model;
-    if (edited && name == source.string()) name = task.source.string() + ", edited alike";
+    if (compiled.reference.edited && name == reference.path.string()) name = task.source.string() + ", edited alike";
   }
   return result;
 }

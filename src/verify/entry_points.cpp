@@ -10,6 +10,7 @@ void add_findings(const std::string& entry_point, const Comparison& found, Compa
   const auto named = [&](const std::string& text) { return fmt::format("{}: {}", entry_point, text); };
   whole.match = whole.match && found.match;
   whole.conclusive = whole.conclusive && found.conclusive;
+  whole.import_checked = whole.import_checked && found.import_checked;
   whole.samples += found.samples;
   if (!found.failure.empty() && whole.failure.empty()) whole.failure = named(found.failure);
   for (OutputDifference output : found.outputs) {

@@ -107,20 +107,11 @@ void mark_state(ModelUnderTest& model) {
   }
 }
 
-}  // namespace
-
-Types ModelUnderTest::inputs_after(size_t count) const {
-  Types types;
-  for (size_t i = count; i < inputs.size(); ++i) types.push_back(inputs[i].type);
-  return types;
-}
-
-ModelUnderTest load_for_test(const Path& path, const std::vector<FixedShape>& shapes, size_t entry_point) {
-  ModelUnderTest model{
-      .path = path, .entry_point = entry_point, .imported = at_entry_point(read_model(path), entry_point)};
-  Graph& graph = model.imported.graph;
-  for (const FixedShape& shape : shapes) set_input_shape(graph, shape.input, shape.sizes);
+ModelUnderTest imported_for_test(const Path& path, Model as_read) {
+  ModelUnderTest model{.path = path, .imported = std::move(as_read)};
+  const Graph& graph = model.imported.graph;
   complete_interface(model.imported);
+  if (!format_of(model.format()).exporter) model.read_only = std::make_shared<Model>(model.imported.clone());
   for (const Port& port : graph.inputs()) model.inputs.push_back({port.name, port.value.type()});
   model.outputs = outputs_of(graph);
   mark_state(model);
@@ -146,6 +137,29 @@ ModelUnderTest load_for_test(const Path& path, const std::vector<FixedShape>& sh
     }
   });
   model.precision = quantized ? Precision::quantized : half ? Precision::half : Precision::full;
+  return model;
+}
+
+}  // namespace
+
+Types ModelUnderTest::inputs_after(size_t count) const {
+  Types types;
+  for (size_t i = count; i < inputs.size(); ++i) types.push_back(inputs[i].type);
+  return types;
+}
+
+ModelUnderTest load_for_test(const Path& path, const std::vector<FixedShape>& shapes, size_t entry_point) {
+  Model as_read = at_entry_point(read_model(path), entry_point);
+  for (const FixedShape& shape : shapes) set_input_shape(as_read.graph, shape.input, shape.sizes);
+  ModelUnderTest model = imported_for_test(path, std::move(as_read));
+  model.entry_point = entry_point;
+  return model;
+}
+
+ModelUnderTest edited_for_test(const Path& path, Model edited, NamedTensors frozen) {
+  ModelUnderTest model = imported_for_test(path, std::move(edited));
+  model.is_edited = true;
+  model.frozen = std::move(frozen);
   return model;
 }
 

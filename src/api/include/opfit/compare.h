@@ -85,6 +85,8 @@ struct NonFiniteOrigin {
 struct Comparison {
   bool match = false;
   bool conclusive = true;  // false where a wrong model would match too, as when no input gives any detection
+  // False where opfit's own import had to stand for a framework's file, so that a fault in importing would not show.
+  bool import_checked = true;
   RunSide reference;
   RunSide tested;
   std::vector<std::string> inputs;  // how they were made

@@ -7,6 +7,7 @@ namespace opfit {
 
 // Changes to a model's interface. In "NAME=...", the name may be left out for a model with one input.
 struct EditOptions {
+  std::string signature;              // the entry point to convert, in place of the main one
   std::vector<std::string> start_at;  // tensors or layers
   std::vector<std::string> stop_at;
   std::vector<std::string> shapes;  // "NAME=1,3,224,224"; ? or -1 stays dynamic
@@ -21,11 +22,14 @@ struct EditOptions {
   std::vector<std::string> layouts;  // "NAME=nchw" tells where the channels are; "NAME=nchw->nhwc" also moves them
   bool channels_last = false;
   std::string io_type;  // "int8", "uint8", "int16" or "float32"; empty leaves it
+  // "NAME=uint8,0.5,128": a float input becomes integers of this type, scale and zero point.
+  std::vector<std::string> quantized_inputs;
 };
 
 struct ConvertOptions {
   std::string model;
   std::string output;         // its extension chooses the format
+  std::string format;         // the id of a format, which then holds whatever the extension
   std::string target;         // a built-in profile or a YAML file; empty: the format's plain one
   bool make_folders = false;  // those of `output` that are missing
   EditOptions edit;
@@ -68,7 +72,8 @@ struct ConvertResult {
   std::vector<std::string> warnings;
   std::vector<std::string> files;  // what was written: nothing, if verification failed without `force`
 
-  bool verified() const { return verification && verification->match && verification->conclusive; }
+  bool matches() const { return verification && verification->match && verification->conclusive; }
+  bool verified() const { return matches() && verification->import_checked; }
   bool failed() const { return verification && !verification->match; }
 };
 

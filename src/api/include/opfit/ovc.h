@@ -15,6 +15,8 @@ struct OvcOptions {
 
 struct MoOptions {
   std::string input_model;
+  std::string saved_model_dir;
+  std::string saved_model_tags;
   std::string model_name;
   std::string output_dir;
   std::string framework;
