@@ -497,7 +497,7 @@ class Keras(Runtime):
         self.model = self.keras.Model(inputs, outputs)
 
     def run(self, inputs: Sequence[Array]) -> list[Array]:
-        results = self.model(inputs[0] if len(inputs) == 1 else list(inputs), training=False)
+        results = self.model(inputs[0] if self.model is self.whole else list(inputs), training=False)
         to_numpy = self.keras.ops.convert_to_numpy if hasattr(self.keras, "ops") else _numpy().asarray
         return [to_numpy(result) for result in (results if isinstance(results, (list, tuple)) else [results])]
 

@@ -17,10 +17,14 @@ from .jobs import Job, Skipped, Unsupported
 from .transfer import holds
 
 TRUST_CHECKPOINTS = "TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD"  # it also reaches the calls in the model's own code
-TENSORFLOW_ADVICE = (
-    "it is a TensorFlow model, which opfit does not read. Export it with `python -m tf2onnx.convert`, and "
-    "give the result to `opfit mo` with the model_optimizer_args of its model.yml"
-)
+# What a TensorFlow model may need of Model Optimizer that `opfit mo` lacks, by the start of the flag that asks for it.
+LACKING = {
+    (
+        "--transformations_config",
+        "--tensorflow_",
+    ): "it needs Model Optimizer's transformations, which change its outputs",
+    ("--input_meta", "--input_checkpoint"): "it is a TensorFlow checkpoint, which opfit does not read",
+}
 
 
 def value_of(flag: str, arguments: Sequence[str]) -> str | None:
@@ -56,9 +60,8 @@ class Convert(Job):
         model = self.model
         if not model.mo_args:
             raise Skipped("it is downloaded as IR, so there is nothing to convert")
-        if model.framework not in ("onnx", "pytorch", "tflite") and self.mo is None:
-            other = f"it is a {model.framework} model, which opfit does not read. Export it to ONNX"
-            raise Unsupported(TENSORFLOW_ADVICE if model.framework == "tf" else other)
+        if self.mo is None:
+            self._require_support()
         offered = [width + ("-INT8" if model.quantized else "") for width in ("FP16", "FP32")]
         precisions = [precision for precision in offered if precision in self.precisions]
         if not precisions:
@@ -68,10 +71,19 @@ class Convert(Job):
         self._pre_convert()
         if model.export_args:
             self._export(self._expanded(model.export_args))
-        source = value_of("--input_model", [*mo_args, *self.more_mo_args])
+        given = [*mo_args, *self.more_mo_args]
+        source = value_of("--input_model", given) or value_of("--saved_model_dir", given)
         if source and not Path(source).exists():
             self._need_download(source)
         return [self._convert(mo_args, precision) for precision in precisions]
+
+    def _require_support(self) -> None:
+        model = self.model
+        if model.framework not in ("onnx", "pytorch", "tf", "tflite"):
+            raise Unsupported(f"it is a {model.framework} model, which opfit does not read. Export it to ONNX")
+        for flags, reason in LACKING.items():
+            if model.framework == "tf" and any(argument.startswith(flags) for argument in model.mo_args):
+                raise Unsupported(f"{reason}. --mo names a Model Optimizer to run in place of `opfit mo`")
 
     @property
     def _downloaded(self) -> Path:

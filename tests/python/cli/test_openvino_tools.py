@@ -48,7 +48,7 @@ def test_mo_input_orders_and_freezes(tmp_path):
         ("--scale 2 --scale_values [2]", "--scale_values"),
         ("--input_shape [1,3,8..16,6]", "bounds"),
         ("--input x{u8}", "uint8"),
-        ("--framework tf", "--framework"),
+        ("--framework caffe", "--framework"),
     ],
 )
 def test_mo_refuses_by_name(tmp_path, flags, named):

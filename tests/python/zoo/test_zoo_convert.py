@@ -67,8 +67,8 @@ def test_what_is_missing_or_foreign_is_named(zoo):
     zoo.add("net", model_optimizer_args=["--input_model=$dl_dir/net.onnx"])
     zoo.add("graph", framework="tf", model_optimizer_args=["--transformations_config=$mo_ext_dir/x.json"])
     assert "opfit zoo download --name net" in zoo("convert", "--name", "net", status=1).err
-    assert "TensorFlow" in zoo("convert", "--name", "graph", status=1).err
-    assert "skipped: it is a TensorFlow model" in zoo("convert", "--all", "--dry_run").out
+    assert "transformations" in zoo("convert", "--name", "graph", status=1).err
+    assert "skipped: it needs Model Optimizer's transformations" in zoo("convert", "--all", "--dry_run").out
     assert not Path("public").exists()
 
 
@@ -104,15 +104,15 @@ def test_a_cluster_gives_the_same_files(zoo, monkeypatch):
 
 
 @needs_corpus
-def test_every_onnx_and_pytorch_model_has_a_complete_dry_run(zoo):
+def test_every_model_has_a_complete_dry_run_or_a_reason(zoo):
     models = CORPUS / "data/omz"
     printed = zoo("convert", "--zoo", models, "--all", "--dry_run").out
     sections = {section.split()[0]: section.splitlines()[1:] for section in f"\n{printed}".split("\n== ")[1:]}
     for path in models.rglob("model.yml"):
         text, lines = path.read_text(), sections[path.parent.name]
         commands = [shlex.split(line)[1:] for line in lines if line.startswith("$ ")]
-        if "\nframework: tf" in text:
-            assert not commands and "TensorFlow" in lines[0]
+        if "\nframework: tf" in text and ("--transformations_config" in text or "--input_meta" in text):
+            assert not commands and "--mo names a Model Optimizer" in lines[0]
             continue
         assert not any("$" in word for command in commands for word in command)
         if "\nframework: pytorch" in text:
