@@ -6,6 +6,7 @@
 #include "formats/onnx/onnx.h"
 #include "formats/openvino/openvino.h"
 #include "formats/tflite/tflite.h"
+#include "formats/torch/torch.h"
 
 namespace opfit {
 namespace {
@@ -15,6 +16,7 @@ std::vector<const Format*>& registry() {
       &onnx::kFormat,
       &tflite::kFormat,
       &openvino::kFormat,
+      &torch::kFormat,
   };
   return all;
 }
