@@ -1,0 +1,426 @@
+#include "formats/keras/network.h"
+
+#include <map>
+#include <set>
+
+#include "formats/keras/keras.h"
+#include "formats/keras/word_list.h"
+#include "support/limits.h"
+
+namespace opfit::keras {
+namespace {
+
+constexpr int64_t kMostOutputs = 4096;
+
+constexpr std::string_view kKeepsMask =
+    "Activation ActivityRegularization AdditiveAttention AlphaDropout Attention BatchNormalization Dense Dropout ELU "
+    "GaussianDropout GaussianNoise GroupNormalization GroupedQueryAttention Identity InputLayer LayerNormalization "
+    "LeakyReLU MultiHeadAttention PReLU ReLU Softmax SpatialDropout1D SpatialDropout2D "
+    "SpatialDropout3D ThresholdedReLU UnitNormalization";
+constexpr std::string_view kReadsMask =
+    "AdditiveAttention Attention Bidirectional GRU GlobalAveragePooling1D GroupNormalization GroupedQueryAttention "
+    "LSTM Maximum Minimum MultiHeadAttention Multiply SimpleRNN Softmax";
+
+struct Masked {
+  Value value;
+  Value mask;  // may be null
+};
+
+using MaskedValues = std::vector<Masked>;
+
+struct Arguments {
+  Json call;  // with each tensor as {"input": its index in `tensors`}
+  MaskedValues tensors;
+
+  static Arguments of(const MaskedValues& tensors, const Json& training = {}) {
+    Json all = Json::array();
+    for (size_t i = 0; i < tensors.size(); ++i) all.push_back({{"input", i}});
+    Json keywords = Json::object();
+    if (training == true) keywords["training"] = true;
+    return {{{"args", Json::array({tensors.size() == 1 ? all[0] : all})}, {"kwargs", keywords}}, tensors};
+  }
+
+  const Json& training() const { return entry(call["kwargs"], "training"); }
+};
+
+// Calls `visit` on each object that has `key`, in the order in which Keras flattens a structure.
+template <class Structure, class Visit>
+void for_each_tagged(Structure& value, const char* key, const Visit& visit) {
+  if (value.is_object() && value.size() == 1 && value.contains(key)) return visit(value);
+  if (!value.is_structured()) return;
+  for (Structure& part : value) for_each_tagged(part, key, visit);
+}
+
+std::vector<size_t> inputs_in(const Json& value, const Arguments& arguments) {
+  std::vector<size_t> indices;
+  for_each_tagged(value, "input", [&](const Json& tensor) {
+    indices.push_back(tensor["input"].get<size_t>());
+    require(indices.back() < arguments.tensors.size(), "a call in its config is damaged");
+  });
+  return indices;
+}
+
+std::vector<size_t> first_argument(const Arguments& arguments) {
+  const Json& positional = arguments.call["args"];
+  if (!positional.empty()) return inputs_in(positional[0], arguments);
+  for (const char* name : {"query", "inputs", "sequences", "x"}) {
+    if (arguments.call["kwargs"].contains(name)) return inputs_in(arguments.call["kwargs"][name], arguments);
+  }
+  return {};
+}
+
+// A `mask` argument overrides the masks that came with the first argument.
+void take_mask_argument(Arguments& arguments) {
+  Json given = entry(arguments.call["kwargs"], "mask");
+  arguments.call["kwargs"].erase("mask");
+  if (given.is_null()) return;
+  if (given.is_object() && given.contains("input")) given = Json::array({given});
+  const std::vector<size_t> targets = first_argument(arguments);
+  size_t position = 0;
+  for (const Json& mask : given) {
+    const std::vector<size_t> found = inputs_in(mask, arguments);
+    require(mask.is_null() || found.size() == 1, "a layer's mask is a constant or a nested list");
+    if (position < targets.size() && !found.empty()) {
+      arguments.tensors[targets[position]].mask = arguments.tensors[found[0]].value;
+    }
+    ++position;
+  }
+}
+
+// An output of one call of a layer, by positions within a model.
+struct Reference {
+  size_t layer, call, output;
+};
+
+// How the layers of a Functional model are connected.
+class Wiring {
+ public:
+  Wiring(const Layer& model, int version) : model_(model), version_(version) {
+    for (size_t i = 0; i < model.layers.size(); ++i) {
+      require(positions_.emplace(model.layers[i].name, i).second, "two layers are called \"{}\"", model.layers[i].name);
+    }
+    std::vector<Json> read;
+    for (const Layer& layer : model.layers) {
+      for (const Json& call : layer.calls) {
+        for_each_tagged(call, "tensor", [&](const Json& tensor) { read.push_back(tensor["tensor"]); });
+      }
+    }
+    const std::vector<Json> results = ports_in(entry(model.config, "output_layers"));
+    for (const std::vector<Json>* list : {&std::as_const(read), &results}) {
+      for (const Json& history : *list) {
+        if (history.at(1) == 0) counted_from_zero_.insert(history.at(0).get<std::string>());
+      }
+    }
+    for (const Json& history : read) note(resolve(history));
+    for (const Json& history : results) outputs.push_back(note(resolve(history, true)));
+    for (const Json& history : ports_in(entry(model.config, "input_layers"))) inputs.push_back(resolve(history).layer);
+  }
+
+  Reference resolve(const Json& history, bool is_port = false) const {
+    const std::string name = history.at(0).get<std::string>();
+    const auto found = positions_.find(name);
+    require(found != positions_.end(), "its config refers to a layer \"{}\" that it lacks", name);
+    const Layer& layer = model_.layers[found->second];
+    auto call = history.at(1).get<int64_t>();
+    // A nested model's own construction may count as its first call. Keras 3 counts it only in a model's ports.
+    const bool skips_one = version_ >= 3 ? is_port && layer.type == "Functional" : !counted_from_zero_.contains(name);
+    if (layer.is_model() && call > 0 && skips_one) --call;
+    if (layer.calls.size() <= 1 && call == 1 && (layer.is_model() || layer.is_custom)) call = 0;
+    const auto output = history.at(2).get<int64_t>();
+    require(call >= 0 && call < std::max<int64_t>(1, std::ssize(layer.calls)) && output >= 0 && output < kMostOutputs,
+            "its config refers to an output that \"{}\" lacks", name);
+    return {found->second, static_cast<size_t>(call), static_cast<size_t>(output)};
+  }
+
+  size_t output_count(size_t layer, size_t call) const {
+    const auto found = output_counts_.find({layer, call});
+    return found == output_counts_.end() ? 1 : found->second;
+  }
+
+  std::vector<size_t> inputs;
+  std::vector<Reference> outputs;
+
+ private:
+  static std::vector<Json> ports_in(const Json& value) {
+    require(value.is_structured(), "its config does not list the model's inputs and outputs");
+    if (value.is_array() && !value.empty() && value[0].is_string()) return std::vector<Json>(1, value);
+    std::vector<Json> ports;
+    for (const Json& part : value) std::ranges::move(ports_in(part), std::back_inserter(ports));
+    return ports;
+  }
+
+  Reference note(const Reference& read) {
+    size_t& count = output_counts_[{read.layer, read.call}];
+    count = std::max(count, read.output + 1);
+    return read;
+  }
+
+  const Layer& model_;
+  int version_;
+  std::map<std::string, size_t> positions_;
+  std::set<std::string> counted_from_zero_;
+  std::map<std::pair<size_t, size_t>, size_t> output_counts_;
+};
+
+// A second call of "dense" is "dense#2", and its second output "dense#2:1".
+std::string call_name(const std::string& layer, size_t call) {
+  return call == 0 ? layer : fmt::format("{}#{}", layer, call + 1);
+}
+
+std::string output_name(const std::string& call, size_t output) {
+  return output == 0 ? call : fmt::format("{}:{}", call, output);
+}
+
+Type input_type(const Json& shape, const Json& dtype_name) {
+  DType dtype = DType::float32;
+  if (dtype_name.is_string() && !dtype_name.get<std::string>().starts_with("mixed_")) {
+    dtype = dtype_name == "bool" ? DType::boolean : dtype_named(dtype_name.get<std::string>()).value_or(DType::opaque);
+  }
+  if (!shape.is_array()) return Type::unknown(dtype);
+  require(std::ssize(shape) <= limits::kRank, "an input has more than {} axes", limits::kRank);
+  Type type{dtype};
+  for (const Json& size : shape) {
+    require(size.is_null() || (size.is_number_integer() && size.get<int64_t>() >= 0), "an input has the size {}",
+            json_text(size));
+    type.shape.push_back(size.is_null() ? Dim::input_symbol(type.shape.empty() ? "batch" : "") : size.get<int64_t>());
+  }
+  return type;
+}
+
+class Network {
+ public:
+  explicit Network(int version) : version_(version) {}
+
+  Graph build(const Layer& model) {
+    MaskedValues inputs;
+    Strings output_names;
+    if (model.is_sequential()) {
+      require(!model.layers.empty(), "the model has no layers");
+      const Layer& first = model.layers[0];
+      const std::string name = first.type == "InputLayer" ? first.name : first.name + "_input";
+      inputs.push_back({graph_.add_input(sequential_input(model), name)});
+      output_names.push_back(model.layers.back().name);
+    } else {
+      const Wiring wiring(model, version_);
+      for (const size_t index : wiring.inputs) {
+        const Layer& layer = model.layers[index];
+        inputs.push_back({graph_.add_input(input_type(layer.input_shape, entry(layer.config, "dtype")), layer.name)});
+      }
+      for (const Reference& port : wiring.outputs) {
+        output_names.push_back(output_name(call_name(model.layers[port.layer].name, port.call), port.output));
+      }
+    }
+    const MaskedValues outputs = inline_model(model, inputs, "", {});
+    require(!outputs.empty(), "the model has no outputs");
+    for (size_t i = 0; i < outputs.size(); ++i) graph_.add_output(outputs[i].value, output_names.at(i));
+    graph_.prune();  // masks that nothing reads
+    int index = 0;
+    for (Node* node : graph_.nodes())
+      node->sources = {std::make_shared<Source>(Source{index++, node->type, node->name})};
+    return std::move(graph_);
+  }
+
+ private:
+  static Type sequential_input(const Layer& model) {
+    const Layer* first = &model;
+    while (first->is_model() && !first->layers.empty()) first = first->layers.data();
+    return input_type(first->input_shape.is_null() ? model.input_shape : first->input_shape,
+                      entry(first->config, "dtype"));
+  }
+
+  Values add_node(const Layer& layer, const std::string& name, const Arguments& arguments, bool with_masks,
+                  size_t output_count = 1) {
+    value_count_ += static_cast<int64_t>(output_count + layer.weights.size());
+    require(value_count_ <= limits::kNodes, "with its nested models inlined, it has more than {} tensors",
+            limits::kNodes);
+    Node node;
+    node.dialect = kDialect;
+    node.type = layer.type;
+    node.domain = layer.is_custom ? kCustomDomain : "";
+    node.version = version_;
+    node.name = name;
+    for (const Masked& tensor : arguments.tensors) node.inputs.push_back(tensor.value);
+    Ints masks;
+    for (const Masked& tensor : arguments.tensors) {
+      masks.push_back(with_masks && tensor.mask ? std::ssize(node.inputs) : -1);
+      if (masks.back() >= 0) node.inputs.push_back(tensor.mask);
+    }
+    for (size_t i = 0; i < layer.weights.size(); ++i) {
+      Value& constant = constants_[&layer.weights[i]];
+      if (!constant) constant = graph_.add_constant(layer.weights[i], fmt::format("{}/weights_{}", name, i));
+      node.inputs.push_back(constant);
+    }
+    for (const auto& item : layer.config.items()) node.attributes.set({item.key(), json_text(item.value())});
+    node.attributes.set({kCallAttribute, json_text(arguments.call)});
+    node.attributes.set({kMasksAttribute, masks});
+    node.attributes.set({kWeightsAttribute, layer.weights.size()});
+    for (size_t i = 0; i < output_count; ++i) {
+      node.outputs.push_back(graph_.add_value(Type::unknown(), output_name(name, i)));
+    }
+    return graph_.append(std::move(node)).outputs;
+  }
+
+  // A node for one step of a layer's work.
+  Value add_step(const std::string& type, const std::string& name, const MaskedValues& inputs, Json config = {}) {
+    return add_node({.type = type, .config = std::move(config)}, name, Arguments::of(inputs), true)[0];
+  }
+
+  // The mask of a layer's first output.
+  Value mask_after(const Layer& layer, const std::string& name, const MaskedValues& inputs) {
+    if (inputs.empty() || layer.is_custom) return {};
+    const std::string& type = layer.type;
+    const auto computed = [&](const char* step, const char* setting) {
+      return add_step(step, name + "/mask", inputs, {{setting, entry(layer.config, setting)}});
+    };
+    if (type == "Masking") return computed("Masking.mask", "mask_value");
+    if (type == "Embedding" && entry(layer.config, "mask_zero") == true) return computed("Embedding.mask", "mask_zero");
+    const auto masked = std::ranges::count_if(inputs, [](const Masked& x) { return static_cast<bool>(x.mask); });
+    if (masked == 0) return {};
+    if (is_one_of(type, kKeepsMask) || (version_ >= 3 && is_one_of(type, "Normalization Rescaling")))
+      return inputs[0].mask;
+    if (is_one_of(type, "LSTM GRU SimpleRNN Bidirectional")) {
+      const Json& config = type == "Bidirectional" ? entry(entry(layer.config, "layer"), "config") : layer.config;
+      return entry(config, "return_sequences") == true ? inputs[0].mask : Value();
+    }
+    if (type == "Concatenate") return computed("Concatenate.mask", "axis");
+    if (is_one_of(type, "Add Average Maximum Minimum Multiply Subtract")) {
+      if (version_ < 3 || masked == std::ssize(inputs)) return add_step("Merge.mask", name + "/mask", inputs);
+    }
+    return {};
+  }
+
+  // Moves the time axis into the batch, calls the wrapped layer, and moves it out again.
+  MaskedValues call_over_time(const Layer& layer, const std::string& name, const Masked& x, const Json& training) {
+    const auto folded = [&](Value all, const char* role) {
+      return all ? add_step("TimeDistributed.fold", name + role, {{all}}) : Value();
+    };
+    const Masked steps{folded(x.value, "/steps"), folded(x.mask, "/step_masks")};
+    const Layer& inner = layer.layers[0];
+    MaskedValues results = call(inner, fmt::format("{}/{}", name, inner.name), Arguments::of({steps}, training), 1);
+    for (size_t i = 0; i < results.size(); ++i) {
+      Masked& y = results[i];
+      y.value = add_step("TimeDistributed", output_name(name, i), {{y.value}, {x.value}});
+      const bool is_new = y.mask && y.mask != steps.mask;
+      y.mask = is_new ? add_step("TimeDistributed", name + "/mask", {{y.mask}, {x.value}}) : x.mask;
+      if (version_ >= 3) y.mask = {};
+    }
+    return results;
+  }
+
+  MaskedValues call(const Layer& layer, const std::string& name, Arguments arguments, size_t output_count) {
+    require(++call_count_ <= limits::kNodes, "with its nested models inlined, it has more than {} layers",
+            limits::kNodes);
+    const bool is_operation = layer.type.starts_with("tf.") || layer.type.starts_with("keras.ops.");
+    if (!is_operation) take_mask_argument(arguments);
+    MaskedValues inputs;
+    for (const size_t index : first_argument(arguments)) inputs.push_back(arguments.tensors[index]);
+    if (layer.is_model()) {
+      const MaskedValues results = inline_model(layer, inputs, name + "/", arguments.training());
+      for (size_t i = 0; i < results.size(); ++i) {  // so that a cut can name the model
+        std::string& inner_name = results[i].value.data().name;
+        if (inner_name.starts_with(name + "/")) inner_name = output_name(name, i);
+      }
+      return results;
+    }
+    if (!layer.layers.empty()) {
+      require(inputs.size() == 1, "TimeDistributed \"{}\" has {} inputs; opfit reads only one", name, inputs.size());
+      return call_over_time(layer, name, inputs[0], arguments.training());
+    }
+
+    // A frozen BatchNormalization uses its stored statistics even in training.
+    if (layer.type == "BatchNormalization" && !layer.is_trainable) arguments.call["kwargs"].erase("training");
+    MaskedValues results;
+    for (const Value y : add_node(layer, name, arguments, is_one_of(layer.type, kReadsMask), output_count)) {
+      results.push_back({y});
+    }
+    results[0].mask = mask_after(layer, name, inputs);
+    if (layer.type == "Bidirectional" && entry(layer.config, "merge_mode").is_null() && results.size() > 1) {
+      results[1].mask = results[0].mask;
+    }
+    return results;
+  }
+
+  // A nested model converts what it is given to the type of its input.
+  Masked enter(const Layer& input, const Masked& x, const std::string& prefix) {
+    if (prefix.empty()) return x;
+    const Json config{{"input_dtype", entry(input.config, "dtype")}, {"rank", input.input_shape.size()}};
+    return {add_step("InputLayer", prefix + input.name, {{x.value}}, config), x.mask};
+  }
+
+  MaskedValues inline_model(const Layer& model, MaskedValues inputs, const std::string& prefix, const Json& training) {
+    if (!model.is_sequential()) return inline_functional(model, inputs, prefix, training);
+    for (const Layer& layer : model.layers) {
+      if (layer.type != "InputLayer") {
+        inputs = call(layer, prefix + layer.name, Arguments::of(inputs, training), 1);
+      } else if (inputs.size() == 1) {
+        inputs[0] = enter(layer, inputs[0], prefix);
+      }
+    }
+    require(!prefix.empty() || inputs.size() == 1, "its last layer has {} outputs", inputs.size());
+    return inputs;
+  }
+
+  MaskedValues inline_functional(const Layer& model, const MaskedValues& inputs, const std::string& prefix,
+                                 const Json& training) {
+    using Key = std::pair<size_t, size_t>;  // a layer and one of its calls
+    const Wiring wiring(model, version_);
+    require(inputs.size() == wiring.inputs.size(), "\"{}\" takes {} inputs, but is given {}", model.name,
+            wiring.inputs.size(), inputs.size());
+    std::map<Key, MaskedValues> done;
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      done[{wiring.inputs[i], 0}] = {enter(model.layers[wiring.inputs[i]], inputs[i], prefix)};
+    }
+    const auto result_at = [&](const Reference& source) {
+      const MaskedValues& results = done.at({source.layer, source.call});
+      require(source.output < results.size(), "its config refers to an output that \"{}\" lacks",
+              model.layers[source.layer].name);
+      return results[source.output];
+    };
+
+    // Depth first, with a stack of its own, since a model may be a very long chain.
+    std::vector<Key> stack;
+    std::set<Key> waiting;
+    for (const Reference& port : wiring.outputs) stack.emplace_back(port.layer, port.call);
+    std::ranges::reverse(stack);
+    while (!stack.empty()) {
+      const Key key = stack.back();
+      if (done.contains(key)) {
+        stack.pop_back();
+        continue;
+      }
+      const Layer& layer = model.layers[key.first];
+      require(!layer.calls.empty(), "\"{}\" has no input, and is not one of the model's inputs", layer.name);
+      Arguments arguments{layer.calls[key.second]};
+      std::vector<Key> missing;
+      for_each_tagged(arguments.call, "tensor", [&](Json& tensor) {
+        const Reference source = wiring.resolve(tensor["tensor"]);
+        if (!done.contains({source.layer, source.call})) return void(missing.emplace_back(source.layer, source.call));
+        tensor = Json{{"input", arguments.tensors.size()}};
+        arguments.tensors.push_back(result_at(source));
+      });
+      if (!missing.empty()) {
+        require(waiting.insert(key).second, "its layers form a cycle, through \"{}\"", layer.name);
+        stack.insert(stack.end(), missing.rbegin(), missing.rend());
+        continue;
+      }
+      if (training == true) arguments.call["kwargs"]["training"] = true;
+      done[key] = call(layer, call_name(prefix + layer.name, key.second), std::move(arguments),
+                       wiring.output_count(key.first, key.second));
+    }
+    MaskedValues outputs;
+    for (const Reference& port : wiring.outputs) outputs.push_back(result_at(port));
+    return outputs;
+  }
+
+  int version_;
+  Graph graph_;
+  std::map<const Tensor*, Value> constants_;
+  int64_t call_count_ = 0;
+  int64_t value_count_ = 0;
+};
+
+}  // namespace
+
+Graph graph_of(const Layer& model, int version) { return Network(version).build(model); }
+
+}  // namespace opfit::keras
