@@ -22,6 +22,7 @@ foreach(definition IN LISTS definitions)
   target_link_libraries(opfit_formats PUBLIC opfit_formats_${format})
 endforeach()
 target_link_libraries(opfit_formats_tflite PUBLIC PkgConfig::FLATBUFFERS PkgConfig::ZIP)
+target_link_libraries(opfit_formats_keras PRIVATE opfit_hdf5)
 target_link_libraries(opfit_formats_openvino PUBLIC pugixml::pugixml)
 target_link_libraries(opfit_formats_tensorflow PUBLIC PkgConfig::SNAPPY)
 

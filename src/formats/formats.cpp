@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "formats/foreign.h"
+#include "formats/keras/keras.h"
 #include "formats/onnx/onnx.h"
 #include "formats/openvino/openvino.h"
 #include "formats/tflite/tflite.h"
@@ -13,10 +14,7 @@ namespace {
 
 std::vector<const Format*>& registry() {
   static std::vector<const Format*> all{
-      &onnx::kFormat,
-      &tflite::kFormat,
-      &openvino::kFormat,
-      &torch::kFormat,
+      &onnx::kFormat, &tflite::kFormat, &openvino::kFormat, &torch::kFormat, &keras::kFormat,
   };
   return all;
 }

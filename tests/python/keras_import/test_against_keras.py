@@ -2,14 +2,13 @@
 
 import os
 import subprocess
-from pathlib import Path
 
 import numpy as np
 import pytest
-from keras_cases import APPLICATIONS, CASES
-from support.cli import convert, needs_full_sweep
+from support.cli import ROOT, convert, needs_full_sweep
 from support.every_format import EXTENSIONS
 from support.frameworks import framework_python
+from support.keras_cases import APPLICATIONS, CASES
 
 from support import vendors
 
@@ -17,9 +16,9 @@ pytestmark = needs_full_sweep
 
 
 def save_with_keras(folder, names):
-    script = Path(__file__).with_name("save_keras_cases.py")
     environment = os.environ | {"TF_ENABLE_ONEDNN_OPTS": "0", "KERAS_BACKEND": "tensorflow"}
-    subprocess.run([framework_python("tensorflow"), script, folder, *names], check=True, env=environment)
+    command = [framework_python("tensorflow"), "-m", "support.save_keras_cases", folder, *names]
+    subprocess.run(command, check=True, env=environment, cwd=ROOT / "tests/python")
     return folder
 
 

@@ -1,4 +1,4 @@
-"""Run with a Python that has Keras: save_keras_cases.py FOLDER NAME...
+"""Run with a Python that has Keras: python -m support.save_keras_cases FOLDER NAME...
 
 Saves each named case or application with seeded weights, and its inputs and Keras's outputs as NAME.npz.
 """
@@ -12,7 +12,8 @@ import keras
 import numpy as np
 import tensorflow as tf
 import tf_keras
-from keras_cases import APPLICATIONS, CASES
+
+from support.keras_cases import APPLICATIONS, CASES
 
 BATCH = 3
 
