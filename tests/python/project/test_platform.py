@@ -10,7 +10,7 @@ PLATFORM = ROOT / "src/support/platform"
 # Standard C++ headers have no extension, so any other header is the system's unless it is one of these libraries'.
 LIBRARY_HEADER = re.compile(
     r"(CLI|boost|flatbuffers|fmt|hwy|libexif|nanobind|nlohmann|opfit|protozero|webp|yaml-cpp)/.*"
-    r"|(jerror|jpeglib|sndfile|soxr|stb_image|tiffio|zip)\.h|pugixml\.hpp"
+    r"|(hdf5|hdf5_hl|jerror|jpeglib|sndfile|snappy|soxr|stb_image|tiffio|zip)\.h|pugixml\.hpp"
 )
 # What standard headers also bring in, and so would compile without a header of the system's.
 SYSTEM_CALL = re.compile(
@@ -47,7 +47,9 @@ def test_nothing_outside_the_platform_folder_uses_the_system():
 
 
 def test_one_file_starts_programs():
-    assert [path for path in sources() if LAUNCH.search(code_of(path))] == [PLATFORM / "launcher.cpp"]
+    launches = {path: LAUNCH.findall(code_of(path)) for path in sources() if LAUNCH.search(code_of(path))}
+    assert launches.pop(PLATFORM / "isolated.cpp") == ["fork("]  # it copies this process, and starts no program
+    assert list(launches) == [PLATFORM / "launcher.cpp"]
 
 
 def test_support_depends_on_no_other_folder():
