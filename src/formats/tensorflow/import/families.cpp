@@ -8,9 +8,10 @@ namespace {
 const std::map<std::string_view, CheckedConverter>& converters_by_op() {
   static const auto all = [] {
     std::map<std::string_view, CheckedConverter> by_op;
-    for (const auto family : {audio_converters, complex_converters, detection_converters, elementwise_converters,
-                              fake_quant_converters, image_converters, indexing_converters, linear_converters,
-                              movement_converters, normalization_converters, reduction_converters, window_converters}) {
+    for (const auto family :
+         {audio_converters, complex_converters, detection_converters, elementwise_converters, image_converters,
+          indexing_converters, linear_converters, movement_converters, normalization_converters,
+          quantization_converters, recurrent_converters, reduction_converters, window_converters}) {
       for (const CheckedConverter& converter : family()) by_op.emplace(converter.op, converter);
     }
     return by_op;
@@ -38,6 +39,12 @@ DType type_attribute(const Node& n, std::string_view name, DType fallback) {
   const DType dtype = dtype_named(n.attributes.text(name)).value_or(DType::unknown);
   require(is_computable(dtype), "its {} is {}, which is not supported", name, n.attributes.text(name));
   return dtype;
+}
+
+PadMode mirror_mode(const Node& n) {
+  const std::string mode = n.attributes.text("mode");
+  require(mode == "REFLECT" || mode == "SYMMETRIC", "the mode {} is not supported", mode);
+  return mode == "REFLECT" ? PadMode::reflect : PadMode::symmetric;
 }
 
 bool is_channels_last(const Node& n) {

@@ -9,12 +9,13 @@ CheckedConverters audio_converters();
 CheckedConverters complex_converters();
 CheckedConverters detection_converters();
 CheckedConverters elementwise_converters();
-CheckedConverters fake_quant_converters();
 CheckedConverters image_converters();
 CheckedConverters indexing_converters();
 CheckedConverters linear_converters();
 CheckedConverters movement_converters();
 CheckedConverters normalization_converters();
+CheckedConverters quantization_converters();
+CheckedConverters recurrent_converters();
 CheckedConverters reduction_converters();
 CheckedConverters window_converters();
 
@@ -25,6 +26,7 @@ Outcome import_on_complex(Builder& b, const Node& n, const CheckedConverter& con
 
 bool is_ordinary(const Node& n);  // whether one of these families has its op
 DType type_attribute(const Node& n, std::string_view name, DType fallback = DType::unknown);
+PadMode mirror_mode(const Node& n);
 bool is_channels_last(const Node& n);  // by its data_format
 
 }  // namespace opfit::tensorflow::importing

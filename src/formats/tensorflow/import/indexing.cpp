@@ -94,6 +94,14 @@ Outcome import_matrix_set_diag(Builder& b, const Node& n) {
   return with_diagonal(b, n.input(0), n.input(1));
 }
 
+// (rows [batch, N] in ascending order, values [batch, M]) -> how many of its row come before each value
+template <BinaryFn ComesBefore>
+Outcome import_search_sorted(Builder& b, const Node& n) {
+  const Value before = b.binary(ComesBefore, b.unsqueeze(n.input(0), {1}), b.unsqueeze(n.input(1), {2}));
+  const Value counts = b.reduce(ReduceFn::sum, b.cast(before, DType::int32), {2}, false);
+  return b.cast(counts, type_attribute(n, "out_type", DType::int32));
+}
+
 }  // namespace
 
 CheckedConverters indexing_converters() {
@@ -101,6 +109,7 @@ CheckedConverters indexing_converters() {
       {"Gather", import_gather, "validate_indices"},
       {"GatherNd", import_gather_nd, "bad_indices_policy"},
       {"GatherV2", import_gather, "batch_dims"},
+      {"LowerBound", import_search_sorted<BinaryFn::less>, "out_type"},
       {"MatrixBandPart", import_matrix_band_part},
       {"MatrixDiag", import_matrix_diag},
       {"MatrixDiagV3", import_matrix_diag, "align"},
@@ -120,6 +129,7 @@ CheckedConverters indexing_converters() {
       {"UnsortedSegmentMin", import_unsorted_segments<Combine::min>},
       {"UnsortedSegmentProd", import_unsorted_segments<Combine::mul>},
       {"UnsortedSegmentSum", import_unsorted_segments<Combine::add>},
+      {"UpperBound", import_search_sorted<BinaryFn::less_equal>, "out_type"},
       {"Where", import_where},
   };
 }

@@ -73,10 +73,10 @@ Outcome import_split_v(Builder& b, const Node& n) {
 
 Outcome import_slice(Builder& b, const Node& n) { return slice_by(b, n.input(0), n.input(1), n.input(2)); }
 
-Outcome import_strided_slice(Builder& b, const Node& n) {
+Value strided_slice(Builder& b, const Node& n, Value x) {
   const auto mask = [&](std::string_view name) { return n.attributes.integer(name, 0); };
   // Unlike LiteRT, TensorFlow reads a single index even where begin_mask is set.
-  return masked_slice(b, n.input(0),
+  return masked_slice(b, x,
                       {.begins = b.to_dims(n.input(1)),
                        .ends = b.to_dims(n.input(2)),
                        .steps = constant_ints(n, 3),
@@ -87,16 +87,26 @@ Outcome import_strided_slice(Builder& b, const Node& n) {
                        .dropped_axes = mask("shrink_axis_mask")});
 }
 
+Outcome import_strided_slice(Builder& b, const Node& n) { return strided_slice(b, n, n.input(0)); }
+
+// The same slice of the elements' numbers tells where the new values go.
+Outcome import_strided_slice_update(Builder& b, const Node& n) {
+  const Value x = n.input(0);
+  const Value places = strided_slice(b, n, b.reshape(b.iota(x.type().count(), DType::int32), x.shape()));
+  const Dim count = places.type().count();
+  const Value updates = b.reshape(b.broadcast_to(n.input(4), places.shape()), {count});
+  return b.reshape(b.add(ScatterND{}, {b.reshape(x, {x.type().count()}), b.reshape(places, {count, 1}), updates}),
+                   x.shape());
+}
+
 Outcome import_pad(Builder& b, const Node& n) {
   const auto [before, after] = paired_dims(b, n.input(1));
   return n.optional_input(2) ? pad_with(b, n.input(0), before, after, n.input(2)) : b.pad(n.input(0), before, after);
 }
 
 Outcome import_mirror_pad(Builder& b, const Node& n) {
-  const std::string mode = n.attributes.text("mode");
-  if (mode != "REFLECT" && mode != "SYMMETRIC") return refuse("the mode {} is not supported", mode);
   const auto [before, after] = paired_dims(b, n.input(1));
-  return b.pad(n.input(0), before, after, mode == "REFLECT" ? PadMode::reflect : PadMode::symmetric);
+  return b.pad(n.input(0), before, after, mirror_mode(n));
 }
 
 Outcome import_reverse(Builder& b, const Node& n) {
@@ -182,6 +192,7 @@ Outcome import_list_diff(Builder& b, const Node& n) {
 }  // namespace
 
 CheckedConverters movement_converters() {
+  constexpr std::string_view kMasks = "Index begin_mask end_mask ellipsis_mask new_axis_mask shrink_axis_mask";
   return {
       {"BroadcastArgs", import_broadcast_args},
       {"BroadcastTo", import_broadcast_to},
@@ -209,7 +220,8 @@ CheckedConverters movement_converters() {
       {"Split", import_split, "num_split"},
       {"SplitV", import_split_v, "num_split"},
       {"Squeeze", import_squeeze, "squeeze_dims"},
-      {"StridedSlice", import_strided_slice, "Index begin_mask end_mask ellipsis_mask new_axis_mask shrink_axis_mask"},
+      {"StridedSlice", import_strided_slice, kMasks},
+      {"TensorStridedSliceUpdate", import_strided_slice_update, kMasks},
       {"Tile", import_tile},
       {"Transpose", import_transpose},
       {"Unpack", import_unpack, "axis num"},

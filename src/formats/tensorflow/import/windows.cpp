@@ -1,6 +1,7 @@
 #include "formats/common/windows.h"
 
 #include "formats/common/arrays.h"
+#include "formats/common/image_resize.h"
 #include "formats/common/tables.h"
 #include "formats/tensorflow/import/families.h"
 
@@ -54,8 +55,7 @@ Value core_weights(Builder& b, Value filter, bool channels_last) {
   return b.transpose(filter, channels_last ? outputs_first : outputs_first.then(Perm::to_channels_first(rank)));
 }
 
-Value convolved(Builder& b, const Node& n, Value filter, int64_t groups) {
-  const Value x = n.input(0);
+Value convolved(Builder& b, const Node& n, Value x, Value filter, int64_t groups) {
   const bool channels_last = is_channels_last(n);
   const Conv op{convolution_window(n, x.shape(), kernel_of(filter)), groups, channels_last};
   return b.add(op, {x, core_weights(b, filter, channels_last)});
@@ -65,13 +65,13 @@ Value convolved(Builder& b, const Node& n, Value filter, int64_t groups) {
 Outcome import_convolution(Builder& b, const Node& n) {
   const Dim channels = channel_count(n.input(0).shape(), is_channels_last(n));
   const Dim groups = floor_div(channels, n.input(1).dim(-2));
-  return convolved(b, n, n.input(1), groups.is_known() ? groups.value() : 1);
+  return convolved(b, n, n.input(0), n.input(1), groups.is_known() ? groups.value() : 1);
 }
 
 Outcome import_depthwise_convolution(Builder& b, const Node& n) {
   const Value filter = n.input(1);
   const Value merged = b.reshape(filter, {filter.dim(0), filter.dim(1), 1, filter.dim(2) * filter.dim(3)});
-  return convolved(b, n, merged, filter.dim(2).value());
+  return convolved(b, n, n.input(0), merged, filter.dim(2).value());
 }
 
 // The gradient of a convolution, whose input had the shape that the first operand gives.
@@ -150,6 +150,18 @@ Outcome import_extract_image_patches(Builder& b, const Node& n) {
   return b.concat(cells, 3);
 }
 
+// (image, optional new size, mirror paddings, filter), as optimize_for_inference writes it.
+template <bool Resizes>
+Outcome import_padded_convolution(Builder& b, const Node& n) {
+  Value x = n.input(0);
+  if (Resizes) {
+    const Attributes options{{"align_corners", n.attributes.flag("resize_align_corners")}};
+    x = resize_image(b, image_resize(options, Sampling::linear, b.to_dims(n.input(1), true)), x);
+  }
+  const auto [before, after] = paired_dims(b, n.input(Resizes ? 2 : 1));
+  return convolved(b, n, b.pad(x, before, after, mirror_mode(n)), n.input(Resizes ? 3 : 2), 1);
+}
+
 }  // namespace
 
 CheckedConverters window_converters() {
@@ -164,6 +176,8 @@ CheckedConverters window_converters() {
       {"Conv3DBackpropInputV2", import_transposed_convolution, kConvolution},
       {"DepthwiseConv2dNative", import_depthwise_convolution, kConvolution},
       {"ExtractImagePatches", import_extract_image_patches, "ksizes strides rates padding"},
+      {"FusedPadConv2D", import_padded_convolution<false>, "mode strides padding"},
+      {"FusedResizeAndPadConv2D", import_padded_convolution<true>, "resize_align_corners mode strides padding"},
       {"MaxPool", import_pool<PoolFn::max>, kPool},
       {"MaxPool3D", import_pool<PoolFn::max>, kPool},
       {"MaxPoolV2", import_pool<PoolFn::max>, "padding data_format"},

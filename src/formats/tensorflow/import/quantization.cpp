@@ -103,10 +103,42 @@ Outcome import_learned_range(Builder& b, const Node& n) {
   return fake_quantized(b, n, lows->floats(), highs->floats());
 }
 
+// (integers, minimum, maximum), as the tool that shrinks a frozen graph's weights writes it.
+Outcome import_dequantize(Builder& b, const Node& n) {
+  const Value x = n.input(0);
+  const std::optional<double> low = known_scalar(n.input(1));
+  const std::optional<double> high = known_scalar(n.input(2));
+  if (!is_integer(x.dtype()) || byte_size(x.dtype()) != 1 || !low || !high || n.attributes.integer("axis", -1) != -1 ||
+      type_attribute(n, "dtype", DType::float32) != DType::float32) {
+    return refuse("it is supported only from 8 bits to float32, with one constant range");
+  }
+  const std::string mode = n.attributes.text("mode", "MIN_COMBINED");
+  const auto first = static_cast<double>(lowest(x.dtype()));
+  auto scale = static_cast<float>((*high - *low) / 255);
+  double offset = *low - first * scale;  // the real value of the integer 0
+  if (mode == "SCALED") {
+    const double below = first == 0 ? 0 : *low / (first + (n.attributes.flag("narrow_range") ? 1 : 0));
+    scale = static_cast<float>(std::max(below, *high / static_cast<double>(highest(x.dtype()))));
+    offset = 0;
+  } else if (mode == "MIN_FIRST") {
+    if (scale != 0) offset = (std::round(static_cast<float>(*low) / scale) - first) * scale;
+  } else if (mode != "MIN_COMBINED") {
+    return refuse("the mode {} is not supported", mode);
+  }
+  const double zero_point = -offset / scale;
+  if (x.is_constant() && scale > 0 && zero_point == std::round(zero_point) && zero_point >= first &&
+      zero_point <= first + 255) {
+    const Quantization grid = Quantization::per_tensor(scale, static_cast<int64_t>(zero_point));
+    return b.dequantize(b.constant(x.constant().with_quantization(grid), x.name()));
+  }
+  return b.plus(b.times(b.cast(x, DType::float32), scale), offset);
+}
+
 }  // namespace
 
-CheckedConverters fake_quant_converters() {
+CheckedConverters quantization_converters() {
   return {
+      {"Dequantize", import_dequantize, "mode narrow_range axis dtype"},
       {"FakeQuantWithMinMaxArgs", import_fixed_range, "min max num_bits narrow_range"},
       {"FakeQuantWithMinMaxVars", import_learned_range, "num_bits narrow_range"},
       {"FakeQuantWithMinMaxVarsPerChannel", import_learned_range, "num_bits narrow_range"},
