@@ -6,6 +6,7 @@
 #include "formats/keras/keras.h"
 #include "formats/onnx/onnx.h"
 #include "formats/openvino/openvino.h"
+#include "formats/tensorflow/tensorflow.h"
 #include "formats/tflite/tflite.h"
 #include "formats/torch/torch.h"
 
