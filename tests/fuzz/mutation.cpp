@@ -10,6 +10,7 @@
 #include "formats/formats.h"
 #include "formats/onnx/onnx.h"
 #include "formats/openvino/openvino.h"
+#include "formats/tensorflow/tensorflow.h"
 
 extern "C" size_t LLVMFuzzerMutate(uint8_t* data, size_t size, size_t most);
 
@@ -78,8 +79,12 @@ void Mutator::change_word(std::string& bytes) {
   }
 }
 
-void Mutator::change_protobuf(std::string& message) {
-  if (change_op(message, onnx::kDialect)) return;
+void Mutator::change_protobuf(std::string& message) { change_message(message, onnx::kDialect); }
+
+void Mutator::change_tensorflow(std::string& message) { change_message(message, tensorflow::kDialect); }
+
+void Mutator::change_message(std::string& message, Dialect dialect) {
+  if (change_op(message, dialect)) return;
   const std::vector<Field> fields = fields_of(message);
   if (fields.empty()) return change_word(message);
 
@@ -94,7 +99,7 @@ void Mutator::change_protobuf(std::string& message) {
     }
   } else if (field.type == protozero::pbf_wire_type::length_delimited) {
     std::string inner(field.payload);
-    change_protobuf(inner);
+    change_message(inner, dialect);
     out.add_bytes(field.number, inner);
   } else if (field.type == protozero::pbf_wire_type::varint) {
     out.add_int64(field.number, odd_integer());

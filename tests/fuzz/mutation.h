@@ -14,6 +14,7 @@ class Mutator {
 
   void change_word(std::string& bytes);  // one aligned integer or float
   void change_protobuf(std::string& message);
+  void change_tensorflow(std::string& message);
   void change_ir(std::string& contents);
 
   // For LLVMFuzzerCustomMutator. Leaves some inputs to libFuzzer.
@@ -23,6 +24,7 @@ class Mutator {
   size_t below(size_t end) { return random_() % end; }
   int64_t odd_integer();
   float odd_float();
+  void change_message(std::string& message, Dialect dialect);
   bool change_op(std::string& word, Dialect dialect);
 
   std::minstd_rand random_;

@@ -15,8 +15,16 @@ import pytest
 ROOT = Path(__file__).resolve().parents[2]
 FOLDER, RANDOM_GRAPHS = map(Path, sys.argv[1:])
 LARGEST = 16384  # as -max_len in scripts/fuzz
-FUZZERS = {".onnx": "onnx", ".tflite": "tflite", ".xml": "ir"}
-TESTS = ["onnx_files", "onnx_import", "openvino_ir", "tflite_lower", "tflite_import", "sparse/test_layers.py"]
+FUZZERS = {".onnx": "onnx", ".tflite": "tflite", ".xml": "ir", ".pb": "graph_def"}
+TESTS = [
+    "onnx_files",
+    "onnx_import",
+    "openvino_ir",
+    "tflite_lower",
+    "tflite_import",
+    "sparse/test_layers.py",
+    "tensorflow_files",
+]
 TEXTS = [
     "1 2 3\n4 5 6\n",
     "\ufeffa,b,c\r\n1.5,-2e3,+3\r\n\r\n4,nan,inf # end\r\n",
@@ -32,7 +40,18 @@ def keep(fuzzer, contents):
         (FOLDER / fuzzer / hashlib.sha1(contents).hexdigest()).write_bytes(contents)
 
 
+def keep_saved_model(folder):
+    """Packs the folder as targets/saved_model.cpp expects."""
+    from support.tensorflow_files import field
+
+    variables = sorted(folder.glob("variables/*"), reverse=True)  # the index, then the data
+    fields = [field(14 + i, path.read_bytes()) for i, path in enumerate(variables)]
+    keep("saved_model", b"".join([(folder / "saved_model.pb").read_bytes(), *fields]))
+
+
 def keep_model(path):
+    if path.name == "saved_model":
+        keep_saved_model(path)
     if path.suffix in FUZZERS and path.is_file():
         weights = path.with_suffix(".bin")
         tail = b"\0" + weights.read_bytes() if path.suffix == ".xml" and weights.is_file() else b""

@@ -10,5 +10,5 @@ int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
 
 size_t LLVMFuzzerCustomMutator(uint8_t* data, size_t size, size_t most, unsigned seed) {
   using opfit::fuzz::Mutator;
-  return Mutator(seed).mutate(data, size, most, &Mutator::change_protobuf);
+  return Mutator(seed).mutate(data, size, most, &Mutator::change_tensorflow);
 }

@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-from support import vendors
 from support.cli import convert, opfit
 from support.tensorflow_files import (
     constant,
@@ -12,6 +11,8 @@ from support.tensorflow_files import (
     placeholder,
     save_graph,
 )
+
+from support import vendors
 
 X = np.array([1, -2], np.float32)
 INPUT = placeholder("x", [2])
@@ -93,7 +94,11 @@ def test_a_frame_becomes_a_loop(tmp_path):
     nodes = [
         *(placeholder("x", []), constant("limit", 100), node("enter", "Enter", "x", frame_name="f")),
         *(node("bound", "Enter", "limit", frame_name="f", is_constant=True), node("merge", "Merge", "enter", "next")),
-        *(node("less", "Less", "merge", "bound"), node("go", "LoopCond", "less"), node("gate", "Switch", "merge", "go")),
+        *(
+            node("less", "Less", "merge", "bound"),
+            node("go", "LoopCond", "less"),
+            node("gate", "Switch", "merge", "go"),
+        ),
         *(node("twice", "Add", "gate:1", "gate:1"), node("next", "NextIteration", "twice"), node("y", "Exit", "gate")),
     ]
     assert run(save_graph(tmp_path, nodes), [np.array(3, np.float32)]) == [192]

@@ -4,14 +4,14 @@ import json
 
 import numpy as np
 import pytest
-from support import vendors
 from support.cli import CORPUS, convert, needs_corpus, needs_full_sweep
 from support.every_format import EXTENSIONS
 
+from support import vendors
+
 pytestmark = needs_corpus
 
-NAMES = """pb_fsrcnn pb_kws_crnn pb_mtcnn pb_enet pb_mnist_lstm sm1_cifar sm1_half_plus_two sm2_half_plus_two sm2_kws
-    made_pb_training_flag made_sm2_keras3_export""".split()
+NAMES = ["pb_fsrcnn", "pb_kws_crnn", "pb_mtcnn", "pb_enet", "pb_mnist_lstm", "sm1_cifar", "sm1_half_plus_two", "sm2_half_plus_two", "sm2_kws", "made_pb_training_flag", "made_sm2_keras3_export"]
 FORMATS = [pytest.param(each, marks=[] if each == ".onnx" else needs_full_sweep) for each in EXTENSIONS]
 
 

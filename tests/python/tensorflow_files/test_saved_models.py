@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
-from support import vendors
 from support.cli import convert, opfit
 from support.tensorflow_files import function, function_name, node, placeholder, save_model
+
+from support import vendors
 
 X = np.array([1, -2], np.float32)
 VARIABLES = {"scale": [2, 3], "total": [10, 20]}
