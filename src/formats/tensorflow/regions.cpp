@@ -89,6 +89,8 @@ void Regions::place(size_t position) {
   } else if (const std::optional<size_t> branch = joined_by(position)) {
     regions_[*branch].merges.push_back(position);
     region = regions_[*branch].parent;
+  } else if (is_op(node, "Merge") && !is_in_frame) {
+    region = regions_[region].parent;  // it will be refused, and the outputs that follow it must not go missing
   } else if (is_op(node, "Switch")) {
     require(node.inputs.size() == 2, "Switch \"{}\" has {} inputs", node.name, node.inputs.size());
     const Endpoint& predicate = node.inputs[1];

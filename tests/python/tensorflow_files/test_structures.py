@@ -14,7 +14,25 @@ from support import vendors
 
 pytestmark = needs_full_sweep
 
-EVERYWHERE = ["condition", "nested_conditions", "assertion", "counted_loop", "loop_that_never_runs", "loop_until_large", "growing_tensor", "condition_in_loop", "loop_in_condition", "nested_loops", "mapped_once", "backward_scan", "array_read_back", "growing_array", "partly_written_array", "ragged_array", "scattered_array"]
+EVERYWHERE = [
+    "condition",
+    "nested_conditions",
+    "assertion",
+    "counted_loop",
+    "loop_that_never_runs",
+    "loop_until_large",
+    "growing_tensor",
+    "condition_in_loop",
+    "loop_in_condition",
+    "nested_loops",
+    "mapped_once",
+    "backward_scan",
+    "array_read_back",
+    "growing_array",
+    "partly_written_array",
+    "ragged_array",
+    "scattered_array",
+]
 NAMES = [
     *(f"{version}_{name}" for version in ("v1", "v2") for name in EVERYWHERE),
     *(f"{form}_{name}" for form in ("v2", "frozen", "lowered") for name in ("lstm", "masked")),
