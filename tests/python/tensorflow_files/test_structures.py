@@ -1,6 +1,5 @@
 """Conditions, loops, lists and variables, as TensorFlow 1 and 2 write them, against what TensorFlow computes."""
 
-import os
 import subprocess
 from pathlib import Path
 
@@ -43,8 +42,6 @@ NAMES = [
 
 @pytest.fixture(scope="module")
 def models(folder):
-    if made := os.environ.get("MADE"):
-        return Path(made)
     subprocess.run([framework_python("tensorflow"), Path(__file__).with_name("make_structures.py"), folder], check=True)
     return folder
 
