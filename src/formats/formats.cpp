@@ -15,7 +15,13 @@ namespace {
 
 std::vector<const Format*>& registry() {
   static std::vector<const Format*> all{
-      &onnx::kFormat, &tflite::kFormat, &openvino::kFormat, &torch::kFormat, &keras::kFormat,
+      &onnx::kFormat,
+      &tflite::kFormat,
+      &openvino::kFormat,
+      &torch::kFormat,
+      &keras::kFormat,
+      &tensorflow::kFormat,
+      &tensorflow::kSavedModelFormat,
   };
   return all;
 }
