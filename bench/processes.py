@@ -21,6 +21,7 @@ PACKAGES = {
     "onnxruntime": ["onnxruntime", "onnx"],
     "onnxslim": ["onnxslim", "onnxruntime"],
     "ovc": ["openvino"],
+    "tensorflow": ["tensorflow", "tf2onnx", "openvino"],
     "torch": ["torch", "onnx", "onnxruntime", "onnxscript", "spconv", "timm", "transformers"],
 }
 
