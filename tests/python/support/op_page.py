@@ -17,7 +17,7 @@ MOST_CASES = 3  # for each op
 INTRODUCTION = f"""# Ops
 
 The ops that opfit reads, and the formats that each can be written to. `scripts/op-page` makes this page, and a test
-fails when it is out of date.
+fails when it is out of date. [Sources](sources.md) has those of TensorFlow, Keras and PyTorch.
 
 An op is *written* to a format as that format's own op or as several others; see [rewrites](rewrites.md). The tables
 say whether `opfit convert` accepts it with no flag. They leave out float64, which TFLite computes only with
