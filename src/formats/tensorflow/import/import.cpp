@@ -2,6 +2,7 @@
 #include <map>
 
 #include "formats/tensorflow/fields.h"
+#include "formats/tensorflow/import/quantization.h"
 #include "formats/tensorflow/import/structure.h"
 #include "formats/tensorflow/tensorflow.h"
 #include "ops/random.h"
@@ -122,6 +123,7 @@ Problems import_ops(Model& model, const ImportOptions& options) {
   }
   if (!problems.empty()) return problems;
   finish_state();
+  choose_quantized_storage(model.graph);
   note_randomness(model);
   return {};
 }

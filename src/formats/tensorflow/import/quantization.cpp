@@ -1,3 +1,5 @@
+#include "formats/tensorflow/import/quantization.h"
+
 #include <algorithm>
 #include <cmath>
 
@@ -134,7 +136,30 @@ Outcome import_dequantize(Builder& b, const Node& n) {
   return b.plus(b.times(b.cast(x, DType::float32), scale), offset);
 }
 
+Encoding as_unsigned(Encoding encoding) {
+  if (encoding.dtype != DType::int8) return encoding;
+  for (int64_t& zero_point : encoding.quantization.zero_points) zero_point -= lowest(DType::int8);
+  return {DType::uint8, encoding.quantization};
+}
+
 }  // namespace
+
+void choose_quantized_storage(Graph& graph) {
+  bool has_zero_points = false;
+  for (const Node* n : graph.nodes()) {
+    if (!n->as<Dequantize>() || !n->input(0).is_constant() || n->input(0).dtype() != DType::int8) continue;
+    if (n->input(0).quantization().is_per_axis()) return;
+    has_zero_points = has_zero_points || n->input(0).quantization().zero_point() != 0;
+  }
+  if (!has_zero_points) return;
+  graph = rebuilt(graph, [](Builder& b, const Node& n, Values inputs) {
+    if (const auto* op = n.as<Quantize>()) return b.add_all(Quantize{as_unsigned(op->to)}, inputs);
+    if (n.as<Dequantize>() && inputs[0].is_constant()) {
+      inputs[0] = b.constant(inputs[0].constant().converted(as_unsigned(inputs[0].encoding())), inputs[0].name());
+    }
+    return b.copy(n, inputs);
+  });
+}
 
 CheckedConverters quantization_converters() {
   return {
