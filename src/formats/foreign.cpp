@@ -140,12 +140,6 @@ void reject_foreign_file(const MappedFile& file) {
     bad_input("{} is an HTML page, not a model; download the file itself (the \"raw\" or \"download\" link)",
               path.string());
   }
-  if (start.starts_with("node {")) {
-    bad_input(
-        "{} is a TensorFlow graph in text form; give the binary one, which tf.io.write_graph(..., as_text=False) "
-        "writes",
-        path.string());
-  }
   if (start.starts_with("{\"") || start.starts_with("{\n") || start.starts_with("{\r")) {
     bad_input("{} is a JSON file, not an {} model", path.string(), read_format_names("or"));
   }

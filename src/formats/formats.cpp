@@ -66,11 +66,23 @@ const Importer& importer_for(const MappedFile& file) {
   return *named->importer;
 }
 
+// A folder's main file may also be in text form, with "txt" added to its name.
+bool is_main_file(const Format& format, const Path& path) {
+  const std::string name(format.main_file);
+  return is_read(format) && format.is_folder() && (path.filename() == name || path.filename() == name + "txt");
+}
+
+Path main_file_in(const Path& folder, const Format& format) {
+  const Path binary = folder / format.main_file;
+  std::error_code absent;
+  return std::filesystem::exists(binary, absent) ? binary : Path(binary.string() + "txt");
+}
+
 const Format* format_of_folder(const Path& folder) {
   return find_format([&](const Format& format) {
     std::error_code absent;
-    return is_read(format) && format.is_folder() && std::filesystem::exists(folder / format.main_file, absent) &&
-           format.importer->recognize(MappedFile(folder / format.main_file)) != Match::none;
+    return is_read(format) && format.is_folder() && std::filesystem::exists(main_file_in(folder, format), absent) &&
+           format.importer->recognize(MappedFile(main_file_in(folder, format))) != Match::none;
   });
 }
 
@@ -140,12 +152,10 @@ int opset_to_lower_for(const Format& format, const Model& model, int asked) {
 
 Model read_model(const Path& path) {
   if (const Format* format = format_of_folder(path))
-    return format->importer->read(MappedFile(path / format->main_file));
+    return format->importer->read(MappedFile(main_file_in(path, *format)));
   reject_foreign_path(path);
   const MappedFile file(path);
-  const auto is_its_main_file = [&](const Format& format) {
-    return is_read(format) && format.is_folder() && path.filename() == format.main_file;
-  };
+  const auto is_its_main_file = [&](const Format& format) { return is_main_file(format, path); };
   if (const Format* format = find_format(is_its_main_file)) return format->importer->read(file);
   return importer_for(file).read(file);
 }

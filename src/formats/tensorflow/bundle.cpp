@@ -160,7 +160,7 @@ Tensor Bundle::at(const std::string& key) {
   const MappedFile& data = shards_.at(shard);
   Tensor tensor;
   report_damage(data, "the data of variables",
-                [&] { tensor = stored_tensor(dtype, shape, data.range(offset, size), data); });
+                [&] { tensor = stored_tensor(dtype, shape, data.range(offset, size), data.mapping()); });
   return tensor;
 }
 

@@ -49,8 +49,8 @@ struct Call {
 
 class Expander {
  public:
-  Expander(Library& library, const VariableLookup& stored, const MappedFile& file, Graph& graph)
-      : library_(library), stored_(stored), file_(file), main_{graph} {}
+  Expander(Library& library, const VariableLookup& stored, const Owner& owner, Graph& graph)
+      : library_(library), stored_(stored), owner_(owner), main_{graph} {}
 
   Values run(const Function& main) {
     for (const NodeDef& node : main.nodes) names_.claim(node.name);
@@ -143,7 +143,7 @@ class Expander {
     if (def.attributes.has(kRefusal)) return add_node(scope, def, name, {}, outputs_read).outputs;
     if (def.op == "NoOp") return {};
     if (def.op == "Const") {
-      if (Tensor tensor = read_tensor(def.tensor, file_)) return {scope.graph.add_constant(std::move(tensor), name)};
+      if (Tensor tensor = read_tensor(def.tensor, owner_)) return {scope.graph.add_constant(std::move(tensor), name)};
     }
     if (is_variable(def.op)) return {add_variable(scope, def, name)};
     if (def.op == "IdentityN") return add_identities(scope, name, inputs);
@@ -281,7 +281,7 @@ class Expander {
 
   Library& library_;
   const VariableLookup& stored_;
-  const MappedFile& file_;
+  const Owner& owner_;
   Scope main_;
   UniqueNames names_;
   int depth_ = 0;
@@ -297,9 +297,8 @@ Type placeholder_type(const NodeDef& node) {
   return input_type(dtype, attributes.has("shape") ? std::optional(attributes.integers("shape")) : std::nullopt);
 }
 
-Values expand(const Function& main, Library& library, const VariableLookup& stored, const MappedFile& file,
-              Graph& graph) {
-  return Expander(library, stored, file, graph).run(main);
+Values expand(const Function& main, Library& library, const VariableLookup& stored, const Owner& owner, Graph& graph) {
+  return Expander(library, stored, owner, graph).run(main);
 }
 
 }  // namespace opfit::tensorflow

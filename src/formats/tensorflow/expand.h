@@ -1,6 +1,7 @@
 #pragma once
 
 #include "formats/tensorflow/graph_def.h"
+#include "formats/tensorflow/read_tensor.h"
 #include "graph/graph.h"
 
 namespace opfit::tensorflow {
@@ -15,7 +16,6 @@ Type placeholder_type(const NodeDef& node);
 //    "cond" and "body".
 //  - A variable's node has the stored value as its input. Nodes read the value last assigned in place of the handle.
 //  - Each variable that is assigned gets one node at the end, marked with kNewState.
-Values expand(const Function& main, Library& library, const VariableLookup& stored, const MappedFile& file,
-              Graph& graph);
+Values expand(const Function& main, Library& library, const VariableLookup& stored, const Owner& owner, Graph& graph);
 
 }  // namespace opfit::tensorflow

@@ -4,12 +4,14 @@
 #include "formats/tensorflow/fields.h"
 #include "formats/tensorflow/graph_def.h"
 #include "formats/tensorflow/tensorflow.h"
+#include "formats/tensorflow/text_format.h"
 
 namespace opfit::tensorflow {
 namespace {
 
 // A GraphDef has no magic number, but it starts with a node, which has a name and an op such as "Placeholder".
 Match recognize_frozen_graph(const MappedFile& file) {
+  if (first_word(file.text()) == "node") return Match::plausible;  // the text format
   try {
     WireReader in(file.text());
     if (!in.next() || in.field() != GraphField::node) return Match::none;

@@ -5,6 +5,7 @@
 #include "formats/tensorflow/output_names.h"
 #include "formats/tensorflow/regions.h"
 #include "formats/tensorflow/tensorflow.h"
+#include "formats/tensorflow/text_format.h"
 
 namespace opfit::tensorflow {
 namespace {
@@ -69,9 +70,10 @@ Tensor no_stored_value(const std::string& /*node*/) {
 Model read_frozen_graph(const MappedFile& file) {
   Model model{.origin = kDialect};
   report_damage(file, "a TensorFlow graph", [&] {
-    GraphDef graph = parse_graph_def(file.text());
+    const BinaryMessage message(file, first_word(file.text()) == "node", graph_def_from_text);
+    GraphDef graph = parse_graph_def(message.bytes);
     choose_ports(graph, model.graph);
-    const Values results = expand(graph.main, graph.library, no_stored_value, file, model.graph);
+    const Values results = expand(graph.main, graph.library, no_stored_value, message.owner, model.graph);
     for (size_t i = 0; i < results.size(); ++i) model.graph.add_output(results[i], graph.main.results[i].name());
   });
   return model;

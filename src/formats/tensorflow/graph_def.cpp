@@ -235,6 +235,14 @@ std::string_view field_of(std::string_view message, uint32_t field) {
   return found;
 }
 
+BinaryMessage::BinaryMessage(const MappedFile& file, bool is_text, std::string (*from_text)(std::string_view))
+    : bytes(file.text()), owner(file.mapping()) {
+  if (!is_text) return;
+  const auto binary = std::make_shared<std::string>(from_text(bytes));
+  bytes = *binary;
+  owner = binary;
+}
+
 void report_damage(const MappedFile& file, std::string_view kind, const std::function<void()>& read) {
   try {
     read();

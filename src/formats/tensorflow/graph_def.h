@@ -74,6 +74,14 @@ GraphDef parse_graph_def(std::string_view message);
 
 std::string_view field_of(std::string_view message, uint32_t field);  // a string or a message; empty if absent
 
+// A file's message in binary form.
+struct BinaryMessage {
+  BinaryMessage(const MappedFile& file, bool is_text, std::string (*from_text)(std::string_view));
+
+  std::string_view bytes;
+  std::shared_ptr<const void> owner;
+};
+
 // Runs a reader, and turns what it refuses into BadInput that names the file.
 void report_damage(const MappedFile& file, std::string_view kind, const std::function<void()>& read);
 

@@ -63,13 +63,13 @@ Type input_type(DType dtype, const std::optional<Ints>& sizes) {
   return type;
 }
 
-Tensor stored_tensor(DType dtype, Ints shape, Bytes bytes, const MappedFile& file) {
+Tensor stored_tensor(DType dtype, Ints shape, Bytes bytes, const Owner& owner) {
   require(dtype != DType::boolean || std::ranges::all_of(bytes, [](std::byte x) { return x <= std::byte{1}; }),
           "a boolean is neither 0 nor 1");
-  return Tensor::view(dtype, std::move(shape), bytes, file.mapping());
+  return Tensor::view(dtype, std::move(shape), bytes, owner);
 }
 
-Tensor read_tensor(std::string_view message, const MappedFile& file) {
+Tensor read_tensor(std::string_view message, const Owner& owner) {
   DType dtype = DType::unknown;
   std::optional<Ints> shape = Ints();
   std::string_view content;
@@ -106,7 +106,7 @@ Tensor read_tensor(std::string_view message, const MappedFile& file) {
   }
   if (dtype == DType::unknown || dtype == DType::opaque) return {};
   if (!shape) decline("a constant has no shape");
-  if (!content.empty()) return stored_tensor(dtype, *shape, bytes_of(content), file);
+  if (!content.empty()) return stored_tensor(dtype, *shape, bytes_of(content), owner);
 
   const size_t size = byte_size(dtype);
   require(integers.empty() || size <= sizeof(int64_t), "a constant of the type {} lists integers", dtype);

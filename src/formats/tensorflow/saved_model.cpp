@@ -8,6 +8,7 @@
 #include "formats/tensorflow/read_tensor.h"
 #include "formats/tensorflow/restored.h"
 #include "formats/tensorflow/tensorflow.h"
+#include "formats/tensorflow/text_format.h"
 
 namespace opfit::tensorflow {
 namespace {
@@ -80,7 +81,7 @@ void add_other_placeholders(Function& main, Graph& graph) {
 }
 
 Graph read_signature(const std::string& name, std::string_view signature, GraphDef& graph_def,
-                     const VariableLookup& stored, const MappedFile& file) {
+                     const VariableLookup& stored, const Owner& owner) {
   Graph graph;
   graph.name = name;
   Function& main = graph_def.main;
@@ -96,7 +97,7 @@ Graph read_signature(const std::string& name, std::string_view signature, GraphD
   const Messages outputs = map_of(signature, SignatureField::outputs);
   require(!outputs.empty(), "its signature {} has no outputs", name);
   for (const auto& [key, info] : outputs) main.results.push_back(tensor_of(key, info));
-  const Values results = expand(main, graph_def.library, stored, file, graph);
+  const Values results = expand(main, graph_def.library, stored, owner, graph);
   for (const auto& [key, info] : outputs) graph.add_output(results[graph.outputs().size()], key);
   graph.prune();
 
@@ -110,7 +111,8 @@ Graph read_signature(const std::string& name, std::string_view signature, GraphD
 
 void read_signatures(const MappedFile& file, Model& model) {
   constexpr size_t kMostSignatures = 64;
-  const std::string_view meta_graph = serving_graph(file.text());
+  const BinaryMessage message(file, extension_of(file.path()) == ".pbtxt", saved_model_from_text);
+  const std::string_view meta_graph = serving_graph(message.bytes);
   const Messages signatures = map_of(meta_graph, MetaGraphField::signature);
   const Strings names = signature_keys(signatures);
   require(names.size() <= kMostSignatures, "it has more than {} signatures", kMostSignatures);
@@ -127,7 +129,7 @@ void read_signatures(const MappedFile& file, Model& model) {
   };
 
   const auto read = [&](const std::string& name) {
-    return read_signature(name, signatures.at(name), graph_def, stored, file);
+    return read_signature(name, signatures.at(name), graph_def, stored, message.owner);
   };
   model.graph = read(names[0]);
   for (const std::string& name : std::span(names).subspan(1)) {

@@ -25,7 +25,7 @@ FOREIGN = {
     "new.pt": (archive("archive/data.pkl"), "torch.export.save"),
     "old.pth": (pickle.dumps(1, protocol=2), "PyTorch"),
     "model.safetensors": (b'\x08\0\0\0\0\0\0\0{"a":{}}', "optimum-cli"),
-    "graph.pbtxt": (b'node {\n  name: "x"', "text form"),
+    "graph.pbtxt": (b'node {\n  name: "x"', "line 2"),
     "model.ckpt.index": (b"\0", "--checkpoint"),
     "notes.md": (b"hello", "not an ONNX, TFLite"),
 }

@@ -4,15 +4,18 @@ It runs in a Python that has TensorFlow. Each model gets a folder, with model.pb
 """
 
 import os
+import shutil
 import sys
 from pathlib import Path
 
-os.environ.update(TF_ENABLE_ONEDNN_OPTS="0", TF_CPP_MIN_LOG_LEVEL="3")
+os.environ.update(TF_ENABLE_ONEDNN_OPTS="0", TF_CPP_MIN_LOG_LEVEL="3", TF_USE_LEGACY_KERAS="1")
 
 import numpy as np
 import tensorflow as tf
 import tf_keras
+from google.protobuf import text_format
 from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
+from tensorflow.python.saved_model.loader_impl import parse_saved_model
 
 tf1 = tf.compat.v1
 FOLDER = Path(sys.argv[1])
@@ -115,6 +118,33 @@ def scattered_array(x):
     return [array.gather([3, 2]), array.read(1)]
 
 
+def padded_detections(x):
+    """As the Object Detection API filters each picture's boxes, and then pads or clips them to a fixed number."""
+
+    def fixed(found):
+        count = tf.shape(found)[0]
+        padding = tf.zeros(tf.concat([[tf.maximum(3 - count, 0)], tf.shape(found)[1:]], 0))
+        return tf.cond(count > 3, lambda: tf.gather(found, tf.range(3)), lambda: tf.concat([found, padding], 0))
+
+    def detect(scores):
+        boxes = tf.constant([[0, 0, 1, 1], [0, 0, 1, 1.1], [2, 2, 3, 3], [4, 4, 5, 5]])
+        likely = tf.reshape(tf.where(scores > -1), [-1])
+        boxes, scores = tf.gather(boxes, likely), tf.gather(scores, likely)
+        kept = tf.image.non_max_suppression(boxes, scores, tf.minimum(4, tf.shape(boxes)[0]), 0.5)
+        with tf.control_dependencies([tf.Assert(tf.size(kept) <= 4, ["too many"])]):
+            ordered = tf.math.top_k(tf.gather(scores, kept), tf.size(kept))[0]
+        return fixed(tf.gather(boxes, kept)), fixed(ordered), tf.size(kept)
+
+    return tf.map_fn(detect, x, fn_output_signature=(tf.float32, tf.float32, tf.int32))
+
+
+def sequences_with_lengths(x):
+    cells = [tf1.nn.rnn_cell.LSTMCell(3), tf1.nn.rnn_cell.GRUCell(2)]
+    lengths = tf.range(tf.shape(x)[0]) % 3 + 1
+    outputs, states = tf1.nn.bidirectional_dynamic_rnn(*cells, x[..., None], lengths, dtype=tf.float32)
+    return tf.nest.flatten([outputs, states])
+
+
 def dropout_that_keeps_all(x):
     return [tf.nn.dropout(x, tf1.placeholder_with_default(0.0, []))]
 
@@ -131,7 +161,7 @@ def several_outputs(x):
 EVERYWHERE = [
     *(condition, nested_conditions, assertion, counted_loop, loop_that_never_runs, loop_until_large, growing_tensor),
     *(condition_in_loop, loop_in_condition, nested_loops, mapped_once, backward_scan, array_read_back, growing_array),
-    *(partly_written_array, ragged_array, scattered_array),
+    *(partly_written_array, ragged_array, scattered_array, padded_detections),
 ]
 
 
@@ -145,13 +175,18 @@ def save_calls(name, run, inputs=INPUTS):
     return FOLDER / name
 
 
-def save_frozen_v1(build):
+def save_frozen_v1(build, as_text=False):
     with tf.Graph().as_default() as graph, tf1.Session() as session:
+        tf1.set_random_seed(0)
         x = tf1.placeholder(tf.float32, SHAPE, "x")
         outputs = [tf.identity(y, f"y{i}") for i, y in enumerate(build(x))]
-        folder = save_calls(f"v1_{build.__name__}", lambda value: session.run(outputs, {x: value}))
-        needed = tf1.graph_util.extract_sub_graph(graph.as_graph_def(), [y.op.name for y in outputs])
-        (folder / "model.pb").write_bytes(needed.SerializeToString())
+        session.run(tf1.global_variables_initializer())
+        folder = save_calls(
+            f"{'text' if as_text else 'v1'}_{build.__name__}", lambda value: session.run(outputs, {x: value})
+        )
+        names = [y.op.name for y in outputs]
+        needed = tf1.graph_util.convert_variables_to_constants(session, graph.as_graph_def(), names)
+        tf.io.write_graph(needed, str(folder), "model.pb", as_text=as_text)
 
 
 def save_variables_v1(name, use_resource):
@@ -182,6 +217,12 @@ def save_frozen_v2(name, function, lowers, inputs=INPUTS):
     graph = frozen.graph.as_graph_def()
     (folder / "model.pb").write_bytes(graph.SerializeToString())
     (folder / "outputs.txt").write_text(",".join(y.op.name for y in frozen.outputs))
+
+
+def save_as_text(name, copy):
+    folder = shutil.copytree(FOLDER / name, FOLDER / copy) / "saved_model"
+    (folder / "saved_model.pbtxt").write_text(text_format.MessageToString(parse_saved_model(str(folder))))
+    (folder / "saved_model.pb").unlink()
 
 
 def save_state():
@@ -219,7 +260,10 @@ for each in [*EVERYWHERE, case, several_outputs]:
 save_state()
 save_recurrent_layers()
 tf1.disable_control_flow_v2()
-for each in [*EVERYWHERE, dropout_that_keeps_all]:
+for each in [*EVERYWHERE, dropout_that_keeps_all, sequences_with_lengths]:
     save_frozen_v1(each)
 save_variables_v1("v1_reference_variables", False)
 save_variables_v1("v1_resource_variables", True)
+save_frozen_v1(condition_in_loop, as_text=True)
+save_as_text("v1_reference_variables", "text_variables")
+save_as_text("v2_masked", "text_functions")

@@ -147,6 +147,22 @@ def test_damage_is_named(tmp_path, reason):
     assert "model.pb" in message and reason in message
 
 
+TEXT = r"""# a comment
+node { name: "x" op: 'Place' "holder" device: "/cpu:0" experimental_debug_info { original_node_names: ["a", "b"] }
+  attr { key: "dtype" value { type: DT_FLOAT } } attr { key: "shape" value { shape { dim { size: -1 } } } } }
+node { name: "c" op: "Const"
+  attr { key: "value" value { tensor { dtype: DT_FLOAT tensor_content: "\000\000\x80?" } } } }
+node { name: "y" op: "Add" input: ["x", "c"] }
+"""
+
+
+def test_the_text_format_is_read(tmp_path):
+    (tmp_path / "model.pbtxt").write_text(TEXT)
+    vendors.assert_close(run(tmp_path / "model.pbtxt", [X]), [X + 1])
+    (tmp_path / "bad.pbtxt").write_text(TEXT.replace("-1", "many"))
+    assert 'line 3: "many" is not an integer' in complaint(tmp_path / "bad.pbtxt", status=2)
+
+
 def test_a_file_that_is_cut_short_is_named(tmp_path):
     source = save_graph(tmp_path, [INPUT, constant("c", np.ones(50)), node("y", "Neg", "c")])
     source.write_bytes(source.read_bytes()[:150])

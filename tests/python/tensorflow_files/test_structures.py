@@ -31,11 +31,13 @@ EVERYWHERE = [
     "partly_written_array",
     "ragged_array",
     "scattered_array",
+    "padded_detections",
 ]
 NAMES = [
     *(f"{version}_{name}" for version in ("v1", "v2") for name in EVERYWHERE),
     *(f"{form}_{name}" for form in ("v2", "frozen", "lowered") for name in ("lstm", "masked")),
     *("v1_dropout_that_keeps_all", "v1_reference_variables", "v1_resource_variables"),
+    *("v1_sequences_with_lengths", "text_condition_in_loop", "text_variables", "text_functions"),
     *("v2_case", "v2_several_outputs", "v2_state"),
 ]
 

@@ -54,7 +54,8 @@ void explain(Problem& problem) {
 Problems unranked_inputs(const Graph& graph) {
   Problems problems;
   for (const Port& port : graph.inputs()) {
-    if (port.value.type().ranked || port.value.users().empty()) continue;
+    const Type& type = port.value.type();
+    if (type.ranked || type.dtype == DType::opaque || port.value.users().empty()) continue;
     problems.push_back(Problem::at(
         *port.value.users()[0], fmt::format("the file does not say what shape the input \"{}\" has", port.name),
         fmt::format("Give it with --shape {0}=SIZES or, for a setting such as a training flag, --freeze {0}=VALUE.",
