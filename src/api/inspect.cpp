@@ -1,5 +1,7 @@
 #include "opfit/inspect.h"
 
+#include <algorithm>
+
 #include "api/describe.h"
 #include "api/errors.h"
 #include "compile/report.h"
@@ -22,6 +24,20 @@ std::vector<std::pair<std::string, std::string>> details_of(const Model& model) 
   return details;
 }
 
+// Some formats declare no types for their outputs. Importing works them out.
+void learn_output_types(Model& model) {
+  const Values outputs = model.graph.output_values();
+  if (std::ranges::none_of(outputs, [](Value x) { return x.dtype() == DType::unknown; })) return;
+  Model copy = model.clone();
+  attempt([&] {
+    importer_of(model.origin).import_ops(copy, {});
+    for (size_t i = 0; i < std::min(outputs.size(), copy.graph.outputs().size()); ++i) {
+      if (outputs[i].dtype() == DType::unknown) outputs[i].data().type = copy.graph.outputs()[i].value.type();
+    }
+    return Values{};
+  });
+}
+
 }  // namespace
 
 InspectResult inspect(const InspectOptions& options) try {
@@ -30,6 +46,7 @@ InspectResult inspect(const InspectOptions& options) try {
     bad_input("--graph takes file, core or simplified, not \"{}\"", options.graph);
   }
   Model model = read_model(options.model);
+  learn_output_types(model);
   InspectResult result{.model = describe(model, options.model), .details = details_of(model)};
   if (imported) result.not_raised = describe(importer_of(model.origin).import_ops(model, {}));
   if (options.graph == "simplified") simplify(model.graph);

@@ -156,7 +156,9 @@ class Expander {
     if (takes_variable && def.op == "Identity" && def.attributes.text("T", "") == "opaque") return {inputs[0]};
     if (takes_variable && &scope == &main_ && assign(def, name, inputs)) return {};
     Node& node = add_node(scope, def, name, current(scope, inputs), std::max(output_count(def), outputs_read));
-    if (takes_variable && writes_variable(def.op)) {
+    // A handle that came out of a condition is no known variable's, but writing through it still has an effect.
+    const bool takes_handle = def.op.ends_with("VariableOp") || def.op.starts_with("Resource");
+    if ((takes_variable || takes_handle) && writes_variable(def.op)) {
       node.has_effects = true;
       node.attributes.set({kRefusal,
                            "it changes a variable; only AssignVariableOp, AssignAddVariableOp and AssignSubVariableOp "

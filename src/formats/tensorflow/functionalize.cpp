@@ -39,6 +39,7 @@ class Functionalizer {
       : function_(function), index_(function), regions_(function, index_) {}
 
   Function run() {
+    mark_needed();
     Part part{.given = {function_.arguments.begin(), function_.arguments.end()}};
     part.function.arguments = function_.arguments;
     for (const std::string& name : function_.effects) wait_for(part, name, part.function.effects);
@@ -48,6 +49,28 @@ class Functionalizer {
 
  private:
   const NodeDef& node_at(size_t position) const { return function_.nodes[position]; }
+
+  // A training graph's gradients add results to its conditions and variables to its loops. Those that are not needed
+  // must stay out, since they depend on what follows the condition or loop.
+  void mark_needed() {
+    const std::set<Endpoint> given(function_.arguments.begin(), function_.arguments.end());
+    needed_.assign(function_.nodes.size(), false);
+    std::vector<size_t> stack;
+    const auto visit = [&](const Endpoint& tensor) {
+      if (given.contains(tensor)) return;
+      const size_t node = index_.position(tensor.node);
+      if (!needed_[node]) stack.push_back(node);
+      needed_[node] = true;
+    };
+    std::ranges::for_each(function_.results, visit);
+    for (const std::string& name : function_.effects) visit({name});
+    while (!stack.empty()) {
+      const NodeDef& node = node_at(stack.back());
+      stack.pop_back();
+      std::ranges::for_each(node.inputs, visit);
+      for (const std::string& name : node.after) visit({name});
+    }
+  }
 
   void collect(Part& part, const Endpoints& results) {
     for (const Endpoint& result : results) part.function.results.push_back(read(part, result));
@@ -59,8 +82,10 @@ class Functionalizer {
     }
   }
 
+  void spend() { require(++steps_ <= limits::kNodes * 16, "its conditions and loops are too large"); }
+
   void include(Part& part, size_t node) {
-    require(++included_ <= limits::kNodes * 4, "its conditions and loops are too large");
+    spend();
     if (part.seen.insert(node).second) part.pending.push_back(node);
   }
 
@@ -73,6 +98,7 @@ class Functionalizer {
   // The name by which `part` reads a tensor.
   Endpoint read(Part& part, Endpoint tensor) {
     while (!part.given.contains(tensor)) {
+      spend();
       const size_t region = regions_.of_tensor(tensor);
       if (region != part.region && regions_.lies_in(part.region, region)) {
         part.captured.insert(tensor);
@@ -141,10 +167,29 @@ class Functionalizer {
     outer.function.nodes.push_back(std::move(node));
   }
 
+  bool depends_on(size_t node, size_t earlier) {
+    std::set<size_t> seen;
+    for (std::vector<size_t> stack{node}; !stack.empty() && !seen.contains(earlier);) {
+      const NodeDef& next = node_at(stack.back());
+      stack.pop_back();
+      const auto visit = [&](const std::string& name) {
+        if (!index_.has(name)) return;
+        spend();
+        const size_t source = index_.position(name);
+        if (regions_.rank_of(source) >= regions_.rank_of(earlier) && seen.insert(source).second)
+          stack.push_back(source);
+      };
+      for (const Endpoint& input : next.inputs) visit(input.node);
+      std::ranges::for_each(next.after, visit);
+    }
+    return seen.contains(earlier);
+  }
+
   // Many conditions may share a predicate, and one may feed the next. So only the Merge nodes whose branches share some
-  // computation become one If.
+  // computation become one If. Gradients read from the forward branches too, but come after their Merge nodes.
   void group_merges(size_t if_false) {
-    const std::vector<size_t>& merges = regions_[if_false].merges;
+    std::vector<size_t> merges = regions_[if_false].merges;
+    std::erase_if(merges, [&](size_t merge) { return !needed_[merge]; });
     std::vector<size_t> leaders(merges.size());
     std::iota(leaders.begin(), leaders.end(), 0);
     const auto leader_of = [&](size_t i) {
@@ -153,6 +198,7 @@ class Functionalizer {
     };
     std::map<size_t, size_t> owners;
     for (size_t i = 0; i < merges.size(); ++i) {
+      std::set<size_t> sharers;
       for (std::vector<size_t> stack{merges[i]}; !stack.empty();) {
         const NodeDef& node = node_at(stack.back());
         stack.pop_back();
@@ -164,8 +210,12 @@ class Functionalizer {
           if (!is_inside || node_at(source).op == "Const") continue;
           const auto [owner, is_new] = owners.try_emplace(source, i);
           if (is_new) stack.push_back(source);
-          leaders[leader_of(owner->second)] = leader_of(i);
+          if (owner->second != i) sharers.insert(owner->second);
         }
+      }
+      for (const size_t other : sharers) {
+        if (leader_of(other) == leader_of(i) || depends_on(merges[i], merges[other])) continue;
+        leaders[leader_of(other)] = leader_of(i);
       }
     }
     for (size_t i = 0; i < merges.size(); ++i) {
@@ -221,7 +271,9 @@ class Functionalizer {
     Endpoints variables;
     Endpoints next_values;
     Strings effects;
-    for (const size_t merge : region.merges) {
+    std::vector<size_t> merges = region.merges;
+    std::erase_if(merges, [&](size_t merge) { return !needed_[merge]; });
+    for (const size_t merge : merges) {
       const NodeDef* next = feeder(node_at(merge), "NextIteration");
       enters.push_back(feeder(node_at(merge), "Enter"));
       if (next == nullptr || enters.back() == nullptr) return;
@@ -231,7 +283,7 @@ class Functionalizer {
     }
     NodeDef node{.name = condition.name + " (While)", .op = "While"};
     for (size_t i = 0; i < enters.size(); ++i) {
-      outer.replacements[region.merges[i]] = {node.name, static_cast<int64_t>(i)};
+      outer.replacements[merges[i]] = {node.name, static_cast<int64_t>(i)};
       node.inputs.push_back(read(outer, enters[i]->inputs[0]));
       for (const std::string& name : enters[i]->after) wait_for(outer, name, node.after);
     }
@@ -246,9 +298,10 @@ class Functionalizer {
   const Function& function_;
   NodeIndex index_;
   Regions regions_;
+  std::vector<bool> needed_;                      // for each node
   std::map<size_t, size_t> leaders_;              // for each Merge of a condition, the one that stands for its group
   std::map<size_t, std::vector<size_t>> groups_;  // by leader
-  int64_t included_ = 0;
+  int64_t steps_ = 0;
 };
 
 }  // namespace

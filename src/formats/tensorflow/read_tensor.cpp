@@ -13,9 +13,10 @@ namespace {
 
 // A list of elements may be shorter than its tensor. The last one then repeats, and an empty list means zeros.
 Tensor filled(DType dtype, const Ints& shape, std::string listed) {
+  constexpr int64_t kMostRepeatedBytes = int64_t{1} << 28;
   const int64_t size = byte_size(dtype);
   const int64_t count = element_count(shape);
-  require(count <= limits::kTensorBytes / size, "a constant of the shape {} is too large", shape);
+  require(count <= (std::ssize(listed) + kMostRepeatedBytes) / size, "a constant of the shape {} is too large", shape);
   require(std::ssize(listed) % size == 0 && std::ssize(listed) / size <= count,
           "a constant of the shape {} lists too many elements", shape);
   if (listed.empty()) listed.assign(size, '\0');

@@ -40,8 +40,12 @@ bool is_op(const NodeDef& node, std::string_view op) {
 }
 
 Regions::Regions(const Function& function, const NodeIndex& index)
-    : function_(function), index_(index), of_node_(function.nodes.size(), kOutermost) {
-  for (const size_t node : sorted_nodes(function, index)) place(node);
+    : function_(function), index_(index), of_node_(function.nodes.size(), kOutermost), ranks_(function.nodes.size()) {
+  size_t rank = 0;
+  for (const size_t node : sorted_nodes(function, index)) {
+    ranks_[node] = rank++;
+    place(node);
+  }
 }
 
 size_t Regions::of_tensor(const Endpoint& tensor) const {

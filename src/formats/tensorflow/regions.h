@@ -23,6 +23,7 @@ class Regions {
 
   const Region& operator[](size_t region) const { return regions_[region]; }
   size_t of_node(size_t node) const { return of_node_[node]; }
+  size_t rank_of(size_t node) const { return ranks_[node]; }  // higher than the ranks of the nodes that it reads
   size_t of_tensor(const Endpoint& tensor) const;
   bool lies_in(size_t inner, size_t outer) const;       // true too if they are the same
   std::optional<size_t> joined_by(size_t merge) const;  // the false branch, if the node is a condition's Merge
@@ -36,6 +37,7 @@ class Regions {
   const NodeIndex& index_;
   std::vector<Region> regions_{1};
   std::vector<size_t> of_node_;
+  std::vector<size_t> ranks_;
   std::map<size_t, size_t> false_branches_;  // of each condition's Switch nodes
   std::map<std::tuple<size_t, Kind, Endpoint>, size_t> children_;
 };

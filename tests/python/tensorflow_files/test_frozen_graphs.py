@@ -85,6 +85,18 @@ def test_a_frozen_flag_drops_the_other_branch(tmp_path):
     vendors.assert_close(run(source, [X], "--freeze", "training=0"), [2 * X])
 
 
+def test_a_later_condition_may_read_from_an_earlier_ones_branch(tmp_path):
+    """Gradients do."""
+    later = [node("again", "Switch", "y", "training"), node("product", "Mul", "again:1", "yes")]
+    source = save_graph(tmp_path, [*condition("Neg"), *later, node("z", "Merge", "again", "product")])
+    for training, expected in ((True, X * X), (False, 2 * X)):
+        vendors.assert_close(run(source, [X, np.array(training)]), [expected])
+
+
+def test_inspect_works_out_the_types_of_the_outputs(tmp_path):
+    assert "y  float32[2]" in opfit("inspect", save_graph(tmp_path, [INPUT, node("y", "Neg", "x")])).stdout
+
+
 def test_a_switch_with_no_merge_is_refused(tmp_path):
     nodes = [*condition("Neg")[:3], node("y", "Merge", "switch", "x")]
     assert "tf.cond" in complaint(save_graph(tmp_path, nodes), status=1)
