@@ -95,6 +95,24 @@ def zero_beats_infinity(d, op):
     return op(x=d.feed(x), y=d.feed(x * 3))
 
 
+@case("Pow of integers")
+def integer_functions(d, op):
+    tf, x = d.tf, d.input(d.shape(), -5, 5, d.in_turn("int32", "int64"))
+    return x**2, tf.abs(x), -x, tf.sign(x), tf.square(x), tf.nn.relu(x)
+
+
+@case("Cast to half precision")
+def half_precision(d, op):
+    x = d.tf.cast(d.feed(np.round(d.array([2, 4]) * 4), [1]), "float16")
+    return d.tf.cast(d.tf.nn.relu(d.tf.matmul(x, np.round(d.array([4, 3])).astype("float16")) + 1), "float32")
+
+
+@case("Equal as an operator")
+def operator_equality(d, op):
+    x, y = (d.input([3, 4], 0, 1, "int32") for _ in range(2))
+    return [each(x=x, y=y, incompatible_shape_error=False) for each in (op, d.raw.NotEqual)]
+
+
 @case("LogicalAnd", "LogicalOr")
 def logical(d, op):
     return call(op, *(d.input(shape, dtype="bool", fixed="all") for shape in broadcast_shapes(d)))
@@ -120,6 +138,12 @@ def add_n(d, op):
 def bias_add(d, op):
     shape, layout = d.shape(3, 5), d.in_turn("NCHW", "NHWC")
     return op(value=d.input(shape), bias=d.array([shape[1 if layout == "NCHW" else -1]]), data_format=layout)
+
+
+@case("BiasAddV1")
+def old_bias_add(d, op):
+    shape = d.shape(2)
+    return op(value=d.input(shape), bias=d.array(shape[-1:]))
 
 
 @case("ClipByValue")
@@ -336,6 +360,11 @@ def gather_v2(d, op):
     return op(params=d.input(shape), indices=indices, axis=axis - d.pick(0, 3), batch_dims=batch_dims)
 
 
+@case("GatherV2 with negative batch_dims")
+def gather_negative_batch(d, op):
+    return op(params=d.input([3, 5, 2]), indices=d.input([3, 4], 0, 4, "int64"), axis=1, batch_dims=-1)
+
+
 def coordinates(d, shape, distinct):
     """Indices into the first axes of `shape`, and updates for them."""
     depth = d.between(1, len(shape))
@@ -409,6 +438,12 @@ def diagonal(d, op):
     return op(diagonal=x) if op is d.raw.MatrixDiag else d.tf.linalg.diag(x)
 
 
+@case("MatrixDiagPart", "MatrixDiagPartV3")
+def diagonal_part(d, op):
+    x = d.input(d.shape(2))
+    return op(input=x) if op is d.raw.MatrixDiagPart else d.tf.linalg.diag_part(x)
+
+
 @case("MatrixSetDiag", "MatrixSetDiagV3")
 def set_diagonal(d, op):
     shape = d.shape(2)
@@ -436,10 +471,17 @@ def arg_reduce(d, op):
     return op(input=d.input(shape), dimension=some_axes(d, len(shape))[0], output_type=d.in_turn("int32", "int64"))
 
 
-@case("Cumsum")
-def cumsum(d, op):
+@case("ArgMax of booleans")
+def first_true(d, op):
+    return op(input=d.input([3, 6], dtype="bool"), dimension=d.between(-2, 1))
+
+
+@case("Cumsum", "Cumprod")
+def cumulative(d, op):
     shape = d.shape()
-    return op(x=d.input(shape), axis=some_axes(d, len(shape))[0], exclusive=d.flag(), reverse=d.flag())
+    axis = some_axes(d, len(shape))[0]
+    x = d.input(shape, fixed=[axis] if op is d.raw.Cumprod else ())
+    return op(x=x, axis=axis, exclusive=d.flag(), reverse=d.flag())
 
 
 @case("TopKV2")
@@ -539,7 +581,7 @@ def convolution(d, op):
 
 @case("DepthwiseConv2dNative dilated")
 def dilated_depthwise(d, op):
-    """TensorFlow's CPU kernel ignores `dilations`, but its other kernels and its shape rule do not."""
+    """TensorFlow's CPU kernel refuses `dilations`, so the reference dilates with SpaceToBatchND."""
     x, weights, padding = d.input([2, 8, 9, 3], fixed=[-1]), d.array([3, 2, 3, 2]), d.in_turn("SAME", "VALID")
     d.reference = [d.tf.nn.depthwise_conv2d(x, weights, [1] * 4, padding, dilations=[2, 3])]
     return op(input=x, filter=weights, strides=[1] * 4, padding=padding, dilations=[1, 2, 3, 1])
@@ -570,6 +612,29 @@ def transposed_convolution(d, op):
         return op(input_sizes=shape, filter=weights, out_backprop=x, data_format=data_format, **rest)
 
     return in_layout(d, transposed, x, spatial, rank, padding=padding)
+
+
+@case("Conv2DBackpropInput dilated")
+def dilated_transposed_convolution(d, op):
+    x, weights, rate = d.input([2, 5, 6, 3], fixed=[3]), d.array([3, 2, 2, 3]), d.between(2, 3)
+    padding, sizes = d.in_turn(("SAME", [5, 6]), ("VALID", [5 + 2 * rate, 6 + rate]))
+    d.reference = [d.tf.nn.atrous_conv2d_transpose(x, weights, [2, *sizes, 2], rate, padding)]
+    return call(op, [2, *sizes, 2], weights, x, [1] * 4, padding, dilations=[1, rate, rate, 1])
+
+
+@case("Conv2DBackpropInput to a size that is an input")
+def transposed_to_given_size(d, op):
+    sizes = d.feed(np.int32([2, d.between(7, 8), d.between(9, 10), 2]), "all")
+    return call(op, sizes, d.array([3, 3, 2, 3]), d.input([2, 4, 5, 3], fixed=[3]), [1, 2, 2, 1], "SAME")
+
+
+@case("Conv3D dilated")
+def dilated_3d(d, op):
+    x, weights, padding = d.input([1, 6, 7, 8, 2], fixed=[4]), d.array([2, 3, 2, 2, 3]), d.in_turn("SAME", "VALID")
+    spread = np.zeros([3, 3, 4, 2, 3], "float32")
+    spread[::2, :, ::3] = weights
+    d.reference = [call(op, x, spread, [1] * 5, padding)]
+    return call(op, x, weights, [1] * 5, padding, dilations=[1, 2, 1, 3, 1])
 
 
 @case("MaxPool", "MaxPoolV2", "AvgPool", "MaxPool3D", "AvgPool3D")
@@ -624,6 +689,15 @@ def batch_norm(d, op):
         is_training=training,
     )
     return list(results[: 3 if training else 1])
+
+
+@case("FusedBatchNormV3 as layer normalization")
+def layer_norm(d, op):
+    tf, x = d.tf, d.input([2, d.between(2, 5), 8], fixed=[2])
+    rows = tf.shape(x)[0] * tf.shape(x)[1]
+    flat, ones, zeros = tf.reshape(x, [1, rows, 8, 1]), tf.fill([rows], 1.0), tf.fill([rows], 0.0)
+    y = call(op, flat, ones, zeros, [], [], epsilon=1e-3, data_format="NCHW").y
+    return tf.reshape(y, tf.shape(x)) * d.array([8]) + d.array([8])
 
 
 @case("BatchNormWithGlobalNormalization")
@@ -682,6 +756,21 @@ def resize(d, op):
     return [op(images=x, size=size, **mode) for size in sizes]
 
 
+@case("ResizeBilinear of bytes")
+def resize_bytes(d, op):
+    x = d.input([1, 5, 6, 3], 0, 255, "uint8", [3])
+    return [
+        each(images=x, size=d.feed(np.int32(d.between(2, 12, 2)), "all")) for each in (op, d.raw.ResizeNearestNeighbor)
+    ]
+
+
+@case("CropAndResize of the whole image")
+def crop_to_the_edges(d, op):
+    """A position that is rounded to just beyond the edge reads the extrapolation value."""
+    x = d.input([1, *d.between(5, 40, 2), 1], fixed=[3])
+    return [call(op, x, d.feed(np.float32([[0, 0, 1, 1]]), [1]), [0], d.between(2, 30, 2)) for _ in range(6)]
+
+
 @case("CropAndResize")
 def crop_and_resize(d, op):
     boxes, images = d.input([5, 4], -0.2, 1.2, fixed=[1]), d.input([5], 0, 1, "int32")
@@ -729,6 +818,18 @@ def suppression(d, op):
         return call(op, *operands)
     extra = {d.raw.NonMaxSuppressionV4: [d.flag()], d.raw.NonMaxSuppressionV5: [0.0, d.flag()]}.get(op, [])
     return call(op, *operands, 0.25, *extra)
+
+
+@case("Where as in a detector")
+def detector_tail(d, op):
+    """With the highest threshold, no box is left."""
+    tf, boxes, scores = d.tf, d.feed(boxes_of(d, [20]), [1]), d.input([20], 0, 1)
+    keeps = scores > d.in_turn(0.5, 2.0, 0.1)
+    boxes, scores = tf.boolean_mask(boxes, keeps), tf.boolean_mask(scores, keeps)
+    chosen = tf.image.non_max_suppression(boxes, scores, tf.minimum(8, tf.shape(boxes)[0]), 0.5)
+    best = tf.nn.top_k(tf.gather(scores, chosen), tf.shape(chosen)[0])
+    found = tf.gather(tf.gather(boxes, chosen), best.indices)
+    return tf.pad(found, [[0, 8 - tf.shape(found)[0]], [0, 0]]), tf.size(chosen)
 
 
 @case("CombinedNonMaxSuppression")

@@ -19,16 +19,6 @@ Outcome import_swapped(Builder& b, const Node& n) {
   return b.binary(Fn, n.input(1), n.input(0));
 }
 
-template <BinaryFn Fn>
-Outcome import_equality(Builder& b, const Node& n) {
-  const Value result = b.binary(Fn, n.input(0), n.input(1));
-  const bool may_be_incompatible = n.input(0).rank() > 0 && n.input(1).rank() > 0 && !result.type().is_static() &&
-                                   n.input(0).shape() != n.input(1).shape();
-  if (may_be_incompatible && !n.attributes.flag("incompatible_shape_error", true))
-    return refuse("it gives a scalar if its operands' shapes do not match, which shows only at run time");
-  return result;
-}
-
 Outcome import_round(Builder& b, const Node& n) {
   return n.input(0).is_float() ? b.unary(UnaryFn::round, n.input(0)) : n.input(0);
 }
@@ -107,6 +97,7 @@ Outcome import_cast(Builder& b, const Node& n) {
 
 }  // namespace
 
+// Without incompatible_shape_error, shapes that cannot be broadcast compare as unequal. Here they are always an error.
 CheckedConverters elementwise_converters() {
   return {
       {"Abs", import_unary<UnaryFn::abs>},
@@ -121,6 +112,7 @@ CheckedConverters elementwise_converters() {
       {"Atan2", import_binary<BinaryFn::atan2>},
       {"Atanh", import_unary<UnaryFn::atanh>},
       {"BiasAdd", import_bias_add, "data_format"},
+      {"BiasAddV1", import_bias_add},
       {"BitwiseAnd", import_binary<BinaryFn::bit_and>},
       {"BitwiseOr", import_binary<BinaryFn::bit_or>},
       {"BitwiseXor", import_binary<BinaryFn::bit_xor>},
@@ -132,7 +124,7 @@ CheckedConverters elementwise_converters() {
       {"Div", import_binary<BinaryFn::div>},
       {"DivNoNan", import_div_no_nan},
       {"Elu", import_elu},
-      {"Equal", import_equality<BinaryFn::equal>, "incompatible_shape_error"},
+      {"Equal", import_binary<BinaryFn::equal>, "incompatible_shape_error"},
       {"Erf", import_unary<UnaryFn::erf>},
       {"Erfc", import_erfc},
       {"Exp", import_unary<UnaryFn::exp>},
@@ -160,7 +152,7 @@ CheckedConverters elementwise_converters() {
       {"Mul", import_binary<BinaryFn::mul>},
       {"MulNoNan", import_mul_no_nan},
       {"Neg", import_unary<UnaryFn::neg>},
-      {"NotEqual", import_equality<BinaryFn::not_equal>, "incompatible_shape_error"},
+      {"NotEqual", import_binary<BinaryFn::not_equal>, "incompatible_shape_error"},
       {"Pow", import_binary<BinaryFn::pow>},
       {"RealDiv", import_binary<BinaryFn::div>},
       {"Reciprocal", import_reciprocal},

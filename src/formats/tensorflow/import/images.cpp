@@ -6,6 +6,7 @@
 #include "formats/common/tables.h"
 #include "formats/tensorflow/import/families.h"
 #include "ops/rules.h"
+#include "support/limits.h"
 
 namespace opfit::tensorflow::importing {
 namespace {
@@ -72,6 +73,8 @@ Taps area_taps(const Node& n, int64_t old_size, int64_t new_size) {
 }
 
 Value filtered(Builder& b, Value x, int axis, const Taps& taps) {
+  require(taps.width <= limits::kUnrolledSteps, "each new cell covers {} old ones; at most {} are allowed", taps.width,
+          limits::kUnrolledSteps);
   const Ints table{std::ssize(taps.indices) / taps.width, taps.width};
   const Value indices = b.reshape(b.ints(taps.indices, DType::int32), to_shape(table));
   const Value weights = b.constant(Tensor::of(table, taps.weights));

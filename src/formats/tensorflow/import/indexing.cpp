@@ -102,6 +102,17 @@ Outcome import_search_sorted(Builder& b, const Node& n) {
   return b.cast(counts, type_attribute(n, "out_type", DType::int32));
 }
 
+Outcome import_matrix_diag_part(Builder& b, const Node& n) {
+  require_main_diagonal(n, 1);
+  const Value x = n.input(0);
+  const Dim columns = x.dim(-1);
+  const Dim length = min(x.dim(-2), columns);
+  Shape flat = x.shape();
+  flat.pop_back();
+  flat.back() = flat.back() * columns;
+  return b.gather(b.reshape(x, flat), b.times(b.iota(length, DType::int32), b.dim(columns + 1, DType::int32)), -1);
+}
+
 }  // namespace
 
 CheckedConverters indexing_converters() {
@@ -112,6 +123,8 @@ CheckedConverters indexing_converters() {
       {"LowerBound", import_search_sorted<BinaryFn::less>, "out_type"},
       {"MatrixBandPart", import_matrix_band_part},
       {"MatrixDiag", import_matrix_diag},
+      {"MatrixDiagPart", import_matrix_diag_part},
+      {"MatrixDiagPartV3", import_matrix_diag_part, "align"},
       {"MatrixDiagV3", import_matrix_diag, "align"},
       {"MatrixSetDiag", import_matrix_set_diag},
       {"MatrixSetDiagV3", import_matrix_set_diag, "align"},

@@ -52,6 +52,24 @@ Outcome import_multinomial(Builder& b, const Node& n) {
   return sample_with_replacement(b, n.input(0), samples, type_attribute(n, "output_dtype", DType::int64));
 }
 
+// Each round doubles the number of factors in every product.
+Outcome import_cumprod(Builder& b, const Node& n) {
+  const int axis = axis_operand(n, 1, n.input(0).rank());
+  const Dim length = n.input(0).dim(axis);
+  if (!length.is_known()) return refuse("the length of its axis is {}; fix it with --shape", length);
+  const auto shifted = [&](Value x, int64_t distance) {
+    Shape before(x.rank(), 0);
+    Shape after(x.rank(), 0);
+    before[axis] = n.attributes.flag("reverse") ? -distance : distance;
+    after[axis] = -before[axis];
+    return b.pad(x, before, after, PadMode::constant, 1);
+  };
+  Value products = n.attributes.flag("exclusive") ? shifted(n.input(0), 1) : n.input(0);
+  for (Dim run = 1; run.value() < length.value(); run = run * 2)
+    products = b.times(products, shifted(products, run.value()));
+  return products;
+}
+
 }  // namespace
 
 CheckedConverters reduction_converters() {
@@ -60,6 +78,7 @@ CheckedConverters reduction_converters() {
       {"Any", import_reduce<ReduceFn::any>, "keep_dims"},
       {"ArgMax", import_arg_reduce<true>, "output_type"},
       {"ArgMin", import_arg_reduce<false>, "output_type"},
+      {"Cumprod", import_cumprod, "exclusive reverse"},
       {"Cumsum", import_cumsum, "exclusive reverse"},
       {"EuclideanNorm", import_euclidean_norm, "keep_dims"},
       {"L2Loss", import_l2_loss},

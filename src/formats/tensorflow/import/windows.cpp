@@ -2,8 +2,8 @@
 
 #include "formats/common/arrays.h"
 #include "formats/common/image_resize.h"
-#include "formats/common/tables.h"
 #include "formats/tensorflow/import/families.h"
+#include "support/limits.h"
 
 // Convolutions and pools. A filter is stored as [kernel..., input channels, output channels].
 namespace opfit::tensorflow::importing {
@@ -141,8 +141,11 @@ Outcome import_extract_image_patches(Builder& b, const Node& n) {
     const Value rows = b.reshape(covered, {x.dim(0) * out[0], kernel[0], out[1], kernel[1] * x.dim(3)});
     return b.reshape(b.transpose(rows, {0, 2, 1, 3}), {x.dim(0), out[0], out[1], x.dim(3) * kernel[0] * kernel[1]});
   }
+  const int64_t count = element_count(kernel);
+  require(count <= limits::kUnrolledSteps, "a patch has {} cells; at most {} are allowed", count,
+          limits::kUnrolledSteps);
   Values cells;
-  for (int64_t cell = 0; cell < table_length(element_count(kernel)); ++cell) {
+  for (int64_t cell = 0; cell < count; ++cell) {
     const Range rows{cell / kernel[1] * window.dilations[0], out[0], window.strides[0]};
     const Range columns{cell % kernel[1] * window.dilations[1], out[1], window.strides[1]};
     cells.push_back(b.add(Slice{{Range::whole(x.dim(0)), rows, columns, Range::whole(x.dim(3))}}, image));
