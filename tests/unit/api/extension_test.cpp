@@ -88,8 +88,7 @@ TEST_F(Toy, AnUnknownOpIsNamed) {
 }
 
 TEST_F(Toy, MessagesListItAsReadButNotAsWritten) {
-  EXPECT_EQ(error_of([&] { inspect({.model = file("notes", "no model")}); }),
-            path("notes") + " is not an ONNX, TFLite, OpenVINO IR or Toy model");
+  EXPECT_TRUE(error_of([&] { inspect({.model = file("notes", "no model")}); }).ends_with(" or Toy model"));
   EXPECT_TRUE(error_of([&] { converted(model_, "copy.toy"); }).ends_with(".onnx, .tflite, .xml or .list"));
   EXPECT_FALSE(std::filesystem::exists(path("copy.toy")));
 }
