@@ -9,19 +9,13 @@
 #include "support/limits.h"
 
 namespace opfit::torch {
-namespace {
-
-bool is_among(std::string_view op, std::initializer_list<std::string_view> ops) {
-  return std::ranges::find(ops, op) != ops.end();
-}
-
-}  // namespace
 
 Sharing sharing_of(const Node& node, bool is_input_contiguous) {
   const std::string op = parse_target(node.type).op;
   if (node.inputs.empty() || !node.inputs[0] || node.outputs.empty()) return Sharing::never;
   if (!is_imported(op)) return Sharing::perhaps;
   if (is_among(op, {"alias",
+                    "as_strided",
                     "alpha_dropout",
                     "broadcast_tensors",
                     "broadcast_to",
@@ -77,9 +71,10 @@ Sharing sharing_of(const Node& node, bool is_input_contiguous) {
   return may_be_view ? Sharing::perhaps : Sharing::never;
 }
 
-bool changes_only_sizes(std::string_view op) {
-  return is_among(op, {"detach", "dropout", "feature_dropout", "alpha_dropout", "feature_alpha_dropout", "squeeze",
-                       "swapaxes", "swapdims", "t", "transpose", "unsqueeze"});
+bool keeps_elements(const Node& node) {
+  const std::string op = parse_target(node.type).op;
+  if (op.ends_with("dropout")) return !node.attributes.flag("train");
+  return is_among(op, {"detach", "squeeze", "swapaxes", "swapdims", "t", "transpose", "unsqueeze"});
 }
 
 Aliases::Id Aliases::add(Value value) {
@@ -134,8 +129,9 @@ void Aliases::erase_unused_nodes() {
 }
 
 const Node& Aliases::append(Node node, const Values& like) {
-  require(static_cast<int64_t>(graph_.size() + like.size()) < limits::kNodes,
-          "its in-place ops would take more than {} nodes to spell out", limits::kNodes);
+  constexpr size_t kMostAdded = limits::kNodes / 10;
+  added_size_ += node.inputs.size() + like.size();
+  require(added_size_ <= kMostAdded, "its in-place ops write through too many views; export Core ATen instead");
   node.dialect = kDialect;
   node.outputs.clear();
   for (const Value output : like) node.outputs.push_back(graph_.add_value(output.type()));
@@ -162,6 +158,7 @@ Value Aliases::base_after_write(const Entry& view, Value base, const Node& write
   node.attributes.set({kOperands, operands});
   node.attributes.set({"view", view.view->type});
   node.attributes.set({"part", view.output});
+  node.attributes.set({"parts", view.view->outputs.size()});
   return append(std::move(node), {base}).output();
 }
 

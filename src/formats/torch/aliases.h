@@ -8,7 +8,7 @@ namespace opfit::torch {
 enum class Sharing : uint8_t { never, perhaps, always };
 
 Sharing sharing_of(const Node& node, bool is_input_contiguous);
-bool changes_only_sizes(std::string_view op);  // whether its in-place form, such as squeeze_, leaves the elements alone
+bool keeps_elements(const Node& node);  // whether an in-place op, such as squeeze_, leaves the elements alone
 
 // PyTorch's tensors can change, and a write to a view also changes its base and that base's other views. A graph's
 // values cannot change. This class tracks the value that each tensor has at present, and adds the nodes that carry a
@@ -46,6 +46,7 @@ class Aliases {
   Graph& graph_;
   std::vector<Entry> entries_;
   std::vector<Node*> added_;
+  size_t added_size_ = 0;  // their inputs and outputs
 };
 
 }  // namespace opfit::torch

@@ -155,6 +155,7 @@ Value GraphReader::value_of(const Scope& scope, const Json& argument) {
 GraphReader::Operands GraphReader::read_arguments(Scope& scope, const Json& stated, Node& node) {
   Operands operands;
   Strings names;
+  Strings complex_names;
   size_t position = 0;
   for (const Json& input : list_at(stated, "inputs")) {
     std::string name = input.at("name").get<std::string>();
@@ -170,13 +171,21 @@ GraphReader::Operands GraphReader::read_arguments(Scope& scope, const Json& stat
       names.push_back(name);
       node.inputs.push_back(value_of(scope, item));
       operands.push_back(item.contains("as_tensor") ? std::optional(id_of(scope, name_in(item))) : std::nullopt);
-      if (!operands.back() || operands.size() > 1) continue;
-      is_contiguous_[*operands[0]] = is_contiguous(scope.graph.at("tensor_values").at(name_in(item)));
+      if (!operands.back()) continue;
+      const Json& meta = scope.graph.at("tensor_values").at(name_in(item));
+      if (operands.size() == 1) is_contiguous_[*operands[0]] = is_contiguous(meta);
+      if (node.type == "aten.as_strided" && operands.size() == 1) {
+        const bool starts_memory = meta.at("storage_offset") == Json{{"as_int", 0}};
+        node.attributes.set({kOwnsPlainMemory, starts_memory && is_contiguous(meta)});
+      }
+      const DType dtype = dtype_of_code(integer_of(meta.at("dtype")));
+      if (real_dtype_of(dtype) != dtype) complex_names.push_back(name);
     }
     if (!items.empty()) continue;
     if (std::optional<Attribute> attribute = attribute_of(name, argument)) node.attributes.set(*std::move(attribute));
   }
   node.attributes.set({kOperands, names});
+  if (!complex_names.empty()) node.attributes.set({kComplexOperands, complex_names});
   return operands;
 }
 
@@ -247,7 +256,7 @@ void GraphReader::bind_outputs(Scope& scope, const Node& node, const Operands& o
   const Strings names = node.attributes.texts(kOperands);
   const auto out = static_cast<size_t>(std::ranges::find(names, "out") - names.begin());
   const size_t written = out < names.size() ? out : 0;
-  const bool writes = out < names.size() || (target.is_in_place && !changes_only_sizes(target.op));
+  const bool writes = out < names.size() || (target.is_in_place && !keeps_elements(node));
   if (writes && node.outputs.size() == 1 && written < operands.size() && operands[written]) {
     aliases_.write(*operands[written], node);
     scope.tensors[node.output().name()] = *operands[written];

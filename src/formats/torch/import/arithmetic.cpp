@@ -37,15 +37,24 @@ Outcome import_expm1(Builder& b, Call& c) {
   return b.select(b.less(b.unary(UnaryFn::abs, x), 0.01), series, b.minus(b.unary(UnaryFn::exp, x), 1));
 }
 
+Outcome import_logit(Builder& b, Call& c) {
+  const Value x = c.has("eps") ? b.clip(c.operand("self"), c.number("eps"), 1 - c.number("eps")) : c.operand("self");
+  return b.unary(UnaryFn::log, b.divide(x, b.minus(1, x)));
+}
+
 template <int Base>
 Outcome import_logarithm(Builder& b, Call& c) {
   return b.divide(b.unary(UnaryFn::log, c.operand("self")), std::log(Base));
 }
 
+// PyTorch scales halves by a float32 number, which may lie beyond their range.
+DType working_dtype(const Call& c) { return is_half(c.dtype()) && !c.is_operand("other") ? DType::float32 : c.dtype(); }
+
 // On booleans, PyTorch's arithmetic and bitwise ops are logical ones.
 template <BinaryFn Fn, BinaryFn OnBooleans = Fn>
 Outcome import_binary(Builder& b, Call& c) {
-  return b.binary(c.dtype() == DType::boolean ? OnBooleans : Fn, c.operand("self"), c.operand("other"));
+  return b.binary(c.dtype() == DType::boolean ? OnBooleans : Fn, c.operand("self", working_dtype(c)),
+                  c.operand("other", working_dtype(c)));
 }
 
 Value weighted(Builder& b, Call& c, Value x, std::string_view weight) {
@@ -71,7 +80,7 @@ Outcome import_div(Builder& b, Call& c) {
   const std::string mode = c.text("rounding_mode");
   if (mode == "floor") return import_binary<BinaryFn::floor_div>(b, c);
   if (!mode.empty() && mode != "trunc") return refuse("rounding_mode is \"{}\"; allowed are floor and trunc", mode);
-  const Value quotient = b.divide(c.operand("self"), c.operand("other"));
+  const Value quotient = b.divide(c.operand("self", working_dtype(c)), c.operand("other", working_dtype(c)));
   return mode.empty() ? quotient : truncated(b, quotient);
 }
 
@@ -164,7 +173,7 @@ Converters arithmetic_ops() {
       {"log", import_unary<UnaryFn::log>},
       {"neg", import_unary<UnaryFn::neg>},
       {"rsqrt", import_unary<UnaryFn::rsqrt>},
-      {"sign", import_unary<UnaryFn::sign>},
+      {"sign sgn", import_unary<UnaryFn::sign>},
       {"sin", import_unary<UnaryFn::sin>},
       {"sinh", import_unary<UnaryFn::sinh>},
       {"sqrt", import_unary<UnaryFn::sqrt>},
@@ -178,6 +187,8 @@ Converters arithmetic_ops() {
        [](Builder& b, Call& c) -> Outcome {
          return b.unary(UnaryFn::exp, b.times(c.operand("self"), std::numbers::ln2));
        }},
+
+      {"logit", import_logit},
       {"expm1", import_expm1},
       {"log10", import_logarithm<10>},
       {"log1p", import_log1p},

@@ -21,7 +21,7 @@ DType promoted(DType a, DType b) {
 Call::Call(Builder& builder, const Node& called)
     : b(builder), node(called), operands_(called.attributes.texts(kOperands)) {
   // Where and how a result is stored does not change its values, and its dtype is declared anyway.
-  ignore({kOperands, "copy", "dtype", "layout", "memory_format", "non_blocking", "pin_memory"});
+  ignore({kOperands, kComplexOperands, "copy", "dtype", "layout", "memory_format", "non_blocking", "pin_memory"});
 }
 
 bool Call::has(std::string_view name) const { return node.attributes.has(name) || is_operand(name); }

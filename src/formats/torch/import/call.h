@@ -61,14 +61,17 @@ using Converters = std::vector<Converter>;
 
 Converters activation_ops();
 Converters arithmetic_ops();
+Converters complex_ops();
 Converters convolution_ops();
 Converters creation_ops();
+Converters detection_ops();
 Converters indexing_ops();
 Converters linear_ops();
 Converters movement_ops();
 Converters mutation_ops();
 Converters normalization_ops();
 Converters pooling_ops();
+Converters quantization_ops();
 Converters recurrent_ops();
 Converters reduction_ops();
 Converters resize_ops();
@@ -77,6 +80,8 @@ Converters view_ops();
 
 // What op converters of several families share.
 Outcome import_op(Builder& b, Call& c, const std::string& op);
+Outcome import_complex_op(Builder& b, Call& c, const std::string& op);  // for a call with complex operands or results
+Dim wrapped(Dim index, Dim size);                                       // a negative index counts from the end
 Value overwritten(Builder& b, Value x, int axis, const Range& range, Value part);  // x, with `part` in that range
 Range slice_range(Call& c, Dim size);  // from the arguments start, end and step
 Value with_empty_rows_zeroed(Builder& b, Value probabilities, Value logits, int axis);  // rows that are all -infinity

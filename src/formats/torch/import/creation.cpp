@@ -1,4 +1,5 @@
 #include <cmath>
+#include <numbers>
 
 #include "formats/common/arrays.h"
 #include "formats/torch/import/call.h"
@@ -33,9 +34,12 @@ Outcome import_arange(Builder& b, Call& c) {
     if (step != 1) y = b.times(y, b.dim(step));
     return start == 0 ? y : b.plus(y, b.dim(start));
   }
-  if (!is_float(c.dtype())) return refuse("it counts in floats, but gives {}", c.dtype());
   const double start = c.number("start", 0);
   const double step = c.number("step", 1);
+  const auto has_fraction = [](double number) { return number != std::floor(number); };
+  if (!is_float(c.dtype()) && (has_fraction(start) || has_fraction(step) || has_fraction(c.number("end")))) {
+    return refuse("it counts in fractions, but gives {}", c.dtype());
+  }
   const double count = std::ceil((c.number("end") - start) / step);
   if (!(count >= 0 && count < 0x1p53)) return refuse("it would have {} elements", count);
   return b.plus(b.times(positions(b, static_cast<int64_t>(count), 0, 1, DType::float64), step), start);
@@ -47,6 +51,16 @@ Outcome import_linspace(Builder& b, Call& c) {
   const Value start = c.operand("start");
   const Value step = b.divide(b.minus(c.operand("end"), start), b.cast(b.dim(max(count - 1, 1)), c.dtype()));
   return b.plus(b.times(positions(b, count, 0, 1, c.dtype()), step), start);
+}
+
+// a - (1 - a) * cos(2 pi i / period), where a is 0.5 for Hann's window and 0.54 for Hamming's.
+template <int Percent>
+Outcome import_cosine_window(Builder& b, Call& c) {
+  const int64_t length = c.integer("window_length");
+  const auto period = static_cast<double>(c.flag("periodic", true) ? length : length - 1);
+  if (length <= 1) return b.full({length}, 1);
+  const Value angles = b.times(positions(b, length, 0, 1, DType::float64), 2 * std::numbers::pi / period);
+  return b.minus(Percent / 100.0, b.times(b.unary(UnaryFn::cos, angles), 1 - Percent / 100.0));
 }
 
 Outcome import_eye(Builder& b, Call& c) {
@@ -76,6 +90,8 @@ Converters creation_ops() {
       {"arange", import_arange},
       {"eye", import_eye},
       {"fill full full_like new_full", import_full},
+      {"hamming_window", import_cosine_window<54>},
+      {"hann_window", import_cosine_window<50>},
       {"linspace", import_linspace},
       {"one_hot", import_one_hot},
       {"ones ones_like new_ones", import_filled<1>},

@@ -1,5 +1,6 @@
 #include "formats/common/import.h"
 
+#include <algorithm>
 #include <map>
 
 #include "formats/torch/import/call.h"
@@ -29,9 +30,9 @@ const Table& table() {
   static const Table all = [] {
     Table found{{"higher_order.cond", import_cond}};
     for (const Converters& family :
-         {activation_ops(), arithmetic_ops(), convolution_ops(), creation_ops(), indexing_ops(), linear_ops(),
-          movement_ops(), mutation_ops(), normalization_ops(), pooling_ops(), recurrent_ops(), reduction_ops(),
-          resize_ops(), size_ops(), view_ops()}) {
+         {activation_ops(), arithmetic_ops(), complex_ops(), convolution_ops(), creation_ops(), detection_ops(),
+          quantization_ops(), indexing_ops(), linear_ops(), movement_ops(), mutation_ops(), normalization_ops(),
+          pooling_ops(), recurrent_ops(), reduction_ops(), resize_ops(), size_ops(), view_ops()}) {
       for (const Converter& converter : family) {
         for (const std::string& op : split_list(converter.ops, ' ')) found.emplace(op, converter.import_ops);
       }
@@ -41,14 +42,31 @@ const Table& table() {
   return all;
 }
 
-Outcome import_node(Builder& b, const Node& n) {
-  for (const Values* values : {&n.inputs, &n.outputs}) {
-    for (const Value x : *values) {
-      if (x && !is_computable(x.dtype())) return refuse("it computes in {}, which is not supported", x.dtype());
+bool is_complex(Value x) { return real_dtype_of(x.dtype()) != x.dtype(); }
+
+// Complex weights become pairs of real numbers, as all other complex tensors already have.
+Node with_real_operands(Builder& b, Node n) {
+  for (Value& x : n.inputs) {
+    if (x && is_complex(x) && x.is_constant()) {
+      Ints shape = x.constant().shape();
+      shape.push_back(2);
+      const auto weights = std::make_shared<Tensor>(x.constant());
+      x = b.constant(Tensor::view(real_dtype_of(x.dtype()), shape, weights->bytes(), weights));
     }
+    require(!x || is_computable(x.dtype()), "it reads {}, which is not supported", x ? x.dtype() : DType::unknown);
+  }
+  return n;
+}
+
+Outcome import_node(Builder& b, const Node& as_read) {
+  const Node n = with_real_operands(b, as_read);
+  for (const Value y : n.outputs) {
+    if (!is_computable(real_dtype_of(y.dtype()))) return refuse("it gives {}, which is not supported", y.dtype());
+    if (is_complex(y) && y.is_output()) return refuse("the model's output is complex; return torch.view_as_real of it");
   }
   Call call(b, n);
-  Outcome outcome = import_op(b, call, parse_target(n.type).op);
+  const bool has_complex = n.attributes.has(kComplexOperands) || std::ranges::any_of(n.outputs, is_complex);
+  Outcome outcome = (has_complex ? import_complex_op : import_op)(b, call, parse_target(n.type).op);
   if (!outcome) return outcome;
   if (const Strings unread = call.unread(); !unread.empty()) {
     return refuse("its argument \"{}\" is not supported", join(unread, "\" and \""));
@@ -58,8 +76,10 @@ Outcome import_node(Builder& b, const Node& n) {
     Value& result = outcome.values[i];
     if (!result) continue;
     const Type& declared = n.outputs[i].type();
-    if (result.rank() != declared.rank()) return refuse("it gives {}, but the file says {}", result.type(), declared);
-    result = b.cast(result, declared.dtype);
+    if (result.rank() != declared.rank() + (is_complex(n.outputs[i]) ? 1 : 0)) {
+      return refuse("it gives {}, but the file says {}", result.type(), declared);
+    }
+    result = b.cast(result, real_dtype_of(declared.dtype));
   }
   return outcome;
 }

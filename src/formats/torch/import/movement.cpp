@@ -28,6 +28,14 @@ Outcome import_cat(Builder& b, Call& c) {
 
 Outcome import_stack(Builder& b, Call& c) { return b.stack(parts_of(b, c), c.axis("dim", c.node.output().rank(), 0)); }
 
+// hstack and vstack first give each part at least `Rank` axes.
+template <int Rank>
+Outcome import_stack_flat(Builder& b, Call& c) {
+  Values parts = parts_of(b, c);
+  for (Value& part : parts) part = b.with_rank(part, std::max(part.rank(), Rank));
+  return b.concat(parts, Rank == 1 && c.node.output().rank() > 1 ? 1 : 0);
+}
+
 // The amounts are pairs of before and after, from the last axis backwards. Negative ones crop.
 Value padded(Builder& b, Value x, const Shape& amounts, PadMode mode, double value) {
   require(amounts.size() % 2 == 0 && std::ssize(amounts) / 2 <= x.rank(), "{} cannot pad {}", amounts, x.type());
@@ -132,6 +140,8 @@ Converters movement_ops() {
       {"replication_pad1d replication_pad2d replication_pad3d", import_pad_in_mode<PadMode::edge>},
       {"roll", import_roll},
       {"stack", import_stack},
+      {"hstack", import_stack_flat<1>},
+      {"vstack", import_stack_flat<2>},
   };
 }
 

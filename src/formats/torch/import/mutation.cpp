@@ -1,8 +1,7 @@
-#include <algorithm>
-
 #include "formats/common/unique_names.h"
 #include "formats/torch/import/call.h"
 #include "formats/torch/nodes.h"
+#include "support/limits.h"
 
 // The nodes with which the reader spells out in-place ops, and Core ATen's own forms of them.
 namespace opfit::torch {
@@ -10,8 +9,7 @@ namespace {
 
 Value with_selected(Builder& b, Call& c, Value x, Value part) {
   const int axis = c.axis("dim", x.rank());
-  const Dim index = c.size("index");
-  return overwritten(b, x, axis, {index.high() < 0 ? index + x.dim(axis) : index, 1}, b.unsqueeze(part, {axis}));
+  return overwritten(b, x, axis, {wrapped(c.size("index"), x.dim(axis)), 1}, b.unsqueeze(part, {axis}));
 }
 
 Value with_slice(Builder& b, Call& c, Value x, Value part) {
@@ -22,7 +20,9 @@ Value with_slice(Builder& b, Call& c, Value x, Value part) {
 // For any view: applied to the positions of the base's elements, it tells where each written element goes.
 Value with_scattered(Builder& b, const Call& c, const std::string& view, Value x, Value written, size_t part) {
   Node of_positions = c.node;
-  of_positions.type = c.node.attributes.text("view");
+  const int64_t parts = c.node.attributes.integer("parts", 1);
+  require(parts > 0 && parts <= limits::kNodes, "its view has {} parts", parts);
+  of_positions.outputs.resize(parts, c.node.output());
   of_positions.inputs[0] = b.reshape(b.iota(x.type().count()), x.shape());
   Call call(b, of_positions);
   const Outcome positions = import_op(b, call, view);
@@ -33,7 +33,7 @@ Value with_scattered(Builder& b, const Call& c, const std::string& view, Value x
 
 Outcome import_write_through_view(Builder& b, Call& c) {
   const std::string view = parse_target(c.text("view")).op;
-  const auto is = [&](std::initializer_list<std::string_view> ops) { return std::ranges::count(ops, view) > 0; };
+
   const Value x = c.tensor("self");
   const Value written = c.tensor("written");
   const auto part = static_cast<size_t>(c.integer("part"));
@@ -41,15 +41,22 @@ Outcome import_write_through_view(Builder& b, Call& c) {
 
   if (view == "slice") return with_slice(b, c, x, written);
   if (view == "select") return with_selected(b, c, x, written);
-  if (is({"expand", "expand_as", "broadcast_to", "broadcast_tensors", "meshgrid", "unfold"}) &&
-      (view == "unfold" || written.type().count() != x.type().count())) {
+  if (is_among(view,
+               {"expand", "expand_as", "broadcast_to", "broadcast_tensors", "meshgrid", "unfold", "as_strided"}) &&
+      (view == "unfold" || view == "as_strided" || written.type().count() != x.type().count())) {
     return refuse("it writes to a view from {}, whose elements may overlap; clone() the view first", view);
   }
-  if (is({"chunk", "diagonal", "mT", "moveaxis", "movedim", "narrow", "numpy_T", "permute", "split", "split_with_sizes",
-          "swapaxes", "swapdims", "t", "tensor_split", "transpose", "unbind", "unsafe_chunk", "unsafe_split"})) {
+  if (is_among(view, {"chunk", "diagonal", "mT", "moveaxis", "movedim", "narrow", "numpy_T", "permute", "split",
+                      "split_with_sizes", "swapaxes", "swapdims", "t", "tensor_split", "transpose", "unbind",
+                      "unsafe_chunk", "unsafe_split"})) {
     return with_scattered(b, c, view, x, written, part);
   }
   return b.reshape(written, x.shape());  // all other views keep the elements in their order
+}
+
+Outcome import_diagonal_scatter(Builder& b, Call& c) {
+  c.ignore({"offset", "dim1", "dim2"});  // the diagonal's op converter reads them
+  return with_scattered(b, c, "diagonal", c.self(), c.operand("src"), 0);
 }
 
 Outcome import_uncertain_write(Builder&, Call& c) {
@@ -117,6 +124,7 @@ Converters mutation_ops() {
       {kWriteBuffer, import_write_buffer},
       {kWriteThroughView, import_write_through_view},
       {"copy", [](Builder& b, Call& c) -> Outcome { return b.broadcast_to(c.operand("src"), c.self().shape()); }},
+      {"diagonal_scatter", import_diagonal_scatter},
       {"select_scatter", [](Builder& b, Call& c) -> Outcome { return with_selected(b, c, c.self(), c.tensor("src")); }},
       {"slice_scatter", [](Builder& b, Call& c) -> Outcome { return with_slice(b, c, c.self(), c.tensor("src")); }},
   };

@@ -112,6 +112,13 @@ Outcome import_cosine_similarity(Builder& b, Call& c) {
   return b.reduce(ReduceFn::sum, b.times(unit(first), unit(second)), axes, false);
 }
 
+// [..., P, M] and [..., R, M] -> [..., P, R]
+Outcome import_cdist(Builder& b, Call& c) {
+  c.ignore({"compute_mode"});
+  const Value differences = b.minus(b.unsqueeze(c.tensor("x1"), {-2}), b.unsqueeze(c.tensor("x2"), {-3}));
+  return b.squeeze(vector_norm(b, differences, c.number("p", 2), {-1}), {-1});
+}
+
 }  // namespace
 
 Value vector_norm(Builder& b, Value x, double order, const Ints& axes) {
@@ -129,6 +136,7 @@ Converters reduction_ops() {
       {"any", import_logical_reduce<ReduceFn::any>},
       {"argmax", import_arg_extreme<true>},
       {"argmin", import_arg_extreme<false>},
+      {"cdist _cdist_forward", import_cdist},
       {"cosine_similarity", import_cosine_similarity},
       {"cumsum", import_cumsum},
       {"diff", import_diff},

@@ -98,10 +98,29 @@ Outcome import_grid_sampler(Builder& b, Call& c) {
   return b.add(op, {c.self(), c.tensor("grid")});
 }
 
+// Multiplies each cell's (x, y, 1), which run from -1 to 1, by the matrices.
+Outcome import_affine_grid(Builder& b, Call& c) {
+  const Value theta = c.tensor("theta");
+  const Shape size = c.sizes("size");
+  if (size.size() != 4) return refuse("size is {}; only images, of rank 4, are allowed", size);
+  const Shape cells{size[2], size[3], 1};
+  Values coordinates;
+  for (const int axis : {1, 0}) {
+    const Value doubled = b.times(positions(b, cells[axis], axis, 3, theta.dtype()), 2);
+    const Dim span = c.flag("align_corners") ? max(cells[axis] - 1, 1) : cells[axis];
+    const Value centered = b.minus(doubled, b.cast(b.dim(cells[axis] - 1), theta.dtype()));
+    coordinates.push_back(b.broadcast_to(b.divide(centered, b.cast(b.dim(span), theta.dtype())), cells));
+  }
+  coordinates.push_back(b.full(cells, 1, theta.dtype()));
+  const Value grid = b.matmul(b.reshape(b.concat(coordinates, 2), {1, product(cells), 3}), swap_last_axes(b, theta));
+  return b.reshape(grid, {theta.dim(0), size[2], size[3], 2});
+}
+
 }  // namespace
 
 Converters resize_ops() {
   return {
+      {"affine_grid_generator", import_affine_grid},
       {"grid_sampler grid_sampler_2d", import_grid_sampler},
       {"upsample_bicubic2d", import_interpolation<Sampling::cubic>},
       {"_upsample_bicubic2d_aa", import_interpolation<Sampling::cubic, true>},

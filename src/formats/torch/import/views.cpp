@@ -2,6 +2,7 @@
 
 #include "formats/common/arrays.h"
 #include "formats/torch/import/call.h"
+#include "formats/torch/nodes.h"
 #include "ops/rules.h"
 #include "support/limits.h"
 #include "support/lists.h"
@@ -107,12 +108,6 @@ Outcome import_slice(Builder& b, Call& c) {
   return b.slice(c.self(), axis, slice_range(c, c.self().dim(axis)));
 }
 
-// A negative index counts from the end. The sign of a symbolic one may be known only at run time.
-Dim wrapped(Dim index, Dim size) {
-  if (index.low() >= 0) return index;
-  return index.high() < 0 ? index + size : floor_mod(index, size);
-}
-
 Outcome import_select(Builder& b, Call& c) {
   const int axis = c.axis("dim", c.self().rank());
   return b.pick(c.self(), axis, wrapped(c.size("index"), c.self().dim(axis)));
@@ -127,7 +122,7 @@ Outcome import_narrow(Builder& b, Call& c) {
 Values in_equal_parts(Builder& b, Call& c, int axis, Dim size) {
   const Value x = c.self();
   const Dim count = ceil_div(x.dim(axis), max(size, 1));
-  // A write through one part has a single output, so only a dynamic size relies on the number of outputs.
+
   const int64_t parts = count.is_known() ? std::max<int64_t>(count.value(), 1) : std::ssize(c.node.outputs);
   require(parts > 0 && parts <= std::max(limits::kUnrolledSteps, std::ssize(c.node.outputs)), "it has {} parts", parts);
   Shape sizes(parts - 1, size);
@@ -181,6 +176,20 @@ Outcome import_unfold(Builder& b, Call& c) {
   return b.transpose(windows, Perm::moving(windows.rank(), axis + 1, windows.rank() - 1));
 }
 
+// Reads the input's memory directly, so the reader must have found the elements to lie there in their plain order.
+Outcome import_as_strided(Builder& b, Call& c) {
+  if (!c.flag(kOwnsPlainMemory)) return refuse("its input is a view, or is not contiguous; clone it first");
+  const Shape sizes = c.sizes("size");
+  const Shape strides = c.sizes("stride");
+  const int rank = static_cast<int>(sizes.size());
+  Value cells = b.dim(c.size("storage_offset", 0));
+  for (int axis = 0; axis < rank; ++axis) {
+    cells =
+        b.plus(cells, b.times(positions(b, sizes[axis], axis, rank), b.dim(checked_at(strides, axis, "its strides"))));
+  }
+  return b.gather(b.reshape(c.self(), {-1}), cells, 0);
+}
+
 Outcome import_diagonal(Builder& b, Call& c) {
   const Value x = c.self();
   const int first = c.axis("dim1", x.rank(), 0);
@@ -199,6 +208,12 @@ Outcome import_diagonal(Builder& b, Call& c) {
 
 }  // namespace
 
+// The sign of a symbolic index may be known only at run time.
+Dim wrapped(Dim index, Dim size) {
+  if (index.low() >= 0) return index;
+  return index.high() < 0 ? index + size : floor_mod(index, size);
+}
+
 Range slice_range(Call& c, Dim size) {
   constexpr int64_t kOpenEnd = std::numeric_limits<int64_t>::max();
   const Dim end = c.size("end", kOpenEnd);
@@ -209,6 +224,7 @@ Range slice_range(Call& c, Dim size) {
 Converters view_ops() {
   return {
       {"alias clone contiguous detach lift_fresh_copy", [](Builder&, Call& c) -> Outcome { return c.self(); }},
+      {"as_strided", import_as_strided},
       {"broadcast_tensors", [](Builder& b, Call& c) -> Outcome { return broadcast_together(b, c.tensors("tensors")); }},
       {"chunk unsafe_chunk", import_chunk},
       {"diagonal", import_diagonal},
