@@ -15,7 +15,7 @@ import pytest
 ROOT = Path(__file__).resolve().parents[2]
 FOLDER, RANDOM_GRAPHS = map(Path, sys.argv[1:])
 LARGEST = 16384  # as -max_len in scripts/fuzz
-FUZZERS = {".onnx": "onnx", ".tflite": "tflite", ".xml": "ir", ".pb": "graph_def"}
+FUZZERS = {".onnx": "onnx", ".tflite": "tflite", ".xml": "ir", ".pb": "graph_def", ".pt2": "pt2"}
 TESTS = [
     "onnx_files",
     "onnx_import",
@@ -24,6 +24,7 @@ TESTS = [
     "tflite_import",
     "sparse/test_layers.py",
     "tensorflow_files",
+    "torch_import",
 ]
 TEXTS = [
     "1 2 3\n4 5 6\n",
