@@ -102,9 +102,12 @@ void classify(Layer& layer, const Json& saved, int version) {
   const std::string& name = layer.class_name;
   layer.is_custom = (names_module && !is_own) || (!registered.empty() && registered != name) ||
                     name.find_first_of(">.") != std::string::npos;
-  const bool is_operation = names_module ? module.starts_with("keras.src.ops") || module.starts_with("keras.ops")
-                                         : version >= 3 && !saved.at("config").contains("trainable") &&
-                                               !is_one_of(name, "InputLayer Functional Sequential");
+  const Json& config = saved.at("config");
+  const bool has_short_config = version >= 3 && config.contains("name") && !config.contains("trainable") &&
+                                !is_one_of(name, "InputLayer Functional Sequential") &&
+                                !name.starts_with("SpatialDropout");
+  const bool is_operation =
+      names_module ? module.starts_with("keras.src.ops") || module.starts_with("keras.ops") : has_short_config;
   if (layer.is_custom) {
     layer.type = registered.empty() ? name : registered;
   } else if (is_operation) {
@@ -112,7 +115,7 @@ void classify(Layer& layer, const Json& saved, int version) {
   } else if (module.find(".applications.") != std::string::npos) {
     layer.type = "keras.applications." + name;
   } else if (is_one_of(name, "TFOpLambda SlicingOpLambda")) {
-    layer.type = "tf." + text_at(saved.at("config"), "function");
+    layer.type = "tf." + text_at(config, "function");
   } else {
     layer.type = name == "Model" ? "Functional" : name;
   }

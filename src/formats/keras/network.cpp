@@ -1,16 +1,14 @@
 #include "formats/keras/network.h"
 
 #include <map>
-#include <set>
 
 #include "formats/keras/keras.h"
+#include "formats/keras/wiring.h"
 #include "formats/keras/word_list.h"
 #include "support/limits.h"
 
 namespace opfit::keras {
 namespace {
-
-constexpr int64_t kMostOutputs = 4096;
 
 constexpr std::string_view kKeepsMask =
     "Activation ActivityRegularization AdditiveAttention AlphaDropout Attention BatchNormalization Dense Dropout ELU "
@@ -18,12 +16,24 @@ constexpr std::string_view kKeepsMask =
     "LeakyReLU MultiHeadAttention PReLU ReLU Softmax SpatialDropout1D SpatialDropout2D "
     "SpatialDropout3D ThresholdedReLU UnitNormalization";
 constexpr std::string_view kReadsMask =
-    "AdditiveAttention Attention Bidirectional GRU GlobalAveragePooling1D GroupNormalization GroupedQueryAttention "
-    "LSTM Maximum Minimum MultiHeadAttention Multiply SimpleRNN Softmax";
+    "AdditiveAttention Attention GlobalAveragePooling1D GroupNormalization GroupedQueryAttention MultiHeadAttention "
+    "Softmax";
+
+constexpr std::string_view kRecurrent = "Bidirectional ConvLSTM1D ConvLSTM2D ConvLSTM3D GRU LSTM SimpleRNN";
+constexpr std::string_view kReturnsItsInput =
+    "ActivityRegularization AlphaDropout Dropout GaussianDropout GaussianNoise Identity SpatialDropout1D "
+    "SpatialDropout2D SpatialDropout3D";
+
+constexpr Release kMergesReadMasks{3, 6};
+constexpr Release kAttentionTakesMasks{3, 8};    // later readers of its inputs find no mask
+constexpr Release kRecurrenceDropsMasks{3, 16};  // and so does TimeDistributed
 
 struct Masked {
   Value value;
-  Value mask;  // may be null
+  Value mask;      // may be null
+  Value original;  // if a layer such as Dropout handed its input on untouched: that input
+
+  Value identity() const { return original ? original : value; }
 };
 
 using MaskedValues = std::vector<Masked>;
@@ -42,14 +52,6 @@ struct Arguments {
 
   const Json& training() const { return entry(call["kwargs"], "training"); }
 };
-
-// Calls `visit` on each object that has `key`, in the order in which Keras flattens a structure.
-template <class Structure, class Visit>
-void for_each_tagged(Structure& value, const char* key, const Visit& visit) {
-  if (value.is_object() && value.size() == 1 && value.contains(key)) return visit(value);
-  if (!value.is_structured()) return;
-  for (Structure& part : value) for_each_tagged(part, key, visit);
-}
 
 std::vector<size_t> inputs_in(const Json& value, const Arguments& arguments) {
   std::vector<size_t> indices;
@@ -87,81 +89,6 @@ void take_mask_argument(Arguments& arguments) {
   }
 }
 
-// An output of one call of a layer, by positions within a model.
-struct Reference {
-  size_t layer, call, output;
-};
-
-// How the layers of a Functional model are connected.
-class Wiring {
- public:
-  Wiring(const Layer& model, int version) : model_(model), version_(version) {
-    for (size_t i = 0; i < model.layers.size(); ++i) {
-      require(positions_.emplace(model.layers[i].name, i).second, "two layers are called \"{}\"", model.layers[i].name);
-    }
-    std::vector<Json> read;
-    for (const Layer& layer : model.layers) {
-      for (const Json& call : layer.calls) {
-        for_each_tagged(call, "tensor", [&](const Json& tensor) { read.push_back(tensor["tensor"]); });
-      }
-    }
-    const std::vector<Json> results = ports_in(entry(model.config, "output_layers"));
-    for (const std::vector<Json>* list : {&std::as_const(read), &results}) {
-      for (const Json& history : *list) {
-        if (history.at(1) == 0) counted_from_zero_.insert(history.at(0).get<std::string>());
-      }
-    }
-    for (const Json& history : read) note(resolve(history));
-    for (const Json& history : results) outputs.push_back(note(resolve(history, true)));
-    for (const Json& history : ports_in(entry(model.config, "input_layers"))) inputs.push_back(resolve(history).layer);
-  }
-
-  Reference resolve(const Json& history, bool is_port = false) const {
-    const std::string name = history.at(0).get<std::string>();
-    const auto found = positions_.find(name);
-    require(found != positions_.end(), "its config refers to a layer \"{}\" that it lacks", name);
-    const Layer& layer = model_.layers[found->second];
-    auto call = history.at(1).get<int64_t>();
-    // A nested model's own construction may count as its first call. Keras 3 counts it only in a model's ports.
-    const bool skips_one = version_ >= 3 ? is_port && layer.type == "Functional" : !counted_from_zero_.contains(name);
-    if (layer.is_model() && call > 0 && skips_one) --call;
-    if (layer.calls.size() <= 1 && call == 1 && (layer.is_model() || layer.is_custom)) call = 0;
-    const auto output = history.at(2).get<int64_t>();
-    require(call >= 0 && call < std::max<int64_t>(1, std::ssize(layer.calls)) && output >= 0 && output < kMostOutputs,
-            "its config refers to an output that \"{}\" lacks", name);
-    return {found->second, static_cast<size_t>(call), static_cast<size_t>(output)};
-  }
-
-  size_t output_count(size_t layer, size_t call) const {
-    const auto found = output_counts_.find({layer, call});
-    return found == output_counts_.end() ? 1 : found->second;
-  }
-
-  std::vector<size_t> inputs;
-  std::vector<Reference> outputs;
-
- private:
-  static std::vector<Json> ports_in(const Json& value) {
-    require(value.is_structured(), "its config does not list the model's inputs and outputs");
-    if (value.is_array() && !value.empty() && value[0].is_string()) return std::vector<Json>(1, value);
-    std::vector<Json> ports;
-    for (const Json& part : value) std::ranges::move(ports_in(part), std::back_inserter(ports));
-    return ports;
-  }
-
-  Reference note(const Reference& read) {
-    size_t& count = output_counts_[{read.layer, read.call}];
-    count = std::max(count, read.output + 1);
-    return read;
-  }
-
-  const Layer& model_;
-  int version_;
-  std::map<std::string, size_t> positions_;
-  std::set<std::string> counted_from_zero_;
-  std::map<std::pair<size_t, size_t>, size_t> output_counts_;
-};
-
 // A second call of "dense" is "dense#2", and its second output "dense#2:1".
 std::string call_name(const std::string& layer, size_t call) {
   return call == 0 ? layer : fmt::format("{}#{}", layer, call + 1);
@@ -189,7 +116,7 @@ Type input_type(const Json& shape, const Json& dtype_name) {
 
 class Network {
  public:
-  explicit Network(int version) : version_(version) {}
+  explicit Network(Release release) : release_(release), version_(release.version) {}
 
   Graph build(const Layer& model) {
     MaskedValues inputs;
@@ -278,7 +205,7 @@ class Network {
     if (masked == 0) return {};
     if (is_one_of(type, kKeepsMask) || (version_ >= 3 && is_one_of(type, "Normalization Rescaling")))
       return inputs[0].mask;
-    if (is_one_of(type, "LSTM GRU SimpleRNN Bidirectional")) {
+    if (is_one_of(type, kRecurrent) && release_ < kRecurrenceDropsMasks) {
       const Json& config = type == "Bidirectional" ? entry(entry(layer.config, "layer"), "config") : layer.config;
       return entry(config, "return_sequences") == true ? inputs[0].mask : Value();
     }
@@ -302,16 +229,31 @@ class Network {
       y.value = add_step("TimeDistributed", output_name(name, i), {{y.value}, {x.value}});
       const bool is_new = y.mask && y.mask != steps.mask;
       y.mask = is_new ? add_step("TimeDistributed", name + "/mask", {{y.mask}, {x.value}}) : x.mask;
-      if (version_ >= 3) y.mask = {};
+      if (release_ >= kRecurrenceDropsMasks) y.mask = {};
     }
     return results;
+  }
+
+  bool reads_masks(const Layer& layer, const Arguments& arguments) const {
+    if (is_one_of(layer.type, "Maximum Minimum Multiply")) return release_ >= kMergesReadMasks;
+    if (!is_one_of(layer.type, kRecurrent)) return is_one_of(layer.type, kReadsMask);
+    // Keras 3 fills in a `mask` argument only if there is no other tensor argument, such as an initial state.
+    return version_ < 3 || arguments.tensors.size() == 1 || !entry(arguments.call["kwargs"], "mask").is_null();
   }
 
   MaskedValues call(const Layer& layer, const std::string& name, Arguments arguments, size_t output_count) {
     require(++call_count_ <= limits::kNodes, "with its nested models inlined, it has more than {} layers",
             limits::kNodes);
     const bool is_operation = layer.type.starts_with("tf.") || layer.type.starts_with("keras.ops.");
+    const bool with_masks = reads_masks(layer, arguments);
+    for (Masked& x : arguments.tensors) {
+      if (lost_mask_.contains(x.identity())) x.mask = {};
+    }
     if (!is_operation) take_mask_argument(arguments);
+    if (layer.type == "MultiHeadAttention" && release_ >= kAttentionTakesMasks) {
+      arguments.call["kwargs"].erase("query_mask");  // it looks only at the query's own
+      for (const Masked& x : arguments.tensors) lost_mask_.insert(x.identity());
+    }
     MaskedValues inputs;
     for (const size_t index : first_argument(arguments)) inputs.push_back(arguments.tensors[index]);
     if (layer.is_model()) {
@@ -330,10 +272,11 @@ class Network {
     // A frozen BatchNormalization uses its stored statistics even in training.
     if (layer.type == "BatchNormalization" && !layer.is_trainable) arguments.call["kwargs"].erase("training");
     MaskedValues results;
-    for (const Value y : add_node(layer, name, arguments, is_one_of(layer.type, kReadsMask), output_count)) {
+    for (const Value y : add_node(layer, name, arguments, with_masks, output_count)) {
       results.push_back({y});
     }
     results[0].mask = mask_after(layer, name, inputs);
+    if (is_one_of(layer.type, kReturnsItsInput) && inputs.size() == 1) results[0].original = inputs[0].identity();
     if (layer.type == "Bidirectional" && entry(layer.config, "merge_mode").is_null() && results.size() > 1) {
       results[1].mask = results[0].mask;
     }
@@ -344,7 +287,7 @@ class Network {
   Masked enter(const Layer& input, const Masked& x, const std::string& prefix) {
     if (prefix.empty()) return x;
     const Json config{{"input_dtype", entry(input.config, "dtype")}, {"rank", input.input_shape.size()}};
-    return {add_step("InputLayer", prefix + input.name, {{x.value}}, config), x.mask};
+    return {add_step("InputLayer", prefix + input.name, {{x.value}}, config), x.mask, x.identity()};
   }
 
   MaskedValues inline_model(const Layer& model, MaskedValues inputs, const std::string& prefix, const Json& training) {
@@ -362,11 +305,10 @@ class Network {
 
   MaskedValues inline_functional(const Layer& model, const MaskedValues& inputs, const std::string& prefix,
                                  const Json& training) {
-    using Key = std::pair<size_t, size_t>;  // a layer and one of its calls
     const Wiring wiring(model, version_);
     require(inputs.size() == wiring.inputs.size(), "\"{}\" takes {} inputs, but is given {}", model.name,
             wiring.inputs.size(), inputs.size());
-    std::map<Key, MaskedValues> done;
+    std::map<CallId, MaskedValues> done;
     for (size_t i = 0; i < inputs.size(); ++i) {
       done[{wiring.inputs[i], 0}] = {enter(model.layers[wiring.inputs[i]], inputs[i], prefix)};
     }
@@ -377,32 +319,15 @@ class Network {
       return results[source.output];
     };
 
-    // Depth first, with a stack of its own, since a model may be a very long chain.
-    std::vector<Key> stack;
-    std::set<Key> waiting;
-    for (const Reference& port : wiring.outputs) stack.emplace_back(port.layer, port.call);
-    std::ranges::reverse(stack);
-    while (!stack.empty()) {
-      const Key key = stack.back();
-      if (done.contains(key)) {
-        stack.pop_back();
-        continue;
-      }
+    for (const CallId& key : wiring.schedule()) {
+      if (done.contains(key)) continue;
       const Layer& layer = model.layers[key.first];
       require(!layer.calls.empty(), "\"{}\" has no input, and is not one of the model's inputs", layer.name);
       Arguments arguments{layer.calls[key.second]};
-      std::vector<Key> missing;
       for_each_tagged(arguments.call, "tensor", [&](Json& tensor) {
-        const Reference source = wiring.resolve(tensor["tensor"]);
-        if (!done.contains({source.layer, source.call})) return void(missing.emplace_back(source.layer, source.call));
-        tensor = Json{{"input", arguments.tensors.size()}};
-        arguments.tensors.push_back(result_at(source));
+        arguments.tensors.push_back(result_at(wiring.resolve(tensor["tensor"])));
+        tensor = Json{{"input", arguments.tensors.size() - 1}};
       });
-      if (!missing.empty()) {
-        require(waiting.insert(key).second, "its layers form a cycle, through \"{}\"", layer.name);
-        stack.insert(stack.end(), missing.rbegin(), missing.rend());
-        continue;
-      }
       if (training == true) arguments.call["kwargs"]["training"] = true;
       done[key] = call(layer, call_name(prefix + layer.name, key.second), std::move(arguments),
                        wiring.output_count(key.first, key.second));
@@ -412,8 +337,10 @@ class Network {
     return outputs;
   }
 
+  Release release_;
   int version_;
   Graph graph_;
+  ValueSet lost_mask_;
   std::map<const Tensor*, Value> constants_;
   int64_t call_count_ = 0;
   int64_t value_count_ = 0;
@@ -421,6 +348,6 @@ class Network {
 
 }  // namespace
 
-Graph graph_of(const Layer& model, int version) { return Network(version).build(model); }
+Graph graph_of(const Layer& model, Release release) { return Network(release).build(model); }
 
 }  // namespace opfit::keras

@@ -12,13 +12,15 @@ constexpr const char* kWeightsMember = "model.weights.h5";
 
 struct SavedNetwork {
   Layer model;
-  int version = 0;
+  Release release;
 };
 
-int major_version(const std::string& version) {
-  const std::optional<int64_t> major = parse_integer(version.substr(0, version.find('.')));
+Release release_of(const std::string& version) {
+  Strings parts = split_list(version, '.');
+  parts.resize(2);
+  const std::optional<int64_t> major = parse_integer(parts[0]);
   require(major == 2 || major == 3, "it is from Keras \"{}\"; opfit reads versions 2 and 3", version);
-  return major == 2 ? 2 : 3;
+  return {major == 2 ? 2 : 3, parse_integer(parts[1]).value_or(0)};
 }
 
 void require_layer_graph(const Layer& model) {
@@ -47,18 +49,18 @@ SavedNetwork read_h5(const MappedFile& mapped) {
     return join(file.texts(file.texts("", name).empty() ? "model_weights" : "", name), "");
   };
   require(stated("backend") != "theano", "it was made with Theano, whose convolutions flip their kernels");
-  const int version = major_version(stated("keras_version"));
-  SavedNetwork saved{parse_model(config, version), version};
+  const Release release = release_of(stated("keras_version"));
+  SavedNetwork saved{parse_model(config, release.version), release};
   require_layer_graph(saved.model);
-  bind_h5_weights(saved.model, file, version);
+  bind_h5_weights(saved.model, file, release.version);
   return saved;
 }
 
 SavedNetwork read_archive(const MappedFile& mapped) {
   ZipArchive zip(mapped);
   const Json metadata = parse_json(zip.read("metadata.json").text());
-  const int version = major_version(metadata.at("keras_version").get<std::string>());
-  SavedNetwork saved{parse_model(zip.read("config.json").text(), version), version};
+  const Release release = release_of(metadata.at("keras_version").get<std::string>());
+  SavedNetwork saved{parse_model(zip.read("config.json").text(), release.version), release};
   require_layer_graph(saved.model);
   const ZipArchive::Member weights = zip.read(kWeightsMember);
   bind_archived_weights(saved.model, Hdf5File(weights.bytes, weights.owner));
@@ -104,7 +106,7 @@ Match recognize(const MappedFile& file) {
 Model read(const MappedFile& file) {
   try {
     const SavedNetwork saved = file.text().starts_with("PK") ? read_archive(file) : read_h5(file);
-    Model model{.graph = graph_of(saved.model, saved.version), .origin = kDialect};
+    Model model{.graph = graph_of(saved.model, saved.release), .origin = kDialect};
     model.graph.name = saved.model.name;
     if (has_mixed_precision(saved.model))
       model.notes.emplace_back("Its mixed-precision layers now compute in float32.");

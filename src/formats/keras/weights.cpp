@@ -25,6 +25,7 @@ WeightCount weight_count(const std::string& type, const Json& config) {
   const auto unless_off = [&](const char* key) { return entry(config, key) == false ? 0 : 1; };
   const int bias = unless_off("use_bias");
   const int affine = unless_off("scale") + unless_off("center");
+  if (type.starts_with("ConvLSTM")) return {2 + bias};
   if (type == "Dense" || type.starts_with("Conv") || type.starts_with("DepthwiseConv")) return {1 + bias};
   if (type.starts_with("SeparableConv") || is_one_of(type, "LSTM GRU SimpleRNN")) return {2 + bias};
   if (type == "BatchNormalization") return {affine, 2};

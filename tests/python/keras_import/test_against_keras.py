@@ -8,7 +8,7 @@ import pytest
 from support.cli import ROOT, convert, needs_full_sweep
 from support.every_format import EXTENSIONS
 from support.frameworks import framework_python
-from support.keras_cases import APPLICATIONS, CASES
+from support.keras_cases import APPLICATIONS, CASES, ONLY_ARCHIVED
 
 from support import vendors
 
@@ -41,6 +41,8 @@ def check(source, result):
 @pytest.mark.parametrize(("container", "extension"), [(".h5", ".onnx"), *((".keras", each) for each in EXTENSIONS)])
 @pytest.mark.parametrize("name", CASES)
 def test_layers_match_keras(cases, tmp_path, name, container, extension):
+    if container == ".h5" and name in ONLY_ARCHIVED:
+        pytest.skip("Keras cannot save it as .h5")
     check(cases / (name + container), tmp_path / f"result{extension}")
 
 

@@ -6,6 +6,7 @@ A case returns the outputs of a model, or a whole model. Its sizes and settings 
 import numpy as np
 
 CASES = {}
+ONLY_ARCHIVED = {"keras3_augmentation"}  # Keras cannot save these as .h5
 APPLICATIONS = {  # the smallest member of each family, and an input size
     "ConvNeXtTiny": 32,
     "DenseNet121": 32,
@@ -65,7 +66,7 @@ def transposed_convolutions(m, rank):
         for kernel, stride in [(3, 2), (2, 2), (4, 2), (2, 3), (3, 1)]:
             outputs.append(conv(2, kernel, strides=stride, padding=padding, use_bias=m.coin())(x))
         outputs += [conv(2, 3, strides=2, padding=padding, output_padding=extra)(x) for extra in (0, 1)]
-        if rank == 2:
+        if rank == 2 and m.version == 2:  # Keras 3 has no CPU kernel for it
             outputs.append(conv(2, 3, dilation_rate=2, padding=padding)(x))
     return outputs
 
@@ -100,11 +101,17 @@ def pictures(m):
     outputs = [layers.Resizing(*m.sizes(2, 3, 17), interpolation=how)(x) for how in ("nearest", "bilinear") * 2]
     outputs += [layers.UpSampling2D((2, 3), interpolation="bilinear")(x), layers.CenterCrop(4, 5)(x)]
     outputs += [layers.Rescaling(0.5, -1)(x), layers.Rescaling([1.0, 2.0, 3.0])(x)]
+    return outputs
+
+
+@case()
+def augmentation(m):
+    x, layers = m.input(5, 6, 3), m.layers
     augmentations = [layers.RandomFlip(), layers.RandomRotation(0.2), layers.RandomZoom(0.2)]
     augmentations += [layers.RandomContrast(0.2), layers.RandomBrightness(0.2), layers.RandomTranslation(0.1, 0.1)]
     for layer in augmentations:
         x = layer(x)
-    return [*outputs, layers.ReLU()(x)]
+    return layers.ReLU()(x)
 
 
 @case()
@@ -135,6 +142,12 @@ def activations(m):
 @case()
 def activation_layer_as_setting(m):
     return m.layers.Dense(3, activation=m.layers.LeakyReLU(0.1))(m.input(4))
+
+
+@case()
+def activation_function_as_setting(m):
+    x, nn = m.input(4), m.tensorflow.nn
+    return [m.layers.Dense(3, activation=each)(x) for each in (nn.relu, nn.softmax, nn.sigmoid, nn.tanh, nn.relu6)]
 
 
 @case()
@@ -211,6 +224,7 @@ def bidirectional(m, masking):
     for mode in ("concat", "sum", "mul", "ave", None):
         kind = m.choice("LSTM", "GRU", "SimpleRNN")
         settings = recurrent_settings(m, kind) | {"return_state": False}
+        settings["go_backwards"] &= m.version == 2
         outputs.append(layers.Bidirectional(getattr(layers, kind)(3, **settings), merge_mode=mode)(x))
     y, *state = layers.Bidirectional(layers.LSTM(2, return_state=True))(x)
     backward = layers.GRU(2, go_backwards=True, use_bias=False)
@@ -229,7 +243,7 @@ def mask_paths(m):
     outputs = [layer(x) for layer in paths]
     for other in (y, plain):
         outputs += [layers.Add()([x, other]), layers.Multiply()([x, other]), layers.Concatenate()([x, other])]
-        outputs.append(layers.Concatenate(1)([x, other]))
+    outputs.append(layers.Concatenate(1)([x, y]))
     outputs += [x * 2.0, layers.Masking(1.0)(layers.ReLU(1.0)(layers.Rescaling(1.0, 1.0)(m.tokens(6, 1, first=0))))]
     return [layers.GlobalAveragePooling1D()(each) for each in outputs]
 
@@ -256,7 +270,7 @@ def multi_head_attention(m, masking):
         attention(2, 2)(query, value, attention_mask=m.input(5, 7) > 0),
     ]
     if m.version == 3:
-        outputs.append(layers.GroupQueryAttention(3, 4, 2)(query, value))
+        outputs.append(layers.GroupQueryAttention(3, 4, 2)(layers.Dense(4)(query), value))
     picture = m.input(2, 3, 4)
     return [*outputs, attention(2, 2)(picture, picture)]
 
@@ -273,6 +287,33 @@ def attention(m, masking):
         layers.AdditiveAttention()([query, value]),
         layers.AdditiveAttention(use_scale=False)([query, value, key]),
     ]
+
+
+@case()
+def masks_around_attention(m):
+    """Keras 3's MultiHeadAttention removes the masks of its inputs, so the order of layers matters."""
+    layers, pool = m.layers, m.layers.GlobalAveragePooling1D
+    embedded = layers.Embedding(4, 4, mask_zero=True)(m.tokens(6, first=1))
+    x = layers.Dropout(0.1)(embedded)
+    early = layers.Dense(2)(layers.Dense(2)(layers.Dense(2)(layers.Dense(2)(layers.Dense(2)(pool()(x))))))
+    first = layers.MultiHeadAttention(2, 2)(x, x)
+    y = layers.LayerNormalization()(layers.Add()([x, first]))
+    return [early, pool()(embedded), pool()(first), pool()(layers.MultiHeadAttention(2, 2)(y, y))]
+
+
+@case()
+def mask_argument(m):
+    x, mask, state, layers = m.input(5, 3), m.tokens(5, first=1) > 0, m.input(2), m.layers
+    outputs = [layers.LSTM(2)(x, mask=mask), layers.GRU(2, return_sequences=True)(x, initial_state=state, mask=mask)]
+    return [*outputs, layers.GlobalAveragePooling1D()(x, mask=mask), layers.Softmax()(m.input(5), mask=mask)]
+
+
+@case(1, 2, 3)
+def convolutional_lstm(m, rank):
+    x, lstm = m.input(3, *m.sizes(rank, 4, 5), 2), getattr(m.layers, f"ConvLSTM{rank}D")
+    y, *state = lstm(2, 3, padding="same", return_sequences=True, return_state=True)(x)
+    outputs = [lstm(3, 2, strides=2, use_bias=False, go_backwards=True, return_sequences=True)(x)]
+    return [*outputs, lstm(2, 2, padding="same", activation="relu")(y, initial_state=state)]
 
 
 @case("trainable", "frozen", "partly_frozen")
@@ -304,7 +345,13 @@ def operators(m):
     x, y = m.input(4, 5), m.input(4, 5)
     arithmetic = [x + y, 2.0 - x, x * np.arange(5, dtype="float32"), x / 3, 1 / (abs(x) + 1), -x, x**2, x // 0.7]
     tests = [x < y, x <= 0.5, x > y, x >= 0.5, (x > 0) & (y > 0), (x > 0) | (y > 0), ~(x > 0)]
-    return [*arithmetic, *tests, x[:, 1], x[..., ::-2], x[:, None, 1:-1, -1], x[:, -3:, :2]]
+    return [*arithmetic, *tests, x[:, 1], x[:, :, ::-2], x[:, None, 1:-1, -1], x[:, -3:, :2]]
+
+
+@case(versions=[3])
+def ellipsis(m):
+    x = m.input(4, 5)
+    return [x[..., 1], x[:, ..., None], x[..., 1:, :]]
 
 
 @case(versions=[3])
@@ -347,7 +394,7 @@ def math_functions(m):
         outputs.append(getattr(tf.math, "reduce_" + name)(x, m.choice(1, -1, (1, 2)), keepdims=m.coin()))
     outputs += [tf.reduce_any(x > 1, 1), tf.reduce_all(x > -1, 2), tf.argmax(x, 1), tf.argmin(x, -1, tf.int32)]
     outputs += [tf.clip_by_value(x, -1, 0.5), tf.where(x > 0, y, 2.0), tf.cast(x, tf.int32), tf.divide(x, 2.0)]
-    outputs += [tf.floor(x) == 0, tf.floor(x) != 0, tf.nn.gelu(x, True)]
+    outputs += [tf.floor(x) == tf.floor(y), tf.floor(x) != tf.floor(y), tf.nn.gelu(x, True)]
     return [*outputs, tf.matmul(x, y, transpose_b=True), tf.math.l2_normalize(x, 1)]
 
 

@@ -13,7 +13,7 @@ import numpy as np
 import tensorflow as tf
 import tf_keras
 
-from support.keras_cases import APPLICATIONS, CASES
+from support.keras_cases import APPLICATIONS, CASES, ONLY_ARCHIVED
 
 BATCH = 3
 
@@ -79,8 +79,9 @@ def save_case(path):
     model = made if isinstance(made, m.keras.Model) else m.keras.Model(m.inputs, tf.nest.flatten(made))
     seed_weights(model, m.rng)
     save_answers(path, model, m.arrays)
-    for suffix in (".keras", ".h5"):
-        model.save(path.with_suffix(suffix))
+    model.save(path.with_suffix(".keras"))
+    if path.name not in ONLY_ARCHIVED:
+        model.save(path.with_suffix(".h5"))
 
 
 def save_application(path):

@@ -90,6 +90,14 @@ Value named_activation(Builder& b, const std::string& name, Value x, bool is_ker
 }
 
 Value activated(Builder& b, const Call& c, Value x, const std::string& setting) {
+  if (c.text(setting + "/class_name", "") == "function") {
+    const std::string module = c.text(setting + "/module", "");
+    const std::string name = c.text(setting + "/config");
+    require(is_one_of(module.substr(0, module.find('.')), "keras tensorflow") &&
+                is_one_of(name, "elu relu relu6 selu sigmoid softmax softmax_v2 tanh"),
+            "its activation \"{}\" is a custom function, or one that opfit does not know", name);
+    return named_activation(b, name, x, c.is_keras_3());
+  }
   if (c.kind(setting) == Call::Kind::object) return weightless_activation(b, c.inner(setting, kActivationSettings), x);
   return named_activation(b, c.text(setting, "linear"), x, c.is_keras_3());
 }

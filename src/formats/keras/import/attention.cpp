@@ -49,6 +49,7 @@ Value attention_mask(Builder& b, const Call& c, const std::string& key_argument)
 }
 
 Outcome import_multi_head_attention(Builder& b, const Call& c) {
+  require_own_class(c.has("use_bias") && (c.has("key_dim") || c.has("head_dim")));
   const bool has_dropout = c.number("dropout", 0) > 0;
   if (has_dropout) require_inference(c);
   const Value query = c.tensor("query");
@@ -107,6 +108,7 @@ Value alignment_scores(Builder& b, const Call& c, Value query, Value key) {
 
 // The input is [query, value] or [query, value, key].
 Outcome import_attention(Builder& b, const Call& c) {
+  require_own_class(c.has("use_scale"));
   if (c.number("dropout", 0) > 0) require_inference(c);
   Values inputs = c.tensors();
   require(inputs.size() == 2 || inputs.size() == 3, "it has {} inputs", inputs.size());

@@ -174,6 +174,7 @@ Value Call::mask(const std::string& name) const {
 
 Value Call::operand(Builder& b, const std::string& name, DType dtype) const {
   if (kind(name) == Kind::tensor) return tensor(name);
+  require(has(name), "the file lacks its argument {}", name);
   Ints shape;
   for (const Json* part = &at(name); part->is_array(); part = &part->front()) {
     shape.push_back(std::ssize(*part));

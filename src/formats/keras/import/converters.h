@@ -35,6 +35,11 @@ inline void require_rank(Value x, int rank) {
   require(x.rank() == rank, "it is given {}, and needs rank {}", x.type(), rank);
 }
 
+// An .h5 file does not say which classes are custom, and people wrote their own layers under names that Keras now has.
+inline void require_own_class(bool has_expected_settings) {
+  require(has_expected_settings, "its settings are not those of Keras's layer of that name, so it is a custom layer");
+}
+
 // For a layer that training changes.
 inline void require_inference(const Call& c) {
   require(!c.flag("training"), "it is called with training=True; save the model without that argument");

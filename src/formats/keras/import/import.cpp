@@ -35,7 +35,8 @@ Outcome import_layer(Builder& b, const Node& n) {
   if (!n.type.starts_with("tf.") && !n.type.starts_with("keras.ops.")) {
     require(call.kind("dtype") != Call::Kind::object, "it is quantized; save the model before quantizing it");
     const std::string policy = call.text("dtype", "float32");
-    require(is_one_of(policy, "float32 mixed_float16 mixed_bfloat16"),
+    const bool is_token_type = n.type == "Embedding" && policy == "int32";  // as early releases wrote it
+    require(is_token_type || is_one_of(policy, "float32 mixed_float16 mixed_bfloat16"),
             "its dtype is {}; opfit reads float32 and mixed-precision layers", policy);
   }
   return converter.import_ops(b, call);

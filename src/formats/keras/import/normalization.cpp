@@ -30,22 +30,24 @@ Outcome import_batch_normalization(Builder& b, const Call& c) {
   const size_t statistics = affine_count(c);
   Values weights = c.weights(b, statistics + 2);
   for (Value& each : weights) each = spread(b, each, x, axes_of(c, x));
-  Value factor = b.unary(UnaryFn::rsqrt, b.plus(weights[statistics + 1], c.number("epsilon", 1e-3)));
+  Value factor = b.unary(UnaryFn::rsqrt, b.plus(weights[statistics + 1], c.number("epsilon")));
   if (c.flag("scale", true)) factor = b.times(factor, weights[0]);
   const Operand center = c.flag("center", true) ? Operand(weights[statistics - 1]) : Operand(0.0);
   return b.plus(b.times(x, factor), b.minus(center, b.times(weights[statistics], factor)));
 }
 
 Outcome import_layer_normalization(Builder& b, const Call& c) {
+  require_own_class(c.has("axis") && c.has("center"));
   const Value x = as_float(b, c.tensor());
   const Ints axes = axes_of(c, x);
-  return scaled_and_shifted(b, c, b.add(Normalize{axes, static_cast<float>(c.number("epsilon", 1e-3))}, x), axes);
+  return scaled_and_shifted(b, c, b.add(Normalize{axes, static_cast<float>(c.number("epsilon"))}, x), axes);
 }
 
 Outcome import_rms_normalization(Builder& b, const Call& c) {
+  require_own_class(c.is_keras_3() && c.has("axis"));
   const Value x = as_float(b, c.tensor());
   const Ints axes = axes_of(c, x);
-  const Value power = b.plus(b.reduce(ReduceFn::mean, b.times(x, x), axes), c.number("epsilon", 1e-6));
+  const Value power = b.plus(b.reduce(ReduceFn::mean, b.times(x, x), axes), c.number("epsilon"));
   return b.times(b.times(x, b.unary(UnaryFn::rsqrt, power)), spread(b, c.weights(b, 1)[0], x, axes));
 }
 
@@ -59,7 +61,7 @@ Outcome import_group_normalization(Builder& b, const Call& c) {
   const Shape& shape = x.shape();
   const Value grouped = b.reshape(x, {shape[0], product(Shape(shape.begin() + 1, shape.begin() + axis)), groups,
                                       product(Shape(shape.begin() + axis + 1, shape.end())) * (channels / groups)});
-  const Value y = b.add(Normalize{{1, 3}, static_cast<float>(c.number("epsilon", 1e-3))}, grouped);
+  const Value y = b.add(Normalize{{1, 3}, static_cast<float>(c.number("epsilon"))}, grouped);
   return scaled_and_shifted(b, c, b.reshape(y, shape), {axis});
 }
 

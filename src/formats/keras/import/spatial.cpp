@@ -190,6 +190,54 @@ Value center_crop(Builder& b, const Call& c, Value x) {
   return as_float(b, x);
 }
 
+// One step of a ConvLSTM: [h, c] after `state`. `from_input` is the step's input, already convolved.
+Values convolutional_lstm_step(Builder& b, const Call& c, Value from_input, Value kernel, const Values& state) {
+  const Window window = Window::unit(spatial_rank(c)).same(spatial_part(state[0].shape(), true), kernel_of(c, kernel));
+  const Value sums = b.plus(from_input, convolved(b, state[0], kernel, {}, window, 1));
+  const Values parts = b.split(sums, -1, Shape(4, state[0].dim(-1)));
+  const auto gate = [&](size_t index) { return activated(b, c, parts[index], "recurrent_activation"); };
+  const Value cell = b.plus(b.times(gate(1), state[1]), b.times(gate(0), activated(b, c, parts[2])));
+  return {b.times(gate(3), activated(b, c, cell)), cell};
+}
+
+Outcome import_convolutional_lstm(Builder& b, const Call& c) {
+  if (c.number("dropout", 0) > 0 || c.number("recurrent_dropout", 0) > 0) require_inference(c);
+  require(!c.mask(), "its input is masked");
+  require(c.text("data_format", "channels_last") == "channels_last", "its channels come first");
+  require_rank(c.tensor(), spatial_rank(c) + 3);
+  Value x = b.transpose(c.tensor(), Perm::swapping(c.tensor().rank(), 0, 1));
+  if (c.flag("go_backwards")) x = b.reverse(x, 0);
+  const Dim steps = x.dim(0);
+  const Dim batch = x.dim(1);
+  const auto with_leading = [](Shape shape, const Shape& leading, int replaced) {
+    shape.erase(shape.begin(), shape.begin() + replaced);
+    shape.insert(shape.begin(), leading.begin(), leading.end());
+    return shape;
+  };
+
+  const Values weights = kernels_and_bias(b, c, 2);
+  x = b.reshape(x, with_leading(x.shape(), {steps * batch}, 2));
+  x = convolved(b, x, weights[0], weights[2], padded(unpadded_window(c), c, x, kernel_of(c, weights[0])), 1);
+  Shape item = with_leading(x.shape(), {batch}, 1);
+  item.back() = c.positive_integers("filters", 1)[0];
+  x = b.reshape(x, with_leading(x.shape(), {steps, batch}, 1));
+  Values state = c.has("initial_state") ? c.tensors("initial_state") : Values(2, b.full(item, 0));
+  require(state.size() == 2, "it is given {} initial states", state.size());
+  for (Value& each : state) each = b.reshape(each, item);
+
+  const Values results = b.loop(b.dim(steps), {}, state, {x, weights[1]}, [&](Builder& body, const Values& in) {
+    const Values next = convolutional_lstm_step(body, c, body.gather(in[3], in[0], 0), in[4], {in[1], in[2]});
+    return Values{body.scalar(1, DType::boolean), body.reshape(next[0], in[1].shape()),
+                  body.reshape(next[1], in[2].shape()), next[0]};
+  });
+  const Value sequence = b.reshape(results[2], with_leading(item, {steps}, 0));
+  Values outputs{c.flag("return_sequences") ? b.transpose(sequence, Perm::swapping(sequence.rank(), 0, 1))
+                                            : results[0]};
+  if (c.flag("return_state")) outputs.insert(outputs.end(), {results[0], results[1]});
+  outputs.resize(c.output_count());
+  return outputs;
+}
+
 float nearest_cell(const Resize&, int, float cell, float old_size, float new_size) {
   return std::floor((cell + 0.5F) * (old_size / new_size));
 }
@@ -222,6 +270,10 @@ LayerConverters spatial_layers() {
       {"Conv1D Conv2D Conv3D", in_either_layout<convolution>, kConvolutionSettings},
       {"Conv1DTranspose Conv2DTranspose Conv3DTranspose", in_either_layout<transposed_convolution>,
        kConvolutionSettings},
+      {"ConvLSTM1D ConvLSTM2D ConvLSTM3D", import_convolutional_lstm,
+       "activation data_format dilation_rate dropout filters go_backwards kernel_size padding recurrent_activation "
+       "recurrent_dropout return_sequences return_state strides unit_forget_bias unroll use_bias zero_output_for_mask",
+       "x|inputs|sequences initial_state"},
       {"Cropping1D Cropping2D Cropping3D", in_either_layout<with_margins<true>>, "cropping data_format"},
       {"DepthwiseConv1D DepthwiseConv2D", in_either_layout<depthwise_convolution>, kConvolutionSettings},
       {"GlobalAveragePooling1D GlobalAveragePooling2D GlobalAveragePooling3D",
