@@ -12,7 +12,7 @@ namespace {
 
 constexpr std::string_view kKeepsMask =
     "Activation ActivityRegularization AdditiveAttention AlphaDropout Attention BatchNormalization Dense Dropout ELU "
-    "GaussianDropout GaussianNoise GroupNormalization GroupedQueryAttention Identity InputLayer LayerNormalization "
+    "GaussianDropout GaussianNoise GroupNormalization GroupedQueryAttention InputLayer LayerNormalization "
     "LeakyReLU MultiHeadAttention PReLU ReLU Softmax SpatialDropout1D SpatialDropout2D "
     "SpatialDropout3D ThresholdedReLU UnitNormalization";
 constexpr std::string_view kReadsMask =
@@ -24,7 +24,7 @@ constexpr std::string_view kReturnsItsInput =
     "ActivityRegularization AlphaDropout Dropout GaussianDropout GaussianNoise Identity SpatialDropout1D "
     "SpatialDropout2D SpatialDropout3D";
 
-constexpr Release kMergesReadMasks{3, 6};
+constexpr Release kMergesReadMasks{3, 4};
 constexpr Release kAttentionTakesMasks{3, 8};    // later readers of its inputs find no mask
 constexpr Release kRecurrenceDropsMasks{3, 16};  // and so does TimeDistributed
 
@@ -203,7 +203,7 @@ class Network {
     if (type == "Embedding" && entry(layer.config, "mask_zero") == true) return computed("Embedding.mask", "mask_zero");
     const auto masked = std::ranges::count_if(inputs, [](const Masked& x) { return static_cast<bool>(x.mask); });
     if (masked == 0) return {};
-    if (is_one_of(type, kKeepsMask) || (version_ >= 3 && is_one_of(type, "Normalization Rescaling")))
+    if (is_one_of(type, kKeepsMask) || (version_ >= 3 && is_one_of(type, "Identity Normalization Rescaling")))
       return inputs[0].mask;
     if (is_one_of(type, kRecurrent) && release_ < kRecurrenceDropsMasks) {
       const Json& config = type == "Bidirectional" ? entry(entry(layer.config, "layer"), "config") : layer.config;

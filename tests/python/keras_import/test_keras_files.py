@@ -160,3 +160,16 @@ def test_damaged_hdf5_never_crashes(tmp_path):
         (tmp_path / "damaged.h5").write_bytes(damaged)
         statuses.add(opfit("inspect", tmp_path / "damaged.h5", status=None).returncode)
     assert statuses == {0, 2}
+
+
+def test_a_sequential_model_may_state_its_input_on_its_first_layer(tmp_path):
+    case = SOURCES / "keras2_sign_language"
+    with zipfile.ZipFile(case / "model.keras") as old, zipfile.ZipFile(tmp_path / "early.keras", "w") as new:
+        config = json.loads(old.read("config.json"))
+        layers = config["config"]["layers"]
+        layers[0]["config"]["batch_input_shape"] = layers.pop(0)["config"]["batch_input_shape"]
+        config["config"] = layers  # as before Keras 2.2
+        new.writestr("config.json", json.dumps(config))
+        for name in ("metadata.json", "model.weights.h5"):
+            new.writestr(name, old.read(name))
+    assert_answers(convert(tmp_path / "early.keras", tmp_path / "result.onnx"), case)

@@ -308,6 +308,16 @@ def mask_argument(m):
     return [*outputs, layers.GlobalAveragePooling1D()(x, mask=mask), layers.Softmax()(m.input(5), mask=mask)]
 
 
+@case()
+def free_length(m):
+    layers = m.layers
+    x = layers.Embedding(4, 4, mask_zero=True)(m.tokens(7, first=1, is_free=True))
+    y = layers.Conv1D(4, 3, strides=2, padding="same")(x)
+    outputs = [layers.Bidirectional(layers.LSTM(2, return_sequences=True))(x), layers.GRU(2)(y)]
+    outputs += [layers.MultiHeadAttention(2, 2)(y, y, use_causal_mask=True), layers.UpSampling1D()(y)]
+    return [*outputs, layers.TimeDistributed(layers.Dense(2))(y), layers.Reshape((-1, 2))(y)]
+
+
 @case(1, 2, 3)
 def convolutional_lstm(m, rank):
     x, lstm = m.input(3, *m.sizes(rank, 4, 5), 2), getattr(m.layers, f"ConvLSTM{rank}D")
@@ -394,7 +404,7 @@ def math_functions(m):
         outputs.append(getattr(tf.math, "reduce_" + name)(x, m.choice(1, -1, (1, 2)), keepdims=m.coin()))
     outputs += [tf.reduce_any(x > 1, 1), tf.reduce_all(x > -1, 2), tf.argmax(x, 1), tf.argmin(x, -1, tf.int32)]
     outputs += [tf.clip_by_value(x, -1, 0.5), tf.where(x > 0, y, 2.0), tf.cast(x, tf.int32), tf.divide(x, 2.0)]
-    outputs += [tf.floor(x) == tf.floor(y), tf.floor(x) != tf.floor(y), tf.nn.gelu(x, True)]
+    outputs += [tf.nn.gelu(x, True)]
     return [*outputs, tf.matmul(x, y, transpose_b=True), tf.math.l2_normalize(x, 1)]
 
 

@@ -41,20 +41,21 @@ class Maker:
     def coin(self):
         return self.choice(False, True)
 
-    def feed(self, array):
+    def feed(self, array, is_free=False):
         self.arrays.append(array)
-        self.inputs.append(self.keras.Input(array.shape[1:], dtype=array.dtype.name))
+        shape = (None, *array.shape[2:]) if is_free else array.shape[1:]
+        self.inputs.append(self.keras.Input(shape, dtype=array.dtype.name))
         return self.inputs[-1]
 
     def input(self, *shape, scale=1):
         return self.feed(self.rng.normal(0, scale, (BATCH, *shape)).astype("float32"))
 
-    def tokens(self, *shape, first=None):
+    def tokens(self, *shape, first=None, is_free=False):
         """A third are 0, which masks them. `first` fixes the first token, and makes the second one 2."""
         array = self.rng.integers(0, 3, (BATCH, *shape), dtype="int32")
         if first is not None:
             array[:, 0], array[:, 1] = first, 2
-        return self.feed(array)
+        return self.feed(array, is_free)
 
 
 def seed_weights(model, rng):

@@ -35,6 +35,14 @@ inline void require_rank(Value x, int rank) {
   require(x.rank() == rank, "it is given {}, and needs rank {}", x.type(), rank);
 }
 
+// Keras 2 may pass the initial state in one list with the sequence.
+inline std::string sequence_argument(const Call& c) { return c.kind("x") == Call::Kind::list ? "x/0" : "x"; }
+
+inline Values initial_state(const Call& c) {
+  const Values all = c.tensors();
+  return all.size() > 1 ? Values(all.begin() + 1, all.end()) : c.tensors("initial_state");
+}
+
 // An .h5 file does not say which classes are custom, and people wrote their own layers under names that Keras now has.
 inline void require_own_class(bool has_expected_settings) {
   require(has_expected_settings, "its settings are not those of Keras's layer of that name, so it is a custom layer");

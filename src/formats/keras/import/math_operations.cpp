@@ -175,8 +175,6 @@ LayerConverters math_operations() {
       {"tf.math.squared_difference", import_binary<squared_difference>, "", kTwo},
       {"keras.ops.Equal tf.math.equal", import_binary<equal>, "", kTwo},
       {"keras.ops.NotEqual tf.math.not_equal", import_binary<not_equal>, "", kTwo},
-      {"tf.__operators__.eq", import_binary<equal>, "", "x y|other"},
-      {"tf.__operators__.ne", import_binary<not_equal>, "", "x y|other"},
       {"keras.ops.Less tf.math.less", import_binary<less>, "", kTwo},
       {"keras.ops.LessEqual tf.math.less_equal", import_binary<less_equal>, "", kTwo},
       {"keras.ops.Greater tf.math.greater", import_binary<less, true>, "", kTwo},

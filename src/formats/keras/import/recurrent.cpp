@@ -33,14 +33,6 @@ Cell cell_of(const Call& layer) {
 
 size_t weight_count(const Call& layer) { return layer.flag("use_bias", true) ? 3 : 2; }
 
-// Keras 2 may pass the initial state in one list with the sequence.
-std::string sequence_argument(const Call& c) { return c.kind("x") == Call::Kind::list ? "x/0" : "x"; }
-
-Values initial_state(const Call& c) {
-  const Values all = c.tensors();
-  return all.size() > 1 ? Values(all.begin() + 1, all.end()) : c.tensors("initial_state");
-}
-
 Direction direction_of(Builder& b, const Call& c, const Call& layer, const Values& weights, const Values& state) {
   require(!layer.flag("stateful"),
           "it is stateful; build it with return_state=True and an initial_state input instead");

@@ -202,10 +202,11 @@ Values convolutional_lstm_step(Builder& b, const Call& c, Value from_input, Valu
 
 Outcome import_convolutional_lstm(Builder& b, const Call& c) {
   if (c.number("dropout", 0) > 0 || c.number("recurrent_dropout", 0) > 0) require_inference(c);
-  require(!c.mask(), "its input is masked");
+  require(!c.mask(sequence_argument(c)), "its input is masked");
   require(c.text("data_format", "channels_last") == "channels_last", "its channels come first");
-  require_rank(c.tensor(), spatial_rank(c) + 3);
-  Value x = b.transpose(c.tensor(), Perm::swapping(c.tensor().rank(), 0, 1));
+  Value x = c.tensor(sequence_argument(c));
+  require_rank(x, spatial_rank(c) + 3);
+  x = b.transpose(x, Perm::swapping(x.rank(), 0, 1));
   if (c.flag("go_backwards")) x = b.reverse(x, 0);
   const Dim steps = x.dim(0);
   const Dim batch = x.dim(1);
@@ -221,7 +222,8 @@ Outcome import_convolutional_lstm(Builder& b, const Call& c) {
   Shape item = with_leading(x.shape(), {batch}, 1);
   item.back() = c.positive_integers("filters", 1)[0];
   x = b.reshape(x, with_leading(x.shape(), {steps, batch}, 1));
-  Values state = c.has("initial_state") ? c.tensors("initial_state") : Values(2, b.full(item, 0));
+  Values state = initial_state(c);
+  if (state.empty()) state.assign(2, b.full(item, 0));
   require(state.size() == 2, "it is given {} initial states", state.size());
   for (Value& each : state) each = b.reshape(each, item);
 
