@@ -103,7 +103,7 @@ void classify(Layer& layer, const Json& saved, int version) {
   layer.is_custom = (names_module && !is_own) || (!registered.empty() && registered != name) ||
                     name.find_first_of(">.") != std::string::npos;
   const Json& config = saved.at("config");
-  const bool has_short_config = version >= 3 && config.contains("name") && !config.contains("trainable") &&
+  const bool has_short_config = version >= 3 && !config.contains("trainable") &&
                                 !is_one_of(name, "InputLayer Functional Sequential") &&
                                 !name.starts_with("SpatialDropout");
   const bool is_operation =
@@ -123,6 +123,9 @@ void classify(Layer& layer, const Json& saved, int version) {
 
 Layer layer_of(Json& saved, int version) {
   Layer layer{.class_name = saved.at("class_name").get<std::string>()};
+  if (layer.class_name == "GroupQueryAttention" && text_at(saved, "module") == "keras.layers") {
+    layer.class_name = "GroupedQueryAttention";  // some releases write its public name
+  }
   Json& config = saved.at("config");
   if (config.is_array()) config = Json{{"layers", config}};  // a Sequential before Keras 2.2
   require(config.is_object(), "the config of a {} is damaged", layer.class_name);

@@ -18,7 +18,8 @@ inline constexpr std::string_view kCustomDomain = "custom";  // of a layer whose
 // The further attributes of a node.
 inline constexpr const char* kCallAttribute =
     "call";  // JSON: "args" and "kwargs", with each tensor as {"input": index}
-inline constexpr const char* kMasksAttribute = "masks";      // for each tensor, the index of its mask's input, or -1
+inline constexpr const char* kMasksAttribute = "masks";  // for each tensor, the index of its mask's input, or -1
+inline constexpr const char* kMinorAttribute = "minor_version";
 inline constexpr const char* kWeightsAttribute = "weights";  // how many
 
 Match recognize(const MappedFile& file);

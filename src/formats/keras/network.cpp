@@ -24,7 +24,7 @@ constexpr std::string_view kReturnsItsInput =
     "ActivityRegularization AlphaDropout Dropout GaussianDropout GaussianNoise Identity SpatialDropout1D "
     "SpatialDropout2D SpatialDropout3D";
 
-constexpr Release kMergesReadMasks{3, 4};
+constexpr Release kMergesReadMasks{3, 4};        // earlier releases of Keras 3 drop them
 constexpr Release kAttentionTakesMasks{3, 8};    // later readers of its inputs find no mask
 constexpr Release kRecurrenceDropsMasks{3, 16};  // and so does TimeDistributed
 
@@ -180,6 +180,7 @@ class Network {
     for (const auto& item : layer.config.items()) node.attributes.set({item.key(), json_text(item.value())});
     node.attributes.set({kCallAttribute, json_text(arguments.call)});
     node.attributes.set({kMasksAttribute, masks});
+    node.attributes.set({kMinorAttribute, release_.minor});
     node.attributes.set({kWeightsAttribute, layer.weights.size()});
     for (size_t i = 0; i < output_count; ++i) {
       node.outputs.push_back(graph_.add_value(Type::unknown(), output_name(name, i)));
@@ -209,6 +210,7 @@ class Network {
       const Json& config = type == "Bidirectional" ? entry(entry(layer.config, "layer"), "config") : layer.config;
       return entry(config, "return_sequences") == true ? inputs[0].mask : Value();
     }
+    if (version_ >= 3 && release_ < kMergesReadMasks) return {};
     if (type == "Concatenate") return computed("Concatenate.mask", "axis");
     if (is_one_of(type, "Add Average Maximum Minimum Multiply Subtract")) {
       if (version_ < 3 || masked == std::ssize(inputs)) return add_step("Merge.mask", name + "/mask", inputs);

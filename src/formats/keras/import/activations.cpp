@@ -43,7 +43,7 @@ Outcome import_softmax(Builder& b, const Call& c) {
   const Value mask = c.has("mask") ? c.tensor("mask") : c.mask();
   require(!mask || mask.dtype() == DType::boolean, "its mask is {}, and not boolean", mask ? mask.type() : Type());
   return masked_softmax(b, as_float(b, c.tensor()), mask, c.has("axis") ? c.integers("axis") : Ints{-1},
-                        c.is_keras_3());
+                        softmax_zeroes_masked(c));
 }
 
 }  // namespace

@@ -72,10 +72,10 @@ Outcome import_multi_head_attention(Builder& b, const Call& c) {
   const double scale = 1 / std::sqrt(static_cast<double>(queries.dim(3).value()));
   const Value scores = b.add(MatMul{.transpose_b = true}, {b.times(queries, scale), keys});
 
-  // A query with no key to see gets zeros from Keras 3's Softmax layer, and the mean of the values from its fused
-  // attention and from Keras 2.
+  // A query with no key to see gets zeros from a recent Softmax layer, and otherwise the mean of the values. Keras
+  // uses that layer only where its fused attention will not do.
   const bool gives_scores = c.flag("return_attention_scores");
-  const bool zeroes = c.is_keras_3() && (has_dropout || gives_scores);
+  const bool zeroes = softmax_zeroes_masked(c) && (has_dropout || gives_scores);
   const Value shares = masked_softmax(b, scores, attention_mask(b, c, key_argument), {-1}, zeroes);
 
   const Dim width = heads * values.dim(3);
@@ -120,7 +120,8 @@ Outcome import_attention(Builder& b, const Call& c) {
   if (c.flag("use_causal_mask") || c.flag("causal")) {
     mask = both_masks(b, mask, causal_mask(b, inputs[0].dim(1), inputs[1].dim(1)));
   }
-  const Value shares = masked_softmax(b, alignment_scores(b, c, inputs[0], inputs.back()), mask, {-1}, c.is_keras_3());
+  const Value shares =
+      masked_softmax(b, alignment_scores(b, c, inputs[0], inputs.back()), mask, {-1}, c.is_keras_3_since(16));
   Values outputs{b.matmul(shares, inputs[1])};
   if (c.mask("x/0")) outputs[0] = b.select(expanded(b, c.mask("x/0"), -1), outputs[0], 0);
   if (c.flag("return_attention_scores")) outputs.push_back(shares);

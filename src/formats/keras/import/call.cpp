@@ -28,7 +28,8 @@ Call::Call(const Node& node, const LayerConverter& converter)
     : node_(&node), type_(node.type), settings_(std::make_shared<Json>(Json::object())) {
   Json& settings = *settings_;
   for (const Attribute& attribute : node.attributes) {
-    if (attribute.name == kMasksAttribute || attribute.name == kWeightsAttribute) continue;
+    if (attribute.name == kMasksAttribute || attribute.name == kWeightsAttribute || attribute.name == kMinorAttribute)
+      continue;
     settings[attribute.name] = parse_json(node.attributes.text(attribute.name));
   }
   const Json call = settings[kCallAttribute];
@@ -98,6 +99,10 @@ const Json& Call::at(const std::string& name) const {
 const Json& Call::expect(const std::string& name, bool is_right, std::string_view wanted) const {
   if (is_right) return at(name);
   decline("its {} is {}, and not {}", name, kind(name) == Kind::tensor ? "a tensor" : python_literal(at(name)), wanted);
+}
+
+bool Call::is_keras_3_since(int minor) const {
+  return is_keras_3() && node_->attributes.integer(kMinorAttribute) >= minor;
 }
 
 Call::Kind Call::kind(const std::string& name) const {

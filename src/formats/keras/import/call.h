@@ -33,6 +33,7 @@ class Call {
 
   const std::string& type() const { return type_; }
   bool is_keras_3() const { return node_->version >= 3; }
+  bool is_keras_3_since(int minor) const;
   size_t output_count() const { return node_->outputs.size(); }
 
   Kind kind(const std::string& name) const;

@@ -20,7 +20,8 @@ Value activated(Builder& b, const Call& c, Value x, const std::string& setting =
 Value named_activation(Builder& b, const std::string& name, Value x, bool is_keras_3);
 // Hides the places where `mask`, which may be null, is false. If `zeroes`, they are 0 even where a whole row is hidden.
 Value masked_softmax(Builder& b, Value x, Value mask, const Ints& axes, bool zeroes);
-Value resized(Builder& b, Value x, const Shape& sizes, const std::string& method);  // as tf.image.resize
+inline bool softmax_zeroes_masked(const Call& c) { return c.is_keras_3_since(10); }  // the Softmax layer
+Value resized(Builder& b, Value x, const Shape& sizes, const std::string& method);   // as tf.image.resize
 
 inline Value as_float(Builder& b, Value x) { return b.cast(x, DType::float32); }
 inline Value as_mask(Builder& b, Value x) { return x ? b.cast(x, DType::boolean) : x; }
