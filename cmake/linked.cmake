@@ -16,16 +16,19 @@ pkg_check_modules(WEBP REQUIRED IMPORTED_TARGET libwebp libwebpdemux)
 pkg_check_modules(YAML REQUIRED IMPORTED_TARGET yaml-cpp)
 pkg_check_modules(ZIP REQUIRED IMPORTED_TARGET libzip)
 
-# HDF5 is linked statically, since the shared library loads curl and its many libraries at every start. Its symbols are
-# hidden, so that the Python module does not share them with another copy of HDF5.
+# Programs link HDF5 statically, since the shared library loads curl and its many libraries at every start. Debian's
+# archives cannot go into a shared object, so the Python module takes the shared library.
 if(NOT TARGET opfit_hdf5)
   pkg_check_modules(HDF5 REQUIRED hdf5)
   find_package(ZLIB REQUIRED)
   find_library(HDF5_ARCHIVE libhdf5.a HINTS ${HDF5_LIBRARY_DIRS} REQUIRED)
   find_library(HDF5_HL_ARCHIVE libhdf5_hl.a HINTS ${HDF5_LIBRARY_DIRS} REQUIRED)
+  find_library(HDF5_HL_SHARED hdf5_hl HINTS ${HDF5_LIBRARY_DIRS} REQUIRED)
   find_library(SZIP_LIBRARY sz REQUIRED)
   add_library(opfit_hdf5 INTERFACE IMPORTED)
   target_include_directories(opfit_hdf5 INTERFACE ${HDF5_INCLUDE_DIRS})
-  target_link_libraries(opfit_hdf5 INTERFACE ${HDF5_HL_ARCHIVE} ${HDF5_ARCHIVE} ${SZIP_LIBRARY} ZLIB::ZLIB ${CMAKE_DL_LIBS})
-  target_link_options(opfit_hdf5 INTERFACE LINKER:--exclude-libs,libhdf5.a:libhdf5_hl.a)
+  set(is_program $<STREQUAL:$<TARGET_PROPERTY:TYPE>,EXECUTABLE>)
+  target_link_libraries(opfit_hdf5 INTERFACE
+    "$<${is_program}:${HDF5_HL_ARCHIVE};${HDF5_ARCHIVE};${SZIP_LIBRARY};ZLIB::ZLIB;${CMAKE_DL_LIBS}>"
+    "$<$<NOT:${is_program}>:${HDF5_HL_SHARED};${HDF5_LINK_LIBRARIES}>")
 endif()
