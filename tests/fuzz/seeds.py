@@ -2,10 +2,12 @@
 
 import hashlib
 import io
+import json
 import os
 import subprocess
 import sys
 import tempfile
+import zipfile
 from pathlib import Path
 from unittest import mock
 
@@ -98,6 +100,24 @@ def keep_random_graphs(scratch):
         keep_model(path)
 
 
+def keep_keras_models(scratch):
+    """Saves the tests' models with Keras. In an archive only the config stays uncompressed, where it can be mutated."""
+    from support.frameworks import framework_python
+    from support.keras_cases import CASES
+
+    command = [framework_python("tensorflow"), "-m", "support.save_keras_cases", scratch, *CASES]
+    subprocess.run(command, check=True, cwd=ROOT / "tests/python")
+    for path in scratch.glob("keras*.h5"):
+        keep("keras", path.read_bytes())
+    for path in scratch.glob("keras*.keras"):
+        file = io.BytesIO()
+        with zipfile.ZipFile(path) as old, zipfile.ZipFile(file, "w") as new:
+            new.writestr("metadata.json", old.read("metadata.json"))
+            new.writestr("config.json", json.dumps(json.loads(old.read("config.json")), separators=(",", ":")))
+            new.writestr("model.weights.h5", old.read("model.weights.h5"), zipfile.ZIP_DEFLATED)
+        keep("keras", file.getvalue())
+
+
 def keep_arrays():
     for kind in ("?", "i1", ">u2", "<i8", "<f2", "<f4", ">f8"):
         for shape in ((), (6,), (2, 2, 3)):
@@ -110,6 +130,7 @@ def keep_arrays():
 with tempfile.TemporaryDirectory() as name:
     keep_models_of_tests(Path(name))
     keep_random_graphs(Path(name))
+    keep_keras_models(Path(name))
 keep_arrays()
 for text in TEXTS:
     keep("text", text.encode())
