@@ -1,5 +1,6 @@
 #include "formats/keras/config.h"
 
+#include "formats/keras/graph_op_layer.h"
 #include "formats/keras/word_list.h"
 #include "support/error.h"
 
@@ -41,6 +42,7 @@ void simplify(Json& value) {
     }
   }
   for (Json& part : value) simplify(part);
+  if (entry(value, "type") == "ndarray") value = Json(entry(value, "value"));  // before Keras 2.3
   const Json& kind = entry(value, "class_name");
   if (!kind.is_string()) return;
   const std::string name = kind.get<std::string>();
@@ -158,6 +160,7 @@ Layer layer_of(Json& saved, int version) {
     config.erase(key);
   }
   if (layer.type != "Lambda") layer.config = std::move(config);
+  if (layer.type == "TensorFlowOpLayer") restate_as_function(layer);
   return layer;
 }
 

@@ -173,3 +173,11 @@ def test_a_sequential_model_may_state_its_input_on_its_first_layer(tmp_path):
         for name in ("metadata.json", "model.weights.h5"):
             new.writestr(name, old.read(name))
     assert_answers(convert(tmp_path / "early.keras", tmp_path / "result.onnx"), case)
+
+
+def test_a_setting_may_be_a_numpy_array_as_early_releases_wrote_it(tmp_path):
+    def edit(layers):
+        settings = layers["layer_normalization"]["config"]
+        settings["epsilon"] = {"type": "ndarray", "value": settings["epsilon"]}
+
+    assert_answers(convert(edited(tmp_path, edit), tmp_path / "result.onnx"), SOURCES / "made_keras3_transformer")

@@ -409,6 +409,26 @@ def math_functions(m):
 
 
 @case(versions=[2])
+def graph_op_layers(m):
+    """As TensorFlow saved functions before version 2.4."""
+    x, y = m.input(4, 6), m.input(4, 6)
+
+    def layer(op, *inputs, **attributes):
+        constants = {i: each for i, each in enumerate(inputs) if isinstance(each, np.ndarray | np.generic)}
+        node = {"name": op, "op": op, "input": ["x"] * len(inputs), "attr": {"T": {"type": "DT_FLOAT"}, **attributes}}
+        made = m.keras.src.engine.base_layer.TensorFlowOpLayer(node, f"{op}{m.size(0, 10**6)}", constants)
+        return made([each for i, each in enumerate(inputs) if i not in constants])
+
+    outputs = [layer(op, x) for op in ("Exp", "Relu", "Relu6", "Sigmoid", "Softplus", "Tanh")]
+    outputs += [layer(op, x, y) for op in ("Add", "AddV2", "Maximum", "Minimum", "Mul")]
+    outputs += [layer("Sub", np.float32(2), x), layer("RealDiv", x, np.arange(1, 7, dtype="float32"))]
+    outputs += [layer(op, x, np.int32([1]), keep_dims={"b": op != "Max"}) for op in ("Max", "Mean", "Sum")]
+    outputs += [layer("Sqrt", layer("Square", x)), layer("ConcatV2", x, y, np.int32(-1), N={"i": "2"})]
+    outputs += [layer("ExpandDims", x, np.int32(1)), layer("Reshape", x, np.int32([-1, 8, 3]))]
+    return [*outputs, layer("Transpose", x, np.int32([0, 2, 1]))]
+
+
+@case(versions=[2])
 def array_functions(m):
     x, tf = m.input(4, 6, 4), m.tensorflow
     outputs = [tf.concat([x, x], 2), tf.stack([x, -x], -1), tf.squeeze(tf.expand_dims(x, 2), 2) + 1]
