@@ -1,6 +1,7 @@
 #include "compile/import.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "formats/common/quantized_layer.h"
 #include "formats/formats.h"
@@ -68,6 +69,14 @@ void import_entry_points(Model& model, const ImportOptions& options) {
   }
 }
 
+// No result can hold the further entry points of a format that is only read, so their uses of a weight do not count.
+void mark_shared_weights_as_read(Model& model) {
+  if (format_of(model.origin).exporter) return mark_shared_weights(model);
+  std::vector<Body> entry_points = std::exchange(model.entry_points, {});
+  mark_shared_weights(model);
+  model.entry_points = std::move(entry_points);
+}
+
 }  // namespace
 
 Problems import_model(Model& model, const Profile& target, const CompileOptions& options) {
@@ -88,7 +97,7 @@ Problems import_model(Model& model, const Profile& target, const CompileOptions&
   const ImportOptions importing{same_format, may_stay, should_stay};
 
   keep_or_freeze_defaults(model, target, options);
-  mark_shared_weights(model);
+  mark_shared_weights_as_read(model);
   if (Problems problems = importer.import_ops(model, importing); !problems.empty()) return problems;
   if (same_format && options.quantize != QuantizeMode::keep) import_entry_points(model, importing);
   mark_shared_weights(model);

@@ -140,3 +140,14 @@ def test_mo_takes_a_saved_model(tmp_path):
     opfit("mo", f"--saved_model_dir={source}/", "--saved_model_tags=serve", "--scale=2", "--no-verify", cwd=tmp_path)
     vendors.assert_close(vendors.run(tmp_path / "saved_model.xml", [np.float32([2, 4])]), [np.float32([3, 5])])
     assert "checkpoints" in opfit("mo", "--input_meta_graph=model.meta", status=2).stderr
+
+
+def test_a_signature_that_is_left_out_does_not_keep_a_scale_from_folding(tmp_path):
+    nodes = [placeholder("x", [2]), constant("row", [1, 2], dtype="int32"), node("matrix", "Reshape", "x", "row")]
+    nodes += [node("read", "ReadVariableOp", "w"), node("product", "MatMul", "matrix", "read")]
+    nodes += [constant("scales", seeded(8192)), node("y", "Mul", "product", "scales")]
+    signatures = dict.fromkeys(("serving_default", "serve"), ({"a": "x:0"}, {"b": "y:0"}))  # as Keras 3 exports
+    source = save_model(tmp_path, nodes, signatures, {"w": seeded(2, 8192)})
+    flags = [f"--saved_model_dir={source}", f"--output_file={tmp_path / 'm.tflite'}", "--no-verify"]
+    ops = opfit_json("tflite_convert", *flags)["result"]["ops"]
+    assert "FULLY_CONNECTED" in ops and "MUL" not in ops
