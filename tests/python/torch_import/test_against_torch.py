@@ -25,8 +25,10 @@ def faults_of(cases):
     faults = []
     for case in cases:
         for extension in EXTENSIONS:
+            # Python's floats are float64, which TFLite lacks.
+            flags = ["--approximate"] if case.name.startswith("free_numbers") and extension == ".tflite" else []
             try:
-                runtime = vendors.load(convert(case / "model.pt2", case / f"result{extension}"))
+                runtime = vendors.load(convert(case / "model.pt2", case / f"result{extension}", *flags))
                 for inputs in case.glob("inputs_*.npz"):
                     expected = np.load(case / inputs.name.replace("inputs", "expected"))
                     vendors.assert_close(runtime(list(np.load(inputs).values())), list(expected.values()))
@@ -38,7 +40,7 @@ def faults_of(cases):
 @pytest.mark.parametrize("seed", range(3))
 def test_ops_match_in_both_dialects(tmp_path, seed):
     cases = exported("ops.py", tmp_path, str(seed))
-    assert len(cases) == 64
+    assert len(cases) == 68
     assert not faults_of(cases)
 
 

@@ -158,6 +158,15 @@ def test_inputs_with_one_symbol_take_any_common_size(tmp_path):
         vendors.assert_close(vendors.run(result, [given, given]), [given * given])
 
 
+def test_the_number_of_elements_follows_a_dynamic_size(tmp_path):
+    program, count = Program(), {"as_sym_int": {"as_name": "count"}}
+    x = program.input("x", ["s0", 3])
+    program.call("aten.sym_numel.default", None, self=x)
+    program.nodes[-1]["outputs"] = [count]
+    source = program.returns(program.call("aten.mul.Tensor", ["s0", 3], self=x, other=count)).save(tmp_path)
+    vendors.assert_close(vendors.run(convert(source, tmp_path / "result.onnx"), [X]), [X * 6])
+
+
 def in_modules(folder, target, **arguments):
     program, random = Program(), np.random.default_rng(0)
     x = program.input("x", [1, 32, 2, 2])

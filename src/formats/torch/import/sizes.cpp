@@ -59,7 +59,7 @@ Converters size_ops() {
       {"_operator.gt", import_comparison<BinaryFn::less, true>},
       {"_operator.ge", import_comparison<BinaryFn::less_equal, true>},
       // Each result is cast to its declared dtype, which truncates.
-      {"math.trunc torch.sym_float torch.sym_int", [](Builder&, Call& c) -> Outcome { return only_operand(c); }},
+      {"math.trunc torch.sym_float ", [](Builder&, Call& c) -> Outcome { return only_operand(c); }},
   };
 }
 

@@ -646,6 +646,43 @@ def quantization():
     return function, [floats(4, 3)]
 
 
+@group
+def called_directly():
+    """Ops that PyTorch's Python functions no longer reach, but that decompositions may leave in a graph."""
+    aten, pads, shape = torch.ops.aten, sizes(6, 0, 2), sizes(4, 3, 5)
+
+    def function(x, v, i):
+        masked = x.masked_fill(x[..., :1] > 0, -math.inf)
+        return [
+            [
+                getattr(aten, f"{mode}_pad{rank}d")(x[(0,) * (3 - rank)], pads[: 2 * rank])
+                for mode in ("reflection", "replication")
+                for rank in (1, 2, 3)
+            ],
+            [
+                aten._safe_softmax(masked, -1),
+                aten._unsafe_index(x, [None, i]),
+                aten._unsafe_index_put(x, [i], x[:2] * 2),
+            ],
+            [aten._unsafe_view(x * 2, [-1]), aten._weight_norm_interface(x, x[:, :1, :1, :1] + 1)[0]],
+            [aten.empty_strided([2, 3], [1, 2]).fill_(x[0, 0, 0, 0]), aten.max_pool1d_with_indices(x[0], [2], [1])],
+            [aten.native_batch_norm(x, v, v, v, v * v, False, 0.1, 0.01)[0], aten.native_dropout(x, 0.5, False)[0] * 2],
+            [x.select_scatter(x[:, 0] * 2, 1, -1), x * v[0].item(), ((i + 2).half() * 4096 / 131072.0).float()],
+        ]
+
+    return function, [floats(*shape), floats(shape[1]), torch.tensor([2, 0])]
+
+
+def free_numbers():
+    def function(x):
+        rows, columns = x.shape
+        tests = [rows == columns, rows != columns, rows < columns, rows > columns]
+        numbers = [-rows, rows**2, x.numel(), torch.sym_int(rows / 3), torch.sym_float(columns) * 1.5]
+        return [x * torch.scalar_tensor(each) for each in [*tests, *numbers, math.trunc(columns * 0.7)]]
+
+    return Call(function), [[floats(4, 7)], [floats(5, 5)], [floats(*sizes(2, 1, 9))]], [(0, 1)]
+
+
 def free_images():
     def function(convolution, x):
         n, _, height, width = x.shape
@@ -693,7 +730,7 @@ def export(name, folder, seed, core_aten):
         save_case(folder, module, calls, core_aten, free_axes)
 
 
-FREE_SIZES = {"free_images": free_images, "free_sequences": free_sequences}
+FREE_SIZES = {"free_images": free_images, "free_numbers": free_numbers, "free_sequences": free_sequences}
 
 if __name__ == "__main__":
     torch.set_num_threads(1)
