@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "support/platform/file.h"
 
 // libFuzzer calls this with each input. Each file in targets/ defines it, and is one program.
