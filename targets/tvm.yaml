@@ -44,9 +44,7 @@ ops:
     - input: {depth: {same_as: filter.depth}}
       note: the importer does not flatten the input
     - {when: {keep_num_dims: false}, input: {rank: {same_as: output.rank}}, note: the importer does not flatten the input}
-  TRANSPOSE_CONV:
-    - output_shape: {constant: true}
-    - {fused_activation_function: NONE, effect: wrong}
+  TRANSPOSE_CONV: {allowed: false, grade: observed, note: TVM compiles a transposed convolution only with channels first}
 
   # The importer reads these operands from the file, and cannot compute them.
   ? ARG_MAX, ARG_MIN, BROADCAST_TO, CUMSUM, MEAN, MIRROR_PAD, ONE_HOT, PAD, PADV2, REDUCE_ALL, REDUCE_ANY,
@@ -147,6 +145,10 @@ other_formats:
         - {when: {scales: {}, sizes: {}}, allowed: false, note: the importer takes no empty scales beside sizes}
         - {antialias: 0, keep_aspect_ratio_policy: stretch, axes: {allowed: false}, scales: {0: 1, 1: 1}, effect: wrong}
         - coordinate_transformation_mode: {none_of: [half_pixel_symmetric]}
+        - scales: {each: {multiple_of: 1}}
+          effect: wrong
+          grade: unverified
+          note: the importer rounds the output's size down, and then samples by the ratio of the sizes
 
       # Options that the importer lacks, or does not read
       Slice: {version: {min: 10}}
