@@ -39,9 +39,11 @@ void adopt_sources(const std::vector<Node*>& nodes) {
   }
 }
 
+// TFLite lists every layer that was fused into one, which can take hundreds of letters. The first of them is enough.
 std::string layer_name(const Node& node) {
   const Source* own = own_layer(node);
-  return own ? own->name : node.sources.front()->name;
+  const std::string& name = own ? own->name : node.sources.front()->name;
+  return name.substr(0, name.find(';', 1));
 }
 
 void name_nodes(const std::vector<Node*>& nodes) {

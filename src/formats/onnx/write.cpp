@@ -223,7 +223,9 @@ WireWriter ModelWriter::graph(const Graph& graph, const std::string& fallback_na
     }
   };
   for (const Node* each : nodes) {
-    const std::string& stem = each->name.empty() ? each->type : each->name;
+    // A tensor's name is written several times, so those of the layers that a conversion adds are kept short.
+    const bool is_added = each->name.empty() || each->name.ends_with("/" + each->type);
+    const std::string stem = is_added ? each->type : each->name.substr(0, each->name.find(';', 1));
     for (size_t i = 0; i < each->inputs.size(); ++i) name(each->inputs[i], fmt::format("{}_input{}", stem, i));
     for (const Value output : each->outputs) name(output, stem + "_output");
   }

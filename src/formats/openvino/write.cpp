@@ -93,7 +93,8 @@ class GraphWriter {
     for (const Value value : values) {
       if (outlets_.contains(value)) continue;
       const Tensor& tensor = value.constant();
-      Layer layer = add_layer(value.name().empty() && !user.empty() ? user + "/Const" : value.name(), "Const");
+      Layer layer = add_layer(
+          value.name().empty() && !user.empty() ? user.substr(0, user.find(';', 1)) + "/Const" : value.name(), "Const");
       Xml data = layer.xml.append_child("data");
       set(data, "element_type", element_type_of(tensor.kind()));
       set(data, "shape", attribute_text({"shape", tensor.shape()}));

@@ -104,3 +104,15 @@ def test_avoid_takes_a_module_path(tmp_path, exporter):
     source = exported(tmp_path, exporter, "HardSwish")
     result = convert(source, tmp_path / "out.tflite", "--avoid", "backbone.layer1.0")
     assert tflite_models.op_names(result).count("HARD_SWISH") == 2
+
+
+@pytest.mark.parametrize("suffix", ["onnx", "xml"])
+def test_a_long_list_of_fused_names_is_not_repeated(tmp_path, suffix):
+    graph = tflite_models.Graph()
+    x = graph.input(np.int8, [1, 8], (0.1, 3))
+    fused = graph.op("TANH", [x], np.int8, [1, 8], (1 / 128, 0))
+    graph.tensors[fused].name = "model/tanh;" + "model/folded;" * 40
+    graph.output(graph.op("LOGISTIC", [fused], np.int8, [1, 8], (1 / 256, -128)))
+    names = layer_names(convert(tflite_models.save(tmp_path / "source.tflite", graph), tmp_path / f"out.{suffix}"))
+    assert sum(name.startswith("model/tanh") for name in names) > 1
+    assert sum("folded" in name for name in names) <= 1
