@@ -48,7 +48,12 @@ std::string layer_name(const Node& node) {
 
 void name_nodes(const std::vector<Node*>& nodes) {
   UniqueNames taken;
-  for (const Node* node : nodes) taken.claim(node->name);
+  for (const Node* node : nodes) {
+    if (own_layer(*node)) taken.claim(node->name);
+  }
+  for (Node* node : nodes) {
+    if (!own_layer(*node) && !taken.claim(node->name) && !node->sources.empty()) node->name.clear();
+  }
   for (Node* node : nodes) {
     if (!node->name.empty() || node->sources.empty()) continue;
     const std::string layer = layer_name(*node);
