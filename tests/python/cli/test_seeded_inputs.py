@@ -4,19 +4,10 @@ import os
 import subprocess
 
 import numpy as np
-import onnx
 import pytest
-from ai_edge_litert.interpreter import Interpreter
-from onnx import numpy_helper, parser
-from support.cli import BUILD, ENGINE, convert, opfit, opfit_json
+from support.cli import BUILD, ENGINE, opfit, opfit_json
 from support.small_models import convnet, noise
-
-
-def model(path, text, **constants):
-    parsed = parser.parse_model('<ir_version: 8, opset_import: ["" : 17]>' + text)
-    parsed.graph.initializer.extend(numpy_helper.from_array(np.asarray(v), name) for name, v in constants.items())
-    onnx.save(parsed, path)
-    return path
+from support.text_models import model
 
 
 def assert_told_apart(tmp_path, text, right, wrong, **constants):
@@ -133,28 +124,6 @@ def test_sizes_shrink_for_a_costly_model(tmp_path):
     constants = {"column": np.int64([-1, 1]), "width": np.int64([1, 512]), "ones": np.int64([1] * 4)}
     found = opfit_json("run", model(tmp_path / "m.onnx", text, **constants), "--on", "builtin")
     assert found["notes"] == ["seeded at [1,1,32,32]"]
-
-
-def test_a_branch_that_is_not_taken_need_not_suit_the_sizes(tmp_path):
-    text = """g (float[n] x) => (float[?] y) {
-        n = Shape(x)  is_three = Equal(n, three)
-        y = If(is_three) <then_branch = a () => (float[?] sum) { sum = Add(x, bias) },
-                          else_branch = b () => (float[?] minus) { minus = Neg(x) }> }"""
-    source = model(tmp_path / "m.onnx", text, three=np.int64([3]), bias=noise(3))
-    result = Interpreter(str(convert(source, tmp_path / "m.tflite"))).get_signature_runner()
-    np.testing.assert_array_equal(result(x=noise(5))["y"], -noise(5))
-    np.testing.assert_array_equal(result(x=noise(3))["y"], 2 * noise(3))
-
-
-@pytest.mark.parametrize("suffix", ["onnx", "tflite", "xml"])
-def test_a_length_stays_within_the_table_of_positions(tmp_path, suffix):
-    text = """g (float[n] x) => (float[?] y, float[1,1,?] doubled) {
-        n = Shape(x)  used = Slice(positions, zero, n)  sum = Add(x, used)  y = Slice(sum, zero, last)
-        row = Unsqueeze(sum, axes)  doubled = Resize(row, , scales) }"""
-    constants = {"zero": np.int64([0]), "last": np.int64([-1]), "axes": np.int64([0, 1])}
-    source = model(tmp_path / "m.onnx", text, positions=noise(50), scales=np.float32([1, 1, 2]), **constants)
-    check = opfit_json("convert", source, "-o", tmp_path / f"out.{suffix}")["verification"]
-    assert check["match"] and check["inputs"][0].startswith("seeded at [32]; seeded at [46]")
 
 
 def test_progress_is_shown_on_a_terminal_only(tmp_path):

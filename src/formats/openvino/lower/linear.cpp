@@ -69,7 +69,9 @@ Outcome lower_recurrent(Lowering& b, const Recurrent& op, const Node& n) {
     inputs.push_back(b.unsqueeze(n.input(i), {1}));
     outputs.push_back({kind, {batch, 1, hidden}});
   }
-  inputs.push_back(b.broadcast_to(b.dims({steps}), {batch}));
+  // Read off the sequence itself, since a reader could not tell that a formula gives the same length.
+  const Value length = steps.is_known() ? b.dims({steps}) : b.slice(b.add(ShapeOf{}, inputs[0]), 0, 1, 1);
+  inputs.push_back(b.broadcast_to(length, {batch}));
   for (const Value weights : {n.input(1), n.input(2), bias_of(b, op, n, hidden)}) {
     inputs.push_back(gates_for_openvino(b, weights, op.cell, hidden));
   }
