@@ -14,7 +14,7 @@ FULL_SWEEP = bool(os.environ.get("OPFIT_FULL_SWEEP"))
 ENGINE = ["--on", "builtin", "--against", "builtin"]  # both sides of a comparison
 
 needs_corpus = pytest.mark.skipif(not (CORPUS / "models").is_dir(), reason="no reference models at OPFIT_CORPUS")
-needs_full_sweep = pytest.mark.skipif(not FULL_SWEEP, reason="takes minutes; set OPFIT_FULL_SWEEP=1")
+needs_full_sweep = pytest.mark.skipif(not FULL_SWEEP, reason="takes minutes; ./test --full runs it")
 
 
 def opfit(*arguments, status=0, **options):
