@@ -4,6 +4,7 @@
 
 #include "graph/limits.h"
 #include "ops/fold_budget.h"
+#include "ops/fold_copies.h"
 #include "ops/random.h"
 
 namespace opfit {
@@ -95,16 +96,16 @@ std::optional<Values> fold_constants(Builder& b, const Op& op, const Values& inp
   }
   if (!is_worth_folding(op, tensors, outputs)) return std::nullopt;
   const int64_t growth = folded_growth(tensors, outputs[0]);
-  if (!can_afford(growth)) return std::nullopt;
+  if (!can_afford(growth) || !has_room_for_copy(tensors, outputs[0])) return std::nullopt;
   if (growth == 0 && can_wait(op, tensors)) {
-    return Values{b.constant(Tensor::deferred(outputs[0], [op, tensors] { return op.run(tensors)[0]; }))};
+    return Values{b.constant(deferred_copy(tensors, outputs[0], [op, tensors] { return op.run(tensors)[0]; }))};
   }
 
   // A kernel that refuses may sit in a branch that is never taken, so it is left to fail when it runs.
   const Outcome folded = attempt([&] {
     Values results;
     for (const Tensor& result : op.run(tensors, outputs[0].encoding()))
-      results.push_back(b.constant(charged(result, growth)));
+      results.push_back(b.constant(charged(counted_copy(tensors, result), growth)));
     return results;
   });
   return folded ? std::optional(folded.values) : std::nullopt;
