@@ -17,6 +17,18 @@ std::unique_ptr<SNDFILE, decltype(&sf_close)> open_sound(const Path& path, SF_IN
   return {file, sf_close};
 }
 
+// libsndfile reads a WAV or AIFF file as far as it goes, whatever length its header states.
+bool lacks_stated_bytes(SNDFILE* file, const Path& path) {
+  constexpr uint64_t kShortestHeader = 44;
+  constexpr uint32_t kOpenEnded = 0x7F000000;  // a program that writes to a pipe states this length or more
+  for (SF_CHUNK_INFO chunk : {SF_CHUNK_INFO{.id = "data", .id_size = 4}, SF_CHUNK_INFO{.id = "SSND", .id_size = 4}}) {
+    const SF_CHUNK_ITERATOR* found = sf_get_chunk_iterator(file, &chunk);
+    if (!found || sf_get_chunk_size(found, &chunk) != SF_ERR_NO_ERROR) continue;
+    return chunk.datalen < kOpenEnded && kShortestHeader + chunk.datalen > std::filesystem::file_size(path);
+  }
+  return false;
+}
+
 // At soxr's default quality, which is librosa's default too.
 std::vector<float> resampled(const std::vector<float>& samples, int from, int to, const Path& path) {
   constexpr double kMostSamples = 1 << 28;
@@ -51,6 +63,10 @@ Sound read_sound(const Path& path, int rate) {
       sound.samples.push_back(std::accumulate(frame, frame + info.channels, 0.F) / static_cast<float>(info.channels));
     }
   }
+  const int container = info.format & SF_FORMAT_TYPEMASK;
+  const bool lacks_stated_frames =
+      container == SF_FORMAT_FLAC && info.frames != SF_COUNT_MAX && std::ssize(sound.samples) < info.frames;
+  if (lacks_stated_frames || lacks_stated_bytes(file.get(), path)) bad_input("{} is cut short", path.string());
   if (sound.samples.empty()) bad_input("{} holds no sound", path.string());
   if (rate != info.samplerate) sound.samples = resampled(sound.samples, info.samplerate, rate, path);
   return sound;

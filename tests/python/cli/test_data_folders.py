@@ -65,3 +65,18 @@ def test_sounds_are_resampled_to_one_rate(tmp_path, rates, flags, rate):
         np.testing.assert_allclose(clip[0, 200:-200], tone(rate)[200:-200], atol=1e-3)
     notes = feeding_notes(tmp_path, [1, "n"], clips, *flags)
     assert f"at {rate} Hz" in notes and f"1 from {rates[0]} Hz" in notes
+
+
+@pytest.mark.parametrize("lost", [1, 2, 1000])
+def test_a_cut_sound_is_an_error(tmp_path, lost):
+    clip = save_tone(tmp_path / "clip.wav", 16000)
+    clip.write_bytes(clip.read_bytes()[:-lost])
+    assert "clip.wav is cut short" in feeding_error(tmp_path, [1, "n"], clip)
+
+
+@pytest.mark.parametrize("length", [0x7FFFF000, 0xFFFFFFFF])
+def test_a_sound_from_a_pipe_need_not_state_its_length(tmp_path, length):
+    clip = save_tone(tmp_path / "clip.wav", 16000)
+    whole, stated = clip.read_bytes(), length.to_bytes(4, "little")
+    clip.write_bytes(whole[:4] + stated + whole[8:40] + stated + whole[44:])
+    np.testing.assert_allclose(fed(tmp_path, [1, "n"], clip)[0], tone(16000), atol=1e-4)
