@@ -41,6 +41,10 @@ class TiffPage {
 
   // libtiff turns any colour model into RGBA, but only with 8 bits.
   Image read_8_bits(int channels) {
+    if (field(TIFFTAG_PHOTOMETRIC) == PHOTOMETRIC_RGB && field(TIFFTAG_SAMPLESPERPIXEL) == 4) {
+      const uint16_t alpha = EXTRASAMPLE_ASSOCALPHA;  // or libtiff would multiply the colours by it
+      TIFFSetField(tiff_.get(), TIFFTAG_EXTRASAMPLES, 1, &alpha);
+    }
     std::vector<uint32_t> rgba(size_t{height_} * width_);
     const int as_stored = field(TIFFTAG_ORIENTATION);
     if (!TIFFReadRGBAImageOriented(tiff_.get(), width_, height_, rgba.data(), as_stored, 1) || !error_.empty()) fail();

@@ -105,3 +105,9 @@ def test_pictures_of_two_depths_are_not_mixed_unasked(tmp_path):
 def test_a_tiff_of_floats_is_refused(tmp_path):
     Image.fromarray(np.ones((4, 5), np.float32)).save(tmp_path / "p.tif")
     assert ".npy" in feeding_error(tmp_path, [4, 5], tmp_path / "p.tif")
+
+
+def test_alpha_leaves_the_colours_of_a_tiff_alone(tmp_path):
+    rgba = pixels(5, 7, 4)
+    Image.fromarray(rgba).save(tmp_path / "a.tif")
+    np.testing.assert_array_equal(fed(tmp_path, [1, 5, 7, 3], tmp_path / "a.tif")[0], rgba[..., :3])
