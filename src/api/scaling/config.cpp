@@ -1,12 +1,10 @@
 #include <cmath>
-#include <nlohmann/json.hpp>
 
 #include "api/scaling/statement.h"
+#include "formats/common/json.h"
 
 namespace opfit {
 namespace {
-
-using Json = nlohmann::json;
 
 // Gives the file's keys to `read`. Repositories on the Hugging Face Hub keep exports in a subfolder, such as onnx/.
 template <class Statement>
@@ -18,7 +16,9 @@ std::optional<Statement> read_config(const Path& model, const char* name,
   if (is_in_subfolder && !std::filesystem::exists(path)) path = folder.parent_path() / name;
   if (!std::filesystem::exists(path)) return std::nullopt;
   try {
-    std::optional<Statement> statement = read(Json::parse(MappedFile(path).text()));
+    const Json keys = Json::parse(MappedFile(path).text());
+    if (is_too_deep(keys)) bad_input("cannot read {}: it is nested too deeply", path.string());
+    std::optional<Statement> statement = read(keys);
     if (statement) statement->origin = path.string();
     return statement;
   } catch (const Json::exception& fault) {

@@ -39,16 +39,20 @@ std::string quoted_for_python(const std::string& text) {
   return literal;
 }
 
+bool is_deeper_than(const Json& value, int depth) {
+  if (depth < 0) return true;
+  return value.is_structured() &&
+         std::any_of(value.begin(), value.end(), [&](const Json& part) { return is_deeper_than(part, depth - 1); });
+}
+
 }  // namespace
 
+bool is_too_deep(const Json& value) { return is_deeper_than(value, limits::kNesting); }
+
+// The parser's own callback could tell the depth, but with one it takes quadratic time for a list of objects.
 Json parse_json(std::string_view text) {
-  bool is_too_deep = false;
-  const auto within_depth = [&](int depth, Json::parse_event_t, Json&) {
-    is_too_deep = is_too_deep || depth > limits::kNesting;
-    return true;
-  };
-  Json value = Json::parse(text, within_depth, /*allow_exceptions*/ false);
-  if (value.is_discarded() || is_too_deep) return nullptr;
+  Json value = Json::parse(text, nullptr, /*allow_exceptions*/ false);
+  if (value.is_discarded() || is_too_deep(value)) return nullptr;
   return value;
 }
 

@@ -7,6 +7,8 @@ namespace opfit {
 
 using Json = nlohmann::json;
 
+bool is_too_deep(const Json& value);  // copying or printing it could overflow the stack
+
 // Both give null for text that is something else, or is nested too deeply.
 Json parse_json(std::string_view text);
 Json parse_literal(std::string_view text);  // JSON, or what Python's repr() makes of dicts, lists and tuples
