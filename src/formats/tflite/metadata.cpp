@@ -1,5 +1,7 @@
 #include "formats/tflite/metadata.h"
 
+#include <algorithm>
+
 #include "formats/tflite/archive.h"
 #include "formats/tflite/extras.h"
 #include "formats/tflite/model_metadata.h"
@@ -27,6 +29,14 @@ std::string as_json(const Tensor& table) try {
 
 Tensor bytes_of(const std::string& text) {
   return Tensor::copy_of(Kind::uint8, {std::ssize(text)}, std::as_bytes(std::span(text)));
+}
+
+// Any model may hold such a key, and unpacking the result must not write outside the folder.
+bool names_a_file(std::string_view entry) {
+  if (!entry.starts_with(key::kFile)) return false;
+  std::string path = prefixed("/", std::string(entry.substr(key::kFile.size()))) + "/";
+  std::ranges::replace(path, '\\', '/');
+  return !path.starts_with("//") && path.find("/../") == std::string::npos;
 }
 
 // Takes the dictionary out of `files`, if they start with one.
@@ -84,7 +94,7 @@ void store_metadata(Model& model, const Metadata& metadata) {
   ArchivedFiles files;
   Json dictionary;
   for (const auto& [name, value] : metadata) {
-    if (name.starts_with(key::kFile) && name != key::kFile) {
+    if (names_a_file(name)) {
       files.push_back({name.substr(key::kFile.size()), value});
     } else if (const Json table = name == key::kTflite ? parse_json(value) : Json(); table.is_object()) {
       extras.set({prefixed(extra::kMetadata, name), pack_model_metadata(table)});

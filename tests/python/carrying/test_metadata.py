@@ -251,3 +251,10 @@ def test_a_published_classifier_keeps_its_table(tmp_path):
     assert (tflite_normalization(source), tflite_normalization(result)) == (([127.5], [127.5]), ([0], [1]))
     features = convert(source, tmp_path / "cut.tflite", "--stop-at", "MobilenetV1/Logits/AvgPool_1a/AvgPool")
     assert tflite_tensors(features)[1][0].children(6) == []
+
+
+def test_no_file_in_the_zip_leads_out_of_its_folder(tmp_path):
+    entries = {f"file {name}": "x" for name in ("../a", "/b", "c/../../d", "..\\e", "sub/f..txt")}
+    result = convert(annotated(tmp_path, entries), tmp_path / "m.tflite")
+    assert zipfile.ZipFile(result).namelist() == ["sub/f..txt"]
+    assert properties_via_onnx(result) == entries
