@@ -183,6 +183,13 @@ void Comparer::hold_to_engine(Model model, size_t most_calls) {
   trials_ = std::move(trials);
   engine_reference_ = std::move(model);
   outputs_ = tested_.outputs;
+  // Rounding moves faint scores by a large share of next to nothing, so those in float get the steps of an int8 score.
+  for (OutputSpec& output : outputs_) {
+    if (tested_.precision == Precision::quantized && output.has_scores && output.type.kind == Kind::float32 &&
+        output.quantization.empty()) {
+      output.quantization = Quantization::per_tensor(1.0F / 256, 0);
+    }
+  }
   identity_ = Bridge::identity(identity_.inputs.size(), expected.at(0).size());
   bridge_ = &identity_;
   reference_runtime_.reset();

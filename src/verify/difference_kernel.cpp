@@ -31,6 +31,12 @@ Numbers steps_from_zero(const Tensor& tensor, const Quantization& quantization) 
   return values;
 }
 
+// The least by which an output's stored values can differ, or 0 for real numbers.
+double step_of(Kind kind, const Quantization& quantization) {
+  if (!is_float(kind)) return 1;
+  return quantization.empty() ? 0 : quantization.scale();
+}
+
 double distance(double a, double b) {
   if (a == b || (std::isnan(a) && std::isnan(b))) return 0;
   return std::isfinite(a) && std::isfinite(b) ? std::abs(a - b) : kInfinite;
@@ -54,6 +60,7 @@ double size_of(const Numbers& values, const Tensor& tensor, const Quantization& 
   constexpr double kRoom = 5;
   constexpr double kFewestSteps = 8;
   if (quantization.empty()) return length_of(values);
+  if (is_float(tensor.kind())) return std::max(length_of(values), kRoom * kFewestSteps * quantization.scale());
   return std::min(length_of(values), kRoom * std::max(length_of(steps_from_zero(tensor, quantization)), kFewestSteps));
 }
 
@@ -102,7 +109,7 @@ std::optional<Difference> wrong_part(const Numbers& want, const Numbers& have, c
     return reals;
   };
   const double limit = std::max(3 * whole.limit, kPartLimit);
-  const double step = is_integer(expected.kind()) ? scale : 0;
+  const double step = scale * step_of(expected.kind(), output.quantization);
   for (const Part& part : parts_of({{expected.shape(), real(want), real(have)}}, output.has_scores, step)) {
     if (part.error > limit) return Difference{Measure::norm, part.error, limit, whole.largest, part.place};
   }
@@ -237,7 +244,7 @@ Difference difference(const Tensor& expected, const Tensor& got, const Tolerance
   Numbers want = stored(expected);
   Numbers have = stored(got);
   if (is_float(kind)) drop_masked(want, have, limit);
-  const double step = is_float(kind) ? 0 : 1;
+  const double step = step_of(kind, quantization);
   double largest = 0;
   double squared_error = 0;
   for (size_t i = 0; i < want.size(); ++i) {
@@ -305,7 +312,7 @@ bool is_blank(const Tensors& runs, const Quantization& quantization) {
   double low = kInfinite;
   double high = -kInfinite;
   bool has_several = false;
-  const double slack = quantization.empty() ? kNegligible : 1;
+  const double slack = kNegligible + (quantization.empty() ? 0 : step_of(runs.at(0).kind(), quantization));
   for (const Tensor& run : runs) {
     has_several = has_several || run.count() > 1;
     for (const double value : steps_from_zero(run, quantization)) {

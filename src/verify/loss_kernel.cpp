@@ -60,6 +60,7 @@ Difference typical_error(const Calls& calls, bool is_scores, std::optional<doubl
   std::vector<double> spreads;
   for (size_t i = 0; i < calls.size(); ++i) {
     const OutputPair& call = calls[i];
+    if (call.want.empty()) continue;
     const OutputPair& next = calls[(i + 1) % calls.size()];
     const double size = std::max(distance(call.want, std::vector<float>(call.want.size()), 0), free > 0 ? 0.5 : 1e-6);
     errors.push_back(distance(call.want, call.have, free) / size);
@@ -137,6 +138,37 @@ void judge_top_classes(const Calls& calls, bool has_scores, Findings& findings) 
   }
   if (clear > kFewestChanges)
     findings.push_back(share_of(Measure::top, changed, clear, kTopClassLimit, "clear top classes"));
+}
+
+// A detector says yes with a logit above 0, or a probability above a half. That is so rare that the error hardly shows
+// a range that ends there, as one does that was calibrated on background alone.
+void judge_rare_positives(const Calls& calls, bool is_scores, Findings& findings) {
+  constexpr double kMostPositives = 0.3;
+  constexpr double kLostLimit = 0.5;
+  const float middle = is_scores ? 0.5F : 0;
+  float peak = middle;
+  double count = 0;
+  double positives = 0;
+  for (const OutputPair& call : calls) {
+    for (const float value : call.want) {
+      if (!std::isfinite(value)) continue;
+      peak = std::max(peak, value);
+      ++count;
+      positives += value >= middle;
+    }
+  }
+  if (positives > kMostPositives * count) return;
+  const float sure = is_scores ? 0.75F : std::max(0.5F, peak / 4);
+  int64_t total = 0;
+  int64_t lost = 0;
+  for (const OutputPair& call : calls) {
+    for (size_t i = 0; i < call.want.size(); ++i) {
+      total += call.want[i] >= sure;
+      lost += call.want[i] >= sure && !(call.have[i] > middle);
+    }
+  }
+  if (total > kFewestChanges)
+    findings.push_back(share_of(Measure::detections, lost, total, kLostLimit, "sure detections"));
 }
 
 void judge_parts(const Calls& calls, bool has_scores, Findings& findings) {
@@ -254,8 +286,9 @@ Difference judge_rows(const std::vector<std::vector<Row>>& want, const std::vect
   return share_of(Measure::rows, lost, strong, score < columns.size() ? kDetectionLimit : kLabelLimit, "ranked rows");
 }
 
-Difference judge_ranked(size_t output, const std::vector<OutputSpec>& outputs, const std::vector<Tensors>& expected,
-                        const std::vector<Tensors>& got) {
+// Nothing for real numbers that stand alone, such as logits: each would find its like somewhere among the others.
+std::optional<Difference> judge_ranked(size_t output, const std::vector<OutputSpec>& outputs,
+                                       const std::vector<Tensors>& expected, const std::vector<Tensors>& got) {
   const auto length = [](const Tensor& tensor) { return tensor.count() / std::max<int64_t>(width_of(tensor), 1); };
   std::vector<size_t> together;
   for (size_t other = 0; other < outputs.size(); ++other) {
@@ -264,14 +297,40 @@ Difference judge_ranked(size_t output, const std::vector<OutputSpec>& outputs, c
       together.push_back(other);
   }
   const bool is_count = std::ranges::all_of(expected, [&](const Tensors& call) { return call[output].count() == 1; });
-  if (is_count && together.size() == 1 && outputs.size() > 1) return {Measure::rows, 0, 1, 0, "judged with its rows"};
+  if (is_count && together.size() == 1 && outputs.size() > 1)
+    return Difference{Measure::rows, 0, 1, 0, "judged with its rows"};
   std::vector<std::vector<Row>> want;
   std::vector<std::vector<Row>> have;
   for (size_t call = 0; call < expected.size(); ++call) {
     want.push_back(rows_of(expected[call], together));
     have.push_back(rows_of(got[call], together));
   }
+  const std::vector<Column> columns = columns_of(want);
+  const bool keeps_length = std::ranges::equal(want, have, {}, &std::vector<Row>::size, &std::vector<Row>::size);
+  if (columns.size() == 1 && !columns[0].is_label && keeps_length) return std::nullopt;
   return judge_rows(want, have);
+}
+
+// Where the model decides how long an output is, as a threshold on scores does. Nothing if all lengths are kept.
+std::optional<Difference> judge_lengths(size_t output, const std::vector<Tensors>& expected,
+                                        const std::vector<Tensors>& got) {
+  std::optional<size_t> axis;
+  for (size_t i = 0; i < expected.size(); ++i) {
+    const Ints& want = expected[i][output].shape();
+    const Ints& have = got[i][output].shape();
+    if (want.size() != have.size()) return difference(expected[i][output], got[i][output], {});
+    if (want != have) axis = std::ranges::mismatch(want, have).in1 - want.begin();
+  }
+  if (!axis) return std::nullopt;
+  int64_t total = 0;
+  int64_t changed = 0;
+  for (size_t i = 0; i < expected.size(); ++i) {
+    if (*axis >= expected[i][output].shape().size()) continue;
+    const auto [shorter, longer] = std::minmax({expected[i][output].shape()[*axis], got[i][output].shape()[*axis]});
+    total += longer;
+    changed += longer - shorter;
+  }
+  return share_of(Measure::rows, changed, total, kDetectionLimit, "rows");
 }
 
 Difference summary_of(const Findings& findings) {
@@ -287,7 +346,7 @@ Difference summary_of(const Findings& findings) {
 Difference loss_of(size_t output, const std::vector<OutputSpec>& outputs, const std::vector<Tensors>& expected,
                    const std::vector<Tensors>& got, std::optional<double> tolerance) {
   const OutputSpec& spec = outputs[output];
-  if (spec.is_ranked) return judge_ranked(output, outputs, expected, got);
+  if (const auto rows = spec.is_ranked ? judge_ranked(output, outputs, expected, got) : std::nullopt) return *rows;
   Calls calls;
   double largest = 0;
   for (size_t i = 0; i < expected.size(); ++i) {
@@ -314,9 +373,14 @@ Difference loss_of(size_t output, const std::vector<OutputSpec>& outputs, const 
     const std::optional<Calls> rows = spec.has_scores && !tolerance ? rows_with_detections(calls) : std::nullopt;
     findings.push_back(typical_error(rows ? *rows : calls, is_scores, tolerance));
     if (rows) findings.back().detail += " among the detections";
-    if (!tolerance) judge_top_classes(calls, spec.has_scores, findings);
-    if (!tolerance) judge_parts(calls, spec.has_scores, findings);
+    if (!tolerance) {
+      judge_top_classes(calls, spec.has_scores, findings);
+      judge_rare_positives(calls, is_scores, findings);
+      judge_parts(calls, spec.has_scores, findings);
+    }
   }
+  if (const auto lengths = tolerance ? std::nullopt : judge_lengths(output, expected, got))
+    findings.push_back(*lengths);
   Difference worst = summary_of(findings);
   worst.largest = largest;
   return worst;

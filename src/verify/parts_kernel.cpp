@@ -126,7 +126,8 @@ void add_parts_along(const std::vector<OutputPair>& calls, size_t axis, bool has
   for (size_t index = 0; index < slices.size(); ++index) {
     const bool is_score = has_scores && slices[index].may_be_probability();
     const bool is_too_short = slices[index].count > 1 && slices[index].count < kFewestValues;
-    (!is_score ? others : slices[index].is_rare() || is_too_short ? rare_scores : usual_scores).push_back(index);
+    const bool detects = slices[index].is_rare() || is_too_short || slices.size() == 1;
+    (!is_score ? others : detects ? rare_scores : usual_scores).push_back(index);
   }
   count_together(rare_scores, {.place = "in the scores", .is_scores = true});
   count_kind(usual_scores);
@@ -149,6 +150,13 @@ std::vector<Part> parts_of(const std::vector<OutputPair>& calls, bool has_scores
     add_parts_along(*rows, 1, true, step, parts);
     for (Part& part : parts)
       part.place = "among the detections" + (part.is_scores ? "" : ", in column " + std::to_string(part.index));
+    return parts;
+  }
+  if (std::ranges::all_of(calls, [](const OutputPair& call) { return call.want.size() == 1; })) {
+    std::vector<OutputPair> lone = calls;  // such as a wake word's score, which is high in only a few calls
+    for (OutputPair& call : lone) call.shape = {1};
+    add_parts_along(lone, 0, has_scores, step, parts);
+    for (Part& part : parts) part.place = "over all samples";
     return parts;
   }
   const Ints& shape = calls[0].shape;

@@ -60,6 +60,15 @@ bool makes_scores(const Node& node) {
   });
 }
 
+// A float output may be integers that were only dequantized, and then it moves in their steps.
+Quantization quantization_behind(Value output) {
+  Value x = output;
+  while (x.is_float() && (x.made_by<Transpose>() || x.made_by<Reshape>())) x = x.producer()->input(0);
+  if (!x.made_by<Dequantize>()) return encoding_of_output(output).quantization;
+  const Quantization& stored = x.producer()->input(0).quantization();
+  return stored.is_per_axis() ? Quantization() : stored;
+}
+
 void note_what_outputs_hold(const Graph& raised, std::vector<OutputSpec>& outputs) {
   const auto mixes = [](const Node& node) {
     return node.as<Conv>() || node.as<ConvTranspose>() || node.as<MatMul>() || node.as<Normalize>();
@@ -78,7 +87,7 @@ void note_what_outputs_hold(const Graph& raised, std::vector<OutputSpec>& output
       [](const Node& node) { return node.as<ShapeOf>() || node.as<Dims>(); });
   for (size_t i = 0; i < outputs.size(); ++i) {
     const Value x = raised.outputs().at(i).value;
-    outputs[i].quantization = encoding_of_output(x).quantization;
+    outputs[i].quantization = quantization_behind(x);
     outputs[i].has_scores = scores.contains(x);
     outputs[i].is_choice = choices.contains(x);
     outputs[i].reads_inputs = varying.contains(x);
