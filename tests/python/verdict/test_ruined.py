@@ -32,6 +32,12 @@ def test_it_fails_and_prints_a_command_that_works(ruined, tmp_path, flags):
     vendors.assert_close(vendors.run(target, [x]), [x @ noise(32, 8)], tolerance=0.1)
 
 
+def test_the_command_is_verified_on_the_same_data(ruined, tmp_path):
+    checks = ["--data", str(ruined[-1]), "--samples", "5"]
+    command = shlex.split(opfit_json(*ruined, "-o", tmp_path / "q.tflite", *checks, status=1)["command"])
+    assert command[-4:] == checks and "), verified" in opfit(*command[1:]).stdout
+
+
 def test_force_writes_it_and_still_fails(ruined, tmp_path):
     done = opfit(*ruined, "-o", tmp_path / "q.tflite", "--force", status=1)
     assert (tmp_path / "q.tflite").exists() and "FAILED" in done.stdout and "TOO MUCH" in done.stdout
