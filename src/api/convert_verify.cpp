@@ -75,7 +75,9 @@ Comparison compare_with_engine(Conversion& conversion, Comparer& comparer, const
     return comparer.compare();
   }
   Comparison found = comparer.compare();
-  if (found.match || found.first_bad || !is_calibrated || !conversion.result.loss->match ||
+  const bool has_data = !conversion.options.verify.data.sources.empty();
+  const bool loss_is_known = is_calibrated || (conversion.quantize_mode == "dynamic" && has_data);
+  if (found.match || found.first_bad || !loss_is_known || !conversion.result.loss->match ||
       !is_as_the_quantizer_found(errors, conversion.result, kSpread, limit_of(comparer.tolerance))) {
     return found;
   }

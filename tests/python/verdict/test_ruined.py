@@ -5,8 +5,9 @@ import sys
 
 import numpy as np
 import pytest
+from PIL import Image, ImageDraw, ImageFont
 from support import vendors
-from support.cli import opfit, opfit_json
+from support.cli import CORPUS, needs_corpus, opfit, opfit_json
 from support.small_models import node, noise, port, save
 
 
@@ -48,3 +49,16 @@ def test_force_writes_it_and_still_fails(ruined, tmp_path):
 )
 def test_the_users_own_measure_decides(ruined, tmp_path, flags):
     assert "), verified" in opfit(*ruined, "-o", tmp_path / "q.tflite", *flags).stdout
+
+
+@needs_corpus
+def test_dynamic_rounding_that_keeps_every_letter_passes(tmp_path):
+    words = tmp_path / "words"
+    words.mkdir()
+    for word in ["hello", "world", "garden", "12345", "Station", "bridge", "silver", "rocket"]:
+        picture = Image.new("RGB", (128, 32), "white")
+        ImageDraw.Draw(picture).text((4, 1), word, font=ImageFont.load_default(24), fill="black")
+        picture.save(words / f"{word}.png")
+    flags = ["--quantize", "dynamic", "--data", words, "--prepare", "mean=127.5,scale=127.5"]
+    done = opfit("convert", CORPUS / "models/onnx/ppocr_v2_rec_en.onnx", "-o", tmp_path / "q.tflite", *flags)
+    assert "), verified" in done.stdout and " 0 of " in done.stdout
