@@ -66,7 +66,7 @@ Difference typical_error(const Calls& calls, bool is_scores, std::optional<doubl
     errors.push_back(distance(call.want, call.have, free) / size);
     if (&next != &call && next.shape == call.shape) spreads.push_back(distance(call.want, next.want, 0) / size);
   }
-  const double error = median(errors);
+  const double error = std::ranges::count(errors, INFINITY) > 0 ? INFINITY : median(errors);  // no NaN is rare enough
   const double limit = spreads.size() < 8 ? kErrorLimit : std::clamp(median(spreads), kSmallError, kErrorLimit);
   return {Measure::norm, error, tolerance.value_or(limit), 0, fmt::format("relative error {:.2g}", error)};
 }
@@ -136,8 +136,10 @@ void judge_top_classes(const Calls& calls, bool has_scores, Findings& findings) 
     clear += race.margin > margin;
     changed += race.margin > margin && !is_kept;
   }
-  if (clear > kFewestChanges)
-    findings.push_back(share_of(Measure::top, changed, clear, kTopClassLimit, "clear top classes"));
+  // Maps that no softmax ends may be heatmaps or a picture, in which the highest channel means little.
+  const bool may_be_other_maps = !has_scores && without_ones(calls[0].shape).size() > 2;
+  const double limit = may_be_other_maps ? 2 * kTopClassLimit : kTopClassLimit;
+  if (clear > kFewestChanges) findings.push_back(share_of(Measure::top, changed, clear, limit, "clear top classes"));
 }
 
 // A detector says yes with a logit above 0, or a probability above a half. That is so rare that the error hardly shows
@@ -258,7 +260,7 @@ std::vector<Column> columns_of(const std::vector<std::vector<Row>>& calls) {
   return columns;
 }
 
-// Each strong row must be somewhere among the other side's. Weak ones come and go with rounding.
+// Each strong row of either side must be somewhere among the other's. Weak ones come and go with rounding.
 Difference judge_rows(const std::vector<std::vector<Row>>& want, const std::vector<std::vector<Row>>& have) {
   constexpr size_t kMostRows = 100;
   const std::vector<Column> columns = columns_of(want);
@@ -274,12 +276,24 @@ Difference judge_rows(const std::vector<std::vector<Row>>& want, const std::vect
   };
   int64_t strong = 0;
   int64_t lost = 0;
+  const auto is_strong = [&](const Row& row) { return score >= row.size() || row[score] >= columns[score].peak / 2; };
+  const auto is_among = [&](const Row& row, const std::vector<Row>& rows) {
+    return std::ranges::any_of(rows, [&](const Row& other) { return agree(other, row); });
+  };
   for (size_t call = 0; call < want.size(); ++call) {
+    const int64_t lost_before = lost;
     for (const Row& row : std::span(want[call]).first(std::min(want[call].size(), kMostRows))) {
-      if (score < row.size() && row[score] < columns[score].peak / 2) continue;
-      ++strong;
-      lost += std::ranges::none_of(have[call], [&](const Row& other) { return agree(row, other); });
+      strong += is_strong(row);
+      lost += is_strong(row) && !is_among(row, have[call]);
     }
+    // A row that has moved is unmatched on both sides, and counts once.
+    int64_t unmatched = 0;
+    for (const Row& row : std::span(have[call]).first(std::min(have[call].size(), kMostRows))) {
+      unmatched += score < columns.size() && is_strong(row) && !is_among(row, want[call]);
+    }
+    const int64_t invented = std::max<int64_t>(unmatched - (lost - lost_before), 0);
+    strong += invented;
+    lost += invented;
   }
   if (strong == 0) return {Measure::rows, 0, kDetectionLimit, 0, "no rows"};
   // Without a score, the weak rows cannot be told from the strong.

@@ -136,6 +136,18 @@ TEST(Loss, StrongRankedRowsMustBeFoundInAnyOrder) {
   EXPECT_FALSE(keeps({40, 1, 0.9F, 80, 2, 0.8F, 90.5F, 3, 0.1F}));
 }
 
+TEST(Loss, InventedDetectionsCount) {
+  const Tensor want = Tensor::of<float>({1, 3, 2}, {10.5F, 0.9F, 50.5F, 0.1F, 90.5F, 0.05F});
+  const Tensor got = Tensor::of<float>({1, 3, 2}, {10.5F, 0.9F, 50.5F, 0.85F, 90.5F, 0.8F});
+  EXPECT_FALSE(losses({{.is_ranked = true}}, {{want}, {want}}, {{got}, {got}}, {})[0].is_within());
+}
+
+TEST(Loss, OneCallThatGivesNanIsTooMany) {
+  const Tensors good{Tensor::of_floats({1, 2})};
+  const Tensors bad{Tensor::of_floats({1, NAN})};
+  EXPECT_FALSE(losses({{}}, {good, good, good}, {good, bad, good}, {})[0].is_within());
+}
+
 TEST(Difference, ASliceIsHeldToItsOwnSizeInEveryPrecision) {
   Random random(2);
   const Floats want = detections(random, false);
