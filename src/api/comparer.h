@@ -23,6 +23,8 @@ class Comparer {
   Comparison compare(bool with_optimisations = true);
   // Judges the tested model as a coarser form of the reference, by what its outputs are for.
   Comparison loss(std::optional<double> limit);
+  // Whether the tested model's runtime agrees with the engine on every layer, run alone.
+  bool each_layer_is_right();
   // Looks inside the model for the cause of what compare() found, if there is anything to explain.
   void diagnose(Comparison& comparison, const Provenance& provenance = {});
 

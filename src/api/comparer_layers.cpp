@@ -159,6 +159,15 @@ void Comparer::judge_layer_by_layer(Comparison& comparison) {
       cause));
 }
 
+bool Comparer::each_layer_is_right() try {
+  const Anatomy result(noise_.copy_of(tested_.path), worst_trial().inputs);
+  const LayerCheck check =
+      check_layers({result, host_, {}}, tested_side(result), LayerLimits::between(tested_, tested_, std::nullopt));
+  return !check.wrong && check.is_whole() && check.total > 0;
+} catch (const Refusal&) {
+  return false;
+}
+
 void Comparer::look_at_layers(Comparison& comparison) {
   const bool is_coarser = !engine_reference_ && tested_.precision > reference_.precision;
   if (tolerance.limit || is_coarser) return;

@@ -62,7 +62,8 @@ std::optional<Comparison> fault_without_rounding(const Conversion& lossy) try {
 }
 
 // The file must compute what the changed graph does. Where a model amplifies rounding, the engine and the runtime end
-// as far from each other as each does from the source; the runtime must then be as near to the source as the engine.
+// as far from each other as each does from the source; the runtime must then be as near to the source as the engine,
+// or be right on each layer alone.
 Comparison compare_with_engine(Conversion& conversion, Comparer& comparer, const Subject& written,
                                const Comparison& errors) {
   constexpr size_t kCalibrationCalls = 2;
@@ -77,12 +78,12 @@ Comparison compare_with_engine(Conversion& conversion, Comparer& comparer, const
   Comparison found = comparer.compare();
   const bool has_data = !conversion.options.verify.data.sources.empty();
   const bool loss_is_known = is_calibrated || (conversion.quantize_mode == "dynamic" && has_data);
-  if (found.match || found.first_bad || !loss_is_known || !conversion.result.loss->match ||
-      !is_as_the_quantizer_found(errors, conversion.result, kSpread, limit_of(comparer.tolerance))) {
-    return found;
-  }
+  if (found.match || found.first_bad || !loss_is_known || !conversion.result.loss->match) return found;
+  const bool is_as_near = is_as_the_quantizer_found(errors, conversion.result, kSpread, limit_of(comparer.tolerance));
+  if (!is_as_near && !(is_calibrated && comparer.each_layer_is_right())) return found;
   found = *conversion.result.loss;
-  found.notes.emplace_back("The runtime rounds otherwise than the built-in engine, but ends as near to the source.");
+  found.notes.push_back(fmt::format("The runtime rounds otherwise than the built-in engine, but {}.",
+                                    is_as_near ? "ends as near to the source" : "each layer alone is right"));
   return found;
 }
 
