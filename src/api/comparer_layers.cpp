@@ -164,7 +164,7 @@ bool Comparer::each_layer_is_right() try {
   const LayerCheck check =
       check_layers({result, host_, {}}, tested_side(result), LayerLimits::between(tested_, tested_, std::nullopt));
   return !check.wrong && check.is_whole() && check.total > 0;
-} catch (const Refusal&) {
+} catch (const std::runtime_error&) {
   return false;
 }
 
@@ -176,7 +176,7 @@ void Comparer::look_at_layers(Comparison& comparison) {
   } else if (tested_.entry_point == 0) {
     try {
       judge_layer_by_layer(comparison);
-    } catch (const Refusal&) {  // the verdict on the outputs stands
+    } catch (const std::runtime_error&) {  // the verdict on the outputs stands
     }
   }
 }

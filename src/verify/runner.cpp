@@ -18,7 +18,10 @@ class EngineRunner : public Runner {
   Tensors run(const Tensors& inputs) override {
     Tensors typed;
     for (const Port& port : model_.graph.inputs()) {
-      typed.push_back(inputs.at(typed.size()).with_quantization(port.value.quantization()));
+      const Tensor& given = inputs.at(typed.size());
+      // A float16 port of the file may have become float32, as it does on the file's own runtime.
+      const bool is_widened = is_half(given.kind()) && port.value.kind() == Kind::float32;
+      typed.push_back(is_widened ? given.cast(Kind::float32) : given.with_quantization(port.value.quantization()));
     }
     return engine_.run(typed);
   }

@@ -72,6 +72,7 @@ def trial(model, suffix, kinds, folder):
         ("onnx/mnist_cntk.onnx", ".xml"),
         ("tflite/kws_dscnn_int8.tflite", ".onnx"),
         ("onnx/pizza_classifier_qoperator.onnx", ".tflite"),
+        ("openvino/landmarks_0009_int8.xml", ".onnx"),
     ],
 )
 def test_damage_to_small_models_is_caught(tmp_path, name, suffix):

@@ -96,7 +96,7 @@ Outcome raise_conv_3d_transpose(Builder& b, const Node& n) {
 }
 
 Outcome raise_fully_connected(Builder& b, const Node& n) {
-  const std::string format = n.attributes.text("weights_format");
+  const std::string format = n.attributes.text("weights_format", "DEFAULT");
   if (format != "DEFAULT") return refuse("its weights_format is {}; only DEFAULT is supported", format);
   if (n.attributes.has("quant_spec")) return refuse("its option quant_spec is not supported");
   const Value weights = n.input(1);
