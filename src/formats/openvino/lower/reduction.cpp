@@ -43,6 +43,18 @@ Outcome lower_softmax(Lowering& b, const Softmax& op, const Node& n) {
   return emit(b, op.log ? Layer{"LogSoftmax", 5} : Layer{"SoftMax", kOpset}, {x}, type, {{"axis", op.axis}});
 }
 
+// Where ONEDNN_MAX_CPU_ISA holds an AVX-512 CPU to AVX2, MVN crashes on a length that is no multiple of 8, as that of a
+// kernel seldom is. Arithmetic costs next to nothing on weights. OpenVINO would fuse a division into an MVN again.
+Outcome lower_standardized_weights(Lowering& b, const Normalize& op, const Node& n) {
+  const bool is_kernel = std::ranges::any_of(n.output().users(), [&](const Node* user) {
+    return user->type.ends_with("Convolution") && user->optional_input(1) == n.output();
+  });
+  if (op.norm != Norm::standard || !is_kernel || n.input(0).is_quantized()) return Outcome::no_match();
+  const Value centred = b.minus(n.input(0), b.reduce(ReduceFn::mean, n.input(0), op.axes));
+  const Value variance = b.plus(b.reduce(ReduceFn::mean, b.times(centred, centred), op.axes), op.epsilon);
+  return b.times(centred, b.binary(BinaryFn::pow, variance, -0.5));
+}
+
 Outcome lower_normalize(Lowering& b, const Normalize& op, const Node& n) {
   const Values inputs{n.input(0), b.ints(op.axes)};
   if (op.norm == Norm::l2) {
@@ -55,8 +67,12 @@ Outcome lower_normalize(Lowering& b, const Normalize& op, const Node& n) {
 }  // namespace
 
 Spellings reduction_spellings() {
-  return {spelling<Reduce, lower_reduce>(), spelling<CumSum, lower_cum_sum>(), spelling<Softmax, lower_softmax<1>>(),
-          spelling<Softmax, lower_softmax<8>>(), spelling<Normalize, lower_normalize>()};
+  return {spelling<Reduce, lower_reduce>(),
+          spelling<CumSum, lower_cum_sum>(),
+          spelling<Softmax, lower_softmax<1>>(),
+          spelling<Softmax, lower_softmax<8>>(),
+          spelling<Normalize, lower_standardized_weights>(),
+          spelling<Normalize, lower_normalize>()};
 }
 
 }  // namespace opfit::openvino
