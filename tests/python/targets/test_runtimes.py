@@ -63,7 +63,7 @@ def test_what_is_said_to_fit_computes_the_right_values(bench, tmp_path, target, 
 
 
 @needs_corpus
-@pytest.mark.skipif(not FULL_SWEEP, reason="takes about 15 minutes; set OPFIT_FULL_SWEEP=1")
+@pytest.mark.skipif(not FULL_SWEEP, reason="takes about 15 minutes; ./test --full runs it")
 @pytest.mark.parametrize(("target", "suffixes"), [("tflite-micro", {".tflite"}), ("tvm", {".tflite", ".onnx"})])
 def test_the_corpus_runs_where_check_says_so(bench, target, suffixes):
     pytest.importorskip(PACKAGES[target])
