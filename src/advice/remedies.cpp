@@ -9,17 +9,12 @@
 namespace opfit {
 namespace {
 
-std::string command_line(Strings words) {
-  for (std::string& word : words) word = shell_word(word);
-  return join(words, " ");
-}
-
 std::string way_out(const FloatJoins& joins, const Question& question, CompileOptions options) {
   Calibration& calibration = options.calibration;
   const auto can_split = [](const JoinedOutput& output) { return !output.runs.empty(); };
   if (joins.readers.empty() && std::ranges::all_of(joins.outputs, can_split) && !options.has_tail) {
     calibration.split_outputs = true;
-    return "To give each part an output of its own, run:\n  " + command_line(question.command_for(options));
+    return "To give each part an output of its own, run:\n  " + shell_line(question.command_for(options));
   }
   std::set<int> layers;
   for (const Source& layer : joins.origins) layers.insert(layer.index);
@@ -29,7 +24,7 @@ std::string way_out(const FloatJoins& joins, const Question& question, CompileOp
   calibration = {
       .samples = calibration.samples, .max_samples = calibration.max_samples, .preparation = calibration.preparation};
   return "To leave the layers from there on to a second model, for the host, run:\n  " +
-         command_line(question.command_for(options));
+         shell_line(question.command_for(options));
 }
 
 }  // namespace

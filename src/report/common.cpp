@@ -150,12 +150,6 @@ std::string printable_lines(std::string_view text) {
   return result + printable(text);
 }
 
-std::string shell_line(const std::vector<std::string>& words) {
-  std::vector<std::string> quoted;
-  for (const std::string& word : words) quoted.push_back(shell_word(word));
-  return join(quoted, " ");
-}
-
 std::string port_text(const PortInfo& port) {
   const std::string text =
       fmt::format("{}  {}[{}]", port.name, port.type, port.ranked ? join(port.labels, ",") : "...");

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "report/common.h"
+#include "support/words.h"
 
 namespace opfit {
 

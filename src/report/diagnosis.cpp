@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "support/text.h"
+#include "support/words.h"
 
 namespace opfit {
 namespace {

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <limits>
 
+#include "formats/common/elementwise_converters.h"
 #include "formats/onnx/import/converters.h"
 #include "formats/onnx/import/operands.h"
 #include "formats/onnx/import/random.h"
@@ -14,21 +15,6 @@ namespace {
 
 constexpr double kSeluAlpha = 1.67326319217681884765625;
 constexpr double kSeluGamma = 1.05070102214813232421875;
-
-template <UnaryFn Fn>
-Outcome import_unary(Builder& b, const Node& n) {
-  return b.unary(Fn, n.input(0));
-}
-
-template <BinaryFn Fn>
-Outcome import_binary(Builder& b, const Node& n) {
-  return b.binary(Fn, n.input(0), n.input(1));
-}
-
-template <BinaryFn Fn>
-Outcome import_swapped(Builder& b, const Node& n) {
-  return b.binary(Fn, n.input(1), n.input(0));
-}
 
 Value folded(Builder& b, BinaryFn fn, const Node& n) {
   Value result = n.input(0);

@@ -1,23 +1,9 @@
 #include "formats/common/arrays.h"
+#include "formats/common/elementwise_converters.h"
 #include "formats/tensorflow/import/families.h"
 
 namespace opfit::tensorflow::importing {
 namespace {
-
-template <UnaryFn Fn>
-Outcome import_unary(Builder& b, const Node& n) {
-  return b.unary(Fn, n.input(0));
-}
-
-template <BinaryFn Fn>
-Outcome import_binary(Builder& b, const Node& n) {
-  return b.binary(Fn, n.input(0), n.input(1));
-}
-
-template <BinaryFn Fn>
-Outcome import_swapped(Builder& b, const Node& n) {
-  return b.binary(Fn, n.input(1), n.input(0));
-}
 
 Outcome import_round(Builder& b, const Node& n) {
   return n.input(0).is_float() ? b.unary(UnaryFn::round, n.input(0)) : n.input(0);
