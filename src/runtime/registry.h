@@ -13,15 +13,19 @@ struct LoadRequest {
   size_t entry_point = 0;  // 0 for the main graph, else Model::entry_points[entry_point - 1]
 };
 
+struct VendorCompiler;
+
 // What opfit knows of a runtime. Formats go by their Dialect::id.
 struct RuntimeDefinition {
-  std::string name;                 // for --on and --against, in lower case
-  Strings formats;                  // that it reads; empty: all
-  Strings default_for;              // the formats that it runs where the user names no runtime
-  Strings stands_in_for;            // those for which it is the reference where their own runtime is missing
-  Strings fixed_size_formats;       // those for which it cannot resize a dynamic input between calls
-  bool calls_entry_points = false;  // other than a file's main graph
-  bool builds_every_layer = false;  // also those outside a cut
+  std::string name;                          // for --on and --against, in lower case
+  Strings formats;                           // that it reads; empty: all
+  Strings default_for;                       // the formats that it runs where the user names no runtime
+  Strings stands_in_for;                     // those for which it is the reference where their own runtime is missing
+  Strings fixed_size_formats;                // those for which it cannot resize a dynamic input between calls
+  bool calls_entry_points = false;           // other than a file's main graph
+  bool builds_every_layer = false;           // also those outside a cut
+  const VendorCompiler* compiler = nullptr;  // set for one that compiles for an NPU; see runtime/vendor_compiler.h
+  std::string package;                       // what pip installs it as, if it is in Python
   // Loads a model in this process. Null for a runtime that has a class in python/opfit/runner.py instead.
   std::unique_ptr<InferenceSession> (*load)(const LoadRequest& request) = nullptr;
 
@@ -39,7 +43,9 @@ void register_runtime(RuntimeDefinition runtime);
 struct Runtime {
   std::string name = "builtin";
   bool reference = false;  // with its optimisations off
+  std::string chip;        // for a vendor's compiler
 
+  // A compiler's NAME may be followed by "@CHIP".
   // "NAME", or "NAME:reference" and "NAME:deployed", which override `reference`. BadInput lists the names.
   static Runtime parse(std::string_view text, bool reference);
   static Runtime default_for(Dialect format, bool reference);  // the built-in engine, if no other claims the format

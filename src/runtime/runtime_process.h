@@ -6,6 +6,8 @@
 
 namespace opfit {
 
+struct VendorBuild;
+
 // Where the vendors' runtimes run: a Python process, started when first needed and again after a crash. It serves
 // any number of models, and must outlive their sessions.
 class RuntimeProcess {
@@ -25,6 +27,9 @@ class RuntimeProcess {
   // `frozen` is fed on every call.
   std::unique_ptr<InferenceSession> load_part(const Path& model, const Model& part, NamedTensors frozen,
                                               const Runtime& runtime);
+
+  // Runs a vendor's compiler. Throws MissingRuntime if that is not installed; any other failure is part of the result.
+  VendorBuild compile(const Path& model, const Runtime& compiler, bool wants_device_file);
 
  private:
   class Connection;

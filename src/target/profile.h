@@ -36,8 +36,10 @@ struct Profile {
   std::string name;
   std::string description;
   Dialect format = Dialect::core;
-  int opset = 0;        // the newest that it takes, and the one to write; 0: any
-  std::string runtime;  // what verifies a result; empty: the format's own
+  int opset = 0;         // the newest that it takes, and the one to write; 0: any
+  std::string runtime;   // what verifies a result; empty: the format's own
+  std::string compiler;  // the vendor's, which is one of the runtimes; may be empty
+  std::string chip;      // what that compiler builds for, in its own words; empty: its default
   Fallback fallback = Fallback::none;
   QuantizationNeeds quantization;
   std::optional<Gaps> gaps;  // missing kernels and bugs that lowering works around, as in LowerOptions

@@ -192,17 +192,18 @@ class Reader {
     for_each_entry(map, [&](const YAML::Node& key_node, const YAML::Node& value) {
       const std::string key = lowercase(text(key_node));
       if (read_evidence(key, value, profile_.evidence)) return;
-      choice(key_node,
-             {"version", "name", "description", "extends", "format", "opset", "runtime", "fallback", "quantization",
-              "other_ops", "tensors", "every_op", "ops", "custom_ops", "other_formats", "imports", "shared", "gaps"});
+      choice(key_node, {"version",  "name",       "description",   "extends",      "format",    "opset",   "runtime",
+                        "compiler", "chip",       "fallback",      "quantization", "other_ops", "tensors", "every_op",
+                        "ops",      "custom_ops", "other_formats", "imports",      "shared",    "gaps"});
       if (key == "name") profile_.name = text(value);
       if (key == "description") profile_.description = text(value);
       if (key == "format") dialect(value);
       if (key == "opset") profile_.opset = static_cast<int>(std::clamp(number(value), 0.0, 1000.0));
-      if (key == "runtime") {
+      if (key == "runtime" || key == "compiler") {
         if (!context_.runtimes.empty()) choice(value, context_.runtimes);
-        profile_.runtime = lowercase(text(value));
+        (key == "runtime" ? profile_.runtime : profile_.compiler) = lowercase(text(value));
       }
+      if (key == "chip") profile_.chip = lowercase(text(value));
       if (key == "fallback") profile_.fallback = static_cast<Fallback>(choice(value, {"none", "cpu", "one-segment"}));
       if (key == "other_ops") profile_.takes_other_ops = choice(value, {"refused", "allowed"}) == 1;
       if (key == "quantization") read_quantization(value);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "opfit/compare.h"
+#include "opfit/compilation.h"
 #include "opfit/quantize.h"
 
 namespace opfit {
@@ -39,6 +40,9 @@ struct ConvertOptions {
   std::vector<std::string> avoid;  // ops, of either format, or layers: they count as unsupported
   std::string tail;                // a second file, which takes this one's outputs and gives the source's
   int opset = 0;                   // for ONNX; 0 chooses one
+  std::string chip;                // what the target's compiler builds for; empty: as its profile says
+  std::string device_file;         // where to write what that compiler makes
+  bool no_compile = false;         // leaves that compiler out, even where it is installed
   bool no_verify = false;
   bool force = false;  // write a result that fails verification
   VerifyOptions verify;
@@ -67,14 +71,19 @@ struct ConvertResult {
   std::optional<QuantizationReport> quantization;
   std::optional<Comparison> verification;  // none if it was not asked for, or if nothing can run the model
   std::optional<Comparison> loss;          // against the source, after a change of precision
+  std::optional<Compilation> compilation;  // by the target's compiler, if it has one and that is installed
+  std::optional<Comparison> simulation;    // the source against that compiler's simulator, if it has one
   std::vector<std::string> command;        // where that loss is too large: the words of a conversion that is verified
   std::vector<std::string> notes;
   std::vector<std::string> warnings;
   std::vector<std::string> files;  // what was written: nothing, if verification failed without `force`
 
-  bool matches() const { return verification && verification->match && verification->conclusive; }
+  bool matches() const { return verification && verification->conclusive && !failed(); }
   bool verified() const { return matches() && verification->import_checked; }
-  bool failed() const { return verification && !verification->match; }
+  bool failed() const { return (verification && !verification->match) || failed_on_target(); }
+  bool failed_on_target() const {
+    return (compilation && !compilation->failure.empty()) || (simulation && !simulation->match);
+  }
 };
 
 // Throws an Error that names every layer which cannot be converted. A failed verification is a result, not an error.
