@@ -5,7 +5,7 @@
 namespace opfit {
 
 std::string to_string(QuantizeMode mode) {
-  constexpr std::array kNames{"keep", "int8", "int16", "dynamic", "fp16", "none"};
+  constexpr std::array kNames{"keep", "int8", "int16", "int4", "dynamic", "int8-weights", "fp16", "none"};
   return kNames.at(static_cast<size_t>(mode));
 }
 

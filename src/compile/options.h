@@ -63,18 +63,24 @@ struct Edits {
 };
 
 enum class QuantizeMode : uint8_t {
-  keep,     // the source's precision
-  int8,     // weights and activations, with calibrated ranges
-  int16,    // the same, with 16-bit activations
-  dynamic,  // int8 weights; the runtime quantizes activations as it goes
-  fp16,     // float16 weights
-  none,     // a quantized or float16 model becomes float32
+  keep,          // the source's precision
+  int8,          // weights and activations, with calibrated ranges
+  int16,         // the same, with 16-bit activations
+  int4,          // 4-bit weights, in blocks that each have a scale
+  dynamic,       // int8 weights; the runtime quantizes activations as it goes
+  int8_weights,  // int8 weights; activations stay float
+  fp16,          // float16 weights
+  none,          // a quantized or float16 model becomes float32
 };
 
 std::string to_string(QuantizeMode mode);
 inline bool is_calibrated(QuantizeMode mode) { return mode == QuantizeMode::int8 || mode == QuantizeMode::int16; }
+inline bool is_weight_only(QuantizeMode mode) {
+  return mode == QuantizeMode::int4 || mode == QuantizeMode::dynamic || mode == QuantizeMode::int8_weights;
+}
 
-// For the calibrated modes. The ranges come from `samples`, from `cache` or, with `guess_ranges`, from nowhere.
+// For the calibrated modes, and optionally for int4. The ranges come from `samples`, from `cache` or, with
+// `guess_ranges`, from nowhere.
 struct Calibration {
   // Gives samples for these inputs, or throws BadInput if the data does not suit them. It is a callback because the
   // inputs are known only after the edits.

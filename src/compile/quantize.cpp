@@ -13,6 +13,7 @@
 #include "passes/passes.h"
 #include "passes/sparse_inputs.h"
 #include "quantize/tied_tables.h"
+#include "quantize/weights_only.h"
 #include "target/placement.h"
 
 namespace opfit {

@@ -32,7 +32,7 @@ struct SplitOutput {
   size_t parts;
 };
 
-// Only `warnings` is filled in for QuantizeMode::dynamic.
+// Only `warnings` is filled in without calibration data.
 struct Quantized {
   std::optional<QuantizationReport> report;
   CalibrationSamples samples;
@@ -41,7 +41,7 @@ struct Quantized {
   Strings warnings;
 };
 
-// Quantizes an imported model in the modes int8, int16 and dynamic, and does nothing in the others.
+// Quantizes an imported model in the calibrated and the weight-only modes, and does nothing in the others.
 Quantized quantize(Model& model, const QuantizeInputs& inputs);
 
 IoMap with_split_outputs(IoMap io_map, const std::vector<SplitOutput>& outputs);

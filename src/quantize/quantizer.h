@@ -81,7 +81,4 @@ class Quantizer {
   std::unique_ptr<State> state_;
 };
 
-// Stores the weights of products and lookups in int8, for runtimes that quantize the other operand on the fly.
-void quantize_weights_only(Graph& graph, const Scheme& scheme);
-
 }  // namespace opfit

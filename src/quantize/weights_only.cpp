@@ -1,5 +1,6 @@
+#include "quantize/weights_only.h"
+
 #include "ops/builder.h"
-#include "quantize/quantizer.h"
 #include "quantize/tied_tables.h"
 #include "quantize/weights.h"
 

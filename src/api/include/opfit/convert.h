@@ -34,7 +34,8 @@ struct ConvertOptions {
   std::string target;         // a built-in profile or a YAML file; empty: the format's plain one
   bool make_folders = false;  // those of `output` that are missing
   EditOptions edit;
-  std::string quantize;  // "int8", "int16", "dynamic", "fp16" or "none"; empty: int8 if there is calibration data
+  // "int8", "int16", "int4", "dynamic", "int8-weights", "fp16" or "none"; empty: int8 if there is calibration data
+  std::string quantize;
   CalibrationOptions calibration;
   bool approximate = false;
   std::vector<std::string> avoid;  // ops, of either format, or layers: they count as unsupported

@@ -7,7 +7,7 @@
 
 namespace opfit {
 
-// For --quantize int8 and int16.
+// For --quantize int8 and int16. int4 uses `sources`, `samples` and `keep_float`.
 struct CalibrationOptions {
   std::vector<std::string> sources;     // as DataOptions::sources; its `prepare` applies to these too
   int samples = 300;                    // the most that are taken, spread evenly
