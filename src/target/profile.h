@@ -27,8 +27,22 @@ struct QuantizationNeeds {
   bool per_channel_conv = true;
   bool per_channel_dense = true;
   bool int16 = true;
+  bool uint16 = false;              // its 16-bit activations are stored as unsigned
   bool saturates = false;           // its 8-bit kernels may add products in 16 bits, as x86 CPUs without VNNI do
   DType boundary = DType::unknown;  // the type that inputs and outputs should have; unknown: as the source's
+};
+
+// What a vendor's compiler works out ahead of time. The layers that it folds never reach the device.
+struct Folding {
+  bool constants = false;  // layers that read only constants
+  bool shapes = false;     // the shapes of tensors whose sizes are fixed
+  bool defaults = false;   // an input that has a default value counts as that constant
+};
+
+// A chain of layers that a vendor's compiler replaces by one. Each step gives the ops that it may be, and their limits.
+struct Fusion {
+  std::string name;
+  std::vector<std::map<std::string, std::vector<Limit>, std::less<>>> steps;
 };
 
 // A target, as data: the format that it takes, its legal ops in that format's names, and how to quantize for it.
@@ -46,6 +60,8 @@ struct Profile {
   Evidence evidence;         // for an op that is not listed
 
   bool infers_types = false;  // from version 2 on, limits also see the types that a file leaves out
+  Folding folding;
+  std::vector<Fusion> fusions;
   bool takes_other_ops = false;
   std::vector<Limit> every_op;
   std::map<std::string, std::vector<Limit>, std::less<>> ops;

@@ -17,9 +17,12 @@ struct LowerOptions {
   int opset = 0;  // ONNX only; 0 lets the format choose
   HalfWeights half_weights = HalfWeights::none;
   bool kernels_saturate = false;  // the file may run on an x86 CPU without VNNI
+  bool uint16 = false;            // 16-bit activations are to be stored as unsigned
   // The legality check: why the target rejects one of the format's nodes, or nothing if it is legal. If unset, every
   // node is legal.
   std::function<std::optional<std::string>(const Node&)> why_illegal;
+  // Which of one pattern's nodes the target fuses into a legal layer, so that `why_illegal` does not apply to them.
+  std::function<std::unordered_set<const Node*>(const std::vector<Node*>&)> fused_among;
   // The gaps (missing kernels and bugs) of the target's runtime, by their names in the format's gaps.h. Lowering works
   // around these. Unset: around all that it knows.
   std::optional<std::set<std::string, std::less<>>> gaps;
