@@ -43,6 +43,8 @@ struct Compiled {
   std::optional<QuantizationReport> quantization;  // these two: of the calibrated modes
   CalibrationSamples calibration_samples;
   Strings warnings;
+  // Unless this is `keep`, the ports differ from the reference's in ways that `io_map` does not tell.
+  CacheForm cache_form = CacheForm::keep;
 };
 
 // Turns a model as read into one that the target's format can hold, with as many layers legal for the target as

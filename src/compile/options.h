@@ -37,6 +37,20 @@ struct PortLayout {
   std::optional<Layout> to;  // unset: `from` only tells where the batch and the channels are
 };
 
+// How the result holds the caches that grow with each call, such as a decoder's keys and values.
+enum class CacheForm : uint8_t {
+  keep,      // as the source does, where the format can
+  ports,     // as inputs and outputs
+  stateful,  // inside the runtime
+  fixed,     // as inputs and outputs of one fixed shape, with an entry point for decoding and one for prefill
+};
+
+struct KvCache {
+  CacheForm form = CacheForm::keep;
+  int64_t length = 0;   // of a fixed cache, in tokens
+  int64_t prefill = 0;  // how many tokens its prefill entry point takes; 0 chooses
+};
+
 // Changes to a model's inputs and outputs. An empty name stands for the only input.
 struct Edits {
   // These apply to the model as read.
@@ -58,6 +72,7 @@ struct Edits {
   DType io_dtype = DType::unknown;  // unknown: what the target prefers, or else as it is
   // For a tail: what became of the head's outputs. The inputs change in the same way, so that they take those outputs.
   std::vector<PortChange> head_outputs;
+  KvCache kv_cache;
 
   bool fixes_sizes() const { return !shapes.empty() || batch != 0; }
 };

@@ -19,6 +19,7 @@ struct ImportOptions {
   bool same_format = false;
   std::function<bool(const Node&)> may_stay;     // limits which nodes may; unset: all
   std::function<bool(const Node&)> should_stay;  // those among them that stay even if they can be imported
+  bool exposes_state = false;                    // state becomes ports even with `same_format`
 };
 
 // How well a file's first bytes match a format.
@@ -60,6 +61,8 @@ struct Importer {
   bool (*quantizes_activations)(const Node& node) = [](const Node&) { return false; };
   // Whether a node, as read, has weights of less than a byte each, which importing would unpack.
   bool (*has_packed_weights)(const Node& node) = [](const Node&) { return false; };
+  // Whether a node, as read, is a whole block such as attention, which its runtime runs faster than the parts.
+  bool (*is_fused)(const Node& node) = [](const Node&) { return false; };
 
   // `reduce` uses these three to strip a model of what its owner may not want to share.
   void (*remove_annotations)(Model& model) = [](Model&) {};  // doc strings and the like, where paths end up
@@ -80,6 +83,13 @@ struct Opsets {
   bool (*backdate)(Graph& graph, int opset);
 };
 
+// An input, and the output that feeds it in the next call. It starts empty along `axis`.
+struct GrowingState {
+  std::string input;
+  std::string output;
+  int axis = 0;
+};
+
 // Turns core ops into a format's own, and writes it.
 struct Exporter {
   // Ways to write each core op, the best first.
@@ -97,7 +107,10 @@ struct Exporter {
                       const LowerOptions& options) = [](Graph&, Dialect, const LowerOptions&) { return Problems(); };
   // `write` gives a node at least this version, so that runtimes which would compute it wrongly refuse to load it.
   int (*lowest_safe_version)(const Node& node) = [](const Node&) { return 0; };
+  // Turns those ports of a lowered model into state that the runtime holds. Null for a format that has none that grows.
+  void (*hold_state)(Model& model, const std::vector<GrowingState>& state, const LowerOptions& options) = nullptr;
 
+  bool has_entry_point_files = false;   // a file holds one entry point, so `write` puts each further one beside it
   bool keeps_half_arithmetic = false;   // otherwise float16 ops are widened, and only their weights stay float16
   bool has_node_names = true;           // otherwise a layer goes by the name of its output
   bool shares_reshaped_weights = true;  // constants of different shapes can point at the same stored bytes

@@ -26,6 +26,7 @@ struct LowerOptions {
   // The gaps (missing kernels and bugs) of the target's runtime, by their names in the format's gaps.h. Lowering works
   // around these. Unset: around all that it knows.
   std::optional<std::set<std::string, std::less<>>> gaps;
+  bool keeps_entry_points = false;  // also where each further one needs a file of its own
 
   bool has_gap(std::string_view name) const { return !gaps || gaps->contains(name); }
 };

@@ -25,6 +25,9 @@ struct EditOptions {
   std::string io_type;  // "int8", "uint8", "int16" or "float32"; empty leaves it
   // "NAME=uint8,0.5,128": a float input becomes integers of this type, scale and zero point.
   std::vector<std::string> quantized_inputs;
+
+  std::string kv_cache;  // "ports", "stateful", or a fixed length such as "256"; empty leaves the caches as they are
+  int prefill = 0;       // with a fixed length: how many tokens the prefill entry point takes; 0 chooses
 };
 
 struct ConvertOptions {
