@@ -4,6 +4,7 @@
 
 #include "compile/layout.h"
 #include "data/input.h"
+#include "graph/graph.h"
 #include "passes/io_map.h"
 #include "quantize/calibration_data.h"
 
@@ -100,6 +101,9 @@ struct Calibration {
   // Gives samples for these inputs, or throws BadInput if the data does not suit them. It is a callback because the
   // inputs are known only after the edits.
   std::function<SampleSet(const InputSpecs& inputs)> samples;
+  // Set if the data may be text. Gives samples for the graph, which is float32, or nothing if it takes no tokens. A
+  // decoder's samples are whole windows from an empty cache; with `fills_caches`, half continue from a real cache.
+  std::function<std::optional<SampleSet>(const Graph& graph, bool fills_caches)> text_samples;
   int max_samples = 300;    // spread evenly over the data
   std::string preparation;  // how the samples were prepared, which the cache records
   std::optional<RangeStore> cache;

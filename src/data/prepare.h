@@ -2,6 +2,7 @@
 
 #include "data/image.h"
 #include "data/input.h"
+#include "data/log_mel.h"
 #include "data/points.h"
 
 namespace opfit {
@@ -22,6 +23,7 @@ struct Preparation {
   int bits = 0;              // 8 narrows a 16-bit picture and 16 keeps it; 0: as the input and the scaling suggest
   bool standardize = false;  // these two: sound only
   int rate = 0;              // in Hz; 0: as recorded
+  LogMel log_mel;
   Voxelizing voxels;
 
   bool has_scaling() const { return !mean.empty() || !scale.empty(); }

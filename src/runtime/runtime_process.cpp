@@ -287,6 +287,10 @@ std::unique_ptr<InferenceSession> RuntimeProcess::load_part(const Path& model, c
       std::make_unique<PythonSession>(*connection_, model, runtime, std::move(ports)), std::move(frozen));
 }
 
+Strings RuntimeProcess::ask(const Strings& request, const std::string& failure) {
+  return connection_->ask({request.begin(), request.end()}, failure);
+}
+
 double time_limit(const HostOptions& options) {
   const double seconds = options.timeout.value_or(RuntimeProcess::kDefaultSeconds);
   if (!(seconds > 0)) bad_input("--timeout takes a number of seconds above 0");

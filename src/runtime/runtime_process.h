@@ -31,6 +31,9 @@ class RuntimeProcess {
   // Runs a vendor's compiler. Throws MissingRuntime if that is not installed; any other failure is part of the result.
   VendorBuild compile(const Path& model, const Runtime& compiler, bool wants_device_file);
 
+  // A request of the runner's that needs no model. Returns the reply without its "ok"; a Refusal starts with `failure`.
+  Strings ask(const Strings& request, const std::string& failure);
+
  private:
   class Connection;
   class PythonSession;

@@ -33,6 +33,8 @@ struct DataOptions {
   std::vector<std::string> prepare;  // "STEPS" or "NAME=STEPS": how a picture becomes a tensor
   // A PATH that is a key here stands for these arrays, and for no file. That holds for calibration's sources too.
   std::map<std::string, std::shared_ptr<const DataInMemory>> arrays;
+  std::string tokenizer;  // a tokenizer.json or its folder, for data that is text; empty: the one beside the model
+  std::string encoder;    // for a decoder: a model that gets the data, and whose outputs the decoder attends to
 };
 
 // Where the vendors' runtimes run.

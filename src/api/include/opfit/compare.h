@@ -82,6 +82,18 @@ struct NonFiniteOrigin {
   std::string tensor;
 };
 
+// How alike two decoders continue the same text, each from an empty cache of its own.
+struct GenerationAgreement {
+  bool match = false;
+  std::string text;       // where it came from
+  int64_t positions = 0;  // at which the two predicted the next token
+  double kl = 0;          // the mean Kullback-Leibler divergence from the reference's prediction, in nats
+  double kl_limit = 0;
+  double same_top_token = 0;  // the share of the positions
+  int64_t generated = 0;      // tokens, by greedy decoding
+  int64_t same_tokens = 0;    // of those, before the first that differs
+};
+
 struct Comparison {
   bool match = false;
   bool conclusive = true;  // false where a wrong model would match too, as when no input gives any detection
@@ -92,7 +104,8 @@ struct Comparison {
   std::vector<std::string> inputs;  // how they were made
   int64_t samples = 0;
   std::vector<OutputDifference> outputs;
-  std::string failure;  // why the tested side gave no outputs: it did not load, or crashed
+  std::optional<GenerationAgreement> generation;  // of decoders
+  std::string failure;                            // why the tested side gave no outputs: it did not load, or crashed
   std::optional<BadLayer> first_bad;
   std::vector<NonFiniteOrigin> non_finite;  // in the tested model
   std::vector<LayerError> layers;           // those that were looked at, in the tested file's order
