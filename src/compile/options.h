@@ -52,6 +52,13 @@ struct KvCache {
   int64_t prefill = 0;  // how many tokens its prefill entry point takes; 0 chooses
 };
 
+// Multiplies an output by one number for each position along an axis, as when boxes in pixels become fractions.
+struct OutputFactors {
+  size_t output = 0;
+  int axis = 0;
+  Floats factors;
+};
+
 // Changes to a model's inputs and outputs. An empty name stands for the only input.
 struct Edits {
   // These apply to the model as read.
@@ -67,6 +74,7 @@ struct Edits {
   bool reverse_channels = false;
   std::vector<ChannelNumbers> means;
   std::vector<ChannelNumbers> scales;
+  std::vector<OutputFactors> output_factors;
   std::vector<PortLayout> layouts;
   bool channels_last = false;
   std::vector<QuantizedInput> quantized_inputs;
@@ -136,6 +144,8 @@ struct CompileOptions {
   std::set<int> layers_to_keep;     // by index; they stay as read if the result has the source's format
   bool judge_as_quantized = false;  // legalize a float model as if it were going to be quantized
   bool keep_core_model = false;     // fill in Compiled::core_model
+
+  std::optional<int64_t> memory_limit;  // bytes of RAM; compile() ignores it, and require_fit() holds the result to it
 
   // Whether every layer must be legal for the target.
   bool must_fit() const { return is_target_chosen || !avoid.empty(); }

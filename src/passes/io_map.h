@@ -25,6 +25,8 @@ struct PortChange {
   // For an output that was split: the encodings of its parts, which are the ports from `index` on.
   std::vector<Encoding> pieces;
   int split_axis = 0;  // along which the parts are concatenated, in the new layout
+  Floats factors;      // an output was multiplied by these: one for each position along `factor_axis` of the old port
+  int factor_axis = 0;
 
   bool is_plain() const;  // both ports take the same tensor
   Tensor forward(const Tensor& old_value) const;

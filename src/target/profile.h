@@ -59,6 +59,8 @@ struct Profile {
   std::optional<Gaps> gaps;  // missing kernels and bugs that lowering works around, as in LowerOptions
   Evidence evidence;         // for an op that is not listed
 
+  std::string memory_planner;  // one of the format's, which tells how much RAM a model needs there; may be empty
+
   bool infers_types = false;  // from version 2 on, limits also see the types that a file leaves out
   Folding folding;
   std::vector<Fusion> fusions;

@@ -9,6 +9,7 @@ namespace opfit {
 struct ForeignModel;  // formats/common/foreign_model.h
 struct LowerOptions;  // formats/common/lower.h
 struct LoweringPattern;
+struct MemoryPlanner;    // formats/common/memory_planner.h
 struct MetadataSupport;  // formats/common/metadata_support.h
 struct OpSchema;         // formats/common/op_schema.h
 struct ProbeSupport;     // formats/common/probe_support.h
@@ -133,6 +134,7 @@ struct Format {
   const OpSchema& (*op_schema)() = nullptr;
   const MetadataSupport* metadata = nullptr;
   const ProbeSupport* probing = nullptr;  // null: `probe` does not offer the format
+  const std::vector<MemoryPlanner>& (*memory_planners)() = nullptr;
 
   bool is_folder() const { return !main_file.empty(); }
   bool has_opsets() const { return exporter != nullptr && exporter->opsets != nullptr; }

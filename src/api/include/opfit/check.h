@@ -12,6 +12,7 @@ struct CheckOptions {
   std::string quantize;
   bool approximate = false;
   std::vector<std::string> avoid;
+  std::string memory_limit;  // as in ConvertOptions
 };
 
 enum class Verdict {
@@ -38,12 +39,14 @@ struct Share {
   int64_t layers_on_target = 0;
   double multiply_adds = 0;  // of convolutions and matrix products; a dynamic size counts as 1
   double multiply_adds_on_target = 0;
+  Costs costs;
 };
 
 struct CheckResult {
   ModelInfo model;
   std::string target;
   bool has_cpu_fallback = false;
+  std::optional<int64_t> memory_limit;  // in bytes
   Verdict verdict = Verdict::blocked;
   std::string fault;  // "conversion" or "architecture"; empty if it fits
 

@@ -2,6 +2,7 @@
 
 #include "opfit/compare.h"
 #include "opfit/compilation.h"
+#include "opfit/costs.h"
 #include "opfit/quantize.h"
 
 namespace opfit {
@@ -25,6 +26,7 @@ struct EditOptions {
   std::string io_type;  // "int8", "uint8", "int16" or "float32"; empty leaves it
   // "NAME=uint8,0.5,128": a float input becomes integers of this type, scale and zero point.
   std::vector<std::string> quantized_inputs;
+  std::string loader;  // "ultralytics": gives the ports and the metadata the form that this software expects
 
   std::string kv_cache;  // "ports", "stateful", or a fixed length such as "256"; empty leaves the caches as they are
   int prefill = 0;       // with a fixed length: how many tokens the prefill entry point takes; 0 chooses
@@ -50,6 +52,7 @@ struct ConvertOptions {
   bool no_verify = false;
   bool force = false;  // write a result that fails verification
   VerifyOptions verify;
+  std::string memory_limit;  // the target's RAM, such as "256k"; a model that needs more is refused
 };
 
 // How the written file lies on the target.
@@ -59,6 +62,7 @@ struct TargetFit {
   int64_t layers_on_cpu = 0;
   std::vector<LayerProblem> causes;
   std::vector<int> on_cpu;  // the source's layers, by index
+  Costs costs;
 };
 
 struct RewrittenLayer {
