@@ -13,4 +13,7 @@ struct LogMel {
   int64_t frames = 0;  // for an input of dynamic length; 0: as many as the sound gives
 };
 
+// [bands, frames], of a sound that is first cut, or padded with silence, to that many frames. Both must be set.
+Tensor log_mel_spectrogram(std::vector<float> samples, int rate, const LogMel& how);
+
 }  // namespace opfit

@@ -38,6 +38,7 @@ struct Prepared {
   std::string description;
   int bits = 0;                // of a picture, as it was fed
   bool is_one_colour = false;  // of a picture, before it was resized and scaled
+  bool is_cut = false;         // of a sound that is longer than the input
 };
 
 // The channels of an input that is shaped like pictures: 1, 3 or 4. Nothing for any other.

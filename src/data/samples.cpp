@@ -392,6 +392,10 @@ bool Samples::is_constant(size_t input) const {
   return true;
 }
 
+bool Samples::is_cut(size_t index) const {
+  return std::ranges::any_of(feeds_, [&](const Feed& feed) { return feed.at(index).is_cut; });
+}
+
 Content Samples::content(size_t input) const {
   for (const Path& file : feeds_.at(input).files) {
     const Content found = content_of(file);

@@ -37,6 +37,7 @@ class Samples {
   Tensors at(size_t index) const;  // one for each input, with its element type and quantization
   std::string name(size_t index) const;
   bool is_constant(size_t input) const;    // all its samples are the same single number or colour
+  bool is_cut(size_t index) const;         // a sound of this sample is longer than its input
   Content content(size_t input) const;     // picture or sound if any of its files is one, else other
   bool come_from(const Path& file) const;  // whether the file is, or lies in, a source; follows links
   const std::vector<std::string>& notes() const { return notes_; }  // for each input, what it is fed and how
