@@ -28,13 +28,18 @@ def image(name: str) -> dict[str, Any]:
     return {name: torch.randn(1, 3, 224, 224)}
 
 
-def resnet(name: str) -> Export:
+def classifier(name: str) -> Export:
     return Export(timm.create_model(name, pretrained=True), image("image"), "logits")
 
 
 def vit() -> Export:
     module = transformers.AutoModelForImageClassification.from_pretrained("google/vit-base-patch16-224")
     return Export(module, image("pixel_values"), "logits")
+
+
+def dinov2() -> Export:
+    module = transformers.AutoModel.from_pretrained("facebook/dinov2-small")
+    return Export(module, image("pixel_values"), "last_hidden_state")
 
 
 def minilm() -> Export:
@@ -54,8 +59,12 @@ def wav2vec2() -> Export:
 
 
 MODELS: dict[str, Callable[[], Export]] = {
-    "resnet18": lambda: resnet("resnet18.a1_in1k"),
-    "resnet50": lambda: resnet("resnet50.a1_in1k"),
+    "resnet18": lambda: classifier("resnet18.a1_in1k"),
+    "resnet50": lambda: classifier("resnet50.a1_in1k"),
+    "mobilenetv4": lambda: classifier("mobilenetv4_conv_small.e2400_r224_in1k"),
+    "vit_tiny": lambda: classifier("vit_tiny_patch16_224.augreg_in21k_ft_in1k"),
+    "deit_tiny": lambda: classifier("deit_tiny_patch16_224.fb_in1k"),
+    "dinov2_small": dinov2,
     "minilm": minilm,
     "whisper_encoder": whisper_encoder,
     "vit_base": vit,
