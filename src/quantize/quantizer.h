@@ -23,6 +23,7 @@ struct Scheme {
   bool refine = true;           // false: plain least-error ranges, with no equalization or bias correction
   bool integer_inputs = false;  // each input gets one encoding, however many its readers need
   std::function<bool(const Node&)> keep_float;
+  std::function<bool(const Node&)> lacks_int16;  // whether 16 bits would take a layer off the target; may be unset
 
   std::vector<Width> wider_widths() const;  // the widths that a layer can be promoted to, narrowest first
 };
