@@ -48,7 +48,7 @@ struct CheckResult {
   bool has_cpu_fallback = false;
   std::optional<int64_t> memory_limit;  // in bytes
   Verdict verdict = Verdict::blocked;
-  std::string fault;  // "conversion" or "architecture"; empty if it fits
+  std::string fault;  // "conversion", "architecture" or "memory"; empty if it fits
 
   std::vector<Obstacle> unsupported;
   std::vector<LayerProblem> downstream;  // on the CPU only because of a layer before them
@@ -69,5 +69,14 @@ struct CheckResult {
 
 // A dry run of `convert`, with the fewest further options that make the model fit. Runs no vendor's software.
 CheckResult check(const CheckOptions& options);
+
+// The answers for all built-in targets, in the order of built_in_targets().
+struct TargetSurvey {
+  ModelInfo model;
+  std::vector<CheckResult> targets;
+};
+
+// Ignores `options.target`. A memory limit applies to the targets that take one.
+TargetSurvey check_all_targets(const CheckOptions& options);
 
 }  // namespace opfit
