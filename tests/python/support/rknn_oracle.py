@@ -6,10 +6,12 @@ once, and each model is compiled in a fork.
 """
 
 import argparse
+import ctypes
 import json
 import os
 import re
 import resource
+import sys
 import tempfile
 import traceback
 from pathlib import Path
@@ -62,6 +64,8 @@ def ask(toolkit, model, chip, int8, simulate):
                 build(toolkit, model, chip, int8, simulate)
             except BaseException:
                 traceback.print_exc()
+            sys.stdout.flush()
+            ctypes.CDLL(None).fflush(None)  # the lines about missing kernels wait in C's buffer
             os._exit(0)
         _, status, used = os.wait4(child, 0)
         log.seek(0)
