@@ -70,6 +70,7 @@ std::vector<AppliedRewrite> prepare_for_calibration(Graph& graph, const Quantize
   Legalized legalized;
   if (const Format& format = format_of(in.target.format); format.quantizes_in_types) {
     LegalizeOptions options = in.legalizing;
+    options.precedes_calibration = true;
     if (options.lowering.why_illegal)
       options.lowering.why_illegal = [&](const Node& node) { return why_illegal_once_quantized(in.target, node); };
     legalized = legalize(graph, format, options);

@@ -10,6 +10,7 @@ constexpr std::string_view kAvoided = "it is to be avoided";
 struct LegalizeOptions {
   LowerOptions lowering;
   bool approximate = false;
+  bool precedes_calibration = false;       // the values that rewrites add will be quantized
   std::function<bool(const Node&)> avoid;  // core nodes to rewrite even though the target would take them
   // The part of the legality check whose failures stop the whole model. Where no legal form of a node is found, one
   // that passes at least this is sought, so that the node can fall back to the CPU.

@@ -20,6 +20,7 @@ struct Rewrite {
   const OpInfo* op;  // null: tried on every op
   Outcome (*apply)(Builder& b, const Node& n);
   bool is_for_targets = false;  // not tried where only the format itself sets limits
+  bool is_for_floats = false;   // its new values would not survive 8 bits, so it is not tried before calibration
 };
 
 // For `Outcome tile_as_concat(Builder& b, const Tile& op, const Node& n)`:

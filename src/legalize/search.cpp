@@ -68,6 +68,7 @@ class Search {
     for (const Rewrite& rewrite : all_rewrites()) {
       if (rewrite.op != nullptr && rewrite.op != node.op.info()) continue;
       if (rewrite.is_for_targets && !options_.lowering.why_illegal && !options_.avoid) continue;
+      if (rewrite.is_for_floats && options_.precedes_calibration) continue;
       if (++calls_ > kMostAttempts) break;
       Step step{&rewrite, std::make_unique<Builder>()};
       step.outcome = attempt([&] { return rewrite.apply(*step.patch, node); });
