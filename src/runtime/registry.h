@@ -25,7 +25,8 @@ struct RuntimeDefinition {
   bool calls_entry_points = false;           // other than a file's main graph
   bool builds_every_layer = false;           // also those outside a cut
   const VendorCompiler* compiler = nullptr;  // set for one that compiles for an NPU; see runtime/vendor_compiler.h
-  std::string package;                       // what pip installs it as, if it is in Python
+  std::string module;                        // these two tell whether one in Python is installed
+  Strings packages;                          // that hold the module, by pip's names; the first is the usual one
   // Loads a model in this process. Null for a runtime that has a class in python/opfit/runner.py instead.
   std::unique_ptr<InferenceSession> (*load)(const LoadRequest& request) = nullptr;
 
@@ -45,8 +46,8 @@ struct Runtime {
   bool reference = false;  // with its optimisations off
   std::string chip;        // for a vendor's compiler
 
-  // A compiler's NAME may be followed by "@CHIP".
   // "NAME", or "NAME:reference" and "NAME:deployed", which override `reference`. BadInput lists the names.
+  // A compiler's NAME may be followed by "@CHIP".
   static Runtime parse(std::string_view text, bool reference);
   static Runtime default_for(Dialect format, bool reference);  // the built-in engine, if no other claims the format
   static std::optional<Runtime> stand_in_for(Dialect format);  // another vendor's, with its optimisations off

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "data/npy.h"
-#include "opfit/common.h"
+#include "opfit/compilation.h"
 #include "runtime/registry.h"
 
 namespace opfit {
@@ -30,6 +30,7 @@ class RuntimeProcess {
 
   // Runs a vendor's compiler. Throws MissingRuntime if that is not installed; any other failure is part of the result.
   VendorBuild compile(const Path& model, const Runtime& compiler, bool wants_device_file);
+  const std::optional<Compilation>& last_compilation() const { return last_compilation_; }  // by compile() or load()
 
   // A request of the runner's that needs no model. Returns the reply without its "ok"; a Refusal starts with `failure`.
   Strings ask(const Strings& request, const std::string& failure);
@@ -37,7 +38,11 @@ class RuntimeProcess {
  private:
   class Connection;
   class PythonSession;
+  Connection& connection_for(const Runtime& runtime);
+
   std::unique_ptr<Connection> connection_;
+  std::map<std::string, std::unique_ptr<Connection>> compiler_connections_;  // each compiler has a process of its own
+  std::optional<Compilation> last_compilation_;
 };
 
 double time_limit(const HostOptions& options);  // in seconds; BadInput unless it is above 0
