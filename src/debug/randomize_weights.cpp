@@ -18,14 +18,11 @@ Tensor uniform(const Type& type, double low, double high, Random& random) {
     value = low + (high - low) * static_cast<double>(random() >> 11) * 0x1p-53;
     if (!is_float(type.dtype)) value = std::round(value);
   }
-  const bool is_nibble = type.dtype == DType::int4 || type.dtype == DType::uint4;
-  if (is_nibble) return Tensor::copy_of(type.dtype, values.shape(), values.cast(DType::int8).bytes());
   return values.cast(type.dtype);
 }
 
 bool holds_numbers(const Type& type) {
-  return is_float(type.dtype) || type.is_quantized() || type.dtype == DType::int4 || type.dtype == DType::uint4 ||
-         (is_integer(type.dtype) && byte_size(type.dtype) <= 2);
+  return is_float(type.dtype) || type.is_quantized() || (is_integer(type.dtype) && byte_size(type.dtype) <= 2);
 }
 
 // A quantized bias whose type does not say so.

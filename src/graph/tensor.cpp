@@ -134,8 +134,8 @@ Tensor Tensor::deferred(const Type& type, std::function<Tensor()> compute) {
 Type Tensor::type() const { return {dtype_, to_shape(shape_), quantization_}; }
 
 const void* Tensor::aligned_data(size_t element_size) const {
-  require(storage_ && element_size == static_cast<size_t>(byte_size(dtype_)), "a tensor of {} is read as another kind",
-          dtype_);
+  require(storage_ && !is_four_bit(dtype_) && element_size == static_cast<size_t>(byte_size(dtype_)),
+          "a tensor of {} is read as another kind", dtype_);
   return storage_->aligned(byte_count(), std::min<size_t>(element_size, 8));
 }
 
@@ -175,6 +175,7 @@ double Tensor::item() const {
 std::optional<double> Tensor::uniform() const {
   if (count_ == 0) return std::nullopt;
   if (quantization_.is_per_axis()) return real().uniform();
+  if (is_four_bit(dtype_)) return widened().uniform();
   const Bytes all = bytes();
   const size_t size = byte_size(dtype_);
   if (std::memcmp(all.data(), all.data() + size, all.size() - size) != 0) return std::nullopt;
@@ -207,6 +208,13 @@ Tensor Tensor::with_quantization(Quantization quantization) const {
   require(quantization.scales.size() == quantization.zero_points.size(), "scales and zero points differ in number");
   Tensor result = *this;
   result.quantization_ = std::move(quantization);
+  return result;
+}
+
+Tensor Tensor::viewed_as(DType dtype, Ints shape) const {
+  Tensor result(dtype, std::move(shape));
+  require(result.byte_count() == byte_count(), "{} cannot be read as {}{}", type(), dtype, result.shape_);
+  result.storage_ = storage_;
   return result;
 }
 

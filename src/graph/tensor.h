@@ -56,11 +56,11 @@ class Tensor {
   const Ints& shape() const { return shape_; }
   int rank() const { return static_cast<int>(shape_.size()); }
   int64_t count() const { return count_; }
-  int64_t byte_count() const { return count_ * byte_size(dtype_); }
+  int64_t byte_count() const { return opfit::byte_count(dtype_, count_); }
   const Quantization& quantization() const { return quantization_; }
   Type type() const;
 
-  // T must have the element's size. The data is aligned for T.
+  // T must have the element's size, so 4-bit values must be cast first. The data is aligned for T.
   template <class T>
   std::span<const T> values() const {
     return {static_cast<const T*>(aligned_data(sizeof(T))), static_cast<size_t>(count_)};
@@ -86,11 +86,13 @@ class Tensor {
   // are not checked. The result is not quantized.
   Tensor strided(const Ints& shape, const Ints& strides, int64_t offset) const;
   Tensor with_quantization(Quantization quantization) const;  // same stored values
+  Tensor viewed_as(DType dtype, Ints shape) const;            // shares the bytes, which must be as many; not quantized
 
   // Converts the stored values, as in C: integers wrap; floats round toward zero, saturate, and turn NaN into 0.
   Tensor cast(DType dtype) const;
   // Keeps the real values: dequantizes, then quantizes (ties to even, saturating) or casts.
   Tensor converted(const Encoding& encoding) const;
+  Tensor widened() const;  // 4-bit values in a byte each, with their quantization; any other tensor as it is
   Tensor real() const { return converted({.dtype = DType::float32}); }
 
   bool operator==(const Tensor& other) const;  // same type and bytes

@@ -56,8 +56,8 @@ auto visit_dtype(DType dtype, Visitor visit) {
   switch (dtype) {
       // clang-format off
     case DType::boolean: return visit(Boolean{});
-    case DType::int4: case DType::int8: return visit(int8_t{});
-    case DType::uint4: case DType::uint8: return visit(uint8_t{});
+    case DType::int8: return visit(int8_t{});
+    case DType::uint8: return visit(uint8_t{});
     case DType::int16: return visit(int16_t{});
     case DType::uint16: return visit(uint16_t{});
     case DType::int32: return visit(int32_t{});
@@ -169,10 +169,39 @@ Tensor quantized(const Tensor& x, const Encoding& encoding) {
 
 bool fits_float32(DType dtype) { return dtype == DType::float32 || byte_size(dtype) <= 2; }
 
+// Keeps the low half of each byte.
+Tensor packed(const Tensor& bytes, DType dtype) {
+  Tensor result = Tensor::uninitialized(dtype, bytes.shape());
+  const Bytes from = bytes.bytes();
+  const std::span<std::byte> to = result.writable_bytes();
+  for (size_t i = 0; i < from.size() / 2; ++i) to[i] = (from[2 * i] & std::byte{15}) | from[2 * i + 1] << 4;
+  if (from.size() % 2 != 0) to.back() = from.back() & std::byte{15};
+  return result;
+}
+
 }  // namespace
+
+Tensor Tensor::widened() const {
+  if (!is_four_bit(dtype_)) return *this;
+  Tensor result = uninitialized(is_signed(dtype_) ? DType::int8 : DType::uint8, shape_);
+  const Bytes from = bytes();
+  const std::span<int8_t> to = result.writable<int8_t>();
+  const int sign = is_signed(dtype_) ? 8 : 0;
+  const auto extended = [sign](std::byte half) {
+    return static_cast<int8_t>(((std::to_integer<int>(half) & 15) ^ sign) - sign);
+  };
+  for (size_t i = 0; i < to.size() / 2; ++i) {
+    to[2 * i] = extended(from[i]);
+    to[2 * i + 1] = extended(from[i] >> 4);
+  }
+  if (to.size() % 2 != 0) to.back() = extended(from.back());
+  return result.with_quantization(quantization_);
+}
 
 Tensor Tensor::cast(DType dtype) const {
   if (dtype == dtype_) return quantization_.empty() ? *this : with_quantization({});
+  if (is_four_bit(dtype_)) return widened().cast(dtype);
+  if (is_four_bit(dtype)) return packed(cast(is_signed(dtype) ? DType::int8 : DType::uint8), dtype);
   Tensor result = uninitialized(dtype, shape_);
   if (!is_float(dtype) && !is_float(dtype_)) {
     convert_through<int64_t>(*this, result);

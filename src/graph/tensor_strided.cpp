@@ -55,6 +55,7 @@ void copy_axes(const std::byte* from, std::byte* to, std::span<const Axis> axes,
 }  // namespace
 
 Tensor Tensor::strided(const Ints& shape, const Ints& strides, int64_t offset) const {
+  if (is_four_bit(dtype_)) return widened().strided(shape, strides, offset).cast(dtype_);
   Tensor result = uninitialized(dtype_, shape);
   if (result.count() == 0) return result;
 

@@ -38,6 +38,12 @@ const DTypeFacts& facts(DType dtype) { return kDTypes[static_cast<size_t>(dtype)
 
 int byte_size(DType dtype) { return (facts(dtype).bits + 7) / 8; }
 
+int64_t byte_count(DType dtype, int64_t count) {
+  return is_four_bit(dtype) ? count - count / 2 : count * byte_size(dtype);
+}
+
+bool is_four_bit(DType dtype) { return facts(dtype).bits == 4; }
+
 bool is_float(DType dtype) { return facts(dtype).family == Family::floating; }
 
 bool is_half(DType dtype) { return dtype == DType::float16 || dtype == DType::bfloat16; }

@@ -4,8 +4,8 @@
 
 namespace opfit {
 
-// In memory a boolean is one byte, 0 or 1, and so is each 4-bit value. Core ops compute only on the dtypes from boolean
-// to float64.
+// In memory a boolean is one byte, 0 or 1. Two 4-bit values share a byte, the first in its low half, as in all files.
+// Core ops compute only on the dtypes from boolean to float64.
 enum class DType : uint8_t {
   unknown,
   boolean,
@@ -28,7 +28,9 @@ enum class DType : uint8_t {
   opaque,  // strings, resources, float8, sequences: a reader says which in the value's extras, as "element"
 };
 
-int byte_size(DType dtype);
+int byte_size(DType dtype);  // of one element, rounded up
+int64_t byte_count(DType dtype, int64_t count);
+bool is_four_bit(DType dtype);
 bool is_float(DType dtype);
 bool is_half(DType dtype);     // float16 or bfloat16
 bool is_integer(DType dtype);  // not boolean

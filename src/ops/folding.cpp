@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ops/block_quantized.h"
 #include "ops/fold_budget.h"
 #include "ops/fold_copies.h"
 #include "ops/random.h"
@@ -89,6 +90,7 @@ std::optional<Value> skip_or_merge(Builder& b, const Op& op, const Values& input
 
 std::optional<Values> fold_constants(Builder& b, const Op& op, const Values& inputs, const Types& outputs) {
   if (op.info()->run == nullptr || op.as<Dequantize>() || op.as<AsDim>() || op.as<Random>()) return std::nullopt;
+  if (op.as<DequantizeBlocks>()) return std::nullopt;
   Tensors tensors;
   for (const Value input : inputs) {
     if (!input.is_constant()) return std::nullopt;

@@ -1,7 +1,6 @@
 #include <algorithm>
 
 #include "formats/common/annotations.h"
-#include "formats/common/nibbles.h"
 #include "formats/onnx/annotations.h"
 #include "formats/onnx/defaults.h"
 #include "formats/onnx/export_advice.h"

@@ -5,7 +5,6 @@
 #include <cstring>
 #include <protozero/pbf_writer.hpp>
 
-#include "formats/common/nibbles.h"
 #include "formats/common/wire_reader.h"
 #include "formats/onnx/elements.h"
 #include "formats/onnx/fields.h"
@@ -161,7 +160,7 @@ void TensorReader::locate_external_data(Fields& fields) {
   if (length == 0 && dtype == DType::opaque) {
     length = fields.file->bytes().size() - std::min<uint64_t>(offset, fields.file->bytes().size());
   } else if (length == 0) {
-    length = is_four_bit(dtype) ? (count + 1) / 2 : count * byte_size(dtype);
+    length = byte_count(dtype, count);
   }
   fields.view = fields.file->range(offset, length);
 }
@@ -181,18 +180,15 @@ StoredTensor TensorReader::dense(std::string_view message) {
           {{kElement, element_name(fields.code)}, {kElementCode, fields.code}, {kTensorMessage, fields.as_message()}}};
     }
 
-    const bool nibbles = is_four_bit(dtype);
-    const DType stored = nibbles || dtype == DType::boolean ? DType::uint8 : dtype;
-    const Ints shape = nibbles ? Ints{(count + 1) / 2} : fields.shape;
+    const DType stored = dtype == DType::boolean ? DType::uint8 : dtype;
     if (!fields.view && !fields.integers.empty()) fields.gathered = narrowed(fields.integers, byte_size(stored));
     const Bytes bytes = fields.view.value_or(bytes_of(fields.gathered));
-    const int64_t needed = element_count(shape) * byte_size(stored);
+    const int64_t needed = byte_count(stored, count);
     require(std::ssize(bytes) == needed, "it has {} bytes, and {}{} needs {}", bytes.size(), dtype, fields.shape,
             needed);
     const MappedFile& file = fields.file ? *fields.file : model_;
-    const Tensor tensor =
-        fields.view ? Tensor::view(stored, shape, bytes, file.mapping()) : Tensor::copy_of(stored, shape, bytes);
-    if (nibbles) return {fields.name, unpacked_nibbles({dtype, to_shape(fields.shape)}, tensor)};
+    const Tensor tensor = fields.view ? Tensor::view(stored, fields.shape, bytes, file.mapping())
+                                      : Tensor::copy_of(stored, fields.shape, bytes);
     return {fields.name, dtype == DType::boolean ? tensor.cast(dtype) : tensor};
   } catch (const Refusal& refusal) {
     decline("tensor \"{}\": {}", fields.name, refusal.what());

@@ -3,7 +3,6 @@
 #include <map>
 #include <unordered_set>
 
-#include "formats/common/nibbles.h"
 #include "formats/common/unique_names.h"
 #include "formats/onnx/defaults.h"
 #include "formats/onnx/elements.h"
@@ -345,17 +344,16 @@ WireWriter ModelWriter::tensor(const Tensor& tensor, const std::string& name, co
   }
   for (const int64_t size : tensor.shape()) out.integer(TensorField::dims, size);
   out.integer(TensorField::data_type, element_code(tensor.dtype()));
-  const Tensor stored = is_four_bit(tensor.dtype()) ? packed_nibbles(tensor) : tensor;
-  if (data_file_.empty() || stored.byte_count() < kSmallestExternal) {
-    out.elements(TensorField::raw_data, stored);
+  if (data_file_.empty() || tensor.byte_count() < kSmallestExternal) {
+    out.elements(TensorField::raw_data, tensor);
     return out;
   }
   const uint64_t offset = (external_size_ + kPage - 1) / kPage * kPage;
-  external_size_ = offset + stored.byte_count();
-  external_.push_back(stored);
+  external_size_ = offset + tensor.byte_count();
+  external_.push_back(tensor);
   out.message(TensorField::external_data, entry("location", data_file_));
   out.message(TensorField::external_data, entry("offset", std::to_string(offset)));
-  out.message(TensorField::external_data, entry("length", std::to_string(stored.byte_count())));
+  out.message(TensorField::external_data, entry("length", std::to_string(tensor.byte_count())));
   out.integer(TensorField::data_location, 1);
   return out;
 }

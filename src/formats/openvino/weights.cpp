@@ -1,6 +1,5 @@
 #include "formats/openvino/weights.h"
 
-#include "formats/common/nibbles.h"
 #include "support/error.h"
 
 namespace opfit::openvino {
@@ -47,19 +46,16 @@ Tensor WeightReader::read(DType dtype, const Ints& shape, int64_t offset, int64_
     }
     file_.emplace(*path);
   }
-  const int64_t needed = is_four_bit(dtype) ? (count + 1) / 2 : count * byte_size(dtype);
-  const Bytes bytes = file_->range(offset, needed);
+  const Bytes bytes = file_->range(offset, byte_count(dtype, count));
   if (dtype == DType::boolean) return Tensor::view(DType::uint8, shape, bytes, file_->mapping()).cast(DType::boolean);
-  if (!is_four_bit(dtype)) return Tensor::view(dtype, shape, bytes, file_->mapping());
-  return unpacked_nibbles({dtype, to_shape(shape)}, Tensor::view(DType::uint8, {needed}, bytes, file_->mapping()));
+  return Tensor::view(dtype, shape, bytes, file_->mapping());
 }
 
 WeightWriter::Place WeightWriter::write(const Tensor& tensor) {
-  const Tensor stored = is_four_bit(tensor.dtype()) ? packed_nibbles(tensor) : tensor;
   std::optional<Place> place;
-  stored.stream([&](Bytes bytes) {
+  tensor.stream([&](Bytes bytes) {
     const size_t hash = hash_of(as_text(bytes));
-    const uint64_t alignment = byte_size(stored.dtype());
+    const uint64_t alignment = byte_size(tensor.dtype());
     for (auto [entry, end] = written_.equal_range(hash); entry != end; ++entry) {
       const Place known = entry->second.second;
       if (known.offset % alignment != 0 || (place && place->offset < known.offset)) continue;
@@ -71,7 +67,7 @@ WeightWriter::Place WeightWriter::write(const Tensor& tensor) {
     sink_.align(alignment);
     place = {sink_.position(), bytes.size()};
     sink_.write(bytes);
-    written_.emplace(hash, std::pair(stored, *place));
+    written_.emplace(hash, std::pair(tensor, *place));
   });
   return place.value();
 }

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "formats/common/nibbles.h"
 #include "formats/tflite/extras.h"
 #include "formats/tflite/schema.h"
 #include "formats/tflite/sparse.h"
@@ -128,11 +127,10 @@ Tensor TensorReader::stored(const Table& tensor, const Type& type, Attributes& e
   }
   if (const Table sparsity = tensor.table(field::tensor::sparsity)) return sparse(sparsity, type, data, extras);
   require(!data.empty() || type.count() == 0, "it has no data, and no earlier op computes it");
-  if (is_four_bit(type.dtype)) return unpacked_nibbles(type, bytes(data));
 
   // The runtime accepts a buffer that is longer than its tensor.
-  const int64_t count = std::min(type.count().value(), std::ssize(data));
-  const Bytes used = data.first(std::min<size_t>(data.size(), count * byte_size(type.dtype)));
+  const int64_t count = std::min(type.count().value(), 2 * std::ssize(data));
+  const Bytes used = data.first(std::min<size_t>(data.size(), byte_count(type.dtype, count)));
   const Tensor elements = Tensor::view(type.dtype, to_ints(type.shape), used, file_.mapping());
   if (type.dtype == DType::boolean) return bytes(used).cast(DType::boolean).reshaped(elements.shape());
   return elements.with_quantization(type.quantization);

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "formats/common/nibbles.h"
 #include "formats/tflite/extras.h"
 #include "formats/tflite/schema.h"
 #include "formats/tflite/sparse.h"
@@ -24,7 +23,7 @@ int64_t buffer_of(const ValueData& value, Buffers& buffers) {
   if (!value.constant || value.extras.has(extra::kVariable)) return 0;
   if (SparseTensor::is_stored(value.extras)) return buffers.add(SparseTensor::load(value.extras).values);
   if (value.type.dtype == DType::opaque) return buffers.add(value.extras.tensor(extra::kBytes));
-  return buffers.add(is_four_bit(value.type.dtype) ? packed_nibbles(value.constant) : value.constant);
+  return buffers.add(value.constant);
 }
 
 Reference write_quantization(TableWriter& tables, const ValueData& value) {

@@ -39,7 +39,7 @@ TEST_F(OnnxFiles, KeepEveryKindInsideAndOutsideTheFile) {
   for (auto dtype = static_cast<int>(DType::boolean); dtype <= static_cast<int>(DType::float64); ++dtype) {
     constants.push_back(r.tensor({static_cast<DType>(dtype), {r.between(0, 3), 701}}));
   }
-  constants.push_back(Tensor::copy_of(DType::int4, {3}, Tensor::of_ints({-8, 7, -1}, DType::int8).bytes()));
+  constants.push_back(Tensor::of_ints({-8, 7, -1}, DType::int4));
   for (const uint64_t most_bytes : {uint64_t{1} << 30, uint64_t{100}}) {
     const Model model = onnx::read(MappedFile(written(constants, most_bytes)));
     EXPECT_EQ(std::filesystem::exists(folder_ / "model.onnx.data"), most_bytes == 100);

@@ -3,20 +3,17 @@
 #include <algorithm>
 #include <cmath>
 
-#include "formats/common/nibbles.h"
 #include "formats/onnx/import/operands.h"
 
 namespace opfit::onnx::importing {
 namespace {
 
-// Core ops take no 4-bit dtypes, so such constants become 8-bit. In memory each value already occupies a byte.
+// Core ops take no 4-bit dtypes, so such constants become 8-bit.
 Value as_computable(Builder& b, Value x) {
   if (!x || is_computable(x.dtype())) return x;
   require(x.is_constant() && is_four_bit(x.dtype()),
           "the stored type is {}; allowed are integers of 8 bits or more, and constants of 4", x.dtype());
-  const Tensor& narrow = x.constant();
-  return b.constant(
-      Tensor::copy_of(x.dtype() == DType::int4 ? DType::int8 : DType::uint8, narrow.shape(), narrow.bytes()), x.name());
+  return b.constant(x.constant().widened(), x.name());
 }
 
 std::optional<Quantization> fixed_quantization(const Scaling& scaling, const Type& type) {

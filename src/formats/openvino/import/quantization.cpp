@@ -215,9 +215,7 @@ Value convert_stored(Builder& b, const Node& convert) {
   Tensor stored = x.constant();
   if (!is_computable(stored.dtype())) {
     const Type bytes = x.type().with_dtype(stored.dtype() == DType::int4 ? DType::int8 : DType::uint8);
-    stored = Tensor::deferred(bytes, [dtype = bytes.dtype, nibbles = stored] {
-      return Tensor::copy_of(dtype, nibbles.shape(), nibbles.bytes());
-    });
+    stored = Tensor::deferred(bytes, [packed = stored] { return packed.widened(); });
   }
   const bool are_weights = to == DType::float32 && (stored.count() >= kManyWeights || is_scaled_next(convert.output()));
   if (!are_weights) return b.cast(b.constant(stored), to);

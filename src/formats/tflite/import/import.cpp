@@ -2,7 +2,6 @@
 #include <map>
 #include <set>
 
-#include "formats/common/nibbles.h"
 #include "formats/common/noise.h"
 #include "formats/tflite/custom_options.h"
 #include "formats/tflite/extras.h"
@@ -60,12 +59,6 @@ void check_importable(const Node& n) {
   }
 }
 
-Value widened(Builder& b, Value x) {
-  const Tensor& narrow = x.constant();
-  return b.constant(Tensor::copy_of(DType::int8, narrow.shape(), narrow.bytes()).with_quantization(x.quantization()),
-                    x.name());
-}
-
 Outcome import_node(Builder& b, const Node& n) {
   check_importable(n);
   const OpConverter& converter = all_converters().at(n.type);
@@ -73,7 +66,7 @@ Outcome import_node(Builder& b, const Node& n) {
 
   Node prepared = n;
   for (Value& x : prepared.inputs) {
-    if (x && is_four_bit(x.dtype())) x = widened(b, x);
+    if (x && x.is_constant() && is_four_bit(x.dtype())) x = b.constant(x.constant().widened(), x.name());
   }
   Outcome outcome = converter.import_ops(b, prepared);
   for (size_t i = 0; i < std::min(outcome.values.size(), n.outputs.size()); ++i) {
