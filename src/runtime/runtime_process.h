@@ -6,6 +6,7 @@
 
 namespace opfit {
 
+struct BuildOptions;
 struct VendorBuild;
 
 // Where the vendors' runtimes run: a Python process, started when first needed and again after a crash. It serves
@@ -29,7 +30,7 @@ class RuntimeProcess {
                                               const Runtime& runtime);
 
   // Runs a vendor's compiler. Throws MissingRuntime if that is not installed; any other failure is part of the result.
-  VendorBuild compile(const Path& model, const Runtime& compiler, bool wants_device_file);
+  VendorBuild compile(const Path& model, const Runtime& compiler, const BuildOptions& options);
   const std::optional<Compilation>& last_compilation() const { return last_compilation_; }  // by compile() or load()
 
   // A request of the runner's that needs no model. Returns the reply without its "ok"; a Refusal starts with `failure`.
