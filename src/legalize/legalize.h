@@ -11,6 +11,7 @@ struct LegalizeOptions {
   LowerOptions lowering;
   bool approximate = false;
   bool precedes_calibration = false;       // the values that rewrites add will be quantized
+  bool fuses_attention = false;            // with rotary embedding and RMS normalization, where the target has them
   std::function<bool(const Node&)> avoid;  // core nodes to rewrite even though the target would take them
   // The part of the legality check whose failures stop the whole model. Where no legal form of a node is found, one
   // that passes at least this is sought, so that the node can fall back to the CPU.

@@ -27,6 +27,7 @@ struct LowerOptions {
   // around these. Unset: around all that it knows.
   std::optional<std::set<std::string, std::less<>>> gaps;
   bool keeps_entry_points = false;  // also where each further one needs a file of its own
+  bool holds_caches = false;        // Exporter::hold_state will follow
 
   bool has_gap(std::string_view name) const { return !gaps || gaps->contains(name); }
 };

@@ -206,6 +206,16 @@ Sink& StagedFiles::create(const Path& file_name) {
   return *files_.emplace_back(file_name, std::make_unique<Sink>(descriptor, target)).second;
 }
 
+void StagedFiles::link(const Path& file_name, const Path& companion) {
+  create(file_name);
+  close();
+  std::error_code error;
+  std::filesystem::remove(folder_ / file_name, error);
+  std::filesystem::create_hard_link(folder_ / companion, folder_ / file_name, error);
+  if (error) std::filesystem::copy_file(folder_ / companion, folder_ / file_name, error);
+  if (error) bad_input("cannot write {}: {}", (destination_.parent_path() / file_name).string(), error.message());
+}
+
 Path StagedFiles::close() {
   for (const auto& [name, sink] : files_) sink->close();
   return folder_ / destination_.filename();

@@ -75,6 +75,8 @@ class StagedFiles {
   // A companion, such as the .bin of an .xml. A model that is a folder is written as "model.pkg/manifest" and so on,
   // its main file first. That folder then appears, or replaces an earlier one, as a whole.
   Sink& create(const Path& file_name);
+  // A second name for a companion that is written in full: a hard link, or a copy where the file system has none.
+  void link(const Path& file_name, const Path& companion);
   Path close();                // ends the writing; returns where the main file is staged
   std::vector<Path> commit();  // returns the files' final paths
 
