@@ -1,5 +1,7 @@
 #include "ops/block_quantized.h"
 
+#include <array>
+
 #include "ops/define.h"
 #include "ops/linear.h"
 #include "ops/rules.h"
@@ -13,6 +15,10 @@ const OpInfo BlockMatMul::info =
 const OpInfo BlockGather::info = define<BlockGather>({.name = "BlockGather", .category = OpCategory::special});
 const OpInfo DequantizeBlocks::info = define<DequantizeBlocks>(
     {.name = "DequantizeBlocks", .category = OpCategory::special, .min_inputs = 0, .max_inputs = 0});
+
+std::string to_string(InputRounding rounding) {
+  return std::array{"none", "per_block", "per_row"}.at(static_cast<size_t>(rounding));
+}
 
 Type BlockMatMul::infer(const Types& in) const {
   const Type& x = in[0];

@@ -7,12 +7,20 @@
 // scale or fold them, which would unpack them.
 namespace opfit {
 
+// Whether a runtime may round a product's input to 8 bits on the fly, which lets it use integer kernels. The engine
+// never does.
+enum class InputRounding : uint8_t {
+  none,
+  per_block,  // with a scale for each few dozen inputs, so that an outlier harms only its neighbours
+  per_row,    // even with one scale for all the inputs of a product
+};
+std::string to_string(InputRounding rounding);
+
 // (x [..., columns], optional bias [rows]) -> [..., rows]: x times the transposed weights. `x` is a float.
-// `dynamic` allows a runtime to round `x` to 8 bits on the fly, as for MatMul; the engine does not.
 struct BlockMatMul {
   static const OpInfo info;
   BlockWeights weights;
-  bool dynamic = false;
+  InputRounding rounding = InputRounding::none;
 
   Type infer(const Types& in) const;
   Tensor run(const Tensors& in, const Type& out) const;
