@@ -61,7 +61,8 @@ struct Profile {
 
   std::string memory_planner;  // one of the format's, which tells how much RAM a model needs there; may be empty
 
-  bool infers_types = false;  // from version 2 on, limits also see the types that a file leaves out
+  bool infers_types = false;      // from version 2 on, limits also see the types that a file leaves out
+  bool computes_in_half = false;  // it runs float32 layers in float16
   Folding folding;
   std::vector<Fusion> fusions;
   bool takes_other_ops = false;

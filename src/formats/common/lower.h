@@ -17,6 +17,7 @@ struct LowerOptions {
   int opset = 0;  // ONNX only; 0 lets the format choose
   HalfWeights half_weights = HalfWeights::none;
   bool kernels_saturate = false;  // the file may run on an x86 CPU without VNNI
+  bool computes_in_half = false;  // float32 layers will run in float16, where squares soon overflow
   bool uint16 = false;            // 16-bit activations are to be stored as unsigned
   // The legality check: why the target rejects one of the format's nodes, or nothing if it is legal. If unset, every
   // node is legal.

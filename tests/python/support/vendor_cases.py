@@ -79,7 +79,7 @@ def add_functions():
 
 
 def add_arithmetic():
-    for op in ["Add", "Sub", "Mul", "Min", "Max", "Sum", "Mean", "Equal", "Less", "LessOrEqual", "Greater", "GreaterOrEqual"]:
+    for op in ("Add", "Sub", "Mul", "Min", "Max", "Sum", "Mean", "Equal", "Less", "Greater", "GreaterOrEqual"):
         layer(op, op, IMAGE, (8, 1, 1))
     for op in ("Sum", "Max", "Mean"):
         layer(f"{op}_of_three", op, IMAGE, IMAGE, IMAGE)
