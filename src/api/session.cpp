@@ -9,7 +9,7 @@
 #include "api/open_session.h"
 #include "data/samples.h"
 #include "formats/formats.h"
-#include "passes/edit.h"
+#include "passes/edit/labels.h"
 #include "runtime/arrays.h"
 #include "runtime/builtin.h"
 #include "runtime/runtime_process.h"
@@ -43,7 +43,7 @@ class SessionWithProcess : public InferenceSession {
 
 Model read_with_shapes(const SessionOptions& options) {
   Model model = read_model(options.model);
-  for (const FixedShape& shape : parse_shapes(options.shapes)) set_input_shape(model.graph, shape.input, shape.sizes);
+  set_input_shapes(model.graph, parse_shapes(options.shapes));
   return model;
 }
 

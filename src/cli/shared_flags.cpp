@@ -11,7 +11,8 @@ Flag model_argument(std::string& model) {
 }
 
 Flag shape_flag(std::vector<std::string>& shapes) {
-  return {"--shape", "NAME=1,3,224,224", &shapes, "Fix an input's shape; ? stays dynamic"};
+  return {"--shape", "NAME=1,3,224,224", &shapes,
+          "Fix an input's shape; ? stays dynamic. LABEL=N fixes a named dimension of all"};
 }
 
 Flag report_flag(std::string& path) {

@@ -5,6 +5,7 @@
 
 #include "compile/ports.h"
 #include "formats/formats.h"
+#include "passes/edit/labels.h"
 
 namespace opfit {
 namespace {
@@ -22,7 +23,7 @@ std::optional<Type> look_up_type(const Model& model, const Edits& edits, const s
   for (const Node* node : copy.graph.nodes()) {
     for (const Value x : node->outputs) found = x && x.name() == tensor ? x : found;
   }
-  for (const FixedShape& shape : edits.shapes) {
+  for (const FixedShape& shape : with_labels_resolved(copy.graph, edits.shapes)) {
     const Strings inputs = names_of(copy.graph.inputs());
     const bool is_input = shape.input.empty() ? edits.start_at.empty() && inputs.size() == 1
                                               : std::ranges::count(inputs, shape.input) > 0;
@@ -87,7 +88,7 @@ struct FixedSizes {
 
 FixedSizes fix_sizes(Graph& graph, const Edits& edits) {
   if (!edits.shapes.empty() && edits.batch != 0) bad_input("give either shapes or a batch size, not both");
-  FixedSizes fixed{edits.shapes.empty() ? batch_shapes(graph, edits) : edits.shapes};
+  FixedSizes fixed{edits.shapes.empty() ? batch_shapes(graph, edits) : with_labels_resolved(graph, edits.shapes)};
   for (FixedShape& shape : fixed.shapes) {
     const Port& port = graph.inputs()[PortLookup(graph, edits).input(shape.input)];
     const Type before = port.value.type();

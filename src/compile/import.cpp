@@ -6,6 +6,7 @@
 #include "formats/common/quantized_layer.h"
 #include "formats/formats.h"
 #include "ops/shared_weights.h"
+#include "passes/caches.h"
 #include "target/placement.h"
 
 namespace opfit {
@@ -88,8 +89,9 @@ Problems import_model(Model& model, const Profile& target, const CompileOptions&
   };
   // Core ops need a byte for each weight, so tighter packing is kept unless something needs the layer imported.
   const bool keeps_packing = !options.must_fit() && !options.asks_for_new_layers();
+  const bool keeps_fused = !options.must_fit() && options.opset == 0;
   const auto should_stay = [&](const Node& node) {
-    return (keeps_packing && importer.has_packed_weights(node)) ||
+    return (keeps_packing && importer.has_packed_weights(node)) || (keeps_fused && importer.is_fused(node)) ||
            options.layers_to_keep.contains(Problem::at(node, {}).layer.index);
   };
   // Calibration runs the model, so it needs every layer as core ops.
@@ -101,6 +103,7 @@ Problems import_model(Model& model, const Profile& target, const CompileOptions&
   if (Problems problems = importer.import_ops(model, importing); !problems.empty()) return problems;
   if (same_format && options.quantize != QuantizeMode::keep) import_entry_points(model, importing);
   mark_shared_weights(model);
+  share_cache_sizes(model.graph);
   return {};
 }
 

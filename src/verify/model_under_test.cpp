@@ -4,7 +4,7 @@
 
 #include "formats/common/quantized_layer.h"
 #include "formats/formats.h"
-#include "passes/edit.h"
+#include "passes/edit/labels.h"
 #include "passes/edit/real_port.h"
 #include "runtime/entry_point.h"
 #include "support/words.h"
@@ -150,7 +150,7 @@ Types ModelUnderTest::inputs_after(size_t count) const {
 
 ModelUnderTest load_for_test(const Path& path, const std::vector<FixedShape>& shapes, size_t entry_point) {
   Model as_read = at_entry_point(read_model(path), entry_point);
-  for (const FixedShape& shape : shapes) set_input_shape(as_read.graph, shape.input, shape.sizes);
+  set_input_shapes(as_read.graph, shapes);
   ModelUnderTest model = imported_for_test(path, std::move(as_read));
   model.entry_point = entry_point;
   return model;

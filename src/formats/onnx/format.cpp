@@ -38,6 +38,15 @@ bool has_packed_weights(const Node& node) {
          (node.type == "DequantizeLinear" && stored && stored.is_constant() && is_four_bit(stored.dtype()));
 }
 
+// MultiHeadAttention counts only in a decoder. Elsewhere it is as fast written out, which any runtime can read.
+bool is_fused(const Node& node) {
+  constexpr size_t kPastKey = 6;
+  if (node.type == "MultiHeadAttention") return static_cast<bool>(node.optional_input(kPastKey));
+  if (node.type == "Attention") return node.domain.empty();
+  return node.type == "GroupQueryAttention" || node.type == "RotaryEmbedding" || node.type == "RMSNormalization" ||
+         node.type.ends_with("SimplifiedLayerNormalization");
+}
+
 constexpr Importer kImporter{
     .recognize = recognize,
     .read = read,
@@ -50,6 +59,7 @@ constexpr Importer kImporter{
     .reveal_defaults = reveal_defaults,
     .quantizes_activations = quantizes_activations,
     .has_packed_weights = has_packed_weights,
+    .is_fused = is_fused,
     .remove_annotations = [](Model& model) { remove_annotations_with(model, remove_annotations); },
     .has_weights_in_attributes = true,
     .has_plain_int32_biases = true,

@@ -48,8 +48,7 @@ Outcome import_attention(Builder& b, const Node& n) {
   const Value value = cached(2, 5);
 
   Values stages{similarity(b, n, query, widened(b, key))};
-  const double cap = n.attributes.number("softcap", 0);
-  stages.push_back(cap > 0 ? b.times(b.unary(UnaryFn::tanh, b.divide(stages[0], cap)), cap) : stages[0]);
+  stages.push_back(soft_capped(b, n, stages[0]));
   const Value bias = attention_bias(b, n, stages[1]);
   stages.push_back(bias ? b.plus(stages[1], bias) : stages[1]);
   stages.push_back(b.add(Softmax{.axis = 3}, stages[2]));
@@ -143,20 +142,9 @@ Outcome import_rotary_embedding(Builder& b, const Node& n) {
     const Value rows = n.optional_input(3) ? b.gather(n.input(input), n.input(3), 0) : n.input(input);
     return b.unsqueeze(rows, {given.rank() == 3 ? 2 : 1});
   };
-  const Value cosines = table(1);
-  const Value sines = table(2);
   const Dim turned =
       n.attributes.flag("rotary_embedding_dim") ? positive_attribute(n, "rotary_embedding_dim") : x.dim(3);
-  const Dim half = floor_div(turned, 2);
-  const bool interleaved = n.attributes.flag("interleaved");
-
-  const Value first = b.slice(x, 3, Range{0, half, interleaved ? 2 : 1});
-  const Value second = b.slice(x, 3, interleaved ? Range{1, half, 2} : Range{half, half});
-  Values parts{b.minus(b.times(first, cosines), b.times(second, sines)),
-               b.plus(b.times(first, sines), b.times(second, cosines))};
-  if (interleaved) parts = {b.reshape(b.stack(parts, 4), joined(part_of(x.shape(), 0, 3), {turned}))};
-  if (turned != x.dim(3)) parts.push_back(b.slice(x, 3, turned, x.dim(3) - turned));
-  return b.reshape(b.concat(parts, 3), given.shape());
+  return b.reshape(rotated(b, x, turned, table(1), table(2), n.attributes.flag("interleaved")), given.shape());
 }
 
 }  // namespace

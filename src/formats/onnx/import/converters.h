@@ -17,6 +17,7 @@ using CheckedConverters = std::vector<CheckedConverter>;
 CheckedConverters attention_ops();
 CheckedConverters control_ops();
 CheckedConverters convolution_ops();
+CheckedConverters decoder_fusion_ops();
 CheckedConverters detection_ops();
 CheckedConverters elementwise_ops();
 CheckedConverters generator_ops();
