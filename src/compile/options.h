@@ -83,6 +83,8 @@ struct Edits {
   std::vector<PortChange> head_outputs;
   KvCache kv_cache;
 
+  bool are_ports_settled = false;  // a loader needs them as these edits leave them, so advice must not change them
+
   bool fixes_sizes() const { return !shapes.empty() || batch != 0; }
 };
 

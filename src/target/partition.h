@@ -18,6 +18,8 @@ struct Partition {
   std::vector<Cause> causes;
   Problems downstream;  // legal, but on the CPU because they follow a cause
 
+  int64_t excess_bytes = 0;  // over the memory limit, where that alone keeps the model from running
+
   bool fits() const { return runs && causes.empty(); }
   int64_t layers_off_target() const;
   bool is_better_than(const Partition& other) const;
