@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from support.cli import convert, opfit, opfit_json
+from support.cli import convert, opfit_json
 from support.small_models import node, noise, port, save
 
 pytest.importorskip("tvm")
@@ -10,8 +10,9 @@ pytest.importorskip("tvm")
 
 def assert_is_repaired(model):
     assert opfit_json("check", model, "--target", "tvm", status=1)["verdict"] == "fixable"
-    report = opfit("convert", model, "-o", model.with_stem("repaired"), "--target", "tvm").stdout
-    assert "), verified" in report and " on TVM " in report
+    verification = opfit_json("convert", model, "-o", model.with_stem("repaired"), "--target", "tvm")["verification"]
+    assert verification["match"] and verification["conclusive"]
+    assert verification["tested"]["runtime"].startswith("TVM")
 
 
 def test_a_transposed_convolution_with_channels_last(tmp_path):
