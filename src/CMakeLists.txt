@@ -43,6 +43,9 @@ opfit_library(runtime USES opfit_passes opfit_formats opfit_data)
 # The API's headers are plain structs that depend on nothing, so lower folders take and give them too.
 target_include_directories(opfit_runtime PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/api/include>)
 opfit_embed(opfit_runtime runner ${PROJECT_SOURCE_DIR}/python/opfit/runner.py)
+opfit_embed(opfit_runtime versions ${PROJECT_SOURCE_DIR}/python/opfit/versions.py)
+file(GLOB drivers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/python/opfit/compilers/*.py)
+opfit_embed(opfit_runtime drivers ${drivers})
 
 opfit_library(compile USES opfit_legalize opfit_quantize)
 target_include_directories(opfit_compile PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/api/include>)

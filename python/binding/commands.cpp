@@ -6,6 +6,7 @@
 #include "report/convert.h"
 #include "report/convert_failure.h"
 #include "report/diagnosis.h"
+#include "report/doctor.h"
 #include "report/inspect.h"
 #include "report/run.h"
 #include "report/with_page.h"
@@ -55,12 +56,30 @@ nb::list call_run(const RunOptions& options) {
   return to_numpy(std::move(arrays));
 }
 
+Report call_doctor() {
+  Report report;
+  call_api([&] { report = report_of(doctor()); });
+  return report;
+}
+
+Report call_install(const std::string& name, bool has_agreed) {
+  const auto consent = [&](const InstallPlan& plan) {
+    if (has_agreed) return true;
+    throw Error(Error::Cause::bad_input, to_text(plan) + "yes=True accepts the licence and installs");
+  };
+  Report report;
+  call_api([&] { report = report_of(install({.name = name, .consent = consent})); });
+  return report;
+}
+
 }  // namespace
 
 void bind_commands(nb::module_& module) {
   module.def("convert", call_convert);
   module.def("check", call_check);
   module.def("compare", call_compare);
+  module.def("doctor", call_doctor);
+  module.def("install", call_install);
   module.def("inspect", call_inspect);
   module.def("run", call_run);
 }

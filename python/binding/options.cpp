@@ -82,6 +82,9 @@ void bind_options(nb::module_& module) {
       .def_rw("avoid", &ConvertOptions::avoid)
       .def_rw("tail", &ConvertOptions::tail)
       .def_rw("opset", &ConvertOptions::opset)
+      .def_rw("chip", &ConvertOptions::chip)
+      .def_rw("device_file", &ConvertOptions::device_file)
+      .def_rw("no_compile", &ConvertOptions::no_compile)
       .def_rw("no_verify", &ConvertOptions::no_verify)
       .def_rw("force", &ConvertOptions::force)
       .def_rw("verify", &ConvertOptions::verify);

@@ -6,9 +6,9 @@ import pkgutil
 # In a checkout, the extension module is in the build folder.
 __path__ = pkgutil.extend_path(__path__, __name__)
 
-from .api import check, compare, convert, evaluate, inspect, run
+from .api import check, compare, convert, doctor, evaluate, inspect, install, run
 from .errors import BadInput, Error, Refused, VerificationFailed
-from .results import Check, Comparison, Conversion, Inspection, Result
+from .results import Check, Comparison, Conversion, Diagnosis, Inspection, Result
 from .session import Session
 
 __all__ = [
@@ -16,6 +16,7 @@ __all__ = [
     "Check",
     "Comparison",
     "Conversion",
+    "Diagnosis",
     "Error",
     "Inspection",
     "Refused",
@@ -25,8 +26,10 @@ __all__ = [
     "check",
     "compare",
     "convert",
+    "doctor",
     "evaluate",
     "inspect",
+    "install",
     "run",
 ]
 

@@ -16,7 +16,7 @@ from .files import PathLike
 from .keywords import Option, as_text, set_options
 from .models import Model, as_file
 from .native import native
-from .results import Check, Comparison, Conversion, Inspection, Result
+from .results import Check, Comparison, Conversion, Diagnosis, Inspection, Result
 from .samples import sources
 
 if TYPE_CHECKING:
@@ -162,6 +162,16 @@ def evaluate(config: PathLike, *models: Model, **options: Any) -> Report:
             for number, model in enumerate(models, 1)
         ]
         return accuracy.evaluate(config, *paths, **options)
+
+
+def doctor() -> Diagnosis:
+    """Says which runtimes and compilers are there, and how to get the others."""
+    return _result(Diagnosis, native().doctor())
+
+
+def install(name: str, *, yes: bool = False) -> Result:
+    """Sets up a vendor's compiler. `yes` accepts its licence; without that, BadInput gives the size and the licence."""
+    return _result(Result, native().install(name, yes is True))
 
 
 def _result(result_type: type[Answer], report: tuple[str, str]) -> Answer:

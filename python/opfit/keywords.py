@@ -37,7 +37,8 @@ _CALIBRATION = _within(
 
 INSPECT = _fields("graph")
 CHECK = _fields("target", "quantize", "approximate", "avoid") | _EDIT
-CONVERT = CHECK | _fields("output", "tail", "opset", "no_verify", "force") | _CALIBRATION | _VERIFY
+_COMPILER = _fields("chip", "device_file", "no_compile")
+CONVERT = CHECK | _fields("output", "tail", "opset", "no_verify", "force") | _COMPILER | _CALIBRATION | _VERIFY
 COMPARE = _fields(shape="shapes", layers="verify.every_layer") | _VERIFY
 SESSION = _fields("threads", on="runtime", shape="shapes") | _HOST
 RUN = SESSION | _fields("output", prepare="data.prepare")

@@ -28,6 +28,8 @@ class Conversion(Result):
     quantization: Json | None
     verification: Json | None
     loss: Json | None
+    compilation: Json | None
+    simulation: Json | None
     command: str | None
     notes: list[str]
     warnings: list[str]
@@ -54,6 +56,13 @@ class Inspection(Result):
     ops: dict[str, int]
     parameters: int
     quantized_layers: int
+
+
+class Diagnosis(Result):
+    version: str
+    python: str
+    runtimes: list[Json]
+    warnings: list[str]
 
 
 class Comparison(Result):

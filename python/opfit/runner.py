@@ -4,11 +4,14 @@ The classes can be imported. Run as a program, this file serves the opfit binary
 only Python 3.7, numpy and the runtime that is asked for, so it also works on a small device at the far end of `--via`.
 
 A message, in either direction, is a count and then that many parts, each a length and its bytes. Counts and lengths
-are 64-bit little-endian. Tensors are .npy files. A reply starts with "ok", "missing", "error" or, if the runtime
-took its process down, "ended".
+are 64-bit little-endian. Tensors are .npy files. A reply starts with "ok", "missing", "usage", "error" or, if the
+runtime took its process down, "ended".
 
     file NAME BYTES           keeps a file; replies with its path
     load RUNTIME MODE PATH    MODE is "deployed" or "reference"; replies with a handle and a description
+    compile NAME CHIP PATH WANTS_DEVICE_FILE MEMORY_LIMIT
+                              loads a model with a driver from compilers/, whose files were sent as opfit_compilers/;
+                              replies as load does, then with the device's file and the driver's records
     signature HANDLE KEY INPUT_COUNT PORT...
                               later runs call this signature; the ports are its inputs' names, then its outputs'
     ports HANDLE SIGNATURE INPUTS OUTPUTS FILE_INPUTS FILE_OUTPUTS KNOWN_OPS
@@ -35,7 +38,7 @@ import struct
 import sys
 import tempfile
 import zipfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple
 from urllib.parse import quote
@@ -50,6 +53,10 @@ READY = b"\nopfit runner 1\n"
 
 class Missing(Exception):
     """A package that is not installed, or is too old."""
+
+
+class BadUsage(Exception):
+    """The request is at fault, and not the model."""
 
 
 def _import(*modules: str, package: str) -> Any:
@@ -649,16 +656,20 @@ RUNTIMES: dict[str, type[Runtime]] = {
 
 
 def load_model(runtime: str, path: Path, reference: bool = False) -> Runtime:
+    return _opened(path, lambda reachable: RUNTIMES[runtime](reachable, reference))
+
+
+def _opened(path: Path, load: Callable[[Path], Runtime]) -> Runtime:
     """The runtimes take only UTF-8 paths, so any other is reached through a folder of links to the model's files."""
     if _is_utf8(str(path)):
-        return RUNTIMES[runtime](path, reference)
+        return load(path)
     links = tempfile.TemporaryDirectory(prefix="opfit-")
     for entry in path.absolute().parent.iterdir():
         Path(links.name, entry.name).symlink_to(entry)  # external data is found by its own name
         if entry.stem == path.stem and not _is_utf8(path.name):
             Path(links.name, quote(os.fsencode(entry.name))).symlink_to(entry)
     name = path.name if _is_utf8(path.name) else quote(os.fsencode(path.name))
-    model = RUNTIMES[runtime](Path(links.name, name), reference)
+    model = load(Path(links.name, name))
     model.links = links
     return model
 
@@ -686,14 +697,32 @@ class Server:
 
     def load(self, runtime: bytes, mode: bytes, path: bytes) -> list[bytes]:
         _numpy()
+        handle, model = self._keep(path, lambda path: RUNTIMES[runtime.decode()](path, mode == b"reference"))
+        return [handle, model.description.encode()]
+
+    def compile(self, name: bytes, chip: bytes, path: bytes, wants_device_file: bytes, limit: bytes) -> list[bytes]:
+        if str(self.folder) not in sys.path:
+            sys.path.append(str(self.folder))
+        try:
+            driver = importlib.import_module(f"opfit_compilers.{name.decode()}")
+        except ImportError as error:
+            raise Missing(f"{sys.executable} cannot import {name.decode()}: {error}") from error
+        settings = (os.fsdecode(chip), bool(wants_device_file), int(limit) if limit else None)
+        try:
+            handle, build = self._keep(path, lambda path: driver.Driver(driver.Request(path.absolute(), *settings)))
+        except driver.UnknownChip as error:
+            raise BadUsage(f'{name.decode()} has no chip "{settings[0]}"; {error}') from error
+        return [handle, build.description.encode(), build.device_file, *build.records()]
+
+    def _keep(self, path: bytes, load: Callable[[Path], Runtime]) -> tuple[bytes, Any]:
         handle = str(next(self.handles)).encode()
         self.paths[handle] = Path(os.fsdecode(path))
         try:
-            model = self.models[handle] = load_model(runtime.decode(), self.paths[handle], mode == b"reference")
+            self.models[handle] = _opened(self.paths[handle], load)
         except Exception:
             self.close(handle)
             raise
-        return [handle, model.description.encode()]
+        return handle, self.models[handle]
 
     def signature(self, handle: bytes, key: bytes, input_count: bytes, *ports: bytes) -> list[bytes]:
         names = [port.decode() for port in ports]
@@ -729,6 +758,8 @@ class Server:
             return [b"ok", *getattr(self, request[0].decode())(*request[1:])]
         except Missing as error:
             return [b"missing", str(error).encode(errors="replace")]
+        except BadUsage as error:
+            return [b"usage", str(error).encode(errors="replace")]
         except Exception as error:
             return [b"error", (" ".join(str(error).split()) or type(error).__name__).encode(errors="replace")]
 

@@ -72,6 +72,11 @@ Strings words_of(const ConvertOptions& options) {
   const EditOptions& edit = options.edit;
   value("-o", options.output);
   value("--target", options.target);
+  if (!options.target.empty()) {
+    value("--chip", options.chip);
+    value("--device-file", options.device_file);
+    flag("--no-compile", options.no_compile);
+  }
   value("--signature", edit.signature);
   values("--shape", edit.shapes);
   value("--batch", edit.batch == 0 ? "" : std::to_string(edit.batch));

@@ -4,6 +4,7 @@
 
 #include "advice/remedies.h"
 #include "api/describe.h"
+#include "api/device_build.h"
 #include "api/errors.h"
 #include "api/parse_options.h"
 #include "api/save.h"
@@ -77,7 +78,7 @@ void convert_tail(const Compiled& head, const Request& head_request, StagedFiles
   const ModelInfo tail = describe_file(written, compiled, request);
   const Verification found = request.flags.no_verify ? Verification{} : verify(compiled, written, verify_task(request));
 
-  if (found.failed() && !result.failed()) result.verification = found.comparison;
+  if (found.failed() && (!result.verification || result.verification->match)) result.verification = found.comparison;
   std::string note = fmt::format("{} holds the tail, {}, and takes the outputs of {}", request.output.string(),
                                  counted(tail.layers, "layer"), head_request.output.string());
   for (size_t i = head.io_map.outputs.size(); i < tail.inputs.size(); ++i) {
@@ -96,6 +97,7 @@ ConvertResult convert(const ConvertOptions& options) try {
   Model source = read_model(options.model);
   const Request request = parse_request(options, std::move(target), source);
   std::list<StagedFiles> staged = stage_outputs(request, source);
+  DeviceBuild device(request, source);
   ConvertResult result{.source = describe(source, options.model)};
 
   // Compile.
@@ -109,6 +111,7 @@ ConvertResult convert(const ConvertOptions& options) try {
 
   // Verify.
   if (!options.no_verify) report_verification(verify(compiled, written, verify_task(request)), result);
+  device.run(compiled, written, result);
 
   if (!options.tail.empty()) convert_tail(compiled, request, staged.back(), result);
   append(result.notes, request.notes);
@@ -116,6 +119,7 @@ ConvertResult convert(const ConvertOptions& options) try {
   for (StagedFiles& files : staged) {
     for (const Path& path : files.commit()) result.files.push_back(path.string());
   }
+  device.commit(result);
   return result;
 } catch (...) {
   rethrow_as_error();

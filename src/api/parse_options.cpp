@@ -161,6 +161,7 @@ Profile parse_target(const ConvertOptions& flags) {
     bad_input("{} takes {} files, so the output should end in {}", target.name, target.format,
               format_of(target.format).extension);
   }
+  if (!flags.chip.empty()) target.chip = lowercase(flags.chip);
   return target;
 }
 

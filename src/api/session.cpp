@@ -64,6 +64,7 @@ LoadedModel load(SessionOptions options) {
     if (!options.host.via.empty() || options.host.timeout) {
       bad_input("--via and --timeout need the runtime in a child process");
     }
+    if (runtime.definition().compiler) bad_input("{} runs only in a child process", runtime.name);
     return options.load_in_process(runtime.name, options.model, runtime.reference);
   }
   const std::shared_ptr<InferenceSession> session = open_session(options);

@@ -2,6 +2,7 @@
 
 #include "advice/remedies.h"
 #include "api/command_printer.h"
+#include "api/device_build.h"
 #include "api/parse_options.h"
 #include "api/save.h"
 #include "compile/fit.h"
@@ -12,9 +13,11 @@ namespace opfit {
 namespace {
 
 VerifyTask task_without_callbacks(const Request& request) {
+  VerifyOptions checks = verify_options(request.flags);
+  checks.on = runtime_on_chip(checks.on, request.target);
   return {.source = request.flags.model,
           .output = request.output.string(),
-          .checks = verify_options(request.flags),
+          .checks = std::move(checks),
           .has_own_data = !request.flags.verify.data.sources.empty(),
           .accepts_any_loss = request.options.calibration.max_drop.has_value(),
           .target_runtime = request.target.runtime};

@@ -8,8 +8,10 @@ namespace opfit::cli {
 Command check_command();
 Command compare_command();
 Command convert_command();
+Command doctor_command();
 Command inspect_command();
-Command mo_command();  // in ovc.cpp
+Command install_command();  // in doctor.cpp
+Command mo_command();       // in ovc.cpp
 Command ovc_command();
 Command probe_command();
 Command reduce_command();

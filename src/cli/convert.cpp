@@ -36,6 +36,13 @@ FlagGroup quantize_flags(ConvertOptions& options) {
        {"--score", "'COMMAND {}'", &calibration.score_command, "Prints a model's score last; higher is better"}}};
 }
 
+FlagGroup compiler_flags(ConvertOptions& options) {
+  return {"The vendor's compiler, where the target has one and `opfit install` has set it up",
+          {{"--device-file", "FILE", &options.device_file, "Also write what it makes, such as the .rknn file"},
+           {"--chip", "CHIP", &options.chip, "Build for this chip, such as 69 or ethos-u55-128"},
+           {"--no-compile", "", &options.no_compile, "Leave it out"}}};
+}
+
 }  // namespace
 
 int convert_and_report(const ConvertOptions& options, bool json, const std::string& page) {
@@ -69,6 +76,7 @@ Command convert_command() {
                    {"--opset", "N", &options.opset, "The ONNX opset to write"}}},
                  editing,
                  quantize_flags(options),
+                 compiler_flags(options),
                  data_flags(options.verify.data),
                  verifying},
       .examples =

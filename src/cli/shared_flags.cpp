@@ -52,7 +52,7 @@ FlagGroup verify_flags(VerifyOptions& verify) {
       {{"--on", "RUNTIME", &verify.on,
         "The runtime under test, with its optimisations; by default the file's own:\n"
         "builtin, onnxruntime, litert, openvino, tvm, tflite-micro,\n"
-        "tensorflow, keras or torch"},
+        "tensorflow, keras, torch, or a compiler: qnn, rknn, vela, NAME@CHIP"},
        {"--against", "RUNTIME", &verify.against, "The reference's runtime, with its optimisations off"},
        {"--tolerance", "X", &verify.tolerance, "The relative difference allowed (float 1e-3, quantized 0.1)"},
        {"--samples", "N", &verify.samples, "The most samples to take from --data (16)"}}};

@@ -3,7 +3,6 @@
 #include "formats/formats.h"
 
 namespace opfit {
-namespace {
 
 std::vector<Path> files_written_for(const Path& output) {
   const Format* format = format_for_extension(output);
@@ -11,8 +10,6 @@ std::vector<Path> files_written_for(const Path& output) {
   files.insert(files.begin(), output);
   return files;
 }
-
-}  // namespace
 
 std::vector<Path> weight_files(const Path& path, const Model& model) {
   return importer_of(model.origin).weight_files(path, model);

@@ -1,6 +1,9 @@
 #include "report/convert.h"
 
+#include <algorithm>
+
 #include "report/compare.h"
+#include "report/compilation.h"
 #include "report/diagnosis.h"
 #include "report/quantize.h"
 #include "support/words.h"
@@ -48,6 +51,12 @@ std::string changes_rows(const ConvertResult& result) {
   return text + rows("inputs", port_lines(after.inputs)) + rows("outputs", port_lines(after.outputs));
 }
 
+void add_new(std::vector<std::string>& lines, const std::vector<std::string>& more) {
+  for (const std::string& line : more) {
+    if (std::ranges::count(lines, line) == 0) lines.push_back(line);
+  }
+}
+
 Json to_json(const TargetFit& fit) {
   return Json::object({{"target", fit.target},
                        {"layers", fit.layers},
@@ -80,6 +89,15 @@ std::string to_text(const ConvertResult& result) {
                                     counted(loss->samples, "call")));
   }
   if (loss) text += difference_rows(loss_decides ? "loss" : "", *loss, true);
+  if (const auto& compilation = result.compilation) {
+    text += to_text(*compilation);
+    notes.insert(notes.end(), compilation->notes.begin(), compilation->notes.end());
+  }
+  if (const auto& simulation = result.simulation) {
+    text += simulation_rows(*simulation);
+    add_new(notes, simulation->notes);
+    add_new(warnings, simulation->warnings);
+  }
   return text + rows("notes", notes) + rows("warning", warnings);
 }
 
@@ -92,6 +110,8 @@ Json to_json(const ConvertResult& result) {
                        {"quantization", result.quantization ? to_json(*result.quantization) : Json()},
                        {"verification", result.verification ? to_json(*result.verification) : Json()},
                        {"loss", result.loss ? to_json(*result.loss) : Json()},
+                       {"compilation", result.compilation ? to_json(*result.compilation) : Json()},
+                       {"simulation", result.simulation ? to_json(*result.simulation) : Json()},
                        {"command", text_or_null(shell_line(result.command))},
                        {"notes", Json::list(result.notes)},
                        {"warnings", Json::list(result.warnings)}});

@@ -112,6 +112,22 @@ class Page {
   std::map<int, Mark> marks_;
 };
 
+// The vendor's names are those of the result. Most of its layers keep their names from the source.
+void mark_vendors_findings(Page& page, const ConvertResult& result, const std::vector<LayerOutline>& source) {
+  if (!result.compilation) return;
+  const auto mark = [&](const std::string& name, const char* status, const std::string& detail) {
+    const auto found = std::ranges::find(source, name, &LayerOutline::node);
+    if (found != source.end() && !name.empty()) page.mark(found->index, status, detail);
+  };
+  const std::string& compiler = result.compilation->compiler;
+  for (const CompiledLayer& layer : result.compilation->on_cpu) {
+    mark(layer.name, "cpu", fmt::format("{} leaves it on the CPU. {}", compiler, layer.reason));
+  }
+  if (result.simulation && result.simulation->first_bad) {
+    mark(result.simulation->first_bad->layer.node, "wrong", "the first bad layer on " + compiler);
+  }
+}
+
 }  // namespace
 
 void check_report_path(const std::string& path) try {
@@ -154,7 +170,8 @@ void write_report(const std::string& path, const Comparison& comparison, const s
 }
 
 void write_report(const std::string& path, const ConvertResult& result, const std::vector<LayerOutline>& source) {
-  const bool is_partial = result.fit && result.fit->layers_on_cpu > 0;
+  const bool is_partial =
+      (result.fit && result.fit->layers_on_cpu > 0) || (result.compilation && !result.compilation->on_cpu.empty());
   std::string verdict = result.verified() ? "Converted and verified" : "Converted, not verified";
   if (result.matches() && !result.verified()) verdict = "Converted, but the import was not checked";
   if (is_partial) verdict += "; some layers stay on the CPU";
@@ -169,6 +186,7 @@ void write_report(const std::string& path, const ConvertResult& result, const st
     for (const int index : result.fit->on_cpu) page.mark(index, "cpu", "runs on the CPU");
     for (const LayerProblem& layer : result.fit->causes) page.mark(layer, "refused");
   }
+  mark_vendors_findings(page, result, source);
   page.write(path, source);
 }
 

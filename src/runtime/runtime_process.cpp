@@ -8,7 +8,9 @@
 #include "data/npy.h"
 #include "formats/formats.h"
 #include "formats/model_files.h"
+#include "runtime/installed.h"
 #include "runtime/python.h"
+#include "runtime/vendor_compiler.h"
 #include "support/interrupt.h"
 #include "support/platform/process.h"
 #include "support/words.h"
@@ -20,10 +22,10 @@ namespace {
 constexpr std::pair<const char*, const char*> kScripts[] = {
 #include "embedded/runner.inc"
 };
+constexpr std::pair<const char*, const char*> kDrivers[] = {
+#include "embedded/drivers.inc"
+};
 constexpr std::string_view kReady = "\nopfit runner 1\n";
-
-// `python -c` would import from the current folder, which may hold anything.
-constexpr const char* kStarter = "import sys; sys.path[:] = filter(None, sys.path); exec(sys.argv[1])";
 
 // The "signature" request, without the handle, that selects a further entry point.
 Strings signature_of(const Model& model, size_t entry_point) {
@@ -91,11 +93,35 @@ class SessionWithFrozenInputs : public InferenceSession {
   NamedTensors frozen_;
 };
 
+// For a compiler that has no simulator: another runtime runs the file that it was given.
+class SessionAfterCompiling : public InferenceSession {
+ public:
+  SessionAfterCompiling(std::unique_ptr<InferenceSession> session, std::string compiler)
+      : session_(std::move(session)), compiler_(std::move(compiler)) {}
+
+  std::string description() const override {
+    return fmt::format("{}, since {} compiles it but has no simulator", session_->description(), compiler_);
+  }
+  Tensors run(const Tensors& inputs) override { return session_->run(inputs); }
+  void reset() override { session_->reset(); }
+
+ private:
+  std::unique_ptr<InferenceSession> session_;
+  std::string compiler_;
+};
+
 }  // namespace
 
 class RuntimeProcess::Connection {
  public:
-  Connection(std::string via, double seconds) : via_(std::move(via)), seconds_(seconds) {}
+  // Without a Python of its own, it takes the usual one.
+  Connection(std::string via, double seconds, std::optional<Path> own_python = {})
+      : via_(std::move(via)), seconds_(seconds), own_python_(std::move(own_python)) {}
+
+  // One like this for a compiler. On another machine that gets no environment of its own.
+  std::unique_ptr<Connection> for_compiler(const std::string& name) const {
+    return std::make_unique<Connection>(via_, seconds_, via_.empty() ? own_python(name) : std::nullopt);
+  }
 
   bool is_serving(int generation) const { return child_ && generation == generation_; }
   int generation() const { return generation_; }
@@ -130,6 +156,7 @@ class RuntimeProcess::Connection {
       throw ChildFailure(fmt::format("{}: it {}", failure, how));
     }
     if (reply.at(0) == "missing") throw MissingRuntime(reply.at(1) + whereabouts());
+    if (reply.at(0) == "usage") bad_input("{}", reply.at(1));
     if (reply.at(0) != "ok") decline("{}: {}", failure, reply.at(1));
     reply.erase(reply.begin());
     return reply;
@@ -148,24 +175,34 @@ class RuntimeProcess::Connection {
     return send(model.filename());
   }
 
+  void deliver_drivers() {
+    if (is_serving(generation_with_drivers_)) return;
+    for (const auto& [name, source] : kDrivers) {
+      ask({"file", fmt::format("opfit_compilers/{}", name), source}, "cannot send the compilers' drivers");
+    }
+    generation_with_drivers_ = generation_;
+  }
+
  private:
   void start() {
-    const std::string python = find_python();
+    const std::string python = own_python_ ? own_python_->string() : find_python();
     const std::string source = kScripts[0].second;
     try {
       // Some commands hand their arguments to a shell and some do not, so the far side gets the plain word "sh".
-      child_ = std::make_unique<Child>(via_.empty() ? Strings{python, "-c", kStarter, source}
+      child_ = std::make_unique<Child>(via_.empty() ? python_command(python, own_python_.has_value(), source)
                                                     : Strings{"sh", "-c", via_ + " sh"});
       if (!via_.empty()) {
+        const Strings words = python_command("", false, source);
         child_->write(
-            fmt::format("exec \"${{OPFIT_PYTHON:-python3}}\" -c {} {}\n", shell_word(kStarter), shell_word(source)));
+            fmt::format("exec \"${{OPFIT_PYTHON:-python3}}\" {}\n", shell_line({words.begin() + 1, words.end()})));
       }
       for (std::string seen; !seen.ends_with(kReady);) seen += child_->read(1);  // past any greeting
       ++generation_;
     } catch (const ChildFailure& fault) {
       child_.reset();
       if (!via_.empty()) bad_input("cannot start Python through `{}`: it {}", via_, fault.what());
-      throw MissingRuntime(fmt::format("{} {}; OPFIT_PYTHON names another Python", python, fault.what()));
+      throw MissingRuntime(
+          fmt::format("{} {}{}", python, fault.what(), own_python_ ? "" : "; OPFIT_PYTHON names another Python"));
     }
   }
 
@@ -179,18 +216,21 @@ class RuntimeProcess::Connection {
 
   std::string via_;
   double seconds_;
+  std::optional<Path> own_python_;
   std::unique_ptr<Child> child_;
   int generation_ = 0;
+  int generation_with_drivers_ = 0;
   int deliveries_ = 0;
 };
 
 class RuntimeProcess::PythonSession : public InferenceSession {
  public:
-  PythonSession(Connection& connection, Path model, Runtime runtime, Strings selection)
+  PythonSession(Connection& connection, Path model, Runtime runtime, Strings selection, BuildOptions build = {})
       : connection_(connection),
         model_(std::move(model)),
         runtime_(std::move(runtime)),
-        selection_(std::move(selection)) {
+        selection_(std::move(selection)),
+        build_(build) {
     load();
   }
 
@@ -202,6 +242,9 @@ class RuntimeProcess::PythonSession : public InferenceSession {
   }
 
   std::string description() const override { return description_; }
+  // These two are for a vendor's compiler.
+  const Compilation& compilation() const { return compilation_; }
+  std::string take_device_file() { return std::move(device_file_); }
 
   Tensors run(const Tensors& inputs) override {
     if (!connection_.is_serving(generation_)) load();
@@ -234,10 +277,34 @@ class RuntimeProcess::PythonSession : public InferenceSession {
     return fmt::format("{} {} {}", runtime_.name, verb, model_.filename().string());
   }
 
-  void load() {
+  // Returns the handle and the description, as "load" does.
+  Strings compile() try {
+    connection_.deliver_drivers();
     const std::string path = connection_.deliver(model_);
-    const Strings reply = connection_.ask({"load", runtime_.name, runtime_.reference ? "reference" : "deployed", path},
-                                          failure("cannot load"));
+    const std::string limit = build_.memory_limit ? std::to_string(*build_.memory_limit) : "";
+    Strings reply =
+        connection_.ask({"compile", runtime_.name, runtime_.chip, path, build_.wants_device_file ? "yes" : "", limit},
+                        failure("cannot compile"));
+    device_file_ = std::move(reply.at(2));
+    compilation_ = {
+        .compiler = runtime_.name, .description = reply[1] + connection_.whereabouts(), .chip = runtime_.chip};
+    add_records(std::span(reply).subspan(3), compilation_);
+    return {reply[0], reply[1]};
+  } catch (const MissingRuntime& cause) {
+    if (!connection_.whereabouts().empty()) throw;
+    const std::string text = missing_compiler_text(runtime_.name);
+    // In the usual Python, what is missing is nearly always the compiler itself.
+    const std::string module = runtime_.definition().module.substr(0, runtime_.definition().module.find('.'));
+    const bool is_plain = std::string_view(cause.what()).ends_with(fmt::format("'{}'", module));
+    throw MissingRuntime(is_plain ? text : fmt::format("{} ({})", text, cause.what()));
+  }
+
+  void load() {
+    const Strings reply = runtime_.definition().compiler
+                              ? compile()
+                              : connection_.ask({"load", runtime_.name, runtime_.reference ? "reference" : "deployed",
+                                                 connection_.deliver(model_)},
+                                                failure("cannot load"));
     handle_ = reply.at(0);
     description_ = reply.at(1) + connection_.whereabouts();
     generation_ = connection_.generation();
@@ -253,6 +320,9 @@ class RuntimeProcess::PythonSession : public InferenceSession {
   Path model_;
   Runtime runtime_;
   Strings selection_;  // the request that says what to run, without the handle; empty for the first graph
+  BuildOptions build_;
+  Compilation compilation_;
+  std::string device_file_;
   std::string handle_;
   std::string description_;
   int generation_ = 0;
@@ -273,7 +343,32 @@ std::unique_ptr<InferenceSession> RuntimeProcess::load(const Path& model, const 
             model.filename().string());
   }
   if (!definition.is_in_python()) return definition.load({model, runtime.reference, entry_point});
-  return std::make_unique<PythonSession>(*connection_, model, runtime, std::move(signature));
+  auto session = std::make_unique<PythonSession>(connection_for(runtime), model, runtime, std::move(signature));
+  if (!definition.compiler) return session;
+  last_compilation_ = session->compilation();
+  if (definition.compiler->has_simulator) return session;
+  const Runtime stand_in = Runtime::default_for(format_with_id(definition.formats.at(0))->dialect, true);
+  return std::make_unique<SessionAfterCompiling>(load(model, stand_in), session->description());
+}
+
+VendorBuild RuntimeProcess::compile(const Path& model, const Runtime& compiler, const BuildOptions& options) try {
+  auto session = std::make_unique<PythonSession>(connection_for(compiler), model, compiler, Strings(), options);
+  last_compilation_ = session->compilation();
+  VendorBuild build{.report = session->compilation(), .device_file = session->take_device_file()};
+  if (simulator_of(compiler)) build.simulator = std::move(session);
+  return build;
+} catch (const MissingRuntime&) {
+  throw;
+} catch (const Refusal& failure) {
+  return {.report = {.compiler = compiler.name, .chip = compiler.chip, .failure = failure.what()},
+          .has_hung = dynamic_cast<const Hang*>(&failure) != nullptr};
+}
+
+RuntimeProcess::Connection& RuntimeProcess::connection_for(const Runtime& runtime) {
+  if (!runtime.definition().compiler) return *connection_;
+  std::unique_ptr<Connection>& connection = compiler_connections_[runtime.name];
+  if (!connection) connection = connection_->for_compiler(runtime.name);
+  return *connection;
 }
 
 std::unique_ptr<InferenceSession> RuntimeProcess::load_part(const Path& model, const Model& part, NamedTensors frozen,

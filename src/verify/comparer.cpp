@@ -47,11 +47,15 @@ Comparer::Comparer(const ModelUnderTest& reference, const ModelUnderTest& tested
   recorded_.reference.model = reference.path.string();
   recorded_.tested.model = tested.path.string();
   recorded_.notes = io_map.notes;
+  allow_for_simulators();
 }
 
 std::unique_ptr<InferenceSession> Comparer::load(RuntimeProcess& process, const ModelUnderTest& model,
                                                  const Runtime& runtime) {
-  const auto load_file = [&](const Path& path) { return process.load(path, runtime, model.entry_point); };
+  const auto load_file = [&](const Path& path) {
+    const bool is_loaded = loaded_ && path == tested_.path && runtime.definition().compiler;
+    return is_loaded ? std::move(loaded_) : process.load(path, runtime, model.entry_point);
+  };
   std::unique_ptr<InferenceSession> session = model.read_only ? load_read_only(process, model, runtime)
                                                               : noise_.load(model.path, &model == &tested_, load_file);
   session = with_hidden_state(std::move(session), model.inputs_after(io_map_->inputs.size()));
@@ -187,6 +191,7 @@ void Comparer::use_engine_as_reference(Model model, size_t most_calls) {
   io_map_ = &identity_;
   reference_runtime_.reset();
   tolerance.precision = tested_.precision;
+  allow_for_simulators();
   recorded_.reference = {"the converted graph", engine->description()};
 }
 
@@ -217,6 +222,7 @@ std::optional<std::vector<Tensors>> Comparer::run_tested(bool with_optimisations
   try {
     const std::unique_ptr<InferenceSession> session = load_tested(with_optimisations, comparison);
     comparison.tested.runtime = session->description();
+    note_compilation(comparison);
     const bool is_own_import = tested_.read_only && tested_runtime_.is_builtin();
     // One file is checked if either side is not opfit's import of it. Two files must both be.
     comparison.import_checked = &reference_ == &tested_ ? comparison.import_checked || !is_own_import

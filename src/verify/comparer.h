@@ -22,6 +22,9 @@ class Comparer {
   // Replaces the recorded outputs by the engine's for this imported model, which has the tested model's interface.
   // Only the first `most_calls` are kept. Refuses, changing nothing, if the engine cannot run it.
   void use_engine_as_reference(Model model, size_t most_calls);
+  // The tested model, loaded already on the options' runtime. It saves compiling a second time.
+  void use_loaded(std::unique_ptr<InferenceSession> session) { loaded_ = std::move(session); }
+  void keep_first_calls(size_t count) { calls_.resize(std::min(count, calls_.size())); }
   // Runs the tested model. If it does not load, or crashes, Comparison::failure says so.
   Comparison compare(bool with_optimisations = true);
   // Measures what the tested model loses by its lower precision; loss.h has the measures.
@@ -40,6 +43,7 @@ class Comparer {
     return {model, reference_process(), reference_runtime_.value_or(Runtime())};
   }
   Tolerance tolerance;
+  bool are_files_known_to_agree = false;  // so that any difference is the tested runtime's
 
  private:
   RuntimeProcess& reference_process() { return options_.host.via.empty() ? process_ : local_process_; }
@@ -64,6 +68,11 @@ class Comparer {
   bool moves_as_far_on(const Runtime& other, const Comparison& comparison);
   bool check_in_lockstep(Comparison& comparison);
   void judge_layer_by_layer(Comparison& comparison);
+  void judge_simulated_layers(Comparison& comparison);
+
+  // comparer_simulator.cpp has these, for where a vendor's compiler is one of the runtimes.
+  void allow_for_simulators();
+  void note_compilation(Comparison& comparison) const;
 
   const ModelUnderTest& reference_;
   const ModelUnderTest& tested_;
@@ -79,6 +88,8 @@ class Comparer {
   bool own_runtime_failed_ = false;  // on the reference
   std::optional<Runtime> reference_runtime_;
   Runtime tested_runtime_;
+  std::unique_ptr<InferenceSession> loaded_;
+  bool is_simulated_ = false;
   bool tested_hangs_ = false;
   ReferenceCalls calls_;
   CalibrationSamples calibration_;

@@ -98,7 +98,8 @@ void Comparer::diagnose(Comparison& comparison, const Provenance& provenance) {
     const ModelOnRuntime reference = on_reference_runtime(other ? *other : model);
 
     if (searches) {
-      const LayerLimits limits = LayerLimits::between(other ? reference_ : tested_, tested_, tolerance.limit);
+      const LayerLimits limits =
+          LayerLimits::between(other ? reference_ : tested_, tested_, tolerance.limit, is_simulated_);
       comparison.layer_limit = limits.wrong;
       // A model that does not run has no values to be paired by, but the engine may give those of its own file.
       const ModelOnRuntime engine{model, process_, {}};

@@ -159,10 +159,38 @@ void Comparer::judge_layer_by_layer(Comparison& comparison) {
       cause));
 }
 
+// Through many layers, a simulator's rounding can add up to more than the limit. That passes if the outputs still say
+// the same, floats end no further off than int8 may, and no layer is wrong alone.
+void Comparer::judge_simulated_layers(Comparison& comparison) {
+  const double farthest = tolerance.precision == Precision::quantized ? kInfinity : limit_of({Precision::quantized});
+  const auto is_gross = [&](const OutputDifference& output) {
+    return !output.match && (output.measure == "type" || !(output.error <= farthest));
+  };
+  if (std::ranges::any_of(comparison.outputs, is_gross) || !loss(std::nullopt).match) return;
+  const bool is_one_file = &reference_ == &tested_ || engine_reference_;
+  if (!is_one_file && !are_files_known_to_agree && (!check_in_lockstep(comparison) || comparison.first_bad)) return;
+
+  const GraphIndex model(noise_.copy_of(tested_.path), worst_call().inputs);
+  const LayerLimits limits = LayerLimits::between(tested_, tested_, std::nullopt, true);
+  const ModelOnRuntime reference = is_one_file ? on_reference_runtime(model) : ModelOnRuntime{model, process_, {}};
+  const LayerCheck check = check_layers(reference, on_tested_runtime(model), limits);
+  if (check.wrong || check.checked == 0) return;
+  accept_outputs(comparison);
+  const std::string finding = fmt::format("{} of {} were run alone, and are right to {:g}", check.checked,
+                                          counted(check.total, "layer"), limits.wrong);
+  if (check.is_whole()) {
+    comparison.notes.push_back(
+        fmt::format("The simulator's rounding adds up to more than the limit, but {}.", finding));
+    return;
+  }
+  comparison.conclusive = false;
+  comparison.warnings.push_back("the simulator's outputs are past the limit, perhaps by rounding: only " + finding);
+}
+
 bool Comparer::each_layer_is_right() try {
   const GraphIndex result(noise_.copy_of(tested_.path), worst_call().inputs);
   const LayerCheck check = check_layers({result, process_, {}}, on_tested_runtime(result),
-                                        LayerLimits::between(tested_, tested_, std::nullopt));
+                                        LayerLimits::between(tested_, tested_, std::nullopt, is_simulated_));
   return !check.wrong && check.is_whole() && check.total > 0;
 } catch (const std::runtime_error&) {
   return false;
@@ -170,12 +198,12 @@ bool Comparer::each_layer_is_right() try {
 
 void Comparer::look_at_layers(Comparison& comparison) {
   const bool is_coarser = !engine_reference_ && tested_.precision > reference_.precision;
-  if (tolerance.limit || is_coarser) return;
-  if (comparison.match || engine_reference_) {
-    if (outputs_may_hide_a_fault()) check_in_lockstep(comparison);
-  } else if (tested_.entry_point == 0 && !reference_.read_only && !tested_.read_only) {
+  if (tolerance.limit || (is_coarser && !are_files_known_to_agree)) return;
+  if (comparison.match || (engine_reference_ && !is_simulated_)) {
+    if (!are_files_known_to_agree && outputs_may_hide_a_fault()) check_in_lockstep(comparison);
+  } else if (tested_.entry_point == 0 && (are_files_known_to_agree || !reference_.read_only) && !tested_.read_only) {
     try {
-      judge_layer_by_layer(comparison);
+      is_simulated_ ? judge_simulated_layers(comparison) : judge_layer_by_layer(comparison);
     } catch (const std::runtime_error&) {  // the verdict on the outputs stands
     }
   }

@@ -204,6 +204,25 @@ class Verifier {
   Verification result_;
 };
 
+// Under the names that the user knows, and not those of temporary files.
+void name_sides(Comparison& comparison, const Compiled& compiled, const ModelUnderTest& reference,
+                const VerifyTask& task) {
+  comparison.tested.model = task.output;
+  std::string& name = comparison.reference.model;
+  if (compiled.reference.edited && name == reference.path.string()) name = task.source.string() + ", edited alike";
+}
+
+// Two sets of integer kernels may end as far from each other as each does from the source. So it is enough that the
+// simulator ends as near to the source as the quantizer foresaw.
+std::optional<Comparison> loss_if_as_foreseen(Comparer& comparer, const Compiled& compiled, const VerifyTask& task) {
+  constexpr double kSpread = 1.5;
+  if (!compiled.quantization) return std::nullopt;
+  const Comparison loss = comparer.loss(task.checks.tolerance);
+  const bool is_near =
+      loss.match && is_within_quantization_noise(comparer.loss(kInfinity), compiled.quantization, kSpread, 0);
+  return is_near ? std::optional(loss) : std::nullopt;
+}
+
 }  // namespace
 
 Verification verify(Compiled& compiled, const Path& written, const VerifyTask& task) {
@@ -217,12 +236,50 @@ Verification verify(Compiled& compiled, const Path& written, const VerifyTask& t
 
   Verification result = Verifier(compiled, reference, tested, task).run();
   for (std::optional<Comparison>* comparison : {&result.comparison, &result.loss}) {
-    if (!*comparison) continue;
-    (*comparison)->tested.model = task.output;
-    std::string& name = (*comparison)->reference.model;
-    if (compiled.reference.edited && name == reference.path.string()) name = task.source.string() + ", edited alike";
+    if (*comparison) name_sides(**comparison, compiled, reference, task);
   }
   return result;
+}
+
+Comparison verify_on_simulator(const Compiled& compiled, const Path& written, const VerifyTask& task,
+                               std::unique_ptr<InferenceSession> simulator) {
+  constexpr int kUsualCalls = 4;  // one can take a minute
+  VerifyOptions checks = task.checks;
+  if (checks.samples == VerifyOptions().samples) checks.samples = kUsualCalls;
+  checks.host.via.clear();
+  checks.every_layer = false;
+  CalibrationSamples calibration = task.has_own_data ? CalibrationSamples() : compiled.calibration_samples;
+  calibration.count = std::min<size_t>(calibration.count, checks.samples);
+
+  std::optional<ScratchFolder> folder;
+  const ModelUnderTest reference = load_reference(compiled.reference, task.source, folder);
+  const ModelUnderTest tested = load_for_test(written);
+  Comparer comparer(reference, tested, compiled.io_map, checks);
+  comparer.are_files_known_to_agree = true;
+  const bool is_compiled = simulator != nullptr;
+  comparer.use_loaded(std::move(simulator));
+  comparer.record(calibration);
+  comparer.keep_first_calls(std::max(checks.samples, kCallsWithState));
+
+  std::optional<Comparison> found = is_compiled ? loss_if_as_foreseen(comparer, compiled, task) : std::nullopt;
+  if (!found) {
+    const auto refer_to_result = [&] {
+      if_it_runs([&] {
+        comparer.use_engine_as_reference(tested.imported.clone(), SIZE_MAX);
+        return true;
+      });
+    };
+    if (compiled.lossy) refer_to_result();
+    found = comparer.compare();
+    if (!found->match) {
+      if (!compiled.lossy) refer_to_result();  // the layers of one file need no pairing
+      comparer.diagnose(*found);
+      if (found->first_bad && task.command_that_avoids)
+        found->first_bad->avoid = task.command_that_avoids(*found->first_bad);
+    }
+  }
+  name_sides(*found, compiled, reference, task);
+  return *std::move(found);
 }
 
 }  // namespace opfit

@@ -1,11 +1,14 @@
 #include "support/platform/system.h"
 
+#include <poll.h>
 #include <sched.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cstdlib>
+
+#include "support/interrupt.h"
 
 namespace opfit {
 
@@ -21,6 +24,23 @@ int usable_cores() {
 }
 
 bool is_stderr_a_terminal() { return isatty(STDERR_FILENO) != 0; }
+
+bool is_stdin_a_terminal() { return isatty(STDIN_FILENO) != 0; }
+
+std::string read_typed_line() {
+  std::string line;
+  pollfd request{STDIN_FILENO, POLLIN, 0};
+  for (char letter = 0;; line += letter) {
+    while (poll(&request, 1, 100) <= 0) poll_interrupt();
+    if (read(STDIN_FILENO, &letter, 1) != 1 || letter == '\n') return line;
+  }
+}
+
+Path user_data_folder() {
+  if (const char* data = std::getenv("XDG_DATA_HOME"); data && Path(data).is_absolute()) return data;
+  const char* home = std::getenv("HOME");
+  return home && *home ? Path(home) / ".local/share" : Path();
+}
 
 void set_environment(const char* name, const std::string& value) { setenv(name, value.c_str(), 1); }
 

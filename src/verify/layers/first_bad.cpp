@@ -10,8 +10,7 @@ namespace opfit {
 namespace {
 
 constexpr size_t kMostFused = 16;
-constexpr double kCancellation = 1e-3;  // a result this much smaller than its inputs is mostly their rounding
-constexpr double kLargestInput = 10;    // above this an input may be a mask, which says nothing of rounding
+constexpr double kLargestInput = 10;  // above this an input may be a mask, which says nothing of rounding
 
 Layers working_layers(const GraphIndex& model, Value x, const ValueSet& given) {
   ValueSet inside = model.upstream(x, given);
@@ -30,15 +29,34 @@ const Node* main_layer(const Layers& layers) {
   });
 }
 
+bool makes_integers(const GraphIndex& model, const Node& layer) {
+  return only_recodes(layer) && is_integer(model.type(layer.output()).dtype);
+}
+
+// A compiler takes a float layer with the Dequantize before it and the Quantize after it as one integer kernel, also
+// with an activation between them. A cut inside would make it run something else.
+bool is_inside_integer_kernel(const GraphIndex& model, Value x) {
+  if (x.is_output() || !is_float(model.type(x).dtype)) return false;
+  const auto is_only_quantized = [&](Value y) {
+    return y.is_used() &&
+           std::ranges::all_of(y.users(), [&](const Node* user) { return makes_integers(model, *user); });
+  };
+  const auto is_activation = [&](const Node* user) { return only_clamps(*user) && is_only_quantized(user->output()); };
+  const Node& layer = *x.producer();
+  const bool is_dequantized = only_recodes(layer) && !model.type(layer.input(0)).quantization.empty();
+  return is_dequantized || is_only_quantized(x) || std::ranges::all_of(x.users(), is_activation);
+}
+
 }  // namespace
 
 LayerLimits LayerLimits::between(const ModelUnderTest& reference, const ModelUnderTest& tested,
-                                 std::optional<double> tolerance) {
+                                 std::optional<double> tolerance, bool is_simulated) {
   const Precision coarser = std::max(reference.precision, tested.precision);
   LayerLimits limits{false, 1e-4, 2e-6};
   if (coarser == Precision::half || reference.imported.half_weights != tested.imported.half_weights) {
     limits = {true, 5e-3, 1e-3};
   }
+  if (is_simulated) limits = {true, 2e-2, 5e-3, 1e-2};  // float16, with functions read from tables
   if (coarser == Precision::quantized) limits = {true, 0.05, 1e-3};
   if (coarser == Precision::quantized && reference.precision != tested.precision) limits = {true, 0.15, 0.05};
   limits.wrong = std::max(limits.wrong, tolerance.value_or(0) / 10);
@@ -48,9 +66,11 @@ LayerLimits LayerLimits::between(const ModelUnderTest& reference, const ModelUnd
 LayerSearch::LayerSearch(const ModelOnRuntime& reference, const ModelOnRuntime& tested, Counterparts counterparts,
                          LayerLimits limits)
     : reference_(reference), tested_(tested), counterparts_(std::move(counterparts)), limits_(limits) {
+  const bool is_compiled = tested.runtime.definition().compiler != nullptr;
   for (const Node* layer : tested.model.layers()) {
     for (const Value x : layer->outputs) {
-      if (counterparts_.contains(x)) points_.push_back(x);
+      if (!counterparts_.contains(x) || (is_compiled && is_inside_integer_kernel(tested.model, x))) continue;
+      points_.push_back(x);
     }
   }
   all_points_.insert(points_.begin(), points_.end());
@@ -83,7 +103,7 @@ Feed LayerSearch::as_inputs(const Values& tensors, const Feed& expected) const {
 Gap LayerSearch::gap_at(Value x, const Feed& expected, const Feed& got, const Values& inputs) const {
   double size = inputs.empty() ? 1 : 0;
   for (const Value input : inputs) size = std::max(size, largest_magnitude(expected.at(input)));
-  return gap_between(expected.at(x), got.at(x), limits_.by_norm, kCancellation * std::min(size, kLargestInput));
+  return gap_between(expected.at(x), got.at(x), limits_.by_norm, limits_.cancellation * std::min(size, kLargestInput));
 }
 
 Gap LayerSearch::gap_of_cut(Value x) {

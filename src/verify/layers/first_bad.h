@@ -7,11 +7,12 @@ namespace opfit {
 // What rounding may do to one layer's result.
 struct LayerLimits {
   bool by_norm = false;
-  double wrong = 0;     // a layer alone that is further off is at fault
-  double harmless = 0;  // one that is nearer is not, whatever the model makes of it
+  double wrong = 0;            // a layer alone that is further off is at fault
+  double harmless = 0;         // one that is nearer is not, whatever the model makes of it
+  double cancellation = 1e-3;  // a result this much smaller than its inputs is mostly their rounding
 
   static LayerLimits between(const ModelUnderTest& reference, const ModelUnderTest& tested,
-                             std::optional<double> tolerance);
+                             std::optional<double> tolerance, bool is_simulated = false);
 };
 
 struct Fault {

@@ -244,6 +244,8 @@ bool only_rearranges(const Node& layer) {
   return is_one_of(layer, {"transpose", "reshape", "flatten", "squeeze", "unsqueeze", "expanddims", "identity"});
 }
 
+bool only_clamps(const Node& layer) { return is_one_of(layer, {"relu", "clip"}); }
+
 bool only_recodes(const Node& layer) {
   return is_one_of(layer,
                    {"quantize", "dequantize", "quantizelinear", "dequantizelinear", "fakequantize", "cast", "convert"});

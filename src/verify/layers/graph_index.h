@@ -64,6 +64,7 @@ std::vector<Values> batches(const GraphIndex& model, const Values& tensors, int6
 // What kind of work a file's op does, as far as its name tells.
 bool has_weights_to_apply(const Node& layer);  // convolutions, matrix products, recurrent layers
 bool only_rearranges(const Node& layer);
+bool only_clamps(const Node& layer);
 bool only_recodes(const Node& layer);
 
 }  // namespace opfit
