@@ -26,6 +26,7 @@ struct QuantizationNeeds {
   bool required = false;            // float layers do not run on it
   bool per_channel_conv = true;
   bool per_channel_dense = true;
+  bool block_zero_points = true;  // its fast kernels for block-quantized weights take zero points
   bool int16 = true;
   bool uint16 = false;              // its 16-bit activations are stored as unsigned
   bool saturates = false;           // its 8-bit kernels may add products in 16 bits, as x86 CPUs without VNNI do
