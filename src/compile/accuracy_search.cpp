@@ -10,8 +10,8 @@ namespace {
 constexpr size_t kLayersMeasured = 48;
 
 // Whether lifting the first `count` layers takes every convolution and matrix product or, without those, every layer.
-bool leaves_no_work(std::span<const LayerCost> layers, size_t count) {
-  const auto multiplies = [](const LayerCost& layer) { return is_product(*layer.node); };
+bool leaves_no_work(std::span<const LayerNoise> layers, size_t count) {
+  const auto multiplies = [](const LayerNoise& layer) { return is_product(*layer.node); };
   return count == layers.size() ||
          (std::ranges::any_of(layers, multiplies) && std::ranges::none_of(layers.subspan(count), multiplies));
 }
@@ -29,15 +29,15 @@ std::optional<size_t> fewest(size_t most, const std::function<bool(size_t)>& is_
   return enough;
 }
 
-Quantizer::Lifted all_at(std::span<const LayerCost> layers, Width width) {
+Quantizer::Lifted all_at(std::span<const LayerNoise> layers, Width width) {
   Quantizer::Lifted lifted;
-  for (const LayerCost& layer : layers) lifted[layer.node] = width;
+  for (const LayerNoise& layer : layers) lifted[layer.node] = width;
   return lifted;
 }
 
-Strings names_of(std::span<const LayerCost> layers, Width width) {
+Strings names_of(std::span<const LayerNoise> layers, Width width) {
   Strings names;
-  for (const LayerCost& layer : layers)
+  for (const LayerNoise& layer : layers)
     names.push_back(fmt::format("{} ({})", Problem::at(*layer.node, {}).layer.name, width));
   return names;
 }
@@ -61,8 +61,8 @@ Lifting lift_until_accurate(const Graph& float_graph, const Quantizer& quantizer
   };
   if (meets_goal({})) return {.float_score = float_score, .score = latest_accepted};
 
-  const std::vector<LayerCost> costliest = quantizer.costliest_layers(kLayersMeasured, true);
-  const std::span<const LayerCost> layers = costliest;
+  const std::vector<LayerNoise> costliest = quantizer.costliest_layers(kLayersMeasured, true);
+  const std::span<const LayerNoise> layers = costliest;
   for (const Width width : scheme.wider_widths()) {
     const std::optional<size_t> count =
         fewest(layers.size(), [&](size_t tried) { return meets_goal(all_at(layers.first(tried), width)); });

@@ -125,7 +125,7 @@ void report_noise(const Quantizer& quantizer, const Graph& quantized, Quantizati
   for (size_t i = 0; i < ratios.size(); ++i) {
     report.outputs.push_back({.name = quantized.outputs()[i].name, .decibels = ratios[i]});
   }
-  for (const LayerCost& cost : quantizer.costliest_layers(kLayersMeasured)) {
+  for (const LayerNoise& cost : quantizer.costliest_layers(kLayersMeasured)) {
     const Source layer = Problem::at(*cost.node, {}).layer;
     if (report.costliest.size() < kLayersShown)
       report.costliest.push_back({layer.name, layer.op, cost.signal_to_noise});

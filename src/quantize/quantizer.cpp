@@ -234,11 +234,11 @@ std::vector<double> Quantizer::signal_to_noise(const Graph& quantized) const {
   return ratios;
 }
 
-std::vector<LayerCost> Quantizer::costliest_layers(size_t measured, bool with_rest) const {
+std::vector<LayerNoise> Quantizer::costliest_layers(size_t measured, bool with_rest) const {
   const State& s = *state_;
   if (!s.calibrator.has_samples()) return {};
   const Plan whole = s.plan();
-  std::vector<LayerCost> costs;
+  std::vector<LayerNoise> costs;
   for (const Node* node : s.graph.nodes()) {
     const Node* before = node->as<Clip>() ? node->input(0).producer() : nullptr;
     if (!whole.widths.contains(node) || passes_values(*node) || (before && fused_clip(*before) == node)) continue;
@@ -247,7 +247,7 @@ std::vector<LayerCost> Quantizer::costliest_layers(size_t measured, bool with_re
     for (const Value input : node->inputs) damage += estimated_damage(input, s.seen, s.ranges);
     costs.push_back({node, Noise{1, damage}.decibels()});
   }
-  const auto by_cost = [](const LayerCost& a, const LayerCost& b) { return a.signal_to_noise < b.signal_to_noise; };
+  const auto by_cost = [](const LayerNoise& a, const LayerNoise& b) { return a.signal_to_noise < b.signal_to_noise; };
   std::stable_sort(costs.begin(), costs.end(), by_cost);
   const auto end = costs.begin() + static_cast<ptrdiff_t>(std::min(measured, costs.size()));
   for (auto cost = costs.begin(); cost != end; ++cost) {

@@ -43,7 +43,7 @@ struct FloatJoins {
   std::vector<Source> readers;  // layers that take them apart again; splitting outputs would not spare these
 };
 
-struct LayerCost {
+struct LayerNoise {
   const Node* node;
   double signal_to_noise;  // in dB, at the outputs, with this layer alone quantized
 };
@@ -57,7 +57,7 @@ class Quantizer {
   ~Quantizer();
 
   // Returns the graph in QDQ form (float ops between Dequantize and Quantize), with float inputs and outputs. `lifted`
-  // promotes layers to a wider type; its keys are the nodes that LayerCost names.
+  // promotes layers to a wider type; its keys are the nodes that LayerNoise names.
   using Lifted = std::unordered_map<const Node*, Width>;
   Graph quantized(const Lifted& lifted = {}) const;
   Lifted all_in_float() const;
@@ -72,7 +72,7 @@ class Quantizer {
   std::vector<double> signal_to_noise(const Graph& quantized) const;  // in dB, for each output
   // The layers that add the most noise, worst first. All are ranked by an estimate, and the first `measured` are then
   // measured by running them. With `with_rest`, the others follow with their estimates.
-  std::vector<LayerCost> costliest_layers(size_t measured, bool with_rest = false) const;
+  std::vector<LayerNoise> costliest_layers(size_t measured, bool with_rest = false) const;
 
   const Strings& notes() const;     // what was done
   const Strings& warnings() const;  // likely mistakes, and what costs accuracy
