@@ -87,7 +87,7 @@ Problems import_model(Model& model, const Profile& target, const CompileOptions&
     return !options.must_fit() || importer.hides_default(node) || target.fallback != Fallback::none ||
            !why_illegal(target, node);
   };
-  // Core ops need a byte for each weight, so tighter packing is kept unless something needs the layer imported.
+  // Importing would unpack some weights, so those layers are kept unless something needs the layer imported.
   const bool keeps_packing = !options.must_fit() && !options.asks_for_new_layers();
   const bool keeps_fused = !options.must_fit() && options.opset == 0;
   const auto should_stay = [&](const Node& node) {

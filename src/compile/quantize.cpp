@@ -10,6 +10,7 @@
 #include "compile/ports.h"
 #include "formats/common/quantized_layer.h"
 #include "formats/formats.h"
+#include "ops/shared_weights.h"
 #include "passes/passes.h"
 #include "passes/sparse_inputs.h"
 #include "quantize/tied_tables.h"
@@ -191,6 +192,7 @@ void convert_to_float32(Model& imported) {
   remove_quantization(imported.graph);
   widen_half_precision(imported.graph);
   for (const Body& entry : imported.entry_points) remove_quantization(*entry.graph);
+  mark_shared_weights(imported);  // block-quantized weights have only now become constants
   imported.half_weights = false;
 }
 

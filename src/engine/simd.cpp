@@ -6,6 +6,7 @@
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
+#include "engine/simd/blocks-inl.h"
 #include "engine/simd/product-inl.h"
 #include "engine/simd/rows-inl.h"
 #include "engine/simd/sparse-inl.h"
@@ -15,8 +16,11 @@ namespace opfit::engine::HWY_NAMESPACE {
 
 const Simd* table() {
   static constexpr Simd kTable{
+      .lanes = kLanes,
       .panel_width = kPanelWidth,
       .multiply = multiply_block,
+      .dot_codes = dot_codes,
+      .dequantize_codes = dequantize_codes,
       .mark_nonzeros = mark_nonzeros,
       .convolve_sparse = convolve_sparse_block,
       .depthwise = fold_line<Fold::weighted_sum>,

@@ -68,13 +68,26 @@ struct Stream {
   int64_t step;
 };
 
+// One row of block-quantized weights, whose blocks are whole numbers of vectors. With packed codes, the floats that go
+// with it are in another order: first those of the bytes' low halves, then those of their high halves.
+struct CodeRow {
+  const uint8_t* codes;
+  const float* scales;
+  const float* zero_points;
+  int64_t blocks, block_bytes;
+  bool is_packed;
+};
+
 struct Simd {
   using Map = void (*)(const Unary& op, const float* x, float* y, int64_t count);
   using Zip = void (*)(Stream a, Stream b, float* y, int64_t count);
   using Slide = void (*)(const WindowLine& line);
 
+  int64_t lanes;  // floats in a vector
   int64_t panel_width;
   void (*multiply)(const ProductBlock& block);
+  float (*dot_codes)(const CodeRow& row, const float* x);
+  void (*dequantize_codes)(const CodeRow& row, float* weights);
   int64_t (*mark_nonzeros)(const float* features, int64_t rows, int64_t channels, uint64_t* marks);  // and counts them
   void (*convolve_sparse)(const SparseBlock& block);
   Slide depthwise, max_pool, average_pool;

@@ -44,7 +44,8 @@ TunedNode::TunedNode(const Node& node, const Tensors& constants) : node_(&node) 
   const Type result = node.op.infer(types).at(0);
   const auto is_static = [](const Type& type) { return type.is_static(); };
   if (is_static(result) && std::all_of(types.begin(), types.end(), is_static)) fixed_shape_ = to_ints(result.shape);
-  for (const auto find : {convolution_kernel, linear_kernel, elementwise_kernel, reduction_kernel, sparse_kernel}) {
+  for (const auto find :
+       {convolution_kernel, linear_kernel, block_product_kernel, elementwise_kernel, reduction_kernel, sparse_kernel}) {
     if (!kernel_) kernel_ = find(node, constants_);
   }
 }

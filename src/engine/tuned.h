@@ -33,6 +33,7 @@ using Kernel = std::function<Tensors(const Call& call)>;
 // `constants` has one entry for each input: its float32 values if it is constant, else a null tensor.
 Kernel convolution_kernel(const Node& node, const Tensors& constants);
 Kernel linear_kernel(const Node& node, const Tensors& constants);
+Kernel block_product_kernel(const Node& node, const Tensors& constants);
 Kernel elementwise_kernel(const Node& node, const Tensors& constants);
 Kernel reduction_kernel(const Node& node, const Tensors& constants);
 Kernel sparse_kernel(const Node& node, const Tensors& constants);

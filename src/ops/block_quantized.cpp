@@ -60,4 +60,10 @@ const BlockWeights* block_weights_of(const Op& op) {
   return dequantize ? &dequantize->weights : nullptr;
 }
 
+bool may_round_input(const Op& op) {
+  if (const auto* product = op.as<BlockMatMul>()) return product->rounding != InputRounding::none;
+  const auto* dequantize = op.as<DequantizeBlocks>();
+  return dequantize && dequantize->rounding != InputRounding::none;
+}
+
 }  // namespace opfit

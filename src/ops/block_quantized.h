@@ -40,11 +40,13 @@ struct BlockGather {
 struct DequantizeBlocks {
   static const OpInfo info;
   BlockWeights weights;
+  InputRounding rounding = InputRounding::none;  // for the products that it is fused into
 
   Type infer(const Types& in) const;
   Tensor run(const Tensors& in, const Type& out) const;
 };
 
 const BlockWeights* block_weights_of(const Op& op);  // null for any other op
+bool may_round_input(const Op& op);                  // a block op whose InputRounding is not `none`
 
 }  // namespace opfit

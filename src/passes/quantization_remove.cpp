@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "passes/block_weights.h"
 #include "passes/boundary.h"
 #include "passes/edit/real_port.h"
 #include "passes/match.h"
@@ -121,6 +122,7 @@ ValueSet make_boundary_float(Graph& graph) {
 }  // namespace
 
 void remove_quantization(Graph& graph) {
+  dequantize_block_weights(graph);
   merge_quantized_views(graph);
   const ValueSet float_inputs = make_boundary_float(graph);
   unfold_quantization(graph);

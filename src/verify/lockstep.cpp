@@ -6,6 +6,7 @@
 #include <set>
 
 #include "engine/engine.h"
+#include "ops/block_quantized.h"
 #include "ops/builder.h"
 #include "passes/passes.h"
 
@@ -53,7 +54,8 @@ bool share_most_scales(const Graph& a, const Graph& b) {
 bool is_activation(Value x) { return x && !is_weights(x) && (x.is_float() || x.is_quantized()); }
 
 bool applies_weights(const Node& node) {
-  return node.as<Conv>() || node.as<ConvTranspose>() || node.as<MatMul>() || node.as<Recurrent>();
+  return node.as<Conv>() || node.as<ConvTranspose>() || node.as<MatMul>() || node.as<BlockMatMul>() ||
+         node.as<Recurrent>();
 }
 
 // One tensor's real values, and how far rounding may move them.

@@ -4,6 +4,7 @@
 
 #include "formats/common/quantized_layer.h"
 #include "formats/formats.h"
+#include "ops/block_quantized.h"
 #include "passes/edit/labels.h"
 #include "passes/edit/real_port.h"
 #include "runtime/entry_point.h"
@@ -71,7 +72,8 @@ Quantization quantization_behind(Value output) {
 
 void note_what_outputs_hold(const Graph& imported, std::vector<OutputSpec>& outputs) {
   const auto mixes = [](const Node& node) {
-    return node.as<Conv>() || node.as<ConvTranspose>() || node.as<MatMul>() || node.as<Normalize>();
+    return node.as<Conv>() || node.as<ConvTranspose>() || node.as<MatMul>() || node.as<BlockMatMul>() ||
+           node.as<Normalize>();
   };
   const auto chooses = [](const Node& node) {
     return node.as<ArgReduce>() ||
@@ -129,6 +131,7 @@ ModelUnderTest imported_for_test(const Path& path, Model as_read) {
 
   bool half = false;
   for_each_node(graph, [&](const Node& node) {
+    quantized = quantized || may_round_input(node.op);
     for (const Values* values : {&node.inputs, &node.outputs}) {
       for (const Value x : *values) {
         half = half || (x && x.is_half() && node.is_core() && !x.is_constant());

@@ -4,6 +4,7 @@
 #include <cstring>
 #include <map>
 
+#include "formats/common/block_weights.h"
 #include "ops/shared_weights.h"
 
 namespace opfit {
@@ -17,15 +18,21 @@ struct Constant {
 };
 
 // A hash that does not depend on the order of the elements.
-uint64_t unordered_hash(const Tensor& tensor) {
-  const Bytes bytes = tensor.bytes();
-  const size_t size = byte_size(tensor.dtype());
+uint64_t unordered_hash(Bytes bytes, size_t size) {
   uint64_t sum = 0;
   for (size_t at = 0; at < bytes.size(); at += size) {
     const auto ends = static_cast<uint64_t>(bytes[at]) << 8 | static_cast<uint64_t>(bytes[at + size - 1]);
     sum += ends * ends * ends;
   }
   return sum;
+}
+
+// The parts of block-quantized weights are never transposed, so their first bytes tell them apart.
+uint64_t hash_of(Value x) {
+  constexpr size_t kFirstBytes = 4096;
+  const Bytes bytes = x.constant().bytes();
+  return unordered_hash(is_block_constant(x) ? bytes.first(std::min(bytes.size(), kFirstBytes)) : bytes,
+                        byte_size(x.dtype()));
 }
 
 bool have_same_bytes(const Tensor& a, const Tensor& b) {
@@ -36,16 +43,16 @@ bool have_same_bytes(const Tensor& a, const Tensor& b) {
 // the same elements in some order. `visit` returns whether it was a copy. The initial values of state are skipped.
 void for_each_candidate(Model& model, const std::function<bool(const Constant&, const std::vector<Constant>&)>& visit) {
   const Ints counts = shared_weight_counts(model);
-  if (counts.empty()) return;
   std::map<std::tuple<DType, int64_t, uint64_t>, std::vector<Constant>> originals;
   const auto visit_graph = [&](Graph& graph) {
     ValueSet seen;
     for (const Node* node : graph.nodes()) {
       for (const Value x : Values(node->inputs)) {
         if (!x || !x.is_constant() || !seen.insert(x).second || x.dtype() == DType::opaque || x.is_output()) continue;
-        if (!std::ranges::binary_search(counts, x.constant().count())) continue;
+        const int64_t count = x.constant().count();
+        if (is_block_constant(x) ? count < kFewestSharedWeights : !std::ranges::binary_search(counts, count)) continue;
         if (std::ranges::any_of(x.users(), &Node::has_effects)) continue;
-        std::vector<Constant>& alike = originals[{x.dtype(), x.constant().count(), unordered_hash(x.constant())}];
+        std::vector<Constant>& alike = originals[{x.dtype(), count, hash_of(x)}];
         if (!visit({&graph, x}, alike)) alike.push_back({&graph, x});
       }
     }

@@ -34,7 +34,7 @@ bool quantizes_activations(const Node& node) {
 
 bool has_packed_weights(const Node& node) {
   const Value stored = node.optional_input(0);
-  return node.type == "MatMulNBits" ||
+  return (node.type == "MatMulNBits" && node.attributes.integer("bits", 4) < 4) ||
          (node.type == "DequantizeLinear" && stored && stored.is_constant() && is_four_bit(stored.dtype()));
 }
 

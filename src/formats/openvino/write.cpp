@@ -2,6 +2,7 @@
 #include <pugixml.hpp>
 
 #include "formats/common/unique_names.h"
+#include "formats/openvino/compressed_weights.h"
 #include "formats/openvino/int8_products.h"
 #include "formats/openvino/openvino.h"
 #include "formats/openvino/syntax.h"
@@ -233,6 +234,11 @@ void keep_activations_in_float(Xml net) {
   if (!setting.attribute("value")) set(setting, "value", 0);
 }
 
+void allow_rounded_activations(Xml net) {
+  const Xml setting = net.child("rt_info").child("runtime_options").child("DYNAMIC_QUANTIZATION_GROUP_SIZE");
+  if (setting.attribute("value").as_int(-1) == 0) setting.parent().remove_child(setting);
+}
+
 class SinkWriter : public pugi::xml_writer {
  public:
   explicit SinkWriter(Sink& sink) : sink_(sink) {}
@@ -256,7 +262,12 @@ void write(const Model& model, StagedFiles& files) {
   set(net, "version", heeds_extras ? model.extras.integer(kVersion, 11) : 11);
   GraphWriter(model.graph, weights, heeds_extras).write(net);
   append_runtime_info(net, model.extras);
-  if (model.origin != kDialect && has_compressed_product(model.graph)) keep_activations_in_float(net);
+  const std::optional<bool> may_round = allows_rounded_inputs(model.graph);
+  if (may_round.value_or(false)) {
+    allow_rounded_activations(net);
+  } else if (may_round.has_value() || (model.origin != kDialect && has_compressed_product(model.graph))) {
+    keep_activations_in_float(net);
+  }
   document.save(text);
 }
 

@@ -2,6 +2,7 @@
 #include <set>
 
 #include "formats/tflite/archive.h"
+#include "formats/tflite/blockwise.h"
 #include "formats/tflite/extras.h"
 #include "formats/tflite/read_tensor.h"
 #include "formats/tflite/schema.h"
@@ -41,6 +42,15 @@ class Scope {
   const Table& tensor(int64_t index) const { return item(tensors_, index, "tensor"); }
 
   Value use(int64_t index) { return item(values_, index, "tensor") ? values_[index] : define(index, Role::stored); }
+
+  // If tensor `index` is blockwise weights, gives the layer their scales, and returns the codes. Otherwise null.
+  Value use_blockwise(int64_t index, Node& layer) {
+    const Tensor scales = read_block_scales(reader_, tensors_, tensor(index));
+    if (!scales) return {};
+    layer.attributes.set({kBlockScales, scales});
+    const ValueData data = reader_.read(tensor(index), Role::stored);
+    return graph.add_constant(data.constant.with_quantization({}), data.name);
+  }
 
   Value define(int64_t index, Role role) {
     require(!item(values_, index, "tensor"), "tensor {} is given a value twice, or after it was read", index);
@@ -169,7 +179,9 @@ class Reader {
     node.domain = is_custom ? kCustomDomain : "";
     node.version = entry.scalar<int32_t>(field::code::version, 1);
     for (const int64_t tensor : op.integers(field::op::inputs)) {
-      node.inputs.push_back(tensor == -1 ? Value() : scope.use(tensor));
+      const Value blockwise =
+          tensor != -1 && may_be_blockwise(node, node.inputs.size()) ? scope.use_blockwise(tensor, node) : Value();
+      node.inputs.push_back(blockwise || tensor == -1 ? blockwise : scope.use(tensor));
     }
     for (const int64_t tensor : op.integers(field::op::outputs)) {
       node.outputs.push_back(scope.define(tensor, is_custom ? Role::custom_result : Role::result));

@@ -37,7 +37,7 @@ Quantization read_quantization(const Table& record, const Type& type, Attributes
   if (record.has(q::min)) extras.set({extra::kMin, record.floats(q::min)});
   if (record.has(q::max)) extras.set({extra::kMax, record.floats(q::max)});
   if (record.scalar<uint8_t>(q::details_type) != 0)
-    extras.set({extra::kUnsupported, "blockwise or custom quantization"});
+    extras.set({extra::kUnsupported, "a kind of blockwise or custom quantization that opfit lacks"});
 
   Floats scales = record.floats(q::scale);
   if (scales.empty() || scales == Floats{0} || !(is_integer(type.dtype) || type.dtype == DType::opaque)) return {};

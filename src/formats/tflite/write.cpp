@@ -1,9 +1,11 @@
 #include <algorithm>
 #include <map>
 #include <tuple>
+#include <utility>
 
 #include "formats/common/unique_names.h"
 #include "formats/tflite/archive.h"
+#include "formats/tflite/blockwise.h"
 #include "formats/tflite/extras.h"
 #include "formats/tflite/lower/tidy.h"
 #include "formats/tflite/placeholders.h"
@@ -33,6 +35,15 @@ class TensorList {
   Ints indices_of(const Values& values) {
     Ints indices;
     for (const Value value : values) indices.push_back(value ? index_of(value) : -1);
+    return indices;
+  }
+
+  Ints inputs_of(const Node& node) {
+    if (!node.attributes.has(kBlockScales)) return indices_of(node.inputs);
+    Values others = node.inputs;
+    const Value weights = std::exchange(others.at(kBlockwiseInput), Value());
+    Ints indices = indices_of(others);
+    indices[kBlockwiseInput] = add_blockwise(weights, node.attributes.tensor(kBlockScales));
     return indices;
   }
 
@@ -75,8 +86,18 @@ class TensorList {
     return indices_[value] = add(data, sizes_.shape_of(value));
   }
 
-  int64_t add(const ValueData& value, const Ints& shape) {
-    tensors_.push_back(write_tensor(tables_, buffers_, value, shape));
+  int64_t add_blockwise(Value weights, const Tensor& scales) {
+    const std::string name = name_or_default(weights.name());
+    const BlockwiseDetails details{
+        .scales =
+            add({.type = scales.type(), .name = names_.like(name + "_scales"), .constant = scales}, scales.shape()),
+        .block_size = weights.type().count().value() / scales.count()};
+    return add({.type = weights.type(), .name = names_.like(name), .constant = weights.constant()},
+               sizes_.shape_of(weights), details);
+  }
+
+  int64_t add(const ValueData& value, const Ints& shape, const std::optional<BlockwiseDetails>& details = {}) {
+    tensors_.push_back(write_tensor(tables_, buffers_, value, shape, details));
     return std::ssize(tensors_) - 1;
   }
 
@@ -175,7 +196,7 @@ class Writer {
 
     std::vector<Slot> slots = write_options(tables_, node, options_of(*code), enqueue_bodies(node, sizes));
     slots.push_back(Slot::word(field::op::opcode_index, opcode_index(*code, node)));
-    slots.emplace_back(field::op::inputs, tables_.integers(tensors.indices_of(node.inputs)));
+    slots.emplace_back(field::op::inputs, tables_.integers(tensors.inputs_of(node)));
     slots.emplace_back(field::op::outputs, tables_.integers(tensors.indices_of(node.outputs)));
     if (const Ints intermediates = tensors.add_intermediates(node); !intermediates.empty()) {
       slots.emplace_back(field::op::intermediates, tables_.integers(intermediates));

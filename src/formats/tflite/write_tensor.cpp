@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "formats/tflite/blockwise.h"
 #include "formats/tflite/extras.h"
 #include "formats/tflite/schema.h"
 #include "formats/tflite/sparse.h"
@@ -40,6 +41,14 @@ Reference write_quantization(TableWriter& tables, const ValueData& value) {
   return tables.table(slots);  // even if empty: some tools read it without a null check
 }
 
+Reference write_blockwise(TableWriter& tables, const BlockwiseDetails& blockwise) {
+  namespace f = field::blockwise;
+  const Reference details = tables.table({Slot::word(f::scales, blockwise.scales), Slot::word(f::zero_points, -1),
+                                          Slot::word(f::block_size, blockwise.block_size)});
+  return tables.table(
+      {{field::quantization::details, details}, Slot::byte(field::quantization::details_type, kBlockwiseDetails)});
+}
+
 Reference write_sparsity(TableWriter& tables, const SparseTensor& sparse) {
   namespace f = field::level;
   std::vector<Reference> levels;
@@ -71,16 +80,18 @@ Reference write_variant(TableWriter& tables, const Ints& variant) {
 
 }  // namespace
 
-Reference write_tensor(TableWriter& tables, Buffers& buffers, const ValueData& value, const Ints& shape) {
+Reference write_tensor(TableWriter& tables, Buffers& buffers, const ValueData& value, const Ints& shape,
+                       const std::optional<BlockwiseDetails>& blockwise) {
   namespace f = field::tensor;
   const Attributes& extras = value.extras;
   if (extras.has(extra::kUnsupported)) {
     decline("tensor \"{}\" has {}, which cannot be written", value.name, extras.text(extra::kUnsupported));
   }
-  std::vector<Slot> slots{{f::shape, tables.integers(shape)},
-                          Slot::word(f::buffer, buffer_of(value, buffers)),
-                          {f::name, tables.text(value.name)},
-                          {f::quantization, write_quantization(tables, value)}};
+  std::vector<Slot> slots{
+      {f::shape, tables.integers(shape)},
+      Slot::word(f::buffer, buffer_of(value, buffers)),
+      {f::name, tables.text(value.name)},
+      {f::quantization, blockwise ? write_blockwise(tables, *blockwise) : write_quantization(tables, value)}};
   if (!is_known(value.type.shape)) {
     Ints signature;
     for (const Dim size : value.type.shape) signature.push_back(size.is_known() ? size.value() : -1);

@@ -1,4 +1,6 @@
 #include "legalize/rewrites/weights.h"
+#include "ops/block_quantized.h"
+#include "passes/block_weights.h"
 
 // Convolutions and matrix products in terms of each other.
 namespace opfit {
@@ -77,17 +79,26 @@ Outcome float_matmul_as_sum_of_products(Builder& b, const MatMul& op, const Node
   return matmul_as_sum_of_products(b, op, n);
 }
 
+template <class BlockOp>
+Outcome blocks_as_floats(Builder& b, const BlockOp& /*op*/, const Node& n) {
+  return with_float_weights(b, n);
+}
+
 }  // namespace
 
 Rewrites product_rewrites() {
   constexpr Fidelity kExact = Fidelity::up_to_rounding;
   constexpr std::string_view kBlockDiagonal = "groups-as-block-diagonal";
+  constexpr std::string_view kAsFloats = "blocks-as-floats";
   return {
       rewrite<Conv, groups_as_block_diagonal<Conv>>(kBlockDiagonal, kExact),
       rewrite<ConvTranspose, groups_as_block_diagonal<ConvTranspose>>(kBlockDiagonal, kExact),
       rewrite<MatMul, matmul_as_conv>("matmul-as-conv", kExact),
       rewrite<MatMul, matmul_per_batch>("matmul-per-batch", kExact),
       rewrite<MatMul, float_matmul_as_sum_of_products>("matmul-as-sum-of-products", kExact),
+      rewrite<BlockMatMul, blocks_as_floats<BlockMatMul>>(kAsFloats, kExact),
+      rewrite<BlockGather, blocks_as_floats<BlockGather>>(kAsFloats, kExact),
+      rewrite<DequantizeBlocks, blocks_as_floats<DequantizeBlocks>>(kAsFloats, kExact),
   };
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ops/all.h"
+#include "ops/block_quantized.h"
 #include "support/error.h"
 #include "verify/sizes.h"
 
@@ -45,6 +46,7 @@ double multiplications(const Op& op, const Types& in, const Type& out, const Cou
   if (op.as<Conv>()) return count.of(out) * per_row(in[1]);
   if (op.as<ConvTranspose>()) return count.of(in[0]) * per_row(in[1]);
   if (const auto* matmul = op.as<MatMul>()) return count.of(out) * count.of(in[0].dim(matmul->transpose_a ? -2 : -1));
+  if (op.as<BlockMatMul>()) return count.of(out) * count.of(in[0].dim(-1));
   if (op.as<Recurrent>()) return count.of(in[0].dim(0)) * count.of(in[0].dim(1)) * (count.of(in[1]) + count.of(in[2]));
   return 0;
 }

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "ops/all.h"
+#include "ops/block_quantized.h"
 #include "support/error.h"
 #include "verify/seeding/size_links.h"
 
@@ -253,6 +254,7 @@ class Tracer {
     const Value data = node.inputs[0];
     const auto into = [&](int axis) { note_index(trace, known(data.dim(axis)).value_or(1)); };
     if (node.as<RoiAlign>() && operand == 2) into(0);
+    if (const auto* op = node.as<BlockGather>()) note_index(trace, op->weights.rows());
     if (operand != 1) return;
     if (const auto* op = node.as<Gather>()) into(op->axis);
     if (const auto* op = node.as<GatherElements>()) into(op->axis);

@@ -15,6 +15,7 @@ struct CheckedConverter {
 using CheckedConverters = std::vector<CheckedConverter>;
 
 CheckedConverters attention_ops();
+CheckedConverters block_ops();
 CheckedConverters control_ops();
 CheckedConverters convolution_ops();
 CheckedConverters decoder_fusion_ops();

@@ -25,12 +25,17 @@ Outcome import_checked(Builder& b, const Node& n);
 const std::map<std::string_view, Entry>& entries() {
   static const std::map<std::string_view, Entry> all = [] {
     std::map<std::string_view, Entry> result;
-    for (const auto family :
-         {attention_ops,         control_ops,       convolution_ops, decoder_fusion_ops, detection_ops,
-          elementwise_ops,       generator_ops,     indexing_ops,    linear_ops,         loss_ops,
-          movement_ops,          normalization_ops, pool_ops,        quantized_ops,      random_ops,
-          recurrent_ops,         reduction_ops,     resize_ops,      sequence_ops,       signal_ops,
-          transformer_fusion_ops}) {
+    for (const auto family : {attention_ops,      block_ops,
+                              control_ops,        convolution_ops,
+                              decoder_fusion_ops, detection_ops,
+                              elementwise_ops,    generator_ops,
+                              indexing_ops,       linear_ops,
+                              loss_ops,           movement_ops,
+                              normalization_ops,  pool_ops,
+                              quantized_ops,      random_ops,
+                              recurrent_ops,      reduction_ops,
+                              resize_ops,         sequence_ops,
+                              signal_ops,         transformer_fusion_ops}) {
       for (const CheckedConverter& converter : family())
         result.emplace(converter.op, Entry{converter, {converter.op, import_checked}});
     }

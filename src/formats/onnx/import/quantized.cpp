@@ -186,37 +186,6 @@ Outcome import_matmul_integer_to_float(Builder& b, const Node& n) {
   return plus_bias(b, b.cast(b.matmul(left, right), n.input(2).dtype()), given_input(n, 6));
 }
 
-// Unpacks [rows, bytes] into uint8 [rows, count]. Each byte holds fields of `bits` bits, the lowest first.
-Value unpacked(Builder& b, Value bytes, int64_t rows, int64_t count, int64_t bits) {
-  const Value x = b.reshape(bytes, {rows, -1});
-  Values fields;
-  for (int64_t shift = 0; shift < 8; shift += bits) {
-    const Value lowered = b.binary(BinaryFn::shift_right, x, static_cast<double>(shift));
-    fields.push_back(b.binary(BinaryFn::bit_and, lowered, (1 << bits) - 1));
-  }
-  return b.slice(b.reshape(b.stack(fields, 2), {rows, -1}), 1, 0, count);
-}
-
-Outcome import_matmul_n_bits(Builder& b, const Node& n) {
-  const int64_t bits = n.attributes.integer("bits", 4);
-  if (bits != 2 && bits != 4 && bits != 8) return refuse("bits is {}; allowed are 2, 4 and 8", bits);
-  if (given_input(n, 4)) return refuse("its input g_idx, which reorders the blocks, cannot be carried over");
-  const int64_t rows = positive_attribute(n, "N");
-  const int64_t depth = positive_attribute(n, "K");
-  const int64_t block = positive_attribute(n, "block_size");
-  const int64_t blocks = (depth + block - 1) / block;
-  const auto per_block = [&](Value x) { return b.reshape(x, {rows, blocks}); };
-
-  const Value given = given_input(n, 3);
-  const Value zero_points = !given ? b.scalar(1 << (bits - 1), DType::uint8)
-                                   : per_block(given.is_float() ? given : unpacked(b, given, rows, blocks, bits));
-  const Value steps = b.reshape(unpacked(b, n.input(1), rows, blocks * block, bits), {rows, blocks, block});
-  const Value padded =
-      b.reshape(dequantized_rows(b, steps, per_block(n.input(2)), zero_points), {rows, blocks * block});
-  const Value weights = b.cast(b.slice(padded, 1, 0, depth), n.input(0).dtype());
-  return plus_bias(b, b.matmul(n.input(0), b.transpose(weights, {1, 0})), given_input(n, 5));
-}
-
 }  // namespace
 
 CheckedConverters quantized_ops() {
@@ -231,7 +200,6 @@ CheckedConverters quantized_ops() {
       {"com.microsoft:DequantizeLinear", import_dequantize, "axis"},
       {"com.microsoft:DynamicQuantizeMatMul", import_dynamic_matmul},
       {"com.microsoft:MatMulIntegerToFloat", import_matmul_integer_to_float},
-      {"com.microsoft:MatMulNBits", import_matmul_n_bits, "K N accuracy_level bits block_size"},
       {"com.microsoft:QGemm", import_qgemm, "alpha transA transB"},
       {"com.microsoft:QLinearAdd", import_qlinear_binary<BinaryFn::add>},
       {"com.microsoft:QLinearAveragePool", import_qlinear_pool,

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "formats/common/block_weights.h"
 #include "formats/onnx/import/operands.h"
 
 namespace opfit::onnx::importing {
@@ -44,17 +45,17 @@ Value spread(Builder& b, Value parameter, const Scaling& scaling, Value x) {
   return b.gather(parameter, b.divide(b.iota(x.dim(axis)), b.dim(scaling.block)), axis);
 }
 
-// Dequantizes blockwise-quantized constant weights, by reshaping them to one row for each block. Null for anything
-// else.
-Value dequantized_blocks(Builder& b, Value x, const Scaling& scaling) {
-  if (scaling.block == 0 || !x.is_constant() || scaling.scale.rank() != x.rank()) return {};
-  const int axis = resolve_axis(scaling.axis, x.rank());
-  if (x.dim(axis) != scaling.scale.dim(axis) * scaling.block || x.type().count() == 0) return {};
-  const Perm perm = Perm::swapping(x.rank(), axis, x.rank() - 1);
-  const auto listed = [&](Value each) { return each ? b.transpose(each, perm) : each; };
-  const Value rows = b.reshape(b.transpose(x, perm), {-1, scaling.scale.dim(axis), scaling.block});
-  const Value real = dequantized_rows(b, rows, listed(scaling.scale), listed(scaling.zero_point));
-  return b.transpose(b.reshape(real, perm.apply(x.shape())), perm);
+// Dequantizes constant weights that are quantized in blocks. Null for anything else.
+Value block_weights(Builder& b, Value x, const Scaling& scaling) {
+  const Value zero_point = scaling.zero_point;
+  if (scaling.block == 0 || !x.is_constant() || !scaling.scale.is_constant()) return {};
+  if (zero_point && !zero_point.is_constant()) return {};
+  if (!is_integer(x.dtype()) || byte_size(x.dtype()) != 1 || x.type().count() == 0) return {};
+  if (scaling.scale.rank() != x.rank()) return {};
+  const Tensor& scales = scaling.scale.constant();
+  return dequantized_blocks(
+      b, {x.constant(), scales, zero_point ? zero_point.constant() : Tensor::zeros(DType::uint8, scales.shape()),
+          resolve_axis(scaling.axis, x.rank()), scaling.block});
 }
 
 }  // namespace
@@ -71,6 +72,7 @@ Value dequantized_rows(Builder& b, Value stored, Value scales, Value zero_points
 }
 
 Value dequantized(Builder& b, Value stored, const Scaling& given) {
+  if (const Value weights = block_weights(b, stored, given)) return weights;
   const Value x = as_computable(b, stored);
   Scaling scaling = given;
   scaling.zero_point = as_computable(b, given.zero_point);
@@ -78,7 +80,6 @@ Value dequantized(Builder& b, Value stored, const Scaling& given) {
   if (const std::optional<Quantization> fixed = fixed_quantization(scaling, x.type())) {
     return b.dequantize(b.add(Reinterpret{*fixed}, x));
   }
-  if (const Value blocks = dequantized_blocks(b, x, scaling)) return blocks;
   const auto operand = [&](Value parameter) { return spread(b, b.cast(parameter, DType::float32), scaling, x); };
   const Value real = x.is_constant() && byte_size(x.dtype()) == 1 ? dequantized(b, x, {b.scalar(1), Value()})
                                                                   : b.cast(x, DType::float32);

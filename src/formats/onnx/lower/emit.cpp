@@ -5,6 +5,7 @@
 
 #include "formats/onnx/elements.h"
 #include "formats/onnx/gaps.h"
+#include "formats/onnx/lower/blocks.h"
 #include "formats/onnx/lower/random.h"
 #include "formats/onnx/onnx.h"
 #include "formats/onnx/opset.h"
@@ -196,8 +197,8 @@ const std::vector<LoweringPattern>& lowering_patterns() {
   static const LoweringPatterns all = [] {
     LoweringPatterns joined;
     for (const auto family : {normalization_patterns, reduction_patterns, elementwise_patterns, movement_patterns,
-                              indexing_patterns, quantization_patterns, linear_patterns, window_patterns,
-                              sampling_patterns, control_patterns, random_patterns}) {
+                              indexing_patterns, quantization_patterns, linear_patterns, block_patterns,
+                              window_patterns, sampling_patterns, control_patterns, random_patterns}) {
       for (const LoweringPattern& each : family()) joined.push_back(each);
     }
     return joined;

@@ -2,6 +2,7 @@
 #include <map>
 
 #include "formats/common/noise.h"
+#include "formats/openvino/compressed_weights.h"
 #include "formats/openvino/import/converters.h"
 #include "formats/openvino/import/random.h"
 #include "formats/openvino/int8_products.h"
@@ -115,6 +116,7 @@ Problems import_ops(Model& model, const ImportOptions& options) {
   const std::vector<DType> output_dtypes = dtypes_of(graph.output_values());
   for_each_graph(graph, restore_products);
   for_each_graph(graph, [&](Graph& each) { widen(each, model); });
+  import_compressed_weights(model);
   if (!is_legacy) restore_inputs(graph, input_dtypes);
 
   const std::vector<Node*> nodes = graph.nodes();

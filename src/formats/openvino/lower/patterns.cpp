@@ -1,5 +1,6 @@
 #include "formats/openvino/lower/patterns.h"
 
+#include "formats/openvino/compressed_weights.h"
 #include "formats/openvino/lower/random.h"
 #include "formats/openvino/openvino.h"
 
@@ -35,8 +36,9 @@ const std::vector<LoweringPattern>& lowering_patterns() {
   static const LoweringPatterns all = [] {
     LoweringPatterns joined;
     for (const LoweringPatterns& family :
-         {elementwise_patterns(), movement_patterns(), spatial_patterns(), linear_patterns(), reduction_patterns(),
-          indexing_patterns(), quantization_patterns(), control_patterns(), random_patterns()}) {
+         {elementwise_patterns(), movement_patterns(), spatial_patterns(), linear_patterns(),
+          compressed_weight_patterns(), reduction_patterns(), indexing_patterns(), quantization_patterns(),
+          control_patterns(), random_patterns()}) {
       joined.insert(joined.end(), family.begin(), family.end());
     }
     return joined;

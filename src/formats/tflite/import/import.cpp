@@ -3,6 +3,7 @@
 #include <set>
 
 #include "formats/common/noise.h"
+#include "formats/tflite/blockwise.h"
 #include "formats/tflite/custom_options.h"
 #include "formats/tflite/extras.h"
 #include "formats/tflite/import/lists.h"
@@ -65,8 +66,12 @@ Outcome import_node(Builder& b, const Node& n) {
   if (any_input(n, is_complex)) return import_on_complex(b, n, converter);
 
   Node prepared = n;
+  const bool keeps_packing = has_four_bit_weights(n);
+  require(keeps_packing || !n.attributes.has(kBlockScales),
+          "its weights are blockwise, but it does not compute floats");
   for (Value& x : prepared.inputs) {
-    if (x && x.is_constant() && is_four_bit(x.dtype())) x = b.constant(x.constant().widened(), x.name());
+    if (x && x.is_constant() && is_four_bit(x.dtype()) && !keeps_packing)
+      x = b.constant(x.constant().widened(), x.name());
   }
   Outcome outcome = converter.import_ops(b, prepared);
   for (size_t i = 0; i < std::min(outcome.values.size(), n.outputs.size()); ++i) {

@@ -1,6 +1,8 @@
 #include "formats/common/arrays.h"
 #include "formats/common/scatters.h"
+#include "formats/tflite/blockwise.h"
 #include "formats/tflite/import/operands.h"
+#include "ops/block_quantized.h"
 #include "support/lists.h"
 
 namespace opfit::tflite::importing {
@@ -24,6 +26,7 @@ Outcome import_gather_nd(Builder& b, const Node& n) { return b.add(GatherND{}, {
 // A quantized table is dequantized after the lookup, so that only the rows that are used are touched.
 Outcome import_embedding_lookup(Builder& b, const Node& n) {
   const Value indices = indices_of(b, n, 0);
+  if (has_four_bit_weights(n)) return b.cast(b.add(BlockGather{four_bit_weights_of(n)}, indices), n.output().dtype());
   if (!n.output().is_float() || !n.input(1).is_quantized()) return b.gather(n.input(1), indices, 0);
   const Value table = hybrid_weights(b, n.input(1));
   const Quantization& quantization = table.quantization();

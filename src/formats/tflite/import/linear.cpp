@@ -1,6 +1,9 @@
 #include <algorithm>
 
+#include "formats/common/operands.h"
+#include "formats/tflite/blockwise.h"
 #include "formats/tflite/import/operands.h"
+#include "ops/block_quantized.h"
 
 // Layers with weights.
 namespace opfit::tflite::importing {
@@ -97,6 +100,12 @@ Outcome import_conv_3d_transpose(Builder& b, const Node& n) {
   return deconvolve(b, n, b.transpose(n.input(1), {4, 0, 1, 2, 3}), window_of(n, {'d', 'h', 'w'}));
 }
 
+Value add_four_bit_layer(Builder& b, const Node& n, Value x) {
+  Values inputs{x};
+  if (const Value bias = given_input(n, 2)) inputs.push_back(b.convert(b.reshape(bias, {-1}), x.encoding()));
+  return fused(b, n, b.add(BlockMatMul{four_bit_weights_of(n), InputRounding::per_row}, inputs));
+}
+
 Outcome import_fully_connected(Builder& b, const Node& n) {
   const std::string format = n.attributes.text("weights_format", "DEFAULT");
   if (format != "DEFAULT") return refuse("its weights_format is {}; only DEFAULT is supported", format);
@@ -109,7 +118,8 @@ Outcome import_fully_connected(Builder& b, const Node& n) {
   const bool is_flat = x.rank() == 2 && may_equal(x.dim(1), weights.dim(1));
   if (keeps_axes ? x.rank() == 1 : !is_flat) x = b.reshape(x, {-1, weights.dim(1)});
   const MatMul op{.transpose_b = true, .dynamic = is_hybrid(x, weights)};
-  const Value y = add_layer(b, n, op, x, weights, n.optional_input(2));
+  const Value y =
+      has_four_bit_weights(n) ? add_four_bit_layer(b, n, x) : add_layer(b, n, op, x, weights, n.optional_input(2));
   return keeps_axes && n.input(0).rank() == 1 ? b.squeeze(y, {0}) : y;
 }
 

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "formats/tflite/lower/blocks.h"
 #include "formats/tflite/lower/empty_state.h"
 #include "formats/tflite/lower/families.h"
 #include "formats/tflite/lower/random.h"
@@ -24,9 +25,9 @@ const std::vector<LoweringPattern>& lowering_patterns() {
     LoweringPatterns list;
     for (const auto family :
          {unary_patterns, clip_patterns, binary_patterns, quantization_patterns, reduction_patterns, movement_patterns,
-          slice_patterns, indexing_patterns, matmul_patterns, convolution_patterns, resize_patterns, detection_patterns,
-          empty_state_patterns, control_patterns, random_patterns, retyping_patterns, coarse_unary_patterns,
-          coarse_reduction_patterns}) {
+          slice_patterns, indexing_patterns, matmul_patterns, block_patterns, convolution_patterns, resize_patterns,
+          detection_patterns, empty_state_patterns, control_patterns, random_patterns, retyping_patterns,
+          coarse_unary_patterns, coarse_reduction_patterns}) {
       for (const LoweringPattern& one : family()) list.push_back(one);
     }
     LoweringPatterns first;

@@ -137,6 +137,7 @@ int version_for_weights(const Node& node) {
     if (hybrid) return per_channel ? 6 : 4;
     return options.integer("dilation_h_factor", 1) != 1 || options.integer("dilation_w_factor", 1) != 1 ? 2 : 1;
   }
+  if (weights.dtype() == DType::int4) return 12;
   if (hybrid) return per_channel ? 12 : 9;
   return options.flag("keep_num_dims") ? 5 : 1;
 }
@@ -156,6 +157,8 @@ int version_for_options(const Node& node) {
     return options.flag("half_pixel_centers") || options.flag("align_corners") ? 3 : 1;
   if (op == "QUANTIZE") return result.dtype() == DType::int16 ? 2 : 1;
   if (op == "DEQUANTIZE" && x.dtype() == DType::float16) return 3;
+  if (op == "EMBEDDING_LOOKUP") return node.input(1).dtype() == DType::int4 ? 4 : 3;
+  if (op == "DEQUANTIZE" && x.dtype() == DType::int4) return 6;
   if (op == "DEQUANTIZE") return x.quantization().is_per_axis() ? 5 : 1;
   if (op == "FLOOR_DIV") return x.is_float() ? 2 : 1;
   if (op == "GELU" || op == "RELU") return x.is_quantized() ? 2 : 1;
