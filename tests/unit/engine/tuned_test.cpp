@@ -4,6 +4,7 @@
 #include "engine/gemm.h"
 #include "instruction_sets.h"
 #include "ops/sparse.h"
+#include "support/block_weights.h"
 #include "support/graphs.h"
 #include "support/spatial.h"
 
@@ -221,6 +222,15 @@ TEST_P(Tuned, ProductSkipsMissingTaps) {
   engine::ThreadPool threads(1);
   multiply(rows, engine::PackedWeights(w.data(), 4, 1, 1, 1), {.bias = &bias}, y.data(), 1, threads);
   EXPECT_EQ(y, (std::vector<float>{4321.5, 2100.5, 0.5}));
+}
+
+TEST_P(Tuned, BlockMatMul) {
+  for_random_cases(60, [](Random& r) {
+    const BlockWeights weights = random_block_weights(r, r.between(1, 150));
+    Tensors operands{r.floats({r.between(1, 2), r.one_of({1, 3, 13}), weights.columns()})};
+    if (r.chance()) operands.push_back(r.floats({weights.rows()}));
+    expect_op_as_reference(r, BlockMatMul{weights}, operands);
+  });
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "support/block_weights.h"
 #include "support/graphs.h"
 
 namespace opfit::testing {
@@ -59,6 +60,24 @@ TEST(Tensor, StreamingDoesNotKeepADeferredTensor) {
   EXPECT_EQ(size, 16U);
   EXPECT_TRUE(later.is_pending());
   EXPECT_EQ(later.ints(), (Ints{4, 5}));
+}
+
+TEST(Tensor, PacksFourBitValues) {
+  const Tensor x = Tensor::of_ints({-8, 7, -1, 2, 3}, DType::int4);
+  EXPECT_EQ(x.viewed_as(DType::uint8, {3}).ints(), (Ints{0x78, 0x2F, 0x03}));
+  EXPECT_EQ(x.strided({2}, {-2}, 4).ints(), (Ints{3, -1}));
+}
+
+TEST(BlockWeights, KeepTheirValuesInOtherBlocks) {
+  const Tensor codes = Tensor::of_ints({-8, 7, -1, 2}, DType::int4).reshaped({1, 2, 2});
+  const BlockWeights given(codes, Tensor::of<float>({1, 2}, {2, -1}), Tensor::of<int8_t>({1, 2}, {1, -2}), 3);
+  EXPECT_EQ(given.real().floats(), (std::vector<float>{-18, 12, -1}));
+  for_random_cases(40, [](Random& r) {
+    const BlockWeights weights = random_block_weights(r, 3);
+    const int64_t size =
+        weights.blocks() == 1 ? r.between(1, 128) : weights.block_size() / (weights.block_size() % 2 == 0 ? 2 : 5);
+    EXPECT_EQ(weights.with_block_size(size).real(), weights.real());
+  });
 }
 
 }  // namespace

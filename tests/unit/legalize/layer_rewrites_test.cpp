@@ -1,3 +1,4 @@
+#include "support/block_weights.h"
 #include "support/rewriting.h"
 
 // Rewrites of layers and of data movement, each in float32 and in int8.
@@ -208,6 +209,15 @@ TEST(HalvingRewrites, KeepEveryValue) {
     });
     EXPECT_EQ(count_ops(expect_same("halve-channels", before, r, kRounding, 1), "Concat"), 1);
     expect_same("halve-channels", transposed_conv(r, 1, 24), r, kRounding, 1);
+  });
+}
+
+TEST(BlocksAsFloats, KeepsEveryValue) {
+  for_random_cases(20, [](Random& r) {
+    const BlockWeights weights = random_block_weights(r, 6);
+    expect_same("blocks-as-floats", single_op(BlockMatMul{weights}, {floats({2, 3, weights.columns()})}), r, kRounding);
+    const Tensor indices = Tensor::of_ints({5, -6, 2});
+    expect_same("blocks-as-floats", single_op(BlockGather{weights, true}, {indices.type()}), {indices});
   });
 }
 
