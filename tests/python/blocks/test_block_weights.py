@@ -228,7 +228,7 @@ def test_a_product_whose_sizes_disagree_is_refused(tmp_path, field):
 @pytest.mark.parametrize("extension", EXTENSIONS)
 def test_conversions_are_verified(tmp_path, extension):
     source = tied(tmp_path / "model.onnx", Blocks(512, 256, 32), accuracy_level=4)
-    assert opfit_json("convert", source, "-o", tmp_path / f"result{extension}")["verification"]["passed"]
+    assert opfit_json("convert", source, "-o", tmp_path / f"result{extension}")["verification"]["match"]
 
 
 def test_quantize_none_gives_one_float_copy(tmp_path):
