@@ -32,7 +32,7 @@ HalfWeights half_weights_for(const Model& imported, QuantizeMode mode) {
 // Why a node would stop the whole model, and not merely run on the CPU.
 std::optional<std::string> why_fatal(const Profile& target, const Node& node) {
   for (const Finding& finding : findings(target, node)) {
-    if (finding.evidence.effect != Effect::refused) return finding.reason;
+    if (finding.evidence.effect > Effect::refused) return finding.reason;
   }
   return std::nullopt;
 }

@@ -20,7 +20,8 @@ const char* fallback_text(const std::string& fallback) {
 
 std::string limit_text(const TargetLimit& limit, const TargetInfo& target) {
   std::string text = limit.text;
-  if (limit.effect != "refused")
+  if (limit.effect == "avoided") text += ", or convert looks for a better form";
+  if (limit.effect == "fails" || limit.effect == "wrong")
     text += limit.effect == "fails" ? ", or the model fails" : ", or the numbers are wrong";
   if (!limit.note.empty()) text += "; " + limit.note;
   return fmt::format("{} ({}{})", text, limit.grade, limit.source == target.source ? "" : ": " + limit.source);

@@ -151,7 +151,9 @@ std::string to_string(Grade grade) {
   return std::array{"documented", "observed", "reported", "unverified"}[static_cast<size_t>(grade)];
 }
 
-std::string to_string(Effect effect) { return std::array{"refused", "fails", "wrong"}[static_cast<size_t>(effect)]; }
+std::string to_string(Effect effect) {
+  return std::array{"avoided", "refused", "fails", "wrong"}[static_cast<size_t>(effect)];
+}
 
 std::vector<Breach> breaches(const Limit& limit, const Node& node) {
   Checker checker(false);

@@ -8,6 +8,7 @@ enum class Grade : uint8_t { documented, observed, reported, unverified };
 std::string to_string(Grade grade);
 
 enum class Effect : uint8_t {
+  avoided,  // the layer runs on the target, but slowly or not always, so it is rewritten where that is possible
   refused,  // the layer goes to the CPU or, on a target that has no fallback, stops the model
   fails,    // the whole model is rejected
   wrong,    // the layer is accepted and gives wrong numbers

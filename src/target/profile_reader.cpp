@@ -160,7 +160,7 @@ class Reader {
     } else if (key == "grade") {
       evidence.grade = static_cast<Grade>(choice(value, {"documented", "observed", "reported", "unverified"}));
     } else if (key == "effect") {
-      evidence.effect = static_cast<Effect>(choice(value, {"refused", "fails", "wrong"}));
+      evidence.effect = static_cast<Effect>(choice(value, {"avoided", "refused", "fails", "wrong"}));
     } else if (key == "note" || key == "fix") {
       (key == "note" ? evidence.note : evidence.fix) = text(value);
     } else {
