@@ -59,6 +59,8 @@ void bind_options(nb::module_& module) {
       .def_rw("reverse_channels", &EditOptions::reverse_channels)
       .def_rw("layouts", &EditOptions::layouts)
       .def_rw("channels_last", &EditOptions::channels_last)
+      .def_rw("kv_cache", &EditOptions::kv_cache)
+      .def_rw("prefill", &EditOptions::prefill)
       .def_rw("io_type", &EditOptions::io_type);
   nb::class_<CalibrationOptions>(module, "CalibrationOptions")
       .def_rw("sources", &CalibrationOptions::sources)

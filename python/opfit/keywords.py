@@ -27,6 +27,7 @@ _VERIFY = _within("verify", _fields("on", "against", "tolerance", "samples", pre
 _EDIT = _within(
     "edit",
     _fields("signature", "batch", "start_at", "stop_at", "channels_last", "reverse_channels", "io_type")
+    | _fields("kv_cache", "prefill")
     | _fields(shape="shapes", freeze="frozen", layout="layouts", mean="means", scale="scales"),
 )
 _CALIBRATION = _within(

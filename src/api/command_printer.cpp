@@ -90,6 +90,8 @@ Strings words_of(const ConvertOptions& options) {
   values("--mean", edit.means);
   values("--scale", edit.scales);
   value("--io-type", edit.io_type);
+  value("--kv-cache", edit.kv_cache);
+  value("--prefill", edit.prefill == 0 ? "" : std::to_string(edit.prefill));
   value("--quantize", options.quantize);
   value("--opset", options.opset == 0 ? "" : std::to_string(options.opset));
   values("--avoid", options.avoid);

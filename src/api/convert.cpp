@@ -10,7 +10,9 @@
 #include "api/save.h"
 #include "api/verify_task.h"
 #include "compile/fit.h"
+#include "compile/kv_cache.h"
 #include "compile/report.h"
+#include "formats/common/entry_point_file.h"
 #include "formats/formats.h"
 #include "formats/model_files.h"
 #include "support/words.h"
@@ -24,6 +26,9 @@ void append(Strings& list, const Strings& more) { list.insert(list.end(), more.b
 std::list<StagedFiles> stage_outputs(const Request& request, const Model& source) {
   const ConvertOptions& flags = request.flags;
   protect_source(flags.model, source, request.output);
+  if (request.options.edits.kv_cache.form == CacheForm::fixed &&
+      exporter_of(request.target.format).has_entry_point_files)
+    protect_source(flags.model, source, entry_point_file(request.output, kPrefill));
   if (!flags.tail.empty()) protect_source(flags.model, source, flags.tail);
   if (flags.make_folders) std::filesystem::create_directories(std::filesystem::absolute(flags.output).parent_path());
   std::list<StagedFiles> staged;

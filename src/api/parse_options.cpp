@@ -98,6 +98,21 @@ PortLayout parse_port_layout(const std::string& text) {
   return layout;
 }
 
+KvCache parse_kv_cache(const EditOptions& flags) {
+  constexpr int64_t kMostSlots = 1 << 17;
+  const std::string form = lowercase(trimmed(flags.kv_cache));
+  const std::optional<int64_t> length = parse_integer(form);
+  if (!length && flags.prefill != 0) bad_input("--prefill goes with a length for --kv-cache");
+  if (form.empty()) return {};
+  if (form == "ports") return {CacheForm::ports};
+  if (form == "stateful") return {CacheForm::stateful};
+  if (!length || *length < 1 || *length > kMostSlots)
+    bad_input("--kv-cache takes ports, stateful or a length from 1 to {}, not \"{}\"", kMostSlots, flags.kv_cache);
+  if (flags.prefill < 0 || flags.prefill > *length)
+    bad_input("--prefill takes 1 to {} tokens, the length of the cache, not {}", *length, flags.prefill);
+  return {CacheForm::fixed, *length, flags.prefill};
+}
+
 Edits parse_edits(const EditOptions& flags, const Graph& source) {
   Edits edits{.entry_point = flags.signature,
               .start_at = parse_names(flags.start_at, source),
@@ -106,7 +121,8 @@ Edits parse_edits(const EditOptions& flags, const Graph& source) {
               .batch = flags.batch,
               .reverse_channels = flags.reverse_channels,
               .channels_last = flags.channels_last,
-              .io_dtype = parse_io_dtype(flags.io_type)};
+              .io_dtype = parse_io_dtype(flags.io_type),
+              .kv_cache = parse_kv_cache(flags)};
   for (const std::string& text : flags.types) edits.dtypes.push_back(parse_input_dtype(text));
   for (const std::string& text : flags.frozen) edits.frozen.push_back(parse_frozen(text));
   for (const std::string& text : flags.means) edits.means.push_back(parse_channel_numbers(text, "--mean"));

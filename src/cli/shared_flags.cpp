@@ -84,7 +84,10 @@ FlagGroup edit_flags(EditOptions& edit) {
            {"--reverse-channels", "", &edit.reverse_channels, "Build in a swap of RGB and BGR"},
            {"--mean", "[NAME=]A[,B,C]", &edit.means, "Build in a subtraction, after the swap"},
            {"--scale", "[NAME=]A[,B,C]", &edit.scales, "Build in a division, after the subtraction"},
-           {"--io-type", "TYPE", &edit.io_type, "The type of the inputs and outputs: int8, uint8, int16 or float32"}}};
+           {"--io-type", "TYPE", &edit.io_type, "The type of the inputs and outputs: int8, uint8, int16 or float32"},
+           {"--kv-cache", "N|ports|stateful", &edit.kv_cache,
+            "Give a decoder's caches N slots, or make them ports or state"},
+           {"--prefill", "N", &edit.prefill, "With N slots: the tokens that the prefill entry point takes (64)"}}};
 }
 
 }  // namespace opfit::cli

@@ -6,11 +6,31 @@
 #include "compile/cut.h"
 #include "compile/edit.h"
 #include "compile/import.h"
+#include "compile/kv_cache.h"
 #include "compile/lower.h"
 #include "compile/ports.h"
 #include "compile/quantize.h"
+#include "formats/formats.h"
 
 namespace opfit {
+namespace {
+
+// Only now is attention fused, so that the quantizer saw it written out.
+Legalized lower_with_caches(Model& model, const Profile& target, LegalizeOptions legalizing,
+                            const CompileOptions& options, const std::vector<AppliedRewrite>& earlier) {
+  const CacheForm form = options.edits.kv_cache.form;
+  legalizing.fuses_attention = options.avoid.empty();
+  legalizing.lowering.keeps_entry_points = form == CacheForm::fixed;
+  legalizing.lowering.holds_caches = form == CacheForm::stateful;
+  const std::vector<GrowingState> state =
+      form == CacheForm::stateful ? growing_state(model.graph) : std::vector<GrowingState>();
+  Legalized legalized = lower_model(model, target, legalizing, earlier);
+  if (!state.empty() && legalized.blocked.empty())
+    exporter_of(target.format).hold_state(model, state, legalizing.lowering);
+  return legalized;
+}
+
+}  // namespace
 
 Compiled compile(Model model, const Profile& given_target, const CompileOptions& options) {
   const Profile target = with_avoided_ops(given_target, options.avoid);
@@ -26,6 +46,8 @@ Compiled compile(Model model, const Profile& given_target, const CompileOptions&
   }
 
   blocker.check(import_model(model, target, options));
+  const KvCache& kv_cache = options.edits.kv_cache;
+  check_cache_form(model.graph, kv_cache, format_of(target.format), options.model_name);
   io_map = with_source_encodings(std::move(io_map), model.graph);
   InputSpecs imported_inputs = input_specs(model.graph, io_map);
   const LegalizeOptions legalizing = legalize_options(model, target, options);
@@ -38,9 +60,11 @@ Compiled compile(Model model, const Profile& given_target, const CompileOptions&
   set_io_dtype(model, target, options);
   io_map = with_result_encodings(std::move(io_map), model.graph);
 
+  if (kv_cache.form == CacheForm::fixed) fix_caches(model, kv_cache);
+
   std::optional<Model> core_model;
   if (options.keep_core_model && lossy == Precision::quantized) core_model = runnable_copy(model);
-  Legalized legalized = lower_model(model, target, legalizing, quantized.rewrites);
+  Legalized legalized = lower_with_caches(model, target, legalizing, options, quantized.rewrites);
   blocker.check(legalized.blocked);
 
   return {.model = std::move(model),
@@ -54,7 +78,8 @@ Compiled compile(Model model, const Profile& given_target, const CompileOptions&
           .core_model = std::move(core_model),
           .quantization = std::move(quantized.report),
           .calibration_samples = std::move(quantized.samples),
-          .warnings = std::move(quantized.warnings)};
+          .warnings = std::move(quantized.warnings),
+          .cache_form = kv_cache.form == CacheForm::ports ? CacheForm::keep : kv_cache.form};
 }
 
 Compiled cut_only(Model model, const Edits& edits) {

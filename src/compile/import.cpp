@@ -95,8 +95,11 @@ Problems import_model(Model& model, const Profile& target, const CompileOptions&
            options.layers_to_keep.contains(Problem::at(node, {}).layer.index);
   };
   // Calibration runs the model, so it needs every layer as core ops.
-  const bool same_format = model.origin == target.format && !is_calibrated(options.quantize);
-  const ImportOptions importing{same_format, may_stay, should_stay};
+  // So does a change of the caches' form.
+  const CacheForm form = options.edits.kv_cache.form;
+  const bool same_format = model.origin == target.format && !is_calibrated(options.quantize) &&
+                           (form == CacheForm::keep || form == CacheForm::ports);
+  const ImportOptions importing{same_format, may_stay, should_stay, form == CacheForm::ports};
 
   keep_or_freeze_defaults(model, target, options);
   mark_shared_weights_as_read(model);

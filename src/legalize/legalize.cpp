@@ -1,9 +1,13 @@
 #include "legalize/legalize.h"
 
+#include <algorithm>
 #include <set>
 
 #include "formats/formats.h"
 #include "legalize/search.h"
+#include "ops/attention.h"
+#include "passes/caches.h"
+#include "passes/fusion/fusion.h"
 #include "passes/passes.h"
 
 namespace opfit {
@@ -17,10 +21,22 @@ bool has_half_weights(const Graph& graph) {
   return found;
 }
 
-void normalize(Graph& graph, const Format& format) {
+// Fused ops need a recent opset, which not every reader takes. Unless the user chose one, that is worth it only for a
+// decoder with a growing cache, where they save a large part of each step.
+void fuse_where_legal(Graph& graph, const Format& format, const LowerOptions& options) {
+  const bool wants_fused =
+      !format.has_opsets() || options.opset != 0 || std::ranges::any_of(find_caches(graph), &Cache::grows);
+  fuse_attention(graph, [&](const Node& node) {
+    const bool is_fused = node.as<Attention>() || node.as<Rotary>() || node.as<RmsNormalize>();
+    return (wants_fused || !is_fused) && !why_not_lowered(node, format, options);
+  });
+}
+
+void normalize(Graph& graph, const Format& format, const LegalizeOptions& options) {
   if (format.quantizes_in_types) fold_quantization(graph);
   simplify(graph);
   if (format.quantizes_in_types) fold_quantization(graph);
+  if (options.fuses_attention) fuse_where_legal(graph, format, options.lowering);
   set_layout(graph, format.channels_last);
   simplify(graph);
   if (!format.quantizes_in_types) unfold_quantization(graph);
@@ -29,7 +45,7 @@ void normalize(Graph& graph, const Format& format) {
 // Rewrites leave Transposes and constants to be simplified, and simplifying may form illegal nodes again. So each round
 // simplifies less than the one before, and the last step is always a rewrite.
 void legalize_graph(Graph& graph, const Format& format, const LegalizeOptions& options, Legalized& legalized) {
-  normalize(graph, format);
+  normalize(graph, format, options);
   for (int round = 0;; ++round) {
     Legalized pass;
     const bool changed = apply_rewrites(graph, format, options, pass);

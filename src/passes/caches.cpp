@@ -112,6 +112,34 @@ std::optional<Cache> cache_at(const Graph& graph, size_t output) {
   return cache.slots ? std::optional(cache) : std::nullopt;
 }
 
+void substitute_sizes(Graph& graph, const Bindings& bindings) {
+  const auto update = [&](Value x) {
+    if (!x) return;
+    for (Dim& size : x.data().type.shape) size = size.substituted(bindings);
+  };
+  std::ranges::for_each(graph.input_values(), update);
+  for (Node* node : graph.nodes()) {
+    if (node->is_core()) node->op = node->op.substituted(bindings);
+    std::ranges::for_each(node->outputs, update);
+  }
+}
+
+bool have_one_label(Dim a, Dim b) {
+  return a != b && a.is_symbol() && b.is_symbol() && !a.label().empty() && a.label() == b.label();
+}
+
+// A cache that keeps only a window of the last tokens may be shorter than the others, whatever its label.
+std::vector<std::pair<Dim, Dim>> equal_lengths(const Graph& graph, const std::vector<Cache>& caches) {
+  std::vector<std::pair<Dim, Dim>> pairs;
+  for (const Cache& cache : caches) {
+    const Dim before = graph.inputs()[cache.input].value.dim(cache.axis);
+    const Dim after = graph.outputs()[cache.output].value.dim(cache.axis);
+    if ((after - before).low() < 0 && after.form() != Dim::Form::max) continue;
+    pairs.emplace_back(pairs.empty() ? before : pairs[0].first, before);
+  }
+  return pairs;
+}
+
 }  // namespace
 
 std::vector<Cache> find_caches(const Graph& graph) {
@@ -124,40 +152,41 @@ std::vector<Cache> find_caches(const Graph& graph) {
   return caches;
 }
 
+std::vector<std::pair<Dim, Dim>> meeting_sizes(const Graph& graph) {
+  std::vector<std::pair<Dim, Dim>> pairs;
+  for (const Node* node : graph.nodes()) {
+    const auto* concat = node->as<Concat>();
+    if (!concat && !node->as<Binary>() && !node->as<Select>() && !node->as<Broadcast>()) continue;
+    for (int axis = 0; axis < node->output().rank(); ++axis) {
+      if (concat && concat->axis == axis) continue;
+      const Dim first = node->as<Broadcast>() ? node->output().dim(axis) : node->inputs.back().dim(axis);
+      for (const Value x : node->inputs) {
+        if (x.dim(axis) != first) pairs.emplace_back(first, x.dim(axis));
+      }
+    }
+  }
+  return pairs;
+}
+
 void share_cache_sizes(Graph& graph) {
   std::vector<Cache> caches = find_caches(graph);
   std::erase_if(caches, [](const Cache& cache) { return !cache.grows; });
-  if (caches.size() < 2) return;
-  const auto before = [&](const Cache& cache) { return graph.inputs()[cache.input].value; };
-  const auto length_after = [&](const Cache& cache) { return graph.outputs()[cache.output].value.dim(cache.axis); };
-  const Cache& first = caches.front();
-  Bindings shared;
-  for (const Cache& cache : std::span(caches).subspan(1)) {
-    if (cache.axis != first.axis || before(cache).rank() != before(first).rank()) return;
-    for (int axis = 0; axis < before(cache).rank(); ++axis) {
-      const Dim own = before(cache).dim(axis);
-      const Dim common = before(first).dim(axis);
-      if (own.is_symbol() && !own.label().empty() && own.label() == common.label()) shared.emplace(own, common);
+  if (caches.empty()) return;
+  const auto share = [&](const std::vector<std::pair<Dim, Dim>>& pairs) {
+    Bindings shared;
+    for (const auto& pair : pairs) {
+      const Dim kept = pair.first.substituted(shared);
+      const Dim dropped = pair.second.substituted(shared);
+      if (!have_one_label(kept, dropped)) continue;
+      for (auto& [symbol, size] : shared) size = size == dropped ? kept : size;
+      shared[dropped] = kept;
     }
-  }
-  // A cache that keeps only a window of the last tokens may be shorter than the others, whatever its label.
-  const auto is_cut = [&](const Cache& cache) {
-    return (length_after(cache) - before(cache).dim(cache.axis)).low() < 0 &&
-           length_after(cache).form() != Dim::Form::max;
+    if (!shared.empty()) substitute_sizes(graph, shared);
+    return !shared.empty();
   };
-  if (std::ranges::none_of(caches, is_cut)) substitute_sizes(graph, shared);
-}
-
-void substitute_sizes(Graph& graph, const Bindings& bindings) {
-  if (bindings.empty()) return;
-  const auto update = [&](Value x) {
-    for (Dim& size : x.data().type.shape) size = size.substituted(bindings);
-  };
-  std::ranges::for_each(graph.input_values(), update);
-  for (Node* node : graph.nodes()) {
-    if (node->is_core()) node->op = node->op.substituted(bindings);
-    std::ranges::for_each(node->outputs, update);
-  }
+  share(equal_lengths(graph, caches));
+  // Formulas simplify as their symbols merge, which brings further symbols together.
+  for (bool changed = true; changed;) changed = share(meeting_sizes(graph));
 }
 
 }  // namespace opfit

@@ -19,11 +19,11 @@ struct Cache {
 
 std::vector<Cache> find_caches(const Graph& graph);  // in the order of their inputs
 
-// Gives one symbol to the sizes of caches that have the same label and grow alike, so that what is computed from those
-// sizes is computed once and not in each layer.
+// In a decoder with growing caches, gives one symbol to input sizes that have the same label and either meet in a layer
+// or are the lengths of caches. What is computed from them is then computed once, and not in each layer.
 void share_cache_sizes(Graph& graph);
 
-// Puts other sizes in the place of symbols, in every type and op of the graph itself.
-void substitute_sizes(Graph& graph, const Bindings& bindings);
+// Pairs of sizes that meet in a layer, and so are equal unless one is 1.
+std::vector<std::pair<Dim, Dim>> meeting_sizes(const Graph& graph);
 
 }  // namespace opfit

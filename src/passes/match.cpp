@@ -28,6 +28,26 @@ const Node* binary_node(Value x, BinaryFn fn) {
   return op != nullptr && op->fn == fn ? x.producer() : nullptr;
 }
 
+Value operand_beside(const Node* n, Value known) {
+  if (n == nullptr) return {};
+  if (n->input(0) == known) return n->input(1);
+  return n->input(1) == known ? n->input(0) : Value();
+}
+
+Value base_of(Value power, double exponent) {
+  const Node* n = binary_node(power, BinaryFn::pow);
+  return n != nullptr && scalar_of(n->input(1)) == exponent ? n->input(0) : Value();
+}
+
+Value under_root(Value x) { return unary_node(x, UnaryFn::sqrt) ? source_of(x) : base_of(x, 0.5); }
+
+Value under_inverse_root(Value x) {
+  if (unary_node(x, UnaryFn::rsqrt)) return source_of(x);
+  const Node* quotient = binary_node(x, BinaryFn::div);
+  if (quotient != nullptr && scalar_of(quotient->input(0)) == 1.0) return under_root(quotient->input(1));
+  return base_of(x, -0.5);
+}
+
 std::optional<ConstantStep> constant_step(Value result) {
   const auto* op = result.made_by<Binary>();
   if (op == nullptr || !is_float32(result)) return std::nullopt;

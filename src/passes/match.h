@@ -23,6 +23,12 @@ const T* only_use_of(Value x) {
 // The first input of the node that produces x.
 inline Value source_of(Value x) { return x.producer()->input(0); }
 
+// Each of these gives null where its pattern is absent.
+Value operand_beside(const Node* n, Value known);  // the other operand of a commutative node
+Value base_of(Value power, double exponent);
+Value under_root(Value x);
+Value under_inverse_root(Value x);
+
 // x + c, x - c, x * c or x / c in float32, where c is a constant that does not broadcast x to a larger shape.
 struct ConstantStep {
   BinaryFn fn;

@@ -5,6 +5,7 @@
 #include "graph/blocked.h"
 #include "passes/passes.h"
 #include "runtime/entry_point.h"
+#include "runtime/state.h"
 
 namespace opfit {
 namespace {
@@ -48,8 +49,7 @@ std::unique_ptr<InferenceSession> load_on_engine(Model model, const Path& path, 
 }
 
 std::unique_ptr<InferenceSession> engine_session(Model model, size_t own_inputs, bool tuned, int threads) {
-  Types state = types_of(model.graph.input_values());
-  state.erase(state.begin(), state.begin() + static_cast<ptrdiff_t>(own_inputs));
+  const Types state = initial_state_types(model.graph, own_inputs);
   simplify(model.graph);
   set_layout(model.graph, true);
   return with_hidden_state(std::make_unique<EngineSession>(std::move(model), EngineOptions{threads, tuned}), state);

@@ -9,6 +9,7 @@
 #include "ops/block_quantized.h"
 #include "ops/builder.h"
 #include "passes/passes.h"
+#include "runtime/state.h"
 
 namespace opfit {
 namespace {
@@ -120,11 +121,11 @@ class Stepper {
   // `visit` sees the activations of the main graph. A loop or a branch counts as one layer.
   void run(Tensors inputs, bool resets, const Engine::Observer& visit) {
     const size_t given = inputs.size();
-    if (resets) state_.clear();
-    for (size_t i = given; i < graph.inputs().size(); ++i) {
-      const Value port = graph.inputs()[i].value;
-      inputs.push_back(state_.empty() ? Tensor::zeros(port.dtype(), to_ints(port.shape())) : state_[i - given]);
+    if (resets || state_.empty()) {
+      state_.clear();
+      for (const Type& type : initial_state_types(graph, given)) state_.push_back(initial_state(type, inputs));
     }
+    inputs.insert(inputs.end(), state_.begin(), state_.end());
     for (Tensor& input : inputs) input = input.with_quantization({});
     const Tensors outputs = engine_.run(inputs, [&](Value x, Tensor& tensor) {
       if (own_.contains(x) && is_activation(x) && tensor.count() > 0) visit(x, tensor);

@@ -8,6 +8,7 @@
 #include "passes/edit/labels.h"
 #include "passes/edit/real_port.h"
 #include "runtime/entry_point.h"
+#include "runtime/state.h"
 #include "support/words.h"
 
 namespace opfit {
@@ -146,8 +147,9 @@ ModelUnderTest imported_for_test(const Path& path, Model as_read) {
 }  // namespace
 
 Types ModelUnderTest::inputs_after(size_t count) const {
-  Types types;
-  for (size_t i = count; i < inputs.size(); ++i) types.push_back(inputs[i].type);
+  if (count >= inputs.size()) return {};
+  Types types = initial_state_types(imported.graph, count);
+  types.resize(inputs.size() - count);
   return types;
 }
 

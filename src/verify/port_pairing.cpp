@@ -58,9 +58,9 @@ std::vector<PortChange> paired(const std::vector<Spec>& from, const std::vector<
 IoMap pair_ports(const ModelUnderTest& reference, const ModelUnderTest& other) {
   const int64_t extra = std::ssize(other.inputs) - std::ssize(reference.inputs);
   const ModelUnderTest& larger = extra > 0 ? other : reference;
-  const bool extra_is_state =
-      std::all_of(larger.inputs.end() - std::abs(extra), larger.inputs.end(),
-                  [](const auto& input) { return input.type.dtype == DType::float32 && input.type.is_static(); });
+  const bool extra_is_state = std::ranges::all_of(
+      larger.inputs_after(larger.inputs.size() - std::abs(extra)),
+      [](const Type& state) { return state.dtype == DType::float32 && (state.is_static() || state.count() == 0); });
   const bool lacks_ports = extra < 0 && !other.has_hidden_state();
   if (!extra_is_state || lacks_ports || extra != std::ssize(other.outputs) - std::ssize(reference.outputs)) {
     decline("{} has {} and {}, but {} has {} and {}", reference.path.string(),

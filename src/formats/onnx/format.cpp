@@ -76,6 +76,7 @@ constexpr Exporter kExporter{
     .write = write,
     .weight_files = [](const Path& path) { return std::vector{data_path(path)}; },
     .opsets = &kOpsets,
+    .has_entry_point_files = true,
     .keeps_half_arithmetic = true,
     .shares_reshaped_weights = false,
 };

@@ -3,7 +3,9 @@
 #include <map>
 #include <unordered_set>
 
+#include "formats/common/entry_point_file.h"
 #include "formats/common/unique_names.h"
+#include "formats/common/weight_writer.h"
 #include "formats/onnx/defaults.h"
 #include "formats/onnx/elements.h"
 #include "formats/onnx/external_data.h"
@@ -92,13 +94,17 @@ std::vector<Values> shared_constants(const Graph& main) {
   return groups;
 }
 
+struct ExternalData {
+  std::string file;
+  WeightWriter weights;
+};
+
 class ModelWriter {
  public:
-  // If `data_file` is not empty, large tensors are written as external data in that file.
-  ModelWriter(const Model& model, std::string data_file) : model_(model), data_file_(std::move(data_file)) {}
+  // Writes the entry point `main`. With `data`, large tensors go there at once, as external data.
+  ModelWriter(const Model& model, const Graph& main, ExternalData* data) : model_(model), main_(main), data_(data) {}
 
   WireWriter model();
-  void write_data(Sink& sink) const;
 
  private:
   using Names = ValueMap<std::string>;
@@ -113,18 +119,17 @@ class ModelWriter {
   WireWriter tensor(const Tensor& tensor, const std::string& name, const Attributes& extras = {});
 
   const Model& model_;
-  std::string data_file_;
+  const Graph& main_;
+  ExternalData* data_;
   Names shared_names_;
   Values shared_initializers_;  // one of each group
-  Tensors external_;
-  uint64_t external_size_ = 0;
   UniqueNames value_names_;
   UniqueNames node_names_;
 };
 
 std::map<std::string, int> ModelWriter::opsets() const {
   std::map<std::string, int> opsets;
-  for_each_node(model_.graph, [&](const Node& node) {
+  for_each_node(main_, [&](const Node& node) {
     require(node.dialect == kDialect, "{} \"{}\" is not an ONNX op", node.op_name(), node.name);
     opsets[node.domain] = std::max({opsets[node.domain], node.version, 1});
   });
@@ -156,9 +161,8 @@ WireWriter ModelWriter::model() {
 
 // Ports keep their names, unless two different values have the same one.
 WireWriter ModelWriter::main_graph() {
-  const Graph& main = model_.graph;
   std::unordered_map<std::string, Value> owners;
-  for (const std::vector<Port>* ports : {&main.inputs(), &main.outputs()}) {
+  for (const std::vector<Port>* ports : {&main_.inputs(), &main_.outputs()}) {
     for (const Port& port : *ports) {
       if (!port.name.empty() && value_names_.claim(port.name)) owners[port.name] = port.value;
     }
@@ -167,22 +171,22 @@ WireWriter ModelWriter::main_graph() {
     return owners[port.name] == port.value ? port.name : value_names_.like(port.name.empty() ? fallback : port.name);
   };
   Names names;
-  for (const Port& port : main.inputs()) names[port.value] = name_of(port, "input");
+  for (const Port& port : main_.inputs()) names[port.value] = name_of(port, "input");
   Strings output_names;
-  for (const Port& port : main.outputs()) {
+  for (const Port& port : main_.outputs()) {
     names.emplace(port.value, output_names.emplace_back(name_of(port, "output")));
   }
-  for_each_node(main, [&](const Node& node) {
+  for_each_node(main_, [&](const Node& node) {
     for (const Value x : node.inputs) {
       if (x && x.is_constant() && has_default(x) && !names.contains(x)) names[x] = value_names_.like(x.name());
     }
   });
-  for (const Values& group : shared_constants(main)) {
+  for (const Values& group : shared_constants(main_)) {
     const std::string name = value_names_.like(group[0].name().empty() ? "shared_weights" : group[0].name());
     for (const Value x : group) shared_names_[x] = name;
     shared_initializers_.push_back(group[0]);
   }
-  return graph(main, "main", main.inputs().size(), std::move(names), output_names);
+  return graph(main_, "main", main_.inputs().size(), std::move(names), output_names);
 }
 
 // Each output of a subgraph must be produced by a node inside it.
@@ -205,7 +209,7 @@ WireWriter ModelWriter::body(const Body& body, const Strings& captured) {
 
 WireWriter ModelWriter::graph(const Graph& graph, const std::string& fallback_name, size_t input_count, Names names,
                               const Strings& output_names) {
-  const bool is_main = &graph == &model_.graph;
+  const bool is_main = &graph == &main_;
   const bool keeps_extras = model_.origin == kDialect;
   const std::vector<Node*> nodes = graph.nodes();
 
@@ -344,39 +348,36 @@ WireWriter ModelWriter::tensor(const Tensor& tensor, const std::string& name, co
   }
   for (const int64_t size : tensor.shape()) out.integer(TensorField::dims, size);
   out.integer(TensorField::data_type, element_code(tensor.dtype()));
-  if (data_file_.empty() || tensor.byte_count() < kSmallestExternal) {
+  if (data_ == nullptr || tensor.byte_count() < kSmallestExternal) {
     out.elements(TensorField::raw_data, tensor);
     return out;
   }
-  const uint64_t offset = (external_size_ + kPage - 1) / kPage * kPage;
-  external_size_ = offset + tensor.byte_count();
-  external_.push_back(tensor);
-  out.message(TensorField::external_data, entry("location", data_file_));
+  const uint64_t offset = data_->weights.write(tensor, kPage).offset;
+  out.message(TensorField::external_data, entry("location", data_->file));
   out.message(TensorField::external_data, entry("offset", std::to_string(offset)));
   out.message(TensorField::external_data, entry("length", std::to_string(tensor.byte_count())));
   out.integer(TensorField::data_location, 1);
   return out;
 }
 
-void ModelWriter::write_data(Sink& sink) const {
-  for (const Tensor& each : external_) {
-    sink.align(kPage);
-    each.write_to(sink);
-  }
-}
-
 }  // namespace
 
 void write_within(const Model& model, StagedFiles& files, uint64_t most_bytes) {
-  if (const WireWriter whole = ModelWriter(model, {}).model(); whole.size() <= most_bytes) {
-    return whole.write_to(files.create());
+  if (model.entry_points.empty()) {
+    const WireWriter whole = ModelWriter(model, model.graph, nullptr).model();
+    if (whole.size() <= most_bytes) return whole.write_to(files.create());
   }
-  const std::string data_file = data_path(files.destination().filename());
-  ModelWriter writer(model, data_file);
-  const WireWriter structure = writer.model();
-  require(structure.size() <= kProtobufLimit, "the model is above 2 GB even without its weights");
-  structure.write_to(files.create());
-  writer.write_data(files.create(data_file));
+  const Path name = files.destination().filename();
+  Sink& main_file = files.create();
+  ExternalData data{data_path(name), WeightWriter(files.create(data_path(name)))};
+  const auto write_entry_point = [&](const Graph& graph, Sink& file) {
+    const WireWriter structure = ModelWriter(model, graph, &data).model();
+    require(structure.size() <= kProtobufLimit, "the model is above 2 GB even without its weights");
+    structure.write_to(file);
+  };
+  write_entry_point(model.graph, main_file);
+  for (const Body& entry : model.entry_points)
+    write_entry_point(*entry.graph, files.create(entry_point_file(name, entry.name)));
 }
 
 void write(const Model& model, StagedFiles& files) { write_within(model, files, kProtobufLimit); }

@@ -101,23 +101,28 @@ void halve_weights(Graph& graph, HalfWeights mode) {
   for (const auto& [weights, widened] : replacements) graph.replace_uses(weights, widened);
 }
 
-}  // namespace
-
-void finish(Model& model, const LowerOptions& options) {
-  if (!model.entry_points.empty()) {
-    model.notes.push_back(
-        fmt::format("OpenVINO IR holds one entry point, so {} more were left out.", model.entry_points.size()));
-    model.entry_points.clear();
-  }
-  for_each_graph(model.graph, [&](Graph& graph) {
+void finish_entry_point(Graph& main, const LowerOptions& options) {
+  for_each_graph(main, [&](Graph& graph) {
     drop_idle_converts(graph);
     if (options.has_gap(gap::kTransposedConvZeroPoint)) protect_zero_points(graph);
     if (options.kernels_saturate) avoid_saturation(graph);
     keep_noise_apart(graph);
     if (options.half_weights != HalfWeights::none) halve_weights(graph, options.half_weights);
   });
-  separate_outputs(model.graph);
-  model.graph.prune();
+  separate_outputs(main);
+  main.prune();
+}
+
+}  // namespace
+
+void finish(Model& model, const LowerOptions& options) {
+  if (!model.entry_points.empty() && !options.keeps_entry_points) {
+    model.notes.push_back(
+        fmt::format("OpenVINO IR holds one entry point, so {} more were left out.", model.entry_points.size()));
+    model.entry_points.clear();
+  }
+  finish_entry_point(model.graph, options);
+  for (const Body& entry : model.entry_points) finish_entry_point(*entry.graph, options);
 }
 
 }  // namespace opfit::openvino

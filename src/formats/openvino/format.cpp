@@ -49,6 +49,8 @@ constexpr Exporter kExporter{
     .write = write,
     .weight_files = [](const Path& path) { return std::vector{weights_path(path)}; },
     .prepare = prepare,
+    .hold_state = hold_state,
+    .has_entry_point_files = true,
     .square_transpose_gap = gap::kSharedSquareWeights,
 };
 

@@ -3,22 +3,6 @@
 #include "support/error.h"
 
 namespace opfit::openvino {
-namespace {
-
-std::string_view as_text(Bytes bytes) { return {reinterpret_cast<const char*>(bytes.data()), bytes.size()}; }
-
-// Hashes only a few stretches, since reading all of a large model's weights twice takes as long as copying them.
-size_t hash_of(std::string_view bytes) {
-  constexpr size_t kStretch = 1024;
-  constexpr size_t kStretches = 4;
-  size_t hash = bytes.size();
-  for (size_t start = 0; start < bytes.size(); start += std::max(kStretch, bytes.size() / kStretches))
-    hash = hash * 31 + std::hash<std::string_view>()(bytes.substr(start, kStretch));
-  return hash;
-}
-
-}  // namespace
-
 Path weights_path(const Path& xml) { return Path(xml).replace_extension(".bin"); }
 
 std::optional<Path> find_weights(const Path& xml) {
@@ -49,27 +33,6 @@ Tensor WeightReader::read(DType dtype, const Ints& shape, int64_t offset, int64_
   const Bytes bytes = file_->range(offset, byte_count(dtype, count));
   if (dtype == DType::boolean) return Tensor::view(DType::uint8, shape, bytes, file_->mapping()).cast(DType::boolean);
   return Tensor::view(dtype, shape, bytes, file_->mapping());
-}
-
-WeightWriter::Place WeightWriter::write(const Tensor& tensor) {
-  std::optional<Place> place;
-  tensor.stream([&](Bytes bytes) {
-    const size_t hash = hash_of(as_text(bytes));
-    const uint64_t alignment = byte_size(tensor.dtype());
-    for (auto [entry, end] = written_.equal_range(hash); entry != end; ++entry) {
-      const Place known = entry->second.second;
-      if (known.offset % alignment != 0 || (place && place->offset < known.offset)) continue;
-      entry->second.first.stream([&](Bytes other) {
-        if (as_text(other) == as_text(bytes)) place = known;
-      });
-    }
-    if (place) return;
-    sink_.align(alignment);
-    place = {sink_.position(), bytes.size()};
-    sink_.write(bytes);
-    written_.emplace(hash, std::pair(tensor, *place));
-  });
-  return place.value();
 }
 
 }  // namespace opfit::openvino

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <unordered_map>
-
 #include "graph/tensor.h"
 #include "support/platform/file.h"
 
@@ -21,23 +19,6 @@ class WeightReader {
  private:
   Path xml_;
   std::optional<MappedFile> file_;
-};
-
-// Writes equal contents once.
-class WeightWriter {
- public:
-  struct Place {
-    uint64_t offset;
-    uint64_t size;
-  };
-
-  explicit WeightWriter(Sink& sink) : sink_(sink) {}
-
-  Place write(const Tensor& tensor);
-
- private:
-  Sink& sink_;
-  std::unordered_multimap<size_t, std::pair<Tensor, Place>> written_;  // by the hash of their bytes
 };
 
 }  // namespace opfit::openvino

@@ -1,7 +1,9 @@
 #include <algorithm>
 #include <pugixml.hpp>
 
+#include "formats/common/entry_point_file.h"
 #include "formats/common/unique_names.h"
+#include "formats/common/weight_writer.h"
 #include "formats/openvino/compressed_weights.h"
 #include "formats/openvino/int8_products.h"
 #include "formats/openvino/openvino.h"
@@ -105,7 +107,7 @@ class GraphWriter {
   }
 
   void write_bytes(Xml data, const Tensor& tensor) {
-    const WeightWriter::Place place = weights_.write(tensor);
+    const WeightWriter::Place place = weights_.write(tensor, byte_size(tensor.dtype()));
     set(data, "offset", std::to_string(place.offset));
     set(data, "size", std::to_string(place.size));
   }
@@ -225,13 +227,13 @@ class GraphWriter {
   Ints output_ids_;
 };
 
-// With VNNI, OpenVINO would round the other input of a product with 8-bit weights to 8 bits too.
-void keep_activations_in_float(Xml net) {
+// Leaves an option that the source had set.
+void set_runtime_option(Xml net, const char* option, const std::string& value) {
   Xml setting = net;
-  for (const char* name : {"rt_info", "runtime_options", "DYNAMIC_QUANTIZATION_GROUP_SIZE"}) {
+  for (const char* name : {"rt_info", "runtime_options", option}) {
     setting = setting.child(name) ? setting.child(name) : setting.append_child(name);
   }
-  if (!setting.attribute("value")) set(setting, "value", 0);
+  if (!setting.attribute("value")) set(setting, "value", value);
 }
 
 void allow_rounded_activations(Xml net) {
@@ -248,27 +250,41 @@ class SinkWriter : public pugi::xml_writer {
   Sink& sink_;
 };
 
+void write_network(const Model& model, const Graph& graph, Sink& file, WeightWriter& weights) {
+  const bool heeds_extras = model.origin == kDialect;
+  pugi::xml_document document;
+  const Xml net = document.append_child("net");
+  set(net, "name", graph.name.empty() ? "model" : graph.name);
+  // A v10 model that was never imported still relies on that version's types at its boundary.
+  set(net, "version", heeds_extras ? model.extras.integer(kVersion, 11) : 11);
+  GraphWriter(graph, weights, heeds_extras).write(net);
+  append_runtime_info(net, model.extras);
+  const std::optional<bool> may_round = allows_rounded_inputs(graph);
+  if (may_round.value_or(false)) {
+    allow_rounded_activations(net);
+  } else if (may_round.has_value() || (model.origin != kDialect && has_compressed_product(graph))) {
+    // With VNNI, OpenVINO would round the other input of a product with 8-bit weights to 8 bits too.
+    set_runtime_option(net, "DYNAMIC_QUANTIZATION_GROUP_SIZE", "0");
+  }
+  // It would round the caches that it holds to 8 bits.
+  if (graph.extras.has(kCachePrecision))
+    set_runtime_option(net, "KV_CACHE_PRECISION", graph.extras.text(kCachePrecision));
+  SinkWriter text(file);
+  document.save(text);
+}
+
 }  // namespace
 
 void write(const Model& model, StagedFiles& files) {
-  const bool heeds_extras = model.origin == kDialect;
-  SinkWriter text(files.create());
-  WeightWriter weights(files.create(weights_path(files.destination()).filename()));
-
-  pugi::xml_document document;
-  const Xml net = document.append_child("net");
-  set(net, "name", model.graph.name.empty() ? "model" : model.graph.name);
-  // A v10 model that was never imported still relies on that version's types at its boundary.
-  set(net, "version", heeds_extras ? model.extras.integer(kVersion, 11) : 11);
-  GraphWriter(model.graph, weights, heeds_extras).write(net);
-  append_runtime_info(net, model.extras);
-  const std::optional<bool> may_round = allows_rounded_inputs(model.graph);
-  if (may_round.value_or(false)) {
-    allow_rounded_activations(net);
-  } else if (may_round.has_value() || (model.origin != kDialect && has_compressed_product(model.graph))) {
-    keep_activations_in_float(net);
-  }
-  document.save(text);
+  const Path name = files.destination().filename();
+  Sink& main_file = files.create();
+  WeightWriter weights(files.create(weights_path(name)));
+  write_network(model, model.graph, main_file, weights);
+  for (const Body& entry : model.entry_points)
+    write_network(model, *entry.graph, files.create(entry_point_file(name, entry.name)), weights);
+  // OpenVINO looks for the weights under the network's own name.
+  for (const Body& entry : model.entry_points)
+    files.link(weights_path(entry_point_file(name, entry.name)), weights_path(name));
 }
 
 }  // namespace opfit::openvino

@@ -13,18 +13,18 @@ constexpr int64_t kAlignment = TableWriter::kAlignment;
 constexpr int64_t kLengthSize = sizeof(uint32_t);
 constexpr int64_t kReach = (int64_t{1} << 31) - (int64_t{1} << 28);  // leaves room for the graph itself
 
-// A deferred tensor is not computed just to be compared.
-size_t hash_of(const Tensor& tensor) {
+size_t hash_of(Bytes bytes) {
   constexpr size_t kHashed = 4096;
-  if (tensor.is_pending()) return tensor.byte_count();
-  const Bytes bytes = tensor.bytes();
   return std::hash<std::string_view>()({reinterpret_cast<const char*>(bytes.data()), std::min(bytes.size(), kHashed)});
 }
 
-bool have_same_bytes(const Tensor& a, const Tensor& b) {
-  if (a.byte_count() != b.byte_count()) return false;
-  if (a.shares_elements_with(b)) return true;
-  return !a.is_pending() && !b.is_pending() && std::memcmp(a.bytes().data(), b.bytes().data(), a.byte_count()) == 0;
+bool has_bytes(const Tensor& tensor, Bytes bytes) {
+  if (tensor.byte_count() != std::ssize(bytes)) return false;
+  bool is_same = false;
+  tensor.stream([&](Bytes own) {
+    is_same = own.data() == bytes.data() || std::memcmp(own.data(), bytes.data(), bytes.size()) == 0;
+  });
+  return is_same;
 }
 
 }  // namespace
@@ -33,10 +33,23 @@ bool Buffers::Entry::is_in_reach() const { return place + contents.byte_count() 
 
 int64_t Buffers::add(const Tensor& contents) {
   if (contents.byte_count() == 0) return 0;
-  const size_t hash = hash_of(contents);
-  for (auto [twin, last] = by_hash_.equal_range(hash); twin != last; ++twin) {
-    if (have_same_bytes(entries_[twin->second - 1].contents, contents)) return twin->second;
+  size_t hash = contents.byte_count();
+  int64_t twin = 0;
+  const auto find_twin = [&](const auto& is_twin) {
+    for (auto [other, last] = by_hash_.equal_range(hash); other != last && twin == 0; ++other) {
+      if (is_twin(entries_[other->second - 1].contents)) twin = other->second;
+    }
+  };
+  if (contents.is_pending() && !compares_deferred_) {
+    find_twin([&](const Tensor& other) { return other.shares_elements_with(contents); });
+  } else {
+    contents.stream([&](Bytes bytes) {
+      hash = hash_of(bytes);
+      find_twin([&](const Tensor& other) { return has_bytes(other, bytes); });
+    });
   }
+  if (twin != 0) return twin;
+
   const int64_t place = (end_ + kLengthSize + kAlignment - 1) / kAlignment * kAlignment;
   entries_.push_back({contents, place});
   end_ = place + contents.byte_count();

@@ -12,6 +12,10 @@ namespace opfit::tflite {
 // position.
 class Buffers {
  public:
+  // A deferred tensor is computed just to be compared only with `compares_deferred`. Entry points need that, since each
+  // rearranges the same weights for itself.
+  explicit Buffers(bool compares_deferred) : compares_deferred_(compares_deferred) {}
+
   int64_t add(const Tensor& contents);  // its index; equal contents share one, and 0 is the empty buffer
 
   // Writes the buffer tables. `start` is the file position of the weights; it affects stored positions, but not the
@@ -28,6 +32,7 @@ class Buffers {
     bool is_in_reach() const;
   };
 
+  bool compares_deferred_;
   std::vector<Entry> entries_;
   std::multimap<size_t, int64_t> by_hash_;
   int64_t end_ = 0;

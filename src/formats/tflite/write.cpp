@@ -115,7 +115,8 @@ class TensorList {
 class Writer {
  public:
   // `buffers_start` is the size of the FlatBuffer, which matters only to very large files.
-  Writer(const Model& model, int64_t buffers_start) : model_(model), heeds_extras_(model.origin == kDialect) {
+  Writer(const Model& model, int64_t buffers_start)
+      : model_(model), heeds_extras_(model.origin == kDialect), buffers_(!model.entry_points.empty()) {
     const Reference metadata = write_metadata();
     pending_.push_back({&model.graph});
     for (const Body& entry_graph : model.entry_points) pending_.push_back({entry_graph.graph.get()});
@@ -234,7 +235,7 @@ class Writer {
   }
 
   void write_signatures(const Graph& graph, size_t index, const Ints& inputs, const Ints& outputs) {
-    Strings keys = heeds_extras_ ? graph.extras.texts(extra::kSignatureKeys) : Strings();
+    Strings keys = graph.extras.texts(extra::kSignatureKeys);
     if (keys.empty() && index == 0 && !any_entry_point_has_signature()) keys = {kDefaultSignature};
     for (size_t k = 0; k < keys.size(); ++k) {
       signatures_.push_back(tables_.table({{field::signature::inputs, write_ports(graph.inputs(), inputs, k)},

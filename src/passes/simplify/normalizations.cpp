@@ -20,28 +20,6 @@ Value before_subtracting(Value difference, ReduceFn fn, const Ints& axes) {
   return n != nullptr && is_reduction_of(n->input(1), n->input(0), fn, axes) ? n->input(0) : Value();
 }
 
-// The other operand of a commutative node, or null.
-Value operand_beside(const Node* n, Value known) {
-  if (n == nullptr) return {};
-  if (n->input(0) == known) return n->input(1);
-  return n->input(1) == known ? n->input(0) : Value();
-}
-
-// The x of pow(x, exponent), or null.
-Value base_of(Value power, double exponent) {
-  const Node* n = binary_node(power, BinaryFn::pow);
-  return n != nullptr && scalar_of(n->input(1)) == exponent ? n->input(0) : Value();
-}
-
-Value under_root(Value x) { return unary_node(x, UnaryFn::sqrt) ? source_of(x) : base_of(x, 0.5); }
-
-Value under_inverse_root(Value x) {
-  if (unary_node(x, UnaryFn::rsqrt)) return source_of(x);
-  const Node* quotient = binary_node(x, BinaryFn::div);
-  if (quotient != nullptr && scalar_of(quotient->input(0)) == 1.0) return under_root(quotient->input(1));
-  return base_of(x, -0.5);
-}
-
 // The x of (x - mean(x)) ^ 2, or null.
 Value deviating(Value squares, const Ints& axes) {
   if (const Node* n = binary_node(squares, BinaryFn::squared_difference)) {

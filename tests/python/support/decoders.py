@@ -245,3 +245,43 @@ def generate(path, source, prompt, count, **options):
         steps.append(logits[:, -1])
         inputs = next_inputs(inputs, logits[:, -1:].argmax(-1), caches)
     return np.stack(steps, 1)
+
+
+def _entry_point(path, name):
+    """A function from the inputs by name to the outputs in order, and the inputs' shapes by name."""
+    if path.suffix == ".tflite":
+        runner = vendors.load(path).interpreter.get_signature_runner(name)
+        order = sorted(runner.get_output_details(), key=lambda x: (x != "logits", len(x.replace("value", "key")), x))
+        shapes = {name: tuple(each["shape_signature"]) for name, each in runner.get_input_details().items()}
+        return lambda inputs: list(map(runner(**inputs).get, order)), shapes
+    runtime = vendors.load(path if name == "decode" else path.with_suffix(f".{name}{path.suffix}"))
+    if path.suffix == ".onnx":
+        shapes = {each.name: tuple(each.shape) for each in runtime.session.get_inputs()}
+    else:
+        shapes = {each.any_name: tuple(each.shape) for each in runtime.model.inputs}
+    return lambda inputs: runtime([inputs[name] for name in shapes]), shapes
+
+
+def generate_with_fixed_cache(path, source, prompt, count):
+    """As `generate`, for what --kv-cache N made of `source`. The prompt goes through prefill, in padded pieces."""
+    inputs = first_inputs(source, prompt)
+    caches = [name for name in inputs if name.startswith("past") and inputs[name].size == 0]
+    entry_points = {name: _entry_point(path, name) for name in ("prefill", "decode")}
+    inputs |= {name: np.zeros(entry_points["decode"][1][name], np.float32) for name in caches}
+
+    def call(entry_point, tokens, start):
+        run, shapes = entry_points[entry_point]
+        steps = shapes["input_ids"][1]
+        inputs["input_ids"] = np.int64([[*tokens, *[1] * (steps - len(tokens))]])
+        inputs["position_ids"] = np.arange(start, start + steps)[None]
+        inputs["attention_mask"] = np.int64([np.arange(shapes[caches[0]][2]) < start + steps])
+        inputs["cache_position"] = np.int32([start])
+        logits, *after = run({name: inputs[name] for name in shapes})
+        inputs.update(zip(caches, after, strict=True))
+        return logits[:, len(tokens) - 1]
+
+    piece = entry_points["prefill"][1]["input_ids"][1]
+    steps = [call("prefill", prompt[start : start + piece], start) for start in range(0, len(prompt), piece)][-1:]
+    while len(steps) < count:
+        steps.append(call("decode", steps[-1].argmax(-1), len(prompt) + len(steps) - 1))
+    return np.stack(steps, 1)

@@ -63,6 +63,10 @@ class OpenVino:
         self.model = openvino.Core().compile_model(str(path), "CPU", config)
         self.request = self.model.create_infer_request()
 
+    def kernels(self):
+        """The types of the layers that the device runs, after its own fusing."""
+        return [op.get_rt_info()["layerType"].astype(str) for op in self.model.get_runtime_model().get_ops()]
+
     def __call__(self, inputs):
         results = self.request.infer([np.array(value, order="C") for value in inputs])
         return [np.array(results[index]) for index in range(len(self.model.outputs))]

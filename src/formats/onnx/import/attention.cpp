@@ -1,3 +1,5 @@
+#include "ops/attention.h"
+
 #include "formats/onnx/import/converters.h"
 #include "formats/onnx/import/heads.h"
 #include "formats/onnx/import/operands.h"

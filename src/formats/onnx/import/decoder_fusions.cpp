@@ -1,6 +1,7 @@
 #include "formats/onnx/import/converters.h"
 #include "formats/onnx/import/heads.h"
 #include "formats/onnx/import/operands.h"
+#include "ops/attention.h"
 
 // The fused contrib ops that onnxruntime-genai writes.
 namespace opfit::onnx::importing {

@@ -34,15 +34,4 @@ Value soft_capped(Builder& b, const Node& n, Value scores) {
   return cap > 0 ? b.times(b.unary(UnaryFn::tanh, b.divide(scores, cap)), cap) : scores;
 }
 
-Value rotated(Builder& b, Value x, Dim turned, Value cosines, Value sines, bool interleaved) {
-  const Dim half = floor_div(turned, 2);
-  const Value first = b.slice(x, 3, Range{0, half, interleaved ? 2 : 1});
-  const Value second = b.slice(x, 3, interleaved ? Range{1, half, 2} : Range{half, half});
-  Values parts{b.minus(b.times(first, cosines), b.times(second, sines)),
-               b.plus(b.times(first, sines), b.times(second, cosines))};
-  if (interleaved) parts = {b.reshape(b.stack(parts, 4), joined(part_of(x.shape(), 0, 3), {turned}))};
-  if (turned != x.dim(3)) parts.push_back(b.slice(x, 3, turned, x.dim(3) - turned));
-  return b.reshape(b.concat(parts, 3), x.shape());
-}
-
 }  // namespace opfit::onnx::importing

@@ -13,7 +13,5 @@ Value with_heads(Builder& b, Value x, Dim heads);
 Value scaled_for_heads(Builder& b, Value x, double scale, Dim head_size);
 Value similarity(Builder& b, const Node& n, Value query, Value key);
 Value soft_capped(Builder& b, const Node& n, Value scores);  // by the node's "softcap", if it has one
-// Rotary embedding of the first `turned` elements of each head. `x` has rank 4, with the head size last.
-Value rotated(Builder& b, Value x, Dim turned, Value cosines, Value sines, bool interleaved);
 
 }  // namespace opfit::onnx::importing

@@ -39,6 +39,7 @@ const T* made_only_for_user(Value x) {
 
 // The lowering patterns of each family of ops. Those that fuse several nodes come before the plain ones.
 using LoweringPatterns = std::vector<LoweringPattern>;
+LoweringPatterns attention_patterns();
 LoweringPatterns normalization_patterns();
 LoweringPatterns reduction_patterns();
 LoweringPatterns elementwise_patterns();

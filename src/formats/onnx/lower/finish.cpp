@@ -155,16 +155,25 @@ void compress_weights(Graph& graph, HalfWeights which, int opset) {
 }  // namespace
 
 void finish(Model& model, const LowerOptions& options) {
+  if (!model.entry_points.empty() && !options.keeps_entry_points) {
+    model.notes.push_back(fmt::format("An ONNX file has one entry point, so the model's {} further ones are left out.",
+                                      model.entry_points.size()));
+    model.entry_points.clear();
+  }
+  std::vector<Graph*> entry_points{&model.graph};
+  for (const Body& entry : model.entry_points) entry_points.push_back(entry.graph.get());
+
   int opset = options.opset;
-  for_each_node(model.graph, [&](const Node& node) {
+  const auto raise_opset = [&](const Node& node) {
     if (is_standard(node) && options.opset == 0) opset = std::max(opset, node.version);
-  });
+  };
+  for (const Graph* graph : entry_points) for_each_node(*graph, raise_opset);
   if (opset == 0) opset = kDefaultOpset;
   model.extras.set({kOpset, opset});
   const HalfWeights half =
       options.half_weights == HalfWeights::none && model.half_weights ? HalfWeights::exact : options.half_weights;
 
-  for_each_graph(model.graph, [&](Graph& graph) {
+  const auto tidy = [&](Graph& graph) {
     drop_identities(graph);
     upgrade_to_opset(graph, opset);
     join_slices(graph, options);
@@ -173,11 +182,10 @@ void finish(Model& model, const LowerOptions& options) {
     if (options.has_gap(gap::kSharedInt8Weights)) make_shared_weights_unsigned(graph);
     share_small_constants(graph, options);
     if (half != HalfWeights::none) compress_weights(graph, half, opset);
-  });
-  model.graph.prune();
-  if (!model.entry_points.empty()) {
-    model.notes.push_back(fmt::format("An ONNX file has one entry point, so the model's {} further ones are left out.",
-                                      model.entry_points.size()));
+  };
+  for (Graph* graph : entry_points) {
+    for_each_graph(*graph, tidy);
+    graph->prune();
   }
 }
 

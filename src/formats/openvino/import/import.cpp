@@ -120,9 +120,10 @@ Problems import_ops(Model& model, const ImportOptions& options) {
   if (!is_legacy) restore_inputs(graph, input_dtypes);
 
   const std::vector<Node*> nodes = graph.nodes();
-  const bool keeps_state = options.same_format && std::all_of(nodes.begin(), nodes.end(), [&](const Node* node) {
-                             return !node->has_effects || !options.may_stay || options.may_stay(*node);
-                           });
+  const bool keeps_state =
+      options.same_format && !options.exposes_state && std::all_of(nodes.begin(), nodes.end(), [&](const Node* node) {
+        return !node->has_effects || !options.may_stay || options.may_stay(*node);
+      });
   if (!keeps_state) expose_state(model);
   const FindConverter find = [&](const Node& n) { return keeps_state && n.has_effects ? nullptr : find_converter(n); };
   Problems problems = import_graph(graph, find, options);

@@ -4,7 +4,7 @@
 #include "formats/openvino/import/converters.h"
 
 // Each variable becomes an input and an output that hold its difference from its initial value. So passing zeros resets
-// the model.
+// the model. One that starts empty and grows, as a key-value cache does, is passed as it is.
 namespace opfit::openvino {
 namespace {
 
@@ -18,10 +18,25 @@ Value initial_value(Builder& b, Value given) {
   return b.constant(values->real());
 }
 
+bool is_empty(Value initial) { return initial && std::ranges::count(initial.shape(), 0) > 0; }
+
+// The shape of a variable that starts empty: whatever is not a fixed size of its initial value may change.
+Shape growing_shape(const Shape& initial) {
+  Shape shape;
+  for (const Dim size : initial) {
+    shape.push_back(size == 0 ? Dim::symbol() : size.is_known() ? size : Dim::input_symbol());
+  }
+  return shape;
+}
+
 Outcome import_read_value(Builder& b, const Node& n) {
   if (!n.attributes.has(kExposed)) return refuse("a variable must be read once, and outside any body");
   const Value carried = n.inputs.back();
   const Value initial = n.inputs.size() > 1 ? n.input(0) : Value();
+  if (is_empty(initial)) {
+    carried.data().type = {DType::float32, growing_shape(initial.shape())};
+    return b.cast(carried, initial.dtype());
+  }
   // The shape that the file declares may be dynamic, or out of date.
   if (initial && initial.type().is_static()) carried.data().type.shape = initial.shape();
   if (!carried.type().is_static()) {
@@ -40,7 +55,7 @@ Outcome import_assign(Builder& b, const Node& n) {
                   next.shape());
   }
   const Value initial = n.optional_input(2);
-  return !initial || known_scalar(initial) == 0 ? next : b.minus(next, initial_value(b, initial));
+  return !initial || is_empty(initial) || known_scalar(initial) == 0 ? next : b.minus(next, initial_value(b, initial));
 }
 
 }  // namespace
@@ -68,16 +83,25 @@ void expose_state(Model& model) {
   };
 
   Strings pairs;
+  bool may_grow = false;
   for (Node* read : nodes) {
     if (!read->has_effects || reads[id_of(read)] != std::vector{read} || read->outputs.size() != 1) continue;
     const std::string id = id_of(read);
     const Value initial = read->optional_input(0);
-    const Value carried = graph.add_input(read->output().type().with_dtype(DType::float32), fresh(id + "_in"));
+    const std::vector<Node*>& writes = assignments[id];
+    const bool is_written_once = writes.size() == 1 && writes[0]->inputs.size() == 1;
+    // Caches were ports before they were made state, and their tensors keep those names.
+    const bool was_port = is_written_once && !read->output().type().is_static() && !read->output().name().empty() &&
+                          !writes[0]->input(0).name().empty();
+    const std::string output_name = was_port ? writes[0]->input(0).name() : id + "_out";
+    const Value carried = graph.add_input(read->output().type().with_dtype(DType::float32),
+                                          fresh(was_port ? read->output().name() : id + "_in"));
+    may_grow = may_grow || !read->output().type().is_static();
     graph.set_input(*read, initial ? 1 : 0, carried);
     read->attributes.set({kExposed, true});
 
     Value next = carried;
-    if (const std::vector<Node*>& writes = assignments[id]; writes.size() == 1 && writes[0]->inputs.size() == 1) {
+    if (is_written_once) {
       Node& assign = *writes[0];
       if (assign.outputs.empty())
         assign.outputs.emplace_back(graph.add_value(carried.type())).data().producer = &assign;
@@ -87,14 +111,16 @@ void expose_state(Model& model) {
       if (initial) graph.set_input(assign, 2, initial);
       assign.attributes.set({kExposed, true});
     }
-    graph.add_output(next, fresh(id + "_out"));
+    graph.add_output(next, fresh(output_name));
     pairs.push_back(fmt::format("{} to {}", graph.outputs().back().name, carried.name()));
   }
   if (pairs.empty()) return;
   graph.sort();
-  model.notes.push_back(
-      fmt::format("The model's state became further inputs and outputs. Start with zeros, and after each call feed {}.",
-                  join(pairs, ", ")));
+  constexpr size_t kMostListed = 8;
+  if (pairs.size() > kMostListed) pairs = {pairs[0], pairs[1], "and so on in order"};
+  model.notes.push_back(fmt::format(
+      "The model's state became further inputs and outputs. Start with zeros{}, and after each call feed {}.",
+      may_grow ? ", of length 0 where it grows" : "", join(pairs, ", ")));
 }
 
 OpConverters state_converters() { return {{"ReadValue", import_read_value}, {"Assign", import_assign}}; }

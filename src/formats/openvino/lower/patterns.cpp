@@ -38,7 +38,7 @@ const std::vector<LoweringPattern>& lowering_patterns() {
     for (const LoweringPatterns& family :
          {elementwise_patterns(), movement_patterns(), spatial_patterns(), linear_patterns(),
           compressed_weight_patterns(), reduction_patterns(), indexing_patterns(), quantization_patterns(),
-          control_patterns(), random_patterns()}) {
+          control_patterns(), random_patterns(), attention_patterns()}) {
       joined.insert(joined.end(), family.begin(), family.end());
     }
     return joined;

@@ -7,6 +7,7 @@ namespace opfit::openvino {
 
 using LoweringPatterns = std::vector<LoweringPattern>;
 
+LoweringPatterns attention_patterns();
 LoweringPatterns control_patterns();
 LoweringPatterns elementwise_patterns();
 LoweringPatterns indexing_patterns();

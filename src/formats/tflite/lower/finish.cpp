@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "formats/tflite/extras.h"
 #include "formats/tflite/lower/tidy.h"
 #include "formats/tflite/tflite.h"
 
@@ -100,6 +101,10 @@ void finish(Model& model, const LowerOptions& options) {
   if (half_weights == HalfWeights::exact && !target_takes_half_weights(options)) half_weights = HalfWeights::none;
   finish_graph(model.graph, "", half_weights, options);
   for (const Body& entry_graph : model.entry_points) finish_graph(*entry_graph.graph, "", half_weights, options);
+  if (options.keeps_entry_points) {
+    model.graph.extras.set({extra::kSignatureKeys, Strings{model.graph.name}});
+    for (const Body& entry : model.entry_points) entry.graph->extras.set({extra::kSignatureKeys, Strings{entry.name}});
+  }
   if (narrows_float64(model.graph)) {
     model.notes.emplace_back("TFLite has no float64 arithmetic, so float64 values are computed in float32.");
   }

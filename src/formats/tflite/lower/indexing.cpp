@@ -124,6 +124,33 @@ Outcome lower_scatter_as_segments(Lowering& b, const ScatterND& op, const Node& 
   return b.select(b.less(0.0, emit_segments(b, Combine::max, competes, rows, data.shape())), result, data);
 }
 
+// The first of `indices`, if they are sure to count up from it along `axis` and not to vary along any other; or null.
+Value start_of_run(Value indices, int axis) {
+  const Dim count = indices.dim(axis);
+  if (indices.made_by<Broadcast>()) indices = indices.producer()->input(0);
+  if (!count.is_known() || indices.dim(axis) != count || indices.type().count() != count) return {};
+  if (count == 1) return indices;
+  const auto* sum = indices.made_by<Binary>();
+  for (int side = 0; sum && sum->fn == BinaryFn::add && side < 2; ++side) {
+    const Value steps = indices.producer()->input(side);
+    const Value start = indices.producer()->input(1 - side);
+    if (steps.is_constant() && steps.constant().ints() == axis_range(0, count.value()) && start.type().count() == 1)
+      return start;
+  }
+  return {};
+}
+
+// A scatter to consecutive places, as when tokens are written into a cache.
+Outcome lower_slice_update(Lowering& b, const ScatterElements& op, const Node& n) {
+  constexpr std::string_view kName = "DYNAMIC_UPDATE_SLICE";
+  const Value start = op.combine == Combine::replace && !op.wraps ? start_of_run(n.input(1), op.axis) : Value();
+  if (!start || n.input(2).encoding() != n.input(0).encoding() || n.output().encoding() != n.input(0).encoding())
+    return Outcome::no_match();
+  expect_dtype(kName, n.input(0).type(), kNumbers | kBool | kQInt8);
+  const Value corner = b.pad(b.reshape(narrow_indices(b, start), {1}), {op.axis}, {n.output().rank() - op.axis - 1});
+  return b.emit(kName, {n.input(0), n.input(2), corner}, n.output().type());
+}
+
 Outcome lower_non_zero(Lowering& b, const NonZero& op, const Node& n) {
   const Value x = n.input(0);
   if (x.rank() == 0) return refuse("the input is a scalar; WHERE needs at least one axis");
@@ -148,10 +175,15 @@ Outcome lower_top_k(Lowering& b, const TopK& op, const Node& n) {
 }  // namespace
 
 LoweringPatterns indexing_patterns() {
-  return {lowering_pattern<Gather, lower_quantized_lookup>(), lowering_pattern<Gather, lower_gather>(),
-          lowering_pattern<Gather, lower_gather_by_int32>(),  lowering_pattern<GatherND, lower_gather_nd>(),
-          lowering_pattern<ScatterND, lower_scatter_nd>(),    lowering_pattern<ScatterND, lower_scatter_as_segments>(),
-          lowering_pattern<NonZero, lower_non_zero>(),        lowering_pattern<TopK, lower_top_k>()};
+  return {lowering_pattern<Gather, lower_quantized_lookup>(),
+          lowering_pattern<Gather, lower_gather>(),
+          lowering_pattern<Gather, lower_gather_by_int32>(),
+          lowering_pattern<GatherND, lower_gather_nd>(),
+          lowering_pattern<ScatterND, lower_scatter_nd>(),
+          lowering_pattern<ScatterND, lower_scatter_as_segments>(),
+          lowering_pattern<ScatterElements, lower_slice_update>(),
+          lowering_pattern<NonZero, lower_non_zero>(),
+          lowering_pattern<TopK, lower_top_k>()};
 }
 
 }  // namespace opfit::tflite::patterns
