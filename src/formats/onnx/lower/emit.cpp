@@ -196,9 +196,9 @@ Value compute_with_list(Lowering& b, std::string_view type, Value x, const Type&
 const std::vector<LoweringPattern>& lowering_patterns() {
   static const LoweringPatterns all = [] {
     LoweringPatterns joined;
-    for (const auto family : {attention_patterns, normalization_patterns, reduction_patterns, elementwise_patterns, movement_patterns,
-                              indexing_patterns, quantization_patterns, linear_patterns, block_patterns,
-                              window_patterns, sampling_patterns, control_patterns, random_patterns}) {
+    for (const auto family : {attention_patterns, normalization_patterns, reduction_patterns, elementwise_patterns,
+                              movement_patterns, indexing_patterns, quantization_patterns, linear_patterns,
+                              block_patterns, window_patterns, sampling_patterns, control_patterns, random_patterns}) {
       for (const LoweringPattern& each : family()) joined.push_back(each);
     }
     return joined;
