@@ -52,6 +52,11 @@ TargetInfo describe_target(const std::string& name_or_path) try {
     if (!is_never_taken(limits)) info.ops.push_back(op);
     add_limits(op, limits, info.limits);
   }
+  for (const Fusion& fusion : profile.fusions) {
+    for (const auto& step : fusion.steps) {
+      for (const auto& [op, limits] : step) add_limits(fmt::format("{} in {}", op, fusion.name), limits, info.limits);
+    }
+  }
   for (const Profile& imported : profile.imports) {
     add_limits(fmt::format("Every {} op", imported.format), imported.every_op, info.limits);
     for (const auto& [op, limits] : imported.ops)

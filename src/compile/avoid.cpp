@@ -31,6 +31,10 @@ Profile with_avoided_ops(Profile target, const Strings& names) {
   const Limit never{.bounds = {{Test::never}}, .evidence = {.source = "--avoid", .note = std::string(kAvoided)}};
   for (const std::string& name : names) {
     if (const std::string op = op_named(name, target.format); !op.empty()) target.ops[op] = {never};
+    std::erase_if(target.fusions, [&](const Fusion& fusion) {
+      const std::string op = op_named(name, target.format);
+      return std::ranges::any_of(fusion.steps, [&](const auto& step) { return step.contains(op); });
+    });
     target.every_op.push_back(never);
     target.every_op.back().when = {{.key = "layer_name", .bounds = {{Test::one_of, {name}}}}};
   }

@@ -3,6 +3,7 @@
 #include "compile/avoid.h"
 #include "compile/compile.h"
 #include "formats/formats.h"
+#include "target/compiler_view.h"
 #include "target/partition.h"
 #include "target/placement.h"
 
@@ -22,9 +23,10 @@ struct NodesOnCpu {
   int downstream = 0;  // legal, but after an illegal node
 };
 
-std::map<int, NodesOnCpu> nodes_on_cpu(const Profile& target, const Graph& graph) {
+std::map<int, NodesOnCpu> nodes_on_cpu(const Profile& target, const Model& model) {
+  const std::optional<Model> view = as_compiler_sees(target, model);
   std::map<int, NodesOnCpu> by_layer;
-  for (const PlacedLayer& layer : place_layers(target, graph).layers) {
+  for (const PlacedLayer& layer : place_layers(target, (view ? *view : model).graph).layers) {
     if (layer.place == Place::target || layer.node->sources.empty()) continue;
     NodesOnCpu& nodes = by_layer[layer.node->sources[0]->index];
     ++(layer.findings.empty() ? nodes.downstream : nodes.illegal);
@@ -33,7 +35,7 @@ std::map<int, NodesOnCpu> nodes_on_cpu(const Profile& target, const Graph& graph
 }
 
 // The source's layers that compiling made illegal, or turned into several nodes on the CPU.
-std::set<int> layers_made_worse(const Profile& target, const Graph& as_read, const Graph& compiled) {
+std::set<int> layers_made_worse(const Profile& target, const Model& as_read, const Model& compiled) {
   std::map<int, NodesOnCpu> before = nodes_on_cpu(target, as_read);
   std::set<int> layers;
   for (const auto& [index, after] : nodes_on_cpu(target, compiled)) {
@@ -58,7 +60,7 @@ Compiled keep_what_was_better(Compiled best, Model source, const Profile& given_
   Compiled as_read = uncompiled(source, options.edits);
 
   CompileOptions keeping = options;
-  keeping.layers_to_keep = layers_made_worse(target, as_read.model.graph, best.model.graph);
+  keeping.layers_to_keep = layers_made_worse(target, as_read.model, best.model);
   try {
     if (!keeping.layers_to_keep.empty()) {
       Compiled mixed = compile(std::move(source), given_target, keeping);

@@ -5,7 +5,6 @@
 #include "compile/avoid.h"
 #include "compile/report.h"
 #include "graph/blocked.h"
-#include "target/placement.h"
 
 namespace opfit {
 
@@ -39,9 +38,10 @@ std::optional<TargetFit> require_fit(const Compiled& compiled, const Profile& gi
 
   TargetFit fit{target.name, std::ssize(partition.on_target), partition.layers_off_target(), describe(causes)};
   if (partition.fits()) return fit;
-  for (const PlacedLayer& layer : place_layers(target, compiled.model.graph).layers) {
-    if (layer.place == Place::target) continue;
-    for (const auto& source : layer.node->sources) fit.on_cpu.push_back(source->index);
+  const std::vector<Node*> nodes = compiled.model.graph.nodes();
+  for (size_t i = 0; i < nodes.size(); ++i) {
+    if (partition.on_target.at(i)) continue;
+    for (const auto& source : nodes[i]->sources) fit.on_cpu.push_back(source->index);
   }
   return fit;
 }

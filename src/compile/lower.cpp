@@ -5,6 +5,7 @@
 
 #include "compile/avoid.h"
 #include "formats/formats.h"
+#include "target/fusing.h"
 #include "target/placement.h"
 
 namespace opfit {
@@ -49,6 +50,8 @@ LegalizeOptions legalize_options(const Model& imported, const Profile& target, c
   LegalizeOptions legalizing{.lowering = {.opset = options.opset != 0 ? options.opset : target.opset,
                                           .half_weights = half_weights_for(imported, options.quantize),
                                           .kernels_saturate = target.quantization.saturates,
+                                          .computes_in_half = target.computes_in_half,
+                                          .uint16 = target.quantization.uint16,
                                           .gaps = target.gaps},
                              .approximate = options.approximate,
                              .avoid = avoided_nodes(imported, target.format, options.avoid)};
@@ -58,6 +61,14 @@ LegalizeOptions legalize_options(const Model& imported, const Profile& target, c
   legalizing.lowering.why_illegal = [&target, as_quantized](const Node& node) {
     return as_quantized ? why_illegal_once_quantized(target, node) : why_illegal(target, node);
   };
+  if (!target.fusions.empty()) {
+    legalizing.lowering.fused_among = [&target](const std::vector<Node*>& nodes) {
+      std::unordered_set<const Node*> fused;
+      for (const FusedChain& chain : fused_chains(target, nodes))
+        fused.insert(chain.layers.begin(), chain.layers.end());
+      return fused;
+    };
+  }
   if (target.fallback != Fallback::none)
     legalizing.why_fatal = [&target](const Node& node) { return why_fatal(target, node); };
   return legalizing;

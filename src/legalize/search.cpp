@@ -4,6 +4,8 @@
 #include <deque>
 #include <unordered_set>
 
+#include "legalize/rewrites/parts.h"
+
 namespace opfit {
 namespace {
 
@@ -28,6 +30,8 @@ std::string describe(const Node& node) {
   }
   return key + to_string(node.result_encoding());
 }
+
+bool has_high_rank(Value x) { return x.rank() > kPlainRank; }
 
 // Whether the next simplification merges `made`, which yields a rewrite's result, with all that reads it. Its shape
 // then never reaches the target.
@@ -56,12 +60,52 @@ class Search {
     calls_ = 0;
     longest_ = fruitless_.contains(fault) ? kShortChain : kLongestChain;
     open_ = ancestors;
+    passing_.clear();
+    for (const Value y : node.outputs) {
+      if (is_read_only_by_rewrites(y)) passing_.insert(y);
+    }
     std::optional<Step> step = step_for(node, 0, &tried);
     if (!step && calls_ > kLongSearch) fruitless_.insert(fault);
     return step;
   }
 
  private:
+  // A rewrite to a lower rank reshapes its inputs and its result. Between two such rewrites the Reshapes merge, so the
+  // tensor of high rank is only "passing": it never reaches the target, and is no fault of either rewrite.
+  bool is_read_only_by_rewrites(Value y) const {
+    return has_high_rank(y) && !y.is_output() &&
+           std::ranges::all_of(y.users(), [&](const Node* user) { return user->as<Reshape>() || why_illegal(*user); });
+  }
+
+  // Which values of a patch are passing. Its results are if the outputs that they replace are.
+  Values passing_values(const std::vector<Node*>& nodes, const Values& results, const Values& outputs) const {
+    Values passing;
+    for (const Node* made : nodes) {
+      for (const Value y : made->outputs) {
+        const auto index = static_cast<size_t>(std::ranges::find(results, y) - results.begin());
+        const bool is_result = index < std::min(results.size(), outputs.size());
+        if (has_high_rank(y) && (!is_result || passing_.contains(outputs[index]))) passing.push_back(y);
+      }
+    }
+    return passing;
+  }
+
+  bool is_passing_reshape(const Node& node) const {
+    if (!node.as<Reshape>()) return false;
+    const Values ends{node.input(0), node.output()};
+    return std::ranges::any_of(ends, has_high_rank) &&
+           std::ranges::all_of(ends, [&](Value x) { return !has_high_rank(x) || passing_.contains(x); });
+  }
+
+  // As describe(), with what the node's neighbours allow.
+  std::string describe_in_place(const Node& node) const {
+    std::string key = describe(node);
+    for (const Values* values : {&node.inputs, &node.outputs}) {
+      for (const Value x : *values) key += passing_.contains(x) ? 'p' : '-';
+    }
+    return key;
+  }
+
   std::optional<Step> step_for(const Node& node, int depth, Strings* tried) {
     open_.push_back(describe(node));
     std::optional<Step> found;
@@ -92,8 +136,18 @@ class Search {
     for (size_t i = 0; i < std::min(outputs.size(), results.size()); ++i) {
       if (results[i] && !agree(results[i].type(), outputs[i].type())) return "it would change the result's type";
     }
-    for (const Node* made : step.patch->nodes_for(results)) {
-      if (merges_away(*made, results, outputs)) continue;
+    const std::vector<Node*> nodes = step.patch->nodes_for(results);
+    const Values passing = passing_values(nodes, results, outputs);
+    passing_.insert(passing.begin(), passing.end());
+    std::optional<std::string> fault = fault_among(nodes, results, outputs, depth);
+    for (const Value y : passing) passing_.erase(y);
+    return fault;
+  }
+
+  std::optional<std::string> fault_among(const std::vector<Node*>& nodes, const Values& results, const Values& outputs,
+                                         int depth) {
+    for (const Node* made : nodes) {
+      if (merges_away(*made, results, outputs) || is_passing_reshape(*made)) continue;
       if (std::optional<std::string> fault = fault_of(*made, depth + 1)) return fault;
       for (const Body& body : made->bodies) {
         for (const Node* inner : body.graph->nodes()) {
@@ -107,9 +161,9 @@ class Search {
   std::optional<std::string> fault_of(const Node& node, int depth) {
     std::optional<std::string> fault = why_illegal(node);
     if (!fault) return std::nullopt;
-    const std::string key = describe(node);
     const int steps_left = longest_ - depth;
-    if (steps_left <= 0 || std::find(open_.begin(), open_.end(), key) != open_.end()) return fault;
+    if (steps_left <= 0 || std::ranges::find(open_, describe(node)) != open_.end()) return fault;
+    const std::string key = describe_in_place(node);
     if (const auto known = hopeless_.find(key); known != hopeless_.end() && known->second >= steps_left) return fault;
     if (step_for(node, depth, nullptr)) return std::nullopt;
     if (calls_ <= kMostAttempts) hopeless_[key] = steps_left;
@@ -121,6 +175,7 @@ class Search {
   Strings open_;                                   // the chain so far, so that it does not go in circles
   std::unordered_map<std::string, int> hopeless_;  // the most steps within which no chain was found
   std::unordered_set<std::string> fruitless_;
+  ValueSet passing_;
   int longest_ = kLongestChain;
   int calls_ = 0;
 };

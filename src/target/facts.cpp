@@ -55,6 +55,14 @@ Data is_after_pad(const Node& n) {
   return truth(producer && (producer->as<Pad>() || kind_of(*producer) == OpKind::pad));
 }
 
+// Whether the input is a float that was cast to an integer. The producer may be a core op or the format's.
+Data is_after_truncation(const Node& n) {
+  const Value x = n.optional_input(0);
+  const Node* producer = x ? x.producer() : nullptr;
+  const Value real = producer && producer->inputs.size() == 1 ? producer->inputs[0] : Value();
+  return truth(real && real.is_float() && is_integer(x.dtype()) && !x.is_quantized() && real.shape() == x.shape());
+}
+
 Data type_of(Value x) { return x.dtype() == DType::unknown ? Data{} : Data{to_string(x.dtype())}; }
 
 Data rank_of(Value x) {
@@ -98,7 +106,7 @@ const std::vector<Fact>& node_facts() {
       {"version", single, of_node<version_of>},         {"layer_name", single, of_node<name_as_read>},
       {"input_count", single, of_node<input_count>},    {"domain", single, of_node<domain_of>},
       {"broadcasting", flag, of_node<is_broadcasting>}, {"out_of_order", flag, of_node<is_out_of_order>},
-      {"after_a_pad", flag, of_node<is_after_pad>},
+      {"after_a_pad", flag, of_node<is_after_pad>},     {"after_a_truncation", flag, of_node<is_after_truncation>},
   };
   return facts;
 }
@@ -115,6 +123,7 @@ const std::vector<Fact>& value_facts() {
       {"constant", flag, [](const Aspect& x) { return truth(stored_values(x.tensor) != nullptr); }},
       {"dynamic_axes", list, of_value<dynamic_axes>},
       {"from_dynamic_input", flag, [](const Aspect& x) { return truth(comes_from_dynamic_input(x.tensor)); }},
+      {"model_output", flag, [](const Aspect& x) { return truth(x.tensor.is_output()); }},
       {"made_by", single, of_value<maker_of>},
       {"used_by", list, of_value<users_of>},
       {"computed_by", list, of_value<ancestors_of>},

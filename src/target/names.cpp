@@ -207,7 +207,10 @@ std::optional<Mistake> first_mistake(const Profile& profile, AxisNaming naming, 
   }
   for (const Mention& mention : mentions) {
     std::optional<std::string> cause;
-    if (mention.role == op) cause = checker.fault_in_op(mention.name, !profile.ops.at(mention.name).empty());
+    if (mention.role == op) {
+      const auto limits = profile.ops.find(mention.name);  // none for an op that only a fusion names
+      cause = checker.fault_in_op(mention.name, limits == profile.ops.end() || !limits->second.empty());
+    }
     if (mention.role == value) cause = checker.fault_in_value(mention);
     if (mention.role == key) {
       const std::vector<const Mention*>& uses = uses_of_keys.at({mention.position, mention.name});

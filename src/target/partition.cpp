@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <set>
 
-#include "target/inferred_types.h"
+#include "target/compiler_view.h"
 #include "target/placement.h"
 
 namespace opfit {
@@ -51,8 +51,8 @@ bool Partition::is_better_than(const Partition& other) const {
 }
 
 Partition partition_of(const Profile& target, const Model& model) {
-  const std::optional<Model> typed = target.infers_types ? with_inferred_types(model) : std::nullopt;
-  const Placement placement = place_layers(target, (typed ? *typed : model).graph);
+  const std::optional<Model> view = as_compiler_sees(target, model);
+  const Placement placement = place_layers(target, (view ? *view : model).graph);
   Partition partition{.runs = placement.runs};
   std::set<std::pair<int, std::string>> named;  // one layer of the file may have become several
   const auto is_new = [&](const Problem& each) { return named.emplace(each.layer.index, each.layer.name).second; };

@@ -3,7 +3,8 @@
 #include <algorithm>
 #include <unordered_set>
 
-#include "graph/graph.h"
+#include "target/compiler_view.h"
+#include "target/fusing.h"
 
 namespace opfit {
 namespace {
@@ -73,6 +74,21 @@ void add_own_findings(const Profile& profile, const Node& node, std::vector<Find
   }
 }
 
+// The findings of the layers that the compiler folds or fuses. The limits of their ops do not apply to them.
+std::unordered_map<const Node*, std::vector<Finding>> findings_of_absorbed(const Profile& profile, const Graph& graph) {
+  std::unordered_map<const Node*, std::vector<Finding>> absorbed;
+  for (const auto& [fusion, layers] : fused_chains(profile, graph.nodes())) {
+    for (size_t i = 0; i < layers.size(); ++i) {
+      std::vector<Finding>& found = absorbed[layers[i]];
+      for (const Limit& limit : fusion->steps[i].at(layers[i]->type)) {
+        for (const Breach& breach : breaches(limit, *layers[i])) found.push_back(worded(profile, breach));
+      }
+    }
+  }
+  for (const Node* layer : folded_layers(profile.folding, graph)) absorbed[layer].clear();
+  return absorbed;
+}
+
 // The accelerator runs one connected part of the graph. A refused layer that depends only on CPU layers runs before
 // that part. Any other refused layer moves everything that depends on it to the CPU.
 void keep_one_segment(std::vector<PlacedLayer>& layers) {
@@ -136,8 +152,10 @@ bool Placement::fits() const {
 
 Placement place_layers(const Profile& profile, const Graph& graph) {
   Placement placement;
+  const auto absorbed = findings_of_absorbed(profile, graph);
   for (const Node* node : graph.nodes()) {
-    PlacedLayer& layer = placement.layers.emplace_back(PlacedLayer{node, Place::target, findings(profile, *node)});
+    PlacedLayer& layer = placement.layers.emplace_back(PlacedLayer{node});
+    layer.findings = absorbed.contains(node) ? absorbed.at(node) : findings(profile, *node);
     for (const Finding& finding : layer.findings) {
       layer.place = Place::refused;
       if (profile.fallback == Fallback::none || finding.evidence.effect != Effect::refused) placement.runs = false;

@@ -16,6 +16,7 @@ namespace opfit {
 namespace {
 
 constexpr int kDeepestLimit = 16;
+constexpr size_t kLongestFusion = 16;
 constexpr int kMostLimits = 200'000;  // YAML's aliases can make a short file very long
 
 const std::initializer_list<std::string_view> kTests{"min", "max", "one_of", "none_of", "multiple_of", "same_as"};
@@ -172,15 +173,15 @@ class Reader {
   void read_quantization(const YAML::Node& map) {
     QuantizationNeeds& needs = profile_.quantization;
     for_each_entry(map, [&](const YAML::Node& key, const YAML::Node& value) {
-      const int index = choice(key, {"required", "per_channel_conv", "per_channel_dense", "int16", "saturates",
-                                     "boundary", "coverage", "activations"});
-      if (index < 5) {
-        *std::array{&needs.required, &needs.per_channel_conv, &needs.per_channel_dense, &needs.int16,
-                    &needs.saturates}[index] = flag(value);
-      } else if (index == 5) {
+      const int index = choice(key, {"required", "per_channel_conv", "per_channel_dense", "int16", "uint16",
+                                     "saturates", "boundary", "coverage", "activations"});
+      if (index < 6) {
+        *std::array{&needs.required, &needs.per_channel_conv, &needs.per_channel_dense,
+                    &needs.int16,    &needs.uint16,           &needs.saturates}[index] = flag(value);
+      } else if (index == 6) {
         needs.boundary =
             std::array{DType::int8, DType::uint8, DType::float32}[choice(value, {"int8", "uint8", "float32"})];
-      } else if (index == 6) {
+      } else if (index == 7) {
         needs.coverage = static_cast<Coverage>(choice(value, {"all", "convolutions", "products"}));
       } else {
         needs.activations = choice(value, {"int8", "uint8"}) == 0 ? DType::int8 : DType::uint8;
@@ -188,13 +189,24 @@ class Reader {
     });
   }
 
+  void read_folding(const YAML::Node& list) {
+    if (!list.IsSequence()) fail(list, "folds takes a list, such as [constants, shapes]");
+    Folding& folding = profile_.folding = {};
+    for (const YAML::Node& word : list) {
+      const int index = choice(word, {"constants", "shapes", "defaults"});
+      *std::array{&folding.constants, &folding.shapes, &folding.defaults}[index] = true;
+    }
+    if (!folding.constants && list.size() > 0) fail(list, "shapes and defaults are folded only with constants");
+  }
+
   void read_settings(const YAML::Node& map) {
     for_each_entry(map, [&](const YAML::Node& key_node, const YAML::Node& value) {
       const std::string key = lowercase(text(key_node));
       if (read_evidence(key, value, profile_.evidence)) return;
-      choice(key_node, {"version",  "name",       "description",   "extends",      "format",    "opset",   "runtime",
-                        "compiler", "chip",       "fallback",      "quantization", "other_ops", "tensors", "every_op",
-                        "ops",      "custom_ops", "other_formats", "imports",      "shared",    "gaps"});
+      choice(key_node, {"version", "name",     "description", "extends",    "format",        "opset",
+                        "runtime", "compiler", "chip",        "fallback",   "quantization",  "other_ops",
+                        "tensors", "every_op", "ops",         "custom_ops", "other_formats", "imports",
+                        "shared",  "gaps",     "arithmetic",  "folds",      "fuses"});
       if (key == "name") profile_.name = text(value);
       if (key == "description") profile_.description = text(value);
       if (key == "format") dialect(value);
@@ -206,6 +218,8 @@ class Reader {
       if (key == "chip") profile_.chip = lowercase(text(value));
       if (key == "fallback") profile_.fallback = static_cast<Fallback>(choice(value, {"none", "cpu", "one-segment"}));
       if (key == "other_ops") profile_.takes_other_ops = choice(value, {"refused", "allowed"}) == 1;
+      if (key == "arithmetic") profile_.computes_in_half = choice(value, {"float32", "float16"}) == 1;
+      if (key == "folds") read_folding(value);
       if (key == "quantization") read_quantization(value);
       if (key == "custom_ops") custom_ops_ = names(value);
     });
@@ -228,6 +242,8 @@ class Reader {
       op_.clear();
       if (key == "gaps") {
         read_gaps(value);
+      } else if (key == "fuses") {
+        for_each_entry(value, [&](const YAML::Node& name, const YAML::Node& steps) { read_fusion(text(name), steps); });
       } else if (key == "tensors") {
         profile_.every_op.push_back(limit("activations", value, Level::tensor, profile_.evidence, 0));
       } else if (key == "every_op") {
@@ -241,6 +257,27 @@ class Reader {
     if (const std::optional<Mistake> mistake = first_mistake(profile_, naming_, mentions_, custom_ops_)) {
       bad_input("{}, line {}: {}", context_.origin, mistake->line, mistake->cause);
     }
+  }
+
+  // Replaces the base's fusion of that name. An empty list takes it away.
+  void read_fusion(const std::string& name, const YAML::Node& steps) {
+    if (!steps.IsSequence() || steps.size() > kLongestFusion)
+      fail(steps, fmt::format("a fusion is a list of up to {} layers", kLongestFusion));
+    std::erase_if(profile_.fusions, [&](const Fusion& each) { return each.name == name; });
+    Fusion fusion{name};
+    for (const YAML::Node& step : steps) {
+      auto& choices = fusion.steps.emplace_back();
+      const auto add = [&](const YAML::Node& ops, const YAML::Node& limits) {
+        for (const std::string& op : split_list(text(ops))) {
+          op_ = op;
+          mention(Mention::Role::op, op, ops);
+          std::vector<Limit>& own = choices[op];
+          if (!limits.IsNull()) own.push_back(limit("", limits, Level::layer, profile_.evidence, 0));
+        }
+      };
+      step.IsMap() ? for_each_entry(step, add) : add(step, YAML::Node());
+    }
+    if (!fusion.steps.empty()) profile_.fusions.push_back(std::move(fusion));
   }
 
   void read_imports(const YAML::Node& map) {

@@ -54,12 +54,14 @@ class PatternMatcher {
                            outputs[i].encoding(), outputs[i].shape());
       }
     }
-    for (const Node* made : patch.nodes_for(outcome.values)) {
+    const std::vector<Node*> nodes = patch.nodes_for(outcome.values);
+    for (const Node* made : nodes) {
       if (needs_pattern(*made)) {
         const LoweredNode inner = lower_node(*made, depth + 1);
         if (!inner.patch) return inner.outcome.reason;
       } else if (!made->is_core() && heeds_target_) {
-        if (std::optional<std::string> why_illegal = options_.why_illegal(*made)) return why_illegal;
+        std::optional<std::string> why_illegal = options_.why_illegal(*made);
+        if (why_illegal && !(options_.fused_among && options_.fused_among(nodes).contains(made))) return why_illegal;
       }
     }
     return std::nullopt;

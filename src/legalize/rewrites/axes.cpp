@@ -8,8 +8,6 @@
 namespace opfit {
 namespace {
 
-constexpr int kPlainRank = 4;  // the rank that every target supports
-
 bool is_elementwise(const Node& n) {
   return n.as<Unary>() || n.as<Clip>() || n.as<Cast>() || n.as<Binary>() || n.as<Select>() || n.as<Quantize>() ||
          n.as<Dequantize>();
@@ -94,6 +92,19 @@ Outcome reduce_axis_by_axis(Builder& b, const Reduce& op, const Node& n) {
     x = on_axis(b, x, static_cast<int>(axis), [&](Value folded) { return b.reduce(op.fn, folded, {1}); });
   }
   return x;
+}
+
+// A norm over several axes is one over the rows of a matrix.
+Outcome normalize_rows(Builder& b, const Normalize& op, const Node& n) {
+  if (op.axes.size() < 2) return Outcome::no_match();
+  Ints order = axis_range(0, n.output().rank());
+  const auto first = std::stable_partition(order.begin(), order.end(),
+                                           [&](int64_t axis) { return std::ranges::count(op.axes, axis) == 0; });
+  const Value x = b.transpose(n.input(0), Perm(order));
+  const auto middle = x.shape().begin() + (first - order.begin());
+  const Value rows = b.reshape(x, {product({x.shape().begin(), middle}), product({middle, x.shape().end()})});
+  const Value y = b.add(Normalize{{1}, op.epsilon, op.norm}, rows, n.result_encoding());
+  return b.transpose(b.reshape(y, x.shape()), Perm(order).inverse());
 }
 
 Outcome move_axis_by_axis(Builder& b, const Node& n) {
@@ -182,6 +193,7 @@ Rewrites axis_rewrites() {
       {"move-axis-last", kSame, nullptr, move_axis_last},
       {"move-axis-by-axis", kSame, nullptr, move_axis_by_axis},
       rewrite<Reduce, reduce_axis_by_axis>("reduce-axis-by-axis", Fidelity::up_to_rounding),
+      rewrite<Normalize, normalize_rows>("normalize-rows", Fidelity::up_to_rounding),
       rewrite<Transpose, merge_transposed_axes>("merge-transposed-axes", kSame),
       rewrite<Transpose, transpose_in_steps>("transpose-in-steps", kSame),
       rewrite<MatMul, merge_batch_axes>("merge-batch-axes", Fidelity::up_to_rounding),

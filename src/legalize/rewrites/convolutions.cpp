@@ -113,6 +113,13 @@ Outcome transposed_conv_as_conv(Builder& b, const ConvTranspose& op, const Node&
   return b.add(conv, inputs, n.result_encoding());
 }
 
+// At stride 1 nothing is spread out, so the convolution keeps the dilation and multiplies no zeros.
+Outcome mirror_dilated_kernel(Builder& b, const ConvTranspose& op, const Node& n) {
+  const Ints ones(op.window.rank(), 1);
+  if (op.window.strides != ones || op.window.dilations == ones) return Outcome::no_match();
+  return transposed_conv_as_conv(b, op, n);
+}
+
 // Sums convolutions with one spatial axis fewer: one for each slice of the kernel along the first spatial axis. That
 // axis of the input is merged into the batch.
 Outcome conv_by_layers(Builder& b, const Conv& op, const Node& n) {
@@ -161,6 +168,7 @@ Rewrites convolution_rewrites() {
       rewrite<Conv, dilate_kernel<Conv>>("dilate-kernel", kExact),
       rewrite<Conv, split_groups<Conv>>("split-groups", kExact),
       rewrite<Conv, conv_by_layers>("conv-by-layers", kExact),
+      rewrite<ConvTranspose, mirror_dilated_kernel>("mirror-dilated-kernel", kExact),
       rewrite<ConvTranspose, dilate_kernel<ConvTranspose>>("dilate-transposed-kernel", kExact),
       rewrite<ConvTranspose, transposed_conv_as_conv>("transposed-conv-as-conv", kExact),
       rewrite<ConvTranspose, split_groups<ConvTranspose>>("split-transposed-groups", kExact),

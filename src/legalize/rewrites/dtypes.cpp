@@ -38,6 +38,22 @@ Outcome widen_integers(Builder& b, const Node& n) {
   });
 }
 
+// A float that is cast to an integer and onwards was only rounded towards zero, if it is in that integer's range.
+Outcome truncate_as_float(Builder& b, const Cast& op, const Node& n) {
+  const Value whole = n.input(0);
+  if (!whole.made_by<Cast>() || !is_integer(whole.dtype())) return Outcome::no_match();
+  const Value x = whole.producer()->input(0);
+  if (!x.is_float()) return Outcome::no_match();
+  return b.cast(b.select(b.less(x, 0.0), b.unary(UnaryFn::ceil, x), b.unary(UnaryFn::floor, x)), op.to);
+}
+
+Outcome cast_through_int32(Builder& b, const Cast& op, const Node& n) {
+  const Value x = n.input(0);
+  const bool fits = x.dtype() == DType::boolean || is_narrow_integer(x);
+  if (!fits || is_quantized(n) || op.to == DType::int32) return Outcome::no_match();
+  return b.cast(b.cast(x, DType::int32), op.to);
+}
+
 // float32 holds every 16-bit integer, and a max pool returns one of its input's values.
 Outcome pool_integers_in_float32(Builder& b, const Pool& op, const Node& n) {
   const DType dtype = n.input(0).dtype();
@@ -81,6 +97,8 @@ Rewrites dtype_rewrites() {
       rewrite<Quantize, quantize_as_arithmetic>("quantize-as-arithmetic", Fidelity::bit_exact),
       rewrite<Dequantize, dequantize_as_arithmetic>("dequantize-as-arithmetic", Fidelity::bit_exact),
       rewrite<Pool, pool_integers_in_float32>("pool-integers-in-float32", Fidelity::bit_exact),
+      rewrite<Cast, truncate_as_float>("truncate-as-float", Fidelity::bit_exact),
+      rewrite<Cast, cast_through_int32>("cast-through-int32", Fidelity::bit_exact),
       {"widen-integers", Fidelity::bit_exact, nullptr, widen_integers},
       {"compute-in-float32", Fidelity::up_to_rounding, nullptr, compute_in_float32},
       {"dequantize-around", Fidelity::up_to_rounding, nullptr, dequantize_around},

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cmath>
 #include <numbers>
 
@@ -193,6 +194,20 @@ Outcome remainder_by_division(Builder& b, const Binary& op, const Node& n) {
   return b.minus(n.input(0), b.times(quotient, n.input(1)));
 }
 
+// With a positive divisor, a quotient that was rounded towards zero is one too high where the remainder is negative.
+Outcome floor_by_truncating(Builder& b, const Binary& op, const Node& n) {
+  const Value x = n.input(0);
+  const Value y = n.input(1);
+  const bool is_positive = y.is_constant() && !y.is_float() && !is_quantized(n) &&
+                           std::ranges::all_of(y.constant().ints(), [](int64_t each) { return each > 0; });
+  if ((op.fn != B::floor_div && op.fn != B::floor_mod) || !is_positive) return Outcome::no_match();
+  const Value quotient = b.divide(x, y);
+  const Value remainder = b.minus(x, b.times(quotient, y));
+  const Value is_negative = b.less(remainder, 0.0);
+  if (op.fn == B::floor_div) return b.select(is_negative, b.minus(quotient, 1), quotient);
+  return b.select(is_negative, b.plus(remainder, y), remainder);
+}
+
 Outcome power_as_products(Builder& b, const Binary& op, const Node& n) {
   constexpr double kHighest = 16;
   if (op.fn != B::pow || is_quantized(n) || n.input(0).shape() != n.output().shape()) return Outcome::no_match();
@@ -233,6 +248,7 @@ Rewrites elementwise_rewrites() {
       {"broadcast-operands", Fidelity::bit_exact, nullptr, broadcast_operands},
       rewrite<Unary, expand_function>("expand-function", Fidelity::up_to_rounding),
       rewrite<Binary, remainder_by_division>("remainder-by-division", Fidelity::bit_exact),
+      rewrite<Binary, floor_by_truncating>("floor-by-truncating", Fidelity::bit_exact),
       rewrite<Binary, expand_operator>("expand-operator", Fidelity::up_to_rounding),
       rewrite<Binary, power_as_products>("power-as-products", Fidelity::up_to_rounding),
       rewrite<Clip, clip_as_max_and_min>("clip-as-max-and-min", Fidelity::bit_exact),

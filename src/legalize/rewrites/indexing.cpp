@@ -113,9 +113,9 @@ struct RowScatter {
 };
 
 Outcome scatter_into_rows(Builder& b, const ScatterND& op, const Node& n) {
-  if (op.wraps || op.combine == Combine::replace || (n.input(1).rank() == 2 && n.input(1).dim(1) == 1)) {
-    return Outcome::no_match();
-  }
+  const bool has_high_rank = std::ranges::any_of(n.inputs, [](Value x) { return x.rank() > kPlainRank; });
+  const bool names_rows = n.input(1).rank() == 2 && n.input(1).dim(1) == 1;
+  if (op.wraps || (!has_high_rank && (op.combine == Combine::replace || names_rows))) return Outcome::no_match();
   const RowScatter s(b, n);
   const Value rows = b.add(op, {s.rows, b.unsqueeze(s.targets, {1}), s.updates}, n.result_encoding());
   return b.reshape(rows, n.output().shape());

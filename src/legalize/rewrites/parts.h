@@ -6,6 +6,8 @@
 // Helpers that several rewrites share.
 namespace opfit {
 
+constexpr int kPlainRank = 4;  // the rank that every target supports
+
 // A rewrite that makes new intermediate values has no scales for them, so it must skip quantized nodes.
 bool is_quantized(const Node& node);
 

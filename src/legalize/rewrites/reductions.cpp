@@ -44,6 +44,23 @@ Outcome mean_as_sum(Builder& b, const Reduce& op, const Node& n) {
   return b.divide(b.reduce(ReduceFn::sum, x, op.axes), b.cast(b.dim(count), x.dtype()));
 }
 
+// Multiplies one half of each axis by the other, until one cell is left.
+Outcome product_by_halves(Builder& b, const Reduce& op, const Node& n) {
+  if (op.fn != ReduceFn::prod || is_quantized(n)) return Outcome::no_match();
+  Value x = n.input(0);
+  for (const int64_t each : op.axes) {
+    const int axis = static_cast<int>(each);
+    if (!x.dim(axis).is_known() || x.dim(axis) == 0) return refuse("the size of axis {} is {}", axis, x.dim(axis));
+    Values odd_cells;
+    for (int64_t size = x.dim(axis).value(); size > 1; size /= 2) {
+      if (size % 2 == 1) odd_cells.push_back(b.slice(x, axis, size - 1, 1));
+      x = b.times(b.slice(x, axis, 0, size / 2), b.slice(x, axis, size / 2, size / 2));
+    }
+    for (const Value cell : odd_cells) x = b.times(x, cell);
+  }
+  return x;
+}
+
 Outcome smallest_as_largest(Builder& b, const TopK& op, const Node& n) {
   if (op.largest || is_quantized(n)) return Outcome::no_match();
   const UnaryFn flip = n.input(0).is_float() ? UnaryFn::neg : UnaryFn::bit_not;  // bit_not cannot overflow
@@ -77,6 +94,7 @@ Rewrites reduction_rewrites() {
       rewrite<Softmax, softmax_as_arithmetic>("softmax-as-arithmetic", Fidelity::up_to_rounding),
       rewrite<Reduce, logic_as_extremes>("logic-as-extremes", Fidelity::bit_exact),
       rewrite<Reduce, mean_as_sum>("mean-as-sum", Fidelity::up_to_rounding),
+      rewrite<Reduce, product_by_halves>("product-by-halves", Fidelity::up_to_rounding),
       rewrite<TopK, smallest_as_largest>("smallest-as-largest", Fidelity::bit_exact),
       rewrite<CumSum, cumsum_by_doubling>("cumsum-by-doubling", Fidelity::up_to_rounding),
   };

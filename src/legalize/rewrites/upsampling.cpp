@@ -43,6 +43,26 @@ Outcome transposed_conv_as_depth_to_space(Builder& b, const ConvTranspose& op, c
   return b.add(crop, b.add(DepthToSpace{s, BlockOrder::dcr, op.channels_last}, deep));
 }
 
+// Many settings of a nearest resize pick the same cells as floor(i * old size / new size).
+Outcome resize_from_corner(Builder& b, const Resize& op, const Node& n) {
+  constexpr int64_t kLongest = 1 << 16;
+  const Resize plain{.sizes = op.sizes,
+                     .coordinates = Coordinates::asymmetric,
+                     .rounding = Rounding::floor,
+                     .channels_last = op.channels_last};
+  const bool is_plain = op.coordinates == plain.coordinates && op.rounding == plain.rounding && op.scales.empty();
+  const Shape old_sizes = spatial_part(n.input(0).shape(), op.channels_last);
+  if (op.sampling != Sampling::nearest || is_plain || !is_known(old_sizes) || !is_known(op.sizes))
+    return Outcome::no_match();
+  for (int i = 0; i < std::ssize(op.sizes); ++i) {
+    const int64_t from = old_sizes[i].value();
+    const int64_t to = op.sizes[i].value();
+    if (std::max(from, to) > kLongest || op.taps(i, from, to).indices != plain.taps(i, from, to).indices)
+      return Outcome::no_match();
+  }
+  return b.add(plain, n.inputs, n.result_encoding());
+}
+
 // How often each cell is repeated along each axis, if that is all that the resize does.
 std::optional<Ints> repeats_of(const Resize& op, Value x) {
   constexpr int64_t kLongest = 1 << 16;
@@ -142,6 +162,7 @@ Rewrites upsampling_rewrites() {
   constexpr Fidelity kExact = Fidelity::up_to_rounding;
   return {
       rewrite<ConvTranspose, transposed_conv_as_depth_to_space>("transposed-conv-as-depth-to-space", kExact),
+      rewrite<Resize, resize_from_corner>("resize-from-corner", Fidelity::bit_exact),
       rewrite<Resize, resize_as_broadcast>("resize-as-broadcast", kExact),
       rewrite<Resize, resize_in_steps>("resize-in-steps", kExact),
       rewrite<Resize, resize_as_copies>("resize-as-copies", kExact),

@@ -54,6 +54,12 @@ def gelu(g, x, form):
     return g.Mul(half, curve) if form == "half_first" else g.Mul(g.Mul(x, curve), 0.5)
 
 
+def large_channel_norm(g):
+    """Its squares overflow float16, so it must stay one op."""
+    x = g.Transpose(g.x(*IMAGE, low=-900, high=900), perm=[0, 2, 3, 1])
+    return g.Transpose(g.LayerNormalization(x, g.w(8), g.w(8)), perm=[0, 3, 1, 2])
+
+
 def add_functions():
     plain = "Abs Atan Ceil Celu Cos Cosh Elu Erf Exp Floor HardSigmoid HardSwish Identity IsInf IsNaN LeakyRelu Neg"
     for op in f"{plain} Relu Round Selu Shrink Sigmoid Sign Sin Sinh Softplus Softsign Tanh ThresholdedRelu".split():
@@ -108,8 +114,13 @@ def add_arithmetic():
         layer(f"Cast_to_{to.lower()}", "Cast", between(0, 90), to=getattr(TensorProto, to))
     layer("Cast_from_uint8", "Cast", between(0, 255, dtype=np.uint8), to=TensorProto.FLOAT)
     layer("Cast_from_bool", "Cast", flags, to=TensorProto.FLOAT)
-    layer("Add_float64", "Add", between(0, 1, dtype=np.float64), np.float64(1))
+    layer("Add_float64", "Add", between(0, 1, dtype=np.float64), np.array(1.0))
     layer("Add_float16", "Add", between(0, 1, dtype=np.float16), np.float16(1))
+    layer("Mod_large", "Mod", lambda g: g.fed(np.arange(60001, 62001, 7)), np.int64(80))
+    for to in ("INT32", "INT64"):
+        whole = lambda g, to=to: g.Cast(g.x(*IMAGE, low=-4, high=4), to=getattr(TensorProto, to))  # noqa: E731
+        layer(f"Cast_truncating_{to.lower()}", "Cast", whole, to=TensorProto.FLOAT)
+    layer("Cast_from_int8", "Cast", between(-90, 90, dtype=np.int8), to=TensorProto.FLOAT)
     layer("Add_scalars", "Add", (), ())
     layer("BitwiseAnd", "BitwiseAnd", between(0, 90, dtype=np.int32), np.int32(7), opset=21)
 
@@ -139,6 +150,12 @@ def add_ranks():
         layer(f"TopK_{name}", "TopK", x, [2], outputs=2)
         layer(f"LayerNorm_{name}", "LayerNormalization", x, weights(4), weights(4))
         layer(f"InstanceNorm_{name}", "InstanceNormalization", x, weights(3), weights(3))
+    for op in ("Neg", "Log", "Floor", "Sign", "Elu", "HardSigmoid", "LogSoftmax", "Reciprocal"):
+        layer(f"{op}_rank5", op, between(0.5, 2, *of_rank(5)))
+    layer("Mul_rank5_by_vector", "Mul", (1, 4, 6, 3, 3), weights(3))
+    layer("Mul_rank5_by_pair", "Mul", (1, 3, 4, 4, 2), weights(2))
+    layer("Gather_rank5_first_axis", "Gather", (3, 4, 6, 3, 3), [2, 0])
+    layer("Reshape_to_rank5_int64", "Reshape", between(0, 9, 4, 54, dtype=np.int64), [1, 4, 6, 3, 3])
     for name, x, shape, perm, result in [
         ("windows", (1, 8, 8, 4), [1, 2, 4, 2, 4, 4], [0, 1, 3, 2, 4, 5], [4, 16, 4]),
         ("windows_of_batch", (2, 8, 8, 4), [2, 2, 4, 2, 4, 4], [0, 1, 3, 2, 4, 5], [8, 16, 4]),
@@ -161,7 +178,7 @@ def add_ranks():
     inside("attention", lambda g, x: g.MatMul(g.Softmax(g.MatMul(x, g.Transpose(x, perm=[0, 1, 2, 3, 5, 4]))), x))
     inside("gather", lambda g, x: g.Gather(x, g.x(2, 2, low=0, high=2.9, dtype=np.int64), axis=1))
     inside("norm", lambda g, x: g.LayerNormalization(x, g.w(3, 4), axis=-2))
-    inside("update", lambda g, x: g.ScatterND(x, [[1, 2]], g.x(1, 2, 2, 3, 4)))
+    inside("update", lambda g, x: g.ScatterND(x, [[1, 2]], g.Reshape(g.x(4, 12), [1, 2, 2, 3, 4])))
 
 
 def add_windows():
@@ -201,8 +218,9 @@ def add_resizes():
         layer(f"Resize_{mode}_{name}", "Resize", x, None, None, [*x[:2], *sizes], **more)
 
     for coordinates in ("asymmetric", "half_pixel", "pytorch_half_pixel", "align_corners"):
-        for size in (12, 17, 3):
-            resize(f"{coordinates}_{size}", IMAGE, (size, size), "linear", coordinates)
+        resize(f"{coordinates}_3", IMAGE, (3, 3), "linear", coordinates)
+        resize(f"{coordinates}_17", IMAGE, (17, 17), "linear", coordinates)
+        for size in (12, 17):
             for rounding in ("floor", "round_prefer_floor", "round_prefer_ceil", "ceil"):
                 name = f"{coordinates}_{rounding}_{size}"
                 resize(name, IMAGE, (size, size), "nearest", coordinates, nearest_mode=rounding)
@@ -247,6 +265,7 @@ def add_reductions():
     layer("Softmax_opset9", "Softmax", IMAGE, axis=2, opset=9)
     layer("LayerNorm", "LayerNormalization", (1, 6, 8), weights(8), weights(8))
     layer("LayerNorm_two_axes", "LayerNormalization", IMAGE, weights(6, 6), axis=2)
+    case("LayerNorm_of_large_channels", large_channel_norm)
     layer("LayerNorm_computed", "LayerNormalization", (1, 6, 8), (8,), (8,))
     layer("RMSNorm", "RMSNormalization", (1, 6, 8), weights(8), opset=23)
     layer("InstanceNorm", "InstanceNormalization", IMAGE, weights(8), weights(8))
@@ -290,6 +309,7 @@ def add_products():
     gru = ["GRU", (3, 2, 8), weights(1, 12, 8), weights(1, 12, 4), weights(1, 24)]
     layer("GRU_state", *gru, None, (1, 2, 4), hidden_size=4, linear_before_reset=1, outputs=2)
     layer("STFT", "STFT", (1, 64, 1), np.int64(8), np.hanning(16).astype(np.float32), np.int64(16))
+    case("Gemm_as_transform", lambda g: g.Reshape(g.Gemm(g.Flatten(g.x(1, 8, 1)), g.w(8, 16), g.w(16)), [1, 8, 2]))
     layer("DFT", "DFT", (1, 16, 1))
 
 

@@ -67,12 +67,23 @@ const char* plain_name(UnaryFn fn) {
 }
 
 // Activations that older opsets lack are decomposed the way frameworks export them, since runtimes fuse those patterns.
-Value gelu_written_out(Builder& b, Value x, bool with_tanh) {
-  const Value curve = with_tanh
-                          ? b.unary(UnaryFn::tanh, b.times(b.plus(x, b.times(b.binary(BinaryFn::pow, x, 3), 0.044715)),
-                                                           std::sqrt(2 / std::numbers::pi)))
-                          : b.unary(UnaryFn::erf, b.divide(x, std::numbers::sqrt2));
+// The nodes are emitted together, so that a target which takes Erf only inside GELU sees the whole pattern.
+Value gelu_written_out(Lowering& b, Value x) {
+  const auto apply = [&](std::string_view type, const Values& inputs) { return compute(b, type, inputs, x.type()); };
+  const Value curve = apply("Erf", {apply("Div", {x, b.like(x, std::numbers::sqrt2)})});
+  return apply("Mul", {apply("Mul", {x, apply("Add", {curve, b.like(x, 1)})}), b.like(x, 0.5)});
+}
+
+Value gelu_tanh_written_out(Builder& b, Value x) {
+  const Value cubic = b.plus(x, b.times(b.binary(BinaryFn::pow, x, 3), 0.044715));
+  const Value curve = b.unary(UnaryFn::tanh, b.times(cubic, std::sqrt(2 / std::numbers::pi)));
   return b.times(b.times(x, b.plus(curve, 1)), 0.5);
+}
+
+// Where no opset was asked for, this raises the model's.
+Outcome lower_gelu(Lowering& b, const Unary& op, const Node& n) {
+  if ((op.fn != UnaryFn::gelu && op.fn != UnaryFn::gelu_tanh) || !can_use(b, 20)) return Outcome::no_match();
+  return compute(b, "Gelu", n.inputs, n.output().type(), {{"approximate", op.fn == UnaryFn::gelu ? "none" : "tanh"}});
 }
 
 Outcome lower_unary(Lowering& b, const Unary& op, const Node& n) {
@@ -91,8 +102,9 @@ Outcome lower_unary(Lowering& b, const Unary& op, const Node& n) {
       return b.times(x, b.unary(UnaryFn::tanh, b.unary(UnaryFn::softplus, x)));
     case UnaryFn::gelu:
     case UnaryFn::gelu_tanh:
-      if (opset(b) < 20) return gelu_written_out(b, x, op.fn == UnaryFn::gelu_tanh);
-      return compute(b, "Gelu", {x}, type, {{"approximate", op.fn == UnaryFn::gelu ? "none" : "tanh"}});
+      // A whole GELU also keeps its cube from overflowing float16.
+      if (opset(b) >= 20 || (b.options().computes_in_half && can_use(b, 20))) return lower_gelu(b, op, n);
+      return op.fn == UnaryFn::gelu ? gelu_written_out(b, x) : gelu_tanh_written_out(b, x);
     case UnaryFn::hard_swish:
       if (opset(b) >= 14) return compute(b, "HardSwish", {x}, type);
       return b.times(x, b.add(Unary{UnaryFn::hard_sigmoid, 1.0F / 6, 0.5F}, x));

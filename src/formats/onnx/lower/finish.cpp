@@ -178,6 +178,7 @@ void finish(Model& model, const LowerOptions& options) {
     upgrade_to_opset(graph, opset);
     join_slices(graph, options);
     if (opset >= 12 && options.has_gap(gap::kInt8Movement)) move_in_int8(graph);
+    if (options.uint16) store_int16_as_unsigned(graph);
     if (options.kernels_saturate) avoid_saturation(graph);
     if (options.has_gap(gap::kSharedInt8Weights)) make_shared_weights_unsigned(graph);
     share_small_constants(graph, options);

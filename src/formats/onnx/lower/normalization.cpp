@@ -45,6 +45,9 @@ Outcome as_layer_norm(Lowering& b, const AffineNorm& norm) {
 }
 
 Outcome as_instance_norm(Lowering& b, const AffineNorm& norm) {
+  // An NPU would take each row for a channel, and transpose the tensor.
+  const bool is_of_rows = norm.op->axes == Ints{norm.x.rank() - 1} && !norm.scale && !norm.shift;
+  if (is_of_rows && b.options().computes_in_half && opset(b) >= 17) return Outcome::no_match();
   if (norm.op->axes != axis_range(2, norm.x.rank()) || !norm.x.dim(1).is_known() || !norm.varies_only_along({1})) {
     return Outcome::no_match();
   }
@@ -75,8 +78,18 @@ Outcome lower_norm(Lowering& b, const Node& n) {
   return Lower(b, {op, y.producer()->input(0), scale, shift});
 }
 
-// Decomposes a normalization into arithmetic, in float32 or wider, since the squares would overflow float16.
+// LpNormalization has no epsilon, and gives zeros for zeros. This one matters only to values that float16 has lost.
+Outcome lower_l2_norm(Lowering& b, const Normalize& op, const Node& n) {
+  constexpr float kNegligible = 1e-12F;
+  if (!b.options().computes_in_half || op.norm != Norm::l2 || op.axes.size() != 1 || op.epsilon > kNegligible)
+    return Outcome::no_match();
+  return compute(b, "LpNormalization", n.inputs, n.output().type(), {{"axis", op.axes[0]}, {"p", 2}});
+}
+
+// Decomposes a normalization into arithmetic, in float32 or wider, since the squares would overflow float16. On a
+// target that has nothing wider, rewrites first look for a form that LayerNormalization can take.
 Outcome lower_norm_written_out(Lowering& b, const Normalize& op, const Node& n) {
+  if (b.options().computes_in_half && op.norm == Norm::standard) return refuse("its squares could overflow float16");
   const DType dtype = n.input(0).dtype();
   Value x = b.cast(n.input(0), dtype == DType::float64 ? dtype : DType::float32);
   if (op.norm == Norm::standard) x = b.minus(x, b.reduce(ReduceFn::mean, x, op.axes));
@@ -103,9 +116,13 @@ Outcome lower_lrn(Lowering& b, const Lrn& op, const Node& n) {
 }  // namespace
 
 LoweringPatterns normalization_patterns() {
-  return {{&Binary::info, lower_norm<as_instance_norm>},         {&Binary::info, lower_norm<as_layer_norm>},
-          {&Normalize::info, lower_norm<as_instance_norm>},      {&Normalize::info, lower_norm<as_layer_norm>},
-          lowering_pattern<Normalize, lower_norm_written_out>(), lowering_pattern<Lrn, lower_lrn>()};
+  return {{&Binary::info, lower_norm<as_instance_norm>},
+          {&Binary::info, lower_norm<as_layer_norm>},
+          {&Normalize::info, lower_norm<as_instance_norm>},
+          {&Normalize::info, lower_norm<as_layer_norm>},
+          lowering_pattern<Normalize, lower_l2_norm>(),
+          lowering_pattern<Normalize, lower_norm_written_out>(),
+          lowering_pattern<Lrn, lower_lrn>()};
 }
 
 }  // namespace opfit::onnx

@@ -30,10 +30,13 @@ Node* dequantizer_of(Value x) {
   return is(node, "DequantizeLinear") && node->optional_input(2) ? node : nullptr;
 }
 
-Tensor as_unsigned(const Tensor& signed_bytes) {
-  return Tensor::deferred(signed_bytes.type().with_dtype(DType::uint8), [signed_bytes] {
-    const Tensor real = signed_bytes.with_quantization(Quantization::per_tensor(1, 0));
-    return real.converted({DType::uint8, Quantization::per_tensor(1, 128)}).with_quantization({});
+DType unsigned_twin(DType dtype) { return dtype == DType::int16 ? DType::uint16 : DType::uint8; }
+
+Tensor as_unsigned(const Tensor& numbers) {
+  const DType dtype = unsigned_twin(numbers.dtype());
+  return Tensor::deferred(numbers.type().with_dtype(dtype), [numbers, dtype] {
+    const Tensor real = numbers.with_quantization(Quantization::per_tensor(1, 0));
+    return real.converted({dtype, Quantization::per_tensor(1, -lowest(numbers.dtype()))}).with_quantization({});
   });
 }
 
@@ -53,8 +56,9 @@ std::optional<size_t> zero_point_index(const Node& reader, Value stored) {
 }
 
 // Turns an int8 constant or QuantizeLinear output into uint8, by adding 128 to it and to the zero points of all its
-// readers. Returns false and changes nothing if any reader depends on the raw integers.
+// readers; likewise for int16. Returns false and changes nothing if any reader depends on the raw integers.
 bool make_unsigned(Graph& graph, Value root) {
+  const DType dtype = root.dtype();
   std::vector<std::pair<Node*, size_t>> zero_points;
   if (!root.is_constant()) {
     Node* quantizer = root.producer();
@@ -72,8 +76,7 @@ bool make_unsigned(Graph& graph, Value root) {
       if (const std::optional<size_t> index = zero_point_index(*user, x)) {
         zero_points.emplace_back(user, *index);
       } else if (only_moves(user) && user->input(0) == x) {
-        std::ranges::copy_if(user->outputs, std::back_inserter(values),
-                             [](Value y) { return y.dtype() == DType::int8; });
+        std::ranges::copy_if(user->outputs, std::back_inserter(values), [&](Value y) { return y.dtype() == dtype; });
       } else {
         return false;
       }
@@ -82,7 +85,7 @@ bool make_unsigned(Graph& graph, Value root) {
 
   for (const auto& [node, index] : zero_points) make_input_unsigned(graph, *node, index);
   if (root.is_constant()) root.data().constant = as_unsigned(root.constant());
-  for (const Value x : values) x.data().type = x.type().with_dtype(DType::uint8);
+  for (const Value x : values) x.data().type = x.type().with_dtype(unsigned_twin(dtype));
   return true;
 }
 
@@ -145,6 +148,14 @@ void avoid_saturation(Graph& graph) {
   if (!is_changed) return;
   for (const Node* node : graph.nodes()) {
     if (is(node, "QuantizeLinear") && node->output().dtype() == DType::int8) make_unsigned(graph, node->output());
+  }
+}
+
+void store_int16_as_unsigned(Graph& graph) {
+  for (const Node* node : graph.nodes()) {
+    if (is(node, "QuantizeLinear") && node->output().dtype() == DType::int16) make_unsigned(graph, node->output());
+    if (!is(node, "DequantizeLinear")) continue;
+    if (const Value x = node->input(0); x.is_constant() && x.dtype() == DType::int16) make_unsigned(graph, x);
   }
 }
 

@@ -9,4 +9,7 @@ namespace opfit::onnx {
 // kernel takes int8 activations with uint8 weights. Runs on lowered nodes.
 void avoid_saturation(Graph& graph);
 
+// Stores int16 activations and constants as uint16, with the same real values. The model's ports keep their types.
+void store_int16_as_unsigned(Graph& graph);
+
 }  // namespace opfit::onnx
