@@ -3,6 +3,8 @@ name: ethos-u55
 description: Arm Ethos-U55, through the Vela compiler
 format: tflite
 source: Vela 5.2, its supported-ops report and operator checks
+compiler: vela
+chip: ethos-u55-256
 fallback: cpu
 quantization: {required: true, boundary: int8}
 

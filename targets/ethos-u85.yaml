@@ -2,6 +2,7 @@ version: 1
 name: ethos-u85
 description: Arm Ethos-U85, through the Vela compiler
 extends: ethos-u55
+chip: ethos-u85-256
 
 shared:
   - &whole {activations: {type: [int8, uint8, int16, int32, int64, bool]}}

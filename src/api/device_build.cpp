@@ -109,7 +109,8 @@ void DeviceBuild::run(const Compiled& compiled, const Path& written, ConvertResu
     device_file_ = device_file;
   }
   if (!was_refused && !build.simulator && result.verification) {
-    build.report.notes.push_back(fmt::format("{} has no simulator, so what it compiled was not run.", compiler_->name));
+    build.report.notes.push_back(
+        fmt::format("There is no simulator for {}, so what it compiled was not run.", compiler_->name));
   }
   result.compilation = build.report;
 

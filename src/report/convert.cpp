@@ -20,7 +20,11 @@ std::string headline(const ConvertResult& result) {
                         : result.verified() ? "verified"
                         : result.matches()  ? "but the import was not checked"
                                             : "not verified";
-  return fmt::format("wrote {} ({}), {}\n", files, result.result.format, verdict);
+  // One of several files may be the device's, which only a simulator can vouch for.
+  const bool is_simulated = result.simulation && result.simulation->conclusive;
+  const bool has_unrun_file = result.verified() && result.compilation && !is_simulated && result.files.size() > 1;
+  return fmt::format("wrote {} ({}), {}{}\n", files, result.result.format, verdict,
+                     has_unrun_file ? " before compiling" : "");
 }
 
 std::string change_text(const std::string& before, const std::string& after) {

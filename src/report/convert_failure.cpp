@@ -10,8 +10,9 @@ namespace opfit {
 std::string failure_text(const ConvertOptions& options, const ConvertResult& result) {
   if (result.failed_on_target()) {
     const bool was_built = result.compilation->failure.empty();
-    return fmt::format("error: the result {} {}\n  Nothing was written. --force writes it anyway{}.\n",
-                       was_built ? "fails on the simulator of" : "does not get through", result.compilation->compiler,
+    return fmt::format("error: {} {}\n  Nothing was written. --force writes it anyway{}.\n",
+                       was_built ? "the result fails on the simulator of" : "there is no usable build from",
+                       result.compilation->compiler,
                        was_built && options.verify.data.sources.empty() ? ", and --data verifies on real inputs" : "");
   }
   const bool is_ruined =

@@ -15,9 +15,9 @@ const VendorCompiler& qnn() {
   static const VendorCompiler compiler{
       .title = "Qualcomm's compiler and emulator for Hexagon NPUs, as a provider of ONNX Runtime",
       .default_chip = "57",
-      .score_step = 5e-4,
+      .score_step = 4e-3,  // after a convolution; alone, its sigmoid is five times finer
       .pip_arguments = {{"onnxruntime-qnn==2.7.0", "onnxruntime==1.32.0"}},
-      .installed_bytes = 400'000'000,
+      .installed_bytes = 550'000'000,
       .needs = "Python 3.11 or later, on Linux with glibc 2.35 or later",
       .licence =
           "The provider is under the MIT licence. Qualcomm's libraries are under its proprietary AI Stack License, "
@@ -36,7 +36,7 @@ const VendorCompiler& rknn() {
                         {"torch==2.4.0", "numpy==1.26.4", "onnx==1.18.0", "onnxruntime==1.26.0", "protobuf==4.25.4",
                          "opencv-python-headless<4.12", "setuptools<80", "scipy", "psutil", "ruamel.yaml", "tqdm",
                          "fast-histogram"}},
-      .installed_bytes = 5'400'000'000,
+      .installed_bytes = 5'550'000'000,
       .needs = "Python 3.11 or 3.12, on Linux",
       .licence =
           "Rockchip's proprietary RKNN SDK License, which is the file LICENSE at github.com/airockchip/rknn-toolkit2. "

@@ -2,11 +2,27 @@
 
 #include <algorithm>
 
+#include "ops/all.h"
 #include "runtime/vendor_compiler.h"
 #include "support/words.h"
 #include "verify/comparer.h"
 
 namespace opfit {
+namespace {
+
+// The values that hold what a sigmoid gave, with no weights since.
+ValueSet after_sigmoids(const Graph& graph) {
+  ValueSet found;
+  for (const Node* node : graph.nodes()) {
+    const auto* unary = node->as<Unary>();
+    const bool follows = std::ranges::any_of(node->inputs, [&](Value x) { return found.contains(x); }) &&
+                         !node->as<Conv>() && !node->as<ConvTranspose>() && !node->as<MatMul>();
+    if (follows || (unary && unary->fn == UnaryFn::sigmoid)) found.insert(node->outputs.begin(), node->outputs.end());
+  }
+  return found;
+}
+
+}  // namespace
 
 void Comparer::allow_for_simulators() {
   for (const std::string& name : {options_.on, options_.against}) {
@@ -14,9 +30,13 @@ void Comparer::allow_for_simulators() {
     if (!simulator) continue;
     is_simulated_ = true;
     tolerance.precision = std::max(tolerance.precision, Precision::half);
-    for (OutputSpec& output : outputs_) {
-      if (simulator->score_step > 0 && output.has_scores && output.quantization.empty() && is_float(output.type.dtype))
-        output.quantization = Quantization::per_tensor(static_cast<float>(simulator->score_step), 0);
+    if (simulator->score_step == 0) continue;
+    const Graph& graph = (engine_reference_ ? tested_ : reference_).imported.graph;
+    const ValueSet coarse = after_sigmoids(graph);
+    for (size_t i = 0; i < outputs_.size(); ++i) {
+      const Value x = graph.outputs().at(i).value;
+      if (outputs_[i].has_scores && outputs_[i].quantization.empty() && x.is_float() && coarse.contains(x))
+        outputs_[i].quantization = Quantization::per_tensor(static_cast<float>(simulator->score_step), 0);
     }
   }
 }

@@ -245,7 +245,7 @@ Comparison verify_on_simulator(const Compiled& compiled, const Path& written, co
                                std::unique_ptr<InferenceSession> simulator) {
   constexpr int kUsualCalls = 4;  // one can take a minute
   VerifyOptions checks = task.checks;
-  if (checks.samples == VerifyOptions().samples) checks.samples = kUsualCalls;
+  if (!task.has_own_data || checks.samples == VerifyOptions().samples) checks.samples = kUsualCalls;
   checks.host.via.clear();
   checks.every_layer = false;
   CalibrationSamples calibration = task.has_own_data ? CalibrationSamples() : compiled.calibration_samples;
@@ -259,7 +259,7 @@ Comparison verify_on_simulator(const Compiled& compiled, const Path& written, co
   const bool is_compiled = simulator != nullptr;
   comparer.use_loaded(std::move(simulator));
   comparer.record(calibration);
-  comparer.keep_first_calls(std::max(checks.samples, kCallsWithState));
+  comparer.keep_first_calls(std::max(checks.samples, kUsualCalls));
 
   std::optional<Comparison> found = is_compiled ? loss_if_as_foreseen(comparer, compiled, task) : std::nullopt;
   if (!found) {

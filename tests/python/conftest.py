@@ -7,6 +7,8 @@ from hypothesis.internal.conjecture import providers
 
 sys.modules["openvino_telemetry"] = None  # without this package, openvino reports no usage
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # nor does ONNX Runtime, here or in a child process
+if not os.environ.get("OPFIT_FULL_SWEEP"):  # the quick tests do not depend on the compilers that the user has installed
+    os.environ["OPFIT_COMPILERS"] = os.devnull
 
 # Hypothesis draws literals from the modules imported so far, which would make examples depend on the order of tests.
 providers.is_local_module_file = lambda path: False

@@ -37,6 +37,7 @@ def _devices() -> list[Any]:
 def _options(request: Request) -> Any:
     options = ort.SessionOptions()
     options.log_severity_level = 3
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # the emulator needs the cores
     options.add_session_config_entry("session.record_ep_graph_assignment_info", "1")
     if request.wants_device_file:
         options.add_session_config_entry("ep.context_enable", "1")
@@ -99,6 +100,8 @@ class Driver(Build):
                 self.on_cpu += layers
         for layer in self.on_cpu:
             layer.reason = reasons.get((layer.name, layer.op), "")
+        if self.on_cpu and not self.npu_parts and not reasons:
+            self.notes.append("QNN gave no reason for any layer, as it does for a soc_model that it does not know.")
 
     def simulate(self, inputs: Sequence[Array]) -> list[Array]:
         feeds = {port.name: inputs[index] for index, port in enumerate(self.session.get_inputs())}

@@ -31,6 +31,8 @@ LAYER_ROW = re.compile(
 def _cause(error: Exception) -> str:
     """The toolkit's message is a whole traceback, of which this is the end."""
     last = re.split(r'^  File ".*\n(?:    .*\n)*', str(error), flags=re.MULTILINE)[-1]
+    if dynamic := re.search(r"The input shape (.*) of '(.*)' is not support", last):
+        return f'the input "{dynamic[2]}" has the shape {dynamic[1]}; `opfit convert --shape` fixes its sizes'
     return last.removeprefix("ValueError: ")
 
 

@@ -20,7 +20,7 @@ needs_full_sweep = pytest.mark.skipif(not FULL_SWEEP, reason="takes minutes; ./t
 def opfit(*arguments, status=0, **options):
     """Runs opfit and asserts its exit status, unless that is None."""
     command = [str(BUILD / "opfit"), *map(str, arguments)]
-    done = subprocess.run(command, capture_output=True, text=True, errors="replace", timeout=600, **options)
+    done = subprocess.run(command, capture_output=True, text=True, errors="replace", **{"timeout": 600} | options)
     assert status is None or done.returncode == status, f"status {done.returncode}\n{done.stdout}{done.stderr}"
     return done
 
