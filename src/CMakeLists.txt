@@ -50,7 +50,9 @@ opfit_embed(opfit_runtime drivers ${drivers})
 opfit_library(compile USES opfit_legalize opfit_quantize)
 target_include_directories(opfit_compile PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/api/include>)
 
-opfit_library(verify USES opfit_compile opfit_runtime)
+opfit_library(language USES opfit_runtime opfit_quantize)
+
+opfit_library(verify USES opfit_compile opfit_runtime opfit_language)
 
 opfit_library(debug USES opfit_verify)
 

@@ -72,6 +72,12 @@ Report call_install(const std::string& name, bool has_agreed) {
   return report;
 }
 
+Report call_generate(const RunOptions& options) {
+  Report report;
+  call_api([&] { report = report_of(run(options)); });
+  return report;
+}
+
 }  // namespace
 
 void bind_commands(nb::module_& module) {
@@ -80,6 +86,7 @@ void bind_commands(nb::module_& module) {
   module.def("compare", call_compare);
   module.def("doctor", call_doctor);
   module.def("install", call_install);
+  module.def("generate", call_generate);
   module.def("inspect", call_inspect);
   module.def("run", call_run);
 }

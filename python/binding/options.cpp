@@ -37,6 +37,8 @@ void bind_options(nb::module_& module) {
   nb::class_<DataOptions>(module, "DataOptions")
       .def_rw("sources", &DataOptions::sources)
       .def_rw("prepare", &DataOptions::prepare)
+      .def_rw("tokenizer", &DataOptions::tokenizer)
+      .def_rw("encoder", &DataOptions::encoder)
       .def("hold_array", hold_array)
       .def("hold_samples", hold_samples);
   nb::class_<VerifyOptions>(module, "VerifyOptions")
@@ -116,6 +118,8 @@ void bind_options(nb::module_& module) {
       .def_rw("output", &RunOptions::output)
       .def_rw("runtime", &RunOptions::runtime)
       .def_rw("host", &RunOptions::host)
+      .def_rw("prompt", &RunOptions::prompt)
+      .def_rw("max_tokens", &RunOptions::max_tokens)
       .def_rw("threads", &RunOptions::threads);
   nb::class_<SessionOptions>(module, "SessionOptions")
       .def(nb::init<>())

@@ -6,9 +6,9 @@ import pkgutil
 # In a checkout, the extension module is in the build folder.
 __path__ = pkgutil.extend_path(__path__, __name__)
 
-from .api import check, compare, convert, doctor, evaluate, inspect, install, run
+from .api import check, compare, convert, doctor, evaluate, generate, inspect, install, run
 from .errors import BadInput, Error, Refused, VerificationFailed
-from .results import Check, Comparison, Conversion, Diagnosis, Inspection, Result
+from .results import Check, Comparison, Conversion, Diagnosis, Generation, Inspection, Result
 from .session import Session
 
 __all__ = [
@@ -18,6 +18,7 @@ __all__ = [
     "Conversion",
     "Diagnosis",
     "Error",
+    "Generation",
     "Inspection",
     "Refused",
     "Result",
@@ -28,6 +29,7 @@ __all__ = [
     "convert",
     "doctor",
     "evaluate",
+    "generate",
     "inspect",
     "install",
     "run",

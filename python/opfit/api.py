@@ -16,7 +16,7 @@ from .files import PathLike
 from .keywords import Option, as_text, set_options
 from .models import Model, as_file
 from .native import native
-from .results import Check, Comparison, Conversion, Diagnosis, Inspection, Result
+from .results import Check, Comparison, Conversion, Diagnosis, Generation, Inspection, Result
 from .samples import sources
 
 if TYPE_CHECKING:
@@ -124,6 +124,26 @@ def run(
         given = example_inputs if data is None else data
         settings.data.sources = sources(given, "data", settings.data, _input_names(settings.model), None)
         return dict(native().run(settings))
+
+
+def generate(
+    model: PathLike,
+    prompt: str = "",
+    *,
+    encoder: PathLike | None = None,
+    data: Data | None = None,
+    **options: Option,
+) -> Generation:
+    """Lets a decoder continue `prompt`, or say what `encoder` makes of `data`. It takes the keywords of `run`."""
+    if not prompt and not encoder:
+        raise BadInput("generate needs a prompt or an encoder")
+    settings = native().RunOptions()
+    set_options(settings, keywords.RUN, {"prompt": prompt, "encoder": encoder, **options})
+    settings.model = as_text(model)
+    settings.data.sources = sources(data, "data", settings.data, _input_names(as_text(encoder or model)), None)
+    run = _result(Result, native().generate(settings)).to_dict()
+    fields = run["generated"] | {key: run[key] for key in ("runtime", "seconds", "notes")}
+    return Generation(fields, fields["text"])
 
 
 def compare(

@@ -23,7 +23,8 @@ def _within(member: str, fields: Fields) -> Fields:
 
 
 _HOST = _within("host", _fields("via", "timeout"))
-_VERIFY = _within("verify", _fields("on", "against", "tolerance", "samples", prepare="data.prepare") | _HOST)
+_DATA = _within("data", _fields("prepare", "tokenizer", "encoder"))
+_VERIFY = _within("verify", _fields("on", "against", "tolerance", "samples") | _DATA | _HOST)
 _EDIT = _within(
     "edit",
     _fields("signature", "batch", "start_at", "stop_at", "channels_last", "reverse_channels", "io_type")
@@ -42,7 +43,7 @@ _COMPILER = _fields("chip", "device_file", "no_compile")
 CONVERT = CHECK | _fields("output", "tail", "opset", "no_verify", "force") | _COMPILER | _CALIBRATION | _VERIFY
 COMPARE = _fields(shape="shapes", layers="verify.every_layer") | _VERIFY
 SESSION = _fields("threads", on="runtime", shape="shapes") | _HOST
-RUN = SESSION | _fields("output", prepare="data.prepare")
+RUN = SESSION | _fields("output", "prompt", "max_tokens") | _DATA
 
 
 def set_options(options: Any, fields: Fields, keywords: Mapping[str, Any]) -> None:

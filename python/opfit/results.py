@@ -65,6 +65,18 @@ class Diagnosis(Result):
     warnings: list[str]
 
 
+class Generation(Result):
+    """What a decoder wrote. str() is the text."""
+
+    text: str
+    tokens: list[int]
+    prompt_tokens: int
+    stopped_by: Literal["end token", "max tokens", "full cache"]
+    runtime: str
+    seconds: float
+    notes: list[str]
+
+
 class Comparison(Result):
     """True if the outputs match, and that shows something."""
 
@@ -72,6 +84,7 @@ class Comparison(Result):
     conclusive: bool
     import_checked: bool
     outputs: list[Json]
+    generation: Json | None
     first_bad: Json | None
     failure: str | None
 

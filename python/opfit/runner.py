@@ -19,6 +19,9 @@ runtime took its process down, "ended".
     run HANDLE TENSOR...      replies with the outputs
     reset HANDLE              forgets the model's state
     close HANDLE              drops the model, and the files that were sent in its folder
+    tokenizer PATH            loads a tokenizer.json; replies with the tokens that it puts before a text, and after
+    encode TEXT...            replies with the tokens of each, as numbers with commas between them
+    decode TOKEN...           replies with the text
 """
 
 from __future__ import annotations
@@ -678,6 +681,32 @@ def _is_utf8(path: str) -> bool:
     return os.fsencode(path) == path.encode(errors="replace")
 
 
+class Tokenizer:
+    """A tokenizer.json, without its truncation and padding."""
+
+    def __init__(self, path: Path) -> None:
+        module = _import("tokenizers", package="tokenizers")
+        settings = json.loads(path.read_bytes())
+        loaded = module.Tokenizer.from_str(json.dumps({**settings, "truncation": None, "padding": None}))
+        self.codec = loaded.compile() if hasattr(loaded, "compile") else loaded  # from version 1.0 on
+
+    def encode(self, text: str, special: bool = False) -> list[int]:
+        return list(self.codec.encode(text, add_special_tokens=special).ids)
+
+    def decode(self, tokens: list[int]) -> str:
+        return str(self.codec.decode(tokens))
+
+    def around_text(self) -> tuple[list[int], list[int]]:
+        """The special tokens before a text, and those after it."""
+        plain, whole = self.encode("a"), self.encode("a", special=True)
+        start = next(i for i in range(len(whole) + 1) if whole[i : i + len(plain)] == plain)
+        return whole[:start], whole[start + len(plain) :]
+
+
+def _numbers(tokens: list[int]) -> bytes:
+    return ",".join(map(str, tokens)).encode()
+
+
 class Server:
     """Answers requests. Each public method is one."""
 
@@ -752,6 +781,16 @@ class Server:
         if folder.parent == self.folder:
             shutil.rmtree(folder)
         return []
+
+    def tokenizer(self, path: bytes) -> list[bytes]:
+        self.words = Tokenizer(Path(os.fsdecode(path)))
+        return [_numbers(tokens) for tokens in self.words.around_text()]
+
+    def encode(self, *texts: bytes) -> list[bytes]:
+        return [_numbers(self.words.encode(text.decode())) for text in texts]
+
+    def decode(self, *tokens: bytes) -> list[bytes]:
+        return [self.words.decode([int(token) for token in tokens]).encode()]
 
     def _answer(self, request: list[bytes]) -> list[bytes]:
         try:

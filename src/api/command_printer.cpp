@@ -99,6 +99,10 @@ Strings words_of(const ConvertOptions& options) {
   const CalibrationOptions& calibration = options.calibration;
   values("--calibrate", calibration.blind ? Strings{"DATA"} : calibration.sources);
   if (calibration.blind || !calibration.sources.empty()) values("--prepare", options.verify.data.prepare);
+  if (!calibration.sources.empty()) {
+    value("--tokenizer", options.verify.data.tokenizer);
+    value("--encoder", options.verify.data.encoder);
+  }
   const bool has_own_count = calibration.samples != CalibrationOptions{}.samples;
   value("--calibration-samples", has_own_count ? std::to_string(calibration.samples) : "");
   value("--range-cache", calibration.cache);
@@ -138,6 +142,8 @@ Strings with_verify_flags(Strings command, const ConvertOptions& flags) {
   for (const std::string& source : checks.data.sources) add("--data", source);
   if (flags.calibration.sources.empty()) {  // otherwise the command has these already
     for (const std::string& steps : checks.data.prepare) add("--prepare", steps);
+    add("--tokenizer", checks.data.tokenizer);
+    add("--encoder", checks.data.encoder);
   }
   if (checks.samples != VerifyOptions().samples) add("--samples", std::to_string(checks.samples));
   if (checks.tolerance) add("--tolerance", fmt::format("{}", *checks.tolerance));

@@ -2,12 +2,14 @@
 
 #include "advice/remedies.h"
 #include "api/arguments.h"
+#include "api/encoder.h"
 #include "api/errors.h"
 #include "api/parse_options.h"
 #include "api/request.h"
 #include "formats/formats.h"
 #include "scaling/stated_preparation.h"
 #include "verify/comparer.h"
+#include "verify/generation.h"
 #include "verify/port_pairing.h"
 
 namespace opfit {
@@ -49,6 +51,26 @@ Strings command_that_repairs(const BadLayer& bad, const CompareOptions& options,
   return command_that_avoids(bad, {source, request.target, request.command_for}, request.options);
 }
 
+// Single calls cannot compare decoders whose caches differ in form, nor judge what lower precision has cost one.
+std::optional<Comparison> compare_unlike_decoders(const ModelUnderTest& reference, const ModelUnderTest& tested,
+                                                  const VerifyOptions& checks, const std::vector<Path>& files) {
+  const auto decoders = GenerationComparer::between(reference, tested, checks, files);
+  if (!decoders) return std::nullopt;
+  const bool is_lossy = decoders->is_coarser();
+  if ((!is_lossy && decoders->has_same_ports()) || !decoders->record(is_lossy)) return std::nullopt;
+  Comparison comparison = is_lossy ? decoders->loss() : decoders->compare();
+  if (checks.every_layer && decoders->has_same_ports()) {
+    const IoMap io_map = pair_ports(reference, tested);
+    Comparer comparer(reference, tested, io_map, for_single_calls(checks, tested, files));
+    comparer.record();
+    Comparison single_calls = comparer.compare();
+    comparer.diagnose(single_calls);
+    comparison.layers = std::move(single_calls.layers);
+    comparison.layer_limit = single_calls.layer_limit;
+  }
+  return comparison;
+}
+
 }  // namespace
 
 Comparison compare(const CompareOptions& options) try {
@@ -58,6 +80,12 @@ Comparison compare(const CompareOptions& options) try {
       options.model.empty() ? std::nullopt : std::optional(load_for_test(options.model));
   const ModelUnderTest& tested = other ? *other : reference;
   check_options(options.verify, reference.format(), tested.format());
+  VerifyOptions checks = options.verify;
+  if (!checks.data.encoder.empty())
+    encode_sources(checks.data, checks.data.sources, tested, {.most_samples = static_cast<size_t>(checks.samples)});
+  const std::vector<Path> files{reference.path, tested.path};
+  if (std::optional<Comparison> found = compare_unlike_decoders(reference, tested, checks, files)) return *found;
+
   const IoMap io_map = pair_ports(reference, tested);
   if (other) {
     const std::vector<FixedShape> implied = shapes_for(reference, tested, io_map);
@@ -65,10 +93,9 @@ Comparison compare(const CompareOptions& options) try {
     if (!implied.empty()) reference = load_for_test(options.reference, shapes);
   }
 
-  const StatedPreparation stated = stated_preparation(tested, options.verify.data);
-  VerifyOptions checks = options.verify;
+  const StatedPreparation stated = stated_preparation(tested, checks.data);
   checks.data.prepare = stated.prepare;
-  Comparer comparer(reference, tested, io_map, checks);
+  Comparer comparer(reference, tested, io_map, for_single_calls(checks, tested, files));
   comparer.record();
   Comparison comparison = comparer.compare();
   comparison.inputs.insert(comparison.inputs.begin(), stated.notes.begin(), stated.notes.end());
@@ -76,6 +103,7 @@ Comparison compare(const CompareOptions& options) try {
   if (!other && comparison.first_bad)
     comparison.first_bad->avoid = command_that_repairs(*comparison.first_bad, options, format_of(tested.format()));
   compare_further_entry_points(reference, tested, options.verify, false, comparison);
+  if (const auto decoders = GenerationComparer::between(reference, tested, checks, files)) decoders->add_to(comparison);
   if (!other && comparer.ran_both_on_one_runtime()) {
     comparison.conclusive = false;
     comparison.warnings.emplace_back(

@@ -5,6 +5,7 @@
 
 #include "api/arguments.h"
 #include "formats/formats.h"
+#include "language/text_data.h"
 #include "quantize/calibration_files.h"
 #include "runtime/arrays.h"
 #include "runtime/registry.h"
@@ -210,6 +211,10 @@ Calibration parse_calibration(const ConvertOptions& flags, Dialect format, const
     calibration.samples = [sources = given.sources, data = flags.verify.data](const InputSpecs& inputs) {
       return calibration_set(std::make_shared<Samples>(inputs, sources, data.prepare, tensors_in_memory(data)), inputs);
     };
+  }
+  if (TextData text{flags.verify.data, {flags.model}}; !given.sources.empty()) {
+    text.data.sources = given.sources;
+    if (text.has_text() || !text.data.encoder.empty()) calibration.text_samples = std::bind_front(text_samples, text);
   }
   if (!given.cache.empty()) calibration.cache = range_file(given.cache);
   if (given.max_drop) {

@@ -1,6 +1,7 @@
 #include "api/request.h"
 
 #include "api/command_printer.h"
+#include "api/encoder.h"
 #include "api/parse_options.h"
 #include "compile/lower.h"
 #include "formats/formats.h"
@@ -20,6 +21,25 @@ void check_tail(const ConvertOptions& flags, const Path& output) {
   if (resolved(flags.tail) == resolved(output)) bad_input("--tail and -o name the same file");
 }
 
+// The encoder's outputs are held in memory, and are large.
+void run_encoder(Request& request) {
+  constexpr int kMostCalibrationSamples = 32;
+  ConvertOptions& flags = request.flags;
+  DataOptions& data = flags.verify.data;
+  const ModelUnderTest decoder = load_for_test(flags.model);
+  Strings unused = flags.no_verify ? Strings() : data.sources;
+  std::erase_if(unused,
+                [&](const std::string& source) { return std::ranges::count(flags.calibration.sources, source) > 0; });
+  for (const auto& [sources, count] :
+       {std::pair(flags.calibration.sources, std::min(flags.calibration.samples, kMostCalibrationSamples)),
+        std::pair(unused, flags.verify.samples)}) {
+    if (sources.empty()) continue;
+    const Strings notes =
+        encode_sources(data, sources, decoder, {.most_samples = static_cast<size_t>(std::max(count, 1))});
+    request.notes.insert(request.notes.end(), notes.begin(), notes.end());
+  }
+}
+
 }  // namespace
 
 Request parse_request(const ConvertOptions& flags, Profile target, const Model& source) {
@@ -37,6 +57,7 @@ Request parse_request(const ConvertOptions& flags, Profile target, const Model& 
       stated_preparation({flags.model, source, request.target, request.options}, data, flags.calibration.sources);
   request.flags.verify.data.prepare = std::move(stated.prepare);  // for calibration and verification alike
   request.notes = std::move(stated.notes);
+  if (!flags.verify.data.encoder.empty()) run_encoder(request);
   request.options.calibration = parse_calibration(request.flags, request.target.format, request.output);
   request.command_for = command_printer(request.flags, request.options, request.output, source.origin);
   return request;

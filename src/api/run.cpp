@@ -6,9 +6,11 @@
 
 #include "api/arguments.h"
 #include "api/errors.h"
+#include "api/generate.h"
 #include "api/open_session.h"
 #include "data/extremes.h"
 #include "data/npy.h"
+#include "language/text_data.h"
 #include "runtime/arrays.h"
 #include "scaling/stated_preparation.h"
 #include "support/words.h"
@@ -72,6 +74,18 @@ RunOutput summarize(const std::string& name, const Tensor& tensor, const Quantiz
   return output;
 }
 
+void save(const NamedTensors& outputs, const std::string& file) {
+  if (extension_of(file) == ".npz") write_npz(file, outputs);
+  if (extension_of(file) == ".npy") write_npy(file, outputs[0].tensor);
+}
+
+// Text becomes tokens, and whatever goes with them.
+DataOptions data_for(const ModelUnderTest& model, const DataOptions& data) {
+  const TextData text{data, {model.path}};
+  const auto interface = text.has_text() ? TextInterface::of(model.imported.graph, model.inputs) : std::nullopt;
+  return interface ? text.as_arrays(*interface, SIZE_MAX) : data;
+}
+
 }  // namespace
 
 RunResult run(const RunOptions& options) try {
@@ -81,13 +95,21 @@ RunResult run(const RunOptions& options) try {
   if (!options.output.empty() && extension != ".npz" && extension != ".npy") {
     bad_input("cannot tell a format from {}: end the name in .npz or .npy", options.output);
   }
+  if (!options.prompt.empty() || !options.data.encoder.empty()) {
+    RunResult result = generate_text(options, model);
+    const NamedTensors outputs{{"tokens", Tensor::of_ints(result.generated->tokens)}};
+    result.outputs = {summarize(outputs[0].name, outputs[0].tensor, {})};
+    save(outputs, options.output);
+    return result;
+  }
   if (extension == ".npy" && model.outputs.size() != 1) {
     bad_input("a .npy file holds one array, but the model has {}; use .npz", counted(model.outputs.size(), "output"));
   }
   const StatedPreparation stated = stated_preparation(model, options.data);
   std::optional<Samples> samples;
   if (!options.data.sources.empty()) {
-    samples.emplace(model.inputs, options.data.sources, stated.prepare, tensors_in_memory(options.data));
+    const DataOptions data = data_for(model, options.data);
+    samples.emplace(model.inputs, data.sources, stated.prepare, tensors_in_memory(data));
   }
   if (samples && samples->come_from(options.output)) {
     bad_input("writing {} would replace the data; give the result another name or folder", options.output);
@@ -114,8 +136,7 @@ RunResult run(const RunOptions& options) try {
     outputs.push_back({output.name, stacked(runs, outputs.size(), output.name)});
     result.outputs.push_back(summarize(output.name, outputs.back().tensor, output.type.quantization));
   }
-  if (extension == ".npz") write_npz(options.output, outputs);
-  if (extension == ".npy") write_npy(options.output, outputs[0].tensor);
+  save(outputs, options.output);
   return result;
 } catch (...) {
   rethrow_as_error();

@@ -47,16 +47,6 @@ Model read_with_shapes(const SessionOptions& options) {
   return model;
 }
 
-Runtime checked_runtime(const SessionOptions& options) {
-  Runtime runtime = Runtime::parse(options.runtime, false);
-  time_limit(options.host);
-  if (options.threads < 0 || options.threads > kMostThreads) {
-    bad_input("--threads takes 1 to {}, or 0 for all cores", kMostThreads);
-  }
-  if (options.threads > 0 && !runtime.is_builtin()) bad_input("--threads is for the built-in engine only");
-  return runtime;
-}
-
 LoadedModel load(SessionOptions options) {
   options.model = std::filesystem::absolute(options.model).string();  // it is loaded again after a crash
   const Runtime runtime = checked_runtime(options);
@@ -111,6 +101,16 @@ void conform(Array& array, const InputSpec& input) {
 }
 
 }  // namespace
+
+Runtime checked_runtime(const SessionOptions& options) {
+  Runtime runtime = Runtime::parse(options.runtime, false);
+  time_limit(options.host);
+  if (options.threads < 0 || options.threads > kMostThreads) {
+    bad_input("--threads takes 1 to {}, or 0 for all cores", kMostThreads);
+  }
+  if (options.threads > 0 && !runtime.is_builtin()) bad_input("--threads is for the built-in engine only");
+  return runtime;
+}
 
 std::unique_ptr<InferenceSession> open_session(const SessionOptions& options) {
   const Runtime runtime = checked_runtime(options);

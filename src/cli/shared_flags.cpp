@@ -24,16 +24,20 @@ Flag avoid_flag(std::vector<std::string>& avoid) {
 }
 
 FlagGroup data_flags(DataOptions& data) {
-  return {"Data",
-          {{"--data", "[NAME=]PATH", &data.sources,
-            "Inputs: .npz, .npy, numbers as text, a picture, a sound, a point cloud, or a folder.\n"
-            "NAME=NUMBER fills an input. Without data, inputs are seeded"},
-           {"--prepare", "[NAME=]STEPS", &data.prepare,
-            "How a picture becomes a tensor; by default resized, RGB, and scaled\n"
-            "as the model says, else 0 to 255. Steps:\n"
-            "resize, crop[=SIDE], letterbox[=topleft], fill=N, filter=NAME, size=HxW,\n"
-            "rgb, bgr, nchw, nhwc, mean=A[,B,C], scale=A[,B,C], imagenet, bits=8|16.\n"
-            "For a sound: rate=HZ, standardize. For a point cloud: nuscenes, voxel=X,Y,Z, range=..., zyx"}}};
+  return {
+      "Data",
+      {{"--data", "[NAME=]PATH", &data.sources,
+        "Inputs: .npz, .npy, numbers, text, a picture, a sound, a point cloud, or a folder.\n"
+        "NAME=NUMBER fills an input. Without data, inputs are seeded"},
+       {"--prepare", "[NAME=]STEPS", &data.prepare,
+        "How a picture becomes a tensor; by default resized, RGB, and scaled\n"
+        "as the model says, else 0 to 255. Steps:\n"
+        "resize, crop[=SIDE], letterbox[=topleft], fill=N, filter=NAME, size=HxW,\n"
+        "rgb, bgr, nchw, nhwc, mean=A[,B,C], scale=A[,B,C], imagenet, bits=8|16.\n"
+        "For a sound: rate=HZ, standardize, log-mel.\n"
+        "For a point cloud: nuscenes, voxel=X,Y,Z, range=..., zyx"},
+       {"--tokenizer", "PATH", &data.tokenizer, "Turns text into tokens (default: tokenizer.json beside the model)"},
+       {"--encoder", "MODEL", &data.encoder, "For a decoder such as Whisper's: the model that gets the data first"}}};
 }
 
 std::vector<Flag> host_flags(HostOptions& host) {

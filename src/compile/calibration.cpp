@@ -106,7 +106,9 @@ CalibrationData calibration_data(const Graph& graph, const IoMap& io_map, const 
               options.quantize);
   }
 
-  SampleSet samples = samples_for(graph, io_map, imported_inputs, calibration);
+  std::optional<SampleSet> text;
+  if (calibration.text_samples) text = calibration.text_samples(graph, is_calibrated(options.quantize));
+  SampleSet samples = text ? *std::move(text) : samples_for(graph, io_map, imported_inputs, calibration);
   const Batch batch(graph, samples.at(0));
   if (samples.check) samples.check();
   if (samples.size == 1 && batch.has_independent_rows()) {

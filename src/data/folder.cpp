@@ -124,4 +124,15 @@ DataFiles files_in(const Path& folder, bool of_points) {
   return {std::move(data), listing.left_out()};
 }
 
+std::vector<Path> text_files_in(const Path& folder) {
+  std::vector<Path> texts;
+  for (const Path& file : Listing(folder).files) {
+    const Content content = content_of(file);
+    if (content != Content::text && content != Content::other) return {};
+    if (content == Content::text || has_extension(file, {".md", ".rst", ".text"})) texts.push_back(file);
+  }
+  sort_by_number(texts);
+  return texts;
+}
+
 }  // namespace opfit

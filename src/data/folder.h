@@ -19,6 +19,9 @@ struct DataFiles {
 // that cannot be read.
 DataFiles files_in(const Path& folder, bool of_points = false);
 
+// The text files in a folder and its subfolders, Markdown among them. None if it holds other data as well.
+std::vector<Path> text_files_in(const Path& folder);
+
 bool comes_before(const std::string& a, const std::string& b);  // natural order: frame2 before frame10
 
 }  // namespace opfit

@@ -10,6 +10,7 @@ namespace {
 
 constexpr int64_t kLongestSide = 1 << 14;
 constexpr int64_t kHighestRate = 1 << 20;
+constexpr int kWhisperRate = 16000;
 
 constexpr std::pair<std::string_view, Filter> kFilters[] = {
     {"linear", Filter::linear},
@@ -64,6 +65,28 @@ bool apply_to_points(Voxelizing& how, std::string_view word) {
   } else {
     return false;
   }
+  return true;
+}
+
+// Each of these steps also turns the spectrogram on.
+bool apply_to_spectrogram(LogMel& how, std::string_view word) {
+  constexpr int64_t kMostBands = 512;
+  constexpr int64_t kLongestWindow = 1 << 12;
+  constexpr int64_t kMostFrames = 1 << 16;
+  const std::string_view name = word.substr(0, word.find('='));
+  const std::string_view value = word.substr(std::min(name.size() + 1, word.size()));
+  if (name == "log-mel") {
+    if (word != name) how.bands = whole_number(value, 1, kMostBands, name);
+  } else if (name == "window") {
+    how.window = whole_number(value, 2, kLongestWindow, name);
+  } else if (name == "hop") {
+    how.hop = whole_number(value, 1, kLongestWindow, name);
+  } else if (name == "frames") {
+    how.frames = whole_number(value, 1, kMostFrames, name);
+  } else {
+    return false;
+  }
+  how.is_on = true;
   return true;
 }
 
@@ -152,16 +175,17 @@ Preparation Preparation::parse(std::string_view steps) {
   Preparation how;
   for (const std::string_view word : words) {
     const size_t equals = word.find('=');
-    if (apply_word(how, word) || apply_to_points(how.voxels, word)) continue;
+    if (apply_word(how, word) || apply_to_points(how.voxels, word) || apply_to_spectrogram(how.log_mel, word)) continue;
     if (equals != std::string_view::npos && apply_setting(how, word.substr(0, equals), word.substr(equals + 1)))
       continue;
     bad_input(
         "--prepare has no step \"{}\"; the steps are resize, crop[=SIDE], letterbox[=topleft], fill=N, filter=NAME, "
-        "size=HxW, rgb, bgr, nchw, nhwc, mean=A[,B,C], scale=A[,B,C], imagenet and bits=N; for sounds, rate=HZ and "
-        "standardize; and for point clouds, "
+        "size=HxW, rgb, bgr, nchw, nhwc, mean=A[,B,C], scale=A[,B,C], imagenet and bits=N; for sounds, rate=HZ, "
+        "standardize, log-mel[=BANDS], window=N, hop=N and frames=N; and for point clouds, "
         "nuscenes, voxel=X,Y,Z, range=X0,Y0,Z0,X1,Y1,Z1, points=N, voxels=N, xyz, zyx, columns=N, float16 and keyframe",
         word);
   }
+  if (how.log_mel.is_on && how.rate == 0) how.rate = kWhisperRate;
   return how;
 }
 

@@ -141,10 +141,10 @@ std::string printable(std::string_view text) {
   return result;
 }
 
-std::string printable_lines(std::string_view text) {
+std::string printable_lines(std::string_view text, std::string_view kept) {
   std::string result;
-  for (size_t end = text.find('\n'); end != std::string_view::npos; end = text.find('\n')) {
-    result += printable(text.substr(0, end)) + "\n";
+  for (size_t end = text.find_first_of(kept); end != std::string_view::npos; end = text.find_first_of(kept)) {
+    result += printable(text.substr(0, end)) + text[end];
     text.remove_prefix(end + 1);
   }
   return result + printable(text);

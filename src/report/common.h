@@ -17,10 +17,10 @@ Json text_or_null(const std::string& text);
 std::string to_text(const std::vector<LayerProblem>& layers);
 std::string to_text(const Error& error);
 
-std::string printable(std::string_view text);        // with control characters escaped, for names from a file
-std::string printable_lines(std::string_view text);  // the same, but it keeps line breaks
-std::string port_text(const PortInfo& port);         // "x  int8[1,3,batch]  scale 0.5, zero point -128"
-std::string size_text(int64_t bytes);                // "3.5 MB"
+std::string printable(std::string_view text);  // with control characters escaped, for names from a file
+std::string printable_lines(std::string_view text, std::string_view kept = "\n");  // the same, but for these
+std::string port_text(const PortInfo& port);                    // "x  int8[1,3,batch]  scale 0.5, zero point -128"
+std::string size_text(int64_t bytes);                           // "3.5 MB"
 std::string counts_text(const std::vector<NameCount>& counts);  // "Conv 52, Relu 35"
 int64_t total(const std::vector<NameCount>& counts);
 

@@ -35,6 +35,27 @@ std::string side_text(const RunSide& side) {
 
 Json side_json(const RunSide& side) { return Json::object({{"model", side.model}, {"runtime", side.runtime}}); }
 
+std::string generation_text(const GenerationAgreement& found, bool is_loss) {
+  return fmt::format(
+      "{}KL {:.2g} (limit {:.2g}) and the same top token at {:.0f}% of {}; the first {} of {} are the same",
+      found.match ? ""
+      : is_loss   ? "TOO MUCH: "
+                  : "DIFFERS: ",
+      found.kl, found.kl_limit, 100 * found.same_top_token, counted(found.positions, "position"), found.same_tokens,
+      counted(found.generated, "greedy token"));
+}
+
+Json to_json(const GenerationAgreement& found) {
+  return Json::object({{"match", found.match},
+                       {"text", found.text},
+                       {"positions", found.positions},
+                       {"kl", found.kl},
+                       {"kl_limit", found.kl_limit},
+                       {"same_top_token", found.same_top_token},
+                       {"generated", found.generated},
+                       {"same_tokens", found.same_tokens}});
+}
+
 }  // namespace
 
 std::string sides_rows(const Comparison& comparison) {
@@ -46,7 +67,8 @@ std::string sides_rows(const Comparison& comparison) {
 
 std::string difference_rows(std::string_view label, const Comparison& comparison, bool is_loss) {
   if (!comparison.failure.empty()) return row("failed", comparison.failure);
-  if (comparison.outputs.empty()) return {};
+  const std::string generated = comparison.generation ? generation_text(*comparison.generation, is_loss) : "";
+  if (comparison.outputs.empty()) return generated.empty() ? "" : row(label, generated);
   std::vector<OutputDifference> outputs = comparison.outputs;
   if (outputs.size() > kMostOutputsShown) {
     std::stable_sort(outputs.begin(), outputs.end(), [](const auto& a, const auto& b) {
@@ -59,7 +81,7 @@ std::string difference_rows(std::string_view label, const Comparison& comparison
       lines.push_back(fmt::format("and {} that differ no more", counted(outputs.size() - lines.size(), "output")));
       break;
     }
-    if (is_loss) {
+    if (is_loss && output.sample.empty()) {
       lines.push_back(fmt::format("{}: {}{}", output.name, output.match ? "" : "TOO MUCH: ", output.detail));
       continue;
     }
@@ -67,7 +89,7 @@ std::string difference_rows(std::string_view label, const Comparison& comparison
     lines.push_back(fmt::format("{}: {}{}{}", output.name, output.match ? "" : "DIFFERS: ", amount_text(output),
                                 names_sample ? "; " + output.sample : ""));
   }
-  return rows(label, lines);
+  return rows(label, lines) + (generated.empty() ? "" : row("generated", generated));
 }
 
 std::string to_text(const Comparison& comparison) {
@@ -76,6 +98,11 @@ std::string to_text(const Comparison& comparison) {
   std::string text = comparison.conclusive ? "the outputs match\n" : "nothing was shown\n";
   if (comparison.conclusive && !comparison.import_checked) text = "the outputs match, but the import was not checked\n";
   if (!comparison.match && comparison.first_bad) text = "a layer differs, though the outputs hide it\n";
+  if (const auto& found = comparison.generation) {
+    if (!found->match) text = "the predictions differ\n";
+    if (comparison.match && comparison.conclusive && comparison.import_checked && comparison.outputs.empty())
+      text = "the predictions are within the limit\n";
+  }
   if (bad > 0) text = fmt::format("the outputs differ: {} of {}\n", bad, comparison.outputs.size());
   if (!comparison.failure.empty()) text = fmt::format("{} does not run\n", printable(comparison.tested.model));
   text += sides_rows(comparison) + difference_rows("outputs", comparison);
@@ -99,6 +126,7 @@ Json to_json(const Comparison& comparison) {
                        {"conclusive", comparison.conclusive},
                        {"import_checked", comparison.import_checked},
                        {"outputs", outputs},
+                       {"generation", comparison.generation ? to_json(*comparison.generation) : Json()},
                        {"first_bad", comparison.first_bad ? to_json(*comparison.first_bad) : Json()},
                        {"non_finite", Json::list(comparison.non_finite)},
                        {"layers", Json::list(comparison.layers)},

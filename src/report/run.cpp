@@ -4,7 +4,16 @@
 
 namespace opfit {
 
+std::string generation_summary(const RunResult& result) {
+  const GeneratedText& said = *result.generated;
+  return fmt::format("generated {} after {} on {} in {:.2f} s; stopped by: {}\n",
+                     counted(std::ssize(said.tokens), "token"), said.prompt_tokens, printable(result.runtime),
+                     result.seconds, said.stopped_by) +
+         rows("notes", result.notes);
+}
+
 std::string to_text(const RunResult& result) {
+  if (result.generated) return printable_lines(result.generated->text, "\n\t") + "\n";
   std::string text = fmt::format("ran {} on {} in {:.1f} ms\n", counted(result.samples, "sample"),
                                  printable(result.runtime), result.seconds * 1e3);
   text += rows("inputs", result.notes);
@@ -34,10 +43,18 @@ Json to_json(const RunResult& result) {
                                {"argmax", output.highest_at},
                                {"first_values", Json::list(output.first_values)}}));
   }
+  Json generated;
+  if (const auto& said = result.generated) {
+    generated = Json::object({{"text", said->text},
+                              {"tokens", Json::list(said->tokens)},
+                              {"prompt_tokens", said->prompt_tokens},
+                              {"stopped_by", said->stopped_by}});
+  }
   return Json::object({{"runtime", result.runtime},
                        {"samples", result.samples},
                        {"seconds", result.seconds},
                        {"outputs", outputs},
+                       {"generated", generated},
                        {"notes", Json::list(result.notes)}});
 }
 

@@ -2,24 +2,19 @@
 #include <cmath>
 
 #include "formats/common/json.h"
-#include "formats/formats.h"
+#include "formats/side_files.h"
 #include "scaling/statement.h"
 
 namespace opfit {
 namespace {
 
-// Gives the file's keys to `read`. Repositories on the Hugging Face Hub keep exports in a subfolder, such as onnx/.
+// Gives the file's keys to `read`.
 template <class Statement>
 std::optional<Statement> read_config(const Path& model, const char* name,
                                      std::optional<Statement> (*read)(const Json&)) {
-  const Path folder = std::filesystem::absolute(model).lexically_normal().parent_path();
-  const bool is_in_subfolder = std::ranges::any_of(formats(), [&](const Format* format) {
-    return format->importer && !format->importer->hub_folder.empty() &&
-           folder.filename() == format->importer->hub_folder;
-  });
-  Path path = model.parent_path() / name;
-  if (is_in_subfolder && !std::filesystem::exists(path)) path = folder.parent_path() / name;
-  if (!std::filesystem::exists(path)) return std::nullopt;
+  const std::optional<Path> found = side_file({model}, name);
+  if (!found) return std::nullopt;
+  const Path& path = *found;
   try {
     const Json keys = Json::parse(MappedFile(path).text());
     if (is_too_deep(keys)) bad_input("cannot read {}: it is nested too deeply", path.string());
@@ -105,7 +100,15 @@ std::optional<PictureStatement> timm_pictures(const Json& config) {
 std::optional<SoundStatement> hub_sounds(const Json& keys) {
   if (!has(keys, "sampling_rate")) return std::nullopt;
   const bool takes_waveform = keys.value("feature_size", Json(1)) == 1;
-  return SoundStatement{keys["sampling_rate"].get<int64_t>(), takes_waveform && is_on(keys, "do_normalize", false)};
+  SoundStatement statement{keys["sampling_rate"].get<int64_t>(), takes_waveform && is_on(keys, "do_normalize", false)};
+  if (keys.value("feature_extractor_type", Json()) == "WhisperFeatureExtractor") {
+    const int64_t hop = keys.value("hop_length", 160);
+    const int64_t frames =
+        int64_t{keys.value("chunk_length", 30)} * keys.value("sampling_rate", 0) / std::max<int64_t>(hop, 1);
+    statement.features = fmt::format("log-mel={},window={},hop={},frames={}", keys.value("feature_size", 80),
+                                     keys.value("n_fft", 400), hop, frames);
+  }
+  return statement;
 }
 
 }  // namespace

@@ -8,6 +8,7 @@
 #include "compile/edit.h"
 #include "compile/import.h"
 #include "compile/ports.h"
+#include "data/prose.h"
 #include "data/samples.h"
 #include "formats/formats.h"
 #include "formats/metadata.h"
@@ -157,6 +158,11 @@ class Completion {
     if (asked.rate == 0) steps.push_back(fmt::format("rate={}", found->rate));
     const bool is_open = !asked.has_scaling() && !asked.standardize && is_float(specs_[i].type.dtype);
     if (found->standardize && is_open) steps.emplace_back("standardize");
+    // A model may have the spectrogram built in, and then takes a waveform.
+    const auto is_long = [](Dim size) { return size.is_known() && size.value() > 1; };
+    const Shape& shape = specs_[i].type.shape;
+    const bool takes_features = shape.size() > 2 || std::ranges::count_if(shape, is_long) > 1;
+    if (takes_features && !found->features.empty()) steps.push_back(found->features);
     if (!steps.empty()) add(i, join(steps, ","), found->origin);
   }
 
@@ -180,13 +186,16 @@ class Completion {
 };
 
 bool may_be_recordings(const Strings& sources, const DataOptions& data) {
+  if (!data.encoder.empty()) return false;  // they are for that model
   return std::ranges::any_of(sources, [&](const std::string& source) {
-    return !data.arrays.contains(source) && content_of(source) != Content::npy && content_of(source) != Content::npz;
+    return !data.arrays.contains(source) && content_of(source) != Content::npy && content_of(source) != Content::npz &&
+           !is_prose(source);
   });
 }
 
 // Records which inputs get pictures or sounds from `sources`. Returns whether any does.
 bool find_recordings(std::vector<Input>& inputs, const Strings& sources, const DataOptions& data, bool calibrates) {
+  if (!may_be_recordings(sources, data)) return false;
   InputSpecs specs;
   for (const Input& input : inputs) specs.push_back(input.spec);
   const std::vector<Content> contents = Samples::contents(specs, sources, data.prepare, tensors_in_memory(data));
@@ -246,8 +255,7 @@ StatedPreparation stated_preparation(const PlannedModel& model, const DataOption
 
 StatedPreparation stated_preparation(const ModelUnderTest& model, const DataOptions& data) {
   std::vector<Input> inputs = inputs_of(model.inputs);
-  if (!may_be_recordings(data.sources, data) || !find_recordings(inputs, data.sources, data, false))
-    return {data.prepare};
+  if (!find_recordings(inputs, data.sources, data, false)) return {data.prepare};
   for (size_t i = 0; i < inputs.size(); ++i) {
     inputs[i].by_layers = pictures_by_first_layers(model.imported.graph.inputs().at(i).value);
   }

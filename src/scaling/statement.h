@@ -18,6 +18,7 @@ struct PictureStatement {
 struct SoundStatement {
   int64_t rate = 0;
   bool standardize = false;
+  std::string features;  // steps of --prepare; empty for a waveform
   std::string origin;
 };
 

@@ -17,6 +17,8 @@ void check_options(const VerifyOptions& options, Dialect reference, Dialect test
                 runtime.is_builtin() ? "the built-in engine" : runtime.name);
     }
   }
+  if (options.data.sources.empty() && !options.data.encoder.empty())
+    bad_input("--encoder needs --data, such as a sound");
   if (options.samples < 1) bad_input("--samples must be at least 1");
   if (options.data.sources.empty() && !options.data.prepare.empty()) bad_input("--prepare needs --data");
 }

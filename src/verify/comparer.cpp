@@ -14,10 +14,6 @@
 namespace opfit {
 namespace {
 
-std::string stand_in_note(const ModelUnderTest& model, const Refusal& cause) {
-  return fmt::format("The built-in engine ran {}, because {}", model.path.filename().string(), cause.what());
-}
-
 Strings call_names(const ReferenceCalls& calls) {
   Strings names;
   for (const ReferenceCall& call : calls) {
@@ -32,6 +28,10 @@ OutputDifference described(const OutputSpec& output, const Difference& found, st
 }
 
 }  // namespace
+
+std::string stand_in_note(const ModelUnderTest& model, const Refusal& cause) {
+  return fmt::format("The built-in engine ran {}, because {}", model.path.filename().string(), cause.what());
+}
 
 Comparer::Comparer(const ModelUnderTest& reference, const ModelUnderTest& tested, const IoMap& io_map,
                    const VerifyOptions& options)

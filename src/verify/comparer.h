@@ -99,6 +99,8 @@ class Comparer {
   Comparison recorded_;
 };
 
+std::string stand_in_note(const ModelUnderTest& model, const Refusal& cause);  // why the engine had to run it
+
 // Runs the reference's further entry points too, and adds what they show. With `is_lossy`, for a model whose
 // precision was lowered on purpose, they are judged by their loss.
 void compare_further_entry_points(const ModelUnderTest& reference, const ModelUnderTest& tested, VerifyOptions options,

@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "formats/formats.h"
 #include "support/platform/scratch.h"
 #include "verify/comparer.h"
+#include "verify/generation.h"
 #include "verify/layers/model_on_runtime.h"
 
 namespace opfit {
@@ -99,6 +101,39 @@ class Verifier {
   }
 
   void compare(const VerifyOptions& checks) {
+    VerifyOptions for_text = checks;
+    // A quantizer fits the text that it was calibrated on, so that text would hide some of the loss.
+    if (!task_.has_own_data) for_text.data = TextData{checks.data}.without_text();
+    const auto decoders = GenerationComparer::between(reference_, tested_, for_text, {task_.source});
+    const bool keeps_ports = compiled_.cache_form == CacheForm::keep;
+    if (decoders && (compiled_.lossy || !keeps_ports) && compare_by_generating(*decoders)) return;
+    require(keeps_ports, "its caches have another form than the source's, and it is no decoder that opfit can run");
+    compare_single_calls(for_single_calls(checks, tested_, {task_.source}));
+    if (decoders && !compiled_.lossy) decoders->add_to(*result_.comparison);
+  }
+
+  // Returns false, having judged nothing, if the model is no decoder after all.
+  bool compare_by_generating(GenerationComparer& decoders) {
+    if (!decoders.record(compiled_.lossy.has_value())) return false;
+    if (!compiled_.lossy) {
+      result_.comparison = decoders.compare();
+      return true;
+    }
+    const Comparison loss = decoders.loss();
+    result_.comparison = loss;
+    if (!loss.failure.empty()) return true;
+    result_.loss = loss;
+    if (!loss.match && !task_.accepts_any_loss) {
+      look_for_remedy();
+      return true;
+    }
+    result_.comparison = decoders.trace_conversion(std::exchange(compiled_.core_model, std::nullopt));
+    result_.comparison->conclusive = loss.conclusive;
+    result_.comparison->warnings = loss.warnings;
+    return true;
+  }
+
+  void compare_single_calls(const VerifyOptions& checks) {
     Comparer comparer(reference_, tested_, compiled_.io_map, checks);
     comparer.record(task_.has_own_data ? CalibrationSamples() : compiled_.calibration_samples);
     if (compiled_.lossy) {
@@ -244,17 +279,22 @@ Verification verify(Compiled& compiled, const Path& written, const VerifyTask& t
 Comparison verify_on_simulator(const Compiled& compiled, const Path& written, const VerifyTask& task,
                                std::unique_ptr<InferenceSession> simulator) {
   constexpr int kUsualCalls = 4;  // one can take a minute
-  VerifyOptions checks = task.checks;
+  const ModelUnderTest tested = load_for_test(written);
+  // Where the caches changed their form, the source takes other inputs, so the file is compared with itself.
+  const bool keeps_ports = compiled.cache_form == CacheForm::keep;
+  VerifyOptions checks = for_single_calls(task.checks, tested, {task.source});
   if (!task.has_own_data || checks.samples == VerifyOptions().samples) checks.samples = kUsualCalls;
   checks.host.via.clear();
   checks.every_layer = false;
-  CalibrationSamples calibration = task.has_own_data ? CalibrationSamples() : compiled.calibration_samples;
+  CalibrationSamples calibration =
+      task.has_own_data || !keeps_ports ? CalibrationSamples() : compiled.calibration_samples;
   calibration.count = std::min<size_t>(calibration.count, checks.samples);
 
   std::optional<ScratchFolder> folder;
-  const ModelUnderTest reference = load_reference(compiled.reference, task.source, folder);
-  const ModelUnderTest tested = load_for_test(written);
-  Comparer comparer(reference, tested, compiled.io_map, checks);
+  const ModelUnderTest reference =
+      keeps_ports ? load_reference(compiled.reference, task.source, folder) : load_for_test(written);
+  const IoMap io_map = keeps_ports ? compiled.io_map : IoMap::identity(tested.imported.graph);
+  Comparer comparer(reference, tested, io_map, checks);
   comparer.are_files_known_to_agree = true;
   const bool is_compiled = simulator != nullptr;
   comparer.use_loaded(std::move(simulator));

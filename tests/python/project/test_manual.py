@@ -5,6 +5,7 @@ import os
 import re
 import runpy
 import shutil
+import subprocess
 import sys
 
 import numpy as np
@@ -12,6 +13,7 @@ import onnx
 import pytest
 from PIL import Image
 from support.cli import CORPUS, ROOT, convert, needs_corpus, needs_full_sweep, opfit
+from support.frameworks import framework_python
 
 from support import manual, wav2vec2
 
@@ -72,7 +74,26 @@ def bevfusion(folder):
     np.random.default_rng(0).uniform(-1, 1, (500, 5)).astype(np.float32).tofile(folder / "sweep.bin")
 
 
+def export(name, folder):
+    subprocess.run([framework_python("torch"), ROOT / "examples/language/export.py", name, folder], check=True)
+
+
+def smol(folder):
+    export("HuggingFaceTB/SmolLM2-135M-Instruct", folder / "smol")
+    link(folder, {"calibration.txt": ROOT / "docs/architecture.md", "held_out.txt": ROOT / "LICENSE"})
+
+
+def whisper(folder):
+    if not shutil.which("espeak-ng"):
+        pytest.skip("espeak-ng is not installed")
+    export("openai/whisper-tiny", folder / "whisper")
+    sentence = "The weather is very nice today, and we are going to the park."
+    subprocess.run(["espeak-ng", "-s", "140", "-w", folder / "speech.wav", sentence], check=True)
+
+
 HOW_TO = {"edge-tpu": yolox, "openvino-arm": keywords, "several-inputs": cocosnet, "tvm": ssd, "lidar": bevfusion}
+HOW_TO |= {"language-model": smol, "whisper": whisper}
+SLOW = ("several-inputs", "language-model", "whisper")
 
 
 @pytest.fixture
@@ -105,7 +126,7 @@ def test_the_commands_run_on_a_small_model(page, tmp_path, environment):
 @pytest.mark.parametrize(
     "name",
     [
-        pytest.param(path.stem, marks=[needs_full_sweep] if path.stem == "several-inputs" else [])
+        pytest.param(path.stem, marks=[needs_full_sweep] if path.stem in SLOW else [])
         for path in sorted(ROOT.glob("docs/how-to/*.md"))
     ],
 )

@@ -1,0 +1,33 @@
+#pragma once
+
+#include "language/decoder.h"
+#include "runtime/runtime_process.h"
+#include "verify/model_under_test.h"
+#include "verify/progress.h"
+
+namespace opfit {
+
+// A model file that predicts tokens. The model must outlive it.
+class DecoderUnderTest {
+ public:
+  static std::optional<DecoderUnderTest> of(const ModelUnderTest& model);
+
+  // With its prefill entry point, if it has one that the runtime can call. `threads` is for the built-in engine.
+  Decoder load(RuntimeProcess& process, const Runtime& runtime, int threads = 0, const Progress& progress = {},
+               size_t expected_calls = 0) const;
+
+  const ModelUnderTest& model() const { return *model_; }
+  const TextInterface& interface() const { return interface_; }
+  int weight_bits() const;  // the fewest that a fair share of its weights have
+  bool rounds_activations() const;
+
+ private:
+  DecoderUnderTest(const ModelUnderTest& model, TextInterface interface)
+      : model_(&model), interface_(std::move(interface)) {}
+  std::optional<ModelUnderTest> prefill_model(const Runtime& runtime) const;
+
+  const ModelUnderTest* model_;
+  TextInterface interface_;
+};
+
+}  // namespace opfit

@@ -1,0 +1,97 @@
+"""Decoders are verified by generating."""
+
+import numpy as np
+import onnx
+import pytest
+from onnx import numpy_helper
+from support.cli import ENGINE, convert, opfit, opfit_json
+from support.decoders import first_inputs, generate, tiny_decoder
+from support.words import as_text, random_lines, write_tokenizer
+
+from support import vendors
+
+
+@pytest.fixture(scope="module")
+def model(folder):
+    return tiny_decoder(folder / "model.onnx")
+
+
+def compared(reference, tested, *flags, status=0):
+    return opfit_json("compare", reference, tested, *ENGINE, *flags, status=status)
+
+
+def with_weights(model, path, change):
+    """`change` gets each matrix, and returns its integers and their scale."""
+    changed = onnx.load(model)
+    for tensor in [each for each in changed.graph.initializer if len(each.dims) == 2 and min(each.dims) >= 32]:
+        name, (integers, scale) = tensor.name, change(numpy_helper.to_array(tensor))
+        tensor.CopyFrom(numpy_helper.from_array(integers.astype(np.int8), name + "_integers"))
+        changed.graph.initializer.append(numpy_helper.from_array(np.float32(scale), name + "_scale"))
+        changed.graph.node.insert(0, onnx.helper.make_node("DequantizeLinear", [tensor.name, name + "_scale"], [name]))
+    onnx.save(changed, path)
+    return path
+
+
+def rounded(levels):
+    return lambda weights: (np.round(weights / np.abs(weights).max() * levels), np.abs(weights).max() / levels)
+
+
+def test_a_faithful_conversion_generates_the_same(model, tmp_path):
+    found = opfit_json("convert", model, "-o", tmp_path / "out.tflite")["verification"]
+    assert "LiteRT" in found["tested"]["runtime"]
+    assert found["generation"]["same_tokens"] == found["generation"]["generated"] == 20
+    assert found["generation"]["kl"] < 1e-8
+
+
+@pytest.mark.parametrize(("name", "form"), [("fixed.onnx", 48), ("fixed.tflite", 48), ("stateful.xml", "stateful")])
+def test_caches_of_another_form(name, form, model, tmp_path):
+    result = opfit_json("convert", model, "-o", tmp_path / name, "--kv-cache", form, "--against", "builtin")
+    assert result["verification"]["conclusive"]
+    assert result["verification"]["generation"]["same_tokens"] == 20
+
+
+def test_a_fault_in_the_prefill_alone_fails(model, tmp_path):
+    fixed = convert(model, tmp_path / "fixed.onnx", "--kv-cache", 48, "--prefill", 8)
+    assert compared(model, fixed)["generation"]["same_tokens"] == 20
+    prefill = onnx.load(tmp_path / "fixed.prefill.onnx", load_external_data=False)
+    next(each for each in prefill.graph.node if each.op_type == "Sigmoid").op_type = "Tanh"
+    (tmp_path / "fixed.prefill.onnx").write_bytes(prefill.SerializeToString())
+    assert not compared(model, fixed, status=1)["generation"]["match"]
+
+
+def test_the_kl_is_that_of_the_runtime(model, tmp_path):
+    coarse = with_weights(model, tmp_path / "coarse.onnx", rounded(40))
+    (tokens,) = random_lines(1, 40)
+    write_tokenizer(tmp_path)
+    (tmp_path / "text.txt").write_text(as_text(tokens))
+    found = compared(model, coarse, "--data", tmp_path / "text.txt")["generation"]
+
+    continued = tokens[:8] + generate(model, model, tokens[:8], 19)[0].argmax(-1).tolist()
+
+    def log_shares(path):
+        calls = [list(first_inputs(model, text).values()) for text in (continued, tokens)]
+        logits = np.concatenate([vendors.run(path, call)[0][0] for call in calls]).astype(np.float64)
+        return logits - np.log(np.exp(logits).sum(-1, keepdims=True))
+
+    want, have = log_shares(model), log_shares(coarse)
+    assert found["positions"] == len(want)
+    assert found["kl"] == pytest.approx((np.exp(want) * (want - have)).sum(-1).mean(), rel=1e-2)
+    assert found["same_top_token"] == pytest.approx(np.mean(want.argmax(-1) == have.argmax(-1)))
+
+
+def test_eight_bits_must_lose_no_more_than_eight_bits_do(model, tmp_path):
+    assert compared(model, with_weights(model, tmp_path / "fine.onnx", rounded(127)))["generation"]["match"]
+    ruined = with_weights(model, tmp_path / "ruined.onnx", rounded(4))
+    found = compared(model, ruined, status=1)["generation"]
+    assert found["kl"] > found["kl_limit"]
+    assert "the predictions differ" in opfit("compare", model, ruined, *ENGINE, status=1).stdout
+    assert compared(model, ruined, "--tolerance", 2 * found["kl"])["match"]
+
+
+def test_quantizing_is_judged_by_its_kl(model, tmp_path):
+    command = "convert", model, "-o", tmp_path / "out.onnx", "--quantize", "dynamic", *ENGINE
+    result = opfit_json(*command, "--tolerance", 1e-9, "--force", status=1)
+    assert not result["loss"]["generation"]["match"]
+    result = opfit_json(*command)
+    assert 0 < result["loss"]["generation"]["kl"] < 0.01
+    assert result["verification"]["reference"]["model"] == "the converted graph"
