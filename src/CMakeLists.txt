@@ -50,6 +50,8 @@ opfit_embed(opfit_runtime drivers ${drivers})
 opfit_library(compile USES opfit_legalize opfit_quantize)
 target_include_directories(opfit_compile PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/api/include>)
 
+opfit_library(loaders USES opfit_compile)
+
 opfit_library(language USES opfit_runtime opfit_quantize)
 
 opfit_library(verify USES opfit_compile opfit_runtime opfit_language)
@@ -63,7 +65,7 @@ opfit_library(advice USES opfit_scaling)
 opfit_library(ovc USES opfit_formats opfit_data)
 target_include_directories(opfit_ovc PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/api/include>)
 
-opfit_library(api USES opfit_debug opfit_advice opfit_ovc)
+opfit_library(api USES opfit_debug opfit_advice opfit_loaders opfit_ovc)
 target_include_directories(opfit_api PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/api/include>)
 set_source_files_properties(api/describe.cpp PROPERTIES COMPILE_DEFINITIONS OPFIT_VERSION="${PROJECT_VERSION}")
 

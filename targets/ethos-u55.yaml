@@ -7,6 +7,7 @@ compiler: vela
 chip: ethos-u55-256
 fallback: cpu
 quantization: {required: true, boundary: int8}
+memory_planner: ethos-u55
 
 shared:
   - &narrow {activations: {type: [int8, uint8, int16]}}

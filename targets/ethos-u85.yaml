@@ -3,6 +3,7 @@ name: ethos-u85
 description: Arm Ethos-U85, through the Vela compiler
 extends: ethos-u55
 chip: ethos-u85-256
+memory_planner: ethos-u85
 
 shared:
   - &whole {activations: {type: [int8, uint8, int16, int32, int64, bool]}}

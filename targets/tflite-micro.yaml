@@ -5,6 +5,7 @@ format: tflite
 runtime: tflite-micro
 source: the op resolver and the reference kernels of tflite-micro, August 2026
 grade: documented
+memory_planner: tflite-micro
 
 every_op:
   - tensors: {rank: {max: 6}}

@@ -9,6 +9,7 @@
 #include "report/doctor.h"
 #include "report/inspect.h"
 #include "report/run.h"
+#include "report/survey.h"
 #include "report/with_page.h"
 
 namespace opfit::binding {
@@ -30,7 +31,10 @@ std::pair<Report, std::string> call_convert(const ConvertOptions& options, const
 
 Report call_check(const CheckOptions& options, const std::string& page) {
   Report report;
-  call_api([&] { report = report_of(check_with_page(options, page)); });
+  call_api([&] {
+    report =
+        options.target.empty() ? report_of(survey_with_page(options, page)) : report_of(check_with_page(options, page));
+  });
   return report;
 }
 

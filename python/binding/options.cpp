@@ -55,6 +55,7 @@ void bind_options(nb::module_& module) {
       .def_rw("stop_at", &EditOptions::stop_at)
       .def_rw("shapes", &EditOptions::shapes)
       .def_rw("batch", &EditOptions::batch)
+      .def_rw("loader", &EditOptions::loader)
       .def_rw("frozen", &EditOptions::frozen)
       .def_rw("means", &EditOptions::means)
       .def_rw("scales", &EditOptions::scales)
@@ -82,6 +83,7 @@ void bind_options(nb::module_& module) {
       .def_rw("edit", &ConvertOptions::edit)
       .def_rw("quantize", &ConvertOptions::quantize)
       .def_rw("calibration", &ConvertOptions::calibration)
+      .def_rw("memory_limit", &ConvertOptions::memory_limit)
       .def_rw("approximate", &ConvertOptions::approximate)
       .def_rw("avoid", &ConvertOptions::avoid)
       .def_rw("tail", &ConvertOptions::tail)
@@ -98,6 +100,7 @@ void bind_options(nb::module_& module) {
       .def_rw("target", &CheckOptions::target)
       .def_rw("edit", &CheckOptions::edit)
       .def_rw("quantize", &CheckOptions::quantize)
+      .def_rw("memory_limit", &CheckOptions::memory_limit)
       .def_rw("approximate", &CheckOptions::approximate)
       .def_rw("avoid", &CheckOptions::avoid);
   nb::class_<CompareOptions>(module, "CompareOptions")

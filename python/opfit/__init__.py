@@ -8,7 +8,7 @@ __path__ = pkgutil.extend_path(__path__, __name__)
 
 from .api import check, compare, convert, doctor, evaluate, generate, inspect, install, run
 from .errors import BadInput, Error, Refused, VerificationFailed
-from .results import Check, Comparison, Conversion, Diagnosis, Generation, Inspection, Result
+from .results import Check, Comparison, Conversion, Diagnosis, Generation, Inspection, Result, Survey
 from .session import Session
 
 __all__ = [
@@ -23,6 +23,7 @@ __all__ = [
     "Refused",
     "Result",
     "Session",
+    "Survey",
     "VerificationFailed",
     "check",
     "compare",

@@ -8,7 +8,7 @@ import math
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 from . import keywords
 from .errors import BadInput, VerificationFailed, message_of, printable
@@ -16,7 +16,7 @@ from .files import PathLike
 from .keywords import Option, as_text, set_options
 from .models import Model, as_file
 from .native import native
-from .results import Check, Comparison, Conversion, Diagnosis, Generation, Inspection, Result
+from .results import Check, Comparison, Conversion, Diagnosis, Generation, Inspection, Result, Survey
 from .samples import sources
 
 if TYPE_CHECKING:
@@ -82,20 +82,27 @@ def convert(
     return result
 
 
+@overload
+def check(model: Model, target: PathLike, **options: Any) -> Check: ...
+@overload
+def check(model: Model, target: None = None, **options: Any) -> Survey: ...
+
+
 def check(
     model: Model,
-    target: PathLike,
+    target: PathLike | None = None,
     *,
     report: PathLike | None = None,
     example_inputs: Any = None,
     export: Mapping[str, Any] | None = None,
     **options: Option,
-) -> Check:
-    """Says whether a model runs on a target, why not, and how to make it fit."""
+) -> Check | Survey:
+    """Says whether a model runs on a target, why not, and how to make it fit. Without a target, it does so for all."""
     settings = native().CheckOptions()
     set_options(settings, keywords.CHECK, {"target": target, **options})
     with as_file(model, example_inputs, export) as settings.model:
-        return _result(Check, native().check(settings, as_text(report or "")))
+        answer = native().check(settings, as_text(report or ""))
+    return _result(Check, answer) if settings.target else _result(Survey, answer)
 
 
 def inspect(

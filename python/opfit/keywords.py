@@ -28,7 +28,7 @@ _VERIFY = _within("verify", _fields("on", "against", "tolerance", "samples") | _
 _EDIT = _within(
     "edit",
     _fields("signature", "batch", "start_at", "stop_at", "channels_last", "reverse_channels", "io_type")
-    | _fields("kv_cache", "prefill")
+    | _fields("kv_cache", "prefill", "loader")
     | _fields(shape="shapes", freeze="frozen", layout="layouts", mean="means", scale="scales"),
 )
 _CALIBRATION = _within(
@@ -38,7 +38,7 @@ _CALIBRATION = _within(
 )
 
 INSPECT = _fields("graph")
-CHECK = _fields("target", "quantize", "approximate", "avoid") | _EDIT
+CHECK = _fields("target", "quantize", "approximate", "avoid", "memory_limit") | _EDIT
 _COMPILER = _fields("chip", "device_file", "no_compile")
 CONVERT = CHECK | _fields("output", "tail", "opset", "no_verify", "force") | _COMPILER | _CALIBRATION | _VERIFY
 COMPARE = _fields(shape="shapes", layers="verify.every_layer") | _VERIFY

@@ -41,11 +41,20 @@ class Check(Result):
     verdict: Literal["fits", "fixable", "partial", "blocked"]
     unsupported: list[Json]
     on_cpu: list[int]
+    before: Json | None
+    after: Json | None
     remaining: list[Json]
     command: str | None
 
     def __bool__(self) -> bool:
         return self.verdict == "fits"
+
+
+class Survey(Result):
+    """Each of `targets` has the keys of a Check."""
+
+    model: str
+    targets: list[Json]
 
 
 class Inspection(Result):

@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <map>
 
+#include "advice/memory.h"
 #include "advice/search.h"
 #include "compile/avoid.h"
+#include "compile/costs.h"
 #include "compile/report.h"
 #include "data/prepare.h"
 #include "scaling/stated_preparation.h"
@@ -15,21 +17,25 @@ namespace {
 
 constexpr double kLargestTail = 0.1;  // of the multiply-adds; cutting off more does not count as a repair
 
-Share share_of(const Partition& partition, const std::vector<double>& work) {
-  Share share{.runs = partition.runs, .layers = std::ssize(partition.on_target)};
-  for (size_t i = 0; i < work.size(); ++i) {
-    share.multiply_adds += work[i];
+Share share_of(const Profile& target, const Model& model, const Partition& partition, bool is_as_read = false) {
+  const Workload workload = workload_of(model, target.format);
+  Share share{.runs = partition.runs,
+              .layers = std::ssize(partition.on_target),
+              .costs = costs_of(target, model, partition, workload, is_as_read)};
+  for (size_t i = 0; i < workload.multiply_adds.size(); ++i) {
+    share.multiply_adds += workload.multiply_adds[i];
     if (!partition.on_target.at(i)) continue;
     ++share.layers_on_target;
-    share.multiply_adds_on_target += work[i];
+    share.multiply_adds_on_target += workload.multiply_adds[i];
   }
   return share;
 }
 
-std::optional<Share> share_of(const DryRun& run, Dialect format) {
-  if (!run.compiled) return std::nullopt;
-  return share_of(run.partition, multiply_adds(run.compiled->model, format));
+std::optional<Share> share_of(const Profile& target, const DryRun& run) {
+  return run.compiled ? std::optional(share_of(target, run.compiled->model, run.partition)) : std::nullopt;
 }
+
+bool is_for_memory(const Obstacle& obstacle) { return obstacle.source == kMemoryLimit; }
 
 std::vector<Obstacle> obstacles_of(const Partition& partition) {
   std::vector<Obstacle> obstacles;
@@ -56,7 +62,9 @@ class Checker {
         model_(question.source),
         asked_(asked),
         target_(with_avoided_ops(question.target, asked.avoid)),
-        result_{.target = target_.name, .has_cpu_fallback = target_.fallback != Fallback::none} {}
+        result_{.target = target_.name,
+                .has_cpu_fallback = target_.fallback != Fallback::none,
+                .memory_limit = asked.memory_limit} {}
 
   CheckResult run() && {
     const Partition before = model_.origin == target_.format ? judge_as_read(target_) : judge_other_format();
@@ -87,9 +95,12 @@ class Checker {
 
   Partition judge_as_read(const Profile& profile) {
     const Compiled cut = cut_only(copy_to_compile(model_), asked_.edits);
-    const std::vector<double> work = multiply_adds(cut.model, model_.origin);
     Partition partition = partition_of(profile, cut.model);
-    result_.before = share_of(partition, work);
+    result_.before = share_of(profile, cut.model, partition, !cut.reference.edited);
+    if (asked_.memory_limit && !profile.memory_planner.empty()) {
+      hold_to_memory_limit(partition, cut.model.graph, result_.before->costs, *asked_.memory_limit);
+      result_.before->runs = partition.runs;
+    }
     if (cut.reference.edited) result_.command = question_.command_for(asked_);
     return partition;
   }
@@ -106,9 +117,12 @@ class Checker {
   }
 
   Partition judge_plain_conversion() {
-    const CompileOptions plain{.model_name = asked_.model_name, .edits = asked_.edits, .opset = target_.opset};
+    const CompileOptions plain{.model_name = asked_.model_name,
+                               .edits = asked_.edits,
+                               .opset = target_.opset,
+                               .memory_limit = asked_.memory_limit};
     const DryRun run = dry_run({model_, plain_profile(target_.format), question_.command_for}, plain, target_);
-    result_.before = share_of(run, target_.format);
+    result_.before = share_of(target_, run);
     result_.command = question_.command_for(asked_);
     result_.notes.push_back(
         fmt::format("{} takes {} files, so this is what a plain conversion would give.", target_.name, target_.format));
@@ -118,13 +132,15 @@ class Checker {
   void list_layers_on_cpu() {
     if (!result_.has_cpu_fallback) return;
     std::set<int> indices;
-    for (const Obstacle& obstacle : result_.unsupported) indices.insert(obstacle.layer.index);
+    for (const Obstacle& obstacle : result_.unsupported) {
+      if (!is_for_memory(obstacle)) indices.insert(obstacle.layer.index);
+    }
     for (const LayerProblem& layer : result_.downstream) indices.insert(layer.index);
     result_.on_cpu.assign(indices.lower_bound(0), indices.end());
   }
 
   bool is_small(const std::set<int>& tail) const {
-    const std::vector<double> work = multiply_adds(model_, model_.origin);
+    const std::vector<double> work = workload_of(model_, model_.origin).multiply_adds;
     double all = 0;
     double in_tail = 0;
     for (size_t i = 0; i < work.size(); ++i) {
@@ -156,8 +172,11 @@ class Checker {
       result_.verdict = Verdict::fits;
       result_.fault.clear();
     }
-    result_.after = share_of(best, target_.format);
+    result_.after = share_of(target_, best);
     result_.remaining = obstacles_of(after);
+    const std::vector<Obstacle>& deciding = after.fits() ? result_.unsupported : result_.remaining;
+    if (std::ranges::any_of(deciding, is_for_memory)) result_.fault = "memory";
+    for (const std::string& note : memory_advice(question_, best)) result_.notes.push_back(note);
     result_.needs_calibration = best.options.calibration.guess_ranges;
     const bool helps = after.runs && (model_.origin != target_.format || before.fits() || after.is_better_than(before));
     result_.command = helps ? command_of(best) : Strings{};
@@ -165,7 +184,7 @@ class Checker {
       result_.rewrites = rewrite_counts(best.compiled->legalized);
       result_.rewritten = rewritten_layers(best.compiled->legalized);
     }
-    if (advice.cut) {
+    if (advice.cut && (cuts || best.partition.excess_bytes == 0)) {  // to cut at the peak would leave out most of it
       result_.cut = advice.cut->options.edits.stop_at;
       if (!cuts) result_.cut_command = command_of(*advice.cut);
     }
@@ -173,7 +192,7 @@ class Checker {
     if (best.suggested.edits.shapes != asked_.edits.shapes) {
       result_.notes.emplace_back("The sizes after --shape are examples. Give `check` your own to be sure of them.");
     }
-    name_fixes(best, advice.tail, cuts);
+    name_fixes(best, result_.cut.empty() ? std::set<int>() : advice.tail, cuts);
   }
 
   void name_fixes(const DryRun& best, const std::set<int>& tail, bool cuts) {
@@ -190,6 +209,8 @@ class Checker {
       const auto rewrite = rewritten.find(layer.index);
       if (cuts && tail.contains(layer.index)) {
         layer.fix = "Cut the model before it, and run the tail on the host.";
+      } else if (is_for_memory(obstacle)) {
+        if (best.partition.runs) layer.fix = "The command below gives a model that is within the limit.";
       } else if (problem != left.end() || !best.compiled) {
         if (problem != left.end()) layer.tried = problem->second->tried;
         if (layer.fix.empty() && tail.contains(layer.index)) layer.fix = "Cut the model before it.";

@@ -2,6 +2,7 @@
 
 #include "advice/remedies.h"
 #include "compile/avoid.h"
+#include "compile/costs.h"
 #include "compile/fit.h"
 
 namespace opfit {
@@ -15,6 +16,10 @@ DryRun dry_run(const Question& question, const CompileOptions& options, const Pr
   try {
     run.compiled = compile_best(copy_to_compile(question.source), question.target, options);
     run.partition = partition_of(judge, *run.compiled);
+    if (options.memory_limit && run.partition.runs) {
+      const Model& model = run.compiled->model;
+      hold_to_memory_limit(run.partition, model.graph, costs_of(judge, model, run.partition), *options.memory_limit);
+    }
   } catch (const Blocked& blocked) {
     run.refusal = blocked.what();
     const Evidence evidence{.source = fmt::format("opfit's conversion to {}", judge.format), .effect = Effect::fails};

@@ -76,11 +76,13 @@ ExtraOptions options_to_try(const Question& question, const CompileOptions& aske
     extras.push_back({[](CompileOptions& options) { options.approximate = true; }, is_approximate});
   if (keeps_precision && !needs.required && (is_quantized || std::ranges::any_of(nodes, reads_half_precision)))
     extras.push_back({[](CompileOptions& options) { options.quantize = QuantizeMode::none; }});
+  if (edits.are_ports_settled) return extras;
   if (asked.calibration.guess_ranges && !asked.has_tail) {
     extras.push_back({[](CompileOptions& options) { options.calibration.split_outputs = true; },
                       changed_a_port([](const PortChange& port) { return !port.pieces.empty(); })});
   }
-  if (edits.io_dtype == DType::unknown && keeps_precision && is_quantized && needs.required) {
+  const bool has_float_ports = keeps_precision ? is_quantized : asked.quantize == QuantizeMode::int8 && !needs.required;
+  if (edits.io_dtype == DType::unknown && has_float_ports && (needs.required || asked.memory_limit)) {
     const DType dtype = needs.boundary == DType::unknown ? DType::int8 : needs.boundary;
     extras.push_back({[dtype](CompileOptions& options) { options.edits.io_dtype = dtype; },
                       changed_a_port([](const PortChange& port) { return port.before != port.after; })});
@@ -140,7 +142,13 @@ DryRun best_with(const Question& question, const CompileOptions& options) {
 DryRun best_for_whole_model(const Question& question, const CompileOptions& asked) {
   const CompileOptions calibrated = with_guessed_ranges(asked);
   if (is_calibrated(asked.quantize)) return best_with(question, calibrated);
-  if (asked.quantize != QuantizeMode::keep || !question.target.quantization.required) return best_with(question, asked);
+  if (asked.quantize != QuantizeMode::keep) return best_with(question, asked);
+  if (!question.target.quantization.required) {
+    DryRun best = best_with(question, asked);
+    if (best.partition.excess_bytes == 0 || !is_float_model(question.source)) return best;
+    DryRun smaller = best_with(question, calibrated);
+    return std::move(smaller.partition.is_better_than(best.partition) ? smaller : best);
+  }
   if (is_float_model(question.source)) return best_with(question, calibrated);
 
   // A model that is quantized only in part is calibrated anew only if that puts more of it on the target.
@@ -184,7 +192,8 @@ CompileOptions with_guessed_ranges(CompileOptions options) {
 
 Advice advise(const Question& question, const CompileOptions& asked) {
   Advice advice{.whole = best_for_whole_model(question, asked)};
-  if (!advice.whole.partition.fits() && asked.edits.stop_at.empty()) find_cut(question, asked, advice);
+  const bool may_cut = asked.edits.stop_at.empty() && !asked.edits.are_ports_settled;
+  if (!advice.whole.partition.fits() && may_cut) find_cut(question, asked, advice);
   return advice;
 }
 

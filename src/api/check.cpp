@@ -17,13 +17,20 @@ ConvertOptions as_conversion(const CheckOptions& options, const Profile& target)
   std::string name = Path(options.model).stem().string() + "_" + target.name;
   std::replace(name.begin(), name.end(), '/', '_');
   return {.model = options.model,
-          .output = name + std::string(format_of(target.format).extension),
+          .output = options.edit.loader.empty() ? name + std::string(format_of(target.format).extension)
+                                                : output_for_loader(name, target.format),
           .target = options.target,
           .edit = options.edit,
           .quantize = options.quantize,
           .approximate = options.approximate,
           .avoid = options.avoid,
-          .no_verify = true};
+          .no_verify = true,
+          .memory_limit = options.memory_limit};
+}
+
+CheckResult check_on(const Profile& target, const Model& source, const CheckOptions& options) {
+  const Request request = parse_request(with_loader_paths(as_conversion(options, target)), target, source);
+  return check_model(options.model, {source, request.target, request.command_for}, request.options);
 }
 
 }  // namespace
@@ -31,11 +38,25 @@ ConvertOptions as_conversion(const CheckOptions& options, const Profile& target)
 CheckResult check(const CheckOptions& options) try {
   if (options.target.empty()) bad_input("name a target with --target; `opfit targets` lists the built-in ones");
   const Model source = read_model(options.model);
-  const Profile target = load_profile(options.target, runtime_names(), source.origin);
-  const Request request = parse_request(as_conversion(options, target), target, source);
-  CheckResult result = check_model(options.model, {source, request.target, request.command_for}, request.options);
+  CheckResult result = check_on(load_profile(options.target, runtime_names(), source.origin), source, options);
   result.model = describe(source, options.model);
   return result;
+} catch (...) {
+  rethrow_as_error();
+}
+
+TargetSurvey check_all_targets(const CheckOptions& options) try {
+  const Model source = read_model(options.model);
+  TargetSurvey survey{.model = describe(source, options.model)};
+  for (const std::string& name : built_in_profiles()) {
+    const Profile target = load_profile(name, runtime_names(), source.origin);
+    CheckOptions asked = options;
+    asked.target = name;
+    if (target.memory_planner.empty()) asked.memory_limit.clear();
+    survey.targets.push_back(check_on(target, source, asked));
+    survey.targets.back().model = survey.model;
+  }
+  return survey;
 } catch (...) {
   rethrow_as_error();
 }

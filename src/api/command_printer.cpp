@@ -22,7 +22,8 @@ void update_edits(EditOptions& flags, const Edits& parsed, const Edits& edits) {
   if (edits.stop_at != parsed.stop_at) flags.stop_at = edits.stop_at;
   if (edits.shapes != parsed.shapes) flags.shapes = shape_flags(edits.shapes);
   flags.channels_last = edits.channels_last;
-  flags.io_type = edits.io_dtype == DType::unknown ? "" : to_string(edits.io_dtype);
+  if (edits.io_dtype != parsed.io_dtype)
+    flags.io_type = edits.io_dtype == DType::unknown ? "" : to_string(edits.io_dtype);
 }
 
 void update_calibration(CalibrationOptions& flags, const Calibration& calibration) {
@@ -76,7 +77,9 @@ Strings words_of(const ConvertOptions& options) {
     value("--chip", options.chip);
     value("--device-file", options.device_file);
     flag("--no-compile", options.no_compile);
+    value("--memory-limit", options.memory_limit);
   }
+  value("--loader", edit.loader);
   value("--signature", edit.signature);
   values("--shape", edit.shapes);
   value("--batch", edit.batch == 0 ? "" : std::to_string(edit.batch));

@@ -22,7 +22,34 @@ namespace {
 
 void append(Strings& list, const Strings& more) { list.insert(list.end(), more.begin(), more.end()); }
 
-// The result's files, and then the tail's. Staging comes before compiling, so that a bad path is refused at once.
+// Makes the folders that the results need, and removes those again that stay empty.
+class NewFolders {
+ public:
+  explicit NewFolders(const Request& request) {
+    if (!request.flags.make_folders) return;
+    for (const Path& file : {request.output, Path(request.flags.device_file)}) {
+      if (!file.empty()) make(std::filesystem::absolute(file).parent_path());
+    }
+  }
+  NewFolders(const NewFolders&) = delete;
+  NewFolders& operator=(const NewFolders&) = delete;
+  ~NewFolders() {
+    std::error_code not_empty;
+    for (; !made_.empty(); made_.pop_back()) std::filesystem::remove(made_.back(), not_empty);
+  }
+
+ private:
+  void make(const Path& folder) {
+    if (std::filesystem::exists(folder)) return;
+    make(folder.parent_path());
+    if (std::filesystem::create_directory(folder)) made_.push_back(folder);
+  }
+
+  std::vector<Path> made_;
+};
+
+// The result's files, the loader's, and last the tail's. Staging comes before compiling, so that a bad path is refused
+// at once.
 std::list<StagedFiles> stage_outputs(const Request& request, const Model& source) {
   const ConvertOptions& flags = request.flags;
   protect_source(flags.model, source, request.output);
@@ -30,9 +57,9 @@ std::list<StagedFiles> stage_outputs(const Request& request, const Model& source
       exporter_of(request.target.format).has_entry_point_files)
     protect_source(flags.model, source, entry_point_file(request.output, kPrefill));
   if (!flags.tail.empty()) protect_source(flags.model, source, flags.tail);
-  if (flags.make_folders) std::filesystem::create_directories(std::filesystem::absolute(flags.output).parent_path());
   std::list<StagedFiles> staged;
   staged.emplace_back(request.output);
+  if (request.sidecar) staged.emplace_back(request.sidecar->path).create().write(request.sidecar->text);
   if (!flags.tail.empty()) staged.emplace_back(flags.tail);
   return staged;
 }
@@ -96,11 +123,13 @@ void convert_tail(const Compiled& head, const Request& head_request, StagedFiles
 
 }  // namespace
 
-ConvertResult convert(const ConvertOptions& options) try {
+ConvertResult convert(const ConvertOptions& given) try {
   // Load.
+  const ConvertOptions options = with_loader_paths(given);
   Profile target = parse_target(options);
   Model source = read_model(options.model);
   const Request request = parse_request(options, std::move(target), source);
+  const NewFolders folders(request);
   std::list<StagedFiles> staged = stage_outputs(request, source);
   DeviceBuild device(request, source);
   ConvertResult result{.source = describe(source, options.model)};
@@ -108,6 +137,9 @@ ConvertResult convert(const ConvertOptions& options) try {
   // Compile.
   Compiled compiled = compile_request(std::move(source), request);
   result.fit = require_fit(compiled, request.target, request.options);
+  check_for_loader(options, compiled, request.target);
+  const bool is_estimated = result.fit && result.fit->costs.memory && result.fit->costs.memory->is_estimate;
+  if (!is_estimated) require_memory(compiled, result.fit, request.options);
 
   // Save, under temporary names.
   const Path written = save(compiled, request, staged.front());
@@ -117,6 +149,8 @@ ConvertResult convert(const ConvertOptions& options) try {
   // Verify.
   if (!options.no_verify) report_verification(verify(compiled, written, verify_task(request)), result);
   device.run(compiled, written, result);
+  if (!result.failed() || options.force)
+    require_memory(compiled, result.fit, request.options);  // by the compiler's figure, if it gave one
 
   if (!options.tail.empty()) convert_tail(compiled, request, staged.back(), result);
   append(result.notes, request.notes);

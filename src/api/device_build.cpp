@@ -38,6 +38,12 @@ void check_device_path(const Request& request, const Model& source) {
   }
 }
 
+// The compiler does not count what the runtime keeps for itself.
+std::optional<int64_t> memory_for_compiler(const CompileOptions& options, const ConvertResult& result) {
+  if (!options.memory_limit || !result.fit || !result.fit->costs.memory) return options.memory_limit;
+  return std::max<int64_t>(*options.memory_limit - result.fit->costs.memory->bookkeeping, 1);
+}
+
 // A build may end well and still be of no use. Empty if it is of use.
 std::string why_useless(const VendorBuild& build, const BuildOptions& options, const ConvertResult& result) {
   const Compilation& report = build.report;
@@ -45,10 +51,6 @@ std::string why_useless(const VendorBuild& build, const BuildOptions& options, c
   const bool lacks_file = options.wants_device_file && build.device_file.empty();
   if (report.npu_parts == 0 && (lacks_file || (!was_foreseen && !report.on_cpu.empty()))) {
     return fmt::format("{} put nothing on the NPU", report.compiler);
-  }
-  if (options.memory_limit && report.ram_bytes > options.memory_limit) {
-    return fmt::format("{} needs {} bytes of RAM for it, and --memory-limit allows {}", report.compiler,
-                       report.ram_bytes.value_or(0), *options.memory_limit);
   }
   return {};
 }
@@ -80,8 +82,6 @@ DeviceBuild::DeviceBuild(const Request& request, const Model& source) : request_
   check_device_path(request, source);
   require(!installed_for_compiler(compiler_->name).versions.empty(), "--device-file needs a compiler, but {}",
           missing_compiler_text(compiler_->name));
-  if (flags.make_folders)
-    std::filesystem::create_directories(std::filesystem::absolute(flags.device_file).parent_path());
   device_file_ = &files_.emplace(flags.device_file).create();
 }
 
@@ -91,7 +91,7 @@ void DeviceBuild::run(const Compiled& compiled, const Path& written, ConvertResu
   if (!compiler_ || (result.failed() && !flags.force)) return;
 
   RuntimeProcess process = make_runtime_process({.timeout = flags.verify.host.timeout});  // on this machine
-  const BuildOptions options{device_file != nullptr, request_.options.memory_limit};
+  const BuildOptions options{device_file != nullptr, memory_for_compiler(request_.options, result)};
   VendorBuild build;
   try {
     build = process.compile(written, *compiler_, options);
@@ -113,6 +113,11 @@ void DeviceBuild::run(const Compiled& compiled, const Path& written, ConvertResu
         fmt::format("There is no simulator for {}, so what it compiled was not run.", compiler_->name));
   }
   result.compilation = build.report;
+  if (options.memory_limit && build.report.ram_bytes && result.fit && result.fit->costs.memory) {
+    MemoryNeed& need = *result.fit->costs.memory;
+    need.running = need.loading = *build.report.ram_bytes + need.bookkeeping;
+    need.is_estimate = false;
+  }
 
   // After a refusal, this looks for the layer that is to blame.
   const bool is_worth_running =

@@ -6,6 +6,7 @@
 #include "compile/lower.h"
 #include "formats/formats.h"
 #include "scaling/stated_preparation.h"
+#include "support/byte_sizes.h"
 #include "verify/check_options.h"
 
 namespace opfit {
@@ -40,6 +41,19 @@ void run_encoder(Request& request) {
   }
 }
 
+std::optional<int64_t> parse_memory_limit(const std::string& text, const Profile& target) {
+  if (text.empty()) return std::nullopt;
+  const std::optional<int64_t> bytes = parse_memory_size(text);
+  if (!bytes) bad_input("--memory-limit takes a size such as 256k, 2MB or 512KiB, not \"{}\"", text);
+  if (target.memory_planner.empty()) {
+    Strings planned = built_in_profiles();
+    std::erase_if(planned, [](const std::string& name) { return load_profile(name, {}).memory_planner.empty(); });
+    bad_input("opfit cannot work out the RAM that {} needs. --memory-limit goes with --target {}", target.name,
+              join(planned, ", "));
+  }
+  return bytes;
+}
+
 }  // namespace
 
 Request parse_request(const ConvertOptions& flags, Profile target, const Model& source) {
@@ -48,15 +62,20 @@ Request parse_request(const ConvertOptions& flags, Profile target, const Model& 
   Request request{.flags = flags, .output = flags.output + extension, .target = std::move(target)};
   check_options(verify_options(flags), source.origin, request.target.format);
   request.options = parse_options(flags, source.graph);
+  request.options.memory_limit = parse_memory_limit(flags.memory_limit, request.target);
+  LoaderPlan loading = plan_for_loader(flags, source, request.target, request.options);
+  request.sidecar = std::move(loading.sidecar);
   check_tail(flags, request.output);
   check_opset(request.target, flags.opset);
 
   DataOptions data = flags.verify.data;
   if (flags.no_verify) data.sources.clear();
+  if (data.prepare.empty() && !loading.preparation.empty()) data.prepare = {loading.preparation};
   StatedPreparation stated =
       stated_preparation({flags.model, source, request.target, request.options}, data, flags.calibration.sources);
   request.flags.verify.data.prepare = std::move(stated.prepare);  // for calibration and verification alike
   request.notes = std::move(stated.notes);
+  request.notes.insert(request.notes.end(), loading.notes.begin(), loading.notes.end());
   if (!flags.verify.data.encoder.empty()) run_encoder(request);
   request.options.calibration = parse_calibration(request.flags, request.target.format, request.output);
   request.command_for = command_printer(request.flags, request.options, request.output, source.origin);

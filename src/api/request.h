@@ -1,6 +1,7 @@
 #pragma once
 
 #include "advice/dry_run.h"
+#include "loaders/loader.h"
 #include "opfit/convert.h"
 
 namespace opfit {
@@ -11,7 +12,8 @@ struct Request {
   Path output;           // with its extension
   Profile target;
   CompileOptions options;
-  Strings notes;  // on what was added to --prepare
+  Strings notes;  // on what was added to --prepare, and for the loader
+  std::optional<Sidecar> sidecar;
   // For options that differ from `options`. Flags whose values are unchanged keep the user's spelling.
   CommandPrinter command_for;
 };

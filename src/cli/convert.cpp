@@ -71,6 +71,7 @@ Command convert_command() {
                     "Fit it to a profile: a name from `opfit targets`, or a YAML file"},
                    {"--approximate", "", &options.approximate, "Allow rewrites that are only approximate"},
                    avoid_flag(options.avoid),
+                   memory_limit_flag(options.memory_limit),
                    {"--tail", "FILE", &options.tail, "Write what --stop-at cuts off as a second model"},
                    report_flag(arguments->report),
                    {"--opset", "N", &options.opset, "The ONNX opset to write"}}},

@@ -23,6 +23,10 @@ Flag avoid_flag(std::vector<std::string>& avoid) {
   return {"--avoid", "OP|NODE", &avoid, "Treat these ops, layers or modules as unsupported"};
 }
 
+Flag memory_limit_flag(std::string& limit) {
+  return {"--memory-limit", "SIZE", &limit, "The RAM of a microcontroller, such as 256k or 2MB"};
+}
+
 FlagGroup data_flags(DataOptions& data) {
   return {
       "Data",
@@ -78,6 +82,7 @@ void add_input_shapes(const std::string& input_shapes, EditOptions& edit) {
 FlagGroup edit_flags(EditOptions& edit) {
   return {"Editing",
           {shape_flag(edit.shapes),
+           {"--loader", "NAME", &edit.loader, "ultralytics: give the ports and metadata the form that YOLO() expects"},
            {"--batch", "N", &edit.batch, "Fix the batch size of every input"},
            {"--signature", "KEY", &edit.signature, "Take this signature, and no other"},
            {"--start-at,--input_arrays", "A,B", &edit.start_at, "Start at these tensors or layers"},

@@ -9,6 +9,7 @@ namespace opfit::cli {
 Flag model_argument(std::string& model);
 Flag shape_flag(std::vector<std::string>& shapes);
 Flag report_flag(std::string& path);
+Flag memory_limit_flag(std::string& limit);
 Flag avoid_flag(std::vector<std::string>& avoid);
 FlagGroup data_flags(DataOptions& data);
 std::vector<Flag> host_flags(HostOptions& host);

@@ -54,9 +54,14 @@ Compiled compile(Model model, const Profile& given_target, const CompileOptions&
 
   if (options.quantize == QuantizeMode::none) convert_to_float32(model);
   io_map = edit_interface(model, std::move(io_map), options.edits);
+  // Outputs that may stay float are scaled after quantizing, so that their parts need not share eight bits.
+  const bool scales_last =
+      is_calibrated(options.quantize) && !has_integer_outputs(target, options) && !options.calibration.max_drop;
+  if (!scales_last) io_map = scale_outputs(model, std::move(io_map), options.edits);
 
   Quantized quantized = quantize(model, {target, options, legalizing, blocker, io_map, imported_inputs});
   io_map = with_split_outputs(std::move(io_map), quantized.split_outputs);
+  if (scales_last) io_map = scale_outputs(model, std::move(io_map), options.edits);
   set_io_dtype(model, target, options);
   io_map = with_result_encodings(std::move(io_map), model.graph);
 

@@ -155,6 +155,24 @@ IoMap edit_interface(Model& model, IoMap io_map, const Edits& edits) {
   return io_map;
 }
 
+IoMap scale_outputs(Model& model, IoMap io_map, const Edits& edits) {
+  for (const OutputFactors& scaling : edits.output_factors) {
+    PortChange& change = io_map.outputs.at(scaling.output);
+    change.factors = scaling.factors;
+    change.factor_axis = scaling.axis;
+    const int axis = change.perm ? change.perm->position_of(scaling.axis) : scaling.axis;
+    adapt_output(model.graph, change.index, [&](Builder& b, Value x) {
+      const Value real = b.convert(with_its_scale(x), {DType::float32});
+      return b.times(real, b.along_axis(b.constant(Tensor::of_floats(scaling.factors)), axis, x.rank()));
+    });
+  }
+  return io_map;
+}
+
+bool has_integer_outputs(const Profile& target, const CompileOptions& options) {
+  return target.quantization.required || is_integer(io_dtype_for(target, options));
+}
+
 DType io_dtype_for(const Profile& target, const CompileOptions& options) {
   if (options.edits.io_dtype != DType::unknown) return options.edits.io_dtype;
   const DType needed = target.quantization.boundary;

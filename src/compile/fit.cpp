@@ -3,8 +3,10 @@
 #include <map>
 
 #include "compile/avoid.h"
+#include "compile/costs.h"
 #include "compile/report.h"
 #include "graph/blocked.h"
+#include "support/byte_sizes.h"
 
 namespace opfit {
 
@@ -37,6 +39,7 @@ std::optional<TargetFit> require_fit(const Compiled& compiled, const Profile& gi
     block_on(causes, fmt::format("{} cannot run on {}", options.model_name, target.name), compiled.source.layer_count);
 
   TargetFit fit{target.name, std::ssize(partition.on_target), partition.layers_off_target(), describe(causes)};
+  fit.costs = costs_of(target, compiled.model, partition);
   if (partition.fits()) return fit;
   const std::vector<Node*> nodes = compiled.model.graph.nodes();
   for (size_t i = 0; i < nodes.size(); ++i) {
@@ -44,6 +47,18 @@ std::optional<TargetFit> require_fit(const Compiled& compiled, const Profile& gi
     for (const auto& source : nodes[i]->sources) fit.on_cpu.push_back(source->index);
   }
   return fit;
+}
+
+void require_memory(const Compiled& compiled, const std::optional<TargetFit>& fit, const CompileOptions& options) {
+  if (!fit || !options.memory_limit) return;
+  Partition partition{.runs = true};
+  hold_to_memory_limit(partition, compiled.model.graph, fit->costs, *options.memory_limit);
+  if (partition.runs) return;
+  Problems problems;
+  for (const Cause& cause : partition.causes) problems.push_back(cause.problem);
+  throw Blocked(fmt::format("{} does not fit in {} on {}; `opfit check` with the same flags looks for a form that does",
+                            options.model_name, memory_text(*options.memory_limit), fit->target),
+                std::move(problems));
 }
 
 }  // namespace opfit

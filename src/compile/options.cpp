@@ -11,8 +11,8 @@ std::string to_string(QuantizeMode mode) {
 
 bool CompileOptions::asks_for_new_layers() const {
   return quantize != QuantizeMode::keep || opset != 0 || edits.channels_last || edits.reverse_channels ||
-         !edits.means.empty() || !edits.scales.empty() || !edits.layouts.empty() || edits.io_dtype != DType::unknown ||
-         !edits.quantized_inputs.empty() || edits.kv_cache.form != CacheForm::keep;
+         !edits.means.empty() || !edits.scales.empty() || !edits.layouts.empty() || !edits.output_factors.empty() ||
+         edits.io_dtype != DType::unknown || !edits.quantized_inputs.empty() || edits.kv_cache.form != CacheForm::keep;
 }
 
 }  // namespace opfit

@@ -39,6 +39,11 @@ Tensor normalized(const Tensor& x, const Preprocessing& steps, bool undo) {
   return Tensor::of(x.shape(), values);
 }
 
+// The output as it was before it was multiplied by the factors, or else after.
+Tensor rescaled(const Tensor& x, const PortChange& change, bool undo) {
+  return normalized(x, {.scale = change.factors, .channel_axis = change.factor_axis}, !undo);
+}
+
 Tensor joined_pieces(const PortChange& change, const Tensors& outputs) {
   Tensors pieces;
   for (const Encoding& encoding : change.pieces)
@@ -49,22 +54,25 @@ Tensor joined_pieces(const PortChange& change, const Tensors& outputs) {
 }  // namespace
 
 bool PortChange::is_plain() const {
-  return !perm && pieces.empty() && !is_recoded(*this) && !computes(preprocessing) && !preprocessing.reverse_channels;
+  return !perm && pieces.empty() && factors.empty() && !is_recoded(*this) && !computes(preprocessing) &&
+         !preprocessing.reverse_channels;
 }
 
 Tensor PortChange::forward(const Tensor& old_value) const {
   Tensor x = old_value.with_quantization(before.quantization);
   if (computes(preprocessing)) x = normalized(x, preprocessing, true);
   if (preprocessing.reverse_channels) x = reversed(x, preprocessing.channel_axis.value());
+  if (!factors.empty()) x = rescaled(x, *this, false);
   if (perm) x = x.transposed(*perm);
-  return computes(preprocessing) || is_recoded(*this) ? x.converted(after) : x;
+  return computes(preprocessing) || !factors.empty() || is_recoded(*this) ? x.converted(after) : x;
 }
 
 Tensor PortChange::backward(const Tensor& new_value) const {
   if (is_plain() || (perm && perm->rank() != new_value.rank())) return new_value;
-  const bool converts = computes(preprocessing) || is_recoded(*this);
+  const bool converts = computes(preprocessing) || !factors.empty() || is_recoded(*this);
   Tensor x = new_value.with_quantization(converts ? after.quantization : Quantization());
   if (perm) x = x.transposed(perm->inverse());
+  if (!factors.empty()) x = rescaled(x, *this, true);
   if (preprocessing.reverse_channels) x = reversed(x, preprocessing.channel_axis.value());
   if (computes(preprocessing)) x = normalized(x, preprocessing, false);
   return converts ? x.converted(before) : x;

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <map>
 
+#include "report/costs.h"
 #include "support/words.h"
 
 namespace opfit {
@@ -24,17 +25,14 @@ namespace {
 constexpr size_t kMostGroups = 12;
 constexpr size_t kNamesInGroup = 4;
 
-const char* name_of(Verdict verdict) {
-  return std::array{"fits", "fixable", "partial", "blocked"}[static_cast<size_t>(verdict)];
-}
-
 Json share_json(const std::optional<Share>& share) {
   if (!share) return {};
   return Json::object({{"runs", share->runs},
                        {"layers", share->layers},
                        {"layers_on_target", share->layers_on_target},
                        {"multiply_adds", share->multiply_adds},
-                       {"multiply_adds_on_target", share->multiply_adds_on_target}});
+                       {"multiply_adds_on_target", share->multiply_adds_on_target},
+                       {"costs", to_json(share->costs)}});
 }
 
 std::string headline(const CheckResult& result) {
@@ -129,6 +127,23 @@ std::string share_row(std::string_view label, const std::optional<Share>& share,
                                 : fmt::format("{} are accepted, but the model as a whole is not", text));
 }
 
+// Of the model that would run: the command's result, if there is one.
+std::string costs_rows(const CheckResult& result) {
+  const std::optional<Share>& share = final_share(result);
+  if (!share) return {};
+  const Costs& costs = share->costs;
+  const bool is_changed = result.before && &share != &result.before && result.verdict != Verdict::fits;
+  const bool shows_both = is_changed && result.memory_limit;
+  return fmt::format("\nCosts{}:\n", is_changed ? " after converting" : "") +
+         (shows_both ? memory_row("before", result.before->costs, result.memory_limit) : "") +
+         memory_row("memory", costs, result.memory_limit) + layers_rows(costs) + trips_row(costs);
+}
+
+// The costs then say what converting would leave.
+bool repeats_memory_cause(const CheckResult& result) {
+  return result.fault == "memory" && std::ranges::count(result.unsupported, "--memory-limit", &Obstacle::source) > 0;
+}
+
 std::vector<Obstacle> newly_found(const CheckResult& result) {
   std::map<int, std::string> known;
   for (const Obstacle& obstacle : result.unsupported) known.emplace(obstacle.layer.index, obstacle.layer.reason);
@@ -144,7 +159,8 @@ std::string advice_text(const CheckResult& result) {
     text += fmt::format("The architecture is at fault: opfit has no exact form of some layers for {}.\n",
                         printable(result.target));
   }
-  if (result.needs_calibration) {
+  if (result.fault == "memory") text += "Memory is at fault.\n";
+  if (result.needs_calibration && !(result.command.empty() && result.cut_command.empty())) {
     text += "Quantizing needs calibration data: for DATA, give a folder of 100 or so real inputs.\n";
   }
   if (!result.scaling_choices.empty()) {
@@ -163,19 +179,27 @@ std::string advice_text(const CheckResult& result) {
 
 }  // namespace
 
+const char* name_of(Verdict verdict) {
+  return std::array{"fits", "fixable", "partial", "blocked"}[static_cast<size_t>(verdict)];
+}
+
+const std::optional<Share>& final_share(const CheckResult& result) {
+  return result.after && (!result.command.empty() || result.fault == "memory") ? result.after : result.before;
+}
+
 std::string to_text(const CheckResult& result) {
   std::string text = headline(result) + "\n";
   if (!result.unsupported.empty()) {
     text += fmt::format("Causes: {}\n", counted(std::ssize(result.unsupported), "layer"));
     text += obstacles_text(result.unsupported, result.has_cpu_fallback) + downstream_text(result.downstream);
   }
-  if (const std::vector<Obstacle> left = newly_found(result); !left.empty()) {
+  if (const std::vector<Obstacle> left = newly_found(result); !left.empty() && !repeats_memory_cause(result)) {
     text += "Left after converting:\n" + obstacles_text(left, result.has_cpu_fallback);
   }
   text += share_row("now", result.before, result);
   if (result.verdict != Verdict::fits && !result.command.empty()) text += share_row("after", result.after, result);
   if (!result.rewrites.empty()) text += row("rewrites", counts_text(result.rewrites));
-  return text + rows("notes", result.notes) + advice_text(result);
+  return text + rows("notes", result.notes) + costs_rows(result) + advice_text(result);
 }
 
 Json to_json(const CheckResult& result) {
@@ -184,6 +208,7 @@ Json to_json(const CheckResult& result) {
   return Json::object({{"verdict", name_of(result.verdict)},
                        {"model", result.model.path},
                        {"target", result.target},
+                       {"memory_limit", result.memory_limit ? Json(*result.memory_limit) : Json()},
                        {"fault", text_or_null(result.fault)},
                        {"unsupported", Json::list(result.unsupported)},
                        {"downstream", downstream},

@@ -4,6 +4,7 @@
 
 #include "report/compare.h"
 #include "report/compilation.h"
+#include "report/costs.h"
 #include "report/diagnosis.h"
 #include "report/quantize.h"
 #include "support/words.h"
@@ -65,7 +66,8 @@ Json to_json(const TargetFit& fit) {
   return Json::object({{"target", fit.target},
                        {"layers", fit.layers},
                        {"layers_on_cpu", fit.layers_on_cpu},
-                       {"causes", Json::list(fit.causes)}});
+                       {"causes", Json::list(fit.causes)},
+                       {"costs", to_json(fit.costs)}});
 }
 
 }  // namespace
@@ -75,6 +77,8 @@ std::string to_text(const ConvertResult& result) {
   if (const auto& fit = result.fit) {
     text += row("target", fmt::format("{}: {} of {} run on it", fit->target, fit->layers - fit->layers_on_cpu,
                                       counted(fit->layers, "layer")));
+    const auto& need = fit->costs.memory;
+    if (need && !(need->is_estimate && result.compilation)) text += memory_row("memory", fit->costs);
   }
   if (result.quantization) text += to_text(*result.quantization);
   std::vector<std::string> notes = result.notes;

@@ -8,8 +8,12 @@
 #include "report/check.h"
 #include "report/compare.h"
 #include "report/convert.h"
+#include "report/costs.h"
+#include "report/survey.h"
+#include "support/byte_sizes.h"
 #include "support/error.h"
 #include "support/platform/file.h"
+#include "support/words.h"
 
 namespace opfit {
 namespace {
@@ -34,6 +38,10 @@ std::string as_script_data(const Json& data) {
   std::string text;
   for (const char letter : data.dump()) text += letter == '<' ? "\\u003c" : std::string(1, letter);
   return text;
+}
+
+const char* tone_of(Verdict verdict) {
+  return std::array{"good", "mixed", "mixed", "bad"}[static_cast<size_t>(verdict)];
 }
 
 class Page {
@@ -77,6 +85,40 @@ class Page {
     data_.set(
         "errors",
         Json::object({{"model", comparison.tested.model}, {"limit", comparison.layer_limit}, {"points", points}}));
+  }
+
+  void plot(const Costs& costs, std::optional<int64_t> limit) {
+    Json figures = Json::array();
+    const auto figure = [&](const std::string& value, const std::string& label) {
+      figures.push(Json::object({{"value", value}, {"label", label}}));
+    };
+    if (const auto& need = costs.memory) {
+      figure(memory_text(need->most()), fmt::format("of RAM{}{}", need->is_estimate ? " at most, by estimate" : "",
+                                                    limit ? "; the limit is " + memory_text(*limit) : ""));
+    }
+    if (costs.peak_activations) figure(memory_text(*costs.peak_activations), "of activations at the peak");
+    figure(work_text(total_work(costs)), "multiply-adds");
+    if (costs.trips) figure(counted(*costs.trips, "trip"), "from the CPU to the target and back");
+
+    Json layers = Json::array();
+    for (const LayerCost& layer : costs.layers) {
+      Json entry = to_json(layer);
+      entry.set("memory", layer.live_bytes > 0 ? memory_text(layer.live_bytes) : "");
+      entry.set("work", layer.multiply_adds > 0 ? work_text(layer.multiply_adds) : "");
+      layers.push(entry);
+    }
+    data_.set("costs", Json::object({{"figures", figures}, {"layers", layers}, {"limit", limit.value_or(0)}}));
+  }
+
+  void tabulate(const TargetSurvey& survey) {
+    const std::vector<TableRow> table = table_of(survey);
+    Json targets = Json::array();
+    for (size_t i = 0; i < survey.targets.size(); ++i) {
+      const CheckResult& result = survey.targets[i];
+      targets.push(Json::object(
+          {{"cells", Json::list(table.at(i + 1))}, {"tone", tone_of(result.verdict)}, {"report", to_text(result)}}));
+    }
+    data_.set("survey", Json::object({{"titles", Json::list(table[0])}, {"targets", targets}}));
   }
 
   void write(const std::string& path, const std::vector<LayerOutline>& layers) try {
@@ -142,14 +184,21 @@ void check_report_path(const std::string& path) try {
 void write_report(const std::string& path, const CheckResult& result) {
   const auto verdict = static_cast<size_t>(result.verdict);
   const char* phrase = std::array{"Fits", "Can be made to fit", "Runs only partly on", "Cannot run on"}[verdict];
-  Page page(result.model.path, fmt::format("{} {}", phrase, result.target),
-            std::array{"good", "mixed", "mixed", "bad"}[verdict], to_text(result), "target");
+  Page page(result.model.path, fmt::format("{} {}", phrase, result.target), tone_of(result.verdict), to_text(result),
+            "target");
   for (const LayerProblem& layer : result.downstream) page.mark(layer, "cpu");
   page.mark(result.rewritten);
   for (const Obstacle& obstacle : result.unsupported) {
     page.mark(obstacle.layer, result.has_cpu_fallback && obstacle.effect == "refused" ? "refused" : "blocked");
   }
+  if (const auto& share = final_share(result)) page.plot(share->costs, result.memory_limit);
   page.write(path, outline(result.model.path));
+}
+
+void write_report(const std::string& path, const TargetSurvey& survey) {
+  Page page(survey.model.path, "It " + headline_of(survey), "plain", "", "plain");
+  page.tabulate(survey);
+  page.write(path, outline(survey.model.path));
 }
 
 void write_report(const std::string& path, const Comparison& comparison, const std::string& tested_model) {
@@ -183,6 +232,7 @@ void write_report(const std::string& path, const ConvertResult& result, const st
   if (result.verification) page.plot(*result.verification);
   page.mark(result.rewritten);
   if (result.fit) {
+    page.plot(result.fit->costs, std::nullopt);
     for (const int index : result.fit->on_cpu) page.mark(index, "cpu", "runs on the CPU");
     for (const LayerProblem& layer : result.fit->causes) page.mark(layer, "refused");
   }

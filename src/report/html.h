@@ -10,6 +10,7 @@ namespace opfit {
 void check_report_path(const std::string& path);
 
 void write_report(const std::string& path, const CheckResult& result);
+void write_report(const std::string& path, const TargetSurvey& survey);
 void write_report(const std::string& path, const Comparison& comparison, const std::string& tested_model);
 void write_report(const std::string& path, const ConvertResult& result, const std::vector<LayerOutline>& source);
 void write_report(const std::string& path, const Error& refusal, const std::string& model,

@@ -12,6 +12,14 @@ CheckResult check_with_page(const CheckOptions& options, const std::string& page
   return result;
 }
 
+TargetSurvey survey_with_page(const CheckOptions& options, const std::string& page) {
+  if (page.empty()) return check_all_targets(options);
+  check_report_path(page);
+  TargetSurvey survey = check_all_targets(options);
+  write_report(page, survey);
+  return survey;
+}
+
 Comparison compare_with_page(CompareOptions options, const std::string& page) {
   if (page.empty()) return compare(options);
   check_report_path(page);

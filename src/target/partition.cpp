@@ -45,7 +45,8 @@ int64_t Partition::layers_off_target() const { return std::count(on_target.begin
 
 bool Partition::is_better_than(const Partition& other) const {
   const auto cost = [](const Partition& each) {
-    return std::tuple(!each.runs, each.on_target.empty(), each.layers_off_target(), each.causes.size());
+    return std::tuple(!each.runs && each.excess_bytes == 0, each.excess_bytes, each.on_target.empty(),
+                      each.layers_off_target(), each.causes.size());
   };
   return cost(*this) < cost(other);
 }

@@ -7,6 +7,7 @@
 #include <set>
 #include <utility>
 
+#include "formats/common/memory_planner.h"
 #include "formats/formats.h"
 #include "support/error.h"
 #include "support/words.h"
@@ -206,7 +207,7 @@ class Reader {
       choice(key_node, {"version", "name",     "description", "extends",    "format",        "opset",
                         "runtime", "compiler", "chip",        "fallback",   "quantization",  "other_ops",
                         "tensors", "every_op", "ops",         "custom_ops", "other_formats", "imports",
-                        "shared",  "gaps",     "arithmetic",  "folds",      "fuses"});
+                        "shared",  "gaps",     "arithmetic",  "folds",      "fuses",         "memory_planner"});
       if (key == "name") profile_.name = text(value);
       if (key == "description") profile_.description = text(value);
       if (key == "format") dialect(value);
@@ -216,6 +217,7 @@ class Reader {
         (key == "runtime" ? profile_.runtime : profile_.compiler) = lowercase(text(value));
       }
       if (key == "chip") profile_.chip = lowercase(text(value));
+      if (key == "memory_planner") read_memory_planner(value);
       if (key == "fallback") profile_.fallback = static_cast<Fallback>(choice(value, {"none", "cpu", "one-segment"}));
       if (key == "other_ops") profile_.takes_other_ops = choice(value, {"refused", "allowed"}) == 1;
       if (key == "arithmetic") profile_.computes_in_half = choice(value, {"float32", "float16"}) == 1;
@@ -223,6 +225,14 @@ class Reader {
       if (key == "quantization") read_quantization(value);
       if (key == "custom_ops") custom_ops_ = names(value);
     });
+  }
+
+  void read_memory_planner(const YAML::Node& value) {
+    const auto planners = format_of(profile_.format).memory_planners;
+    if (planners == nullptr) fail(value, fmt::format("opfit has no memory planner for {} files", profile_.format));
+    Strings known;
+    for (const MemoryPlanner& planner : planners()) known.emplace_back(planner.name);
+    profile_.memory_planner = known.at(choice(value, known));
   }
 
   Strings names(const YAML::Node& node) const {

@@ -28,6 +28,11 @@ OP_NAMES = {code: name for name, code in vars(BuiltinOperator).items() if name.i
 MEMORIES = {"SRAM": "sram", "DRAM": "dram", "on-chip flash": "on_chip_flash", "off-chip flash": "off_chip_flash"}
 
 
+def _in_shared_sram(chip: str) -> list[str]:
+    system = "Ethos_U85_SYS_Flash_High" if "u85" in chip else "Ethos_U65_Embedded"
+    return ["--config", "Arm/vela.ini", "--system-config", system, "--memory-mode", "Shared_Sram"]
+
+
 def _operators(path: Path) -> Iterator[tuple[Layer, Any, Any]]:
     """Each as a layer under the name of its first output, with its graph and its entry there."""
     model = Model.GetRootAs(path.read_bytes(), 0)
@@ -56,7 +61,7 @@ class Driver(Build):
         self._read_placement()
         self._read_cycles()
         settings = f"{self.summary['system_config']} in the memory mode {self.summary['memory_mode']}"
-        self.notes.append(f"Vela built for its default system, {settings}{', with ' * bool(flags)}{' '.join(flags)}.")
+        self.notes.append(f"Vela built for the system {settings}{', with ' * bool(flags)}{' '.join(flags)}.")
         if request.wants_device_file:
             self.device_file = RESULT.read_bytes()
 
@@ -65,11 +70,11 @@ class Driver(Build):
         flags: list[str] = []
         self._build(request.chip, flags)
         limit = request.memory_limit
-        # Where the feature maps are not in SRAM, the size of the cache is a fact of the chip and not a choice.
-        shrinks = [["--arena-cache-size", str(limit)]] if self.summary["feature_map_storage_area"] == "SRAM" else []
-        for further in [*shrinks, ["--optimise", "Size"]]:
+        # The limit is on one memory, so a chip that would keep its feature maps in DRAM is asked to keep them in SRAM.
+        in_sram = [] if self.summary["feature_map_storage_area"] == "SRAM" else _in_shared_sram(request.chip)
+        for further in [["--arena-cache-size", str(limit)], ["--optimise", "Size"]]:
             if limit is not None and (self.ram_bytes or 0) > limit:
-                self._build(request.chip, flags := further)
+                self._build(request.chip, flags := [*in_sram, *further])
         return flags
 
     def _build(self, chip: str, flags: list[str]) -> None:

@@ -14,8 +14,10 @@ constexpr const char* kArchive = "archive";  // the appended zip, with offsets f
 // In the extras of a graph and of its ports. A port has a name for each key, empty if that signature omits it.
 constexpr const char* kSignatureKeys = "signature_keys";
 constexpr const char* kSignatureNames = "signature_names";
+constexpr const char* kTensorCount = "tensor_count";  // of a graph, with the tensors that nothing uses
 
 // In the extras of a value.
+constexpr const char* kIndex = "index";              // of a computed tensor, in its subgraph
 constexpr const char* kElement = "element";          // names an opaque type
 constexpr const char* kTensorType = "tensor_type";   // its code
 constexpr const char* kBytes = "bytes";              // the buffer of an opaque constant

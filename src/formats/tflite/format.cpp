@@ -1,5 +1,6 @@
 #include "formats/tflite/extras.h"
 #include "formats/tflite/lower/tidy.h"
+#include "formats/tflite/memory/planners.h"
 #include "formats/tflite/metadata.h"
 #include "formats/tflite/op_schema.h"
 #include "formats/tflite/probe_support.h"
@@ -43,6 +44,7 @@ constinit const Format kFormat{
     .op_schema = op_schema,
     .metadata = &kMetadataSupport,
     .probing = &kProbeSupport,
+    .memory_planners = memory_planners,
 };
 
 }  // namespace opfit::tflite

@@ -35,7 +35,9 @@ Attribute scalar_option(const Field& field, int64_t value) {
 class Scope {
  public:
   Scope(const TensorReader& reader, const Table& subgraph)
-      : reader_(reader), tensors_(subgraph.tables(field::subgraph::tensors)), values_(tensors_.size()) {}
+      : reader_(reader), tensors_(subgraph.tables(field::subgraph::tensors)), values_(tensors_.size()) {
+    graph.extras.set({extra::kTensorCount, tensors_.size()});
+  }
 
   Graph graph;
 
@@ -56,6 +58,7 @@ class Scope {
     require(!item(values_, index, "tensor"), "tensor {} is given a value twice, or after it was read", index);
     ValueData data = reader_.read(tensors_[index], role);
     if (data.name.empty()) data.name = fmt::format("tensor_{}", index);
+    if (role != Role::stored) data.extras.set({extra::kIndex, index});
     values_[index] = graph.add_value({});
     values_[index].data() = std::move(data);
     return values_[index];

@@ -112,6 +112,61 @@ function drawErrors({ model, limit, points }) {
   byId("errors").hidden = false;
 }
 
+// One bar for each layer, in the file's order.
+function drawBars(costs, title, key, label, limit = 0) {
+  const [top, height] = [14, 90];
+  const highest = costs.reduce((best, cost) => (cost[key] > best[key] ? cost : best), costs[0]);
+  if (!highest?.[key]) return;
+  const y = (value) => top + height * (1 - value / Math.max(highest[key], limit));
+  const width = WIDTH / costs.length;
+  add(byId("bars"), "p", { class: "quiet" }, `${title}. The most is ${highest[label]}, in ${highest.op} ${highest.node}.`);
+  const svg = add(byId("bars"), "svg", { viewBox: `0 0 ${WIDTH} ${top + height + 1}`, role: "img" });
+  add(svg, "path", { d: `M0 ${top + height}H${WIDTH}`, class: "grid" });
+  costs.forEach((cost, place) => {
+    if (!cost[key]) return;
+    const tone = limit && cost[key] > limit ? "blocked" : cost.on_target ? "target" : "cpu";
+    const bar = add(svg, "g", { class: `box ${tone}` });
+    add(bar, "title", {}, `${cost.op} ${cost.node}\n${cost[label]}`);
+    const size = { width: Math.max(width * 0.85, 0.8), height: top + height - y(cost[key]) };
+    add(bar, "rect", { x: place * width, y: y(cost[key]), ...size });
+    if (byIndex.has(cost.index)) bar.addEventListener("click", () => choose(byIndex.get(cost.index)));
+  });
+  if (!limit) return;
+  add(svg, "path", { d: `M0 ${y(limit)}H${WIDTH}`, class: "limit" });
+  add(svg, "text", { x: WIDTH - 26, y: y(limit) - 4 }, "limit");
+}
+
+function drawCosts({ figures, layers: costs, limit }) {
+  for (const { value, label } of figures) {
+    const figure = add(byId("figures"), "p");
+    add(figure, "b", {}, value);
+    add(figure, "span", { class: "quiet" }, label);
+  }
+  drawBars(costs, "Memory held while each layer runs", "live_bytes", "memory", limit);
+  drawBars(costs, "Multiply-adds of each layer", "multiply_adds", "work");
+  for (const cost of costs) {
+    if (byIndex.has(cost.index)) byIndex.get(cost.index).cost = cost;
+  }
+  byId("costs").hidden = false;
+  document.body.classList.add("with-costs");
+}
+
+// Choosing a target shows its own report as the summary.
+function drawSurvey({ titles, targets }) {
+  const head = add(byId("survey"), "tr");
+  for (const title of titles) add(head, "th", {}, title);
+  for (const target of targets) {
+    const line = add(byId("survey"), "tr");
+    const cells = target.cells.map((text, column) => add(line, "td", {}, column ? text : ""));
+    cells[1].className = `status ${target.tone}`;
+    add(cells[0], "a", { href: "#summary" }, target.cells[0]).addEventListener("click", () => {
+      byId("summary").textContent = target.report;
+    });
+  }
+  byId("summary").textContent = "The figures are those after converting. Choose a target for its causes and command.";
+  byId("survey").hidden = false;
+}
+
 let onlyStatus = null;
 
 function filter() {
@@ -141,10 +196,11 @@ function choose(layer) {
 function fillTable() {
   for (const layer of layers) {
     const status = [STATUS[layer.status], layer.detail].filter(Boolean).join("\n");
-    const cells = [layer.index, layer.node, layer.op, layer.types, status];
+    const cells = [layer.index, layer.node, layer.op, layer.types, layer.cost?.memory ?? "", layer.cost?.work ?? "", status];
     layer.text = cells.join(" ").toLowerCase();
     layer.line = add(byId("rows"), "tr");
     for (const text of cells) add(layer.line, "td", {}, text);
+    for (const column of [4, 5]) layer.line.children[column].className = "cost";
     layer.line.lastChild.className = `status ${layer.status}`;
   }
   for (const [status, label] of Object.entries(STATUS)) {
@@ -162,6 +218,8 @@ document.title = `${report.verdict} - opfit`;
 byId("top").className = report.tone;
 for (const id of ["model", "verdict", "summary"]) byId(id).textContent = report[id];
 drawGraph();
+if (report.survey) drawSurvey(report.survey);
+if (report.costs) drawCosts(report.costs);
 if (report.errors?.points.length) drawErrors(report.errors);
 fillTable();
 filter();

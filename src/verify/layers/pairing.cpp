@@ -215,7 +215,7 @@ Counterparts find_counterparts(const ModelOnRuntime& reference, const ModelOnRun
   if (!pairs) pairs = Matcher(reference, tested, provenance).match(limit);
   for (size_t i = 0; i < io_map.outputs.size(); ++i) {
     const Value x = tested.model.graph().outputs().at(io_map.outputs[i].index).value;
-    if (x.producer() && io_map.outputs[i].pieces.empty())
+    if (x.producer() && io_map.outputs[i].pieces.empty() && io_map.outputs[i].factors.empty())
       (*pairs)[x] = {reference.model.graph().outputs().at(i).value, io_map.outputs[i].perm};
   }
   return std::move(*pairs);

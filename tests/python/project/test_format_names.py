@@ -60,6 +60,8 @@ def may_name_formats(path):
         return True
     if path == SRC / "formats/foreign.cpp":  # it says what a file is that no format reads
         return True
+    if path.parent == SRC / "loaders":  # other software has its own rules for each format
+        return True
     # The commands ovc, mo and tflite_convert stand in for the vendors' own tools.
     return not {"ovc", "tflite_convert"}.isdisjoint(path.relative_to(SRC).with_suffix("").parts)
 
