@@ -40,13 +40,25 @@ Tensor start_of(const Tensor& tensor, int axis, int64_t count) {
 
 std::optional<TextInterface> TextInterface::of(const Graph& imported, const InputSpecs& own_inputs) {
   std::optional<TextPorts> ports = find_text_ports(imported);
-  if (!ports || ports->tokens >= own_inputs.size()) return std::nullopt;
+  return ports ? of(imported, own_inputs, *std::move(ports)) : std::nullopt;
+}
+
+std::optional<TextInterface> TextInterface::of(const Graph& imported, const InputSpecs& own_inputs, TextPorts ports) {
+  if (ports.tokens >= own_inputs.size()) return std::nullopt;
   TextInterface result;
-  result.ports_ = *std::move(ports);
+  result.ports_ = std::move(ports);
   for (const InputSpec& own : own_inputs) {
     const Value x = imported.inputs().at(result.inputs_.size()).value;
     const Encoding stored = encoding_of_input(x);
     result.inputs_.push_back({own.name, x.type().with_encoding({own.type.dtype, stored.quantization})});
+  }
+  // A file may leave a cache's head size open, but the keys that are added to it tell.
+  for (const Cache& cache : result.ports_.caches) {
+    if (cache.input >= own_inputs.size()) continue;
+    Shape& shape = result.inputs_[cache.input].type.shape;
+    for (int axis = 1; axis < std::ssize(shape); ++axis) {
+      if (axis != cache.axis) shape[axis] = unify(shape[axis], imported.outputs().at(cache.output).value.dim(axis));
+    }
   }
   for (const Value x : imported.output_values()) result.outputs_.push_back(encoding_of_output(x));
   if (const std::optional<size_t> index = result.ports_.logits) {

@@ -13,6 +13,8 @@ class TextInterface {
   // Nothing if the model takes no tokens, or if it is not clear how to feed it.
   static std::optional<TextInterface> of(const Graph& imported, const InputSpecs& own_inputs);
   static std::optional<TextInterface> of(const Graph& imported);  // all its inputs are fed
+  // With roles that are already known, as those of the model that this one was converted from.
+  static std::optional<TextInterface> of(const Graph& imported, const InputSpecs& own_inputs, TextPorts ports);
 
   // One call. Where the model takes a fixed number of tokens, they are padded.
   struct Call {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ops/builder.h"
+#include "passes/recoding.h"
 
 namespace opfit {
 namespace {
@@ -19,7 +20,8 @@ struct Carried {
   bool is_attended = false;
 };
 
-bool only_recodes(const Node& node) { return node.as<Cast>() || node.as<Quantize>() || node.as<Dequantize>(); }
+// A quantized file has several such nodes between any two layers, so they do not lengthen a chain.
+int length_of(const Node& node) { return only_recodes(node) ? 0 : 1; }
 
 // Whether `x` is multiplied by a matrix that is not weights, as keys and values are.
 bool is_attended(Value x, int steps = kLongestChain) {
@@ -28,7 +30,7 @@ bool is_attended(Value x, int steps = kLongestChain) {
            if (user->as<MatMul>()) return !is_weights(user->input(0)) && !is_weights(user->input(1));
            const bool passes_on =
                user->op.traits().category == OpCategory::movement || only_recodes(*user) || user->as<Binary>();
-           return passes_on && is_attended(user->output(), steps - 1);
+           return passes_on && is_attended(user->output(), steps - length_of(*user));
          });
 }
 
@@ -69,7 +71,7 @@ std::optional<Carried> carried_by(Value x, int steps = kLongestChain) {
     carried = Carried{x, Perm::identity(x.rank())};
   } else {
     for (const Value kept : kept_inputs(*node)) {
-      if (!carried && kept.rank() == x.rank()) carried = carried_by(kept, steps - 1);
+      if (!carried && kept.rank() == x.rank()) carried = carried_by(kept, steps - length_of(*node));
     }
     if (carried) follow(*node, *carried);
   }

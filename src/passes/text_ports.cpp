@@ -6,6 +6,7 @@
 #include "ops/all.h"
 #include "ops/block_quantized.h"
 #include "passes/edit/real_port.h"
+#include "passes/recoding.h"
 
 namespace opfit {
 namespace {
@@ -42,10 +43,6 @@ ValueSet with_descendants(const Graph& graph, ValueSet found) {
   return found;
 }
 
-bool only_recodes(const Node& node) {
-  return node.as<Cast>() || node.as<Quantize>() || node.as<Dequantize>() || node.as<Reinterpret>();
-}
-
 bool passes_values_on(const Node& node, size_t operand) {
   const Traits& traits = node.op.traits();
   if (traits.category == OpCategory::movement) return static_cast<int>(operand) < traits.data_inputs;
@@ -56,15 +53,15 @@ bool leads_to_softmax(Value x, int steps) {
   return steps > 0 && std::ranges::any_of(x.users(), [&](const Node* user) {
            if (user->as<Softmax>()) return true;
            return user->is_core() && !user->as<MatMul>() && !user->outputs.empty() &&
-                  leads_to_softmax(user->output(), steps - 1);
+                  leads_to_softmax(user->output(), only_recodes(*user) ? steps : steps - 1);
          });
 }
 
 bool leads_to_output(Value x, int steps = 4) {
-  return x.is_output() ||
-         (steps > 0 && std::ranges::any_of(x.users(), [&](const Node* user) {
-            return user->is_core() && passes_values_on(*user, 0) && leads_to_output(user->output(), steps - 1);
-          }));
+  return x.is_output() || (steps > 0 && std::ranges::any_of(x.users(), [&](const Node* user) {
+                             return user->is_core() && passes_values_on(*user, 0) &&
+                                    leads_to_output(user->output(), only_recodes(*user) ? steps : steps - 1);
+                           }));
 }
 
 bool holds_probabilities(Value x) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <chrono>
 
+#include "ops/random.h"
 #include "runtime/arrays.h"
 #include "runtime/builtin.h"
 #include "support/platform/process.h"
@@ -28,6 +29,12 @@ OutputDifference described(const OutputSpec& output, const Difference& found, st
 }
 
 }  // namespace
+
+bool draws_noise(const ModelUnderTest& model) {
+  bool found = false;
+  for_each_node(model.imported.graph, [&](const Node& node) { found = found || node.as<Random>(); });
+  return found;
+}
 
 std::string stand_in_note(const ModelUnderTest& model, const Refusal& cause) {
   return fmt::format("The built-in engine ran {}, because {}", model.path.filename().string(), cause.what());

@@ -99,6 +99,7 @@ class Comparer {
   Comparison recorded_;
 };
 
+bool draws_noise(const ModelUnderTest& model);
 std::string stand_in_note(const ModelUnderTest& model, const Refusal& cause);  // why the engine had to run it
 
 // Runs the reference's further entry points too, and adds what they show. With `is_lossy`, for a model whose

@@ -2,20 +2,10 @@
 
 #include <algorithm>
 
-#include "ops/random.h"
 #include "runtime/builtin.h"
 #include "verify/comparer.h"
 
 namespace opfit {
-namespace {
-
-bool draws_noise(const ModelUnderTest& model) {
-  bool found = false;
-  for_each_node(model.imported.graph, [&](const Node& node) { found = found || node.as<Random>(); });
-  return found;
-}
-
-}  // namespace
 
 std::unique_ptr<InferenceSession> Comparer::load_read_only(RuntimeProcess& process, const ModelUnderTest& model,
                                                            const Runtime& runtime) {

@@ -22,12 +22,28 @@ std::unique_ptr<InferenceSession> load_model(RuntimeProcess& process, const Mode
   return process.load(model.path, runtime, model.entry_point);
 }
 
+bool are_alike(const std::vector<Port>& ours, const std::vector<Port>& theirs) {
+  const auto is_same_size = [](Dim a, Dim b) { return a == b || (!a.is_known() && !b.is_known()); };
+  return std::ranges::equal(ours, theirs, [&](const Port& a, const Port& b) {
+    return a.name == b.name &&
+           std::ranges::equal(a.value.shape(), b.value.shape(), a.value.producer() ? may_equal : +is_same_size);
+  });
+}
+
 }  // namespace
 
 std::optional<DecoderUnderTest> DecoderUnderTest::of(const ModelUnderTest& model) {
   std::optional<TextInterface> interface = TextInterface::of(model.imported.graph, model.inputs);
   if (!interface || !interface->ports().logits) return std::nullopt;
   return DecoderUnderTest(model, *std::move(interface));
+}
+
+std::optional<DecoderUnderTest> DecoderUnderTest::counterpart(const ModelUnderTest& other) const {
+  const Graph& ours = model_->imported.graph;
+  const Graph& theirs = other.imported.graph;
+  if (!are_alike(ours.inputs(), theirs.inputs()) || !are_alike(ours.outputs(), theirs.outputs())) return of(other);
+  std::optional<TextInterface> interface = TextInterface::of(theirs, other.inputs, interface_.ports());
+  return interface ? std::optional(DecoderUnderTest(other, *std::move(interface))) : std::nullopt;
 }
 
 std::optional<ModelUnderTest> DecoderUnderTest::prefill_model(const Runtime& runtime) const {

@@ -11,6 +11,9 @@ namespace opfit {
 class DecoderUnderTest {
  public:
   static std::optional<DecoderUnderTest> of(const ModelUnderTest& model);
+  // For a model that should do the same. Where its ports are the same, so are their roles, even if the rewrites for a
+  // target have hidden those in its graph.
+  std::optional<DecoderUnderTest> counterpart(const ModelUnderTest& other) const;
 
   // With its prefill entry point, if it has one that the runtime can call. `threads` is for the built-in engine.
   Decoder load(RuntimeProcess& process, const Runtime& runtime, int threads = 0, const Progress& progress = {},

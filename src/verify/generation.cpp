@@ -23,6 +23,7 @@ constexpr double kEightBitLimit = 0.15;
 constexpr double kFourBitLimit = 0.8;
 // No fault moves a vague prediction far, so the limits shrink for a model whose confidence is below this.
 constexpr double kFullConfidence = 4;
+constexpr double kNegligible = 1e-10;
 
 size_t calls_in(const Script& script) {
   size_t count = 0;
@@ -43,7 +44,7 @@ std::unique_ptr<GenerationComparer> GenerationComparer::between(const ModelUnder
                                                                 const std::vector<Path>& models) {
   if (!options.on.empty() && Runtime::parse(options.on, false).definition().compiler) return nullptr;  // far too slow
   std::optional<DecoderUnderTest> theirs = DecoderUnderTest::of(reference);
-  std::optional<DecoderUnderTest> ours = theirs ? DecoderUnderTest::of(tested) : std::nullopt;
+  std::optional<DecoderUnderTest> ours = theirs && !draws_noise(reference) ? theirs->counterpart(tested) : std::nullopt;
   if (!ours || ours->interface().ports().vocabulary != theirs->interface().ports().vocabulary) return nullptr;
   if (ours->interface().context_inputs().size() != theirs->interface().context_inputs().size()) return nullptr;
   auto comparer = std::make_unique<GenerationComparer>(*std::move(theirs), *std::move(ours), options,
@@ -99,6 +100,7 @@ bool GenerationComparer::record(bool for_loss) {
   try {
     return record_on(Runtime::default_for(reference_.model().format(), true), for_loss);
   } catch (const Refusal& cause) {
+    own_runtime_failed_ = true;
     recorded_.notes = {stand_in_note(reference_.model(), cause)};
     return record_on({}, for_loss);
   }
@@ -115,8 +117,11 @@ bool GenerationComparer::run_tested() try {
   try {
     decoder = load(options_.on.empty() ? Runtime::default_for(tested_.model().format(), false)
                                        : Runtime::parse(options_.on, false));
-  } catch (const MissingRuntime& cause) {
-    if (!options_.on.empty() || !options_.host.via.empty()) throw;
+  } catch (const Refusal& cause) {
+    // A file that its runtime rejects is at fault, unless that runtime rejected the reference as well.
+    const bool is_excused = (own_runtime_failed_ && tested_.model().format() == reference_.model().format()) ||
+                            tested_.model().read_only || dynamic_cast<const MissingRuntime*>(&cause);
+    if (!is_excused || !options_.on.empty() || !options_.host.via.empty()) throw;
     recorded_.notes.push_back(stand_in_note(tested_.model(), cause));
     decoder = load({});
   }
@@ -149,7 +154,7 @@ std::optional<Predictions> GenerationComparer::on_engine(const Model& imported) 
 Comparison GenerationComparer::judged(const Predictions& expected, const Predictions& got, double limit,
                                       double at_least) const {
   const Divergence found = divergence(expected, got);
-  limit = std::max(limit * std::min(1.0, found.confidence / kFullConfidence), at_least);
+  limit = std::max({limit * std::min(1.0, found.confidence / kFullConfidence), at_least, kNegligible});
   Comparison comparison = recorded_;
   comparison.match = found.kl <= limit;
   comparison.generation = {comparison.match,     origin_,         found.positions,  found.kl, limit,
@@ -291,9 +296,14 @@ Comparison GenerationComparer::trace_conversion(std::optional<Model> compiled) {
   }
   // Where activations are rounded, two runs differ by about as much as each loses.
   const bool is_chaotic = tested_.rounds_activations();
-  const std::optional<Predictions> meant = compiled ? on_engine(*compiled) : std::nullopt;
+  const std::optional<Predictions> meant = on_engine(compiled ? *compiled : tested_.model().imported);
   compiled.reset();
-  if (!meant) return step(expected_, *got_, 0, recorded_.reference, INFINITY);  // the loss has decided
+  if (!meant) {
+    Comparison decided = loss();
+    decided.match = decided.generation->match = true;  // by the caller
+    decided.notes.emplace_back("The built-in engine cannot run the converted graph, so only the loss was judged.");
+    return decided;
+  }
   const RunSide graph{"the converted graph", kEngine};
   if (const std::optional<Predictions> written = is_chaotic ? std::nullopt : on_engine(tested_.model().imported)) {
     Comparison found = step(*meant, *written, kSameWeightsLimit, graph);

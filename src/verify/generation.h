@@ -13,7 +13,7 @@ namespace opfit {
 // Call record(), and then any of the others. Both models must outlive it.
 class GenerationComparer {
  public:
-  // Null unless both are decoders of one vocabulary. `models` are as in TextData.
+  // Null unless both are decoders of one vocabulary, without random layers. `models` are as in TextData.
   static std::unique_ptr<GenerationComparer> between(const ModelUnderTest& reference, const ModelUnderTest& tested,
                                                      const VerifyOptions& options, const std::vector<Path>& models);
   GenerationComparer(DecoderUnderTest reference, DecoderUnderTest tested, const VerifyOptions& options, TextData text);
@@ -54,6 +54,7 @@ class GenerationComparer {
   Script script_;
   std::string origin_;  // of the script's text
   bool has_real_context_ = false;
+  bool own_runtime_failed_ = false;  // on the reference
   Predictions expected_;
   std::optional<Predictions> got_;
   Comparison recorded_;

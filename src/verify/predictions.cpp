@@ -7,7 +7,7 @@ namespace opfit {
 namespace {
 
 double log_sum_exp(std::span<const float> logits) {
-  const float highest = std::ranges::max(logits);
+  const double highest = std::ranges::max(logits);
   double sum = 0;
   for (const float logit : logits) sum += std::exp(logit - highest);
   return highest + std::log(sum);

@@ -126,3 +126,12 @@ def test_what_cannot_generate_is_refused(model, tmp_path):
     masked = save(model.with_name("masked.onnx"), nodes, *ports, table=table, head=table.T)
     assert vendors.run(masked, [np.array([PROMPT])])[0].shape == (1, 5, 64)
     assert "from those before it" in refusal(masked)
+
+
+def test_a_head_size_that_the_file_leaves_open(model):
+    genai = tiny_decoder(model.with_name("genai.onnx"), "genai")
+    changed = onnx.load(genai)
+    for each in [*changed.graph.input[2:], *changed.graph.output[1:]]:
+        each.type.tensor_type.shape.dim[3].dim_param = "kv_cache_dim"
+    onnx.save(changed, model.with_name("open.onnx"))
+    assert said(model.with_name("open.onnx"))["tokens"] == greedy(genai)

@@ -51,3 +51,7 @@ def test_a_decoder_is_calibrated_with_real_caches(tmp_path):
     want, have = (generate(path, model, LINES[0][:10], 2)[0] for path in (model, tmp_path / "out.onnx"))
     assert want[0].argmax() == have[0].argmax()
     assert np.linalg.norm(have[1] - want[1]) < 0.2 * np.linalg.norm(want[1])
+
+    # Its caches are still found among the layers that quantize them.
+    prompt = "--prompt", as_text(LINES[0][:10]), "--max-tokens", 1
+    assert opfit_json("run", tmp_path / "out.onnx", *prompt)["generated"]["tokens"] == [want[0].argmax()]
