@@ -4,7 +4,7 @@ description: TFLite's builtin ops, as LiteRT runs them on a CPU
 format: tflite
 source: the schema and the registered kernels of LiteRT 2.4
 grade: documented
-quantization: {coverage: all, activations: int8}
+quantization: {coverage: all, activations: int8, block_zero_points: false}
 
 # What LiteRT lacks or gets wrong, and the exporter works around.
 gaps:

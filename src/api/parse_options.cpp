@@ -134,11 +134,11 @@ Edits parse_edits(const EditOptions& flags, const Graph& source) {
 }
 
 QuantizeMode mode_named(const std::string& name) {
-  for (const QuantizeMode mode :
-       {QuantizeMode::int8, QuantizeMode::int16, QuantizeMode::dynamic, QuantizeMode::fp16, QuantizeMode::none}) {
+  using enum QuantizeMode;
+  for (const QuantizeMode mode : {int8, int16, int4, dynamic, int8_weights, fp16, none}) {
     if (to_string(mode) == lowercase(name)) return mode;
   }
-  bad_input("--quantize takes int8, int16, dynamic, fp16 or none, not \"{}\"", name);
+  bad_input("--quantize takes int8, int16, int4, dynamic, int8-weights, fp16 or none, not \"{}\"", name);
 }
 
 QuantizeMode parse_quantize_mode(const ConvertOptions& flags) {
@@ -148,8 +148,12 @@ QuantizeMode parse_quantize_mode(const ConvertOptions& flags) {
   const QuantizeMode mode = flags.quantize.empty() ? implied : mode_named(flags.quantize);
   const bool has_score = !calibration.score_command.empty() || calibration.score;
   if (has_score != calibration.max_drop.has_value()) bad_input("--max-drop and --score go together");
-  if (!is_calibrated(mode) && (has_data || has_score || calibration.split_outputs)) {
-    bad_input("--calibrate, --max-drop and --split-outputs apply only to --quantize int8 and int16");
+  if (is_calibrated(mode)) return mode;
+  if (!calibration.cache.empty() || has_score || calibration.split_outputs) {
+    bad_input("--range-cache, --max-drop and --split-outputs apply only to --quantize int8 and int16");
+  }
+  if (!calibration.sources.empty() && mode != QuantizeMode::int4) {
+    bad_input("--calibrate applies only to --quantize int8, int16 and int4");
   }
   return mode;
 }

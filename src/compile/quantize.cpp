@@ -8,13 +8,13 @@
 #include "compile/layer_patterns.h"
 #include "compile/lower.h"
 #include "compile/ports.h"
+#include "compile/quantize_weights.h"
 #include "formats/common/quantized_layer.h"
 #include "formats/formats.h"
 #include "ops/shared_weights.h"
 #include "passes/passes.h"
 #include "passes/sparse_inputs.h"
 #include "quantize/tied_tables.h"
-#include "quantize/weights_only.h"
 #include "target/placement.h"
 
 namespace opfit {
@@ -50,17 +50,6 @@ Scheme scheme_for(const Graph& graph, const Profile& target, const CompileOption
           .refine = options.calibration.refine,
           .integer_inputs = is_integer(io_dtype_for(target, options)),
           .keep_float = layers_to_keep_float(graph, options.calibration.keep_float)};
-}
-
-void quantize_weights(Model& model, const Scheme& scheme) {
-  std::vector<Graph*> graphs{&model.graph};
-  for (const Body& entry : model.entry_points) graphs.push_back(entry.graph.get());
-  for (Graph* graph : graphs) {
-    widen_half_precision(*graph);
-    simplify(*graph);
-    set_layout(*graph, true);
-    quantize_weights_only(*graph, scheme);
-  }
 }
 
 // Makes the graph float32, simplified and channels-last. Where the format's ops take quantized tensors, each value that
@@ -198,16 +187,12 @@ void convert_to_float32(Model& imported) {
 
 Quantized quantize(Model& model, const QuantizeInputs& inputs) {
   const QuantizeMode mode = inputs.options.quantize;
-  if (mode != QuantizeMode::dynamic && !is_calibrated(mode)) return {};
+  if (!is_weight_only(mode) && !is_calibrated(mode)) return {};
   const bool is_sparse = has_sparse_input(model.graph);
   const Scheme scheme = scheme_for(model.graph, inputs.target, inputs.options);
 
-  Quantized result;
-  if (mode == QuantizeMode::dynamic) {
-    quantize_weights(model, scheme);
-  } else {
-    result = calibrate_and_quantize(model, scheme, inputs);
-  }
+  Quantized result =
+      is_calibrated(mode) ? calibrate_and_quantize(model, scheme, inputs) : quantize_weights(model, scheme, inputs);
   if (is_sparse)
     result.warnings.emplace(result.warnings.begin(), "sparse convolutions are not quantized; they stay float32");
   return result;
