@@ -10,6 +10,7 @@ import pytest
 from opfit.zoo import export
 from support.cli import CORPUS, ROOT, needs_corpus, opfit
 from support.small_models import convnet, noise
+from support.tensorflow_files import constant, node, placeholder, save_graph
 
 INPUT_INFO = [{"name": "x", "shape": [1, 3, 8, 6], "layout": "NCHW"}]
 EXPORT = [
@@ -61,6 +62,19 @@ def test_both_precisions_with_preprocessing_and_model_info(zoo):
         np.testing.assert_allclose(run_ir(path, x), expected, atol=tolerance)
         assert ('element_type="f16"' in path.read_text()) == (precision == "FP16")
         assert openvino.Core().read_model(path).get_rt_info(["model_info", "labels"]).astype(str) == "<cat> dog"
+
+
+def test_a_frozen_graph_is_cut_and_gets_its_preprocessing(zoo):
+    folder = Path("public/net")
+    folder.mkdir(parents=True)
+    nodes = [placeholder("x", [-1, 4, 4, 3]), constant("gain", [1, 2, 3]), node("y", "Mul", "x", "gain")]
+    source = save_graph(folder, [*nodes, node("report", "PrintV2", "y")])
+    flags = [f"--input_model=$dl_dir/{source.name}", "--output=y", "--reverse_input_channels", "--scale_values=x[2]"]
+    ports = [{"name": "x", "shape": [1, 4, 4, 3], "layout": "NHWC"}]
+    zoo.add("net", framework="tf", input_info=ports, model_optimizer_args=flags)
+    zoo("convert", "--name", "net", "--precisions", "FP32")
+    x = noise(1, 4, 4, 3)
+    np.testing.assert_allclose(run_ir(folder / "FP32/net.xml", x), x[..., ::-1] / 2 * [1, 2, 3], atol=1e-6)
 
 
 def test_what_is_missing_or_foreign_is_named(zoo):
