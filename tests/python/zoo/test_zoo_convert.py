@@ -68,7 +68,7 @@ def test_a_frozen_graph_is_cut_and_gets_its_preprocessing(zoo):
     folder = Path("public/net")
     folder.mkdir(parents=True)
     nodes = [placeholder("x", [-1, 4, 4, 3]), constant("gain", [1, 2, 3]), node("y", "Mul", "x", "gain")]
-    source = save_graph(folder, [*nodes, node("report", "PrintV2", "y")])
+    source = save_graph(folder, [*nodes, node("text", "AsString", "y")])
     flags = [f"--input_model=$dl_dir/{source.name}", "--output=y", "--reverse_input_channels", "--scale_values=x[2]"]
     ports = [{"name": "x", "shape": [1, 4, 4, 3], "layout": "NHWC"}]
     zoo.add("net", framework="tf", input_info=ports, model_optimizer_args=flags)
