@@ -13,6 +13,8 @@ class ErrorFeedback {
   // `moments` is the symmetric [size, size] matrix of the sums of x[i] * x[j] over `rows` rows of input.
   ErrorFeedback(std::span<const float> moments, int64_t size, double rows);
 
+  int64_t size() const { return std::ssize(order_); }
+
   // Rounds one output's `size` weights, those with the strongest inputs first. `nearest(index, wanted)` returns the
   // value that is stored for a weight that should now be `wanted`.
   template <class Nearest>
