@@ -62,7 +62,8 @@ std::optional<CompileOptions> options_that_keep_accuracy(
 
   options.calibration = {};
   if (target.quantization.required) options.is_target_chosen = false;
-  constexpr std::array kGentler{QuantizeMode::dynamic, QuantizeMode::int8_weights, QuantizeMode::fp16, QuantizeMode::keep};
+  constexpr std::array kGentler{QuantizeMode::dynamic, QuantizeMode::int8_weights, QuantizeMode::fp16,
+                                QuantizeMode::keep};
   const size_t place = std::ranges::find(kGentler, failed) - kGentler.begin();
   for (size_t next = place == kGentler.size() ? 0 : place + 1; next < kGentler.size(); ++next) {
     options.quantize = kGentler.at(next);

@@ -25,7 +25,8 @@ FlagGroup quantize_flags(ConvertOptions& options) {
   }
   return {
       "Quantizing",
-      {{"--quantize", "MODE", &options.quantize, "int8 or int16; for the weights alone int4, dynamic, int8-weights or fp16; or none (dequantizes)"},
+      {{"--quantize", "MODE", &options.quantize,
+        "int8 or int16; for the weights alone int4, dynamic, int8-weights or fp16; or none (dequantizes)"},
        {"--calibrate", "[NAME=]PATH", &calibration.sources, "Sample inputs, as for --data; implies --quantize int8"},
        {"--calibration-samples", "N", &calibration.samples, "Take at most this many (300)"},
        {"--range-cache", "FILE", &calibration.cache, "Reuse the ranges in this .npz, or save them to it"},

@@ -31,7 +31,7 @@ struct Matrix {
   std::vector<Use> uses;
   bool may_have_four_bits = false;
   std::optional<BlockWeights> rounded;  // in 4 bits
-  double noise = 0;  // of its 4-bit form
+  double noise = 0;                     // of its 4-bit form
 
   double size() const { return static_cast<double>(values.stored.count()); }
   const Node* product() const {
@@ -135,9 +135,9 @@ void protect_sensitive(std::vector<Matrix>& matrices, double share) {
 
 Value on_blocks(Builder& b, const Node& node, const BlockWeights& weights, const WeightScheme& scheme) {
   if (const auto* lookup = node.as<Gather>()) return b.add(BlockGather{weights, lookup->wraps}, node.input(1));
-  const InputRounding rounding = !scheme.rounds_inputs       ? InputRounding::none
+  const InputRounding rounding = !scheme.rounds_inputs     ? InputRounding::none
                                  : is_gated(node.input(0)) ? InputRounding::per_block
-                                                             : InputRounding::per_row;
+                                                           : InputRounding::per_row;
   Values inputs{node.input(0)};
   if (const Value bias = node.optional_input(2)) inputs.push_back(bias);
   return b.add(BlockMatMul{weights, rounding}, inputs);

@@ -18,8 +18,8 @@ struct RowTile {
   std::vector<Lanes> columns;
 };
 
-// The float32 weights of a dense layer, one row for each output, or an embedding table. It is read a few rows at a time,
-// so it is never copied or transposed as a whole.
+// The float32 weights of a dense layer, one row for each output, or an embedding table. It is read a few rows at a
+// time, so it is never copied or transposed as a whole.
 struct WeightMatrix {
   Tensor stored;
   bool is_transposed = false;  // stored as [columns, rows]

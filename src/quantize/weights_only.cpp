@@ -24,7 +24,8 @@ int64_t quantize_convolutions(Graph& graph, const WeightScheme& scheme) {
   int64_t count = 0;
   for (Node* node : graph.nodes()) {
     if (node->erased || node->as<MatMul>() || !Weights::belong_to(*node) || scheme.keeps_float(*node)) continue;
-    if (!is_large_float_constant(node->input(1)) || !Statistics::of_all(node->input(1).constant()).is_finite()) continue;
+    if (!is_large_float_constant(node->input(1)) || !Statistics::of_all(node->input(1).constant()).is_finite())
+      continue;
     count += node->input(1).constant().count();
     Builder b;
     b.apply(graph, *node, quantized_convolution(b, *node, scheme));
