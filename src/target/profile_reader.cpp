@@ -174,15 +174,17 @@ class Reader {
   void read_quantization(const YAML::Node& map) {
     QuantizationNeeds& needs = profile_.quantization;
     for_each_entry(map, [&](const YAML::Node& key, const YAML::Node& value) {
-      const int index = choice(key, {"required", "per_channel_conv", "per_channel_dense", "int16", "uint16",
-                                     "saturates", "boundary", "coverage", "activations"});
-      if (index < 6) {
-        *std::array{&needs.required, &needs.per_channel_conv, &needs.per_channel_dense,
-                    &needs.int16,    &needs.uint16,           &needs.saturates}[index] = flag(value);
-      } else if (index == 6) {
+      const std::array flags{
+          &needs.required, &needs.per_channel_conv, &needs.per_channel_dense, &needs.block_zero_points,
+          &needs.int16,    &needs.uint16,           &needs.saturates};
+      const size_t index = choice(key, {"required", "per_channel_conv", "per_channel_dense", "block_zero_points",
+                                        "int16", "uint16", "saturates", "boundary", "coverage", "activations"});
+      if (index < flags.size()) {
+        *flags.at(index) = flag(value);
+      } else if (index == flags.size()) {
         needs.boundary =
             std::array{DType::int8, DType::uint8, DType::float32}[choice(value, {"int8", "uint8", "float32"})];
-      } else if (index == 7) {
+      } else if (index == flags.size() + 1) {
         needs.coverage = static_cast<Coverage>(choice(value, {"all", "convolutions", "products"}));
       } else {
         needs.activations = choice(value, {"int8", "uint8"}) == 0 ? DType::int8 : DType::uint8;
