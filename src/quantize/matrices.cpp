@@ -133,14 +133,21 @@ void protect_sensitive(std::vector<Matrix>& matrices, double share) {
   }
 }
 
+// Rounding a whole row of inputs with one scale is fastest, and good enough for most layers.
+InputRounding rounding_for(Value x, const WeightScheme& scheme) {
+  if (!scheme.rounds_inputs) return InputRounding::none;
+  // Queries, keys and values come from one input, and a softmax magnifies its errors. Next to those of 4-bit weights,
+  // they do not count.
+  const auto is_product = [](const Node* user) { return user->as<MatMul>() || user->as<BlockMatMul>(); };
+  const bool feeds_attention = scheme.bits == 8 && std::ranges::count_if(x.users(), is_product) >= 3;
+  return feeds_attention || is_gated(x) ? InputRounding::per_block : InputRounding::per_row;
+}
+
 Value on_blocks(Builder& b, const Node& node, const BlockWeights& weights, const WeightScheme& scheme) {
   if (const auto* lookup = node.as<Gather>()) return b.add(BlockGather{weights, lookup->wraps}, node.input(1));
-  const InputRounding rounding = !scheme.rounds_inputs     ? InputRounding::none
-                                 : is_gated(node.input(0)) ? InputRounding::per_block
-                                                           : InputRounding::per_row;
   Values inputs{node.input(0)};
   if (const Value bias = node.optional_input(2)) inputs.push_back(bias);
-  return b.add(BlockMatMul{weights, rounding}, inputs);
+  return b.add(BlockMatMul{weights, rounding_for(node.input(0), scheme)}, inputs);
 }
 
 }  // namespace
