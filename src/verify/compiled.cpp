@@ -193,7 +193,7 @@ class Verifier {
       return comparer.compare();
     }
     Comparison found = comparer.compare();
-    const bool loss_is_known = was_calibrated || (compiled_.quantize == QuantizeMode::dynamic && task_.has_own_data);
+    const bool loss_is_known = was_calibrated || (is_weight_only(compiled_.quantize) && task_.has_own_data);
     if (found.match || found.first_bad || !loss_is_known || !loss.match) return found;
     const bool is_as_near =
         is_within_quantization_noise(errors, compiled_.quantization, kSpread, limit_of(comparer.tolerance));
@@ -215,8 +215,8 @@ class Verifier {
       return false;
     }
     if (result_.failed()) {
-      // The engine leaves a dynamically quantized model's activations unrounded, so this gap is more loss.
-      if (compiled_.quantize == QuantizeMode::dynamic && !result_.comparison->first_bad) look_for_remedy();
+      // A runtime may round the activations that the engine leaves in float, so this gap is more loss.
+      if (is_weight_only(compiled_.quantize) && !result_.comparison->first_bad) look_for_remedy();
       return result_.command.empty();
     }
     result_.comparison->conclusive = is_accepted && loss.conclusive;
