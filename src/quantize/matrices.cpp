@@ -13,11 +13,6 @@ namespace {
 // Ordinary matrices get 0.005 to 0.01 in 4 bits. Those above this have weights that a float16 scale cannot cover.
 constexpr double kMostNoise = 0.05;
 
-// The share of all weights that may keep 8 bits because they are sensitive. Zero points and a plain rounding leave
-// little to gain for the bytes, and calibration is a sign that accuracy matters most.
-constexpr double kSmallShare = 0.01;
-constexpr double kLargeShare = 0.05;
-
 // A smaller table may hold something other than embeddings, such as the sines and cosines of positions.
 constexpr double kLargeTable = 0.1;  // of all weights
 
@@ -118,6 +113,12 @@ MatrixInputs measure_inputs(const Graph& graph, const std::vector<Matrix>& matri
   return {graph, layers, data};
 }
 
+// The share of all weights that may keep 8 bits because they are sensitive. Each 1% adds about 0.7% to the file.
+double protected_share(bool is_calibrated, bool has_zero_points) {
+  if (is_calibrated) return 0.15;  // whoever brings data wants accuracy most
+  return has_zero_points ? 0.01 : 0.05;
+}
+
 // Drops the 4-bit form of the matrices where 8 bits remove the most noise for each added byte.
 void protect_sensitive(std::vector<Matrix>& matrices, double share) {
   std::vector<Matrix*> candidates;
@@ -169,7 +170,7 @@ WeightSummary quantize_matrices(const std::vector<Graph*>& graphs, const WeightS
     matrix.noise = noise;
     if (noise <= kMostNoise) matrix.rounded = std::move(weights);
   }
-  protect_sensitive(matrices, scheme.zero_points && summary.samples == 0 ? kSmallShare : kLargeShare);
+  protect_sensitive(matrices, protected_share(summary.samples > 0, scheme.zero_points));
 
   for (Matrix& matrix : matrices) {
     const BlockWeights weights = matrix.rounded ? *matrix.rounded : round_to_eight_bits(matrix.values, threads);

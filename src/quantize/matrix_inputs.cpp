@@ -11,7 +11,7 @@ namespace {
 
 constexpr double kEnoughRows = 8192;      // tokens, patches or samples; more hardly changes the result
 constexpr int64_t kRowsPerSample = 1024;  // so that no one sample decides
-constexpr int64_t kStretch = 1024;        // errors are passed on among this many inputs, so cost grows with the weights
+constexpr int64_t kStretch = 2048;        // errors are passed on among this many inputs, so cost grows with the weights
 
 // Looks through ops that leave each row as it is.
 Value unwrapped(Value x) {
