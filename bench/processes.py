@@ -16,6 +16,7 @@ CORPUS = (ROOT / os.environ.get("OPFIT_CORPUS", "../shared")).resolve()
 
 PACKAGES = {
     "ai-edge-quantizer": ["ai-edge-quantizer"],
+    "genai": ["onnxruntime-genai", "onnx", "onnx-ir", "torch", "transformers"],
     "nncf": ["nncf", "openvino"],
     "onnx2tf": ["onnx2tf"],
     "onnxruntime": ["onnxruntime", "onnx"],
