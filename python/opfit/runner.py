@@ -154,8 +154,11 @@ class LiteRt(Runtime):
         plain = (kinds.BUILTIN_WITHOUT_DEFAULT_DELEGATES, "builtin kernels")
         resolver, mode = plain if reference else (kinds.AUTO, "default delegates")
         self._open(resolver)
+        if reference and self._has_blockwise_weights():  # the builtin kernel for them is hundreds of times slower
+            self._open(kinds.AUTO)
+            mode = "default delegates"
         # The reference kernels define the rounding of quantized ops. For float ops they are only slower.
-        if reference and self._is_quantized():
+        elif reference and self._is_quantized():
             try:
                 self._open(kinds.BUILTIN_REF)
                 mode = "reference kernels"
@@ -170,6 +173,9 @@ class LiteRt(Runtime):
         self.allocated = not any(-1 in port["shape_signature"] for port in self.interpreter.get_input_details())
         if self.allocated:
             self.interpreter.allocate_tensors()
+
+    def _has_blockwise_weights(self) -> bool:
+        return any(t["quantization_parameters"].get("block_size") for t in self.interpreter.get_tensor_details())
 
     def _is_quantized(self) -> bool:
         operators = self.interpreter._get_ops_details()

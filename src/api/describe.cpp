@@ -1,5 +1,7 @@
 #include "api/describe.h"
 
+#include <set>
+
 #include "compile/report.h"
 #include "formats/common/quantized_layer.h"
 #include "support/words.h"
@@ -30,6 +32,7 @@ ModelInfo describe(const Model& as_read, const std::string& path) {
   std::map<std::string, int64_t> ops;
   std::map<std::string, int64_t> bytes;
   ValueSet seen;
+  std::set<const void*> seen_codes;  // layers may give the same 4-bit codes different scales
   for_each_node(as_read.graph, [&](const Node& node) {
     ++info.layers;
     ++ops[std::string(node.op_name())];
@@ -37,6 +40,7 @@ ModelInfo describe(const Model& as_read, const std::string& path) {
     info.quantized_layers += is_quantized_layer(node);
     for (const Value input : node.inputs) {
       if (!input || !input.is_constant() || !seen.insert(input).second) continue;
+      if (is_four_bit(input.dtype()) && !seen_codes.insert(input.constant().bytes().data()).second) continue;
       info.parameters += input.constant().count();
       bytes[to_string(input.constant().dtype())] += input.constant().byte_count();
     }

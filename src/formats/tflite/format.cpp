@@ -1,3 +1,4 @@
+#include "formats/tflite/blockwise.h"
 #include "formats/tflite/extras.h"
 #include "formats/tflite/lower/tidy.h"
 #include "formats/tflite/memory/planners.h"
@@ -21,6 +22,7 @@ constexpr Importer kImporter{
     .imported_ops = imported_ops,
     .has_signature = [](const Graph& entry_point) { return entry_point.extras.has(extra::kSignatureKeys); },
     .name_in_signature = [](const Port& port) { return port.extras.texts(extra::kSignatureNames).at(0); },
+    .has_packed_weights = has_four_bit_weights,
 };
 
 constexpr Exporter kExporter{

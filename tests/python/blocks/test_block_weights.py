@@ -201,6 +201,13 @@ def test_blockwise_tflite_layers(tmp_path):
         vendors.assert_close(got[1:], [rows], 1e-6)
         assert stored_bytes(result) < 1.15 * stored_bytes(source)
 
+    edited = convert(source, tmp_path / "edited.tflite", "--quantize", "fp16")
+    assert tflite_models.op_names(edited).count("FULLY_CONNECTED") == 1
+    assert stored_bytes(edited) < 1.05 * stored_bytes(source)
+    unpacked = convert(source, tmp_path / "float.tflite", "--quantize", "none")
+    assert error_of(vendors.run(unpacked, inputs)[0], product) < 0.02
+    assert stored_bytes(unpacked) > blocks.real().nbytes
+
 
 @pytest.mark.parametrize(
     ("damage", "reason"),

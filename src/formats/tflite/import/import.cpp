@@ -161,7 +161,7 @@ const OpConverter* find_converter(const Node& n) {
   const auto found = all_converters().find(n.type);
   if (found == all_converters().end() || (is_custom && builtin_code(n.type))) return nullptr;
   const bool is_better_whole = found->second.stays_in_own_format && !dilates_convolution(n);
-  const bool stays = is_better_whole || any_input(n, is_packed) || resizes_by_gather(n);
+  const bool stays = is_better_whole || (any_input(n, is_packed) && !has_four_bit_weights(n)) || resizes_by_gather(n);
   return stays ? &kKept : &kImported;
 }
 
