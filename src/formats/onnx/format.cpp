@@ -32,7 +32,10 @@ bool quantizes_activations(const Node& node) {
   return node.type == "QuantizeLinear" || node.type.starts_with("QLinear");
 }
 
+// ONNX Runtime's integer layers count too: imported, they would compute with float weights, and round differently.
 bool has_packed_weights(const Node& node) {
+  if (node.type == "DynamicQuantizeLSTM" || node.type == "DynamicQuantizeLinear" || node.type == "ConvInteger")
+    return true;
   const Value stored = node.optional_input(0);
   return (node.type == "MatMulNBits" && node.attributes.integer("bits", 4) < 4) ||
          (node.type == "DequantizeLinear" && stored && stored.is_constant() && is_four_bit(stored.dtype()));
