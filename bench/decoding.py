@@ -73,7 +73,7 @@ def main() -> None:
             divergence = (np.exp(wanted) * (wanted - log_probabilities(decoders[result], tokens))).sum(-1).mean()
             share = f"{speeds[result] / max(speeds[path] for path in rivals):.0%}" if rivals else ""
             size = file_bytes(result) / file_bytes(source)
-            print(f"| {name} | {runtime} | {size:.2f}x | {divergence:.4f} | {speeds[result]:.0f} | {share} |")
+            print(f"| {name} | {runtime} | {size:.2f}x | {abs(divergence):.4f} | {speeds[result]:.0f} | {share} |")
 
 
 if __name__ == "__main__":
