@@ -52,7 +52,7 @@ def main() -> None:
     arguments = parser.parse_args()
     work = arguments.work.resolve()
     peers = peer_files(work)
-    tokenizer = Tokenizer.from_file(str(float_model(work).with_name("tokenizer.json")))
+    tokenizer: Any = Tokenizer.from_file(str(float_model(work).with_name("tokenizer.json")))
     tokens = tokenizer.encode((ROOT / "docs/architecture.md").read_text()).ids[:SCORED_TOKENS]
 
     rows = [(str(path), float_model(work), path) for path in arguments.models]
