@@ -88,7 +88,8 @@ def on_litert(path: Path) -> Loaded:
     def run(arrays: list[Any]) -> Any:
         for port, x in zip(ports, arrays, strict=True):
             if scale := port["quantization"][0]:
-                x = np.clip(np.round(x / scale) + port["quantization"][1], -128, 127).astype(np.int8)
+                limits = np.iinfo(port["dtype"])
+                x = np.clip(np.round(x / scale) + port["quantization"][1], limits.min, limits.max).astype(limits.dtype)
             interpreter.set_tensor(port["index"], x)
         interpreter.invoke()
         scale, zero = result["quantization"]

@@ -35,6 +35,10 @@ def for_resnet(path: Path) -> Array:
     return np.asarray(unit.transpose(2, 0, 1), np.float32)
 
 
+def for_vit(path: Path) -> Array:
+    return (cropped(path) / 127.5 - 1).transpose(2, 0, 1)
+
+
 def letterboxed(path: Path) -> Array:
     image = Image.open(path).convert("RGB")
     ratio = 416 / max(image.size)
@@ -73,10 +77,18 @@ class Case:
 CASES = {
     "YOLOX-Nano": Case("jobs/yolox/yolox_nano.onnx", letterboxed, photos="coco"),
     "MobileNetV1-0.25": Case("models/tflite/mobilenet_v1_025_float.tflite", lambda p: cropped(p) / 127.5 - 1, 1),
+    "MobileNetV4-small": Case("mobilenetv4", for_resnet, 0),
     "ResNet-18": Case("resnet18", for_resnet, 0),
     "ResNet-50": Case("resnet50", for_resnet, 0),
-    "ViT-base": Case("vit_base", lambda p: (cropped(p) / 127.5 - 1).transpose(2, 0, 1), 0),
+    "ViT-base": Case("vit_base", for_vit, 0),
     "wav2vec2-base": Case("wav2vec2_base", None),
+}
+
+
+NPU_CASES = {
+    "ViT-tiny": Case("vit_tiny", for_vit, 0),
+    "DeiT-tiny": Case("deit_tiny", for_resnet, 0),
+    "DINOv2-small": Case("dinov2_small", for_resnet),
 }
 
 

@@ -9,11 +9,13 @@
 #include "compile/lower.h"
 #include "compile/ports.h"
 #include "compile/quantize_weights.h"
+#include "compile/wide_layers.h"
 #include "formats/common/quantized_layer.h"
 #include "formats/formats.h"
 #include "ops/shared_weights.h"
 #include "passes/passes.h"
 #include "passes/sparse_inputs.h"
+#include "quantize/normalizations.h"
 #include "quantize/tied_tables.h"
 #include "target/placement.h"
 
@@ -35,7 +37,17 @@ std::function<bool(const Node&)> layers_to_keep_float(const Graph& graph, const 
   };
 }
 
-Scheme scheme_for(const Graph& graph, const Profile& target, const CompileOptions& options) {
+std::function<bool(const Node&)> layers_without_int16(const QuantizeInputs& in) {
+  const Format& format = format_of(in.target.format);
+  if (!in.target.quantization.required || !format.quantizes_in_types) return nullptr;
+  return [&format, &options = in.legalizing.lowering](const Node& layer) {
+    return is_refused_in_int16(layer, format, options);
+  };
+}
+
+Scheme scheme_for(const Graph& graph, const QuantizeInputs& in) {
+  const Profile& target = in.target;
+  const CompileOptions& options = in.options;
   const QuantizationNeeds& needs = target.quantization;
   const bool is_wide = options.quantize == QuantizeMode::int16;
   if (is_wide && !needs.int16) bad_input("{} has no 16-bit activations; use --quantize int8", target.name);
@@ -49,7 +61,8 @@ Scheme scheme_for(const Graph& graph, const Profile& target, const CompileOption
           .split_outputs = options.calibration.split_outputs,
           .refine = options.calibration.refine,
           .integer_inputs = is_integer(io_dtype_for(target, options)),
-          .keep_float = layers_to_keep_float(graph, options.calibration.keep_float)};
+          .keep_float = layers_to_keep_float(graph, options.calibration.keep_float),
+          .lacks_int16 = layers_without_int16(in)};
 }
 
 // Makes the graph float32, simplified and channels-last. Where the format's ops take quantized tensors, each value that
@@ -63,6 +76,10 @@ std::vector<AppliedRewrite> prepare_for_calibration(Graph& graph, const Quantize
     options.precedes_calibration = true;
     if (options.lowering.why_illegal)
       options.lowering.why_illegal = [&](const Node& node) { return why_illegal_once_quantized(in.target, node); };
+    if (in.target.quantization.required) {
+      simplify(graph);  // first, so that it finds the functions that these are part of
+      use_products_in_norms(graph);
+    }
     legalized = legalize(graph, format, options);
     in.blocker.check(legalized.blocked);
   } else {
@@ -189,7 +206,7 @@ Quantized quantize(Model& model, const QuantizeInputs& inputs) {
   const QuantizeMode mode = inputs.options.quantize;
   if (!is_weight_only(mode) && !is_calibrated(mode)) return {};
   const bool is_sparse = has_sparse_input(model.graph);
-  const Scheme scheme = scheme_for(model.graph, inputs.target, inputs.options);
+  const Scheme scheme = scheme_for(model.graph, inputs);
 
   Quantized result =
       is_calibrated(mode) ? calibrate_and_quantize(model, scheme, inputs) : quantize_weights(model, scheme, inputs);

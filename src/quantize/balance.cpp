@@ -8,9 +8,9 @@ namespace {
 
 constexpr float kHeadroom = 1.25F;
 
-// Estimates the noise power in a layer's outputs, from rounding its weights and from rounding its input to `step`,
-// after the input's channels are scaled by `factors`. In units of 1/12, the variance of rounding to a step of 1.
-double noise_power(const Weights& weights, bool per_channel, const Floats& factors, const Statistics& seen,
+}  // namespace
+
+double noise_power(const Weights& weights, const Scheme& scheme, const Floats& factors, const Statistics& seen,
                    double step) {
   Floats inverses;
   Floats variances;  // bias correction removes the error that is due to the mean
@@ -27,7 +27,8 @@ double noise_power(const Weights& weights, bool per_channel, const Floats& facto
     passed[output] += scaled * scaled;
     driven[output] += variances[channel];
   });
-  if (!per_channel) largest.assign(largest.size(), *std::max_element(largest.begin(), largest.end()));
+  if (!weights.are_per_channel(scheme))
+    largest.assign(largest.size(), *std::max_element(largest.begin(), largest.end()));
   double sum = 0;
   for (size_t output = 0; output < largest.size(); ++output) {
     const double weight_step = largest[output] / 127;
@@ -46,10 +47,7 @@ double activation_step(const Floats& reach, const Floats& factors, const Statist
   return (high - low) / (scheme.width == Width::int8 ? 255.0 : 32767.0);
 }
 
-}  // namespace
-
-Balance best_balance(const Floats& reach, const Statistics& seen, const std::vector<Node*>& readers,
-                     const Scheme& scheme, float largest_factor) {
+std::vector<Floats> candidate_factors(const Floats& reach, float largest_factor) {
   const float largest = *std::max_element(reach.begin(), reach.end());
   std::vector<Floats> candidates;
   for (const float strength : {0.0F, 0.25F, 0.5F, 0.7F, 0.85F, 1.0F}) {
@@ -59,17 +57,26 @@ Balance best_balance(const Floats& reach, const Statistics& seen, const std::vec
                                 : 1);
     }
   }
+  return candidates;
+}
 
+Balance least_noisy(const std::vector<Floats>& candidates, const std::vector<double>& noise) {
+  const auto best = std::min_element(noise.begin(), noise.end());
+  return {candidates[best - noise.begin()], *best > 0 ? noise[0] / *best : 1};
+}
+
+Balance best_balance(const Floats& reach, const Statistics& seen, const std::vector<Node*>& readers,
+                     const Scheme& scheme, float largest_factor) {
+  const std::vector<Floats> candidates = candidate_factors(reach, largest_factor);
   std::vector<double> noise(candidates.size());
   for (const Node* reader : readers) {
     const Weights weights(*reader);
     for (size_t i = 0; i < candidates.size(); ++i) {
-      noise[i] += noise_power(weights, weights.are_per_channel(scheme), candidates[i], seen,
-                              activation_step(reach, candidates[i], seen, scheme));
+      noise[i] +=
+          noise_power(weights, scheme, candidates[i], seen, activation_step(reach, candidates[i], seen, scheme));
     }
   }
-  const auto best = std::min_element(noise.begin(), noise.end());
-  return {candidates[best - noise.begin()], *best > 0 ? noise[0] / *best : 1};
+  return least_noisy(candidates, noise);
 }
 
 Floats balance_weights(const Node& maker, const std::vector<Node*>& readers) {

@@ -17,6 +17,14 @@ constexpr int64_t kMostChannels = 1 << 14;
 
 size_t spread_index(size_t place, size_t taken, size_t count) { return place * count / taken; }
 
+// How many rows of a layer's input each sample adds to its moments. The short rows of a depthwise layer need few.
+int64_t rows_per_sample(const Node& layer, size_t samples) {
+  constexpr int64_t kMostRows = 1536;
+  constexpr int64_t kRowsPerInput = 16;
+  const int64_t length = layer.input(1).constant().count() / layer.output().dim(-1).value();
+  return 1 + std::min(kMostRows, kRowsPerInput * length) / static_cast<int64_t>(samples);
+}
+
 }  // namespace
 
 bool is_activation(Value x) { return x && x.dtype() == DType::float32 && !is_weights(x); }
@@ -34,17 +42,24 @@ Values activations(const Graph& graph) {
   return values;
 }
 
-Calibrator::Calibrator(const Graph& graph, CalibrationData data)
-    : data_(std::move(data)), original_(graph.clone()), cache_(graph, data_) {}
+Calibrator::Calibrator(const Graph& graph, const Scheme& scheme, CalibrationData data)
+    : data_(std::move(data)), original_(graph.clone()), cache_(graph, scheme, data_) {}
 
 Ints Calibrator::decide(std::string_view stage, const std::function<Ints()>& choose) {
   if (cache_.is_read()) return cache_.choice(stage);
   Ints choice = choose();
-  cache_.keep_choice(stage, choice);
+  cache_.keep(stage, Tensor::of_ints(choice));
   return choice;
 }
 
-Observations Calibrator::observe(const Graph& graph, size_t most, std::string_view stage) {
+Tensor Calibrator::recall(std::string_view key, const Type& type, const std::function<Tensor()>& compute) {
+  if (cache_.is_read()) return cache_.tensor(key, type);
+  Tensor computed = compute();
+  cache_.keep(key, computed);
+  return computed;
+}
+
+Observations Calibrator::observe(const Graph& graph, size_t most, std::string_view stage, LayerMoments* moments) {
   const Values values = activations(graph);
   if (cache_.is_read()) return cache_.observations(stage, values);
   Observations seen;
@@ -57,16 +72,24 @@ Observations Calibrator::observe(const Graph& graph, size_t most, std::string_vi
   const Engine engine(graph, {.threads = total > 1 ? 1 : 0});
   for (size_t first = 0; first < total; first += pool.size()) {
     std::vector<Observations> parts(std::min<size_t>(pool.size(), total - first));
+    std::vector<std::unordered_map<const Node*, Floats>> rows(parts.size());
     pool.for_each(std::ssize(parts), 1, [&](int64_t begin, int64_t end) {
       for (int64_t i = begin; i < end; ++i) {
         seed_noise(first + i);
         engine.run(data_.sample(spread_index(first + i, total, data_.count)), [&](Value value, const Tensor& tensor) {
           if (seen.contains(value)) parts[i][value].add(tensor, has_channels(value));
+          for (const Node* user : value.users()) {
+            if (!moments || !moments->contains(user)) continue;
+            rows[i][user] = moments->at(user).rows_of(tensor, rows_per_sample(*user, total), first + i);
+          }
         });
       }
     });
     for (const Observations& part : parts) {
       for (const auto& [value, statistics] : part) seen.at(value).merge(statistics);
+    }
+    for (const auto& part : rows) {
+      for (const auto& [layer, values] : part) moments->at(layer).add(values);
     }
     if (data_.progress) data_.progress(stage, first + parts.size(), total);
   }

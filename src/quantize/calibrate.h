@@ -1,5 +1,6 @@
 #pragma once
 
+#include "quantize/input_moments.h"
 #include "quantize/quantizer.h"
 #include "quantize/range_cache.h"
 #include "quantize/statistics.h"
@@ -15,17 +16,20 @@ Values activations(const Graph& graph);  // in execution order
 // instead of calibrating.
 class Calibrator {
  public:
-  Calibrator(const Graph& graph, CalibrationData data);
+  Calibrator(const Graph& graph, const Scheme& scheme, CalibrationData data);
 
   bool has_samples() const { return data_.count > 0; }
   // With neither samples nor a cache, ranges are made up.
   bool is_blind() const { return !has_samples() && !cache_.is_read(); }
 
-  // Every activation's statistics over at most `most` samples, spread evenly over the data.
-  Observations observe(const Graph& graph, size_t most, std::string_view stage);
+  // Every activation's statistics over at most `most` samples, spread evenly over the data. Also fills `moments`,
+  // if given, unless the statistics come from the cache.
+  Observations observe(const Graph& graph, size_t most, std::string_view stage, LayerMoments* moments);
   // Makes a choice that needs measurements: calls `choose` and caches the result, or reads it from the cache. Empty if
   // the cache has no entry for this stage.
   Ints decide(std::string_view stage, const std::function<Ints()>& choose);
+  // The same for a tensor of that type.
+  Tensor recall(std::string_view key, const Type& type, const std::function<Tensor()>& compute);
   void save() const { cache_.save(); }
 
   // Measures the error of each output of `graph` against the graph given to the constructor, on at most `most` of a few

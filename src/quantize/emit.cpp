@@ -6,6 +6,7 @@
 #include "passes/match.h"
 #include "quantize/calibrate.h"
 #include "quantize/weights.h"
+#include "quantize/wide_forms.h"
 
 namespace opfit {
 namespace {
@@ -30,8 +31,9 @@ std::optional<Encoding> encoding_behind(Value x) {
 
 class Emitter {
  public:
-  Emitter(const Plan& plan, const ValueMap<RealRange>& ranges, const Observations& seen, const Scheme& scheme)
-      : plan_(plan), ranges_(ranges), seen_(seen), scheme_(scheme) {}
+  Emitter(const Plan& plan, const ValueMap<RealRange>& ranges, const Observations& seen,
+          const CompensatedWeights& compensated, const Scheme& scheme)
+      : plan_(plan), ranges_(ranges), seen_(seen), compensated_(compensated), scheme_(scheme) {}
 
   Values translate(Builder& b, const Node& node, Values inputs) {
     const Width width = plan_.width(&node);
@@ -52,6 +54,8 @@ class Emitter {
     if (width != Width::float32 && unary_node(node.output(), UnaryFn::silu)) {
       const Unary sigmoid{UnaryFn::sigmoid};
       outputs = {b.times(inputs[0], rounded(b, b.add(sigmoid, inputs[0]), *fixed_encoding(sigmoid, dtype)))};
+    } else if (const Value wide = width == Width::int16 ? wide_form(b, node, inputs) : Value()) {
+      outputs = {wide};
     } else {
       outputs = b.copy(node, inputs);
     }
@@ -59,12 +63,26 @@ class Emitter {
       const Value original = node.outputs[i];
       if (!plan_.rounded.contains(original)) continue;
       outputs[i] = rounded(b, outputs[i], result ? *result : encoding_of(original, dtype));
+      // An integer output keeps the type that was asked for, even if its layer was widened.
+      if (original.is_output() && scheme_.integer_inputs && width == Width::int16 && scheme_.width == Width::int8) {
+        outputs[i] = rounded(b, outputs[i], encoding_of(original, scheme_.byte_dtype));
+      }
     }
     return outputs;
   }
 
  private:
   DType dtype_for(Width width) const { return width == Width::int16 ? DType::int16 : scheme_.byte_dtype; }
+
+  // Null if the layer is written as it is.
+  Value wide_form(Builder& b, const Node& node, const Values& inputs) {
+    const Rounder rounder = [&](Value x, const Encoding& encoding) { return rounded(b, x, encoding); };
+    if (has_reflected_form(node) && scheme_.lacks_int16 && scheme_.lacks_int16(node)) {
+      return reflected_form(b, node, inputs[0], rounder);
+    }
+    const std::optional<RootScaling> norm = wide_norm_around(node, plan_, seen_);
+    return norm && norm->layers().back() == &node ? norm->in_16_bits(b, inputs[norm->operand()], rounder) : Value();
+  }
 
   bool is_integer_port(Value x) const {
     return scheme_.integer_inputs && is_activation(x) && x.producer() == nullptr && ranges_.contains(x) &&
@@ -81,12 +99,12 @@ class Emitter {
     });
   }
 
-  // With 16 bits there is precision to spare, so the range gets a margin beyond what calibration saw.
   Encoding encoding_of(Value original, DType dtype) const {
-    constexpr float kRoom = 1.5F;
     if (dtype != DType::int16) return encoding_for(ranges_.at(original), dtype);
-    const RealRange full = full_range(seen_.at(original));
-    return encoding_for({full.low * kRoom, full.high * kRoom}, dtype);
+    // A softmax's range is cut only where its result is zero, and a mask may lie far below that.
+    const bool feeds_softmax = original.only_user() && original.only_user()->as<Softmax>();
+    const RealRange range = feeds_softmax ? ranges_.at(original) : full_range(seen_.at(original));
+    return wide_encoding(std::max(-range.low, range.high));
   }
 
   Encoding shared_encoding(const Node& node, const Values& inputs, DType dtype) const {
@@ -146,8 +164,9 @@ class Emitter {
 
   Values with_weights(Builder& b, const Node& node, Value x, const Weights& weights) const {
     const auto seen = seen_.find(node.input(0));
-    const Weights::Rounded stored = weights.rounded(scheme_, encoding_behind(x)->quantization.scale(),
-                                                    scheme_.refine && seen != seen_.end() ? &seen->second : nullptr);
+    const Weights::Rounded stored =
+        weights.rounded(scheme_, encoding_behind(x)->quantization.scale(),
+                        scheme_.refine && seen != seen_.end() ? &seen->second : nullptr, compensated_.steps_of(node));
     Values inputs{x, b.dequantize(b.constant(stored.weights, node.input(1).name()))};
     if (stored.bias) inputs.push_back(b.dequantize(b.constant(stored.bias)));
     return inputs;
@@ -193,6 +212,7 @@ class Emitter {
   const Plan& plan_;
   const ValueMap<RealRange>& ranges_;
   const Observations& seen_;
+  const CompensatedWeights& compensated_;
   const Scheme& scheme_;
   ValueMap<Values> twins_;
 };
@@ -200,8 +220,8 @@ class Emitter {
 }  // namespace
 
 Graph emit_quantized(const Graph& graph, const Plan& plan, const ValueMap<RealRange>& ranges, const Observations& seen,
-                     const Scheme& scheme) {
-  Emitter emitter(plan, ranges, seen, scheme);
+                     const CompensatedWeights& compensated, const Scheme& scheme) {
+  Emitter emitter(plan, ranges, seen, compensated, scheme);
   return rebuilt(
       graph, [&](Builder& b, const Node& node, const Values& inputs) { return emitter.translate(b, node, inputs); });
 }

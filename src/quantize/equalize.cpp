@@ -4,11 +4,10 @@
 #include <cmath>
 #include <numeric>
 
-#include "ops/shared_weights.h"
 #include "passes/match.h"
 #include "quantize/balance.h"
 #include "quantize/calibrate.h"
-#include "quantize/ranges.h"
+#include "quantize/channel_scaling.h"
 
 namespace opfit {
 namespace {
@@ -17,34 +16,6 @@ constexpr double kWorthwhile = 1.1;  // a smaller gain is within the error of th
 constexpr double kWorthAnOp = 1.5;
 constexpr float kByteSteps = 255;
 constexpr float kClosedGate = -6.5F;  // below this, an 8-bit sigmoid is 0
-
-// Whether each channel of the result comes from the same channel of the input, and scales with it.
-bool keeps_channels(const Node& n) {
-  if (!n.is_core() || n.outputs.size() != 1 || n.inputs.size() != 1) return false;
-  const Value x = n.input(0);
-  const int last = x.rank() - 1;
-  if (n.output().rank() == 0 || n.output().dim(-1) != x.dim(-1)) return false;
-  if (const auto* op = n.as<Pool>()) return op->channels_last;
-  if (const auto* op = n.as<Resize>()) return op->channels_last;
-  if (const auto* op = n.as<Pad>()) return op->value == 0;
-  if (const auto* op = n.as<Slice>()) return op->ranges[last].covers(x.dim(-1));
-  if (const auto* op = n.as<Transpose>()) return op->perm[last] == last;
-  if (const auto* op = n.as<Reduce>()) return op->fn != ReduceFn::prod;
-  return n.as<Reshape>() != nullptr;
-}
-
-bool is_homogeneous(const Node& n) {
-  if (const auto* op = n.as<Clip>()) return op->low == 0 && op->high > 0;
-  if (const auto* op = n.as<Unary>()) return op->fn == UnaryFn::leaky_relu;
-  const auto* op = n.as<Binary>();
-  return op != nullptr && op->fn == BinaryFn::prelu && n.input(1).is_constant() &&
-         n.input(0).shape() == n.output().shape();
-}
-
-// Scaling weights that another layer uses too would make a second copy of them.
-bool has_own_weights(const Node& n) { return Weights::belong_to(n) && !is_shared(n.input(1)); }
-
-bool reads_with_weights(const Node& n, Value x) { return has_own_weights(n) && n.input(0) == x; }
 
 // Collects the layers with weights that read `x`, perhaps through ops that keep its channels. Returns false if `x` has
 // any other use.
@@ -82,43 +53,6 @@ std::vector<Node*> find_makers(Value x) {
     if (!is_used_once(x)) break;
   }
   return {};
-}
-
-Floats inverses(Floats factors) {
-  for (float& factor : factors) factor = 1 / factor;
-  return factors;
-}
-
-void divide_readers(Graph& graph, const std::vector<Node*>& readers, const Floats& factors) {
-  for (Node* reader : readers) {
-    Weights weights(*reader);
-    weights.scale_inputs(inverses(factors));
-    weights.store(graph, *reader);
-  }
-}
-
-void multiply_maker(Graph& graph, Node& node, const Floats& factors) {
-  if (Weights::belong_to(node)) {
-    Weights weights(node);
-    weights.scale_outputs(factors);
-    return weights.store(graph, node);
-  }
-  const size_t index = node.input(1).is_constant() ? 1 : 0;
-  Builder b;
-  const Value scaled = b.times(node.input(index), b.constant(Tensor::of_floats(factors)));
-  graph.set_input(node, index, graph.add_constant(scaled.constant()));
-}
-
-const Statistics* channel_statistics(Value x, const Observations& seen) {
-  const auto found = seen.find(x);
-  return found != seen.end() && found->second.channels() > 1 && is_quantizable(found->second) ? &found->second
-                                                                                              : nullptr;
-}
-
-Floats reaches(const Statistics& seen) {
-  Floats reach;
-  for (size_t c = 0; c < seen.channels(); ++c) reach.push_back(seen.reach(c));
-  return reach;
 }
 
 bool has_upper_bound(Value x) {
@@ -173,6 +107,25 @@ bool smooth(Graph& graph, Value x, const Statistics& seen, const Scheme& scheme)
   return true;
 }
 
+// A depthwise layer's channel is as quiet as its one input, so its own spread says nothing. This gives what each makes
+// of that input's maximum, in one cell or in all. Empty if x comes from another layer.
+Floats depthwise_responses(Value x, const Observations& seen) {
+  const Node* layer = x.producer();
+  if (!x.made_by<Conv>() || !Weights::belong_to(*layer) || layer->input(1).dim(-1) != 1) return {};
+  const Value padded = layer->input(0);
+  const Statistics* input = channel_statistics(padded.made_by<Pad>() ? source_of(padded) : padded, seen);
+  if (input == nullptr || input->channels() != static_cast<size_t>(padded.dim(-1).value())) return {};
+  const Weights weights(*layer);
+  Floats largest(weights.outputs());
+  Floats sums(weights.outputs());
+  weights.for_each([&](int64_t output, int64_t channel, float weight) {
+    largest[output] = std::max(largest[output], weight * input->channel_high[channel]);
+    sums[output] += weight * input->channel_high[channel];
+  });
+  for (size_t c = 0; c < sums.size(); ++c) largest[c] = std::max(largest[c], sums[c]);
+  return largest;
+}
+
 struct Gate {
   std::vector<Node*> readers;
   Balance balance;
@@ -199,6 +152,23 @@ std::optional<Gate> gate_of(const Node& n, const Observations& seen, const Schem
 
 }  // namespace
 
+void allow_for_rare_values(const Graph& graph, Observations& seen) {
+  constexpr double kDeviations = 3;
+  for (const Node* node : graph.nodes()) {
+    const auto* clip = node->as<Clip>();
+    const Statistics* before = clip && clip->low == 0 ? channel_statistics(node->input(0), seen) : nullptr;
+    if (!before || !channel_statistics(node->output(), seen)) continue;
+    Statistics& after = seen.at(node->output());
+    Floats likely = depthwise_responses(node->input(0), seen);
+    likely.resize(after.channels());
+    for (size_t c = 0; c < after.channels(); ++c) {
+      const double deviation = std::sqrt(std::max(before->power(c) - before->mean(c) * before->mean(c), 0.0));
+      likely[c] = std::max(likely[c], static_cast<float>(kDeviations * deviation));
+      after.channel_high[c] = std::clamp(likely[c], after.channel_high[c], after.high);
+    }
+  }
+}
+
 Equalized equalize(Graph& graph, const Observations& seen, const Scheme& scheme) {
   Equalized done;
   for (const Node* node : graph.nodes()) {
@@ -214,6 +184,18 @@ Equalized equalize(Graph& graph, const Observations& seen, const Scheme& scheme)
   }
   graph.sort();
   return done;
+}
+
+bool equalize_outgrown(Graph& graph, const Observations& earlier, Observations seen, const Scheme& scheme) {
+  constexpr float kOutgrown = 2;
+  allow_for_rare_values(graph, seen);
+  std::erase_if(seen, [&](const auto& entry) {
+    const auto& [x, now] = entry;
+    const auto before = earlier.find(earlier.contains(x) || !plain_step(x) ? x : plain_step(x)->x);  // smoothing's Mul
+    return before == earlier.end() || !(now.high - now.low > kOutgrown * (before->second.high - before->second.low));
+  });
+  const Equalized done = equalize(graph, seen, scheme);
+  return done.across_layers + done.smoothed > 0;
 }
 
 std::vector<GatedLayer> gated_layers(const Graph& graph, const Observations& seen, const Scheme& scheme) {

@@ -13,8 +13,17 @@ struct Equalized {
   int smoothed = 0;       // by a Mul of their own before a matrix product, as SmoothQuant does
 };
 
+// A channel that a Relu seldom lets through may later be far larger than a few samples show, and scaling it up would
+// then cost all the others their levels. This raises each channel's maximum to what the Relu's input makes likely.
+void allow_for_rare_values(const Graph& graph, Observations& seen);
+
 // Values keep their identity, but their statistics are stale afterwards.
 Equalized equalize(Graph& graph, const Observations& seen, const Scheme& scheme);
+
+// The same for just those activations that have outgrown the statistics that their factors came from. That happens
+// where a channel was quiet in the first few samples, was scaled up, and is loud in a later one. Returns whether any
+// was changed.
+bool equalize_outgrown(Graph& graph, const Observations& earlier, Observations seen, const Scheme& scheme);
 
 // A gated activation, x * gate(x), does not commute with scaling. But with y = x * s, y * gate(y / s) is s times the
 // original result, at the cost of one more Mul.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "passes/finiteness.h"
 #include "passes/match.h"
 #include "quantize/calibrate.h"
 #include "quantize/plan.h"
@@ -79,6 +80,8 @@ std::unordered_set<const Node*> fragile_layers(const std::vector<Node*>& nodes, 
   for (const Node* node : nodes) {
     if (node->is_core() && (guards_a_pole(*node) || (scheme.float_allowed && touches_only_zeros(*node, seen))))
       found.insert(node);
+    // An integer softmax never gives the NaN that marks a wholly masked row.
+    if (const Node* softmax = softmax_guarded_by(*node)) found.insert(softmax);
   }
   return found;
 }

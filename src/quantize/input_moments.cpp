@@ -11,6 +11,8 @@
 namespace opfit {
 namespace {
 
+constexpr int64_t kSmallBlock = 9;  // up to this size, packing for a matrix product costs more than it saves
+
 // One index from each of at most `most` equal stretches of [0, count).
 Ints spread_indices(int64_t count, int64_t most, uint64_t seed) {
   std::mt19937_64 random(seed);
@@ -25,6 +27,15 @@ Ints spread_indices(int64_t count, int64_t most, uint64_t seed) {
 
 // Adds x' x to `sums`, for `count` rows of `size` values that lie `pitch` apart.
 void add_products(const float* x, int64_t count, int64_t size, int64_t pitch, Floats& sums, engine::ThreadPool& pool) {
+  if (size <= kSmallBlock) {
+    for (int64_t place = 0; place < count; ++place) {
+      const float* row = x + place * pitch;
+      for (int64_t i = 0; i < size; ++i) {
+        for (int64_t j = 0; j < size; ++j) sums[i * size + j] += row[i] * row[j];
+      }
+    }
+    return;
+  }
   Floats columns(size * count);
   for (int64_t row = 0; row < count; ++row) {
     for (int64_t i = 0; i < size; ++i) columns[i * count + row] = x[row * pitch + i];

@@ -5,6 +5,7 @@
 #include "passes/match.h"
 #include "quantize/calibrate.h"
 #include "quantize/fragile.h"
+#include "quantize/wide_forms.h"
 
 namespace opfit {
 namespace {
@@ -206,9 +207,11 @@ Plan make_plan(const Graph& graph, const Observations& seen, const Scheme& schem
   return scheme.coverage == Coverage::convolutions ? planner.convolutions() : planner.products();
 }
 
-Plan plan_for_one(const Plan& whole, const Node& node) {
+Plan plan_for_one(const Plan& whole, const Node& node, const Observations& seen) {
+  std::vector<const Node*> members{&node, fused_clip(node)};
+  if (const std::optional<RootScaling> norm = wide_norm_around(node, whole, seen)) members = norm->layers();
   Plan part;
-  for (const Node* member : {&node, fused_clip(node)}) {
+  for (const Node* member : members) {
     if (member == nullptr) continue;
     if (whole.widths.contains(member)) part.widths[member] = whole.width(member);
     if (whole.rounded.contains(member->output())) part.rounded.insert(member->output());

@@ -22,8 +22,9 @@ struct Plan {
 
 Plan make_plan(const Graph& graph, const Observations& seen, const Scheme& scheme, const Quantizer::Lifted& lifted);
 
-// The part of a plan that concerns one layer, with the activation that is fused into it.
-Plan plan_for_one(const Plan& whole, const Node& node);
+// The part of a plan that concerns one layer, with the activation that is fused into it. The steps of a
+// 16-bit norm count as one layer.
+Plan plan_for_one(const Plan& whole, const Node& node, const Observations& seen);
 
 // The Clip that an integer kernel applies to a node's result before rounding it, if there is one.
 const Node* fused_clip(const Node& node);

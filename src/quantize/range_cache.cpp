@@ -9,7 +9,7 @@ namespace opfit {
 namespace {
 
 constexpr int64_t kOldestVersion = 2;
-constexpr int64_t kVersion = 3;  // the first with "weights", "data" and "preparation"
+constexpr int64_t kVersion = 4;  // 3 added "weights", "data" and "preparation", and 4 "scheme"
 
 // 64-bit FNV-1a, which is the same on every machine.
 class Digest {
@@ -50,11 +50,20 @@ Tensor digest_of(const CalibrationData& data) {
   return digest.tensor();
 }
 
+// Equalization depends on these, and the ranges are those of the equalized graph.
+Tensor digest_of(const Scheme& s) {
+  Digest digest;
+  digest.add(fmt::format("{} {} {} {} {} {} {} {}", static_cast<int>(s.coverage), s.width, s.byte_dtype,
+                         s.per_channel_conv, s.per_channel_dense, s.int16_allowed, s.float_allowed, s.refine));
+  return digest.tensor();
+}
+
 // The entries that identify the model and the data that the ranges come from.
-NamedTensors origin_of(const Graph& graph, const CalibrationData& data) {
+NamedTensors origin_of(const Graph& graph, const Scheme& scheme, const CalibrationData& data) {
   const Bytes steps = std::as_bytes(std::span(data.preparation));
   return {{"graph", digest_of(graph, 256)},
           {"weights", digest_of(graph, SIZE_MAX)},
+          {"scheme", digest_of(scheme)},
           {"data", digest_of(data)},
           {"preparation", Tensor::copy_of(DType::uint8, {std::ssize(steps)}, steps)}};
 }
@@ -92,11 +101,11 @@ Statistics take_record(std::span<const double>& numbers, Value of, const std::st
 
 }  // namespace
 
-RangeCache::RangeCache(const Graph& graph, const CalibrationData& data) : store_(data.cache) {
+RangeCache::RangeCache(const Graph& graph, const Scheme& scheme, const CalibrationData& data) : store_(data.cache) {
   if (!store_) return;
   std::optional<NamedTensors> stored = store_->load();
   if (!stored && data.count == 0) bad_input("{} does not exist, and there is no data to make it from", store_->name);
-  NamedTensors origin = origin_of(graph, data);
+  NamedTensors origin = origin_of(graph, scheme, data);
   if (stored) {
     entries_ = std::move(*stored);
     const std::optional<std::string> reason = mismatch(origin, data);
@@ -128,6 +137,7 @@ std::optional<std::string> RangeCache::mismatch(const NamedTensors& origin, cons
     return stored && *stored != std::ranges::find(origin, key, &NamedTensor::name)->tensor;
   };
   if (differs("graph") || differs("weights")) return "was made for another model, target or layout";
+  if (differs("scheme")) return "was made for another target, or with another --quantize or --plain-ranges";
   if (data.count > 0 && !find("data")) return "does not say which data it was made from";
   if (data.count > 0 && differs("data")) return "was made from other data, or with another --prepare";
   if (data.count == 0 && !data.preparation.empty() && differs("preparation")) {
@@ -162,6 +172,12 @@ Ints RangeCache::choice(std::string_view stage) const {
   return found ? found->ints() : Ints{};
 }
 
+Tensor RangeCache::tensor(std::string_view key, const Type& type) const {
+  const Tensor* found = find(key);
+  if (found && found->type() != type) bad_input("{} is damaged: \"{}\" does not suit the model", store_->name, key);
+  return found ? *found : Tensor();
+}
+
 void RangeCache::keep_observations(std::string_view stage, const Values& values, const Observations& seen) {
   if (!is_written()) return;
   std::vector<double> numbers;
@@ -169,8 +185,8 @@ void RangeCache::keep_observations(std::string_view stage, const Values& values,
   entries_.push_back({std::string(stage), Tensor::of({std::ssize(numbers)}, numbers)});
 }
 
-void RangeCache::keep_choice(std::string_view stage, const Ints& choice) {
-  if (is_written()) entries_.push_back({std::string(stage), Tensor::of_ints(choice)});
+void RangeCache::keep(std::string_view key, const Tensor& tensor) {
+  if (is_written()) entries_.push_back({std::string(key), tensor});
 }
 
 void RangeCache::save() const {

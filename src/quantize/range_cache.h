@@ -2,7 +2,7 @@
 
 #include "data/npy.h"
 #include "graph/model.h"
-#include "quantize/calibration_data.h"
+#include "quantize/quantizer.h"
 #include "quantize/statistics.h"
 
 namespace opfit {
@@ -11,15 +11,16 @@ namespace opfit {
 // A file that was made from anything else is replaced if there are samples to calibrate on, and refused if not.
 class RangeCache {
  public:
-  RangeCache(const Graph& graph, const CalibrationData& data);
+  RangeCache(const Graph& graph, const Scheme& scheme, const CalibrationData& data);
 
   bool is_read() const { return is_read_; }  // the file is used instead of the samples
   Observations observations(std::string_view stage, const Values& values) const;
-  Ints choice(std::string_view stage) const;  // empty if the file has no such stage
+  Ints choice(std::string_view stage) const;                    // empty if the file has no such stage
+  Tensor tensor(std::string_view key, const Type& type) const;  // none if the file has no such key
 
   // These do nothing where there is no file to write.
   void keep_observations(std::string_view stage, const Values& values, const Observations& seen);
-  void keep_choice(std::string_view stage, const Ints& choice);
+  void keep(std::string_view key, const Tensor& tensor);
   void save() const;
 
  private:

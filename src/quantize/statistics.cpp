@@ -157,6 +157,17 @@ void Statistics::merge(const Statistics& other) {
   }
 }
 
+void Statistics::scale_channels(const Floats& factors) {
+  for (size_t c = 0; c < channels(); ++c) {
+    channel_low[c] *= factors[c];
+    channel_high[c] *= factors[c];
+    channel_sum[c] *= factors[c];
+    channel_squares[c] *= factors[c] * factors[c];
+  }
+  low = std::ranges::min(channel_low);
+  high = std::ranges::max(channel_high);
+}
+
 void Noise::add(const Tensor& expected, const Tensor& got) {
   const Floats want = expected.floats();
   const Floats have = got.shape() == expected.shape() ? got.floats() : Floats(want.size());

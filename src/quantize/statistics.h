@@ -34,6 +34,7 @@ struct Statistics {
 
   void add(const Tensor& tensor, bool by_channel);
   void merge(const Statistics& other);
+  void scale_channels(const Floats& factors);  // which are positive; the histogram stays as it is
 
   bool is_finite() const { return low <= high && low > -kNothing && high < kNothing && !has_nan; }
   size_t channels() const { return channel_low.size(); }

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "engine/threads.h"
 #include "ops/all.h"
+#include "quantize/input_moments.h"
 
 namespace opfit {
 namespace {
@@ -74,6 +76,13 @@ void Weights::store(Graph& graph, Node& node) const {
   if (has_bias_) graph.set_input(node, 2, graph.add_constant(bias(), node.input(2).name()));
 }
 
+// The distance between the starts of the pairs whose sums must not saturate; 0 if there are none.
+int64_t Weights::pair_stride(const Scheme& scheme) const {
+  const bool is_depthwise = width_ == 1 && groups_ > 1 && outputs_ == groups_;
+  if (scheme.byte_dtype != DType::uint8 || scheme.width != Width::int8 || is_depthwise) return 0;
+  return width_ % 2 == 0 ? 2 : 1;
+}
+
 Floats Weights::scales(const Scheme& scheme, std::optional<float> input_scale) const {
   constexpr float kSmallest = 1e-12F;
   constexpr float kLargestBias = 1 << 29;  // in steps: the rest of an int32 is for the sum
@@ -81,11 +90,10 @@ Floats Weights::scales(const Scheme& scheme, std::optional<float> input_scale) c
   for_each([&](int64_t output, int64_t, float weight) {
     result[output] = std::max(result[output], std::abs(weight) / kSteps);
   });
-  const bool is_depthwise = width_ == 1 && groups_ > 1 && outputs_ == groups_;
-  if (scheme.byte_dtype == DType::uint8 && scheme.width == Width::int8 && !is_depthwise) {
+  if (const int64_t stride = pair_stride(scheme); stride > 0) {
     const int64_t length = taps_ * width_;
     for (int64_t output = 0; output < outputs_; ++output) {
-      const float pair = largest_pair(std::span(values_).subspan(output * length, length), width_ % 2 == 0 ? 2 : 1);
+      const float pair = largest_pair(std::span(values_).subspan(output * length, length), stride);
       result[output] = std::max(result[output], pair / kSteps);
     }
   }
@@ -96,20 +104,61 @@ Floats Weights::scales(const Scheme& scheme, std::optional<float> input_scale) c
   return result;
 }
 
-Weights::Rounded Weights::rounded(const Scheme& scheme, std::optional<float> input_scale,
-                                  const Statistics* input) const {
+Tensor Weights::compensated(const Scheme& scheme, const InputMoments& moments) const {
+  const Floats steps = scales(scheme, std::nullopt);
+  const int64_t length = taps_ * width_;
+  const int64_t stride = pair_stride(scheme);
+  Tensor result = Tensor::zeros(DType::int8, {std::ssize(values_)});
+  int8_t* stored = result.writable<int8_t>().data();
+
+  const auto round_row = [&](int64_t output, const std::vector<ErrorFeedback>& blocks) {
+    int8_t* row = stored + output * length;
+    for (int64_t first = 0; first < length; first += InputMoments::kBlock) {
+      const auto weights =
+          std::span(values_).subspan(output * length + first, std::min(InputMoments::kBlock, length - first));
+      blocks[first / InputMoments::kBlock].round(weights, [&](int64_t index, float wanted) {
+        const int64_t i = first + index;
+        float step = nearest_step(wanted / steps[output]);
+        for (const int64_t first_of_pair : {i - 1, i}) {  // a partner that is not yet rounded is still 0
+          if (stride == 0 || first_of_pair < 0 || first_of_pair + 1 == length || first_of_pair % stride != 0) continue;
+          const auto partner = static_cast<float>(row[first_of_pair == i ? i + 1 : i - 1]);
+          step = std::clamp(step, -kSteps - partner, kSteps - partner);
+        }
+        row[i] = static_cast<int8_t>(step);
+        return step * steps[output];
+      });
+    }
+  };
+  engine::ThreadPool pool(0);
+  const int64_t group_size = outputs_ / groups_;
+  for (int64_t group = 0; group < groups_; ++group) {
+    const std::vector<ErrorFeedback> blocks = moments.feedback(group);
+    pool.for_each(group_size, engine::grain_for(length), [&](int64_t begin, int64_t end) {
+      for (int64_t i = begin; i < end; ++i) round_row(group * group_size + i, blocks);
+    });
+  }
+  return result;
+}
+
+Weights::Rounded Weights::rounded(const Scheme& scheme, std::optional<float> input_scale, const Statistics* input,
+                                  const Tensor& chosen) const {
   Floats steps = scales(scheme, input_scale);
+  // The choice does not hold for an output whose scale had to grow for the sake of its bias.
+  const Floats chosen_for = chosen ? scales(scheme, std::nullopt) : Floats(outputs_);
+  const int8_t* choices = chosen ? chosen.values<int8_t>().data() : nullptr;
   std::vector<double> means(groups_ * width_);
   const bool corrects =
       input != nullptr && input->channels() == means.size() && sums_all_taps_ && (has_bias_ || !is_dense_);
   for (size_t channel = 0; corrects && channel < means.size(); ++channel) means[channel] = input->mean(channel);
 
   Tensor stored = Tensor::uninitialized(DType::int8, shape_);
-  int8_t* next = stored.writable<int8_t>().data();
+  int8_t* whole = stored.writable<int8_t>().data();
+  size_t index = 0;
   std::vector<double> bias(bias_.begin(), bias_.end());
   for_each([&](int64_t output, int64_t channel, float weight) {
-    const float step = nearest_step(weight / steps[output]);
-    *next++ = static_cast<int8_t>(step);
+    const bool is_chosen = choices != nullptr && steps[output] == chosen_for[output];
+    const float step = is_chosen ? static_cast<float>(choices[index]) : nearest_step(weight / steps[output]);
+    whole[index++] = static_cast<int8_t>(step);
     bias[output] -= (step * steps[output] - weight) * means[channel];
   });
 

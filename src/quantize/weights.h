@@ -5,6 +5,8 @@
 
 namespace opfit {
 
+class InputMoments;
+
 // The constant weights and bias of a channels-last Conv, ConvTranspose or MatMul, as [output, tap, input of its group].
 class Weights {
  public:
@@ -41,10 +43,15 @@ class Weights {
     Tensor bias;     // int32; none without an input scale
   };
   // If `input` is given, applies bias correction: the bias cancels the mean error that rounding leaves in each output.
-  Rounded rounded(const Scheme& scheme, std::optional<float> input_scale, const Statistics* input) const;
+  // `chosen` is a result of compensated(), or else each weight takes the nearest step.
+  Rounded rounded(const Scheme& scheme, std::optional<float> input_scale, const Statistics* input,
+                  const Tensor& chosen = {}) const;
+  // The step of each weight, in the order of for_each, chosen so that their errors cancel on inputs like those seen.
+  Tensor compensated(const Scheme& scheme, const InputMoments& moments) const;
 
  private:
   Floats scales(const Scheme& scheme, std::optional<float> input_scale) const;
+  int64_t pair_stride(const Scheme& scheme) const;
 
   Perm to_rows_;
   Ints shape_;  // after to_rows_

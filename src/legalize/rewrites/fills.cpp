@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "legalize/rewrites/bounds.h"
+#include "passes/finiteness.h"
 
 // Rewrites Broadcast, Tile, Pad and Select into arithmetic, which broadcasts implicitly.
 namespace opfit {
@@ -83,6 +84,7 @@ bool may_not_be_finite(Value x, int depth = 4) {
   const Node* maker = x.producer();
   if (maker == nullptr || !maker->is_core() || depth == 0) return false;
   if (has_singular_points(*maker)) return true;
+  if (maker->as<Softmax>()) return !is_surely_finite(maker->input(0));
   const bool passes_it_on =
       maker->as<Binary>() || maker->as<Cast>() || maker->op.traits().category == OpCategory::movement;
   return passes_it_on &&
@@ -98,6 +100,18 @@ bool tests_for_non_finite(Value condition, int depth = 4) {
   return std::ranges::any_of(test->inputs, [&](Value x) {
     return x.is_constant() ? may_not_be_finite(x) : tests_for_non_finite(x, depth - 1);
   });
+}
+
+// A softmax of scores that are finite or masked gives NaN in just those rows that are all minus infinity.
+Outcome guard_by_row_mask(Builder& b, const Node& test) {
+  Node* select = test.outputs.size() == 1 ? test.output().only_user() : nullptr;
+  const Node* softmax = select && select->input(0) == test.output() ? softmax_guarded_by(*select) : nullptr;
+  if (softmax == nullptr) return Outcome::no_match();
+  if (!is_finite_or_masked(softmax->input(0))) return refuse("the scores themselves may be NaN");
+  const Value mask = mask_in(softmax->input(0));
+  const Value is_open = b.cast(b.less(-kInfinity, mask), mask.dtype());
+  const Value is_used = b.less(0.0, b.reduce(ReduceFn::max, is_open, {softmax->as<Softmax>()->axis}));
+  return Outcome::instead_of(*select, {b.select(is_used, softmax->output(), select->input(1))});
 }
 
 Outcome select_as_arithmetic(Builder& b, const Select&, const Node& n) {
@@ -121,6 +135,7 @@ Rewrites fill_rewrites() {
       {"broadcast-by-adding", Fidelity::up_to_rounding, nullptr, broadcast_by_adding},
       rewrite<Pad, pad_by_adding_border>("pad-by-adding-border", Fidelity::up_to_rounding),
       rewrite<Pad, pad_by_shifting>("pad-by-shifting", Fidelity::up_to_rounding),
+      {"guard-by-row-mask", Fidelity::bit_exact, nullptr, guard_by_row_mask},
       rewrite<Select, select_as_arithmetic>("select-as-arithmetic", Fidelity::up_to_rounding),
   };
 }

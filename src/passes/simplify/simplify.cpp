@@ -18,7 +18,7 @@ Outcome inline_known_branch(Builder& b, const If&, const Node& n) {
 Rules all_rules() {
   Rules rules{{nullptr, refold}, rule<If, inline_known_branch>()};
   for (const Rules& family : {activation_rules(), normalization_rules(), arithmetic_rules(), weight_rules(),
-                              movement_rules(), block_rules(), block_weight_rules()}) {
+                              movement_rules(), block_rules(), block_weight_rules(), guard_rules()}) {
     rules.insert(rules.end(), family.begin(), family.end());
   }
   return rules;

@@ -117,6 +117,52 @@ def test_uneven_channels_are_equalized(network, tmp_path, to, activation):
     assert noise(source, refined, samples) > noise(source, plain, samples) + 10
 
 
+@pytest.mark.parametrize("to", FORMATS)
+def test_a_residual_stream_with_one_loud_channel_is_equalized(network, tmp_path, to):
+    text = """net (float[1,8,12,12] x) => (float[1,8,12,12] y) {
+        a = Conv(x, w1)  b = Conv(a, w2)  r = Relu(b)  c = Conv(r, w3, b3)  s = Add(a, c)  y = Conv(s, w4) }"""
+    loud = np.where(np.arange(8) == 3, 60, 1)[:, None, None, None]
+    w1, w2, w3, w4 = np.random.default_rng(5).normal(size=(4, 8, 8, 1, 1)) / 3
+    quiet = 1 / loud.reshape(1, 8, 1, 1)
+    weights = {"w1": w1 * loud, "w2": w2 * quiet, "w3": w3 * loud, "b3": loud.ravel(), "w4": w4 * quiet}
+    source, samples = network(text, weights, IMAGE)
+    assert noise(source, convert(source, tmp_path / f"q.{to}", "--calibrate", samples), samples) > 28
+
+
+@pytest.mark.parametrize(
+    ("layer", "shape"),
+    [
+        ("Conv<pads=[1,2,1,0], strides=[1,2]>", (8, 40, 3, 3)),
+        ("Conv<group=8, dilations=[2,1]>", (16, 5, 3, 3)),
+        ("Conv<group=40>", (40, 1, 5, 5)),
+        ("MatMul", (48, 8)),
+    ],
+)
+def test_rounding_errors_of_weights_cancel_on_correlated_inputs(network, tmp_path, layer, shape):
+    text = f"net (float[1,40,8,48] x) => (float[1,?,?,?] y) {{ y = {layer}(x, w) }}"
+    source, samples = network(text, {"w": shape}, (1, 40, 8, 48))
+    random = np.random.default_rng(6)
+    x = (random.normal(size=(24, 1, 1, 1, 1)) + 0.05 * np.load(samples)).astype(np.float32)
+    np.save(samples, x[:20])
+    want = np.stack([vendors.run(source, [each])[0] for each in x[20:]])
+    errors = []
+    for flags in ([], ["--plain-ranges"]):  # with 16-bit activations, nearly all the error is the weights'
+        flags = [*flags, "--calibrate", samples, "--quantize", "int16", "--no-verify"]
+        run = vendors.load(convert(source, tmp_path / "q.tflite", *flags))
+        errors.append(np.square(np.stack([run([each])[0] for each in x[20:]]) - want).sum())
+    assert errors[0] < errors[1] / 4
+
+
+def test_a_channel_that_is_loud_in_one_late_sample_does_not_swamp_the_others(network, tmp_path):
+    text = "net (float[1,8,12,12] x) => (float[1,8,12,12] y) { a = Conv<group=8>(x, w1)  r = Relu(a)  y = Conv(r, w2) }"
+    source, samples = network(text, {"w1": np.ones((8, 1, 1, 1)), "w2": (8, 8, 1, 1)}, IMAGE, samples=200)
+    x = np.load(samples)
+    x[np.arange(200) != 101, :, 0] /= 50  # 101 is not among the few samples that the factors come from
+    np.save(samples, x)
+    result = convert(source, tmp_path / "q.tflite", "--calibrate", samples, "--no-verify")
+    assert noise(source, result, samples) > 30
+
+
 def test_a_gate_is_equalized_without_another_convolution(network, tmp_path):
     source, samples = uneven_pair(network, "g = Sigmoid(a)  r = Mul(a, g)")
     ops = vendors.load(convert(source, tmp_path / "q.tflite", "--calibrate", samples)).ops()
@@ -226,13 +272,22 @@ def test_a_range_cache_gives_the_same_file_without_the_data(network, tmp_path):
     cache = ["--range-cache", tmp_path / "ranges.npz"]
     first = convert(source, tmp_path / "a.tflite", "--calibrate", samples, *cache).read_bytes()
     assert convert(source, tmp_path / "a.tflite", *cache).read_bytes() == first
-    assert np.load(tmp_path / "ranges.npz")["version"] == 3
+    assert np.load(tmp_path / "ranges.npz")["version"] == 4
 
     other, _ = network(RESIDUAL, RESIDUAL_WEIGHTS, IMAGE)
     assert "another model" in opfit("convert", other, "-o", tmp_path / "b.tflite", *cache, status=2).stderr
 
 
-@pytest.mark.parametrize("version, message", [(1, "unknown version"), (4, "newer opfit")])
+@pytest.mark.parametrize("flags", [["--plain-ranges"], ["--quantize", "int16"]])
+def test_a_range_cache_of_otherwise_equalized_weights_is_refused(network, tmp_path, flags):
+    source, samples = uneven_pair(network, "r = Relu(a)")
+    cache = ["--range-cache", tmp_path / "ranges.npz", "--no-verify"]
+    convert(source, tmp_path / "a.tflite", "--calibrate", samples, *cache)
+    refusal = opfit("convert", source, "-o", tmp_path / "b.tflite", *cache, *flags, status=2)
+    assert "another --quantize" in " ".join(refusal.stderr.split())
+
+
+@pytest.mark.parametrize("version, message", [(1, "unknown version"), (5, "newer opfit")])
 def test_a_range_cache_of_another_version_is_refused(network, tmp_path, version, message):
     source, samples = network(RESIDUAL, RESIDUAL_WEIGHTS, IMAGE)
     cache = tmp_path / "ranges.npz"

@@ -101,11 +101,28 @@ TEST(FillRewrites, ASelectThatGuardsAgainstNonFiniteValuesStays) {
            [](Builder& b, Value x) { return b.select(b.less(0.0, x), b.unary(U::log, x), 0.0); },
            [](Builder& b, Value x) { return b.select(b.unary(U::is_nan, x), 0.0, x); },
            [](Builder& b, Value x) { return b.select(b.equal(x, kInfinity), 0.0, x); },
+           [](Builder& b, Value x) { return b.select(b.less(0.0, x), b.add(Softmax{0}, x), 0.0); },
            [](Builder& b, Value x) { return b.select(b.less(0.0, x), x, b.full(x.shape(), -kInfinity)); }}) {
     const Graph graph = graph_of({{DType::float32, {Dim::input_symbol()}}},
                                  [&](Builder& b, const Values& x) { return Values{guard(b, x[0])}; });
     EXPECT_THROW(must_apply("select-as-arithmetic", graph), Refusal);
   }
+}
+
+TEST(FillRewrites, AGuardOfWhollyMaskedRowsNeedsNoTestForNan) {
+  for_random_cases(40, [](Random& r) {
+    const Ints sizes{r.between(1, 3), r.between(1, 4), r.between(1, 4)};
+    const Ints mask_sizes{r.chance() ? 1 : sizes[0], r.chance() ? 1 : sizes[1], sizes[2]};
+    const auto axis = static_cast<int>(r.between(1, 2));
+    const Graph before =
+        graph_of({floats(sizes), {DType::boolean, to_shape(mask_sizes)}}, [&](Builder& b, const Values& x) {
+          const Value mask = b.select(x[1], b.scalar(0), -kInfinity);
+          const Value weights =
+              b.add(Softmax{axis}, b.plus(b.add(MatMul{}, {x[0], b.full({sizes[2], sizes[2]}, 0.5)}), mask));
+          return Values{b.select(b.unary(U::is_nan, weights), 0.0, weights)};
+        });
+    EXPECT_EQ(count_ops(expect_same("guard-by-row-mask", before, r), "Unary"), 0);
+  });
 }
 
 TEST(RampRewrites, EveryInputStaysWithinOneStep) {

@@ -19,7 +19,7 @@ constexpr std::array<UnaryKernel, 18> kKernels{{
     {UnaryFn::ceil, "CEIL", kFloat},
     {UnaryFn::round, "ROUND", kFloat},
     {UnaryFn::sqrt, "SQRT", kFloat | kQInt8},
-    {UnaryFn::rsqrt, "RSQRT", kFloat | kQInt8},
+    {UnaryFn::rsqrt, "RSQRT", kFloat | kQInt8 | kQInt16},
     {UnaryFn::exp, "EXP", kFloat | kQInt8 | kQInt16},
     {UnaryFn::log, "LOG", kFloat | kQInt8},
     {UnaryFn::sin, "SIN", kFloat},
@@ -38,6 +38,13 @@ Attributes options_of(const Unary& op) {
   return {};
 }
 
+// A 16-bit RSQRT draws straight lines between inputs that are 128 steps apart. The first line is far off, unless the
+// result has saturated there.
+bool suits_root_table(Value x, Value result) {
+  const double largest = 32767.0 * result.quantization().scale();
+  return largest * largest * 128 * x.quantization().scale() < 1.01;
+}
+
 Outcome lower_to_kernel(Lowering& b, const UnaryKernel& kernel, const Unary& op, const Node& n) {
   const Value x = n.input(0);
   expect_one_dtype(kernel.op, n, kernel.dtypes);
@@ -45,6 +52,9 @@ Outcome lower_to_kernel(Lowering& b, const UnaryKernel& kernel, const Unary& op,
   if (op.fn == UnaryFn::hard_swish && x.is_quantized() &&
       x.quantization().scale() >= 128 * n.output().quantization().scale()) {
     return refuse("the output's scale is too fine; HARD_SWISH needs more than 1/128 of the input's");
+  }
+  if (op.fn == UnaryFn::rsqrt && x.dtype() == DType::int16 && !suits_root_table(x, n.output())) {
+    return refuse("the result's range needs inputs too near zero for the table of a 16-bit RSQRT");
   }
   return b.emit(kernel.op, {x}, n.output().type(), options_of(op));
 }

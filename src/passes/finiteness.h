@@ -1,0 +1,20 @@
+#pragma once
+
+#include "graph/node.h"
+
+// What the graph shows about infinities and NaNs in attention. Two things are taken for granted: ordinary arithmetic
+// does not overflow, and a model's input is finite if it feeds a convolution or a matrix product. Any other input may
+// be a mask, and hold minus infinity.
+namespace opfit {
+
+bool is_surely_finite(Value x);
+bool is_finite_or_masked(Value x);  // minus infinity is allowed too
+
+// Scores that are the sum of finite values and a mask give that mask, and any others give themselves.
+Value mask_in(Value scores);
+
+// The Softmax of Select(IsNaN(softmax), constant, softmax), which PyTorch writes for rows that are wholly masked. Null
+// for any other node.
+const Node* softmax_guarded_by(const Node& select);
+
+}  // namespace opfit
