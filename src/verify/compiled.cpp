@@ -106,7 +106,9 @@ class Verifier {
     if (!task_.has_own_data) for_text.data = TextData{checks.data}.without_text();
     const auto decoders = GenerationComparer::between(reference_, tested_, for_text, {task_.source});
     const bool keeps_ports = compiled_.cache_form == CacheForm::keep;
-    if (decoders && (compiled_.lossy || !keeps_ports) && compare_by_generating(*decoders)) return;
+    // On made-up caches, a decoder magnifies the rounding of activations beyond any limit.
+    const bool rounds = compiled_.lossy || reference_.precision == Precision::quantized;
+    if (decoders && (rounds || !keeps_ports) && compare_by_generating(*decoders)) return;
     require(keeps_ports, "its caches have another form than the source's, and it is no decoder that opfit can run");
     compare_single_calls(for_single_calls(checks, tested_, {task_.source}));
     if (decoders && !compiled_.lossy) decoders->add_to(*result_.comparison);

@@ -8,6 +8,7 @@ from ai_edge_litert import schema_py_generated as schema
 from onnx import helper
 from support.block_models import Blocks, dense, four_bit, packed, save, stored_bytes, tied
 from support.cli import convert, opfit, opfit_json
+from support.decoders import tiny_decoder
 from support.every_format import EXTENSIONS, check_every_format
 from support.small_models import node, noise, op_types, port
 
@@ -254,3 +255,10 @@ def test_a_target_without_the_fused_op_gets_the_same_values(tmp_path, lacking):
     result = convert(source, tmp_path / "result.onnx", "--target", profile)
     assert not set(op_types(result)) & set(lacking.split(", "))
     vendors.assert_close(vendors.run(result, [noise(1, 2, 64)]), vendors.run(source, [noise(1, 2, 64)]))
+
+
+def test_a_decoder_that_rounds_its_inputs_is_judged_by_generating(tmp_path):
+    source = convert(tiny_decoder(tmp_path / "float.onnx"), tmp_path / "int4.onnx", "--quantize", "int4")
+    verification = opfit_json("convert", source, "-o", tmp_path / "result.tflite")["verification"]
+    assert verification["match"]
+    assert "from an empty cache" in str(verification) and "seeded at" not in str(verification)

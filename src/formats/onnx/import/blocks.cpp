@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "formats/common/block_weights.h"
 #include "formats/onnx/import/converters.h"
 #include "formats/onnx/import/operands.h"
