@@ -4,6 +4,7 @@
 
 #include "formats/common/quantized_layer.h"
 #include "formats/formats.h"
+#include "passes/caches.h"
 #include "target/tail.h"
 #include "verify/sizes.h"
 
@@ -46,11 +47,7 @@ bool has_float_layers(const Graph& graph) {
 }
 
 // For each dynamic input, sizes that the model can take.
-std::vector<FixedShape> example_shapes(const Model& as_read) {
-  const std::vector<Port>& ports = as_read.graph.inputs();
-  if (std::ranges::all_of(ports, [](const Port& port) { return is_known(port.value.shape()); })) return {};
-  Model imported = copy_to_compile(as_read);
-  importer_of(imported.origin).import_ops(imported, {});
+std::vector<FixedShape> example_shapes(const std::vector<Port>& ports, const Model& imported) {
   const std::optional<Bindings> usual = usual_sizes(imported.graph);
   std::vector<FixedShape> shapes;
   for (size_t i = 0; i < ports.size() && usual; ++i) {
@@ -61,6 +58,20 @@ std::vector<FixedShape> example_shapes(const Model& as_read) {
     for (const Dim size : fixed.shape) shape.sizes.push_back(size.value());
   }
   return shapes;
+}
+
+// A decoder whose sizes were merely fixed could not be fed its own caches, so it gets a fixed cache instead.
+std::optional<ExtraOption> option_that_fixes_sizes(const Model& as_read) {
+  constexpr int64_t kExampleSlots = 256;
+  const std::vector<Port>& ports = as_read.graph.inputs();
+  if (std::ranges::all_of(ports, [](const Port& port) { return is_known(port.value.shape()); })) return std::nullopt;
+  Model imported = copy_to_compile(as_read);
+  importer_of(imported.origin).import_ops(imported, {});
+  if (std::ranges::any_of(find_caches(imported.graph), &Cache::grows))
+    return ExtraOption{[](CompileOptions& options) { options.edits.kv_cache = {CacheForm::fixed, kExampleSlots}; }};
+  const std::vector<FixedShape> shapes = example_shapes(ports, imported);
+  if (shapes.empty()) return std::nullopt;
+  return ExtraOption{[shapes](CompileOptions& options) { options.edits.shapes = shapes; }};
 }
 
 // In the order in which they are dropped again: those that change the numbers before those that change the ports.
@@ -91,9 +102,9 @@ ExtraOptions options_to_try(const Question& question, const CompileOptions& aske
     extras.push_back({[](CompileOptions& options) { options.edits.channels_last = true; },
                       changed_a_port([](const PortChange& port) { return port.perm.has_value(); })});
   }
-  if (!edits.fixes_sizes() && edits.start_at.empty() && edits.frozen.empty()) {
-    const std::vector<FixedShape> shapes = example_shapes(question.source);
-    if (!shapes.empty()) extras.push_back({[shapes](CompileOptions& options) { options.edits.shapes = shapes; }});
+  if (!edits.fixes_sizes() && edits.start_at.empty() && edits.frozen.empty() &&
+      edits.kv_cache.form == CacheForm::keep) {
+    if (const std::optional<ExtraOption> fixing = option_that_fixes_sizes(question.source)) extras.push_back(*fixing);
   }
   return extras;
 }

@@ -21,6 +21,7 @@ void update_edits(EditOptions& flags, const Edits& parsed, const Edits& edits) {
   if (edits.start_at != parsed.start_at) flags.start_at = edits.start_at;
   if (edits.stop_at != parsed.stop_at) flags.stop_at = edits.stop_at;
   if (edits.shapes != parsed.shapes) flags.shapes = shape_flags(edits.shapes);
+  if (edits.kv_cache.length != parsed.kv_cache.length) flags.kv_cache = std::to_string(edits.kv_cache.length);
   flags.channels_last = edits.channels_last;
   if (edits.io_dtype != parsed.io_dtype)
     flags.io_type = edits.io_dtype == DType::unknown ? "" : to_string(edits.io_dtype);
