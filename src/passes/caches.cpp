@@ -126,18 +126,44 @@ void substitute_sizes(Graph& graph, const Bindings& bindings) {
   }
 }
 
-bool have_one_label(Dim a, Dim b) {
-  return a != b && a.is_symbol() && b.is_symbol() && !a.label().empty() && a.label() == b.label();
+using SizePairs = std::vector<std::pair<Dim, Dim>>;
+
+// Replaces the second of each pair by the first, where it is a symbol. Returns whether any was.
+bool merge_sizes(Graph& graph, const SizePairs& pairs) {
+  Bindings merged;
+  for (const auto& pair : pairs) {
+    const Dim kept = pair.first.substituted(merged);
+    const Dim dropped = pair.second.substituted(merged);
+    if (kept == dropped || !dropped.is_symbol()) continue;
+    for (auto& [symbol, size] : merged) size = size == dropped ? kept : size;
+    merged[dropped] = kept;
+  }
+  if (!merged.empty()) substitute_sizes(graph, merged);
+  return !merged.empty();
 }
 
-// A cache that keeps only a window of the last tokens may be shorter than the others, whatever its label.
-std::vector<std::pair<Dim, Dim>> equal_lengths(const Graph& graph, const std::vector<Cache>& caches) {
-  std::vector<std::pair<Dim, Dim>> pairs;
+bool have_one_label(Dim a, Dim b) {
+  return a.is_symbol() && b.is_symbol() && !a.label().empty() && a.label() == b.label();
+}
+
+// The sizes of caches that the new tokens fix, and those of caches that grow alike and so stay alike.
+SizePairs equal_cache_sizes(const Graph& graph, const std::vector<Cache>& caches) {
+  SizePairs pairs;
+  std::unordered_map<Dim, Cache, DimHash> first_by_growth;
+  const Dim any_length = Dim::symbol();
   for (const Cache& cache : caches) {
-    const Dim before = graph.inputs()[cache.input].value.dim(cache.axis);
-    const Dim after = graph.outputs()[cache.output].value.dim(cache.axis);
-    if ((after - before).low() < 0 && after.form() != Dim::Form::max) continue;
-    pairs.emplace_back(pairs.empty() ? before : pairs[0].first, before);
+    const Value before = graph.inputs()[cache.input].value;
+    const Value after = graph.outputs()[cache.output].value;
+    if (!before.dim(cache.axis).is_symbol()) continue;
+    for (int axis = cache.order ? 1 : 0; axis < before.rank(); ++axis) {
+      if (axis != cache.axis && after.dim(axis).is_known()) pairs.emplace_back(after.dim(axis), before.dim(axis));
+    }
+    Bindings renamed;
+    renamed[before.dim(cache.axis)] = any_length;
+    const Cache& first = first_by_growth.try_emplace(after.dim(cache.axis).substituted(renamed), cache).first->second;
+    const Value model = graph.inputs()[first.input].value;
+    pairs.emplace_back(model.dim(first.axis), before.dim(cache.axis));
+    if (first.axis != 0 && cache.axis != 0 && model.dim(0).is_symbol()) pairs.emplace_back(model.dim(0), before.dim(0));
   }
   return pairs;
 }
@@ -173,22 +199,12 @@ std::vector<std::pair<Dim, Dim>> meeting_sizes(const Graph& graph) {
 void share_cache_sizes(Graph& graph) {
   std::vector<Cache> caches = find_caches(graph);
   std::erase_if(caches, [](const Cache& cache) { return !cache.grows; });
-  if (caches.empty()) return;
-  const auto share = [&](const std::vector<std::pair<Dim, Dim>>& pairs) {
-    Bindings shared;
-    for (const auto& pair : pairs) {
-      const Dim kept = pair.first.substituted(shared);
-      const Dim dropped = pair.second.substituted(shared);
-      if (!have_one_label(kept, dropped)) continue;
-      for (auto& [symbol, size] : shared) size = size == dropped ? kept : size;
-      shared[dropped] = kept;
-    }
-    if (!shared.empty()) substitute_sizes(graph, shared);
-    return !shared.empty();
-  };
-  share(equal_lengths(graph, caches));
   // Formulas simplify as their symbols merge, which brings further symbols together.
-  for (bool changed = true; changed;) changed = share(meeting_sizes(graph));
+  for (bool changed = !caches.empty(); changed;) {
+    SizePairs labelled = meeting_sizes(graph);
+    std::erase_if(labelled, [](const auto& pair) { return !have_one_label(pair.first, pair.second); });
+    changed = merge_sizes(graph, labelled) || merge_sizes(graph, equal_cache_sizes(graph, caches));
+  }
 }
 
 }  // namespace opfit

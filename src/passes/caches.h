@@ -19,8 +19,8 @@ struct Cache {
 
 std::vector<Cache> find_caches(const Graph& graph);  // in the order of their inputs
 
-// In a decoder with growing caches, gives one symbol to input sizes that have the same label and either meet in a layer
-// or are the lengths of caches. What is computed from them is then computed once, and not in each layer.
+// In a decoder with growing caches, gives one symbol to the sizes of caches that grow alike, and to input sizes that
+// have the same label and meet in a layer. What is computed from them is then computed once, and not in each layer.
 void share_cache_sizes(Graph& graph);
 
 // Pairs of sizes that meet in a layer, and so are equal unless one is 1.

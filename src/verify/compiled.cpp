@@ -108,7 +108,9 @@ class Verifier {
     const bool keeps_ports = compiled_.cache_form == CacheForm::keep;
     // On made-up caches, a decoder magnifies the rounding of activations beyond any limit.
     const bool rounds = compiled_.lossy || reference_.precision == Precision::quantized;
-    if (decoders && (rounds || !keeps_ports) && compare_by_generating(*decoders)) return;
+    // Seeded masks would not fit the caches that a runtime holds.
+    if (decoders && (rounds || !keeps_ports || reference_.has_hidden_state()) && compare_by_generating(*decoders))
+      return;
     require(keeps_ports, "its caches have another form than the source's, and it is no decoder that opfit can run");
     compare_single_calls(for_single_calls(checks, tested_, {task_.source}));
     if (decoders && !compiled_.lossy) decoders->add_to(*result_.comparison);

@@ -5,6 +5,7 @@
 #include "formats/onnx/defaults.h"
 #include "formats/onnx/export_advice.h"
 #include "formats/onnx/external_data.h"
+#include "formats/onnx/lower/attention.h"
 #include "formats/onnx/metadata.h"
 #include "formats/onnx/onnx.h"
 #include "formats/onnx/op_schema.h"
@@ -70,6 +71,11 @@ constexpr Importer kImporter{
     .hub_folder = "onnx",
 };
 
+Problems prepare(Graph& graph, Dialect /*origin*/, const LowerOptions& options) {
+  absorb_into_attention(graph, options);
+  return {};
+}
+
 constexpr Opsets kOpsets{
     .oldest = kOldestOpset, .newest = kNewestOpset, .choose = opset_to_lower_for, .backdate = backdate_opset};
 
@@ -79,6 +85,7 @@ constexpr Exporter kExporter{
     .write = write,
     .weight_files = [](const Path& path) { return std::vector{data_path(path)}; },
     .opsets = &kOpsets,
+    .prepare = prepare,
     .has_entry_point_files = true,
     .keeps_half_arithmetic = true,
     .shares_reshaped_weights = false,

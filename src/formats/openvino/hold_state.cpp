@@ -54,6 +54,7 @@ Value read_variable(Lowering& b, const std::string& name, Value cache, Value ini
       b, {"ReadValue", kVariableOpset}, {initial}, {cache.type()},
       {{"variable_id", name}, {"variable_type", element_type_of(cache.dtype())}, {"variable_shape", join(sizes, ",")}});
   read.has_effects = true;
+  read.name = name + "/ReadValue";
   read.output().data().name = name;
   return read.output();
 }

@@ -48,8 +48,8 @@ Outcome as_rotary(Builder& b, Value x, Value cosines, Value sines) {
   const Shape rows{x.dim(0), x.dim(3 - head_axis), cosines.dim(3)};
   const auto table = [&](Value given) { return b.broadcast_to(b.squeeze(given, {head_axis}), rows); };
   const Values inputs{x, table(cosines), table(sines)};
-  // Otherwise the table might be what gives the result its size.
-  return inputs[1].shape() == rows ? b.add(Rotary{heads_last}, inputs) : Outcome::no_match();
+  const auto widens_x = [&](int axis) { return rows[axis] == 1 && inputs[1].dim(axis) != 1; };
+  return widens_x(0) || widens_x(1) ? Outcome::no_match() : b.add(Rotary{heads_last}, inputs);
 }
 
 // Whether `turned` is concat(-second half of x, first half of x). `x` may itself be the start of a longer head.

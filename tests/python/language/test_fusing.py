@@ -34,6 +34,8 @@ def test_a_decoder_gets_the_fused_ops_of_onnx(tmp_path):
     result = convert(source, tmp_path / "result.onnx")
     ops = Counter(op_types(result))
     assert (ops["Attention"], ops["RotaryEmbedding"], ops["RMSNormalization"], ops["Softmax"]) == (2, 4, 5, 0)
+    assert ops["Transpose"] == 0  # nor does any layer but Attention add to the caches
+    assert {each.op_type for each in onnx.load(result).graph.node if "present.0.key" in each.output} == {"Attention"}
     onnx.checker.check_model(result, full_check=True)
     check_decoder(source, result)
 

@@ -80,6 +80,23 @@ def test_unused_slots_change_nothing(folder, tail, steps):
         vendors.assert_close([y, keys[:, :, : filled + steps]], reference([x, slots[:, :, :filled]]))
 
 
+def test_the_new_tokens_tell_a_head_size_that_the_file_leaves_open(tmp_path):
+    source = tiny_decoder(tmp_path / "model.onnx", "genai", layers=1)
+    model = onnx.load(source)
+    for cache in model.graph.input[2:]:
+        cache.type.tensor_type.shape.dim[3].dim_param = "kv_cache_dim"
+    onnx.save(model, source)
+    result = convert(source, tmp_path / "result.onnx", "--kv-cache", 8)
+    assert input_shapes(result)["past_key_values.0.key"] == [1, 2, 8, 16]
+
+
+def test_check_suggests_a_fixed_cache_for_a_static_target(tmp_path):
+    (tmp_path / "npu.yaml").write_text("version: 1\nname: npu\nextends: tflite\ntensors: {shape: static}\n")
+    source = tiny_decoder(tmp_path / "model.onnx", layers=1)
+    command = opfit_json("check", source, "--target", tmp_path / "npu.yaml", status=None)["command"]
+    assert "--kv-cache" in command and "--shape" not in command
+
+
 def test_a_layer_without_a_static_form_is_named(tmp_path):
     source = with_keys(tmp_path, [node("ArgMax", "scores", axis=3)])
     error = error_of("convert", source, "-o", tmp_path / "result.onnx", "--kv-cache", 8, status=1)
@@ -100,7 +117,8 @@ def test_caches_become_state_and_ports_again(tmp_path, style):
         vendors.assert_close(runtime([*own, np.int32(order)]), expected[:1])
         inputs = next_inputs(inputs, [[7], [2]], expected[1:])
 
-    back = convert(stateful, tmp_path / "back.onnx")
+    back = tmp_path / "back.onnx"
+    assert opfit_json("convert", stateful, "-o", back, *ENGINE, status=None)["verification"]["match"]
     assert set(input_shapes(back)) == {*inputs, "beam_idx"}
     fed = [(inputs | {"beam_idx": np.int32([0, 1])})[name] for name in input_shapes(back)]
     vendors.assert_close(vendors.run(back, fed), reference(list(inputs.values())))

@@ -29,6 +29,9 @@ Shape growing_shape(const Shape& initial) {
   return shape;
 }
 
+// A tensor that the file does not name is read with the name of its layer.
+bool has_own_name(Value x) { return x.producer() && !x.name().empty() && x.name() != x.producer()->name; }
+
 Outcome import_read_value(Builder& b, const Node& n) {
   if (!n.attributes.has(kExposed)) return refuse("a variable must be read once, and outside any body");
   const Value carried = n.inputs.back();
@@ -91,8 +94,8 @@ void expose_state(Model& model) {
     const std::vector<Node*>& writes = assignments[id];
     const bool is_written_once = writes.size() == 1 && writes[0]->inputs.size() == 1;
     // Caches were ports before they were made state, and their tensors keep those names.
-    const bool was_port = is_written_once && !read->output().type().is_static() && !read->output().name().empty() &&
-                          !writes[0]->input(0).name().empty();
+    const bool was_port = is_written_once && !read->output().type().is_static() && has_own_name(read->output()) &&
+                          has_own_name(writes[0]->input(0));
     const std::string output_name = was_port ? writes[0]->input(0).name() : id + "_out";
     const Value carried = graph.add_input(read->output().type().with_dtype(DType::float32),
                                           fresh(was_port ? read->output().name() : id + "_in"));
