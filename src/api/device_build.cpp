@@ -60,9 +60,8 @@ void warn_of_unforeseen_layers(const Compilation& report, ConvertResult& result)
   const auto count =
       std::ranges::count_if(report.on_cpu, [](const CompiledLayer& layer) { return lowercase(layer.op) != "reshape"; });
   if (count == 0 || (result.fit && result.fit->layers_on_cpu > 0)) return;
-  result.warnings.push_back(
-      fmt::format("{} leaves {} on the CPU that the profile did not foresee; --avoid rewrites them", report.compiler,
-                  counted(count, "layer")));
+  result.warnings.push_back(fmt::format("{} leaves {} on the CPU that the profile did not foresee", report.compiler,
+                                        counted(count, "layer")));
 }
 
 }  // namespace

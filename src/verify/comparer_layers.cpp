@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "runtime/vendor_compiler.h"
 #include "support/words.h"
 #include "verify/comparer.h"
 #include "verify/layer_name.h"
@@ -61,6 +62,37 @@ LayerCheck check_layers(const ModelOnRuntime& reference, const ModelOnRuntime& t
     if (!check.wrong && *found->second.alone > limits.wrong) check.wrong = name_of(*x.producer());
   }
   return check;
+}
+
+// The float tensors from which the model picks or ranks, with those that it then reads the picked values from.
+Values tensors_before_choices(const GraphIndex& model) {
+  const auto is_real = [&](Value x) { return x && model.varies(x) && is_float(model.type(x).dtype); };
+  const auto is_whole = [&](Value x) {
+    return x && x.is_used() && model.type(x).dtype != DType::unknown && !is_real(x);
+  };
+  ValueSet chosen;
+  Values before;
+  for (const Node* layer : model.layers()) {
+    const bool chooses = !only_recodes(*layer) && std::ranges::any_of(layer->inputs, is_real) &&
+                         std::ranges::any_of(layer->outputs, [&](Value x) { return is_whole(x) && model.varies(x); });
+    if (!chooses && std::ranges::none_of(layer->inputs, [&](Value x) { return x && chosen.contains(x); })) continue;
+    std::ranges::copy_if(layer->inputs, std::back_inserter(before),
+                         [&](Value x) { return is_real(x) && !chosen.contains(x); });
+    chosen.insert(layer->outputs.begin(), layer->outputs.end());
+  }
+  return before;
+}
+
+bool agree_before_choices(const ModelOnRuntime& reference, const ModelOnRuntime& tested, const Tolerance& tolerance) {
+  const Values tensors = tensors_before_choices(tested.model);
+  if (tensors.empty()) return false;
+  OutputSpec spec;
+  if (const VendorCompiler* simulator = simulator_of(tested.runtime); simulator && simulator->score_step > 0)
+    spec.quantization = Quantization::per_tensor(static_cast<float>(simulator->score_step), 0);
+  const Feed want = reference.compute(tensors);
+  const Feed have = tested.compute(tensors);
+  return std::ranges::all_of(tensors,
+                             [&](Value x) { return difference(want.at(x), have.at(x), tolerance, spec).is_within(); });
 }
 
 void accept_outputs(Comparison& comparison) {
@@ -166,13 +198,27 @@ void Comparer::judge_simulated_layers(Comparison& comparison) {
   const auto is_gross = [&](const OutputDifference& output) {
     return !output.match && (output.measure == "type" || !(output.error <= farthest));
   };
-  if (std::ranges::any_of(comparison.outputs, is_gross) || !loss(std::nullopt).match) return;
+  const bool may_be_ties = std::ranges::all_of(comparison.outputs, [&](const OutputDifference& output) {
+    const bool all_scores_tie = output.measure == "rows" && !output.detail.empty();
+    return output.match || all_scores_tie ||
+           (output.measure == "unequal" && output.error <= limit_of({Precision::quantized}));
+  });
+  if (!may_be_ties && (std::ranges::any_of(comparison.outputs, is_gross) || !loss(std::nullopt).match)) return;
   const bool is_one_file = &reference_ == &tested_ || engine_reference_;
   if (!is_one_file && !are_files_known_to_agree && (!check_in_lockstep(comparison) || comparison.first_bad)) return;
 
   const GraphIndex model(noise_.copy_of(tested_.path), worst_call().inputs);
   const LayerLimits limits = LayerLimits::between(tested_, tested_, std::nullopt, true);
   const ModelOnRuntime reference = is_one_file ? on_reference_runtime(model) : ModelOnRuntime{model, process_, {}};
+  if (may_be_ties) {
+    if (!agree_before_choices(reference, on_tested_runtime(model), tolerance)) return;
+    accept_outputs(comparison);
+    comparison.conclusive = false;
+    comparison.warnings.emplace_back(
+        "the simulator is right up to where the model picks by score, but on these inputs the scores tie and it picks "
+        "others; give real ones with --data");
+    return;
+  }
   const LayerCheck check = check_layers(reference, on_tested_runtime(model), limits);
   if (check.wrong || check.checked == 0) return;
   accept_outputs(comparison);

@@ -305,6 +305,7 @@ std::vector<Difference> differences(const std::vector<OutputSpec>& outputs, cons
     const double limit = is_precise ? 0.1 : strong.empty() ? 0.5 : 0.25;
     const Ints wanted = strong.empty() ? axis_range(0, tables[k].rows) : strong;
     each = {Measure::rows, missing_share(together, wanted), limit, each.largest};
+    if (!is_precise && scores->strong_rows().empty()) each.detail = "all the scores tie";
   }
   return found;
 }

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from .build import Array
 
 RESULT = Path("model.rknn")
+PYTHON_LOG = Path("toolkit.log")  # of the toolkit's Python half; its native half prints to standard output
 # Of the log's table: number, op, type, place, two lists of shapes, cycles, perhaps their use, kilobytes moved, name.
 LAYER_ROW = re.compile(
     r"\] \d+ +(?P<op>\w+) +\w+ +(?P<place>CPU|NPU|GPU) +\S+ +\S+ +"
@@ -36,6 +37,10 @@ def _cause(error: Exception) -> str:
     return last.removeprefix("ValueError: ")
 
 
+def _python_log() -> str:
+    return PYTHON_LOG.read_text(errors="replace") if PYTHON_LOG.exists() else ""
+
+
 def _ports(path: Path) -> tuple[list[str], list[Any]]:
     """The names of the inputs, and the types of the outputs."""
     graph = onnx.load(str(path), load_external_data=False).graph
@@ -50,7 +55,7 @@ class Driver(Build):
         if lacking := re.findall(r"No lowering found for: (.*), node type = (\w+)", log):
             layers = ", ".join(f'{op} "{name}"' for name, op in dict.fromkeys(lacking))
             raise ValueError(f"its runtime has no kernel for {layers}")
-        version = re.search(r"rknn-toolkit2 version: (\S+)", log)
+        version = re.search(r"rknn-toolkit2 version: (\S+)", _python_log())
         name = f"RKNN-Toolkit2 {version[1]}" if version else "RKNN-Toolkit2"
         self.description = f"{name} (simulator of {request.chip})"
         self.inputs, self.output_types = _ports(request.model)
@@ -74,7 +79,7 @@ class Driver(Build):
             except UnknownChip:
                 raise
             except Exception as error:
-                rules = re.findall(r"disable_rules=\['(\w+)'", log.text)
+                rules = re.findall(r"disable_rules=\['(\w+)'", _python_log())
                 if not rules or rules[-1] in disabled:
                     raise ValueError(_cause(error)) from error
                 disabled.append(rules[-1])
@@ -85,7 +90,7 @@ class Driver(Build):
         return log.text
 
     def _build(self, request: Request, disabled: list[str]) -> None:
-        self.toolkit = RKNN(verbose=True)  # or there is no table of layers
+        self.toolkit = RKNN(verbose=True, verbose_file=str(PYTHON_LOG.absolute()))  # or there is no table of layers
         try:
             self.toolkit.config(target_platform=request.chip, **({"disable_rules": disabled} if disabled else {}))
         except ValueError as error:

@@ -119,6 +119,18 @@ def test_rounding_that_adds_up_passes_only_so_far(call, tmp_path):
     assert call("compare long.onnx --on rknn", fault="drift", status=1)["first_bad"] is None
 
 
+def test_where_all_scores_tie_the_tensors_before_the_choice_decide(call, tmp_path):
+    def best_rows(net):
+        rows = net.Tanh(net.x(200, 1))
+        scores, places = net.TopK(net.Add(net.Mul(rows, 1e-4), 0.5), [20], axis=0, outputs=2)
+        return net.Concat(scores, net.GatherElements(net.Mul(net.x(200, 1), rows), places), axis=1)
+
+    Case(best_rows).save(tmp_path / "top.onnx")
+    result = call("compare top.onnx --on rknn", status=1)
+    assert result["match"] and not result["conclusive"] and "picks others" in result["warnings"][-1]
+    assert not call("compare top.onnx --on rknn", "tanh", status=1)["match"]
+
+
 def test_reduce_keeps_the_vendors_wrong_layer(call, tmp_path):
     call("reduce model.onnx -o small.onnx --on rknn@rk3576", fault="clip")
     assert op_types(tmp_path / "small.onnx") == ["Clip"]

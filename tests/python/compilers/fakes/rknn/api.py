@@ -22,8 +22,9 @@ def fail(cause):
 
 
 class RKNN:
-    def __init__(self, verbose):
-        print("I rknn-toolkit2 version: 9.9")
+    def __init__(self, verbose, verbose_file):
+        self.log = Path(verbose_file)
+        self.log.write_text("I rknn-toolkit2 version: 9.9\n")
 
     def config(self, target_platform, disable_rules=()):
         if not target_platform.startswith("rk35"):
@@ -40,7 +41,7 @@ class RKNN:
         Path("check0_base_optimize.onnx").touch()
         for rule in ("first_rule", "second_rule") if FAULT in ("rules", "stubborn") else ():
             if rule not in self.disabled or FAULT == "stubborn":
-                print(f"\x1b[1;33mW\x1b[0m You can add disable_rules=['{rule}'] in rknn.config()")
+                self.log.write_text(f"W You can add disable_rules=['{rule}'] in rknn.config()")
                 fail("IndexError: list index out of range")
         rows = [("InputOperator", "CPU", name) for name in self.inputs]
         for node in self.model.graph.node:
@@ -69,6 +70,11 @@ class RKNN:
         graph.initializer.append(onnx.numpy_helper.from_array(np.float32(1.008), "fake_drift"))
         nodes = []
         for node in graph.node:
+            if node.op_type == "TopK":  # it sees its scores in float16
+                half, rounded = f"{node.name}_half", f"{node.name}_rounded"
+                nodes.append(onnx.helper.make_node("Cast", node.input[:1], [half], to=onnx.TensorProto.FLOAT16))
+                nodes.append(onnx.helper.make_node("Cast", [half], [rounded], to=onnx.TensorProto.FLOAT))
+                node.input[0] = rounded
             nodes.append(node)
             if node.op_type == "Clip" and FAULT == "clip":
                 del node.input[2:]
@@ -82,6 +88,7 @@ class RKNN:
         model = onnx.helper.make_model(changed, opset_imports=self.model.opset_import, ir_version=8)
         options = ort.SessionOptions()
         options.log_severity_level, options.intra_op_num_threads = 3, 1
+        options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
         self.session = ort.InferenceSession(model.SerializeToString(), options)
 
     def inference(self, inputs, data_format):
