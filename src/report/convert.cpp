@@ -23,7 +23,8 @@ std::string headline(const ConvertResult& result) {
                                             : "not verified";
   // One of several files may be the device's, which only a simulator can vouch for.
   const bool is_simulated = result.simulation && result.simulation->conclusive;
-  const bool has_unrun_file = result.verified() && result.compilation && !is_simulated && result.files.size() > 1;
+  const bool has_unrun_file =
+      result.verified() && result.compilation && !is_simulated && (result.simulation || result.files.size() > 1);
   return fmt::format("wrote {} ({}), {}{}\n", files, result.result.format, verdict,
                      has_unrun_file ? " before compiling" : "");
 }

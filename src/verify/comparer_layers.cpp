@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "runtime/builtin.h"
 #include "runtime/vendor_compiler.h"
 #include "support/words.h"
 #include "verify/comparer.h"
@@ -93,6 +94,28 @@ bool agree_before_choices(const ModelOnRuntime& reference, const ModelOnRuntime&
   const Feed have = tested.compute(tensors);
   return std::ranges::all_of(tensors,
                              [&](Value x) { return difference(want.at(x), have.at(x), tolerance, spec).is_within(); });
+}
+
+// Weights that float16 cannot hold stay as they are, since an overflow is no rounding.
+Model with_rounded_weights(Model model) {
+  for_each_node(model.graph, [](const Node& node) {
+    for (const Value x : node.inputs) {
+      if (!x || !x.is_constant() || x.dtype() != DType::float32) continue;
+      const Tensor rounded = x.constant().cast(DType::float16).cast(DType::float32);
+      if (!has_infinity(rounded)) x.data().constant = rounded;
+    }
+  });
+  return model;
+}
+
+// Whether each output that is past its limit moves nearly as far on the engine, if only the weights are float16.
+bool is_as_far_in_float16(const Comparison& comparison, const std::vector<std::pair<Difference, size_t>>& moved) {
+  constexpr double kSpread = 5;  // a simulator rounds the activations too
+  return std::ranges::equal(comparison.outputs, moved, [](const OutputDifference& output, const auto& worst) {
+    const Difference& own = worst.first;
+    return output.match || (output.measure == "norm" && !own.is_within() && own.measure == Measure::norm &&
+                            std::isfinite(own.error) && output.error <= kSpread * own.error);
+  });
 }
 
 void accept_outputs(Comparison& comparison) {
@@ -194,6 +217,23 @@ void Comparer::judge_layer_by_layer(Comparison& comparison) {
 // Through many layers, a simulator's rounding can add up to more than the limit. That passes if the outputs still say
 // the same, floats end no further off than int8 may, and no layer is wrong alone.
 void Comparer::judge_simulated_layers(Comparison& comparison) {
+  // Seeded inputs may lie where a model magnifies any rounding. On real ones, that would be a finding.
+  if (!samples_ && calibration_.count == 0 && tolerance.precision == Precision::half) {
+    const auto got = if_it_runs([&] {
+      return replay(
+          calls_, *engine_session(with_rounded_weights(noise_.held(tested_.imported.clone())), io_map_->inputs.size()));
+    });
+    const bool is_excused =
+        got && is_as_far_in_float16(comparison, worst_differences(calls_, *got, *io_map_, outputs_, tolerance));
+    if (is_excused && (are_files_known_to_agree || &reference_ == &tested_)) {
+      accept_outputs(comparison);
+      comparison.conclusive = false;
+      comparison.warnings.emplace_back(
+          "the simulator showed nothing, since on seeded inputs the mere rounding of the weights to float16 moves the "
+          "outputs about as far; give real ones with --data");
+      return;
+    }
+  }
   const double farthest = tolerance.precision == Precision::quantized ? kInfinity : limit_of({Precision::quantized});
   const auto is_gross = [&](const OutputDifference& output) {
     return !output.match && (output.measure == "type" || !(output.error <= farthest));

@@ -119,6 +119,13 @@ def test_rounding_that_adds_up_passes_only_so_far(call, tmp_path):
     assert call("compare long.onnx --on rknn", fault="drift", status=1)["first_bad"] is None
 
 
+def test_a_model_that_magnifies_rounding_fails_only_on_real_inputs(call, tmp_path):
+    Case(lambda n: n.Sin(n.Mul(n.Add(n.x(1, 64), 1000.3 + n.w(1, 64)), 2.0))).save(tmp_path / "m.onnx")
+    result = call("compare m.onnx --on rknn", "half", status=1)
+    assert result["match"] and not result["conclusive"] and "rounding of the weights" in result["warnings"][-1]
+    assert not call("compare m.onnx --on rknn --data m.npz", "half", status=1)["match"]
+
+
 def test_where_all_scores_tie_the_tensors_before_the_choice_decide(call, tmp_path):
     def best_rows(net):
         rows = net.Tanh(net.x(200, 1))

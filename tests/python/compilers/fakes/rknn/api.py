@@ -68,6 +68,9 @@ class RKNN:
 
         graph = self.model.graph
         graph.initializer.append(onnx.numpy_helper.from_array(np.float32(1.008), "fake_drift"))
+        for weights in graph.initializer if FAULT == "half" else ():
+            rounded = onnx.numpy_helper.to_array(weights).astype(np.float16).astype(np.float32)
+            weights.CopyFrom(onnx.numpy_helper.from_array(rounded, weights.name))
         nodes = []
         for node in graph.node:
             if node.op_type == "TopK":  # it sees its scores in float16
