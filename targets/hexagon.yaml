@@ -52,6 +52,21 @@ fuses:
         - {when: {perm: {1: 1, 2: 3, 3: 5, 4: 2}}, allowed: false}
         - {when: {perm: {1: 3, 2: 5, 3: 1, 4: 2}}, allowed: false}
     - Reshape: {input1: {constant: true}}
+  an RMS norm as PyTorch exports it:
+    - Pow: {input1: 2}
+    - ReduceMean: {reduced_axes: -1}
+    - Add
+    - Sqrt
+    - Reciprocal
+    - Mul: {input1: {made_by: Reciprocal}}
+    - Mul:
+        - input: {constant: true}
+        - {allowed: false, effect: fails, note: the compiler fails on an RMS norm that is written in this order}
+  # PyTorch exports as_strided so.
+  a transposed lookup:
+    - Reshape: {output: {rank: 1}}
+    - Gather: {input1: {constant: true, rank: {min: 2}}}
+    - Transpose: {allowed: false, effect: fails, note: the process aborts if a Transpose also comes before these layers}
   # A Fourier transform has this form. The compiler takes it for a product over the last axis.
   a product from one column to two:
     - Flatten, Reshape, Squeeze: {input: {rank: 3, shape: {2: 1}}, output: {rank: 2}}
@@ -67,7 +82,7 @@ tensors:
 
 ops:
   ? Abs, Add, Attention, CastLike, Concat, Constant, DepthToSpace, Div, Dropout, Exp, Flatten, FusedMatMul, Gather,
-    Gelu, Greater, GreaterOrEqual, GroupNormalization, Identity, IsNaN, LeakyRelu, Less, LessOrEqual, Mean, Mul, PRelu,
+    Gelu, Greater, GreaterOrEqual, GroupNormalization, Identity, IsNaN, LeakyRelu, Less, LessOrEqual, Mean, Mul,
     QLinearConv, QLinearMatMul, QuickGelu, Reciprocal, Relu, RotaryEmbedding, STFT, Shape, Sigmoid, Softmax, SpaceToDepth,
     Sub, Sum, Swish, Where
   : true
@@ -109,6 +124,7 @@ ops:
       made_by: {none_of: [input]}
       model_output: false
       effect: fails
+  PRelu: {input1: {dequantized_from: {none_of: [int16, uint16]}}, effect: fails}
   Equal: {input: {type: {none_of: [bool]}}}
   Pow: {input1: {type: {none_of: [int32, int64]}}}
   Mod:

@@ -51,6 +51,9 @@ void keep_or_freeze_defaults(Model& model, const Profile& target, const CompileO
   if (options.quantize != QuantizeMode::keep)
     return freeze_unless(is_setting, "only constants can change their precision");
 
+  if (options.must_fit() && target.folding.constants)
+    return freeze_unless(is_setting, fmt::format("{} compiles its weights in", target.name));
+
   const bool needs_every_layer = options.opset != 0 || options.must_fit();
   std::optional<bool> may_stay;  // worked out only for a model that has defaults
   freeze_unless(

@@ -13,6 +13,7 @@
 #include "formats/common/quantized_layer.h"
 #include "formats/formats.h"
 #include "ops/shared_weights.h"
+#include "passes/match.h"
 #include "passes/passes.h"
 #include "passes/sparse_inputs.h"
 #include "quantize/normalizations.h"
@@ -58,6 +59,7 @@ Scheme scheme_for(const Graph& graph, const QuantizeInputs& in) {
           .per_channel_dense = needs.per_channel_dense,
           .int16_allowed = needs.int16,
           .float_allowed = !needs.required,
+          .has_any_function = needs.required && !format_of(target.format).quantizes_in_types,
           .split_outputs = options.calibration.split_outputs,
           .refine = options.calibration.refine,
           .integer_inputs = is_integer(io_dtype_for(target, options)),
@@ -65,8 +67,14 @@ Scheme scheme_for(const Graph& graph, const QuantizeInputs& in) {
           .lacks_int16 = layers_without_int16(in)};
 }
 
-// Makes the graph float32, simplified and channels-last. Where the format's ops take quantized tensors, each value that
-// a rewrite adds needs a range of its own, so the graph is legalized now, in float. Returns those rewrites.
+// Formats that put Quantize and Dequantize around float ops write these with floats inside, or as several ops.
+bool is_composite(const Node& n) {
+  return unary_node(n.output(), UnaryFn::rsqrt) || unary_node(n.output(), UnaryFn::mish) ||
+         binary_node(n.output(), BinaryFn::squared_difference) || n.as<Recurrent>();
+}
+
+// Makes the graph float32, simplified and channels-last. Where every layer is to be quantized, each value that a
+// rewrite adds needs a range of its own, so the graph is legalized now, in float. Returns those rewrites.
 std::vector<AppliedRewrite> prepare_for_calibration(Graph& graph, const QuantizeInputs& in) {
   remove_quantization(graph);
   widen_half_precision(graph);
@@ -82,6 +90,16 @@ std::vector<AppliedRewrite> prepare_for_calibration(Graph& graph, const Quantize
     }
     legalized = legalize(graph, format, options);
     in.blocker.check(legalized.blocked);
+  } else if (in.target.quantization.coverage == Coverage::all && in.legalizing.lowering.why_illegal) {
+    LegalizeOptions options = in.legalizing;
+    options.precedes_calibration = true;
+    if (in.target.quantization.required) {
+      options.lowering.why_illegal = [&](const Node& node) { return why_illegal_once_quantized(in.target, node); };
+      options.avoid = [&given = in.legalizing.avoid](const Node& n) { return is_composite(n) || (given && given(n)); };
+    }
+    legalized = legalize(graph, format, options);
+    in.blocker.check(legalized.blocked);
+    set_layout(graph, true);
   } else {
     simplify(graph);
     set_layout(graph, true);

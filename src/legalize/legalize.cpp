@@ -22,13 +22,14 @@ bool has_half_weights(const Graph& graph) {
 }
 
 // Fused ops need a recent opset, which not every reader takes. Unless the user chose one, that is worth it only for a
-// decoder with a growing cache, where they save a large part of each step.
+// decoder with a growing cache, where they save a large part of each step, and for a norm whose squares could overflow.
 void fuse_where_legal(Graph& graph, const Format& format, const LowerOptions& options) {
   const bool wants_fused =
       !format.has_opsets() || options.opset != 0 || std::ranges::any_of(find_caches(graph), &Cache::grows);
   fuse_attention(graph, [&](const Node& node) {
-    const bool is_fused = node.as<Attention>() || node.as<Rotary>() || node.as<RmsNormalize>();
-    return (wants_fused || !is_fused) && !why_not_lowered(node, format, options);
+    const bool is_optional =
+        node.as<Attention>() || node.as<Rotary>() || (node.as<RmsNormalize>() && !options.computes_in_half);
+    return (wants_fused || !is_optional) && !why_not_lowered(node, format, options);
   });
 }
 

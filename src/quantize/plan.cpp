@@ -25,9 +25,11 @@ bool is_cheap_in_integers(const Node& n) {
   return n.as<Clip>() || passes_values(n);
 }
 
-bool has_integer_kernel(const Node& n) {
+bool has_integer_kernel(const Node& n, const Scheme& scheme) {
   using U = UnaryFn;
   using B = BinaryFn;
+  const bool is_function = n.as<Unary>() || n.as<Binary>() || n.as<Normalize>() || n.as<Lrn>();
+  if (scheme.has_any_function && is_function && n.output().is_float()) return true;
   if (const auto* op = n.as<Unary>()) {
     return is_one_of(op->fn, {U::sigmoid, U::silu, U::leaky_relu, U::tanh, U::hard_swish, U::gelu, U::gelu_tanh, U::abs,
                               U::exp, U::rsqrt, U::elu});
@@ -58,7 +60,8 @@ class Planner {
       : nodes_(graph.nodes()) {
     const std::unordered_set<const Node*> fragile = fragile_layers(nodes_, seen, scheme);
     for (const Node* node : nodes_) {
-      if (!node->is_core() || !has_integer_kernel(*node) || (scheme.keep_float && scheme.keep_float(*node))) continue;
+      if (!node->is_core() || !has_integer_kernel(*node, scheme) || (scheme.keep_float && scheme.keep_float(*node)))
+        continue;
       if (fragile.contains(node)) continue;
       const auto own = lifted.find(node);
       const Width width = own == lifted.end() ? scheme.width : own->second;

@@ -18,10 +18,11 @@ struct Scheme {
   bool per_channel_conv = true;
   bool per_channel_dense = true;
   bool int16_allowed = true;
-  bool float_allowed = true;    // false on a target that runs integers only
-  bool split_outputs = false;   // an output whose parts cannot share a scale becomes one output for each
-  bool refine = true;           // false: plain least-error ranges, with no equalization or bias correction
-  bool integer_inputs = false;  // each input gets one encoding, however many its readers need
+  bool float_allowed = true;      // false on a target that runs integers only
+  bool has_any_function = false;  // the target has integer kernels for every float function and norm
+  bool split_outputs = false;     // an output whose parts cannot share a scale becomes one output for each
+  bool refine = true;             // false: plain least-error ranges, with no equalization or bias correction
+  bool integer_inputs = false;    // each input gets one encoding, however many its readers need
   std::function<bool(const Node&)> keep_float;
   std::function<bool(const Node&)> lacks_int16;  // whether 16 bits would take a layer off the target; may be unset
 

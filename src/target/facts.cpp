@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "formats/common/quantized_layer.h"
 #include "formats/op_schemas.h"
 #include "ops/all.h"
 #include "target/geometry.h"
@@ -65,6 +66,13 @@ Data is_after_truncation(const Node& n) {
 
 Data type_of(Value x) { return x.dtype() == DType::unknown ? Data{} : Data{to_string(x.dtype())}; }
 
+// The producer may be a core op or the format's.
+Data type_before_dequantizing(Value x) {
+  const Node* producer = x.producer();
+  if (!producer || !x.is_float() || !producer->optional_input(0) || producer->inputs[0].is_float()) return {};
+  return producer->as<Dequantize>() || is_quantized_layer(*producer) ? type_of(producer->inputs[0]) : Data{};
+}
+
 Data rank_of(Value x) {
   const Type& type = stored_values(x) ? stored_values(x)->type() : x.type();
   return type.ranked ? Data{int64_t{type.rank()}} : Data{};
@@ -103,10 +111,15 @@ Data of_value(const Aspect& tensor) {
 
 const std::vector<Fact>& node_facts() {
   static const std::vector<Fact> facts{
-      {"version", single, of_node<version_of>},         {"layer_name", single, of_node<name_as_read>},
-      {"input_count", single, of_node<input_count>},    {"domain", single, of_node<domain_of>},
-      {"broadcasting", flag, of_node<is_broadcasting>}, {"out_of_order", flag, of_node<is_out_of_order>},
-      {"after_a_pad", flag, of_node<is_after_pad>},     {"after_a_truncation", flag, of_node<is_after_truncation>},
+      {"op", single, [](const Aspect& layer) { return Data{layer.node->type}; }},
+      {"version", single, of_node<version_of>},
+      {"layer_name", single, of_node<name_as_read>},
+      {"input_count", single, of_node<input_count>},
+      {"domain", single, of_node<domain_of>},
+      {"broadcasting", flag, of_node<is_broadcasting>},
+      {"out_of_order", flag, of_node<is_out_of_order>},
+      {"after_a_pad", flag, of_node<is_after_pad>},
+      {"after_a_truncation", flag, of_node<is_after_truncation>},
   };
   return facts;
 }
@@ -114,6 +127,7 @@ const std::vector<Fact>& node_facts() {
 const std::vector<Fact>& value_facts() {
   static const std::vector<Fact> facts{
       {"type", single, of_value<type_of>},
+      {"dequantized_from", single, of_value<type_before_dequantizing>},
       {"rank", single, of_value<rank_of>},
       {"shape", list, [](const Aspect& x) { return known(x.tensor.shape()); }},
       {"elements", single, of_value<elements_of>},

@@ -149,7 +149,7 @@ class NameChecker {
 
   std::optional<std::string> fault_in_value(const Mention& value) const {
     const auto is_it = [&](const std::string& each) { return lowercase(each) == lowercase(value.name); };
-    if (contains({"made_by", "used_by", "computed_by"}, value.key)) {
+    if (contains({"op", "made_by", "used_by", "computed_by"}, value.key)) {
       const bool is_known = is_it("input") || is_it("constant") || std::ranges::any_of(std::views::keys(ops_), is_it);
       return is_known ? std::nullopt : fault_in_op(value.name, true);
     }

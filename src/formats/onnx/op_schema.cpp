@@ -1,9 +1,7 @@
 #include "formats/onnx/op_schema.h"
 
-#include <cmath>
-
 #include "formats/onnx/fields.h"
-#include "support/error.h"
+#include "formats/onnx/op_facts.h"
 
 namespace opfit::onnx {
 namespace {
@@ -63,40 +61,6 @@ double output_channels_of(const Node& n, const std::vector<double>& filter) {
   return n.type == "Gemm" && integers_or_none(n, "transB") != Ints{1} ? filter[1] : filter[0];
 }
 
-// Whether a resize's scale, times the input's size, is not a whole number. Coordinates then follow the scale, and not
-// the ratio of the sizes.
-std::vector<double> rounds_size(const Node& n) {
-  const Value scales = n.optional_input(n.type == "Resize" && n.version >= 11 ? 2 : 1);
-  if ((n.type != "Resize" && n.type != "Upsample") || !scales || !scales.is_constant() || !scales.is_float()) return {};
-  const std::vector<double> sizes = fixed_sizes(n.optional_input(0));
-  const Tensor factors = scales.constant().cast(DType::float32);
-  if (std::ssize(sizes) != factors.count()) return {};
-  for (size_t axis = 0; axis < sizes.size(); ++axis) {
-    const double size = sizes[axis] * factors.values<float>()[axis];
-    if (size - std::floor(size) > 1e-3) return {1};
-  }
-  return {0};
-}
-
-// Whether an Einsum is "ik,kj->ij" or "ik,jk->ij" in any letters, with the same batch axes before all three.
-std::vector<double> is_matrix_product(const Node& n) {
-  const Attribute* attribute = n.attributes.find("equation");
-  const auto* given = attribute ? std::get_if<std::string>(&attribute->value) : nullptr;
-  if (given == nullptr) return {};
-  std::string equation = *given;
-  std::erase(equation, ' ');
-  const size_t rank = equation.find(',');
-  if (rank < 2 || rank == std::string::npos || equation.find('.') != std::string::npos) return {0};
-  const std::string batch = equation.substr(0, rank - 2);
-  const char i = equation[rank - 2];
-  const char k = equation[rank - 1];
-  const char j = equation.back();
-  const auto has_second = [&](char rows, char columns) {
-    return equation == fmt::format("{0}{1}{2},{0}{3}{4}->{0}{1}{5}", batch, i, k, rows, columns, j);
-  };
-  return {j != k && (has_second(k, j) || has_second(j, k)) ? 1.0 : 0.0};
-}
-
 }  // namespace
 
 const OpSchema& op_schema() {
@@ -104,8 +68,7 @@ const OpSchema& op_schema() {
     OpSchema schema{
         .image_layout = kChannelsFirst,
         .domains = {"ai.onnx", "ai.onnx.ml", "com.microsoft"},
-        .facts = {{"rounding_its_size", FormatFact::Form::flag, rounds_size},
-                  {"a_matrix_product", FormatFact::Form::flag, is_matrix_product}},
+        .facts = op_facts(),
         .is_out_of_order = [](const Node& n) { return n.attributes.has(kOutOfOrder); },
         .window = window_of,
         .aligns_corners = [](const Node& n) { return has_word(n, "coordinate_transformation_mode", "align_corners"); },

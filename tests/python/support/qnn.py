@@ -10,6 +10,7 @@ import onnx
 from support.vendor_verdicts import FITS, recorded
 
 CHIPS = {"hexagon": "57", "hexagon-int": "35"}
+QUANTIZERS = ("QuantizeLinear", "DequantizeLinear")
 # No form of these is wholly on the NPU: for the rank or type of their ports, or for sizes that depend on the data.
 UNFIXABLE = re.compile(
     r".*_rank6|(ArgMax|TopK|GatherElements)_rank5|.*(float64|to_double|to_int64|from_int8|Transpose_int64|rank5_int64)"
@@ -34,7 +35,8 @@ def with_named_nodes(path, folder):
 
 
 def verdict_of(answer, tolerance):
-    on_cpu = source_nodes([name for name, _ in answer["on_cpu"]], answer["model"])
+    """A refused layer takes its quantizers to the CPU with it. Those are not counted."""
+    on_cpu = source_nodes([name for name, op in answer["on_cpu"] if op not in QUANTIZERS], answer["model"])
     is_wrong = max(answer.get("errors", [0])) > tolerance
     return answer | {"on_cpu": on_cpu, "wrong": is_wrong, "is_whole": answer["accepted"] and not answer["on_cpu"]}
 

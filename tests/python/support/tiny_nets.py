@@ -62,9 +62,10 @@ class Case:
 
     build: Callable
     opset: int = 17
+    net: type = Net
 
     def made(self):
-        net = Net()
+        net = self.net()
         outputs = self.build(net)
         net.graph.output.extend(onnx.ValueInfoProto(name=name) for name in np.atleast_1d(outputs))
         opsets = [helper.make_opsetid("", self.opset), helper.make_opsetid("com.microsoft", 1)]

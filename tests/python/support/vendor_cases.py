@@ -60,6 +60,23 @@ def large_channel_norm(g):
     return g.Transpose(g.LayerNormalization(x, g.w(8), g.w(8)), perm=[0, 3, 1, 2])
 
 
+def rms_norm(g, gain_first, reach=2):
+    x = g.x(1, 6, 8, low=-reach, high=reach)
+    y = g.Mul(x, g.Reciprocal(g.Sqrt(g.Add(g.ReduceMean(g.Pow(x, 2.0), axes=[-1]), 1e-6))))
+    return g.Mul(g.w(8), y) if gain_first else g.Mul(y, g.w(8))
+
+
+def transposed_lookup(g):
+    flat = g.Reshape(g.Transpose(g.x(1, 1, 1, 8), perm=[0, 3, 1, 2]), [-1])
+    return g.Transpose(g.Gather(flat, np.arange(8).reshape(1, 8, 1, 1)), perm=[0, 2, 3, 1])
+
+
+def dynamically_quantized(g):
+    steps, scale, zero = g.DynamicQuantizeLinear(g.x(*IMAGE), outputs=3)
+    sums = g.ConvInteger(steps, g.random.integers(0, 255, (4, 8, 3, 3), np.uint8), zero, np.uint8(128))
+    return g.Add(g.Mul(g.Cast(sums, to=TensorProto.FLOAT), g.Mul(scale, 0.01)), g.w(1, 4, 1, 1))
+
+
 def add_functions():
     plain = "Abs Atan Ceil Celu Cos Cosh Elu Erf Exp Floor HardSigmoid HardSwish Identity IsInf IsNaN LeakyRelu Neg"
     for op in f"{plain} Relu Round Selu Shrink Sigmoid Sign Sin Sinh Softplus Softsign Tanh ThresholdedRelu".split():
@@ -191,6 +208,7 @@ def add_windows():
     layer("Conv_1d", "Conv", (1, 8, 20), weights(4, 8, 3), dilations=[2])
     layer("Conv_3d", "Conv", (1, 4, 4, 5, 5), weights(4, 4, 2, 3, 3))
     layer("Conv_3d_dilated", "Conv", (1, 4, 4, 5, 5), weights(4, 4, 2, 2, 2), dilations=[2, 2, 2])
+    case("ConvInteger", dynamically_quantized)
     layer("FusedConv", "FusedConv", IMAGE, kernel, activation="Relu", **MICROSOFT)
     layer("ConvTranspose", "ConvTranspose", IMAGE, kernel, pads=[1, 1, 1, 1], output_padding=[1, 1], **spread)
     layer("ConvTranspose_groups", "ConvTranspose", IMAGE, weights(8, 4, 2, 2), group=2, **spread)
@@ -268,6 +286,8 @@ def add_reductions():
     case("LayerNorm_of_large_channels", large_channel_norm)
     layer("LayerNorm_computed", "LayerNormalization", (1, 6, 8), (8,), (8,))
     layer("RMSNorm", "RMSNormalization", (1, 6, 8), weights(8), opset=23)
+    case("RMSNorm_gain_first", lambda g: rms_norm(g, gain_first=True, reach=900))
+    case("RMSNorm_gain_last", lambda g: rms_norm(g, gain_first=False))
     layer("InstanceNorm", "InstanceNormalization", IMAGE, weights(8), weights(8))
     layer("InstanceNorm_1d", "InstanceNormalization", (2, 8, 9), weights(8), weights(8))
     layer("GroupNorm", "GroupNormalization", IMAGE, weights(8), weights(8), num_groups=2, opset=21)
@@ -341,6 +361,7 @@ def add_movement():
     layer("Gather_scalar", "Gather", IMAGE, np.int64(1), axis=1)
     layer("Gather_table", "Gather", weights(6, 8), between(0, 5.9, 1, 4, dtype=np.int64))
     layer("GatherElements", "GatherElements", IMAGE, places, axis=3)
+    case("Gather_transposed", transposed_lookup)
     layer("GatherND", "GatherND", (6, 6, 4), between(0, 5.9, 3, 2, dtype=np.int64))
     layer("OneHot", "OneHot", between(0, 5.9, 4, dtype=np.int64), np.int64(6), floats(0, 1))
     for reduction in ("none", "add", "max"):

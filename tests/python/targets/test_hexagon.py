@@ -29,7 +29,9 @@ def test_refused_layers_get_forms_that_fit_and_compute_the_same(tmp_path):
         vendors.assert_close(vendors.run(result, inputs), vendors.run(source, inputs))
 
 
-@pytest.mark.parametrize("name", ["LayerNorm_of_large_channels", "LayerNorm_two_axes", "LayerNorm_rank5", "LpNorm"])
+@pytest.mark.parametrize(
+    "name", ["LayerNorm_of_large_channels", "LayerNorm_two_axes", "LayerNorm_rank5", "LpNorm", "RMSNorm_gain_first"]
+)
 def test_a_norm_stays_one_op_since_its_squares_would_overflow_float16(tmp_path, name):
     result = convert(CASES[name].save(tmp_path / "source.onnx"), tmp_path / "result.onnx", "--target", "hexagon")
     ops = [node.op_type for node in onnx.load(result).graph.node]

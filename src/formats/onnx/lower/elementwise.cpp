@@ -94,6 +94,8 @@ Outcome lower_unary(Lowering& b, const Unary& op, const Node& n) {
     case UnaryFn::identity:
       return emit(b, "Identity", {x}, type);
     case UnaryFn::rsqrt:
+      // NPUs' compilers have trouble with Reciprocal, and none with Div.
+      if (b.options().computes_in_half) return b.divide(1, b.unary(UnaryFn::sqrt, x));
       return compute(b, "Reciprocal", {b.unary(UnaryFn::sqrt, x)}, type);
     case UnaryFn::silu:
       return b.times(x, b.unary(UnaryFn::sigmoid, x));

@@ -2,6 +2,7 @@
 
 #include "formats/onnx/gaps.h"
 #include "formats/onnx/lower/emit.h"
+#include "formats/onnx/lower/int8_movement.h"
 
 namespace opfit::onnx {
 namespace {
@@ -22,11 +23,17 @@ struct AffineNorm {
   }
 
   // Broadcasts `constant`, or `fallback` if it is null, to the sizes of these axes of `x`.
-  Value spread(Builder& b, Value constant, double fallback, const Ints& axes) const {
+  Value spread(Lowering& b, Value constant, double fallback, const Ints& axes) const {
     Shape sizes;
     Shape padded(x.rank(), 1);
     for (const int64_t axis : axes) sizes.push_back(padded[axis] = x.shape()[axis]);
-    if (!constant) return b.full(sizes, fallback, x.dtype());
+    if (!constant) {
+      // An NPU runs the norm in integers only if all its operands are dequantized. A bias must be int32.
+      const Value filler = b.full(sizes, fallback, x.dtype());
+      if (!b.options().computes_in_half || !is_dequantized(x) || !filler.is_constant()) return filler;
+      const Encoding stored{fallback == 0 ? DType::int32 : DType::uint8, Quantization::per_tensor(1.0F / 128, 0)};
+      return b.dequantize(b.constant(filler.constant().converted(stored)));
+    }
     return b.reshape(b.broadcast_to(constant, padded), sizes);
   }
 };

@@ -106,7 +106,8 @@ Value integer_product(Lowering& b, std::string_view type, Value x, Value weights
   const Value sums = emit(b, type, {input.output(0), stored, input.output(2), zero_point},
                           output.with_dtype(DType::int32), std::move(attributes));
   Value scales = scale_input(b, q);
-  if (q.is_per_axis()) scales = b.along_axis(scales, 0, output.rank() - output_axis);
+  if (q.is_per_axis())
+    scales = output_axis == output.rank() - 1 ? scales : b.along_axis(scales, output_axis, output.rank());
   const Value factor = emit(b, "Mul", {input.output(1), scales}, scales.type());
   return emit(b, "Mul", {stored_as(b, sums, {DType::float32}), factor}, output);
 }

@@ -55,7 +55,9 @@ Outcome lower_conv(Lowering& b, const Conv& op, const Node& n) {
   }
   if (op.dynamic) {
     const Value product = integer_product(b, "ConvInteger", inputs[0], inputs[1], 0, type, 1, attributes);
-    if (product) return with_bias(b, product, n);
+    if (product && n.inputs.size() < 3) return product;
+    // The bias keeps its leading axis, as in ONNX Runtime's own files, since providers fuse only that form.
+    if (product) return compute(b, "Add", {product, b.along_axis(n.input(2), 1, type.rank())}, type);
   }
   return compute(b, "Conv", inputs, type, attributes);
 }
