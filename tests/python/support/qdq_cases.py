@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from support.tiny_nets import Net
+from support.tiny_nets import Case, Net
 from support.vendor_cases import CASES
 
 SCALE = 1 / 32
@@ -51,3 +51,15 @@ class QuantizedNet(Net):
 INTEGER_CASES = {name: CASES[name] for name in FLOAT.split()} | {
     f"{name}_uint8": replace(CASES[name], net=QuantizedNet) for name in QUANTIZED.split()
 }
+
+
+def layers_of_many_kinds(g):
+    """With a layer that must be rewritten, and some that have no integer kernel on a CPU."""
+    x = g.HardSwish(g.Conv(g.x(1, 3, 12, 12), g.w(8, 3, 3, 3), g.w(8), pads=[1, 1, 1, 1]))
+    x = g.Mul(x, g.HardSigmoid(g.Conv(g.GlobalAveragePool(x), g.w(8, 8, 1, 1))))
+    x = g.ConvTranspose(g.MaxPool(x, kernel_shape=[2, 2], strides=[2, 2]), g.w(8, 8, 2, 2), dilations=[2, 2])
+    tokens = g.Transpose(g.Reshape(x, [1, 8, 64]), perm=[0, 2, 1])
+    return g.Gelu(g.MatMul(g.LayerNormalization(tokens, np.ones(8, np.float32)), g.w(8, 8)))
+
+
+small_network = Case(layers_of_many_kinds, opset=21)

@@ -1,8 +1,10 @@
 """The Hexagon profiles against the recorded verdicts of Qualcomm's compiler. test_hexagon_compiler.py renews those."""
 
+import numpy as np
 import onnx
 import pytest
 from support.cli import convert
+from support.qdq_cases import INTEGER_CASES, small_network
 from support.qnn import FIXABLE
 from support.vendor_cases import CASES
 from support.vendor_verdicts import agrees, by_opset, causes, predictions, recorded
@@ -37,3 +39,30 @@ def test_a_norm_stays_one_op_since_its_squares_would_overflow_float16(tmp_path, 
     ops = [node.op_type for node in onnx.load(result).graph.node]
     assert sum(op.endswith("Normalization") for op in ops) == 1
     assert not any(op.startswith("Reduce") for op in ops)
+
+
+def test_check_foresees_the_verdicts_for_a_chip_without_float(tmp_path):
+    predicted, real = predictions(INTEGER_CASES, "hexagon-int", tmp_path), recorded("hexagon-int")
+    assert predicted.keys() == real.keys()
+    assert [name for name in INTEGER_CASES if not agrees(predicted[name], real[name])] == []
+
+
+@pytest.mark.parametrize(("mode", "dtype"), [("int8", np.uint8), ("int16", np.uint16)])
+def test_quantizing_leaves_no_float_layer_and_gives_unsigned_activations(tmp_path, mode, dtype):
+    source = small_network.save(tmp_path / "network.onnx")
+    flags = ["--target", "hexagon-int", "--quantize", mode, "--calibrate", tmp_path / "network.npz"]
+    result = convert(source, tmp_path / "result.onnx", *flags)
+    assert causes(result, "hexagon-int") == []
+    graph = onnx.load(result).graph
+    constants = {each.name: onnx.numpy_helper.to_array(each) for each in graph.initializer}
+    assert {constants[node.input[2]].dtype.type for node in graph.node if node.op_type == "QuantizeLinear"} == {dtype}
+    inputs = small_network.made()[1].values()
+    [got], [expected] = vendors.run(result, inputs), vendors.run(source, inputs)
+    assert np.linalg.norm(got - expected) < 0.1 * np.linalg.norm(expected)
+
+
+def test_weights_that_are_listed_as_inputs_are_compiled_in(tmp_path):
+    result = convert(
+        CASES["BatchNorm_default"].save(tmp_path / "in.onnx"), tmp_path / "out.onnx", "--target", "hexagon"
+    )
+    assert [port.name for port in onnx.load(result).graph.input] == ["x0"]
