@@ -67,6 +67,13 @@ fuses:
     - Reshape: {output: {rank: 1}}
     - Gather: {input1: {constant: true, rank: {min: 2}}}
     - Transpose: {allowed: false, effect: fails, note: the process aborts if a Transpose also comes before these layers}
+  a logarithm of large values:
+    - Mul:
+        - *with_constant
+        - inputs: {min: 65504}
+        - {allowed: false, effect: wrong, note: the factor is beyond float16's range}
+    - Add
+    - Log
   # A Fourier transform has this form. The compiler takes it for a product over the last axis.
   a product from one column to two:
     - Flatten, Reshape, Squeeze: {input: {rank: 3, shape: {2: 1}}, output: {rank: 2}}
@@ -114,9 +121,8 @@ ops:
       effect: wrong
     - {when: {output: {type: int64}}, unless: {input: {type: [int32, int64]}}, output: {model_output: false}}
   Mul:
-    when: {output: {rank: 5, shape: {4: {same_as: output.shape.3}}}}
-    inputs: {rank: {none_of: [1]}}
-    effect: fails
+    - {when: {output: {rank: 5, shape: {4: {same_as: output.shape.3}}}}, inputs: {rank: {none_of: [1]}}, effect: fails}
+    - {inputs: {max: 65504}, effect: avoided, note: a constant saturates at float16's largest number}
   Gather: {when: {input: {rank: 5}, input1: {rank: 1}}, unless: {axis: {none_of: [0, -5]}}, allowed: false, effect: fails}
   Add, Sub, Mul, Div, Reshape, Unsqueeze:
     activations:

@@ -156,6 +156,7 @@ Placement place_layers(const Profile& profile, const Graph& graph) {
   for (const Node* node : graph.nodes()) {
     PlacedLayer& layer = placement.layers.emplace_back(PlacedLayer{node});
     layer.findings = absorbed.contains(node) ? absorbed.at(node) : findings(profile, *node);
+    std::erase_if(layer.findings, [](const Finding& each) { return each.evidence.effect == Effect::avoided; });
     for (const Finding& finding : layer.findings) {
       layer.place = Place::refused;
       if (profile.fallback == Fallback::none || finding.evidence.effect != Effect::refused) placement.runs = false;

@@ -3,6 +3,7 @@
 #include <limits>
 
 #include "legalize/rewrites/bounds.h"
+#include "passes/match.h"
 
 // Rewrites elementwise ops, float or quantized, into the few that small devices have.
 // Rounding and saturation preserve order, and preserve zero. So the operands of a maximum, and the terms of a sum of
@@ -129,6 +130,24 @@ Outcome sqrt_by_rsqrt(Builder& b, const Unary& op, const Node& n) {
   return b.times(x, b.unary(U::rsqrt, b.maximum(x, std::numeric_limits<float>::min())));
 }
 
+// log(c * x + a) is log(c / s * x + a / s) + log(s). This s makes a / s the smallest normal float16, which leaves the
+// most room for the product.
+Outcome scale_outside_log(Builder& b, const Binary& op, const Node& n) {
+  const Node* sum = n.output().only_user();
+  const Node* log = sum ? sum->output().only_user() : nullptr;
+  if (op.fn != B::mul || !log || !unary_node(log->output(), U::log) || is_quantized(n)) return Outcome::no_match();
+  const std::optional<ConstantStep> product = constant_step(n.output());
+  const std::optional<ConstantStep> shifted = constant_step(sum->output());
+  if (!product || !shifted || shifted->fn != B::add) return Outcome::no_match();
+  const std::optional<double> c = known_scalar(product->constant);
+  const std::optional<double> a = known_scalar(shifted->constant);
+  constexpr double kSmallestHalf = 1.0 / 16384;
+  if (!c || !a || *a <= kSmallestHalf || product->x.shape() != log->output().shape()) return Outcome::no_match();
+  const double s = *a / kSmallestHalf;
+  const Value inner = b.plus(b.times(product->x, *c / s), kSmallestHalf);
+  return Outcome::instead_of(*log->output().producer(), {b.plus(b.unary(U::log, inner), std::log(s))});
+}
+
 }  // namespace
 
 Rewrites activation_rewrites() {
@@ -141,6 +160,7 @@ Rewrites activation_rewrites() {
       rewrite<Unary, abs_as_relus>("abs-as-relus", kExact),
       rewrite<Unary, hard_sigmoid_as_ramp>("hard-sigmoid-as-ramp", kExact),
       rewrite<Unary, hard_swish_as_product>("hard-swish-as-product", kExact),
+      rewrite<Binary, scale_outside_log>("scale-outside-log", kExact),
       rewrite<Unary, sqrt_by_rsqrt>("sqrt-by-rsqrt", kExact),
       rewrite<Binary, squared_difference_as_product>("squared-difference-as-product", kExact),
       rewrite<Binary, divide_by_reciprocal>("divide-by-reciprocal", kExact),

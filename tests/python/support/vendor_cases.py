@@ -95,6 +95,7 @@ def add_functions():
     layer("Clip_infinite", "Clip", IMAGE, 0.5, float("inf"))
     layer("Clip_upper", "Clip", IMAGE, None, 0.5)
     layer("Clip_computed", "Clip", IMAGE, between(-1, 0, 1), 1.0)
+    case("Log_compressed", lambda g: g.Log(g.Add(1.0, g.Mul(g.x(*IMAGE, low=0), 2.0**20))))
     case("Dropout", lambda g: g.Relu(g.Dropout(g.Neg(g.x(*IMAGE)))))
     for form in ("half_last", "half_first", "half_inside", "times"):
         case(f"gelu_{form}", lambda g, form=form: gelu(g, g.x(1, 6, 8), form))

@@ -74,6 +74,18 @@ TEST(NpuRewrites, TruncateAsFloat) {
   });
 }
 
+TEST(NpuRewrites, ScaleOutsideLog) {
+  for_random_cases(20, [](Random& r) {
+    const Graph before = graph_on(floats(r.sizes(2)), [&](Builder& b, Value x) {
+      const Value large = b.times(b.unary(UnaryFn::abs, x), r.one_of({1e5, 1048576.0, 1e8}));
+      return b.unary(UnaryFn::log, b.plus(large, r.one_of({0.5, 1.0, 3.0})));
+    });
+    for_each_node(expect_same("scale-outside-log", before, r, 1e-5), [](const Node& node) {
+      for (const Value x : node.inputs) EXPECT_LT(known_scalar(x).value_or(0), 65504);
+    });
+  });
+}
+
 TEST(NpuRewrites, ScatterOfHighRankIntoRows) {
   for_random_cases(20, [](Random& r) {
     const Ints sizes = r.sizes(6, 2, 3);
