@@ -8,15 +8,19 @@ Further files of the same model, such as opfit's own int4, are measured against 
 
 import argparse
 import statistics
+import sys
 import time
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from tokenizers import Tokenizer
 
 from .language_models import Decoder, file_bytes, float_model, load, peer_files
 from .processes import OPFIT, ROOT, call
+
+sys.path.insert(0, str(ROOT / "python"))
+
+from opfit.runner import Tokenizer  # noqa: E402
 
 RUNTIMES = {".onnx": "ONNX Runtime", ".xml": "OpenVINO", ".tflite": "LiteRT"}
 SCORED_TOKENS = 300
@@ -52,8 +56,8 @@ def main() -> None:
     arguments = parser.parse_args()
     work = arguments.work.resolve()
     peers = peer_files(work)
-    tokenizer: Any = Tokenizer.from_file(str(float_model(work).with_name("tokenizer.json")))
-    tokens = tokenizer.encode((ROOT / "docs/architecture.md").read_text()).ids[:SCORED_TOKENS]
+    tokenizer = Tokenizer(float_model(work).with_name("tokenizer.json"))
+    tokens = tokenizer.encode((ROOT / "docs/architecture.md").read_text())[:SCORED_TOKENS]
 
     rows = [(str(path), float_model(work), path) for path in arguments.models]
     for index, (name, source) in enumerate(peers.items()):

@@ -35,7 +35,7 @@ def float_model(work: Path) -> Path:
     """Exported on first use. Its tokenizer.json is beside it."""
     path = work / "models/smol/model.onnx"
     if not path.exists():
-        call(environment(work, "torch") / "python", ROOT / "bench/export_decoder.py", SMOL, path.parent)
+        call(environment(work, "torch") / "python", ROOT / "examples/language/export.py", SMOL, path.parent)
     return path
 
 

@@ -4,6 +4,7 @@
 
 #include "compile/report.h"
 #include "formats/common/quantized_layer.h"
+#include "ops/shared_weights.h"
 #include "support/words.h"
 
 namespace opfit {
@@ -32,17 +33,24 @@ ModelInfo describe(const Model& as_read, const std::string& path) {
   std::map<std::string, int64_t> ops;
   std::map<std::string, int64_t> bytes;
   ValueSet seen;
-  std::set<const void*> seen_codes;  // layers may give the same 4-bit codes different scales
+  std::set<std::pair<const void*, int64_t>> places;  // a file may give several tensors the same bytes
+  const auto count_weights = [&](const Tensor& weights) {
+    const bool may_be_shared = !weights.is_pending() && weights.count() >= kFewestSharedWeights;
+    if (may_be_shared && !places.emplace(weights.bytes().data(), weights.byte_count()).second) return;
+    info.parameters += weights.count();
+    bytes[to_string(weights.dtype())] += weights.byte_count();
+  };
   for_each_node(as_read.graph, [&](const Node& node) {
     ++info.layers;
     ++ops[std::string(node.op_name())];
     info.transposes += lowercase(node.op_name()) == "transpose";
     info.quantized_layers += is_quantized_layer(node);
     for (const Value input : node.inputs) {
-      if (!input || !input.is_constant() || !seen.insert(input).second) continue;
-      if (is_four_bit(input.dtype()) && !seen_codes.insert(input.constant().bytes().data()).second) continue;
-      info.parameters += input.constant().count();
-      bytes[to_string(input.constant().dtype())] += input.constant().byte_count();
+      if (input && input.is_constant() && seen.insert(input).second) count_weights(input.constant());
+    }
+    for (const Attribute& attribute : node.attributes) {  // where a reader may keep the scales of blocks
+      const auto* scales = std::get_if<Tensor>(&attribute.value);
+      if (scales && attribute.name.starts_with('#') && is_float(scales->dtype())) count_weights(*scales);
     }
   });
   info.ops = largest_first(ops);

@@ -71,6 +71,7 @@ def test_a_tied_table_is_stored_once(tmp_path, blocks):
     source = tied(tmp_path / "model.onnx", blocks)
     for result in check_every_format(source, [[np.int64([[0, 5, -1, 5]])], [np.int64([[8]])]]).values():
         assert stored_bytes(result) < 1.5 * stored_bytes(source) + 6000
+        assert sum(opfit_json("inspect", result)["weight_bytes"].values()) < stored_bytes(result) + 1000
 
 
 def test_rounded_inputs_reach_the_integer_kernels_and_survive_an_outlier(tmp_path):
