@@ -26,6 +26,7 @@ runtime took its process down, "ended".
 
 from __future__ import annotations
 
+import copy
 import importlib
 import io
 import itertools
@@ -40,8 +41,9 @@ import signal
 import struct
 import sys
 import tempfile
+import weakref
 import zipfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, MutableMapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple
 from urllib.parse import quote
@@ -721,6 +723,8 @@ class Server:
         self.models: dict[bytes, Runtime] = {}
         self.paths: dict[bytes, Path] = {}
         self.handles = itertools.count()
+        # The signatures of one file share an interpreter while it is loaded, since each one packs all the weights.
+        self.twins: MutableMapping[tuple[bytes, bytes, bytes], Runtime] = weakref.WeakValueDictionary()
 
     def file(self, name: bytes, contents: bytes) -> list[bytes]:
         path = self.folder / os.fsdecode(name)
@@ -732,7 +736,12 @@ class Server:
 
     def load(self, runtime: bytes, mode: bytes, path: bytes) -> list[bytes]:
         _numpy()
-        handle, model = self._keep(path, lambda path: RUNTIMES[runtime.decode()](path, mode == b"reference"))
+        twin = self.twins.get((runtime, mode, path))
+        handle, model = self._keep(
+            path, lambda path: copy.copy(twin) if twin else RUNTIMES[runtime.decode()](path, mode == b"reference")
+        )
+        if isinstance(model, LiteRt) and not twin and len(model.interpreter.get_signature_list()) > 1:
+            self.twins[runtime, mode, path] = model
         return [handle, model.description.encode()]
 
     def compile(self, name: bytes, chip: bytes, path: bytes, wants_device_file: bytes, limit: bytes) -> list[bytes]:
