@@ -96,6 +96,13 @@ int DecoderUnderTest::weight_bits() const {
   return 32;
 }
 
+bool DecoderUnderTest::uses_half() const {
+  bool found = weight_bits() == 16;
+  for_each_node(model_->imported.graph,
+                [&](const Node& node) { found = found || (node.as<MatMul>() && node.output().is_half()); });
+  return found;
+}
+
 bool DecoderUnderTest::rounds_activations() const {
   bool found = false;
   for_each_node(model_->imported.graph, [&](const Node& node) {

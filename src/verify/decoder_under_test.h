@@ -23,6 +23,7 @@ class DecoderUnderTest {
   const TextInterface& interface() const { return interface_; }
   int weight_bits() const;  // the fewest that a fair share of its weights have
   bool rounds_activations() const;
+  bool uses_half() const;  // for its arithmetic, or for most of its weights
 
  private:
   DecoderUnderTest(const ModelUnderTest& model, TextInterface interface)

@@ -17,8 +17,9 @@ constexpr int64_t kPromptTokens = 8;
 
 // Limits of the mean KL, in nats. docs/verification.md has the measurements behind them.
 constexpr double kFloatLimit = 1e-4;
-constexpr double kSameWeightsLimit = 0.01;  // also what float16 may lose
-constexpr double kRoundingLimit = 0.05;     // runtimes round a quantized model's activations, each in its own way
+constexpr double kSameWeightsLimit = 1e-3;  // of two graphs on the built-in engine
+constexpr double kHalfLimit = 0.01;
+constexpr double kRoundingLimit = 0.05;  // runtimes round a quantized model's activations, each in its own way
 constexpr double kEightBitLimit = 0.15;
 constexpr double kFourBitLimit = 0.8;
 // No fault moves a vague prediction far, so the limits shrink for a model whose confidence is below this.
@@ -65,6 +66,14 @@ bool GenerationComparer::has_same_ports() const {
                       std::ranges::count(model.ports().caches, true, &Cache::grows));
   };
   return form(reference_.interface()) == form(tested_.interface());
+}
+
+// Made-up masks do not fit the caches that a runtime holds. And on made-up caches, a decoder with integer weights
+// magnifies a runtime's rounding of their inputs beyond any limit.
+bool GenerationComparer::suits_single_calls() const {
+  const bool has_integer_weights_only = reference_.weight_bits() <= 8 && !reference_.rounds_activations();
+  return has_same_ports() && !reference_.interface().holds_state() &&
+         !(has_integer_weights_only && reference_.interface().has_caches());
 }
 
 bool GenerationComparer::is_coarser() const { return tested_.weight_bits() < reference_.weight_bits(); }
@@ -183,6 +192,10 @@ void GenerationComparer::compare_further_outputs(Comparison& comparison, const T
   }
 }
 
+double GenerationComparer::limit_on_engine() const {
+  return reference_.uses_half() || tested_.uses_half() ? kHalfLimit : kSameWeightsLimit;
+}
+
 bool GenerationComparer::is_reference_as_noisy(double kl) const {
   constexpr double kShare = 1.0 / 3;
   if (!reference_.rounds_activations()) return false;
@@ -196,7 +209,7 @@ Comparison GenerationComparer::within_rounding() {
   const Precision precision =
       has_integers ? Precision::quantized : std::max(reference_.model().precision, tested_.model().precision);
   const double limit = precision == Precision::full   ? kFloatLimit
-                       : precision == Precision::half ? kSameWeightsLimit
+                       : precision == Precision::half ? kHalfLimit
                                                       : kRoundingLimit;
   Comparison comparison = judged(expected_, *got_, limit, options_.tolerance.value_or(0));
   if (precision != Precision::full) return comparison;
@@ -230,7 +243,7 @@ Comparison GenerationComparer::compare() {
     const std::optional<Predictions> theirs = on_engine(reference_.model().imported);
     const std::optional<Predictions> ours = theirs ? on_engine(tested_.model().imported) : std::nullopt;
     if (Comparison found =
-            ours ? judged(*theirs, *ours, kSameWeightsLimit, options_.tolerance.value_or(0)) : comparison;
+            ours ? judged(*theirs, *ours, limit_on_engine(), options_.tolerance.value_or(0)) : comparison;
         !found.match) {
       found.reference.runtime = found.tested.runtime = kEngine;
       return found;
@@ -270,7 +283,7 @@ Comparison GenerationComparer::loss() {
   if (!run_tested()) return recorded_;
   const int bits = tested_.weight_bits();
   const bool was_quantized = reference_.weight_bits() <= 8;
-  const double limit = bits <= 4 ? kFourBitLimit : bits <= 8 || was_quantized ? kEightBitLimit : kSameWeightsLimit;
+  const double limit = bits <= 4 ? kFourBitLimit : bits <= 8 || was_quantized ? kEightBitLimit : kHalfLimit;
   Comparison comparison = judged(expected_, *got_, options_.tolerance ? 0 : limit, options_.tolerance.value_or(0));
   compare_further_outputs(comparison, {Precision::quantized, true, kMostRelativeError});
   return comparison;
@@ -286,7 +299,7 @@ Comparison GenerationComparer::trace_conversion(std::optional<Model> compiled) {
   };
   if (!reference_.rounds_activations()) {
     if (const std::optional<Predictions> imported = on_engine(reference_.model().imported)) {
-      Comparison found = step(expected_, *imported, reference_.weight_bits() <= 8 ? kRoundingLimit : kSameWeightsLimit,
+      Comparison found = step(expected_, *imported, reference_.weight_bits() <= 8 ? kRoundingLimit : limit_on_engine(),
                               recorded_.reference);
       found.tested.runtime = kEngine;
       found.notes.emplace_back(
@@ -306,7 +319,7 @@ Comparison GenerationComparer::trace_conversion(std::optional<Model> compiled) {
   }
   const RunSide graph{"the converted graph", kEngine};
   if (const std::optional<Predictions> written = is_chaotic ? std::nullopt : on_engine(tested_.model().imported)) {
-    Comparison found = step(*meant, *written, kSameWeightsLimit, graph);
+    Comparison found = step(*meant, *written, limit_on_engine(), graph);
     found.tested.runtime = kEngine;
     if (!found.match) return found;
   }

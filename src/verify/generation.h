@@ -19,7 +19,8 @@ class GenerationComparer {
   GenerationComparer(DecoderUnderTest reference, DecoderUnderTest tested, const VerifyOptions& options, TextData text);
 
   bool has_same_ports() const;
-  bool is_coarser() const;  // the tested model's weights have fewer bits than the reference's
+  bool suits_single_calls() const;  // on made-up caches, which also try batches and padding
+  bool is_coarser() const;          // the tested model's weights have fewer bits than the reference's
 
   // Has the reference write, or read, the text; more of it with `for_loss`. Returns false if the model turns out not
   // to be causal, and refuses if nothing can run it.
@@ -44,6 +45,7 @@ class GenerationComparer {
   std::optional<Predictions> on_engine(const Model& imported) const;
   Comparison judged(const Predictions& expected, const Predictions& got, double limit, double at_least = 0) const;
   Comparison within_rounding();
+  double limit_on_engine() const;
   bool is_reference_as_noisy(double kl) const;
   void compare_further_outputs(Comparison& comparison, const Tolerance& tolerance) const;
 
