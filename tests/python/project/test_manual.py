@@ -87,8 +87,8 @@ def whisper(folder):
     if not shutil.which("espeak-ng"):
         pytest.skip("espeak-ng is not installed")
     export("openai/whisper-tiny", folder / "whisper")
-    sentence = "The weather is very nice today, and we are going to the park."
-    subprocess.run(["espeak-ng", "-s", "140", "-w", folder / "speech.wav", sentence], check=True)
+    sentence = "Hello, my name is John and I live in New York."
+    subprocess.run(["espeak-ng", "-v", "en-us", "-s", "150", "-w", folder / "speech.wav", sentence], check=True)
 
 
 HOW_TO = {"edge-tpu": yolox, "openvino-arm": keywords, "several-inputs": cocosnet, "tvm": ssd, "lidar": bevfusion}
