@@ -61,7 +61,7 @@ def as_cache(ports: Ports, prefix: str) -> Any:
 
 
 def as_ports(cache: Any, prefix: str) -> Ports:
-    ports = {}
+    ports: Ports = {}
     for index, layer in enumerate(cache.layers):
         ports |= {f"{prefix}.{index}.key": layer.keys, f"{prefix}.{index}.value": layer.values}
     return ports

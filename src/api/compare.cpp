@@ -51,13 +51,13 @@ Strings command_that_repairs(const BadLayer& bad, const CompareOptions& options,
   return command_that_avoids(bad, {source, request.target, request.command_for}, request.options);
 }
 
-// Single calls cannot compare decoders whose caches differ in form, nor judge what lower precision has cost one.
-std::optional<Comparison> compare_unlike_decoders(const ModelUnderTest& reference, const ModelUnderTest& tested,
-                                                  const VerifyOptions& checks, const std::vector<Path>& files) {
+// Nothing unless these are decoders that single calls cannot judge.
+std::optional<Comparison> compare_by_generating(const ModelUnderTest& reference, const ModelUnderTest& tested,
+                                                const VerifyOptions& checks, const std::vector<Path>& files) {
   const auto decoders = GenerationComparer::between(reference, tested, checks, files);
   if (!decoders) return std::nullopt;
   const bool is_lossy = decoders->is_coarser();
-  if ((!is_lossy && decoders->has_same_ports()) || !decoders->record(is_lossy)) return std::nullopt;
+  if ((!is_lossy && decoders->suits_single_calls()) || !decoders->record(is_lossy)) return std::nullopt;
   Comparison comparison = is_lossy ? decoders->loss() : decoders->compare();
   if (checks.every_layer && decoders->has_same_ports()) {
     const IoMap io_map = pair_ports(reference, tested);
@@ -84,7 +84,7 @@ Comparison compare(const CompareOptions& options) try {
   if (!checks.data.encoder.empty())
     encode_sources(checks.data, checks.data.sources, tested, {.most_samples = static_cast<size_t>(checks.samples)});
   const std::vector<Path> files{reference.path, tested.path};
-  if (std::optional<Comparison> found = compare_unlike_decoders(reference, tested, checks, files)) return *found;
+  if (std::optional<Comparison> found = compare_by_generating(reference, tested, checks, files)) return *found;
 
   const IoMap io_map = pair_ports(reference, tested);
   if (other) {

@@ -106,14 +106,11 @@ class Verifier {
     if (!task_.has_own_data) for_text.data = TextData{checks.data}.without_text();
     const auto decoders = GenerationComparer::between(reference_, tested_, for_text, {task_.source});
     const bool keeps_ports = compiled_.cache_form == CacheForm::keep;
-    // On made-up caches, a decoder magnifies the rounding of activations beyond any limit.
-    const bool rounds = compiled_.lossy || reference_.precision == Precision::quantized;
-    // Seeded masks would not fit the caches that a runtime holds.
-    if (decoders && (rounds || !keeps_ports || reference_.has_hidden_state()) && compare_by_generating(*decoders))
-      return;
+    const bool must_generate = decoders && (compiled_.lossy || !keeps_ports || !decoders->suits_single_calls());
+    if (must_generate && compare_by_generating(*decoders)) return;
     require(keeps_ports, "its caches have another form than the source's, and it is no decoder that opfit can run");
     compare_single_calls(for_single_calls(checks, tested_, {task_.source}));
-    if (decoders && !compiled_.lossy) decoders->add_to(*result_.comparison);
+    if (decoders && !must_generate) decoders->add_to(*result_.comparison);
   }
 
   // Returns false, having judged nothing, if the model is no decoder after all.
