@@ -5,6 +5,7 @@
 #include "compile/ports.h"
 #include "passes/boundary.h"
 #include "passes/edit/boundary_dtype.h"
+#include "passes/edit/output_scale.h"
 #include "passes/edit/real_port.h"
 #include "passes/passes.h"
 
@@ -161,10 +162,7 @@ IoMap scale_outputs(Model& model, IoMap io_map, const Edits& edits) {
     change.factors = scaling.factors;
     change.factor_axis = scaling.axis;
     const int axis = change.perm ? change.perm->position_of(scaling.axis) : scaling.axis;
-    adapt_output(model.graph, change.index, [&](Builder& b, Value x) {
-      const Value real = b.convert(with_its_scale(x), {DType::float32});
-      return b.times(real, b.along_axis(b.constant(Tensor::of_floats(scaling.factors)), axis, x.rank()));
-    });
+    multiply_output(model.graph, change.index, scaling.factors, axis);
   }
   return io_map;
 }
