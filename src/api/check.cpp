@@ -49,6 +49,7 @@ TargetSurvey check_all_targets(const CheckOptions& options) try {
   const Model source = read_model(options.model);
   TargetSurvey survey{.model = describe(source, options.model)};
   for (const std::string& name : built_in_profiles()) {
+    if (name.find("-opset") != std::string::npos) continue;  // there is one for each opset, and they differ little
     const Profile target = load_profile(name, runtime_names(), source.origin);
     CheckOptions asked = options;
     asked.target = name;

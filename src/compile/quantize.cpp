@@ -63,6 +63,8 @@ Scheme scheme_for(const Graph& graph, const QuantizeInputs& in) {
           .split_outputs = options.calibration.split_outputs,
           .refine = options.calibration.refine,
           .integer_inputs = is_integer(io_dtype_for(target, options)),
+          .widens_decoding = options.edits.are_ports_settled && options.edits.io_dtype == DType::unknown &&
+                             needs.int16 && needs.boundary == DType::int8,
           .keep_float = layers_to_keep_float(graph, options.calibration.keep_float),
           .lacks_int16 = layers_without_int16(in)};
 }

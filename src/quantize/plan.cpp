@@ -54,6 +54,21 @@ bool has_usable_ranges(const Node& n, const Observations& seen) {
          std::all_of(n.outputs.begin(), n.outputs.end(), is_usable);
 }
 
+// The sums, scalings and joins whose results reach nothing but outputs of rank 3, as a detector's candidates are.
+std::unordered_set<const Node*> decoding_layers(const std::vector<Node*>& nodes) {
+  std::unordered_set<const Node*> layers;
+  for (auto next = nodes.rbegin(); next != nodes.rend(); ++next) {
+    const Node& node = **next;
+    const auto* op = node.as<Binary>();
+    const bool is_arithmetic = op && is_one_of(op->fn, {BinaryFn::add, BinaryFn::sub, BinaryFn::mul});
+    if (!is_arithmetic && !node.as<Concat>() && !node.as<Reshape>()) continue;
+    const Value x = node.output();
+    const bool only_decodes = std::ranges::all_of(x.users(), [&](const Node* user) { return layers.contains(user); });
+    if (only_decodes && (!x.is_output() || x.rank() == 3)) layers.insert(&node);
+  }
+  return layers;
+}
+
 class Planner {
  public:
   Planner(const Graph& graph, const Observations& seen, const Scheme& scheme, const Quantizer::Lifted& lifted)
@@ -66,6 +81,9 @@ class Planner {
       const auto own = lifted.find(node);
       const Width width = own == lifted.end() ? scheme.width : own->second;
       if (width != Width::float32 && has_usable_ranges(*node, seen)) possible_[node] = width;
+    }
+    for (const Node* node : scheme.widens_decoding ? decoding_layers(nodes_) : std::unordered_set<const Node*>()) {
+      if (possible_.contains(node)) possible_[node] = Width::int16;
     }
     for (const Node* node : nodes_) {  // a fused activation gets the width of its layer
       const Node* clip = fused_clip(*node);

@@ -23,6 +23,7 @@ struct Scheme {
   bool split_outputs = false;     // an output whose parts cannot share a scale becomes one output for each
   bool refine = true;             // false: plain least-error ranges, with no equalization or bias correction
   bool integer_inputs = false;    // each input gets one encoding, however many its readers need
+  bool widens_decoding = false;   // the sums and joins that end in a detector's output have 16 bits
   std::function<bool(const Node&)> keep_float;
   std::function<bool(const Node&)> lacks_int16;  // whether 16 bits would take a layer off the target; may be unset
 

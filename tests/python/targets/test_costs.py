@@ -196,7 +196,7 @@ def test_the_limit_is_exact_and_is_read_as_people_write_it(tmp_path):
 def test_without_a_target_every_target_is_checked(tmp_path):
     source = saved(tmp_path, two_convolutions)
     survey = opfit_json("check", source, "--report", tmp_path / "all.html")["targets"]
-    names = [each["name"] for each in opfit_json("targets")["targets"]]
+    names = [each["name"] for each in opfit_json("targets")["targets"] if "-opset" not in each["name"]]
     assert survey == [check(source, name) for name in names]
     page = (tmp_path / "all.html").read_text().partition('type="application/json">')[2].partition("</script>")[0]
     assert [row["cells"][0] for row in json.loads(page)["survey"]["targets"]] == names
