@@ -119,7 +119,7 @@ function drawBars(costs, title, key, label, limit = 0) {
   if (!highest?.[key]) return;
   const y = (value) => top + height * (1 - value / Math.max(highest[key], limit));
   const width = WIDTH / costs.length;
-  add(byId("bars"), "p", { class: "quiet" }, `${title}. The most is ${highest[label]}, in ${highest.op} ${highest.node}.`);
+  add(byId("bars"), "p", { class: "quiet" }, `${title}. The most is ${highest[label]}, in ${highest.op} #${highest.index}.`);
   const svg = add(byId("bars"), "svg", { viewBox: `0 0 ${WIDTH} ${top + height + 1}`, role: "img" });
   add(svg, "path", { d: `M0 ${top + height}H${WIDTH}`, class: "grid" });
   costs.forEach((cost, place) => {

@@ -14,7 +14,7 @@ namespace opfit::tflite {
 namespace {
 
 constexpr int64_t kBrick = 16;
-constexpr int64_t kMarginPercent = 10;  // for gaps between buffers
+constexpr int64_t kMarginPercent = 15;  // for gaps between buffers, and another order of the layers
 
 bool is_one_of(const Node& node, std::initializer_list<std::string_view> ops) {
   return std::ranges::find(ops, node.type) != ops.end();
@@ -315,7 +315,7 @@ MemoryPlan plan_ethos(const MemoryQuestion& question, bool chains) {
       peak = std::max(peak, plan.layer_bytes[i]);
     }
   }
-  plan.running = plan.loading = peak + peak / 100 * kMarginPercent + plan.bookkeeping;
+  plan.running = plan.loading = peak + peak * kMarginPercent / 100 + plan.bookkeeping;
   return plan;
 }
 
