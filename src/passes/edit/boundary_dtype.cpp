@@ -61,8 +61,7 @@ Outcome merge_conversions(Builder& b, const Node& n) {
 
 class BoundaryEditor {
  public:
-  BoundaryEditor(Model& model, DType dtype, bool must_change)
-      : model_(model), dtype_(dtype), must_change_(must_change) {}
+  BoundaryEditor(Model& model, DType dtype) : model_(model), dtype_(dtype) {}
 
   void edit_input(size_t index) {
     const Port port = model_.graph.inputs()[index];
@@ -81,8 +80,8 @@ class BoundaryEditor {
     if (wanted) adapt_output(model_.graph, index, [&](Builder& b, Value) { return b.convert(real, *wanted); });
   }
 
-  void finish() {
-    if (must_change_ && !any_suits_ && !left_.empty()) {
+  void finish(bool must_change) {
+    if (must_change && !any_suits_ && !left_.empty()) {
       bad_input(
           "no input or output can be {}: the layers next to each are float, or differ in scale. --calibrate quantizes "
           "the model",
@@ -109,7 +108,6 @@ class BoundaryEditor {
     if (own.dtype == dtype_) return std::nullopt;
     if (is_float(dtype_)) return Encoding{dtype_};
     if (byte_size(inner->dtype) != byte_size(dtype_)) {
-      if (!must_change_) return inner;
       bad_input("\"{}\" is quantized to {}, so it cannot be {} without new scales", port.name, inner->dtype, dtype_);
     }
     return restated(*inner, dtype_);
@@ -117,16 +115,15 @@ class BoundaryEditor {
 
   Model& model_;
   DType dtype_;
-  bool must_change_;
   bool any_suits_ = false;
   Strings left_;
 };
 
 void edit_ports(Model& model, DType dtype, bool must_change) {
-  BoundaryEditor editor(model, dtype, must_change);
+  BoundaryEditor editor(model, dtype);
   for (size_t i = 0; i < model.graph.inputs().size(); ++i) editor.edit_input(i);
   for (size_t i = 0; i < model.graph.outputs().size(); ++i) editor.edit_output(i);
-  editor.finish();
+  editor.finish(must_change);
 }
 
 }  // namespace

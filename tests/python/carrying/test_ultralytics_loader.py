@@ -111,20 +111,21 @@ def test_openvino_gets_a_folder_with_metadata(tmp_path):
 
 
 @pytest.mark.parametrize(("task", "target"), [("detect", "edgetpu"), ("pose", "ethos-u55"), ("segment", "ethos-u55")])
-def test_an_npu_gets_integer_ports_and_every_layer(tmp_path, photos, task, target):
+def test_an_npu_gets_int8_ports_and_every_layer(tmp_path, photos, task, target):
     source = tiny_yolo.save(tmp_path / "y.onnx", task)
     result = tmp_path / "y.tflite"
     flags = ["--target", target, *LOADER]
     assert opfit_json("check", source, *flags, status=1)["verdict"] == "fixable"
     report = opfit_json("convert", source, "-o", result, *flags, "--calibrate", photos, "--no-verify")
     assert report["fit"]["layers_on_cpu"] == 0
-    is_wide = target != "edgetpu"
-    assert report["result"]["inputs"][0]["type"] == "int8"
-    assert report["result"]["outputs"][0]["type"] == ("int16" if is_wide else "int8")
+    assert {port["type"] for port in report["result"]["inputs"] + report["result"]["outputs"]} == {"int8"}
 
     got, expected = from_tflite(result), from_onnx(source)
-    assert np.abs(got[0] - expected[0])[0, :4].max() < (0.5 if is_wide else 1)  # pixels
+    assert np.abs(got[0] - expected[0])[0, :4].max() < 1  # pixels
     assert np.abs(got[0] - expected[0])[0, 4 : 4 + CLASSES].max() < 0.02
+    if task == "pose":
+        errors = np.abs(got[0] - expected[0])[0, 4 + CLASSES :]
+        assert errors.max() < 1 and errors[2::3].max() < 0.02
     if task == "segment":
         masks, true_masks = (
             np.einsum("kn,khw->nhw", each[0][0, 4 + CLASSES :], each[1][0]) for each in (got, expected)

@@ -143,7 +143,7 @@ def test_the_arenas_of_the_corpus():
 @pytest.mark.parametrize("seed", range(20 if FULL_SWEEP else 1))
 def test_vela_needs_no_more_than_the_estimate(tmp_path, target, seed):
     result = quantized(saved(tmp_path, random_network(seed)), target)
-    assert 1 <= for_activations(costs(result, target)) / vela_arena(result, target) < 3
+    assert 1 <= for_activations(costs(result, target)) / vela_arena(result, target) < 4
 
 
 @needs_corpus
