@@ -13,9 +13,10 @@ import onnx
 import pytest
 from PIL import Image
 from support.cli import CORPUS, ROOT, convert, needs_corpus, needs_full_sweep, opfit
+from support.compilers import with_real_compiler
 from support.frameworks import framework_python
 
-from support import manual, wav2vec2
+from support import manual, tiny_yolo, wav2vec2
 
 EXAMPLE = ROOT / "examples/quickstart"
 JOBS = CORPUS / "jobs"
@@ -91,9 +92,16 @@ def whisper(folder):
     subprocess.run(["espeak-ng", "-v", "en-us", "-s", "150", "-w", folder / "speech.wav", sentence], check=True)
 
 
+def yolov8(folder):
+    """A tiny model with the same ports stands in for it."""
+    tiny_yolo.save(folder / "yolov8n.onnx")
+    (folder / "photos").mkdir()
+    link(folder / "photos", {path.name: path for path in sorted(CORPUS.glob("data/coco-sample/train2017/*"))[:8]})
+
+
 HOW_TO = {"edge-tpu": yolox, "openvino-arm": keywords, "several-inputs": cocosnet, "tvm": ssd, "lidar": bevfusion}
-HOW_TO |= {"language-model": smol, "whisper": whisper}
-SLOW = ("several-inputs", "language-model", "whisper")
+HOW_TO |= {"language-model": smol, "whisper": whisper, "yolo": yolov8}
+SLOW = ("several-inputs", "language-model", "whisper", "yolo")
 
 
 @pytest.fixture
@@ -132,6 +140,8 @@ def test_the_commands_run_on_a_small_model(page, tmp_path, environment):
 )
 def test_a_how_to_runs_on_its_model(name, tmp_path, environment):
     HOW_TO[name](tmp_path)
+    if name == "yolo":
+        environment["OPFIT_COMPILERS"] = with_real_compiler("rknn")["OPFIT_COMPILERS"]
     run_page(f"docs/how-to/{name}.md", tmp_path, environment)
 
 
