@@ -40,6 +40,14 @@ def test_convert_gives_velas_placement_and_says_that_its_file_was_not_run(tmp_pa
     assert sorted(layer[0] for layer in vela.layers(tmp_path / "out_vela.tflite")) == ["SIN", "ethos-u"]
 
 
+def test_velas_refusal_is_traced_to_its_layer(tmp_path):
+    g, tensor = tflite_models.Graph(), (np.int16, [1, 4, 4, 4], (0.001, 0))
+    g.output(g.op("HARD_SWISH", [g.op("RELU", [g.input(*tensor)], *tensor)], *tensor))
+    model = tflite_models.save(tmp_path / "model.tflite", g)
+    found = opfit_json("compare", model, "--on", "vela", "--against", "builtin", status=1)
+    assert "IFM has to be 8bit" in found["failure"] and found["first_bad"]["op"] == "HARD_SWISH"
+
+
 def test_a_comparison_on_vela_shows_nothing(tmp_path):
     found = opfit_json("compare", convolutions(tmp_path / "model.tflite", 8), "--on", "vela", status=1)
     assert found["match"] and not found["conclusive"] and "no simulator" in found["tested"]["runtime"]
