@@ -47,8 +47,9 @@ void apply_patterns(Graph& graph, const Rules& patterns, const std::function<boo
 }  // namespace
 
 void fuse_attention(Graph& graph, const std::function<bool(const Node&)>& is_legal) {
+  // Later layers go first: a fused op may spell its sizes otherwise, and the patterns after it would no longer match.
   for (const Rules& patterns :
-       {Rules{rule<Binary, recognize_rms_norm>()}, rotary_patterns(), attention_patterns(), regrouping_patterns()}) {
+       {attention_patterns(), regrouping_patterns(), rotary_patterns(), Rules{rule<Binary, recognize_rms_norm>()}}) {
     apply_patterns(graph, patterns, is_legal);
   }
   graph.prune();

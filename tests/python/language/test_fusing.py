@@ -29,8 +29,9 @@ def check_decoder(source, result):
         inputs = next_inputs(inputs, [[9], [10]], expected[1:])
 
 
-def test_a_decoder_gets_the_fused_ops_of_onnx(tmp_path):
-    source = tiny_decoder(tmp_path / "model.onnx")
+@pytest.mark.parametrize("kv_heads", [1, 2])
+def test_a_decoder_gets_the_fused_ops_of_onnx(tmp_path, kv_heads):
+    source = tiny_decoder(tmp_path / "model.onnx", kv_heads=kv_heads)
     result = convert(source, tmp_path / "result.onnx")
     ops = Counter(op_types(result))
     assert (ops["Attention"], ops["RotaryEmbedding"], ops["RMSNormalization"], ops["Softmax"]) == (2, 4, 5, 0)
