@@ -11,9 +11,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from tokenizers import Tokenizer
 
-from .decoding import tokens_a_second
+from .decoding import Tokenizer, tokens_a_second
 from .language_models import PAST, Decoder, float_model, load, on_openvino
 from .processes import OPFIT, ROOT, call
 
@@ -81,9 +80,9 @@ def main() -> None:
     parser.add_argument("--work", type=Path, required=True)
     work = parser.parse_args().work.resolve()
     source = float_model(work)
-    tokenizer = Tokenizer.from_file(str(source.with_name("tokenizer.json")))
-    prompt = tokenizer.encode(PROMPT).ids
-    text = tokenizer.encode((ROOT / "docs/architecture.md").read_text()).ids
+    tokenizer = Tokenizer(source.with_name("tokenizer.json"))
+    prompt = tokenizer.encode(PROMPT)
+    text = tokenizer.encode((ROOT / "docs/architecture.md").read_text())
     expected = greedy(load(source), prompt)
 
     # For each runtime: how it loads the exporter's file, and how each form's.

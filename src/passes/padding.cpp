@@ -39,6 +39,7 @@ class Padder {
     require(n.is_core() && !n.op.traits().defines_symbols, "its sizes depend on the data");
     if (const auto* dims = n.as<Dims>()) return {b_.reshape(numbers(dims->values, dims->dtype), to_shape(dims->shape))};
     if (const auto* concat = n.as<Concat>()) return {joined(n.inputs, in, concat->axis)};
+    if (only_recodes(n)) return b_.copy(n, in);  // a cache keeps all its slots on the way to its update
     const auto* gather = n.as<Gather>();
     for (size_t i = 0; i < in.size(); ++i) in[i] = fitted(in[i], n.input(i), gather && i == 0 ? gather->axis : -1);
     if (const auto* slice = n.as<Slice>()) return {sliced(*slice, in[0])};
@@ -226,8 +227,8 @@ class Padder {
       return std::ranges::all_of(axis_range(0, n.output().rank()),
                                  [&](int64_t axis) { return tile->repeats[axis] == 1 || is_fixed(axis); });
     }
-    return only_recodes(n) || n.as<Unary>() || n.as<Clip>() || n.as<Select>() || n.as<Transpose>() ||
-           n.as<Broadcast>() || n.as<Iota>() || n.as<BlockMatMul>();
+    return n.as<Unary>() || n.as<Clip>() || n.as<Select>() || n.as<Transpose>() || n.as<Broadcast>() || n.as<Iota>() ||
+           n.as<BlockMatMul>();
   }
 
   // Where a mask is added to the scores, the padding is hidden in that mask, which all layers share.

@@ -11,6 +11,7 @@ from support.decoders import STYLES, first_inputs, generate, generate_with_fixed
 from support.ir_models import layer
 from support.onnx_importing import floats, int64s, node, save
 from support.small_models import convnet
+from support.words import as_text, write_tokenizer
 
 from support import ir_models, vendors
 
@@ -78,6 +79,17 @@ def test_unused_slots_change_nothing(folder, tail, steps):
     for filled in (0, 2, 8 - steps):
         y, keys = prefill([x, slots, np.int32([filled])])
         vendors.assert_close([y, keys[:, :, : filled + steps]], reference([x, slots[:, :, :filled]]))
+
+
+def test_an_int8_decoder_with_a_fixed_cache_is_verified(tmp_path):
+    source = tiny_decoder(tmp_path / "model.onnx", layers=1)
+    write_tokenizer(tmp_path)
+    (tmp_path / "text.txt").write_text(as_text(np.random.default_rng(0).integers(0, 64, 200)))
+    flags = ["--quantize", "int8", "--calibrate", tmp_path / "text.txt"]
+    growing, fixed = convert(source, tmp_path / "growing.tflite", *flags), tmp_path / "fixed.tflite"
+    assert opfit_json("convert", source, "-o", fixed, "--kv-cache", 32, "--force", *flags, *ENGINE, status=None)["loss"]
+    got = generate_with_fixed_cache(fixed, source, PROMPT, 1)
+    vendors.assert_close([got], [generate(growing, source, PROMPT, 1)], tolerance=0.03)
 
 
 def test_the_new_tokens_tell_a_head_size_that_the_file_leaves_open(tmp_path):
