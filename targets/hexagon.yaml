@@ -74,6 +74,11 @@ fuses:
         - {allowed: false, effect: wrong, note: the factor is beyond float16's range}
     - Add
     - Log
+  a roll along two axes:
+    - Split
+    - Concat
+    - Split
+    - Concat: {allowed: false, effect: wrong, note: the compiler merges these Splits and Concats wrongly}
   # A Fourier transform has this form. The compiler takes it for a product over the last axis.
   a product from one column to two:
     - Flatten, Reshape, Squeeze: {input: {rank: 3, shape: {2: 1}}, output: {rank: 2}}
@@ -90,12 +95,12 @@ tensors:
 ops:
   ? Abs, Add, Attention, CastLike, Concat, Constant, DepthToSpace, Div, Dropout, Exp, Flatten, FusedMatMul, Gather,
     Gelu, Greater, GreaterOrEqual, GroupNormalization, Identity, IsNaN, LeakyRelu, Less, LessOrEqual, Mean, Mul,
-    QLinearConv, QLinearMatMul, QuickGelu, Reciprocal, Relu, RotaryEmbedding, STFT, Shape, Sigmoid, Softmax, SpaceToDepth,
-    Sub, Sum, Swish, Where
+    QLinearConv, QLinearMatMul, QuickGelu, Reciprocal, Relu, RotaryEmbedding, STFT, Shape, Sigmoid, Softmax,
+    SpaceToDepth, Sub, Sum, Swish, Where
   : true
   ? And, ArgMax, ArgMin, Atan, BatchNormalization, Ceil, Cos, CumSum, Elu, Floor, GatherND, GlobalMaxPool, HardSigmoid,
-    HardSwish, InstanceNormalization, LRN, LayerNormalization, Log, LogSoftmax, LpNormalization, LpPool, Max, MaxPool, Min,
-    Mish, Neg, Not, Or, RMSNormalization, ReduceL2, ReduceLogSumExp, ReduceMax, RoiAlign, Round, Selu,
+    HardSwish, InstanceNormalization, LRN, LayerNormalization, Log, LogSoftmax, LpNormalization, LpPool, Max, MaxPool,
+    Min, Mish, Neg, Not, Or, RMSNormalization, ReduceL2, ReduceLogSumExp, ReduceMax, RoiAlign, Round, Selu,
     SimplifiedLayerNormalization, Sin, Softplus, Sqrt, Tan, Tanh, ThresholdedRelu, TopK, Xor
   : *rank4
   GatherElements, GridSample, Sign: {activations: {rank: {none_of: [5]}}, effect: fails}
@@ -123,7 +128,11 @@ ops:
   Mul:
     - {when: {output: {rank: 5, shape: {4: {same_as: output.shape.3}}}}, inputs: {rank: {none_of: [1]}}, effect: fails}
     - {inputs: {max: 65504}, effect: avoided, note: a constant saturates at float16's largest number}
-  Gather: {when: {input: {rank: 5}, input1: {rank: 1}}, unless: {axis: {none_of: [0, -5]}}, allowed: false, effect: fails}
+  Gather:
+    when: {input: {rank: 5}, input1: {rank: 1}}
+    unless: {axis: {none_of: [0, -5]}}
+    allowed: false
+    effect: fails
   Add, Sub, Mul, Div, Reshape, Unsqueeze:
     activations:
       when: {type: int64, rank: 5}
@@ -144,7 +153,13 @@ ops:
     note: it ignores bounds that are attributes, as before opset 11
 
   Conv: {when: {input: {rank: 5}}, dilations: {each: 1}, effect: fails}
-  AveragePool: {when: {ceil_mode: 1}, padded: false, effect: wrong}
+  AveragePool:
+    - {when: {ceil_mode: 1}, padded: false, effect: wrong}
+    - when: {padded: true, stride_w: 1}
+      unless: {count_include_pad: 1}
+      input: {depth: {multiple_of: 32}}
+      effect: wrong
+      note: an average that leaves out its padding goes wrong for some numbers of channels
   LpPool: {ceil_mode: 0}
   MaxPool: {when: {output1: {rank: {min: 0}}}, allowed: false, note: it does not give the indices}
   Gemm: {alpha: 1, beta: 1}
@@ -154,7 +169,9 @@ ops:
       - equation: ['bhwc,hkc->bhwk', 'bhwc,wkc->bhwk', 'bchq,bkhc->bkhq', 'bkhq,bchk->bchq']
   LSTM, GRU:
     - layout: 0
-    - {when: {activations: {count: {min: 1}}}, allowed: false, note: 'it takes no list of activations, even the default ones'}
+    - when: {activations: {count: {min: 1}}}
+      allowed: false
+      note: 'it takes no list of activations, even the default ones'
     - {when: {clip: {min: 0}}, allowed: false, note: it cannot clip}
     - input4: {constant: true}
 
@@ -169,6 +186,11 @@ ops:
     note: it normalizes only the last axis
   LpNormalization: {p: 2}
 
+  Split:
+    when: {input: {rank: {min: 1}}}
+    allowed: false
+    effect: avoided
+    note: 'Slices are right where Splits may not be'
   GatherND: {batch_dims: 0}
   ScatterElements: {reduction: none}
   ScatterND: {reduction: [none, add, mul]}
@@ -202,7 +224,10 @@ ops:
       unless: {any_of: [*not_nearest, {nearest_mode: [floor, round_prefer_ceil]}]}
       allowed: false
       note: it takes asymmetric coordinates only with nearest_mode floor
-    - {when: {coordinate_transformation_mode: asymmetric}, unless: *not_nearest, nearest_mode: {none_of: [round_prefer_ceil]}, effect: wrong}
+    - when: {coordinate_transformation_mode: asymmetric}
+      unless: *not_nearest
+      nearest_mode: {none_of: [round_prefer_ceil]}
+      effect: wrong
     - when: {input: {rank: 4}}
       unless:
         any_of:

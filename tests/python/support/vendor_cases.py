@@ -77,6 +77,15 @@ def dynamically_quantized(g):
     return g.Add(g.Mul(g.Cast(sums, to=TensorProto.FLOAT), g.Mul(scale, 0.01)), g.w(1, 4, 1, 1))
 
 
+def roll(g):
+    """As in Swin's shifted windows."""
+    x = g.x(1, 8, 8, 32)
+    for axis in (1, 2):
+        first, rest = g.Split(x, [2, 6], axis=axis, outputs=2)
+        x = g.Concat(rest, first, axis=axis)
+    return x
+
+
 def add_functions():
     plain = "Abs Atan Ceil Celu Cos Cosh Elu Erf Exp Floor HardSigmoid HardSwish Identity IsInf IsNaN LeakyRelu Neg"
     for op in f"{plain} Relu Round Selu Shrink Sigmoid Sign Sin Sinh Softplus Softsign Tanh ThresholdedRelu".split():
@@ -226,6 +235,8 @@ def add_windows():
         layer(f"{op}_1d", op, (1, 8, 10), kernel_shape=[2], strides=[2])
         layer(f"{op}_3d", op, (1, 4, 4, 4, 4), kernel_shape=[2, 2, 2])
     layer("AveragePool_counting", "AveragePool", IMAGE, kernel_shape=[3, 3], pads=[1, 1, 1, 1], count_include_pad=1)
+    for depth in (16, 64):
+        layer(f"AveragePool_depth{depth}", "AveragePool", (1, depth, 16, 16), kernel_shape=[3, 3], pads=[1, 1, 1, 1])
     layer("MaxPool_indices", "MaxPool", IMAGE, kernel_shape=[2, 2], outputs=2)
     for op, x in itertools.product(("GlobalAveragePool", "GlobalMaxPool"), (IMAGE, (1, 8, 9), (1, 4, 3, 3, 3))):
         layer(f"{op}_rank{len(x)}", op, x)
@@ -347,6 +358,7 @@ def add_movement():
     layer("Slice_backwards", "Slice", IMAGE, [-1], [-99], [3], [-1])
     layer("Split", "Split", IMAGE, [3, 5], axis=1, outputs=2)
     layer("Split_uneven", "Split", IMAGE, axis=1, num_outputs=3, outputs=3, opset=21)
+    case("Split_rolling", roll)
     layer("Flatten", "Flatten", IMAGE)
     layer("Squeeze", "Squeeze", IMAGE, [0])
     layer("Reshape_allowzero", "Reshape", IMAGE, [8, 36], allowzero=1)
