@@ -74,6 +74,15 @@ RunOutput summarize(const std::string& name, const Tensor& tensor, const Quantiz
   return output;
 }
 
+// `source` is PATH or NAME=PATH.
+bool is_in_source(const std::string& file, const std::string& source) {
+  return !file.empty() && (lies_within(file, source) || lies_within(file, source.substr(source.find('=') + 1)));
+}
+
+[[noreturn]] void refuse_to_replace_data(const std::string& file) {
+  bad_input("writing {} would replace the data; give the result another name or folder", file);
+}
+
 void save(const NamedTensors& outputs, const std::string& file) {
   if (extension_of(file) == ".npz") write_npz(file, outputs);
   if (extension_of(file) == ".npy") write_npy(file, outputs[0].tensor);
@@ -96,6 +105,9 @@ RunResult run(const RunOptions& options) try {
     bad_input("cannot tell a format from {}: end the name in .npz or .npy", options.output);
   }
   if (!options.prompt.empty() || !options.data.encoder.empty()) {
+    if (std::ranges::any_of(options.data.sources,
+                            [&](const std::string& source) { return is_in_source(options.output, source); }))
+      refuse_to_replace_data(options.output);
     RunResult result = generate_text(options, model);
     const NamedTensors outputs{{"tokens", Tensor::of_ints(result.generated->tokens)}};
     result.outputs = {summarize(outputs[0].name, outputs[0].tensor, {})};
@@ -111,9 +123,7 @@ RunResult run(const RunOptions& options) try {
     const DataOptions data = data_for(model, options.data);
     samples.emplace(model.inputs, data.sources, stated.prepare, tensors_in_memory(data));
   }
-  if (samples && samples->come_from(options.output)) {
-    bad_input("writing {} would replace the data; give the result another name or folder", options.output);
-  }
+  if (samples && samples->come_from(options.output)) refuse_to_replace_data(options.output);
 
   RunResult result;
   TimedSession session(open_session({options.model, options.runtime, options.shapes, options.host, options.threads}),

@@ -27,9 +27,13 @@ NamedTensors seeded_context(const TextInterface& model) {
   return context;
 }
 
+std::unique_ptr<Samples> samples_for(const DataOptions& data, const InputSpecs& inputs) {
+  return std::make_unique<Samples>(inputs, data.sources, data.prepare, tensors_in_memory(data));
+}
+
 // Null if the data does not feed every input.
 std::unique_ptr<Samples> whole_calls(const DataOptions& data, const InputSpecs& inputs) try {
-  return std::make_unique<Samples>(inputs, data.sources, data.prepare, tensors_in_memory(data));
+  return samples_for(data, inputs);
 } catch (const BadInput&) {
   return nullptr;
 }
@@ -44,10 +48,13 @@ std::vector<Passage> GenerationComparer::passages_in_data() const {
   std::vector<Ints> texts;
   if (text_.has_text()) {
     texts = text_.windows(model).tokens;
-  } else if (const auto samples =
-                 text_.data.sources.empty() ? nullptr : whole_calls(text_.data, tested_.model().inputs)) {
+  } else if (!text_.data.sources.empty() && !has_real_context_) {
+    // The arrays may be for either model. If they suit neither, the reference's inputs say why.
+    std::unique_ptr<Samples> samples = whole_calls(text_.data, tested_.model().inputs);
+    const size_t input = (samples ? model : reference_.interface()).ports().tokens;
+    if (!samples) samples = samples_for(text_.data, reference_.model().inputs);
     for (size_t i = 0; i < std::min<size_t>(samples->size(), options_.samples); ++i) {
-      const Tensor tokens = samples->at(i).at(model.ports().tokens);
+      const Tensor tokens = samples->at(i).at(input);
       Ints row = tokens.ints();
       row.resize(std::min(tokens.count(), tokens.shape().back()));
       if (std::ssize(row) >= kFewestTokens) texts.push_back(std::move(row));
@@ -87,6 +94,7 @@ std::vector<Passage> GenerationComparer::choose_passages(Decoder& decoder, bool 
     for (uint32_t seed = 0; seed < (for_loss ? 2 : 1); ++seed)
       passages.push_back(sampled_passage(decoder, contexts[seed % contexts.size()], config, length, seed));
     origin_ = "text that the reference wrote by seeded sampling";
+    if (!text_.data.sources.empty() && !has_real_context_) origin_ += " (the data has too few tokens)";
   }
   for (Passage& passage : passages) passage.tokens.resize(std::min(std::ssize(passage.tokens), longest_text()));
   return passages;
@@ -98,7 +106,9 @@ VerifyOptions for_single_calls(VerifyOptions options, const ModelUnderTest& mode
   if (!interface) return options;
   const TextData text{options.data, models};
   if (text.has_text()) {
-    options.data = interface->has_caches() ? DataOptions() : text.as_arrays(*interface, options.samples);
+    const bool has_logits = interface->ports().logits.has_value();  // which are large
+    const size_t count = has_logits ? std::min(options.samples, 2) : options.samples;
+    options.data = has_logits && interface->has_caches() ? DataOptions() : text.as_arrays(*interface, count);
   } else if (interface->ports().logits && !interface->context_inputs().empty() &&
              !whole_calls(options.data, model.inputs)) {
     const auto feeds_other_input = [&](const std::string& source) {

@@ -85,6 +85,7 @@ def test_eight_bits_must_lose_no_more_than_eight_bits_do(model, tmp_path):
     found = compared(model, ruined, status=1)["generation"]
     assert found["kl"] > found["kl_limit"]
     assert "the predictions differ" in opfit("compare", model, ruined, *ENGINE, status=1).stdout
+    assert "does not exist" in compared(model, ruined, "--data", tmp_path / "absent.npz", status=2)["error"]
     assert compared(model, ruined, "--tolerance", 2 * found["kl"])["match"]
 
 
