@@ -140,7 +140,7 @@ struct Quantizer::State {
   // wider type whose error at the outputs is close to that of the widest.
   Width width_for(const std::vector<const Node*>& layers) const {
     const std::vector<Width> widths = scheme.wider_widths();
-    if (calibrator.is_blind()) return scheme.float_allowed ? scheme.width : widths.front();
+    if (calibrator.is_blind()) return scheme.float_allowed ? scheme.width : widths.front();  // as most models need
     if (error_of(plan()) < kHarmless) return scheme.width;
     const auto error_at = [&](Width width) { return error_of(plan(all_at(layers, width))); };
     const bool first_serves = widths.size() == 1 || error_at(widths.front()) <= kWorthFloat * error_at(widths.back());
@@ -190,9 +190,10 @@ struct Quantizer::State {
       if (chosen != Ints{static_cast<int64_t>(width)}) continue;
       exempt.merge(all_at(layers, width));
       ranges = choose_ranges(graph, seen, plan());
+      if (calibrator.is_blind()) return;
       notes.push_back(
           fmt::format("The normalizations, and the sums between them, run in {}, since 8 bits lost too much.", width));
-      if (!calibrator.is_blind()) widen_coarse_values();
+      widen_coarse_values();
     }
   }
 
