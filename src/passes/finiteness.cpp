@@ -74,6 +74,24 @@ bool is_harmless_constant(const Tensor& values, Place place) {
                              [&](float v) { return v < kHuge && (place == Place::mask || v > -kHuge); });
 }
 
+// In any of the forms that a guard has, or is rewritten to.
+bool guards_a_softmax(const Node& n) {
+  const auto is_guard = [&](size_t weights, size_t filling) {
+    return n.input(weights).made_by<Softmax>() && std::isfinite(scalar_of(n.input(filling)).value_or(kInfinity));
+  };
+  return n.as<Select>() && (is_guard(1, 2) || is_guard(2, 1));
+}
+
+// The x of Softmax(x + constant mask), if the mask leaves a score in each row.
+Value scores_under_harmless_mask(const Node& n) {
+  const auto* op = n.as<Softmax>();
+  const std::optional<ConstantStep> step = op && !op->log && op->beta > 0 ? constant_step(n.input(0)) : std::nullopt;
+  if (!step || step->fn != BinaryFn::add || !step->constant.is_constant()) return {};
+  const Tensor& mask = step->constant.constant();
+  const Tensor peaks = Op(Reduce{ReduceFn::max, {op->axis}}).run({mask})[0];
+  return is_harmless_constant(mask, Place::mask) && is_harmless_constant(peaks, Place::plain) ? step->x : Value();
+}
+
 bool is_harmless(Value last, Place start) {
   std::array<ValueSet, 3> visited;
   for (std::vector<std::pair<Value, Place>> pending{{last, start}}; !pending.empty();) {
@@ -84,8 +102,9 @@ bool is_harmless(Value last, Place start) {
     if (x.is_constant() ? !is_harmless_constant(x.constant(), place) : n ? !keeps_finite(*n) : place == Place::plain) {
       return false;
     }
-    if (n == nullptr || softmax_guarded_by(*n)) continue;
-    for (const Value input : n->inputs) pending.emplace_back(input, place_before(*n, place));
+    if (n == nullptr || guards_a_softmax(*n)) continue;
+    const Value scores = scores_under_harmless_mask(*n);
+    for (const Value input : scores ? Values{scores} : n->inputs) pending.emplace_back(input, place_before(*n, place));
   }
   return true;
 }

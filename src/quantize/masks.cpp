@@ -17,18 +17,18 @@ void soften_constant_masks(Graph& graph) {
     const auto* softmax = node->as<Softmax>();
     if (!softmax || softmax->log || softmax->beta < 1 || !is_used_once(node->input(0))) continue;
     const std::optional<ConstantStep> step = constant_step(node->input(0));
-    if (!step || step->fn != BinaryFn::add || !step->constant.is_constant()) continue;
+    if (!step || step->fn != BinaryFn::add || !step->constant.is_constant() || step->constant.type().count() == 0)
+      continue;
 
-    const auto is_above = [](Value x, float floor) {
-      return std::ranges::all_of(x.constant().floats(), [&](float value) { return value >= floor; });
-    };
-    Builder b;
-    const Value peaks = b.reduce(ReduceFn::max, step->constant, {softmax->axis});
-    const Value softened = b.maximum(step->constant, -kDepth);
-    if (!peaks.is_constant() || !softened.is_constant()) continue;
-    if (is_above(step->constant, -kDepth) || !is_above(peaks, -kDepth / 8)) continue;
+    // Other values, such as a bias for each position, would be lost in a scale that covers the masked ones.
+    const Tensor& mask = step->constant.constant();
+    Floats values = mask.floats();
+    const Floats peaks = Op(Reduce{ReduceFn::max, {softmax->axis}}).run({mask})[0].floats();
+    if (!std::ranges::all_of(values, [](float value) { return value == 0 || value < -kDepth; })) continue;
+    if (std::ranges::min(values) == 0 || std::ranges::min(peaks) < 0) continue;
+    for (float& value : values) value = std::max(value, -kDepth);
     Node& sum = *node->input(0).producer();
-    graph.set_input(sum, sum.input(0) == step->x ? 1 : 0, graph.add_constant(softened.constant()));
+    graph.set_input(sum, sum.input(0) == step->x ? 1 : 0, graph.add_constant(Tensor::of(mask.shape(), values)));
   }
 }
 

@@ -1,5 +1,3 @@
-#include <algorithm>
-
 #include "passes/finiteness.h"
 #include "passes/match.h"
 #include "passes/simplify/families.h"
@@ -8,14 +6,6 @@
 // attention has no such rows.
 namespace opfit {
 namespace {
-
-// Whether each row has a finite score.
-bool has_no_empty_rows(Value scores, int axis) {
-  const Value mask = mask_in(scores);
-  if (!mask.is_constant()) return is_surely_finite(mask);
-  Builder b;
-  return is_finite_or_masked(mask) && is_surely_finite(b.reduce(ReduceFn::max, mask, {axis}));
-}
 
 // The one value that all the elements of x have, if x is computed from tests of finite values against minus infinity.
 std::optional<double> foregone_result(Value x, int depth = 8) {
@@ -43,10 +33,9 @@ std::optional<double> foregone_result(Value x, int depth = 8) {
 // Only in float32: scores in float16 do overflow.
 Outcome drop_idle_guard(Builder&, const Select&, const Node& n) {
   const Value weights = n.input(2);
-  const Softmax* op = weights.made_by<Softmax>();
-  if (op == nullptr || !is_float32(weights) || weights.type() != n.output().type()) return Outcome::no_match();
-  const bool is_idle =
-      softmax_guarded_by(n) ? has_no_empty_rows(source_of(weights), op->axis) : foregone_result(n.input(0)) == 0.0;
+  if (!weights.made_by<Softmax>() || !is_float32(weights) || weights.type() != n.output().type())
+    return Outcome::no_match();
+  const bool is_idle = softmax_guarded_by(n) ? is_surely_finite(weights) : foregone_result(n.input(0)) == 0.0;
   return is_idle ? weights : Outcome::no_match();
 }
 

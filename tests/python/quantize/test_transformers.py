@@ -1,5 +1,7 @@
 """Transformers on an integer NPU: huge tokens, PyTorch's guard against NaN, and masks."""
 
+import re
+
 import numpy as np
 import onnx
 import pytest
@@ -43,7 +45,10 @@ def is_all_integer(result):
 
 
 def attention(network, scores="m = Identity(s)", test=IS_NAN, mask_input="", **weights):
-    layers = ATTENTION.format(scores=scores, test=test)
+    """Two layers, of which the second reads the first's result."""
+    second = ATTENTION.format(scores=scores, test=test)
+    made = "|".join(re.findall(r"(\w+) = ", second))
+    layers = re.sub(rf"\b({made})\b", r"\1_first", second) + "  " + re.sub(r"\bx\b", "y_first", second)
     text = f"net (float[1,24,32] x {mask_input}) => (float[1,24,32] y) {{ {layers} }}"
     return network(text, ATTENTION_WEIGHTS | weights, TOKENS)
 
@@ -129,6 +134,12 @@ def test_a_constant_mask_leaves_nothing_on_the_cpu(network, tmp_path, masked):
     result = convert(source, tmp_path / "q.tflite", "--calibrate", samples, *NPU)
     assert opfit_json("check", result, "--target", "ethos-u85")["on_cpu"] == []
     assert decibels(source, result, samples) > 22
+
+
+def test_a_bias_within_a_mask_is_not_rounded_away(network, tmp_path):
+    bias = np.random.default_rng(8).normal(0, 3, (24, 24))
+    source, samples = attention(network, "m = Add(s, mask)", mask=bias + np.triu(np.full((24, 24), -np.inf), 1))
+    assert decibels(source, convert(source, tmp_path / "q.tflite", "--calibrate", samples, *NPU), samples) > 22
 
 
 @pytest.mark.parametrize(
