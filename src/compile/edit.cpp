@@ -168,7 +168,7 @@ IoMap scale_outputs(Model& model, IoMap io_map, const Edits& edits) {
 }
 
 bool has_integer_outputs(const Profile& target, const CompileOptions& options) {
-  return target.quantization.required || is_integer(io_dtype_for(target, options));
+  return target.quantization.required || !target.compiler.empty() || is_integer(io_dtype_for(target, options));
 }
 
 DType io_dtype_for(const Profile& target, const CompileOptions& options) {
