@@ -6,15 +6,20 @@ Prints tokens a second, and how many of 20 greedy tokens are those of the source
 """
 
 import argparse
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from .decoding import Tokenizer, tokens_a_second
+from .decoding import tokens_a_second
 from .language_models import PAST, Decoder, float_model, load, on_openvino
 from .processes import OPFIT, ROOT, call
+
+sys.path.insert(0, str(ROOT / "python"))
+
+from opfit.runner import Tokenizer  # noqa: E402
 
 SLOTS = 256
 PROMPT = "<|im_start|>user\nWhat is the capital of France, and why?<|im_end|>\n<|im_start|>assistant\n"
