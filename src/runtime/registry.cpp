@@ -36,7 +36,7 @@ const VendorCompiler& rknn() {
                         {"torch==2.4.0", "numpy==1.26.4", "onnx==1.18.0", "onnxruntime==1.26.0", "protobuf==4.25.4",
                          "opencv-python-headless<4.12", "setuptools<80", "scipy", "psutil", "ruamel.yaml", "tqdm",
                          "fast-histogram"}},
-      .installed_bytes = 5'550'000'000,
+      .installed_bytes = 5'400'000'000,
       .needs = "Python 3.11 or 3.12, on Linux",
       .licence =
           "Rockchip's proprietary RKNN SDK License, which is the file LICENSE at github.com/airockchip/rknn-toolkit2. "
