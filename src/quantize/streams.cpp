@@ -1,6 +1,7 @@
 #include "quantize/streams.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "ops/all.h"
 #include "quantize/balance.h"
