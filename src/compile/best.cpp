@@ -2,6 +2,7 @@
 
 #include "compile/avoid.h"
 #include "compile/compile.h"
+#include "formats/common/quantized_layer.h"
 #include "formats/formats.h"
 #include "target/compiler_view.h"
 #include "target/partition.h"
@@ -14,6 +15,17 @@ namespace {
 bool reads_floats(const Graph& graph) {
   return std::ranges::any_of(graph.nodes(), [](const Node* node) {
     return std::ranges::any_of(node->inputs, [](Value x) { return x && x.is_float(); });
+  });
+}
+
+// Whether the target fails on a layer of dynamic-range quantization. Without those roundings the numbers change, though
+// towards those of the model as it was trained.
+bool cannot_quantize_on_the_fly(const Profile& target, const Model& as_read) {
+  if (as_read.origin != target.format || !is_float_model(as_read)) return false;
+  const auto is_fatal = [](const Finding& finding) { return finding.evidence.effect == Effect::fails; };
+  return std::ranges::any_of(as_read.graph.nodes(), [&](const Node* node) {
+    return is_quantized_layer(*node) && !target.ops.contains(node->type) &&
+           std::ranges::any_of(findings(target, *node), is_fatal);
   });
 }
 
@@ -97,6 +109,14 @@ Compiled compile_best(Model model, const Profile& target, const CompileOptions& 
         "{} is a float model, and {} runs only quantized ones. Quantizing needs calibration data: add --calibrate "
         "with a folder of 100 or so real inputs",
         options.model_name, target.name);
+  }
+  if (options.is_target_chosen && keeps_precision && cannot_quantize_on_the_fly(target, model)) {
+    CompileOptions in_float = options;
+    in_float.quantize = QuantizeMode::none;
+    model.notes.push_back(
+        fmt::format("{} cannot quantize activations while it runs, so the result is in float, as with --quantize none.",
+                    target.name));
+    return compile(std::move(model), target, in_float);
   }
   const bool source_may_be_better = options.is_target_chosen && keeps_precision && model.origin == target.format;
   if (!source_may_be_better) return compile(std::move(model), target, options);

@@ -139,6 +139,7 @@ const std::vector<Fact>& value_facts() {
       {"from_dynamic_input", flag, [](const Aspect& x) { return truth(comes_from_dynamic_input(x.tensor)); }},
       {"model_output", flag, [](const Aspect& x) { return truth(x.tensor.is_output()); }},
       {"made_by", single, of_value<maker_of>},
+      {"upstream", list, of_value<upstream_of>},
       {"used_by", list, of_value<users_of>},
       {"computed_by", list, of_value<ancestors_of>},
       {"all_zero", flag, of_value<is_all_zero>},

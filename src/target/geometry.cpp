@@ -149,19 +149,38 @@ Data resize_factor(const Aspect& layer) {
   return {(s.output - corner) / (s.input - corner)};
 }
 
-// Counted from the end, so the innermost is -1.
-Data moved_axes(const Aspect& layer) {
-  const Node& n = *layer.node;
+// Empty if the layer is no transpose.
+Ints permutation_of(const Node& n) {
   if (schema_of(n.dialect).op(n.type).kind != OpKind::transpose) return {};
   Ints perm = n.optional_input(1) ? constant_integers(n.input(1)) : integers_or_none(n, "perm");
   if (perm.empty() && !n.optional_input(1) && n.optional_input(0)) {  // the default reverses the axes
     for (int axis = n.input(0).rank(); axis > 0; --axis) perm.push_back(axis - 1);
   }
+  return perm;
+}
+
+// Counted from the end, so the innermost is -1.
+Data moved_axes(const Aspect& layer) {
+  const Ints perm = permutation_of(*layer.node);
   Data moved;
   for (int64_t i = 0, rank = std::ssize(perm); i < rank; ++i) {
     if (perm[i] != i && perm[i] != i - rank) moved.emplace_back(i - rank);
   }
   return moved;
+}
+
+// A transpose's rank without the axes of size 1, and with axes that stay neighbours counted as one.
+Data merged_rank(const Aspect& layer) {
+  Ints order = permutation_of(*layer.node);
+  const Sizes sizes = fixed_sizes(layer.node->optional_input(0));
+  if (order.empty() || sizes.size() != order.size()) return {};
+  std::erase_if(order, [&](int64_t axis) { return axis < 0 || axis >= std::ssize(sizes) || sizes[axis] == 1; });
+  const auto place = [&](int64_t axis) {
+    return std::ranges::count_if(order, [=](int64_t each) { return each < axis; });
+  };
+  int64_t runs = 0;
+  for (size_t i = 0; i < order.size(); ++i) runs += i == 0 || place(order[i]) != place(order[i - 1]) + 1 ? 1 : 0;
+  return {runs};
 }
 
 // The number of weights of one output channel.
@@ -226,6 +245,7 @@ const std::vector<Fact>& spatial_facts() {
       {"resize_h", single, resize_factor<kHeight>},
       {"resize_w", single, resize_factor<kWidth>},
       {"moved_axes", list, moved_axes},
+      {"merged_rank", single, merged_rank},
       {"fan_in", single, fan_in},
   };
   return facts;

@@ -29,6 +29,15 @@ Data maker_of(Value x) {
   return x.producer()->is_core() ? Data{} : Data{x.producer()->type};
 }
 
+Data upstream_of(Value x) {
+  constexpr size_t kSteps = 4;
+  Data names;
+  for (; x && x.producer() && names.size() < kSteps; x = x.producer()->optional_input(0)) {
+    names.emplace_back(std::string(x.producer()->op_name()));
+  }
+  return names;
+}
+
 Data users_of(Value x) {
   Data names;
   for (const Node* user : x.users()) {

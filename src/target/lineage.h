@@ -12,6 +12,10 @@ const Tensor* stored_values(Value x);
 Data maker_of(Value x);  // the op that produces it, or "input" or "constant"
 Data users_of(Value x);
 
+// The op that produces it, then the op that produces that one's first input, and so on for a few steps. Core nodes are
+// included, by their core names.
+Data upstream_of(Value x);
+
 // The ops that compute it, back to the constants and to the ops that read only a shape. It ends in "input" if it
 // depends on an input's values, or on very many layers.
 Data ancestors_of(Value x);

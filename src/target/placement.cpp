@@ -85,7 +85,7 @@ std::unordered_map<const Node*, std::vector<Finding>> findings_of_absorbed(const
       }
     }
   }
-  for (const Node* layer : folded_layers(profile.folding, graph)) absorbed[layer].clear();
+  for (const Node* layer : folded_layers(profile.folding, graph)) absorbed.try_emplace(layer);
   return absorbed;
 }
 

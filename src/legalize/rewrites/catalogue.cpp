@@ -16,6 +16,7 @@ const std::vector<Rewrite>& all_rewrites() {
     // Rewrites that only reformulate an op come before those that decompose it, and those that change its dtype are the
     // last of the exact ones. Approximate ones follow, so that allowing them never displaces an exact one.
     for (const Rewrites& family : {
+             for_targets(reshaping_rewrites()),
              layout_rewrites(),
              for_targets(stem_rewrites()),
              axis_rewrites(),
@@ -28,6 +29,7 @@ const std::vector<Rewrite>& all_rewrites() {
              sampling_rewrites(),
              sparse_rewrites(),
              for_targets(activation_rewrites()),
+             for_targets(stand_in_rewrites()),
              elementwise_rewrites(),
              reduction_rewrites(),
              indexing_rewrites(),
@@ -35,6 +37,7 @@ const std::vector<Rewrite>& all_rewrites() {
              for_targets(regrouping_rewrites()),
              for_targets(selection_rewrites()),
              for_targets(fill_rewrites()),
+             for_targets(last_reshaping_rewrites()),
              loop_rewrites(),
              for_targets(halving_rewrites()),
              for_targets(ramp_rewrites()),

@@ -1,4 +1,4 @@
-"""Asks Rockchip's compiler about ONNX files: rknn_oracle.py CHIP MODEL... [--int8] [--simulate]
+"""Asks Rockchip's compiler about ONNX files: rknn_oracle.py CHIP MODEL... [--simulate] [--seconds N]
 
 Runs in the toolkit's own environment, and uses nothing of opfit. For each MODEL.onnx it writes MODEL.CHIP.json and the
 compiler's log. The inputs are in MODEL.npz. The toolkit takes seconds to import and sometimes dies, so it is imported
@@ -18,21 +18,17 @@ from pathlib import Path
 
 import numpy as np
 
-MOST_CPU_SECONDS = 90
 TABLE_ROW = re.compile(r"\] \d+ +(\w+) +(\w+) +(CPU|NPU|GPU) +(\S+) +(\S+)(.*)")
 
 
-def build(toolkit, model, chip, int8, simulate):
+def build(toolkit, model, chip, simulate):
     """Leaves model.rknn, and perhaps outputs.npz, in the current folder."""
-    inputs = list(np.load(model.with_suffix(".npz")).values()) if int8 or simulate else []
-    for index, values in enumerate(inputs):
-        np.save(f"{index}.npy", values)
-    Path("samples.txt").write_text(" ".join(f"{index}.npy" for index in range(len(inputs))))
     rknn = toolkit(verbose=True)  # only then does it print where the layers went
     rknn.config(target_platform=chip)
-    if rknn.load_onnx(str(model)) or rknn.build(do_quantization=int8, dataset="samples.txt" if int8 else None):
+    if rknn.load_onnx(str(model)) or rknn.build(do_quantization=False):
         return
     if rknn.export_rknn("model.rknn") == 0 and simulate:
+        inputs = list(np.load(model.with_suffix(".npz")).values())
         rknn.init_runtime()
         np.savez("outputs.npz", *rknn.inference(inputs, data_format=["nchw"] * len(inputs)))
 
@@ -52,16 +48,16 @@ def verdict_in(log, is_built):
     }
 
 
-def ask(toolkit, model, chip, int8, simulate):
-    stem = f"{model.with_suffix('')}.{chip}{'-int8' if int8 else ''}"
+def ask(toolkit, model, chip, simulate, seconds):
+    stem = f"{model.with_suffix('')}.{chip}"
     with tempfile.TemporaryDirectory() as folder, open(f"{stem}.log", "w+", errors="replace") as log:
         if (child := os.fork()) == 0:
             try:
                 os.chdir(folder)
                 os.dup2(log.fileno(), 1)
                 os.dup2(log.fileno(), 2)
-                resource.setrlimit(resource.RLIMIT_CPU, (MOST_CPU_SECONDS, MOST_CPU_SECONDS))
-                build(toolkit, model, chip, int8, simulate)
+                resource.setrlimit(resource.RLIMIT_CPU, (seconds, seconds))
+                build(toolkit, model, chip, simulate)
             except BaseException:
                 traceback.print_exc()
             sys.stdout.flush()
@@ -80,14 +76,14 @@ def main():
     parser = argparse.ArgumentParser()
     parser.add_argument("chip")
     parser.add_argument("models", nargs="+", type=Path)
-    parser.add_argument("--int8", action="store_true", help="let the toolkit quantize")
     parser.add_argument("--simulate", action="store_true")
+    parser.add_argument("--seconds", type=int, default=120, help="of CPU time; on some models it never finishes")
     arguments = parser.parse_args()
     os.environ.update(ORT_DISABLE_TELEMETRY="1", OMP_NUM_THREADS="1")
     from rknn.api import RKNN
 
     for model in arguments.models:
-        ask(RKNN, model.absolute(), arguments.chip, arguments.int8, arguments.simulate)
+        ask(RKNN, model.absolute(), arguments.chip, arguments.simulate, arguments.seconds)
 
 
 if __name__ == "__main__":

@@ -100,8 +100,7 @@ Outcome lower_unary(Lowering& b, const Unary& op, const Node& n) {
     case UnaryFn::silu:
       return b.times(x, b.unary(UnaryFn::sigmoid, x));
     case UnaryFn::mish:
-      if (opset(b) >= 18) return compute(b, "Mish", {x}, type);
-      return b.times(x, b.unary(UnaryFn::tanh, b.unary(UnaryFn::softplus, x)));
+      return opset(b) >= 18 ? compute(b, "Mish", {x}, type) : Outcome::no_match();
     case UnaryFn::gelu:
     case UnaryFn::gelu_tanh:
       // A whole GELU also keeps its cube from overflowing float16.
@@ -122,6 +121,14 @@ Outcome lower_unary(Lowering& b, const Unary& op, const Node& n) {
     default:
       return Outcome::no_match();
   }
+}
+
+// For an opset or a target that lacks the op of lower_unary.
+Outcome lower_unary_otherwise(Lowering& b, const Unary& op, const Node& n) {
+  const Value x = n.input(0);
+  if (op.fn == UnaryFn::rsqrt) return b.binary(BinaryFn::pow, x, -0.5);
+  if (op.fn == UnaryFn::mish) return b.times(x, b.unary(UnaryFn::tanh, b.unary(UnaryFn::softplus, x)));
+  return Outcome::no_match();
 }
 
 Outcome lower_clip(Lowering& b, const Clip& op, const Node& n) {
@@ -268,6 +275,12 @@ Outcome lower_binary(Lowering& b, const Binary& op, const Node& n) {
   }
 }
 
+// For a target whose Max cannot broadcast across ranks.
+Outcome lower_max_at_full_rank(Lowering& b, const Binary& op, const Node& n) {
+  if (op.fn != BinaryFn::max || !n.output().is_float()) return Outcome::no_match();
+  return compute(b, "Max", n.inputs, n.output().type());
+}
+
 Outcome lower_select(Lowering& b, const Select& /*op*/, const Node& n) {
   const Values operands = broadcast_operands(b, n.inputs);
   const Type& type = n.output().type();
@@ -285,8 +298,12 @@ Outcome lower_cast(Lowering& b, const Cast& op, const Node& n) { return stored_a
 }  // namespace
 
 LoweringPatterns elementwise_patterns() {
-  return {lowering_pattern<Unary, lower_unary>(), lowering_pattern<Clip, lower_clip>(),
-          lowering_pattern<Binary, lower_binary>(), lowering_pattern<Select, lower_select>(),
+  return {lowering_pattern<Unary, lower_unary>(),
+          lowering_pattern<Unary, lower_unary_otherwise>(),
+          lowering_pattern<Clip, lower_clip>(),
+          lowering_pattern<Binary, lower_binary>(),
+          lowering_pattern<Binary, lower_max_at_full_rank>(),
+          lowering_pattern<Select, lower_select>(),
           lowering_pattern<Cast, lower_cast>()};
 }
 

@@ -197,7 +197,7 @@ const std::vector<LoweringPattern>& lowering_patterns() {
   static const LoweringPatterns all = [] {
     LoweringPatterns joined;
     for (const auto family : {attention_patterns, normalization_patterns, reduction_patterns, elementwise_patterns,
-                              movement_patterns, indexing_patterns, quantization_patterns, linear_patterns,
+                              linear_patterns, movement_patterns, indexing_patterns, quantization_patterns,
                               block_patterns, window_patterns, sampling_patterns, control_patterns, random_patterns}) {
       for (const LoweringPattern& each : family()) joined.push_back(each);
     }

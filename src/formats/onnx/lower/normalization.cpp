@@ -93,6 +93,26 @@ Outcome lower_l2_norm(Lowering& b, const Normalize& op, const Node& n) {
   return compute(b, "LpNormalization", n.inputs, n.output().type(), {{"axis", op.axes[0]}, {"p", 2}});
 }
 
+// x / max(sqrt(sum(x * x)), tiny), as PyTorch's normalize() is imported. Its squares could overflow float16.
+Outcome lower_division_by_length(Lowering& b, const Binary& op, const Node& n) {
+  constexpr double kNegligible = 1e-8;
+  if (!b.options().computes_in_half || op.fn != BinaryFn::div) return Outcome::no_match();
+  const auto source = [](Value y) { return y.producer()->input(0); };
+  Value length = n.input(1).made_by<Broadcast>() ? source(n.input(1)) : n.input(1);
+  if (const auto* clip = length.made_by<Clip>(); clip && clip->low <= kNegligible && clip->high == kInfinity) {
+    length = source(length);
+  }
+  const auto* root = length.made_by<Unary>();
+  const auto* sum = root && root->fn == UnaryFn::sqrt ? source(length).made_by<Reduce>() : nullptr;
+  if (!sum || sum->fn != ReduceFn::sum || sum->axes.size() != 1) return Outcome::no_match();
+  const Value x = n.input(0);
+  const Value squares = source(source(length));
+  const auto* product = squares.made_by<Binary>();
+  if (!product || product->fn != BinaryFn::mul || squares.producer()->inputs != Values{x, x})
+    return Outcome::no_match();
+  return compute(b, "LpNormalization", {x}, x.type(), {{"axis", sum->axes[0]}, {"p", 2}});
+}
+
 // Decomposes a normalization into arithmetic, in float32 or wider, since the squares would overflow float16. On a
 // target that has nothing wider, rewrites first look for a form that LayerNormalization can take.
 Outcome lower_norm_written_out(Lowering& b, const Normalize& op, const Node& n) {
@@ -123,13 +143,10 @@ Outcome lower_lrn(Lowering& b, const Lrn& op, const Node& n) {
 }  // namespace
 
 LoweringPatterns normalization_patterns() {
-  return {{&Binary::info, lower_norm<as_instance_norm>},
-          {&Binary::info, lower_norm<as_layer_norm>},
-          {&Normalize::info, lower_norm<as_instance_norm>},
-          {&Normalize::info, lower_norm<as_layer_norm>},
-          lowering_pattern<Normalize, lower_l2_norm>(),
-          lowering_pattern<Normalize, lower_norm_written_out>(),
-          lowering_pattern<Lrn, lower_lrn>()};
+  return {{&Binary::info, lower_norm<as_instance_norm>},         {&Binary::info, lower_norm<as_layer_norm>},
+          {&Normalize::info, lower_norm<as_instance_norm>},      {&Normalize::info, lower_norm<as_layer_norm>},
+          lowering_pattern<Normalize, lower_l2_norm>(),          lowering_pattern<Binary, lower_division_by_length>(),
+          lowering_pattern<Normalize, lower_norm_written_out>(), lowering_pattern<Lrn, lower_lrn>()};
 }
 
 }  // namespace opfit::onnx

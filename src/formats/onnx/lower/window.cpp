@@ -62,6 +62,11 @@ Outcome lower_conv(Lowering& b, const Conv& op, const Node& n) {
   return compute(b, "Conv", inputs, type, attributes);
 }
 
+// For a target that cannot quantize the input on the fly.
+Outcome lower_conv_in_float(Lowering& b, const Conv& op, const Node& n) {
+  return op.dynamic ? lower_conv(b, {op.window, op.groups, op.channels_last}, n) : Outcome::no_match();
+}
+
 Outcome lower_conv_transpose(Lowering& b, const ConvTranspose& op, const Node& n) {
   if (op.channels_last) return refuse("ONNX needs channels first");
   Attributes attributes = window_attributes(op.window, to_ints(spatial_part(n.input(1).shape(), false)));
@@ -124,9 +129,21 @@ Value pool(Lowering& b, const Pool& op, Value x, const Type& type, const Attribu
   return is_dilated(op.window) ? needing(b, op.fn == PoolFn::max ? 10 : 19, "a dilated pool", y) : y;
 }
 
+// What `x` was before it was quantized and dequantized, if that only restored the encoding in which a Pad got it.
+Value padded_before_rounding(Value x) {
+  if (!made_only_for_user<Dequantize>(x)) return x;
+  const Value stored = x.producer()->input(0);
+  const Value padded = made_only_for_user<Quantize>(stored) ? stored.producer()->input(0) : Value();
+  const Value inner = padded && padded.made_by<Pad>() ? padded.producer()->input(0) : Value();
+  const bool is_same =
+      inner && inner.made_by<Dequantize>() && inner.producer()->input(0).encoding() == stored.encoding();
+  return is_same ? padded : x;
+}
+
 // Fuses a zero Pad and the average pool after it into an AveragePool with count_include_pad.
 Outcome lower_padded_average(Lowering& b, const Pool& op, const Node& n) {
-  const auto* pad = made_only_for_user<Pad>(n.input(0));
+  const Value padded = padded_before_rounding(n.input(0));
+  const auto* pad = made_only_for_user<Pad>(padded);
   if (op.fn != PoolFn::average || op.channels_last || op.window.is_padded() || is_dilated(op.window) ||
       op.window.rank() > 3 || !pad) {
     return Outcome::no_match();
@@ -140,7 +157,7 @@ Outcome lower_padded_average(Lowering& b, const Pool& op, const Node& n) {
       pad->after != spatial_shape(0, 0, window.after, false)) {
     return Outcome::no_match();
   }
-  return pool(b, op, n.input(0).producer()->input(0), n.output().type(), {*pads, {"count_include_pad", 1}});
+  return pool(b, op, padded.producer()->input(0), n.output().type(), {*pads, {"count_include_pad", 1}});
 }
 
 Outcome lower_pool(Lowering& b, const Pool& op, const Node& n) {
@@ -173,8 +190,9 @@ Outcome lower_pool(Lowering& b, const Pool& op, const Node& n) {
 }  // namespace
 
 LoweringPatterns window_patterns() {
-  return {lowering_pattern<Conv, lower_conv>(), lowering_pattern<ConvTranspose, lower_conv_transpose>(),
-          lowering_pattern<Pool, lower_padded_average>(), lowering_pattern<Pool, lower_pool>()};
+  return {lowering_pattern<Conv, lower_conv>(), lowering_pattern<Conv, lower_conv_in_float>(),
+          lowering_pattern<ConvTranspose, lower_conv_transpose>(), lowering_pattern<Pool, lower_padded_average>(),
+          lowering_pattern<Pool, lower_pool>()};
 }
 
 }  // namespace opfit::onnx

@@ -1,0 +1,82 @@
+"""The Rockchip profiles against the real compiler and its simulator."""
+
+import json
+import shutil
+import subprocess
+
+import numpy as np
+import pytest
+from support.cli import CORPUS, ROOT, convert, needs_corpus, needs_full_sweep
+from support.frameworks import framework_python
+from support.rockchip_cases import CASES, FIXABLE, QUANTIZED, SOME
+from support.vendor_verdicts import agreement, assert_as_recorded, causes
+
+from support import rockchip, vendors
+
+pytestmark = needs_full_sweep
+
+SOON = ["--seconds", "10"]  # the compiler never finishes some of the cases
+
+
+def converted(source, folder, chip, *flags):
+    folder.mkdir(exist_ok=True)
+    shutil.copy(source.with_suffix(".npz"), folder)
+    return convert(source, folder / source.name, "--target", chip, *flags)
+
+
+def assert_simulated_as(source, result, chip, tolerance):
+    wanted = vendors.run(source, list(np.load(source.with_suffix(".npz")).values()))
+    for got, want in zip(rockchip.simulated_outputs(result, chip), wanted, strict=True):
+        assert np.linalg.norm(got.ravel() - want.ravel()) <= tolerance * np.linalg.norm(want), source.stem
+
+
+@pytest.mark.parametrize("chip", ["rk3588", "rk3576", "rk3566"])
+def test_the_verdicts_are_as_recorded(chip, tmp_path):
+    names = list(CASES) if chip == "rk3588" else SOME
+    paths = [CASES[name].save(tmp_path / f"{index}.onnx") for index, name in enumerate(names)]
+    assert_as_recorded(chip, dict(zip(names, rockchip.verdicts(chip, paths, *SOON).values(), strict=True)))
+
+
+def test_rewritten_layers_are_on_the_npu_and_right(tmp_path):
+    sources = [CASES[name].save(tmp_path / f"{name}.onnx") for name in FIXABLE]
+    results = [converted(source, tmp_path / "results", "rk3588") for source in sources]
+    verdicts = rockchip.verdicts("rk3588", results, "--simulate", *SOON)
+    assert [path.stem for path, verdict in verdicts.items() if not verdict["is_whole"]] == []
+    for source, result in zip(sources, results, strict=True):
+        assert_simulated_as(source, result, "rk3588", 0.005)
+
+
+@pytest.mark.parametrize("chip", rockchip.CHIPS)
+def test_calibrated_layers_build(chip, tmp_path):
+    sources = [CASES[name].save(tmp_path / f"{name}.onnx") for name in QUANTIZED]
+    results = [converted(path, tmp_path / "results", chip, "--calibrate", path.with_suffix(".npz")) for path in sources]
+    verdicts = rockchip.verdicts(chip, results, *SOON)
+    assert [path.stem for path, verdict in verdicts.items() if not verdict["accepted"]] == []
+
+
+def test_held_out_models_are_placed_as_foreseen_and_converting_makes_none_worse(tmp_path):
+    subprocess.run([framework_python("torch"), ROOT / "tests/python/support/held_out_models.py", tmp_path], check=True)
+    before = rockchip.verdicts("rk3588", sorted(tmp_path.glob("*.onnx")))
+    assert agreement(before, "rk3588") >= 0.98
+    assert all(causes(path, "rk3588") for path, verdict in before.items() if not verdict["accepted"])
+    after = rockchip.verdicts("rk3588", [converted(source, tmp_path / "results", "rk3588") for source in before])
+    for (source, old), new in zip(before.items(), after.values(), strict=True):
+        assert new["accepted"], source.stem
+        assert new["is_whole"] or not old["is_whole"], source.stem
+
+
+@needs_corpus
+def test_the_reference_models_build_and_most_are_wholly_on_the_npu(tmp_path):
+    results = []
+    for model in json.loads((CORPUS / "models/manifest.json").read_text())["models"]:
+        if model["format"] != "onnx":
+            continue
+        flags = []
+        for port in model["inputs"]:
+            sizes = ",".join(map(str, port["shape"]))
+            flags += ["--freeze", "sr=16000"] if port["name"] == "sr" else ["--shape", f"{port['name']}={sizes}"]
+        source = CORPUS / "models" / model["file"]
+        results.append(convert(source, tmp_path / source.name, "--target", "rk3588", *flags))
+    verdicts = rockchip.verdicts("rk3588", results)
+    assert [path.stem for path, verdict in verdicts.items() if not verdict["accepted"]] == []
+    assert sum(verdict["is_whole"] for verdict in verdicts.values()) >= 21
