@@ -9,6 +9,8 @@ namespace opfit {
 // Copies share their tensors. Layers that hold copies of one BlockWeights are written with one copy of the weights.
 class BlockWeights {
  public:
+  // No weights. Ops need it: Boost.PFR takes over a minute to count fields that have no default.
+  BlockWeights() = default;
   // `codes`: 4- or 8-bit integers, [rows, blocks, block_size]. Signed ones are stored as unsigned, with the same
   // values. `scales`: floats, [rows, blocks]. They may be negative or zero. `zero_points`: [rows, blocks], integers or
   // floats. Null for symmetric weights: 0 if signed, else 8 or 128. `columns`: fewer than blocks * block_size if the
