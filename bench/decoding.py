@@ -28,6 +28,10 @@ PROMPT_TOKENS = 16
 TIMED_TOKENS = 40
 
 
+def scored_tokens(work: Path, text: Path) -> list[int]:
+    return Tokenizer(float_model(work).with_name("tokenizer.json")).encode(text.read_text())[:SCORED_TOKENS]
+
+
 def log_probabilities(decoder: Decoder, tokens: list[int]) -> Any:
     decoder.reset()
     logits = decoder.logits(tokens)
@@ -56,8 +60,7 @@ def main() -> None:
     arguments = parser.parse_args()
     work = arguments.work.resolve()
     peers = peer_files(work)
-    tokenizer = Tokenizer(float_model(work).with_name("tokenizer.json"))
-    tokens = tokenizer.encode((ROOT / "docs/architecture.md").read_text())[:SCORED_TOKENS]
+    tokens = scored_tokens(work, ROOT / "docs/architecture.md")
 
     rows = [(str(path), float_model(work), path) for path in arguments.models]
     for index, (name, source) in enumerate(peers.items()):

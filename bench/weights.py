@@ -1,34 +1,30 @@
 """Quantizes the weights of SmolLM2-135M in each mode and format, and prints size, accuracy and cost beside NNCF's.
 
-    python -m bench.weights --work DIR --text FILE
+    python -m bench.weights --work DIR --text FILE --calibrate FILE
 
-KL divergence is against the float model, on the first 300 tokens of the text. Calibration reads pages of the manual.
+KL divergence is against the float model, on the first 300 tokens of the text. The other file calibrates.
 """
 
 import argparse
 from pathlib import Path
 
 import numpy as np
-from opfit.runner import Tokenizer
 
-from .decoding import RUNTIMES, SCORED_TOKENS, log_probabilities
+from .decoding import RUNTIMES, log_probabilities, scored_tokens
 from .language_models import NNCF, file_bytes, float_model, load
-from .processes import OPFIT, ROOT, Cost, call, environment, remove
-
-CALIBRATION_PAGES = ["architecture", "verification", "commands", "quantize"]
+from .processes import OPFIT, Cost, call, environment, remove
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--work", type=Path, required=True)
     parser.add_argument("--text", type=Path, required=True)
+    parser.add_argument("--calibrate", type=Path, required=True)
     arguments = parser.parse_args()
     work = arguments.work.resolve()
     source = float_model(work)
-    tokens = Tokenizer(source.with_name("tokenizer.json")).encode(arguments.text.read_text())[:SCORED_TOKENS]
+    tokens = scored_tokens(work, arguments.text)
     wanted = log_probabilities(load(source), tokens)
-    calibration = work / "calibration.txt"
-    calibration.write_text("".join((ROOT / f"docs/{page}.md").read_text() for page in CALIBRATION_PAGES))
 
     def print_row(name: str, result: Path, cost: Cost) -> None:
         divergence = (np.exp(wanted) * (wanted - log_probabilities(load(result), tokens))).sum(-1).mean()
@@ -39,9 +35,9 @@ def main() -> None:
     print("| Mode | Runtime | MB | KL | Seconds | Peak MB |\n|---|---|---|---|---|---|")
     result = work / "weights.xml"
     print_row("NNCF, int4", result, call(environment(work, "nncf") / "python", "-c", NNCF, source, result))
-    for mode in (["int4"], ["int4", "--calibrate", calibration.name], ["dynamic"], ["int8-weights"]):
+    for mode in (["int4"], ["int4", "--calibrate", str(arguments.calibrate)], ["dynamic"], ["int8-weights"]):
         for result in (work / f"weights{extension}" for extension in RUNTIMES):
-            cost = call(OPFIT, "convert", source, "-o", result, "--no-verify", "--quantize", *mode, cwd=work)
+            cost = call(OPFIT, "convert", source, "-o", result, "--no-verify", "--quantize", *mode)
             print_row(" ".join(mode), result, cost)
 
 

@@ -14,7 +14,8 @@ namespace {
 // The format's op of this name in any letter case; empty if it has none.
 std::string op_named(const std::string& name, Dialect format) {
   const Importer* importer = format_of(format).importer;
-  for (const std::string& op : importer ? importer->imported_ops() : Strings{}) {
+  for (const std::string& listed : importer ? importer->imported_ops() : Strings{}) {
+    const std::string op = listed.substr(listed.find(':') + 1);  // without its domain, as in profiles
     if (lowercase(op) == lowercase(name)) return op;
   }
   return {};

@@ -1,6 +1,7 @@
 """--quantize int4, dynamic and int8-weights, judged on the vendors' runtimes."""
 
 import numpy as np
+import onnx
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -118,6 +119,17 @@ def test_tied_embeddings_are_stored_once(tmp_path, to):
         tiny_decoder(tmp_path / "u.onnx", vocabulary=8192), tmp_path / f"r.{to}", "--quantize", "int8-weights"
     )
     assert size_of(result) < 0.7 * size_of(untied)
+    want, got = (generate(path, source, [[3, 1, 4, 1, 5]], 1) for path in (source, result))
+    assert np.linalg.norm(got - want) < 0.05 * np.linalg.norm(want)
+
+
+def test_onnx_runtimes_own_ops_can_be_avoided(tmp_path):
+    source = tiny_decoder(tmp_path / "m.onnx", tied=True, vocabulary=2048)
+    result = convert(
+        source, tmp_path / "q.onnx", "--quantize", "dynamic", "--avoid", "MatMulNBits,GatherBlockQuantized"
+    )
+    assert {layer.domain for layer in onnx.load(result).graph.node} == {""}
+    assert size_of(result) < 0.5 * size_of(source)
     want, got = (generate(path, source, [[3, 1, 4, 1, 5]], 1) for path in (source, result))
     assert np.linalg.norm(got - want) < 0.05 * np.linalg.norm(want)
 
