@@ -159,6 +159,10 @@ ops:
   LSTM: {when: {input5: {rank: 3}}, unless: {input3: {rank: 2}}, allowed: false, note: a state needs a bias}
 
   # Movement
+  Concat:
+    inputs: {when: {upstream: {0: *dequantize, 1: *quantize, 2: [DequantizeLinear, Dequantize, Quantize]}}, allowed: false}
+    effect: avoided
+    note: the toolkit throws if a convolution also reads a tensor that is requantized
   Transpose:
     - {merged_rank: {max: 4}, effect: refused}
     - {unless: {any_of: [{input: {made_by: Reshape, rank: 3}}, {output: {used_by: Reshape, rank: 3}}]}, input: *short, effect: refused}

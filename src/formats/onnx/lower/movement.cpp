@@ -135,6 +135,21 @@ Outcome lower_concat(Lowering& b, const Concat& op, const Node& n) {
   return compute(b, "Concat", n.inputs, n.output().type(), {{"axis", op.axis}});
 }
 
+// Leaves out the requantizing of each input, since the Quantize after the Concat rounds in the same way.
+Outcome lower_concat_of_own_scales(Lowering& b, const Concat& op, const Node& n) {
+  const Node* next = n.output().only_user();
+  const bool is_quantized_next = next && (next->as<Quantize>() || next->type == "QuantizeLinear");  // may be lowered
+  if (!is_quantized_next || next->output().quantization().is_per_axis()) return Outcome::no_match();
+  Values inputs = n.inputs;
+  for (Value& x : inputs) {
+    const Value stored = x.made_by<Dequantize>() ? x.producer()->input(0) : Value();
+    if (!stored || !stored.made_by<Quantize>() || stored.encoding() != next->output().encoding()) continue;
+    const Value before = b.dequantize(stored.producer()->input(0));
+    if (before.made_by<Dequantize>()) x = before;
+  }
+  return compute(b, "Concat", inputs, n.output().type(), {{"axis", op.axis}});
+}
+
 // ONNX Runtime's optimiser folds a zero Pad into the MaxPool after it. MaxPool ignores its own padding, so the result
 // changes unless the input is known not to be negative.
 bool would_fold_wrongly(const Pad& op, const Node& n) {
@@ -228,6 +243,7 @@ LoweringPatterns movement_patterns() {
           lowering_pattern<Transpose, lower_transpose>(),
           lowering_pattern<Slice, lower_slice>(),
           lowering_pattern<Concat, lower_concat>(),
+          lowering_pattern<Concat, lower_concat_of_own_scales>(),
           lowering_pattern<Pad, lower_pad>(),
           lowering_pattern<Pad, lower_pad_as_gather>(),
           lowering_pattern<Broadcast, lower_broadcast>(),
