@@ -54,6 +54,11 @@ def residual_block(g):
     return g.Gemm(g.Flatten(g.GlobalAveragePool(g.Add(x, y))), g.w(10, 16), g.w(10), transB=1)
 
 
+def dense_block(g):
+    x = g.Relu(g.Conv(g.x(1, 8, 8, 8), g.w(16, 8, 1, 1)))
+    return g.Conv(g.Concat(x, g.Conv(x, g.w(16, 16, 1, 1) * 8), axis=1), g.w(8, 32, 1, 1))
+
+
 def transposed(g, shape, perm):
     return g.Tanh(g.Transpose(g.Tanh(g.x(*shape)), perm=perm))
 
@@ -99,6 +104,8 @@ OWN = {
     "Expand_batch": lambda g: g.Expand(g.x(*IMAGE), [3, 16, 12, 12]),
 }
 CASES |= {name: Case(build, 19) for name, build in OWN.items()}
+
+DENSE_BLOCK = Case(dense_block)  # in int8, one tensor is both convolved and requantized
 
 # These are also calibrated, and compiled in int8.
 QUANTIZED = """

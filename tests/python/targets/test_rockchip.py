@@ -3,7 +3,7 @@
 import onnx
 import pytest
 from support.cli import convert, opfit_json
-from support.rockchip_cases import CASES, FIXABLE, KNOWN_DIFFERENCES, SOME
+from support.rockchip_cases import CASES, DENSE_BLOCK, FIXABLE, KNOWN_DIFFERENCES, SOME
 from support.tiny_nets import Case
 from support.vendor_verdicts import agrees, by_opset, causes, predictions, recorded
 
@@ -69,6 +69,17 @@ def test_exp_is_not_made_of_sigmoids_before_calibration(tmp_path):
 def test_quantized_forms_that_kill_the_compiler_are_not_written(name, chip, tmp_path):
     result = converted(CASES[name], tmp_path, "--calibrate", tmp_path / "source.npz", target=chip)
     assert causes(result, chip) == []
+
+
+def test_a_concat_reads_its_inputs_without_requantizing_them(tmp_path):
+    flags = ["--calibrate", tmp_path / "source.npz", "--io-type", "float32"]
+    result, inputs = converted(DENSE_BLOCK, tmp_path, *flags), list(DENSE_BLOCK.made()[1].values())
+    makers = {node.output[0]: node for node in onnx.load(result).graph.node}
+    concat = next(node for node in makers.values() if node.op_type == "Concat")
+    quantizers = [makers[makers[name].input[0]] for name in concat.input]
+    assert [makers[node.input[0]].op_type for node in quantizers] == ["Relu", "Conv"]
+    got, want = vendors.run(result, inputs)[0], vendors.run(tmp_path / "source.onnx", inputs)[0]
+    assert abs(got - want).max() < 0.05 * abs(want).max()
 
 
 def test_dynamic_quantization_gives_way_to_floats(tmp_path):
