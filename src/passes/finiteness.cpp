@@ -98,6 +98,7 @@ bool is_harmless(Value last, Place start) {
     const auto [x, place] = pending.back();
     pending.pop_back();
     if (!x || !x.is_float() || !visited.at(static_cast<size_t>(place)).insert(x).second) continue;
+    if (place == Place::plain && x.dtype() == DType::float16) return false;  // an ordinary mask overflows it
     const Node* n = x.producer();
     if (x.is_constant() ? !is_harmless_constant(x.constant(), place) : n ? !keeps_finite(*n) : place == Place::plain) {
       return false;

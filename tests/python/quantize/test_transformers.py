@@ -175,3 +175,10 @@ def test_a_guard_that_can_apply_is_kept(network, tmp_path, scores, weights):
     (got,) = vendors.run(convert(source, tmp_path / "out.onnx", "--no-verify"), [np.load(samples)[0]])
     np.testing.assert_allclose(got, vendors.run(source, [np.load(samples)[0]])[0], atol=1e-5)
     assert not got[0, 0].any()
+
+
+def test_a_guard_is_kept_if_the_scores_were_float16(network, tmp_path):
+    scores = "a = Add(s, mask)  h = Cast<to=10>(a)  m = Cast<to=1>(h)"
+    source, _ = attention(network, scores, mask=np.full((24, 24), -1e9))
+    result = convert(source, tmp_path / "out.onnx", "--no-verify")
+    assert "Where" in [node.op_type for node in onnx.load(result).graph.node]
