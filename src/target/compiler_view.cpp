@@ -7,6 +7,7 @@
 #include "formats/common/quantized_layer.h"
 #include "formats/formats.h"
 #include "formats/op_schemas.h"
+#include "ops/random.h"
 
 namespace opfit {
 namespace {
@@ -34,7 +35,7 @@ ValueMap<Tensor> learn_by_importing(Model& view, Dialect format, const Folding& 
   Model imported = view.clone();
 
   // Importing replaces nodes, so each is recognised by a source of its own.
-  std::map<std::shared_ptr<Source>, const Node*> counterparts;
+  std::map<std::shared_ptr<Source>, Node*> counterparts;
   const std::vector<Node*> nodes = view.graph.nodes();
   size_t position = 0;
   for (Node* node : imported.graph.nodes()) {
@@ -57,6 +58,13 @@ ValueMap<Tensor> learn_by_importing(Model& view, Dialect format, const Folding& 
   });
   importer_of(format).import_ops(imported, {});
   if (folding.shapes) learn(imported.graph.output_values(), view.graph.output_values());
+
+  // Random numbers are drawn at each run, whatever the inputs.
+  for (const Node* node : imported.graph.nodes()) {
+    if (!node->as<Random>() || node->sources.empty()) continue;
+    if (const auto found = counterparts.find(node->sources[0]); found != counterparts.end())
+      found->second->has_effects = true;
+  }
   return known;
 }
 
@@ -77,6 +85,7 @@ std::unordered_set<const Node*> folded_layers(const Folding& folding, const Grap
   const auto is_known = [&](Value x) { return !x || x.is_constant() || folded.contains(x.producer()); };
   const auto is_foldable = [&](const Node& node) {
     if (node.is_core() || node.has_effects || !node.bodies.empty()) return false;
+    if (!schema_of(node.dialect).ops.contains(node.type)) return false;  // no compiler can work out a custom op
     if (node.inputs.empty()) return kind_of(node) == OpKind::constant;
     if (kind_of(node) == OpKind::shape) {
       const Value x = node.inputs[0];

@@ -38,6 +38,15 @@ def test_folded_layers_are_not_judged_and_their_results_are_constants(tmp_path, 
     assert refused(tmp_path, CASES[name], f"folds: [{folds}]", ops) == left
 
 
+@pytest.mark.parametrize(("op", "domain"), [("RandomNormalLike", ""), ("Mystery", "own")])
+def test_random_and_custom_ops_are_not_folded(tmp_path, op, domain):
+    model = Case(lambda g: g.Add(g.x(1, 4), g.Neg(g.w(1, 4))))()
+    model.graph.node[0].op_type, model.graph.node[0].domain = op, domain
+    model.opset_import.append(onnx.helper.make_opsetid("own", 1))
+    onnx.save(model, tmp_path / "model.onnx")
+    assert op in [cause["op"] for cause in causes(tmp_path / "model.onnx", "hexagon")]
+
+
 def test_limits_read_the_values_of_folded_layers(tmp_path):
     assert refused(tmp_path, CASES["folded_bound"], "folds: [constants]", "ops: {Clip: {min: {min: 0}}}") == ["Clip"]
 
