@@ -92,6 +92,7 @@ Outcome equal_as_ramp(Builder& b, const Binary& op, const Node& n) {
 // count from the end.
 Outcome look_up_by_product(Builder& b, const Gather& op, const Node& n) {
   constexpr int64_t kMostRows = 256;
+  constexpr int64_t kMostCells = 1 << 24;
   const Value table = n.input(0);
   const Value indices = before_widening(n.input(1));
   if (op.axis != 0 || op.batch_dims != 0 || !table.is_constant() || table.dtype() != DType::float32 ||
@@ -100,6 +101,9 @@ Outcome look_up_by_product(Builder& b, const Gather& op, const Node& n) {
   }
   if (!std::ranges::all_of(table.constant().floats(), [](float each) { return std::isfinite(each); })) {
     return refuse("the table is not finite");
+  }
+  if (indices.type().count().low() > kMostCells / std::max<int64_t>(table.dim(0).value(), 1)) {
+    return refuse("the one-hot encoding would have more than {} cells", kMostCells);
   }
   const Value column = b.reshape(b.cast(indices, DType::float32), {1, indices.type().count(), 1});
   const Value one_hot = ones_where_equal(b, column, b.cast(b.iota(table.dim(0)), DType::float32));

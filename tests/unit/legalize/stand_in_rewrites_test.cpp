@@ -37,6 +37,15 @@ TEST(StandInRewrites, ArithmeticKeepsItsValues) {
   });
 }
 
+TEST(StandInRewrites, APictureIsNotLookedUpByAProduct) {
+  Random r(0);
+  const Tensor table = r.floats({256});
+  const Graph curve = graph_on(Type{DType::uint8, {1, 3, 640, 640}}, [&](Builder& b, Value v) {
+    return b.gather(b.constant(table), b.cast(v, DType::int64), 0);
+  });
+  EXPECT_THROW(must_apply("look-up-by-product", curve), Refusal);
+}
+
 TEST(StandInRewrites, LookUpsKeepTheirValues) {
   for_random_cases(40, [](Random& r) {
     const int64_t rows = r.between(1, 20);
