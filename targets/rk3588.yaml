@@ -30,12 +30,16 @@ shared:
   - &dequantize [DequantizeLinear, Dequantize]
   - &given {count: {min: 1}}
   - &over_root_of_two {Div: {input1: {constant: true, min: 1.414, max: 1.415}, effect: refused}}
+  - &plus_one
+    Add:
+      - {any_of: [{input: {constant: true}}, {input1: {constant: true}}], effect: refused}
+      - {inputs: 1, effect: refused}
   - &short {shape: {each: {max: 8192}}}
   - &whole_factor {any_of: [{multiple_of: 1}, {one_of: [0.5, 0.25, 0.125]}]}
 
 fuses:
-  GELU: [*over_root_of_two, Erf, Add, Mul, {Mul: {input1: {constant: true, one_of: [0.5]}, effect: refused}}]
-  GELU that is halved earlier: [*over_root_of_two, Erf, Add, Mul]
+  GELU: [*over_root_of_two, Erf, *plus_one, Mul, {Mul: {input1: {constant: true, one_of: [0.5]}, effect: refused}}]
+  GELU that is halved earlier: [*over_root_of_two, Erf, *plus_one, Mul]
   a pixel shuffle: [Reshape, {Transpose: {perm: {1: 1, 2: 4, 3: 2, 4: 5, 5: 3}, input: {rank: 6}, effect: refused}}, Reshape]
   a pixel unshuffle: [Reshape, {Transpose: {perm: {1: 1, 2: 3, 3: 5, 4: 2, 5: 4}, input: {rank: 6}, effect: refused}}, Reshape]
   # These are folded, but only after the toolkit has read them.

@@ -35,6 +35,12 @@ def test_refused_layers_get_forms_that_fit_and_compute_the_same(tmp_path):
         vendors.assert_close(vendors.run(result, inputs), vendors.run(source, inputs))
 
 
+@pytest.mark.parametrize("term", [lambda g: g.x(1, 8), lambda g: 2.0])
+def test_an_erf_that_is_no_gelu_is_left_to_the_cpu(tmp_path, term):
+    chain = Case(lambda g: g.Mul(x := g.x(1, 8), g.Add(g.Erf(g.Div(x, 2**0.5)), term(g))))
+    assert [cause["op"] for cause in causes(chain.save(tmp_path / "model.onnx"), "rk3588")] == ["Erf"]
+
+
 def test_an_avoided_form_fits_and_is_still_rewritten(tmp_path):
     result = converted(CASES["spectrogram"], tmp_path)
     assert opfit_json("check", tmp_path / "source.onnx", "--target", "rk3588")["verdict"] == "fits"
