@@ -181,6 +181,11 @@ LoaderPlan plan_for_loader(const ConvertOptions& flags, const Model& source, Pro
 void check_for_loader(const ConvertOptions& flags, const Compiled& compiled, const Profile& target) {
   if (flags.edit.loader.empty()) return;
   const Backend& backend = backend_for(flags, target);
+  if (target.fallback == Fallback::one_segment && keypoints_lack_visibility(compiled.model)) {
+    decline(
+        "Ultralytics would misread the keypoints, which have 2 numbers: its back end for the Edge TPU expects 3. "
+        "Leave out --loader, and decode the output yourself");
+  }
   const Graph& graph = compiled.model.graph;
   const Value input = graph.inputs().at(0).value;
   for (const std::vector<Port>* ports : {&graph.inputs(), &graph.outputs()}) {

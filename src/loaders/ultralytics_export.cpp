@@ -156,6 +156,11 @@ bool is_ultralytics_export(const Model& as_read) try {
   return false;
 }
 
+bool keypoints_lack_visibility(const Model& exported) {
+  const Metadata metadata = metadata_of(exported);
+  return value_of(metadata, "task") == "pose" && number_at(literal(metadata, "kpt_shape"), "/1", 0) == 2;
+}
+
 UltralyticsExport study_export(const Model& as_read, const CompileOptions& options) {
   if (!is_ultralytics_export(as_read)) {
     bad_input(

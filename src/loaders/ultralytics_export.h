@@ -29,6 +29,7 @@ struct UltralyticsExport {
 };
 
 bool is_ultralytics_export(const Model& as_read);
+bool keypoints_lack_visibility(const Model& exported);
 // BadInput, with the way out, for any other model.
 UltralyticsExport study_export(const Model& as_read, const CompileOptions& options);
 

@@ -160,6 +160,12 @@ def test_what_the_loader_would_misread_is_refused(tmp_path, metadata, flags, cau
     assert list(tmp_path.iterdir()) == [source]
 
 
+def test_keypoints_of_two_numbers_are_refused_for_the_edge_tpu(tmp_path, photos):
+    source = tiny_yolo.save(tmp_path / "y.onnx", "pose", kpt_shape=[3, 2])
+    flags = ["-o", tmp_path / "y.tflite", "--target", "edgetpu", "--calibrate", photos]
+    assert "keypoints" in opfit_json("convert", source, *LOADER, *flags, status=1)["error"]
+
+
 def test_another_model_and_another_loader_are_refused(tmp_path):
     model = ROOT / "examples/quickstart/shapes.onnx"
     assert "yolo export" in opfit_json("convert", model, "-o", tmp_path / "y.tflite", *LOADER, status=2)["error"]
