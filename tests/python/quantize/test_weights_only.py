@@ -94,6 +94,14 @@ def test_one_massive_token_does_not_erase_the_others(tmp_path, to):
     assert np.linalg.norm(got - want) < 0.02 * np.linalg.norm(want)
 
 
+def test_a_small_dynamic_layer_runs_on_the_integer_kernel_of_litert(tmp_path):
+    source = dense(tmp_path / "m.onnx", noise(200, 50))
+    result = convert(source, tmp_path / "q.tflite", "--quantize", "dynamic")
+    ops = vendors.load(result).ops()
+    assert "FULLY_CONNECTED" in ops and "DEQUANTIZE" not in ops
+    assert decibels(source, result, noise(1, 16, 200, seed=1)) > 35
+
+
 @pytest.mark.parametrize("factor", [1e-9, 1e7])
 def test_weights_beyond_the_range_of_float16_scales_keep_eight_bits(tmp_path, factor):
     source = dense(tmp_path / "m.onnx", noise(64, 64) * np.float32(factor))

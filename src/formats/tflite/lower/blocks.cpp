@@ -83,7 +83,9 @@ Value offset_product(Lowering& b, Value x, const BlockWeights& weights, const Te
 }
 
 Outcome lower_product(Lowering& b, const BlockMatMul& op, const Node& n) {
-  if (!uses_kernel(op.weights)) return Outcome::no_match();
+  // An ordinary hybrid layer has no layers around it, so it pays at any size.
+  const bool is_hybrid = op.rounding == InputRounding::per_row && op.weights.bits() == 8 && op.weights.blocks() == 1;
+  if (!(is_hybrid ? suits_kernel(op.weights) : uses_kernel(op.weights))) return Outcome::no_match();
   expect_dtype("FULLY_CONNECTED", n.input(0).type(), kFloat);
   const BlockWeights weights = with_positive_scales(op.weights);
   const bool is_exact = op.rounding == InputRounding::none;
