@@ -16,6 +16,9 @@ constexpr double kMostNoise = 0.05;
 // A smaller table may hold something other than embeddings, such as the sines and cosines of positions.
 constexpr double kLargeTable = 0.1;  // of all weights
 
+// A shorter row, with its scale and padded to a runtime's smallest block, can take more room than its floats.
+constexpr int64_t kShortestRow = 16;
+
 struct Use {
   Graph* graph;
   Node* node;
@@ -47,7 +50,7 @@ std::optional<WeightMatrix> matrix_of(const Node& node) {
     return WeightMatrix{node.input(1).constant(), !product->transpose_b};
   }
   const auto* lookup = node.as<Gather>();
-  if (lookup && lookup->axis == 0 && lookup->batch_dims == 0 && is_matrix(node.input(0)) && node.input(0).dim(1) != 1) {
+  if (lookup && lookup->axis == 0 && lookup->batch_dims == 0 && is_matrix(node.input(0))) {
     return WeightMatrix{node.input(0).constant()};
   }
   return std::nullopt;
@@ -69,7 +72,7 @@ std::vector<Matrix> find_matrices(const std::vector<Graph*>& graphs, const Weigh
     for_each_graph(*entry, [&](Graph& graph) {
       for (Node* node : graph.nodes()) {
         const std::optional<WeightMatrix> values = matrix_of(*node);
-        if (values && !scheme.keeps_float(*node)) add(*values, {&graph, node});
+        if (values && values->columns() >= kShortestRow && !scheme.keeps_float(*node)) add(*values, {&graph, node});
       }
     });
   }

@@ -1,5 +1,7 @@
 #include "quantize/weights_only.h"
 
+#include <algorithm>
+
 #include "ops/block_quantized.h"
 #include "ops/builder.h"
 #include "passes/passes.h"
@@ -33,6 +35,27 @@ int64_t quantize_convolutions(Graph& graph, const WeightScheme& scheme) {
   return count;
 }
 
+// Tables that are no matrices, or whose rows are too short for a scale each, get one scale. Only the rows that are
+// looked up are dequantized. Returns the number of weights.
+int64_t quantize_other_tables(Graph& graph, const WeightScheme& scheme) {
+  const auto looks_up_rows = [](const Node* node) { return node->as<Gather>() && node->as<Gather>()->axis == 0; };
+  int64_t count = 0;
+  for (Node* node : graph.nodes()) {
+    if (node->erased || !looks_up_rows(node) || scheme.keeps_float(*node)) continue;
+    const Value table = node->input(0);
+    if (!is_large_float_constant(table) || !std::ranges::all_of(table.users(), looks_up_rows)) continue;
+    const Statistics all = Statistics::of_all(table.constant());
+    // A row of one number is no embedding, and may have to be exact.
+    if (!all.is_finite() || table.type().count() == table.dim(0)) continue;
+    count += table.constant().count();
+    const float scale = std::max({-all.low, all.high, 1e-9F}) / 127;
+    Builder b;
+    const Value rounded = b.convert(table, {DType::int8, Quantization::per_tensor(scale, 0)});
+    b.apply(graph, *node, b.dequantize(b.add(node->op, {rounded, node->input(1)})));
+  }
+  return count;
+}
+
 // Layers whose weights were in blocks already.
 void allow_input_rounding(Graph& graph, const WeightScheme& scheme) {
   for (Node* node : graph.nodes()) {
@@ -62,6 +85,7 @@ WeightSummary quantize_weights_only(const std::vector<Graph*>& graphs, const Wei
   for (Graph* entry : graphs) {
     for_each_graph(*entry, [&](Graph& graph) {
       summary.in_eight_bits += quantize_convolutions(graph, scheme);
+      summary.in_eight_bits += quantize_other_tables(graph, scheme);
       if (scheme.rounds_inputs) allow_input_rounding(graph, scheme);
     });
     entry->prune();

@@ -151,6 +151,21 @@ def test_a_small_table_keeps_eight_bits(tmp_path):
     np.testing.assert_allclose(found, angles, atol=0.004)
 
 
+@pytest.mark.parametrize("to", FORMATS)
+@pytest.mark.parametrize("shape", [(5000, 4), (500, 1, 64)])
+def test_a_table_of_any_shape_shrinks(tmp_path, to, shape):
+    ports = [port("i", [64], np.int64)], [port("y", [64, *shape[1:]])]
+    source = save(tmp_path / "m.onnx", [node("Gather", "table i", "y")], *ports, table=noise(*shape))
+    result = convert(source, tmp_path / f"q.{to}", "--quantize", "dynamic")
+    assert size_of(result) < 0.3 * size_of(source)
+    assert decibels(source, result, np.arange(64)) > 35
+
+
+def test_a_layer_with_few_inputs_does_not_grow(tmp_path):
+    source = dense(tmp_path / "m.onnx", noise(3, 4096))
+    assert size_of(convert(source, tmp_path / "q.onnx", "--quantize", "dynamic")) < 1.05 * size_of(source)
+
+
 def test_four_bits_are_not_rounded_again(tmp_path):
     once = convert(dense(tmp_path / "m.onnx", noise(128, 64)), tmp_path / "once.onnx", "--quantize", "int4")
     twice = convert(once, tmp_path / "twice.onnx", "--quantize", "int4")
