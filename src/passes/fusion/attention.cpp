@@ -161,6 +161,8 @@ std::optional<Match> attention_at(Builder& b, const Node& n) {
   if (!match.bias) return match;
 
   const Value bias = b.with_rank(match.bias, 4);
+  const auto widens_query = [&](int axis) { return query.x.dim(axis) == 1 && bias.dim(axis) != 1; };
+  if (widens_query(0) || widens_query(2)) return {};
   const Value spread = b.broadcast_to(bias, {1, 1, query.x.dim(2), weights.dim(3)});
   match.bias = b.select(b.equal(spread, kLowest), std::nextafter(kLowest, 0.0F), spread);
   match.op.zeroes_blind_rows = guard != nullptr;

@@ -114,6 +114,17 @@ def test_attention_keeps_its_meaning(folder, kv_heads, mask, hidden, is_guarded,
         vendors.assert_close(vendors.run(result, inputs.values()), expected)
 
 
+@pytest.mark.parametrize("axis", [0, 2])
+def test_a_mask_may_have_more_rows_than_the_query(tmp_path, axis):
+    nodes = [node("Transpose", "k", "kt", perm=[0, 1, 3, 2]), node("MatMul", "q,kt", "scores")]
+    nodes += [node("Add", "scores,bias", "masked"), node("Softmax", "masked", "p", axis=-1), node("MatMul", "p,v")]
+    inputs = {"q": floats(1, 2, 1, 8), "k": floats(1, 2, 5, 8), "v": floats(1, 2, 5, 8, seed=1)}
+    inputs["bias"] = floats(3, 1, 1, 5).swapaxes(0, axis).copy()
+    source = save(tmp_path, nodes, inputs, {}, dynamic={"bias": (axis,)})
+    result = convert(source, tmp_path / "result.onnx", "--opset", "23")
+    vendors.assert_close(vendors.run(result, inputs.values()), vendors.run(source, inputs.values()))
+
+
 @pytest.mark.parametrize("halves_are_equal", [True, False])
 def test_rotation_needs_one_angle_for_both_halves(tmp_path, halves_are_equal):
     nodes = [node("Split", "x", "first,second", axis=3, num_outputs=2), node("Neg", "second", "negated")]
