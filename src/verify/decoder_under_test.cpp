@@ -83,6 +83,7 @@ int DecoderUnderTest::weight_bits() const {
     total += weights.count();
   };
   for_each_node(model_->imported.graph, [&](const Node& node) {
+    if (node.as<Slice>()) return;  // of a causal mask, which may be many bytes but is no weights
     if (const BlockWeights* weights = node.is_core() ? block_weights_of(node.op) : nullptr) count(weights->codes());
     for (const Value x : node.inputs) {
       if (x && x.is_constant() && x.rank() >= 2 && x.dtype() != DType::boolean) count(x.constant());

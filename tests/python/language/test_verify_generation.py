@@ -89,6 +89,25 @@ def test_eight_bits_must_lose_no_more_than_eight_bits_do(model, tmp_path):
     assert compared(model, ruined, "--tolerance", 2 * found["kl"])["match"]
 
 
+def test_a_mask_of_bytes_does_not_pass_for_quantized_weights(model, tmp_path):
+    masked = onnx.load(model)
+    graph, make_node = masked.graph, onnx.helper.make_node
+    logits = graph.output[0].name
+    next(each for each in graph.node if logits in each.output).output[0] = "unmasked"
+    constants = {"mask": np.tri(512, dtype=np.uint8)[None], "first": np.int64([0, 0]), "axes": np.int64([1, 2])}
+    graph.initializer.extend(numpy_helper.from_array(value, name) for name, value in constants.items())
+    graph.node.extend(
+        [
+            make_node("Shape", ["unmasked"], ["ends"], start=1),
+            make_node("Slice", ["mask", "first", "ends", "axes"], ["part"]),
+            make_node("Cast", ["part"], ["seen"], to=onnx.TensorProto.FLOAT),
+            make_node("Add", ["unmasked", "seen"], [logits]),
+        ]
+    )
+    onnx.save(masked, tmp_path / "masked.onnx")
+    assert compared(tmp_path / "masked.onnx", tmp_path / "masked.onnx")["generation"]["kl_limit"] <= 1e-4
+
+
 def test_quantizing_is_judged_by_its_kl(model, tmp_path):
     command = "convert", model, "-o", tmp_path / "out.onnx", "--quantize", "dynamic", *ENGINE
     result = opfit_json(*command, "--tolerance", 1e-9, "--force", status=1)
