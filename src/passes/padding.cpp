@@ -5,13 +5,10 @@
 #include "graph/model.h"
 #include "ops/block_quantized.h"
 #include "ops/rules.h"
+#include "passes/recoding.h"
 
 namespace opfit {
 namespace {
-
-bool only_recodes(const Node& n) {
-  return n.as<Cast>() || n.as<Quantize>() || n.as<Dequantize>() || n.as<Reinterpret>();
-}
 
 // Whether the padding of `x` along `axis` is sure to be zeros.
 bool has_zero_padding(Value x, int axis) {
