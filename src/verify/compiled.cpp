@@ -120,7 +120,7 @@ class Verifier {
       result_.comparison = decoders.compare();
       return true;
     }
-    const Comparison loss = decoders.loss();
+    const Comparison loss = decoders.loss(compiled_.core_model);
     result_.comparison = loss;
     if (!loss.failure.empty()) return true;
     result_.loss = loss;

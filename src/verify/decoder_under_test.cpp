@@ -73,16 +73,18 @@ Decoder DecoderUnderTest::load(RuntimeProcess& process, const Runtime& runtime, 
                  Decoder::EntryPoint{of(*prefill)->interface_, load_model(process, *prefill, runtime, threads)});
 }
 
-int DecoderUnderTest::weight_bits() const {
+int DecoderUnderTest::weight_bits() const { return weight_bits_of(model_->imported); }
+
+int weight_bits_of(const Model& imported) {
   constexpr int64_t kFairShare = 5;  // one in so many
   std::map<int, int64_t> counts;
   int64_t total = 0;
   const auto count = [&](const Tensor& weights) {
     const int bits = is_four_bit(weights.dtype()) ? 4 : 8 * byte_size(weights.dtype());
-    counts[bits > 16 && model_->imported.half_weights ? 16 : bits] += weights.count();
+    counts[bits > 16 && imported.half_weights ? 16 : bits] += weights.count();
     total += weights.count();
   };
-  for_each_node(model_->imported.graph, [&](const Node& node) {
+  for_each_node(imported.graph, [&](const Node& node) {
     if (node.as<Slice>()) return;  // of a causal mask, which may be many bytes but is no weights
     if (const BlockWeights* weights = node.is_core() ? block_weights_of(node.op) : nullptr) count(weights->codes());
     for (const Value x : node.inputs) {

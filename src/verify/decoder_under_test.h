@@ -34,4 +34,6 @@ class DecoderUnderTest {
   TextInterface interface_;
 };
 
+int weight_bits_of(const Model& imported);  // as DecoderUnderTest::weight_bits()
+
 }  // namespace opfit

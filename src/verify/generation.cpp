@@ -1,6 +1,7 @@
 #include "verify/generation.h"
 
 #include <algorithm>
+#include <climits>
 #include <cmath>
 
 #include "graph/blocked.h"
@@ -278,10 +279,11 @@ void GenerationComparer::add_to(Comparison& comparison) {
   comparison.failure = found.failure;
 }
 
-Comparison GenerationComparer::loss() {
+Comparison GenerationComparer::loss(const std::optional<Model>& compiled) {
   constexpr double kMostRelativeError = 0.5;
   if (!run_tested()) return recorded_;
-  const int bits = tested_.weight_bits();
+  // A file that unpacks its 4-bit weights on each run is imported with a byte for each.
+  const int bits = std::min(tested_.weight_bits(), compiled ? weight_bits_of(*compiled) : INT_MAX);
   const bool was_quantized = reference_.weight_bits() <= 8;
   const double limit = bits <= 4 ? kFourBitLimit : bits <= 8 || was_quantized ? kEightBitLimit : kHalfLimit;
   Comparison comparison = judged(expected_, *got_, options_.tolerance ? 0 : limit, options_.tolerance.value_or(0));

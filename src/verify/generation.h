@@ -31,7 +31,7 @@ class GenerationComparer {
   // The same, after `comparison` was made of single calls. Does the recording too.
   void add_to(Comparison& comparison);
   // Holds it to what its weights' precision should lose.
-  Comparison loss();
+  Comparison loss(const std::optional<Model>& compiled = {});
   // A loss that passes may hide a fault. So this checks each step from the reference to the tested model's run, by way
   // of `compiled`, the quantized graph that it was written from.
   Comparison trace_conversion(std::optional<Model> compiled);

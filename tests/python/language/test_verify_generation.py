@@ -1,5 +1,7 @@
 """Decoders are verified by generating."""
 
+import json
+
 import numpy as np
 import onnx
 import pytest
@@ -115,3 +117,12 @@ def test_quantizing_is_judged_by_its_kl(model, tmp_path):
     result = opfit_json(*command)
     assert 0 < result["loss"]["generation"]["kl"] < 0.01
     assert result["verification"]["reference"]["model"] == "the converted graph"
+
+
+def test_four_bits_have_one_limit_in_every_format(model, tmp_path):
+    def limit(name):
+        flags = "--quantize", "int4", "--force", "--json", *ENGINE
+        done = opfit("convert", model, "-o", tmp_path / name, *flags, status=None)
+        return json.loads(done.stdout)["loss"]["generation"]["kl_limit"]
+
+    assert limit("out.tflite") == pytest.approx(limit("out.onnx"))
