@@ -140,6 +140,7 @@ class OpResolverType:
 class Interpreter:
     def __init__(self, **options): pass
     def allocate_tensors(self): pass
+    def get_signature_list(self): return {}
     def get_input_details(self): return [{"index": 0, "shape": [2], "shape_signature": [2]}]
     get_output_details = get_input_details
     def set_tensor(self, index, value): self.value = value

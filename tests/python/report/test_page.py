@@ -56,7 +56,7 @@ def test_two_thousand_layers_are_drawn_and_can_be_searched(tmp_path):
     (tmp_path / "npu.yaml").write_text("extends: onnx\nfallback: cpu\nops: {Erf: false}")
     opfit("check", model, "--target", tmp_path / "npu.yaml", "--report", tmp_path / "r.html", status=1)
     search = "byId('search').value = 'ERF layer_19'; byId('search').dispatchEvent(new Event('input'))"
-    document = shown(tmp_path / "r.html", search)
+    document = shown(tmp_path / "r.html", f"{search}; byId('bars').remove()")  # the costs' bars are boxes too
     assert text_of(document, "verdict") == "Can be made to fit npu"
     assert (document.count('class="box target'), document.count('class="box refused')) == (1000, 1000)
     assert text_of(document, "shown") == "56 of 2000 layers"
