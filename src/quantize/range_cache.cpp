@@ -9,7 +9,7 @@ namespace opfit {
 namespace {
 
 constexpr int64_t kOldestVersion = 2;
-constexpr int64_t kVersion = 4;  // 3 added "weights", "data" and "preparation", and 4 "scheme"
+constexpr int64_t kVersion = 3;  // which added "weights", "scheme", "data" and "preparation"
 
 // 64-bit FNV-1a, which is the same on every machine.
 class Digest {

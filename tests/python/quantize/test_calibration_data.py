@@ -97,4 +97,4 @@ class TestRangeCache:
         assert 0 < np.linalg.norm(got - want) < 0.03 * np.linalg.norm(want)
 
         report = calibrate(model, save_array(tmp_path, noise(4, 1, 3, 8, 6, seed=1)), "--range-cache", cache)
-        assert "made again" in report["quantization"]["data"][-1] and np.load(cache)["version"] == 4
+        assert "made again" in report["quantization"]["data"][-1] and np.load(cache)["version"] == 3

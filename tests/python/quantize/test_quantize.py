@@ -272,7 +272,7 @@ def test_a_range_cache_gives_the_same_file_without_the_data(network, tmp_path):
     cache = ["--range-cache", tmp_path / "ranges.npz"]
     first = convert(source, tmp_path / "a.tflite", "--calibrate", samples, *cache).read_bytes()
     assert convert(source, tmp_path / "a.tflite", *cache).read_bytes() == first
-    assert np.load(tmp_path / "ranges.npz")["version"] == 4
+    assert np.load(tmp_path / "ranges.npz")["version"] == 3
 
     other, _ = network(RESIDUAL, RESIDUAL_WEIGHTS, IMAGE)
     assert "another model" in opfit("convert", other, "-o", tmp_path / "b.tflite", *cache, status=2).stderr
@@ -287,7 +287,7 @@ def test_a_range_cache_of_otherwise_equalized_weights_is_refused(network, tmp_pa
     assert "another --quantize" in " ".join(refusal.stderr.split())
 
 
-@pytest.mark.parametrize("version, message", [(1, "unknown version"), (5, "newer opfit")])
+@pytest.mark.parametrize("version, message", [(1, "unknown version"), (4, "newer opfit")])
 def test_a_range_cache_of_another_version_is_refused(network, tmp_path, version, message):
     source, samples = network(RESIDUAL, RESIDUAL_WEIGHTS, IMAGE)
     cache = tmp_path / "ranges.npz"
