@@ -28,8 +28,9 @@ bool is_attended(Value x, int steps = kLongestChain) {
   return steps > 0 && std::ranges::any_of(x.users(), [&](const Node* user) {
            if (!user->is_core()) return false;
            if (user->as<MatMul>()) return !is_weights(user->input(0)) && !is_weights(user->input(1));
-           const bool passes_on =
-               user->op.traits().category == OpCategory::movement || only_recodes(*user) || user->as<Binary>();
+           const bool hides_slots = user->as<Select>() && user->input(0) != x;
+           const bool passes_on = user->op.traits().category == OpCategory::movement || only_recodes(*user) ||
+                                  user->as<Binary>() || hides_slots;
            return passes_on && is_attended(user->output(), steps - length_of(*user));
          });
 }

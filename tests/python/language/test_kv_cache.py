@@ -92,6 +92,23 @@ def test_an_int8_decoder_with_a_fixed_cache_is_verified(tmp_path):
     vendors.assert_close([got], [generate(growing, source, PROMPT, 1)], tolerance=0.03)
 
 
+def test_a_fixed_cache_is_verified_where_heads_are_folded_into_the_batch(tmp_path):
+    """BLOOM multiplies in rank 3."""
+    source = tiny_decoder(tmp_path / "model.onnx", "gpt2", batch=1, layers=1)
+    model = onnx.load(source)
+    index, product = next((i, each) for i, each in enumerate(model.graph.node) if "present.0.value" in each.input)
+    nodes = [node("Squeeze", f"{name},first", f"{name}.folded") for name in product.input]
+    nodes.append(node("MatMul", ",".join(each.output[0] for each in nodes), "mixed"))
+    nodes.append(node("Unsqueeze", "mixed,first", product.output[0]))
+    del model.graph.node[index]
+    for each in reversed(nodes):
+        model.graph.node.insert(index, each)
+    model.graph.initializer.append(onnx.numpy_helper.from_array(int64s(0), "first"))
+    onnx.save(model, source)
+    verification = opfit_json("convert", source, "-o", tmp_path / "result.onnx", "--kv-cache", 32)["verification"]
+    assert verification["conclusive"] and verification["generation"]["match"]
+
+
 def test_the_new_tokens_tell_a_head_size_that_the_file_leaves_open(tmp_path):
     source = tiny_decoder(tmp_path / "model.onnx", "genai", layers=1)
     model = onnx.load(source)
