@@ -20,10 +20,9 @@ struct LoweredNode {
 
 class PatternMatcher {
  public:
-  PatternMatcher(const Format& format, const LowerOptions& options, bool heeds_target)
-      : format_(format), options_(options), heeds_target_(heeds_target && options.why_illegal) {}
+  PatternMatcher(const Format& format, const LowerOptions& options) : format_(format), options_(options) {}
 
-  // Applies the first lowering pattern whose new nodes can all be lowered in turn and, if the target is heeded, are
+  // Applies the first lowering pattern whose new nodes can all be lowered in turn and, if there is a target, are
   // legal. If there is none, the outcome says why the most preferred one failed.
   LoweredNode lower_node(const Node& node, int depth = 0) const {
     if (depth > kDeepestPattern) return {nullptr, refuse("{} has no way to say {}", format_.dialect, node.op_name())};
@@ -59,7 +58,7 @@ class PatternMatcher {
       if (needs_pattern(*made)) {
         const LoweredNode inner = lower_node(*made, depth + 1);
         if (!inner.patch) return inner.outcome.reason;
-      } else if (!made->is_core() && heeds_target_) {
+      } else if (!made->is_core() && options_.why_illegal) {
         std::optional<std::string> why_illegal = options_.why_illegal(*made);
         if (why_illegal && !(options_.fused_among && options_.fused_among(nodes).contains(made))) return why_illegal;
       }
@@ -69,13 +68,14 @@ class PatternMatcher {
 
   const Format& format_;
   const LowerOptions& options_;
-  bool heeds_target_;
 };
 
 // Lowers the last node first, so that a pattern still sees core ops when it looks at the producers of its inputs.
 Problems build_nodes(Graph& graph, const Format& format, const LowerOptions& options) {
-  const PatternMatcher strict(format, options, true);
-  const PatternMatcher lenient(format, options, false);
+  LowerOptions without_target = options;
+  without_target.why_illegal = nullptr;
+  const PatternMatcher strict(format, options);
+  const PatternMatcher lenient(format, without_target);
   Problems problems;
   for (std::vector<Node*> waiting = graph.nodes(); !waiting.empty();) {
     Node& node = *waiting.back();
@@ -126,7 +126,7 @@ Node& Lowering::emit_node(std::string_view type, const Values& inputs, const Typ
 
 std::optional<std::string> why_not_lowered(const Node& node, const Format& format, const LowerOptions& options) {
   if (!needs_pattern(node)) return std::nullopt;
-  const LoweredNode lowered_node = PatternMatcher(format, options, true).lower_node(node);
+  const LoweredNode lowered_node = PatternMatcher(format, options).lower_node(node);
   return lowered_node.patch ? std::nullopt : std::optional(lowered_node.outcome.reason);
 }
 

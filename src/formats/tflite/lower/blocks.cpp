@@ -137,9 +137,25 @@ Outcome lower_lookup(Lowering& b, const BlockGather& op, const Node& n) {
   return finished(b.times(codes, for_each_block(weights.scales().cast(DType::float32))));
 }
 
-// DEQUANTIZE takes no blocks, so it only unpacks the codes.
+// Whether the target multiplies floats by quantized weights at all.
+bool takes_hybrid_layers(const Lowering& b) {
+  if (!b.options().why_illegal) return true;
+  constexpr int64_t kSide = 32;
+  Lowering probe(b.format(), b.options());
+  const Quantization scales = Quantization::per_axis(Floats(kSide, 1), {0}, 0);
+  const Value weights = probe.constant(Tensor::zeros(DType::int8, {kSide, kSide}).with_quantization(scales));
+  const Value layer = emit_fully_connected(probe, probe.input({DType::float32, {1, kSide}}), weights);
+  return !b.options().why_illegal(*layer.producer());
+}
+
+// DEQUANTIZE takes no blocks, so it only unpacks the codes. `AsBytes` is for a target where it takes no int4.
+template <bool AsBytes>
 Outcome lower_dequantize(Lowering& b, const DequantizeBlocks& op, const Node&) {
-  const Tensor codes = op.weights.signed_codes().with_quantization(Quantization::per_tensor(1, 0));
+  // Every matrix would be unpacked on each run, into memory that a small device lacks. Stored floats serve it better.
+  require(takes_hybrid_layers(b), "the target has no kernels for quantized weights with float activations");
+  Tensor codes = op.weights.signed_codes();
+  if (AsBytes) codes = Tensor::deferred(codes.type().with_dtype(DType::int8), [codes] { return codes.widened(); });
+  codes = codes.with_quantization(Quantization::per_tensor(1, 0));
   const Value real = b.emit("DEQUANTIZE", {block_constant(b, codes)}, codes.type().dequantized());
   return scaled_codes(b, real, op.weights.middle_code(), op.weights);
 }
@@ -147,9 +163,12 @@ Outcome lower_dequantize(Lowering& b, const DequantizeBlocks& op, const Node&) {
 }  // namespace
 
 LoweringPatterns block_patterns() {
-  return with_plain_block_patterns({lowering_pattern<BlockMatMul, lower_product>(),
-                                    lowering_pattern<BlockGather, lower_lookup>(),
-                                    lowering_pattern<DequantizeBlocks, lower_dequantize>()});
+  LoweringPatterns patterns = with_plain_block_patterns(
+      {lowering_pattern<BlockMatMul, lower_product>(), lowering_pattern<BlockGather, lower_lookup>()});
+  std::erase_if(patterns, [](const LoweringPattern& each) { return each.op == &DequantizeBlocks::info; });
+  patterns.push_back(lowering_pattern<DequantizeBlocks, lower_dequantize<false>>());
+  patterns.push_back(lowering_pattern<DequantizeBlocks, lower_dequantize<true>>());
+  return patterns;
 }
 
 }  // namespace opfit::tflite::patterns
