@@ -19,6 +19,9 @@ constexpr double kLargeTable = 0.1;  // of all weights
 // A shorter row, with its scale and padded to a runtime's smallest block, can take more room than its floats.
 constexpr int64_t kShortestRow = 16;
 
+// An output layer with this many rows scores a vocabulary.
+constexpr int64_t kFewestWords = 8192;
+
 struct Use {
   Graph* graph;
   Node* node;
@@ -138,8 +141,11 @@ void protect_sensitive(std::vector<Matrix>& matrices, double share) {
 }
 
 // Rounding a whole row of inputs with one scale is fastest, and good enough for most layers.
-InputRounding rounding_for(Value x, const WeightScheme& scheme) {
+InputRounding rounding_for(const Node& layer, const BlockWeights& weights, const WeightScheme& scheme) {
   if (!scheme.rounds_inputs) return InputRounding::none;
+  // A few channels of a language model's last state can be hundreds of times the rest, as in GPT-2.
+  if (weights.rows() >= kFewestWords && is_output_layer(layer)) return InputRounding::per_block;
+  const Value x = layer.input(0);
   // Queries, keys and values come from one input, and a softmax magnifies its errors. Next to those of 4-bit weights,
   // they do not count.
   const auto is_product = [](const Node* user) { return user->as<MatMul>() || user->as<BlockMatMul>(); };
@@ -151,7 +157,7 @@ Value on_blocks(Builder& b, const Node& node, const BlockWeights& weights, const
   if (const auto* lookup = node.as<Gather>()) return b.add(BlockGather{weights, lookup->wraps}, node.input(1));
   Values inputs{node.input(0)};
   if (const Value bias = node.optional_input(2)) inputs.push_back(bias);
-  return b.add(BlockMatMul{weights, rounding_for(node.input(0), scheme)}, inputs);
+  return b.add(BlockMatMul{weights, rounding_for(node, weights, scheme)}, inputs);
 }
 
 }  // namespace

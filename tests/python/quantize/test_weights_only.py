@@ -102,6 +102,36 @@ def test_a_small_dynamic_layer_runs_on_the_integer_kernel_of_litert(tmp_path):
     assert decibels(source, result, noise(1, 16, 200, seed=1)) > 35
 
 
+@pytest.mark.parametrize(
+    ("target", "mode"), [("tflite-micro", "dynamic"), ("tflite-micro", "int4"), ("tflite-gpu", "dynamic")]
+)
+def test_a_target_without_the_kernel_does_not_unpack_weights_on_each_run(tmp_path, target, mode):
+    source = dense(tmp_path / "m.onnx", noise(128, 64))
+    result = convert(source, tmp_path / "q.tflite", "--quantize", mode, "--target", target)
+    ops = vendors.load(result).ops()
+    assert "FULLY_CONNECTED" in ops and "DEQUANTIZE" not in ops
+    assert decibels(source, result, noise(1, 16, 128, seed=1)) > 19
+
+
+def test_a_target_that_cannot_unpack_int4_gets_the_same_codes_as_bytes(tmp_path):
+    profile = tmp_path / "old.yaml"
+    profile.write_text("version: 1\nname: old\nextends: tflite\nops:\n  DEQUANTIZE: {input: {type: int8}}\n")
+    source, x = dense(tmp_path / "m.onnx", noise(128, 64)), noise(1, 16, 128, seed=1)
+    packed = convert(source, tmp_path / "packed.tflite", "--quantize", "int4")
+    result = convert(source, tmp_path / "q.tflite", "--quantize", "int4", "--target", profile)
+    assert size_of(packed) + 3000 < size_of(result) < size_of(source) / 2
+    vendors.assert_close(vendors.run(result, [x]), vendors.run(packed, [x]))
+
+
+def test_a_massive_channel_does_not_blur_the_logits(tmp_path):
+    weights, x = noise(64, 8192), noise(1, 4, 64, seed=1)
+    weights[5], x[..., 5] = 0, 200
+    source = save(
+        tmp_path / "m.onnx", [node("MatMul", "x w", "y")], [port("x", [1, 4, 64])], [port("y", [1, 4, 8192])], w=weights
+    )
+    assert decibels(source, convert(source, tmp_path / "q.tflite", "--quantize", "dynamic"), x) > 35
+
+
 @pytest.mark.parametrize("factor", [1e-9, 1e7])
 def test_weights_beyond_the_range_of_float16_scales_keep_eight_bits(tmp_path, factor):
     source = dense(tmp_path / "m.onnx", noise(64, 64) * np.float32(factor))
