@@ -20,6 +20,7 @@ shared:
   - &not_nearest {any_of: [{mode: [linear, cubic]}, {version: 10}]}
   - &from_corner {coordinate_transformation_mode: asymmetric, nearest_mode: floor}
   - &with_constant {any_of: [{input: {constant: true}}, {input1: {constant: true}}]}
+  - &saturates a constant saturates at float16's largest number
   - &gelu_note the provider takes these layers for a GELU, whatever their constants
   - &over_root_of_two
     Div: [{input1: {constant: true}}, {input1: {min: 1.414, max: 1.415}, effect: wrong, note: *gelu_note}]
@@ -67,13 +68,6 @@ fuses:
     - Reshape: {output: {rank: 1}}
     - Gather: {input1: {constant: true, rank: {min: 2}}}
     - Transpose: {allowed: false, effect: fails, note: the process aborts if a Transpose also comes before these layers}
-  a logarithm of large values:
-    - Mul:
-        - *with_constant
-        - inputs: {min: 65504}
-        - {allowed: false, effect: wrong, note: the factor is beyond float16's range}
-    - Add
-    - Log
   a roll along two axes:
     - Split
     - Concat
@@ -127,7 +121,9 @@ ops:
     - {when: {output: {type: int64}}, unless: {input: {type: [int32, int64]}}, output: {model_output: false}}
   Mul:
     - {when: {output: {rank: 5, shape: {4: {same_as: output.shape.3}}}}, inputs: {rank: {none_of: [1]}}, effect: fails}
-    - {inputs: {max: 65504}, effect: avoided, note: a constant saturates at float16's largest number}
+    # From -1e9 on, any product but zero is beyond float16 too, as in an attention mask, so saturating does no harm.
+    - {inputs: {when: {type: float32}, unless: {max: -1e9}, min: -65504, max: 65504}, effect: wrong, note: *saturates}
+  Div: {inputs: {when: {type: float32}, min: -65504, max: 65504}, effect: wrong, note: *saturates}
   Gather:
     when: {input: {rank: 5}, input1: {rank: 1}}
     unless: {axis: {none_of: [0, -5]}}

@@ -28,11 +28,13 @@ shared:
   - &activations [Relu, LeakyRelu, Sigmoid, Tanh]
   - &quantize [QuantizeLinear, Quantize]
   - &dequantize [DequantizeLinear, Dequantize]
+  - &with_constant [{input: {constant: true}}, {input1: {constant: true}}]
+  - &high_rank {any_of: [{rank: 5, shape: {0: {min: 2}}}, {rank: {min: 6}}]}
   - &given {count: {min: 1}}
   - &over_root_of_two {Div: {input1: {constant: true, min: 1.414, max: 1.415}, effect: refused}}
   - &plus_one
     Add:
-      - {any_of: [{input: {constant: true}}, {input1: {constant: true}}], effect: refused}
+      - {any_of: *with_constant, effect: refused}
       - {inputs: 1, effect: refused}
   - &short {shape: {each: {max: 8192}}}
   - &whole_factor {any_of: [{multiple_of: 1}, {one_of: [0.5, 0.25, 0.125]}]}
@@ -48,6 +50,14 @@ fuses:
         when: {any_of: [{value_int: *given}, {value_ints: *given}, {value_float: *given}, {value_floats: *given}]}
         allowed: false
         note: the toolkit reads only the attribute "value"
+  a fill without a value:
+    - ConstantOfShape: {unless: {value: *given}, allowed: false, note: the toolkit throws unless "value" is given}
+  arithmetic between two tensors of a high rank:
+    - Reshape: {input: *high_rank, effect: refused}
+    - Add, Div, Mul, Sub: {output: {rank: {max: 3}}, any_of: *with_constant, effect: refused}
+    - Reshape:
+        - {output: *high_rank, effect: refused}
+        - {allowed: false, note: 'the toolkit drops both Reshapes, and then throws on the constant'}
   quantized zero padding:
     - Pad: {mode: constant, effect: refused}
     - QuantizeLinear
@@ -80,6 +90,14 @@ ops:
     unless: {input1: {elements: {min: 2}}}
     allowed: false
     note: the toolkit throws on a product with one number above rank 4
+  Add, Div, Mul, Sub:
+    - when: {output: *high_rank, any_of: *with_constant}
+      allowed: false
+      note: the toolkit throws on arithmetic with a constant above rank 4, except at rank 5 with a first size of 1
+    - when: {activations: {rank: {max: 3}}, any_of: *with_constant}
+      inputs: {when: {upstream: {0: Reshape, count: 1}}, allowed: false}
+      effect: avoided
+      note: the toolkit may give it the rank of the model's input
 
   # Element types
   Add, Max, Sub: *no_int64
@@ -106,7 +124,11 @@ ops:
     input: {area: 1}
     output: {rank: 4}
     effect: refused
-  Mul: {inputs: {when: {type: float32}, max: 65504}, effect: wrong, note: float16 cannot hold the constant}
+  Div, Mul:
+    # The toolkit itself replaces float32's lowest number, which attention masks use.
+    inputs: {when: {type: float32}, unless: {max: -3e38}, min: -65504, max: 65504}
+    effect: wrong
+    note: float16 cannot hold the constant
   Max: {activations: {rank: 4}, inputs: {constant: false}, effect: refused}
   Pow: {input1: {constant: true, one_of: [-0.5, 0, 0.5, 1, 2, 3]}, effect: refused}
   Softmax: [{reduced_elements: {max: 8192}, effect: refused}, {input: {rank: {max: 5}}}]

@@ -62,10 +62,10 @@ std::optional<ConstantStep> constant_step(Value result) {
 
 bool is_moderate(const ConstantStep& step) {
   constexpr float kLargestShift = 1024;
-  constexpr float kLargestFactor = 1e6F;
+  constexpr float kLargestFactor = 65504;  // float16's largest number, since a device may hold weights in that
   if (!step.constant.is_constant()) return false;
   return std::ranges::all_of(step.constant.constant().values<float>(), [&](float value) {
-    if (step.fn == BinaryFn::div) return std::abs(value) >= 1 / kLargestFactor;
+    if (step.fn == BinaryFn::div) return std::abs(value) >= 1 / kLargestFactor && std::abs(value) <= kLargestFactor;
     return std::abs(value) <= (step.is_shift() ? kLargestShift : kLargestFactor);
   });
 }

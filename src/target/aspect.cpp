@@ -22,6 +22,12 @@ std::vector<Aspect> data_of(const Aspect& parent, const std::string& key, Data d
            .naming = parent.naming}};
 }
 
+Data elements_in(const Tensor& tensor) {
+  if (!is_computable(tensor.dtype())) return {};
+  const Tensor numbers = tensor.converted({.dtype = DType::float64});
+  return {numbers.values<double>().begin(), numbers.values<double>().end()};
+}
+
 std::vector<Aspect> attribute_of(const Aspect& layer, const Attributes& attributes, const std::string& key) {
   const Attribute* attribute = attributes.find(key);
   if (attribute == nullptr) return {};
@@ -30,7 +36,9 @@ std::vector<Aspect> attribute_of(const Aspect& layer, const Attributes& attribut
       [&]<class T>(const T& value) {
         if constexpr (std::is_constructible_v<Datum, T>) {
           data.emplace_back(value);
-        } else if constexpr (!std::is_same_v<T, Tensor>) {
+        } else if constexpr (std::is_same_v<T, Tensor>) {
+          data = elements_in(value);
+        } else {
           data.assign(value.begin(), value.end());
         }
         return !std::is_constructible_v<Datum, T>;
@@ -127,9 +135,7 @@ std::string to_string(const Datum& datum) {
 Data Aspect::values() const {
   if (level != Level::tensor) return data;
   const Tensor* stored = stored_values(tensor);
-  if (!stored || !is_computable(stored->dtype())) return {};
-  const Tensor numbers = stored->converted({.dtype = DType::float64});
-  return {numbers.values<double>().begin(), numbers.values<double>().end()};
+  return stored ? elements_in(*stored) : Data{};
 }
 
 std::vector<Aspect> select(const Aspect& aspect, const std::string& key) {

@@ -148,6 +148,44 @@ Outcome scale_outside_log(Builder& b, const Binary& op, const Node& n) {
   return Outcome::instead_of(*log->output().producer(), {b.plus(b.unary(U::log, inner), std::log(s))});
 }
 
+// A constant beyond float16's range is taken in several factors, all but one of them powers of two. Each step gives
+// half its result and adds that to itself, since compilers merge products in a row, or fold them into weights.
+Outcome scale_in_steps(Builder& b, const Binary& op, const Node& n) {
+  constexpr float kLargestHalf = 65504;
+  constexpr double kBitsPerStep = 13;  // so that twice a factor, and its reciprocal, are normal in float16
+  if ((op.fn != B::mul && op.fn != B::div) || n.output().dtype() != DType::float32 || is_quantized(n)) {
+    return Outcome::no_match();
+  }
+  const int side = n.input(1).is_constant() ? 1 : 0;
+  if (!n.input(side).is_constant()) return Outcome::no_match();
+  const auto bits_of = [](float c) {
+    return std::isfinite(c) && std::abs(c) > kLargestHalf ? std::log2(std::abs(c)) : 0;
+  };
+  std::vector<float> first = n.input(side).constant().floats();
+  float most_bits = 0;
+  for (const float c : first) most_bits = std::max(most_bits, bits_of(c));
+  if (most_bits == 0) return Outcome::no_match();
+  if (Builder trial; scale_outside_log(trial, op, n))
+    return Outcome::no_match();  // there the product would overflow too
+
+  const int steps = static_cast<int>(std::ceil(most_bits / kBitsPerStep));
+  const int direction = op.fn == B::div && side == 1 ? -1 : 1;
+  std::vector<float> further;
+  for (float& c : first) {
+    const int bits = static_cast<int>(std::ceil(bits_of(c) / static_cast<float>(steps)));
+    c = std::ldexp(c, -bits * (steps - 1) - direction);
+    further.push_back(std::ldexp(0.5F, direction * bits));
+  }
+  const Ints sizes = to_ints(n.input(side).shape());
+  const auto doubled = [&](Value half) { return b.plus(half, half); };
+  Values inputs = n.inputs;
+  inputs[side] = b.constant(Tensor::of_floats(first).reshaped(sizes));
+  const Value factor = b.constant(Tensor::of_floats(further).reshaped(sizes));
+  Value y = doubled(b.add(op, inputs));
+  for (int step = 1; step < steps; ++step) y = doubled(b.times(y, factor));
+  return y;
+}
+
 }  // namespace
 
 Rewrites activation_rewrites() {
@@ -161,6 +199,7 @@ Rewrites activation_rewrites() {
       rewrite<Unary, hard_sigmoid_as_ramp>("hard-sigmoid-as-ramp", kExact),
       rewrite<Unary, hard_swish_as_product>("hard-swish-as-product", kExact),
       rewrite<Binary, scale_outside_log>("scale-outside-log", kExact),
+      rewrite<Binary, scale_in_steps>("scale-in-steps", kExact),
       rewrite<Unary, sqrt_by_rsqrt>("sqrt-by-rsqrt", kExact),
       rewrite<Binary, squared_difference_as_product>("squared-difference-as-product", kExact),
       rewrite<Binary, divide_by_reciprocal>("divide-by-reciprocal", kExact),

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "legalize/rewrites/half_only.h"
 #include "legalize/rewrites/parts.h"
 
 // Rewrites to the same op on another dtype.
@@ -38,13 +39,44 @@ Outcome widen_integers(Builder& b, const Node& n) {
   });
 }
 
-// A float that is cast to an integer and onwards was only rounded towards zero, if it is in that integer's range.
-Outcome truncate_as_float(Builder& b, const Cast& op, const Node& n) {
-  const Value whole = n.input(0);
-  if (!whole.made_by<Cast>() || !is_integer(whole.dtype())) return Outcome::no_match();
+// The float that was cast to the integers `whole`, rounded towards zero; nothing if they have another origin.
+Value truncated_float(Builder& b, Value whole) {
+  if (!whole.made_by<Cast>() || !is_integer(whole.dtype())) return {};
   const Value x = whole.producer()->input(0);
-  if (!x.is_float()) return Outcome::no_match();
-  return b.cast(b.select(b.less(x, 0.0), b.unary(UnaryFn::ceil, x), b.unary(UnaryFn::floor, x)), op.to);
+  if (!x.is_float()) return {};
+  return b.select(b.less(x, 0.0), b.unary(UnaryFn::ceil, x), b.unary(UnaryFn::floor, x));
+}
+
+bool can_wrap(DType from, DType to) {
+  if (!is_integer(to)) return false;
+  if (is_signed(from) == is_signed(to)) return byte_size(to) < byte_size(from);
+  return is_signed(from) || byte_size(to) <= byte_size(from);
+}
+
+// Wraps whole floats into the range of an integer type of 8 or 16 bits. No step rounds.
+Value wrapped(Builder& b, Value x, DType to) {
+  if (byte_size(x.dtype()) < 4) x = b.cast(x, DType::float32);
+  const auto period = static_cast<double>(highest(to) - lowest(to) + 1);
+  const Value periods = b.times(x, 1 / period);
+  Value turns = b.unary(UnaryFn::floor, periods);
+  if (is_signed(to)) turns = b.select(b.less(b.minus(periods, turns), 0.5), turns, b.plus(turns, 1));
+  return b.minus(x, b.times(turns, period));
+}
+
+// A float that is cast to an integer and onwards was only rounded towards zero, if it is in that integer's range. A
+// second cast to a narrower integer wraps around, which a cast from a float does not.
+Outcome truncate_as_float(Builder& b, const Cast& op, const Node& n) {
+  const Value whole = truncated_float(b, n.input(0));
+  if (!whole) return Outcome::no_match();
+  if (!can_wrap(n.input(0).dtype(), op.to)) return b.cast(whole, op.to);
+  if (byte_size(op.to) > 2) return refuse("floats cannot wrap around as {} does", to_string(op.to));
+  return b.cast(wrapped(b, whole, op.to), op.to);
+}
+
+// No float16 is large enough to wrap around in int32.
+Outcome truncate_half_as_float(Builder& b, const Cast& op, const Node& n) {
+  const Value whole = op.to == DType::int32 ? truncated_float(b, n.input(0)) : Value();
+  return whole ? Outcome(b.cast(whole, op.to)) : Outcome::no_match();
 }
 
 Outcome cast_through_int32(Builder& b, const Cast& op, const Node& n) {
@@ -98,6 +130,7 @@ Rewrites dtype_rewrites() {
       rewrite<Dequantize, dequantize_as_arithmetic>("dequantize-as-arithmetic", Fidelity::bit_exact),
       rewrite<Pool, pool_integers_in_float32>("pool-integers-in-float32", Fidelity::bit_exact),
       rewrite<Cast, truncate_as_float>("truncate-as-float", Fidelity::bit_exact),
+      rewrite<Cast, truncate_half_as_float>(kTruncateHalfAsFloat, Fidelity::bit_exact),
       rewrite<Cast, cast_through_int32>("cast-through-int32", Fidelity::bit_exact),
       {"widen-integers", Fidelity::bit_exact, nullptr, widen_integers},
       {"compute-in-float32", Fidelity::up_to_rounding, nullptr, compute_in_float32},

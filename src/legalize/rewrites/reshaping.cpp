@@ -8,8 +8,10 @@ namespace {
 
 Outcome raise_to_rank_four(Builder& b, const Node& n) {
   const auto* pad = n.as<Pad>();
-  const bool is_maximum = n.as<Binary>() && n.as<Binary>()->fn == BinaryFn::max;
-  if ((!pad && !is_maximum) || n.output().rank() >= kPlainRank || !n.output().is_float()) return Outcome::no_match();
+  const auto* binary = n.as<Binary>();
+  const auto was_lowered = [](Value x) { return x.made_by<Reshape>() && x.producer()->input(0).rank() > kPlainRank; };
+  const bool is_binary = binary && (binary->fn == BinaryFn::max || std::ranges::any_of(n.inputs, was_lowered));
+  if ((!pad && !is_binary) || n.output().rank() >= kPlainRank || !n.output().is_float()) return Outcome::no_match();
   Values inputs;
   for (const Value x : n.inputs) inputs.push_back(b.with_rank(x, kPlainRank));
   Op op = n.op;

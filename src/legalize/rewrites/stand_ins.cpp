@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "legalize/rewrites/half_only.h"
 #include "legalize/rewrites/weights.h"
 
 // Elementwise functions and look-ups in terms of the float arithmetic that NPUs have: sums, products, ramps and
@@ -128,7 +129,7 @@ Rewrite for_floats(Rewrite rewrite) {
 Rewrites stand_in_rewrites() {
   constexpr Fidelity kExact = Fidelity::up_to_rounding;
   return {
-      for_floats(rewrite<Unary, exp_by_sigmoids>("exp-by-sigmoids", kExact)),
+      for_floats(rewrite<Unary, exp_by_sigmoids>(kExpBySigmoids, kExact)),
       for_floats(rewrite<Binary, divide_by_rsqrt>("divide-by-rsqrt", kExact)),
       for_floats(rewrite<Binary, compute_constant_operand>("compute-constant-operand", Fidelity::bit_exact)),
       {"minimum-as-maximum", Fidelity::bit_exact, nullptr, minimum_as_maximum},

@@ -3,6 +3,7 @@
 import re
 
 import numpy as np
+from onnx.numpy_helper import from_array
 
 from support import vendor_cases
 from support.tiny_nets import Case
@@ -87,6 +88,14 @@ OWN = {
     "Max_constant": lambda g: g.Max(g.x(*IMAGE), g.w(12)),
     "Pow_4": lambda g: g.Pow(g.x(*IMAGE), 4.0),
     "Mul_rank5_by_number": lambda g: g.Mul(g.x(2, 3, 2, 4, 5), 2.0),
+    "Mul_rank5_of_number": lambda g: g.Mul(2.0, g.x(2, 3, 2, 4, 5)),
+    "Div_rank5_by_row": lambda g: g.Div(g.x(2, 3, 2, 4, 5), g.w(5)),
+    "Add_rank5_number": lambda g: g.Add(g.x(2, 3, 2, 4, 5), 2.0),
+    "Add_rank5_number_batch1": lambda g: g.Add(g.x(1, 3, 2, 4, 5), 2.0),
+    "Add_rank6_number": lambda g: g.Add(g.x(1, 2, 3, 2, 4, 5), 2.0),
+    "Mul_between_rank5": lambda g: g.Reshape(g.Mul(g.Reshape(g.x(2, 3, 2, 4, 5), [1, 240]), 2.0), [2, 3, 2, 4, 5]),
+    "fill_without_value": lambda g: g.Add(g.x(1, 8), g.ConstantOfShape([1, 8])),
+    "fill_with_value": lambda g: g.Add(g.x(1, 8), g.ConstantOfShape([1, 8], value=from_array(np.float32([1])))),
     "Softmax_8192": lambda g: g.Relu(g.Softmax(g.Relu(g.x(1, 8192)), axis=1)),
     "Softmax_9000": lambda g: g.Relu(g.Softmax(g.Relu(g.x(1, 9000)), axis=1)),
     "ConvTranspose_stride3": lambda g: g.ConvTranspose(g.x(1, 8, 6, 6), g.w(8, 8, 3, 3), strides=[3, 3]),
@@ -123,13 +132,15 @@ FIXABLE = """
     ReduceMax ReduceMin ReduceL1 AveragePool ConvTranspose_stride3 Resize_linear_align_corners_17
     Slice_steps Slice_channel_steps Slice_rows_backwards Pad_wrap Pad_crop Tile_rank3 Expand_batch SpaceToDepth
     Resize_cubic_half_pixel ScatterND_none Transpose_heads FusedConv Conv_3d_dilated MatMul_broadcast LSTM_state
+    Mul_rank5_by_number Mul_rank5_of_number Div_rank5_by_row Add_rank5_number Add_rank6_number Mul_between_rank5
+    fill_without_value
 """.split()  # noqa: SIM905
 # Where a profile is more cautious than the compiler, or misses a form that is rare.
 KNOWN_DIFFERENCES = {
     *("QuickGelu", "FastGelu", "FusedConv"),  # alone these build, but in a real model the toolkit threw
     *("LayerNorm_computed", "Transpose_heads_of_batch", "rank7", "inner_update", "attention_transposed"),
     *("attention", "attention_transposed_scaled", "channel_shuffle", "ConvTranspose_stride3", "InstanceNorm"),
-    *("Add_scalars", "inner_arithmetic", "folded_fill"),
+    *("Add_scalars", "inner_arithmetic"),
     *("Conv_3d_dilated", "Log_compressed"),  # these are wrong on the simulator; the recorded verdicts have no numbers
 }
 # What the other chips with float16 are asked.

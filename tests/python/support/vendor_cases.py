@@ -415,3 +415,24 @@ for add in (
     add_folding,
 ):
     add()
+
+
+def masked_softmax(g, factor):
+    hidden = g.Sub(1.0, g.fed(np.float32([1, 1, 1, 1, 1, 0, 0, 0])))
+    return g.Softmax(g.Add(g.x(1, 2, 8, 8), g.Mul(hidden, factor)), axis=-1)
+
+
+def small(g):
+    return g.x(1, 8, 4, 4, low=-0.01, high=0.01)
+
+
+# Float16 holds their inputs and results, but not their constants.
+HUGE_CONSTANTS = {
+    "factor": Case(lambda g: g.Mul(small(g), -1e6)),
+    "factors": Case(lambda g: g.Mul(small(g), np.float32([2e6, -3, 0, -7e4]))),
+    "factor_after_conv": Case(lambda g: g.Mul(g.Conv(small(g), g.w(8, 8, 1, 1)), -1e6)),
+    "divisor": Case(lambda g: g.Div(g.x(1, 8, 4, 4, low=-6e4, high=6e4), -1e6)),
+    "dividend": Case(lambda g: g.Div(1e6, g.x(1, 8, 4, 4, low=100, high=1e3))),
+    "mask": Case(lambda g: masked_softmax(g, -1e5)),
+}
+MASKS = {f"mask{-factor:.0e}": Case(lambda g, c=factor: masked_softmax(g, c)) for factor in (-1e9, -1e30, -3.4e38)}

@@ -10,7 +10,7 @@ from support.cli import CORPUS, ROOT, convert, needs_corpus, needs_full_sweep
 from support.compilers import with_real_compiler
 from support.frameworks import framework_python
 from support.qdq_cases import INTEGER_CASES, small_network
-from support.vendor_cases import CASES
+from support.vendor_cases import CASES, HUGE_CONSTANTS, MASKS
 from support.vendor_verdicts import agreement, assert_as_recorded, causes
 
 from support import qnn
@@ -45,6 +45,12 @@ def test_the_verdicts_are_as_recorded(python, target, cases, tmp_path):
 
 def test_rewritten_layers_are_on_the_npu_and_right(python, tmp_path):
     sources = [CASES[name].save(tmp_path / f"{name}.onnx") for name in qnn.FIXABLE]
+    results = [converted(source, tmp_path / "results", "hexagon") for source in sources]
+    assert faulty(qnn.verdicts(python, "hexagon", results, TOLERANCES["hexagon"])) == []
+
+
+def test_constants_beyond_float16_give_right_results(python, tmp_path):
+    sources = [case.save(tmp_path / f"{name}.onnx") for name, case in (HUGE_CONSTANTS | MASKS).items()]
     results = [converted(source, tmp_path / "results", "hexagon") for source in sources]
     assert faulty(qnn.verdicts(python, "hexagon", results, TOLERANCES["hexagon"])) == []
 

@@ -9,6 +9,7 @@ import pytest
 from support.cli import CORPUS, ROOT, convert, needs_corpus, needs_full_sweep
 from support.frameworks import framework_python
 from support.rockchip_cases import CASES, FIXABLE, QUANTIZED, SOME
+from support.vendor_cases import HUGE_CONSTANTS, MASKS
 from support.vendor_verdicts import agreement, assert_as_recorded, causes
 
 from support import rockchip, vendors
@@ -38,7 +39,8 @@ def test_the_verdicts_are_as_recorded(chip, tmp_path):
 
 
 def test_rewritten_layers_are_on_the_npu_and_right(tmp_path):
-    sources = [CASES[name].save(tmp_path / f"{name}.onnx") for name in FIXABLE]
+    cases = {name: CASES[name] for name in FIXABLE} | HUGE_CONSTANTS | MASKS
+    sources = [case.save(tmp_path / f"{name}.onnx") for name, case in cases.items()]
     results = [converted(source, tmp_path / "results", "rk3588") for source in sources]
     verdicts = rockchip.verdicts("rk3588", results, "--simulate", *SOON)
     assert [path.stem for path, verdict in verdicts.items() if not verdict["is_whole"]] == []

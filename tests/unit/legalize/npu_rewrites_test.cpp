@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include "support/rewriting.h"
 
 // Rewrites for forms that NPUs with float arithmetic lack or get wrong.
@@ -71,6 +73,20 @@ TEST(NpuRewrites, TruncateAsFloat) {
       return b.cast(b.cast(b.times(x, 5), DType::int32), r.one_of({DType::float32, DType::int64}));
     });
     expect_same("truncate-as-float", before, r);
+  });
+}
+
+TEST(NpuRewrites, ScaleInSteps) {
+  for_random_cases(30, [](Random& r) {
+    const Type x = floats(r.sizes(2));
+    const double c = r.one_of({-7e4, 1e5, 3e8, -1e9, 1e20, -1e30});
+    const BinaryFn fn = r.one_of({BinaryFn::mul, BinaryFn::div});
+    const bool is_first = r.chance();
+    const Graph before =
+        graph_on(x, [&](Builder& b, Value v) { return is_first ? b.binary(fn, c, v) : b.binary(fn, v, c); });
+    for_each_node(expect_same("scale-in-steps", before, {r.tensor(x, 1, 9)}), [](const Node& node) {
+      for (const Value v : node.inputs) EXPECT_LT(std::abs(known_scalar(v).value_or(0)), 65504);
+    });
   });
 }
 
