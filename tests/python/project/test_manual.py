@@ -94,7 +94,15 @@ def whisper(folder):
 
 def yolov8(folder):
     """A tiny model with the same ports stands in for it."""
-    tiny_yolo.save(folder / "yolov8n.onnx")
+    tiny_yolo.save(path := folder / "yolov8n.onnx")
+    model = onnx.load(path)
+    names = {model.graph.input[0].name: "images", model.graph.output[0].name: "output0"}
+    for port in (*model.graph.input, *model.graph.output):
+        port.name = names[port.name]
+    for node in model.graph.node:
+        for ports in (node.input, node.output):
+            ports[:] = [names.get(name, name) for name in ports]
+    onnx.save(model, path)
     (folder / "photos").mkdir()
     link(folder / "photos", {path.name: path for path in sorted(CORPUS.glob("data/coco-sample/train2017/*"))[:8]})
 

@@ -1,5 +1,6 @@
 """Asks tflite-micro and Vela how much RAM a model needs."""
 
+import faulthandler
 import os
 import re
 import subprocess
@@ -18,6 +19,7 @@ def micro_arena(path, size=2**29):
     reader, writer = os.pipe()
     if not (child := os.fork()):
         try:
+            faulthandler.disable()  # or pytest prints each crash as if it were its own
             for stream in (1, 2):
                 os.dup2(writer, stream)
             runtime.Interpreter.from_file(str(path), arena_size=size).print_allocations()
