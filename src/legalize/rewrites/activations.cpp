@@ -165,8 +165,10 @@ Outcome scale_in_steps(Builder& b, const Binary& op, const Node& n) {
   float most_bits = 0;
   for (const float c : first) most_bits = std::max(most_bits, bits_of(c));
   if (most_bits == 0) return Outcome::no_match();
-  if (Builder trial; scale_outside_log(trial, op, n))
-    return Outcome::no_match();  // there the product would overflow too
+  // Before a logarithm the product would overflow too. A node that another rewrite only proposes has no users yet, so
+  // it may be such a product.
+  const bool is_proposed = n.output().users().empty() && !n.output().is_output();
+  if (Builder trial; is_proposed || scale_outside_log(trial, op, n)) return Outcome::no_match();
 
   const int steps = static_cast<int>(std::ceil(most_bits / kBitsPerStep));
   const int direction = op.fn == B::div && side == 1 ? -1 : 1;

@@ -60,7 +60,8 @@ Value wrapped(Builder& b, Value x, DType to) {
   const Value periods = b.times(x, 1 / period);
   Value turns = b.unary(UnaryFn::floor, periods);
   if (is_signed(to)) turns = b.select(b.less(b.minus(periods, turns), 0.5), turns, b.plus(turns, 1));
-  return b.minus(x, b.times(turns, period));
+  const Value half = b.times(turns, period / 2);  // float16 cannot hold 65,536
+  return b.minus(x, b.plus(half, half));
 }
 
 // A float that is cast to an integer and onwards was only rounded towards zero, if it is in that integer's range. A

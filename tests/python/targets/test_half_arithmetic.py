@@ -25,6 +25,14 @@ def test_constants_beyond_float16_are_reported_and_split(tmp_path, target, masks
         assert np.linalg.norm(got - want) <= 1e-6 * np.linalg.norm(want)
 
 
+@pytest.mark.parametrize("target", ["rk3588", "hexagon"])
+@pytest.mark.parametrize("shape", [(1, 130, 32), (1, 8, 4, 4)])
+def test_a_huge_factor_leaves_a_logarithm_since_the_product_would_overflow(tmp_path, target, shape):
+    source = Case(lambda g: g.Log(g.Add(g.Mul(g.x(*shape, low=0), 2.0**20), 1.0))).save(tmp_path / "source.onnx")
+    result = convert(source, tmp_path / "result.onnx", "--target", target)
+    assert [node.op_type for node in onnx.load(result).graph.node] == ["Mul", "Add", "Log", "Add"]
+
+
 def test_exp_is_not_made_of_sigmoids_in_float32(tmp_path):
     source = Case(lambda g: g.Exp(g.x(1, 8))).save(tmp_path / "source.onnx")
     done = opfit("convert", source, "-o", tmp_path / "result.onnx", "--avoid", "Exp", status=1)
