@@ -76,6 +76,15 @@ TEST(NpuRewrites, TruncateAsFloat) {
   });
 }
 
+TEST(NpuRewrites, TruncateHalfAsFloat) {
+  for_random_cases(20, [](Random& r) {
+    const Type x = floats(r.sizes(2));
+    const Graph before = graph_on(x, [](Builder& b, Value v) { return b.cast(b.cast(v, DType::int64), DType::int32); });
+    expect_same("truncate-half-as-float", before, {r.tensor(x, -65504, 65504)});
+    expect_same("truncate-half-as-float", before, {r.tensor(x, -3, 3)});
+  });
+}
+
 TEST(NpuRewrites, ScaleInSteps) {
   for_random_cases(30, [](Random& r) {
     const Type x = floats(r.sizes(2));
