@@ -138,7 +138,7 @@ FIXABLE = """
 # Where a profile is more cautious than the compiler, or misses a form that is rare.
 KNOWN_DIFFERENCES = {
     *("QuickGelu", "FastGelu", "FusedConv"),  # alone these build, but in a real model the toolkit threw
-    *("LayerNorm_computed", "Transpose_heads_of_batch", "rank7", "inner_update", "attention_transposed"),
+    *("LayerNorm_computed", "Transpose_heads_of_batch", "rank7", "attention_transposed"),
     *("attention", "attention_transposed_scaled", "channel_shuffle", "ConvTranspose_stride3", "InstanceNorm"),
     *("Add_scalars", "inner_arithmetic"),
     *("Conv_3d_dilated", "Log_compressed"),  # these are wrong on the simulator; the recorded verdicts have no numbers
