@@ -32,6 +32,17 @@ int64_t result_count(const NodeDef& node, Library& library) {
   return output_count(node);
 }
 
+// The nodes that another one reads or waits for. A sink is a node with no outputs.
+std::set<std::string_view> needed_nodes(const Function& main, bool skips_sinks) {
+  std::set<std::string_view> names;
+  for (const NodeDef& node : main.nodes) {
+    if (skips_sinks && output_count(node) == 0) continue;
+    for (const Endpoint& input : node.inputs) names.insert(input.node);
+    names.insert(node.after.begin(), node.after.end());
+  }
+  return names;
+}
+
 // The inputs are the placeholders that are read, and the outputs are the nodes that are not. All other nodes are kept
 // too, since a cut may end at any of them.
 void choose_ports(GraphDef& file, Graph& graph) {
@@ -48,15 +59,23 @@ void choose_ports(GraphDef& file, Graph& graph) {
     main.arguments.push_back({node.name});
   }
 
-  for (const NodeDef& node : main.nodes) read.insert(node.after.begin(), node.after.end());
   const NodeIndex index(main);
   const Regions regions(main, index);
+  std::vector<const NodeDef*> outermost;
   for (size_t i = 0; i < main.nodes.size(); ++i) {
     const NodeDef& node = main.nodes[i];
     if (regions.of_node(i) != Regions::kOutermost || is_placeholder(node)) continue;
+    outermost.push_back(&node);
     main.effects.push_back(node.name);
-    const int64_t count = read.contains(node.name) ? 0 : result_count(node, file.library);
-    for (int64_t output = 0; output < count; ++output) main.results.push_back({node.name, output});
+  }
+  // If the graph ends only in nodes with no outputs, such as PrintV2, its outputs are what those read.
+  for (const bool skips_sinks : {false, true}) {
+    const std::set<std::string_view> needed = needed_nodes(main, skips_sinks);
+    for (const NodeDef* node : outermost) {
+      const int64_t count = needed.contains(node->name) ? 0 : result_count(*node, file.library);
+      for (int64_t output = 0; output < count; ++output) main.results.push_back({node->name, output});
+    }
+    if (!main.results.empty()) break;
   }
   require(!main.results.empty(), "it computes nothing");
 }

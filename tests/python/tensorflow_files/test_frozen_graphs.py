@@ -56,6 +56,12 @@ def test_cuts_leave_out_unknown_ops(tmp_path):
     vendors.assert_close(run(source, [X], "--start-at", "before", "--shape", "before=2", "--stop-at", "y"), [-X])
 
 
+def test_a_graph_may_end_in_a_node_with_no_outputs(tmp_path):
+    nodes = [INPUT, node("y", "Neg", "x"), node("text", "StringFormat", "y"), node("print", "PrintV2", "text")]
+    vendors.assert_close(run(save_graph(tmp_path, nodes), [X], "--stop-at", "y"), [-X])
+    vendors.assert_close(run(save_graph(tmp_path, [*nodes[:2], node("all", "NoOp", "^y")]), [X]), [-X])
+
+
 def test_an_unknown_attribute_is_refused(tmp_path):
     assert "twist" in complaint(save_graph(tmp_path, [INPUT, node("y", "Neg", "x", twist=1)]), status=1)
 
