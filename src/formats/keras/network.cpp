@@ -89,6 +89,22 @@ void take_mask_argument(Arguments& arguments) {
   }
 }
 
+// For a masked tensor, in Keras itself: opfit's import computes mixed-precision layers and Masking in float32 too.
+bool is_float32(Value x) {
+  for (; x.producer() != nullptr; x = x.producer()->input(0)) {
+    if (x.producer()->attributes.text("dtype", "").find("mixed") != std::string::npos) return false;
+    if (!is_one_of(x.producer()->type, "Masking TimeDistributed")) return true;
+  }
+  return x.dtype() == DType::float32;
+}
+
+// A cast that changes nothing returns the very tensor that it was given, and so its mask.
+bool is_idle_cast(const Layer& layer, const Arguments& arguments, const Masked& x) {
+  if (!is_one_of(layer.type, "keras.ops.Cast tf.cast")) return false;
+  const Json& settings = layer.type == "tf.cast" ? arguments.call["kwargs"] : layer.config;
+  return entry(settings, "dtype") == "float32" && is_float32(x.value);
+}
+
 // A second call of "dense" is "dense#2", and its second output "dense#2:1".
 std::string call_name(const std::string& layer, size_t call) {
   return call == 0 ? layer : fmt::format("{}#{}", layer, call + 1);
@@ -279,6 +295,9 @@ class Network {
     }
     results[0].mask = mask_after(layer, name, inputs);
     if (is_one_of(layer.type, kReturnsItsInput) && inputs.size() == 1) results[0].original = inputs[0].identity();
+    if (inputs.size() == 1 && inputs[0].mask && is_idle_cast(layer, arguments, inputs[0])) {
+      results[0] = {results[0].value, inputs[0].mask, inputs[0].identity()};
+    }
     if (layer.type == "Bidirectional" && entry(layer.config, "merge_mode").is_null() && results.size() > 1) {
       results[1].mask = results[0].mask;
     }

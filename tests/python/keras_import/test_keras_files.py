@@ -181,3 +181,28 @@ def test_a_setting_may_be_a_numpy_array_as_early_releases_wrote_it(tmp_path):
         settings["epsilon"] = {"type": "ndarray", "value": settings["epsilon"]}
 
     assert_answers(convert(edited(tmp_path, edit), tmp_path / "result.onnx"), SOURCES / "made_keras3_transformer")
+
+
+@pytest.mark.parametrize(("dtype", "mean"), [("float32", 3), ("int32", 2)])
+def test_a_cast_keeps_the_mask_only_if_it_changes_nothing(tmp_path, dtype, mean):
+    def layer(kind, name, source=None, module="keras.layers", **settings):
+        tensor = {"class_name": "__keras_tensor__", "config": {"keras_history": [source, 0, 0]}}
+        calls = [{"args": [tensor], "kwargs": {}}] if source else []
+        config = {"name": name, **settings}
+        return {"module": module, "class_name": kind, "name": name, "config": config, "inbound_nodes": calls}
+
+    layers = [
+        layer("InputLayer", "x", batch_shape=[1, 3, 1], dtype=dtype),
+        layer("Masking", "masked", "x", mask_value=0),
+        layer("Cast", "cast", "masked", "keras.src.ops.core", dtype="float32"),
+        layer("GlobalAveragePooling1D", "mean", "cast"),
+    ]
+    source = tmp_path / "cast.keras"
+    with zipfile.ZipFile(SOURCES / "made_keras3_transformer/model.keras") as old, zipfile.ZipFile(source, "w") as new:
+        config = json.loads(old.read("config.json"))
+        config["config"].update(layers=layers, input_layers=["x", 0, 0], output_layers=["mean", 0, 0])
+        new.writestr("config.json", json.dumps(config))
+        for name in ("metadata.json", "model.weights.h5"):
+            new.writestr(name, old.read(name))
+    result = convert(source, tmp_path / "result.onnx")
+    vendors.assert_close(vendors.run(result, [np.array([[[2], [4], [0]]], dtype)]), [np.float32([[mean]])])
