@@ -183,26 +183,44 @@ def test_a_setting_may_be_a_numpy_array_as_early_releases_wrote_it(tmp_path):
     assert_answers(convert(edited(tmp_path, edit), tmp_path / "result.onnx"), SOURCES / "made_keras3_transformer")
 
 
+def layer(kind, name, source=None, module="keras.layers", arguments=(), **settings):
+    tensor = {"class_name": "__keras_tensor__", "config": {"keras_history": [source, 0, 0]}}
+    calls = [{"args": [tensor, *arguments], "kwargs": {}}] if source else []
+    config = {"name": name, **settings}
+    return {"module": module, "class_name": kind, "name": name, "config": config, "inbound_nodes": calls}
+
+
+def chain(folder, *layers):
+    """A .keras file of layers without weights. The first is its input, and the last its output."""
+    path = folder / "chain.keras"
+    with zipfile.ZipFile(SOURCES / "made_keras3_transformer/model.keras") as old, zipfile.ZipFile(path, "w") as new:
+        config = json.loads(old.read("config.json"))
+        first, last = ([each["name"], 0, 0] for each in (layers[0], layers[-1]))
+        config["config"].update(layers=layers, input_layers=first, output_layers=last)
+        new.writestr("config.json", json.dumps(config))
+        for name in ("metadata.json", "model.weights.h5"):
+            new.writestr(name, old.read(name))
+    return path
+
+
 @pytest.mark.parametrize(("dtype", "mean"), [("float32", 3), ("int32", 2)])
 def test_a_cast_keeps_the_mask_only_if_it_changes_nothing(tmp_path, dtype, mean):
-    def layer(kind, name, source=None, module="keras.layers", **settings):
-        tensor = {"class_name": "__keras_tensor__", "config": {"keras_history": [source, 0, 0]}}
-        calls = [{"args": [tensor], "kwargs": {}}] if source else []
-        config = {"name": name, **settings}
-        return {"module": module, "class_name": kind, "name": name, "config": config, "inbound_nodes": calls}
-
-    layers = [
+    source = chain(
+        tmp_path,
         layer("InputLayer", "x", batch_shape=[1, 3, 1], dtype=dtype),
         layer("Masking", "masked", "x", mask_value=0),
         layer("Cast", "cast", "masked", "keras.src.ops.core", dtype="float32"),
         layer("GlobalAveragePooling1D", "mean", "cast"),
-    ]
-    source = tmp_path / "cast.keras"
-    with zipfile.ZipFile(SOURCES / "made_keras3_transformer/model.keras") as old, zipfile.ZipFile(source, "w") as new:
-        config = json.loads(old.read("config.json"))
-        config["config"].update(layers=layers, input_layers=["x", 0, 0], output_layers=["mean", 0, 0])
-        new.writestr("config.json", json.dumps(config))
-        for name in ("metadata.json", "model.weights.h5"):
-            new.writestr(name, old.read(name))
+    )
     result = convert(source, tmp_path / "result.onnx")
     vendors.assert_close(vendors.run(result, [np.array([[[2], [4], [0]]], dtype)]), [np.float32([[mean]])])
+
+
+def test_a_fraction_anywhere_in_a_list_makes_integers_float(tmp_path):
+    source = chain(
+        tmp_path,
+        layer("InputLayer", "x", batch_shape=[1, 2], dtype="int32"),
+        layer("Multiply", "scaled", "x", "keras.src.ops.numpy", arguments=[[1, 0.5]]),
+    )
+    result = convert(source, tmp_path / "result.onnx")
+    vendors.assert_close(vendors.run(result, [np.int32([[3, 3]])]), [np.float32([[3, 1.5]])])

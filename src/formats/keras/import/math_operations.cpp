@@ -6,7 +6,11 @@ namespace opfit::keras::importing {
 namespace {
 
 bool has_fractions(const Call& c, const std::string& name) {
-  return c.kind(name) == Call::Kind::list ? has_fractions(c, name + "/0") : c.kind(name) == Call::Kind::number;
+  if (c.kind(name) != Call::Kind::list) return c.kind(name) == Call::Kind::number;
+  for (size_t i = 0; i < c.length(name); ++i) {
+    if (has_fractions(c, fmt::format("{}/{}", name, i))) return true;
+  }
+  return false;
 }
 
 // Two operands in one dtype. A constant takes the tensor's, and integers that meet floats become floats.
