@@ -6,11 +6,12 @@ and compares them with those in RECORDED, or renews those if OPFIT_RECORD is set
 
 import json
 import os
+import shutil
 from collections import defaultdict
 
 import onnx
 
-from support.cli import ROOT, opfit_json
+from support.cli import CORPUS, ROOT, convert, opfit_json
 
 RECORDED = ROOT / "tests/python/targets/recorded"
 FITS = {"accepted": True, "on_cpu": [], "wrong": False}
@@ -95,3 +96,24 @@ def agreement(verdicts, target):
     """The share of layers that `check` places as the compiler does. `verdicts` is keyed by the models' paths."""
     layers = sum(len(onnx.load(path, load_external_data=False).graph.node) for path in verdicts)
     return 1 - sum(len(disagreements(path, target, verdict)) for path, verdict in verdicts.items()) / layers
+
+
+def converted(source, folder, target, *flags):
+    folder.mkdir(exist_ok=True)
+    shutil.copy(source.with_suffix(".npz"), folder)
+    return convert(source, folder / source.name, "--target", target, *flags)
+
+
+def converted_reference_models(folder, target):
+    """The reference models in ONNX, with their sizes fixed."""
+    results = []
+    for model in json.loads((CORPUS / "models/manifest.json").read_text())["models"]:
+        if model["format"] != "onnx":
+            continue
+        flags = []
+        for port in model["inputs"]:
+            sizes = ",".join(map(str, port["shape"]))
+            flags += ["--freeze", "sr=16000"] if port["name"] == "sr" else ["--shape", f"{port['name']}={sizes}"]
+        source = CORPUS / "models" / model["file"]
+        results.append(convert(source, folder / source.name, "--target", target, *flags))
+    return results

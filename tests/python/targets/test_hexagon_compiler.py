@@ -1,17 +1,15 @@
 """The Hexagon profiles against Qualcomm's real compiler and its emulator."""
 
-import json
-import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
-from support.cli import CORPUS, ROOT, convert, needs_corpus, needs_full_sweep
+from support.cli import ROOT, needs_corpus, needs_full_sweep
 from support.compilers import with_real_compiler
 from support.frameworks import framework_python
 from support.qdq_cases import INTEGER_CASES, small_network
 from support.vendor_cases import CASES, HUGE_CONSTANTS, MASKS
-from support.vendor_verdicts import agreement, assert_as_recorded, causes
+from support.vendor_verdicts import agreement, assert_as_recorded, causes, converted, converted_reference_models
 
 from support import qnn
 
@@ -24,12 +22,6 @@ TOLERANCES = {"hexagon": 0.02, "hexagon-int": 0.1}
 @pytest.fixture(scope="module")
 def python():
     return Path(with_real_compiler("qnn")["OPFIT_COMPILERS"]) / "qnn/bin/python"
-
-
-def converted(source, folder, target, *flags):
-    folder.mkdir(exist_ok=True)
-    shutil.copy(source.with_suffix(".npz"), folder)
-    return convert(source, folder / source.name, "--target", target, *flags)
 
 
 def faulty(verdicts):
@@ -76,14 +68,5 @@ def test_held_out_models_are_placed_as_foreseen_and_convert_wholly(python, tmp_p
 
 @needs_corpus
 def test_the_reference_models_convert_wholly(python, tmp_path):
-    results = []
-    for model in json.loads((CORPUS / "models/manifest.json").read_text())["models"]:
-        if model["format"] != "onnx":
-            continue
-        flags = []
-        for port in model["inputs"]:
-            sizes = ",".join(map(str, port["shape"]))
-            flags += ["--freeze", "sr=16000"] if port["name"] == "sr" else ["--shape", f"{port['name']}={sizes}"]
-        source = CORPUS / "models" / model["file"]
-        results.append(convert(source, tmp_path / source.name, "--target", "hexagon", *flags))
+    results = converted_reference_models(tmp_path, "hexagon")
     assert faulty(qnn.verdicts(python, "hexagon", results)) == []

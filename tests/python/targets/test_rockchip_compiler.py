@@ -1,28 +1,20 @@
 """The Rockchip profiles against the real compiler and its simulator."""
 
-import json
-import shutil
 import subprocess
 
 import numpy as np
 import pytest
-from support.cli import CORPUS, ROOT, convert, needs_corpus, needs_full_sweep
+from support.cli import ROOT, needs_corpus, needs_full_sweep
 from support.frameworks import framework_python
 from support.rockchip_cases import CASES, FIXABLE, QUANTIZED, SOME
 from support.vendor_cases import HUGE_CONSTANTS, MASKS
-from support.vendor_verdicts import agreement, assert_as_recorded, causes
+from support.vendor_verdicts import agreement, assert_as_recorded, causes, converted, converted_reference_models
 
 from support import rockchip, vendors
 
 pytestmark = needs_full_sweep
 
 SOON = ["--seconds", "10"]  # the compiler never finishes some of the cases
-
-
-def converted(source, folder, chip, *flags):
-    folder.mkdir(exist_ok=True)
-    shutil.copy(source.with_suffix(".npz"), folder)
-    return convert(source, folder / source.name, "--target", chip, *flags)
 
 
 def assert_simulated_as(source, result, chip, tolerance):
@@ -70,16 +62,7 @@ def test_held_out_models_are_placed_as_foreseen_and_converting_makes_none_worse(
 
 @needs_corpus
 def test_the_reference_models_build_and_most_are_wholly_on_the_npu(tmp_path):
-    results = []
-    for model in json.loads((CORPUS / "models/manifest.json").read_text())["models"]:
-        if model["format"] != "onnx":
-            continue
-        flags = []
-        for port in model["inputs"]:
-            sizes = ",".join(map(str, port["shape"]))
-            flags += ["--freeze", "sr=16000"] if port["name"] == "sr" else ["--shape", f"{port['name']}={sizes}"]
-        source = CORPUS / "models" / model["file"]
-        results.append(convert(source, tmp_path / source.name, "--target", "rk3588", *flags))
+    results = converted_reference_models(tmp_path, "rk3588")
     verdicts = rockchip.verdicts("rk3588", results)
     assert [path.stem for path, verdict in verdicts.items() if not verdict["accepted"]] == []
     assert sum(verdict["is_whole"] for verdict in verdicts.values()) >= 21
