@@ -31,14 +31,6 @@ bool is_used(const Node& node) {
   return std::any_of(node.outputs.begin(), node.outputs.end(), [](Value value) { return value.is_used(); });
 }
 
-bool has_effects(const Node& node) {
-  bool found = node.has_effects;
-  for (const Body& body : node.bodies) {
-    for_each_node(*body.graph, [&](const Node& inner) { found = found || inner.has_effects; });
-  }
-  return found;
-}
-
 Shape symbols_of(const Node& node) {
   Shape symbols;
   if (node.is_core()) node.op.collect_symbols(symbols);
@@ -249,6 +241,14 @@ void Graph::prune() {
     return !data.producer && !value.is_used() && !kept.contains(value);
   });
   erased_.clear();
+}
+
+bool has_effects(const Node& node) {
+  bool found = node.has_effects;
+  for (const Body& body : node.bodies) {
+    for_each_node(*body.graph, [&](const Node& inner) { found = found || inner.has_effects; });
+  }
+  return found;
 }
 
 void for_each_graph(Graph& graph, const std::function<void(Graph&)>& visit) {

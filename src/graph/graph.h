@@ -65,6 +65,8 @@ class Graph {
   std::vector<Port> outputs_;
 };
 
+bool has_effects(const Node& node);  // itself, or in one of its subgraphs
+
 // Calls `visit` on the graph, and then on each subgraph within it, at any depth.
 void for_each_graph(Graph& graph, const std::function<void(Graph&)>& visit);
 void for_each_node(const Graph& graph, const std::function<void(const Node&)>& visit);  // subgraphs too

@@ -1,8 +1,8 @@
 #include "graph/patch.h"
 
 #include <algorithm>
-#include <unordered_set>
 
+#include "graph/build_order.h"
 #include "support/error.h"
 #include "support/interrupt.h"
 
@@ -23,6 +23,20 @@ void give_sources(Node& node, const Sources& sources) {
   for (const Body& body : node.bodies) {
     for (Node* inner : body.graph->nodes()) give_sources(*inner, sources);
   }
+}
+
+void move_to_end(std::list<Node>& nodes, const std::vector<Node*>& ordered) {
+  for (const Node* node : ordered) nodes.splice(nodes.end(), nodes, node->position);
+}
+
+// Orders all of a patch's nodes: what `results` need, and then what nothing reads.
+void order_all(std::list<Node>& nodes, Values results) {
+  ValueSet read;
+  for (const Node& node : nodes) read.insert(node.inputs.begin(), node.inputs.end());
+  for (const Node& node : nodes) {
+    std::ranges::copy_if(node.outputs, std::back_inserter(results), [&](Value y) { return !read.contains(y); });
+  }
+  move_to_end(nodes, in_build_order(nodes, results));
 }
 
 }  // namespace
@@ -49,24 +63,7 @@ Node& Patch::append(Node node, const Types& outputs) {
   return added;
 }
 
-std::vector<Node*> Patch::nodes_for(const Values& results) const {
-  std::unordered_set<const Node*> wanted;
-  const auto want = [&](const Values& values) {
-    for (const Value value : values) {
-      if (value) wanted.insert(value.producer());
-    }
-  };
-  want(results);
-  std::vector<Node*> needed;
-  for (auto node = nodes_.rbegin(); node != nodes_.rend(); ++node) {
-    if (wanted.contains(&*node) || node->has_effects || (node->is_core() && node->op.traits().defines_symbols)) {
-      needed.push_back(&*node->position);
-      want(node->inputs);
-    }
-  }
-  std::reverse(needed.begin(), needed.end());
-  return needed;
-}
+std::vector<Node*> Patch::nodes_for(const Values& results) const { return in_build_order(nodes_, results); }
 
 std::vector<Node*> Patch::replace(Graph& graph, Node& node, const Values& results) {
   for (size_t i = 0; i < std::min(results.size(), node.outputs.size()); ++i) {
@@ -86,6 +83,7 @@ std::vector<Node*> Patch::supersede(Graph& graph, Node& node, const Values& resu
   const std::vector<Node*> needed = nodes_for(results);
   for (Node& each : nodes_) each.erased = true;
   for (Node* each : needed) each->erased = false;
+  move_to_end(nodes_, needed);
   for (size_t i = 0; i < std::min(results.size(), node.outputs.size()); ++i) {
     if (!results[i]) continue;
     Node* producer = results[i].producer();
@@ -124,9 +122,15 @@ std::vector<Node*> Patch::splice(Graph& graph, std::list<Node>::iterator before)
   return added;
 }
 
-void Patch::prepend_to(Graph& graph) { splice(graph, graph.nodes_.begin()); }
+void Patch::prepend_to(Graph& graph) {
+  order_all(nodes_, {});
+  splice(graph, graph.nodes_.begin());
+}
 
-void Patch::append_to(Graph& graph) { splice(graph, graph.nodes_.end()); }
+void Patch::append_to(Graph& graph) {
+  order_all(nodes_, {});
+  splice(graph, graph.nodes_.end());
+}
 
 Value Patch::input(Type type, std::string name) {
   const Value value(&values_.emplace_back(ValueData{.type = std::move(type), .name = name}));
@@ -150,10 +154,15 @@ Graph Patch::finish(const std::vector<Port>& outputs) {
   };
   for (Node& node : nodes_) std::for_each(node.inputs.begin(), node.inputs.end(), adopt);
   std::vector<Port> ports = outputs;
-  for (Port& port : ports) adopt(port.value);
+  Values results;
+  for (Port& port : ports) {
+    adopt(port.value);
+    results.push_back(port.value);
+  }
 
   Graph graph;
-  append_to(graph);
+  order_all(nodes_, results);
+  splice(graph, graph.nodes_.end());
   graph.set_inputs(std::move(inputs_));
   graph.set_outputs(std::move(ports));
   graph.prune();

@@ -33,6 +33,38 @@ TEST(Patch, OfAnotherTypeChangesNothing) {
   EXPECT_EQ(graph.inputs()[0].value.users().size(), 1U);
 }
 
+// Compilers evaluate a call's arguments in different orders.
+TEST(Patch, GivesTheSameGraphWhicheverOperandWasBuiltFirst) {
+  const auto difference = [](Builder& b, Value x, bool is_left_first) {
+    const auto left = [&] { return b.unary(UnaryFn::sin, b.unary(UnaryFn::exp, x)); };
+    const Value early = is_left_first ? left() : Value();
+    const Value right = b.unary(UnaryFn::cos, x);
+    return b.binary(BinaryFn::sub, is_left_first ? early : left(), right);
+  };
+  const auto whole = [&](bool is_left_first) {
+    return to_string(
+        graph_of({kVector}, [&](Builder& b, const Values& in) { return Values{difference(b, in[0], is_left_first)}; }));
+  };
+  const auto patched = [&](bool is_left_first) {
+    Graph graph = two_negations();
+    Builder b;
+    b.apply(graph, *graph.nodes().back(), difference(b, graph.inputs()[0].value, is_left_first));
+    return to_string(graph);
+  };
+  EXPECT_EQ(whole(true), whole(false));
+  EXPECT_EQ(patched(true), patched(false));
+}
+
+TEST(Patch, KeepsTheOrderOfSourceLayers) {
+  const Graph graph = graph_of({kVector}, [](Builder& b, const Values& in) {
+    b.set_sources({std::make_shared<Source>()});
+    const Value first = b.unary(UnaryFn::cos, in[0]);
+    b.set_sources({std::make_shared<Source>()});
+    return Values{b.unary(UnaryFn::sin, in[0]), first};
+  });
+  EXPECT_EQ(graph.nodes().front(), graph.outputs()[1].value.producer());
+}
+
 TEST(Graph, PruningKeepsWhatDefinesASize) {
   const Graph graph = graph_of({{DType::boolean, {4}}}, [](Builder& b, const Values& in) {
     b.add(NonZero{}, b.unary(UnaryFn::logical_not, in[0]));
