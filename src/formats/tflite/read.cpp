@@ -18,8 +18,7 @@ const T& item(const std::vector<T>& items, int64_t index, std::string_view what)
   return items[index];
 }
 
-// Ops with side effects.
-bool has_effects(const Node& node) {
+bool uses_state(const Node& node) {
   static const std::set<std::string_view> stateful{"CALL_ONCE", "ASSIGN_VARIABLE", "READ_VARIABLE", "HASHTABLE_IMPORT"};
   return node.outputs.empty() || stateful.contains(node.type) ||
          std::any_of(node.inputs.begin(), node.inputs.end(), extra::is_variable);
@@ -190,7 +189,7 @@ class Reader {
       node.outputs.push_back(scope.define(tensor, is_custom ? Role::custom_result : Role::result));
     }
     node.name = node.outputs.empty() ? fmt::format("{}_{}", node.type, scope.graph.size()) : node.outputs[0].name();
-    node.has_effects = has_effects(node);
+    node.has_effects = uses_state(node);
     node.sources = {std::make_shared<Source>(Source{.index = layer, .op = node.type, .name = node.name})};
     read_options(op, options_of(code), node);
     read_attachments(op, scope, node);
