@@ -19,7 +19,7 @@ from .processes import OPFIT, ROOT, call
 
 sys.path.insert(0, str(ROOT / "python"))
 
-from opfit.runner import Tokenizer  # noqa: E402
+from opfit.runner.tokenizer import Tokenizer  # noqa: E402
 
 SLOTS = 256
 PROMPT = "<|im_start|>user\nWhat is the capital of France, and why?<|im_end|>\n<|im_start|>assistant\n"

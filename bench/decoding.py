@@ -20,7 +20,7 @@ from .processes import OPFIT, ROOT, call
 
 sys.path.insert(0, str(ROOT / "python"))
 
-from opfit.runner import Tokenizer  # noqa: E402
+from opfit.runner.tokenizer import Tokenizer  # noqa: E402
 
 RUNTIMES = {".onnx": "ONNX Runtime", ".xml": "OpenVINO", ".tflite": "LiteRT"}
 SCORED_TOKENS = 300

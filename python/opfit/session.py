@@ -85,11 +85,12 @@ class _InProcess:
     """A model on one of the runner's runtimes, in the form that the extension module calls."""
 
     def __init__(self, runtime: str, model: str, reference: bool) -> None:
-        from . import runner  # here, so that the opfit command starts without it
+        from .runner import loading  # here, so that the opfit command starts without them
+        from .runner import runtime as base
 
         try:
-            self._model = runner.load_model(runtime, Path(model), reference)
-        except runner.Missing as error:
+            self._model = loading.load_model(runtime, Path(model), reference)
+        except base.Missing as error:
             raise Refused(str(error)) from error
         self.description, self.reset = self._model.description, self._model.reset
 

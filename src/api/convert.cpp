@@ -15,6 +15,7 @@
 #include "formats/common/entry_point_file.h"
 #include "formats/formats.h"
 #include "formats/model_files.h"
+#include "runtime/runner.h"
 #include "support/words.h"
 
 namespace opfit {
@@ -62,6 +63,18 @@ std::list<StagedFiles> stage_outputs(const Request& request, const Model& source
   if (request.sidecar) staged.emplace_back(request.sidecar->path).create().write(request.sidecar->text);
   if (!flags.tail.empty()) staged.emplace_back(flags.tail);
   return staged;
+}
+
+// Those that verification will first try on this machine.
+std::vector<Runtime> runtimes_that_verify(const Request& request, const Model& source) {
+  const VerifyOptions& checks = request.flags.verify;
+  if (request.flags.no_verify) return {};
+  std::vector<Runtime> runtimes = {checks.against.empty() ? Runtime::default_for(source.origin, true)
+                                                          : Runtime::parse(checks.against, true)};
+  const std::string& on = checks.on.empty() ? request.target.runtime : checks.on;
+  if (checks.host.via.empty())
+    runtimes.push_back(on.empty() ? Runtime::default_for(request.target.format, false) : Runtime::parse(on, false));
+  return runtimes;
 }
 
 Compiled compile_request(Model source, const Request& request) try {
@@ -133,6 +146,7 @@ ConvertResult convert(const ConvertOptions& given) try {
   std::list<StagedFiles> staged = stage_outputs(request, source);
   DeviceBuild device(request, source);
   ConvertResult result{.source = describe(source, options.model)};
+  const EarlyRunner runner(runtimes_that_verify(request, source));
 
   // Compile.
   Compiled compiled = compile_request(std::move(source), request);

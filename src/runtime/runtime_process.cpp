@@ -1,8 +1,6 @@
 #include "runtime/runtime_process.h"
 
 #include <algorithm>
-#include <cstdlib>
-#include <cstring>
 #include <utility>
 
 #include "data/npy.h"
@@ -10,22 +8,18 @@
 #include "formats/model_files.h"
 #include "runtime/installed.h"
 #include "runtime/python.h"
+#include "runtime/runner.h"
 #include "runtime/vendor_compiler.h"
 #include "support/interrupt.h"
-#include "support/platform/process.h"
 #include "support/words.h"
 
-// The messages are described in python/opfit/runner.py.
+// The messages are described in python/opfit/runner/server.py.
 namespace opfit {
 namespace {
 
-constexpr std::pair<const char*, const char*> kScripts[] = {
-#include "embedded/runner.inc"
-};
 constexpr std::pair<const char*, const char*> kDrivers[] = {
 #include "embedded/drivers.inc"
 };
-constexpr std::string_view kReady = "\nopfit runner 1\n";
 
 // The "signature" request, without the handle, that selects a further entry point.
 Strings signature_of(const Model& model, size_t entry_point) {
@@ -123,36 +117,31 @@ class RuntimeProcess::Connection {
     return std::make_unique<Connection>(via_, seconds_, via_.empty() ? own_python(name) : std::nullopt);
   }
 
-  bool is_serving(int generation) const { return child_ && generation == generation_; }
+  bool is_serving(int generation) const { return runner_ && generation == generation_; }
   int generation() const { return generation_; }
   std::string whereabouts() const { return via_.empty() ? "" : fmt::format(" via `{}`", via_); }
 
   // The reply without its "ok". A refusal starts with `failure`.
   Strings ask(const std::vector<std::string_view>& request, const std::string& failure) {
-    if (!child_) start();
+    if (!runner_) start();
     Strings reply;
     try {
-      child_->set_time_limit(seconds_);
-      write_length(request.size());
-      for (const std::string_view part : request) {
-        write_length(part.size());
-        child_->write(part);
-      }
-      for (uint64_t count = read_length(); count > 0; --count) reply.push_back(child_->read(read_length()));
+      runner_->send(request, seconds_);
+      reply = runner_->receive();
     } catch (const Interrupted&) {
-      child_.reset();  // or the next request would get this one's reply
+      runner_.reset();  // or the next request would get this one's reply
       throw;
     } catch (const Hang& fault) {
-      child_.reset();
+      runner_.reset();
       throw Hang(fmt::format("{}: it {}", failure, fault.what()));
     } catch (const ChildFailure& fault) {
-      child_.reset();
+      runner_.reset();
       // A runtime's end is reported in a reply, so this says nothing about the model.
       if (!via_.empty()) bad_input("the link was lost: `{}` {}", via_, fault.what());
       throw ChildFailure(fmt::format("{}: it {}", failure, fault.what()));
     }
     if (reply.at(0) == "ended") {
-      const std::string how = std::exchange(child_, nullptr)->describe_end(reply.at(1));
+      const std::string how = std::exchange(runner_, nullptr)->describe_end(reply.at(1));
       throw ChildFailure(fmt::format("{}: it {}", failure, how));
     }
     if (reply.at(0) == "missing") throw MissingRuntime(reply.at(1) + whereabouts());
@@ -185,39 +174,26 @@ class RuntimeProcess::Connection {
 
  private:
   void start() {
+    ++generation_;
+    if (via_.empty() && !own_python_) runner_ = EarlyRunner::take(seconds_);
+    if (runner_) return;
     const std::string python = own_python_ ? own_python_->string() : find_python();
-    const std::string source = kScripts[0].second;
     try {
-      // Some commands hand their arguments to a shell and some do not, so the far side gets the plain word "sh".
-      child_ = std::make_unique<Child>(via_.empty() ? python_command(python, own_python_.has_value(), source)
-                                                    : Strings{"sh", "-c", via_ + " sh"});
-      if (!via_.empty()) {
-        const Strings words = python_command("", false, source);
-        child_->write(
-            fmt::format("exec \"${{OPFIT_PYTHON:-python3}}\" {}\n", shell_line({words.begin() + 1, words.end()})));
-      }
-      for (std::string seen; !seen.ends_with(kReady);) seen += child_->read(1);  // past any greeting
-      ++generation_;
+      std::unique_ptr<Runner> runner =
+          via_.empty() ? Runner::here(python, own_python_.has_value()) : Runner::elsewhere(via_);
+      runner->await_start();
+      runner_ = std::move(runner);
     } catch (const ChildFailure& fault) {
-      child_.reset();
       if (!via_.empty()) bad_input("cannot start Python through `{}`: it {}", via_, fault.what());
       throw MissingRuntime(
           fmt::format("{} {}{}", python, fault.what(), own_python_ ? "" : "; OPFIT_PYTHON names another Python"));
     }
   }
 
-  void write_length(uint64_t length) { child_->write({reinterpret_cast<const char*>(&length), sizeof length}); }
-
-  uint64_t read_length() {
-    uint64_t length = 0;
-    std::memcpy(&length, child_->read(sizeof length).data(), sizeof length);
-    return length;
-  }
-
   std::string via_;
   double seconds_;
   std::optional<Path> own_python_;
-  std::unique_ptr<Child> child_;
+  std::unique_ptr<Runner> runner_;
   int generation_ = 0;
   int generation_with_drivers_ = 0;
   int deliveries_ = 0;

@@ -14,7 +14,7 @@ import numpy as np
 
 from ..api import convert, inspect
 from ..errors import Error
-from ..runner import RUNTIMES
+from ..runner.loading import RUNTIMES
 from ..session import Session
 from .data import Array
 from .errors import EvalError, blaming, shape_text

@@ -9,7 +9,7 @@ import sys
 import numpy as np
 import onnx
 import pytest
-from opfit.runner import load_model
+from opfit.runner.loading import load_model
 from support.cli import ROOT, convert, opfit, opfit_json
 from support.small_models import convnet, noise
 
@@ -28,6 +28,25 @@ def test_usage_reporting_is_off_before_onnx_runtime_loads(tmp_path, flags):
     environment = REPORTING_ON | {"PYTHONPATH": str(tmp_path)}
     done = opfit("run", convnet(tmp_path / "m.onnx"), "--on", "onnxruntime", *flags, env=environment, status=1)
     assert "seen 1" in done.stderr
+
+
+@pytest.mark.parametrize(("flags", "starts"), [([], 1), (["--no-verify"], 0)])
+def test_convert_starts_python_no_more_than_it_needs(tmp_path, flags, starts):
+    log = tmp_path / "starts"
+    log.touch()
+    (tmp_path / "sitecustomize.py").write_text(f"with open({str(log)!r}, 'a') as log: log.write('.')")
+    environment = os.environ | {"PYTHONPATH": str(tmp_path)}
+    opfit("convert", convnet(tmp_path / "m.onnx"), "-o", tmp_path / "m.tflite", *flags, env=environment)
+    assert len(log.read_text()) == starts
+
+
+def test_a_crash_on_import_is_blamed_on_that_runtime_alone(tmp_path):
+    (tmp_path / "ai_edge_litert.py").write_text("import os\nos.abort()")
+    environment = os.environ | {"PYTHONPATH": str(tmp_path)}
+    source = convnet(tmp_path / "m.onnx")
+    check = opfit_json("convert", source, "-o", tmp_path / "m.tflite", env=environment, status=1)["verification"]
+    assert "ONNX Runtime" in check["reference"]["runtime"]
+    assert "litert cannot load m.tflite: it crashed" in check["failure"]
 
 
 @pytest.mark.parametrize("package", ["opfit", "bench"])
@@ -66,6 +85,7 @@ def test_other_runtimes_refuse_a_signature(tmp_path):
         model.choose_signature("two", [], [])
 
 
-def test_the_runner_keeps_to_the_grammar_of_python_3_7():
-    tree = ast.parse((ROOT / "python/opfit/runner.py").read_text(), feature_version=(3, 7))
+@pytest.mark.parametrize("path", sorted(ROOT.glob("python/opfit/runner/[a-z]*.py")), ids=lambda path: path.name)
+def test_the_runner_keeps_to_the_grammar_of_python_3_7(path):
+    tree = ast.parse(path.read_text(), feature_version=(3, 7))
     assert "from __future__ import annotations" in ast.unparse(tree)  # or `X | None` would be evaluated
