@@ -38,6 +38,17 @@ ops:
     SPLIT_V, STRIDED_SLICE, TILE, TRANSPOSE_CONV, UNIDIRECTIONAL_SEQUENCE_LSTM
   : *narrow_data
   ADD, EXPAND_DIMS, FULLY_CONNECTED, MIRROR_PAD, MUL, NEG, RESHAPE, SQUEEZE, SUB, SUM, TRANSPOSE: *wide
+  ? CAST, EQUAL, GATHER, GREATER, GREATER_EQUAL, LESS, LESS_EQUAL, LOGICAL_AND, LOGICAL_NOT, LOGICAL_OR, NOT_EQUAL,
+    REDUCE_ALL, REDUCE_ANY, SELECT, SELECT_V2
+  : {allowed: false, note: the NPU has no such op}
+  ? CAST, CONCATENATION, EQUAL, EXPAND_DIMS, GATHER, GREATER, GREATER_EQUAL, LESS, LESS_EQUAL, LOGICAL_AND, LOGICAL_NOT,
+    LOGICAL_OR, NOT_EQUAL, PACK, REDUCE_ALL, REDUCE_ANY, RESHAPE, SELECT, SELECT_V2, SLICE, SQUEEZE, STRIDED_SLICE, TILE,
+    TRANSPOSE
+  : activations: {when: {type: bool}, made_by: {none_of: [input]}, model_output: false}
+    effect: fails
+    grade: observed
+    note: Vela aborts on a model with a boolean input or output
+    fix: Cut the model so that the boolean is outside it, or export that input or output as an integer.
   HARD_SWISH: {activations: {type: [int8, uint8]}, effect: fails, note: Vela rejects the whole file}
   ELU: {activations: {type: int8}}
   GELU: {activations: {type: [int8, uint8]}}

@@ -123,7 +123,15 @@ ops:
     - {when: {output: {rank: 5, shape: {4: {same_as: output.shape.3}}}}, inputs: {rank: {none_of: [1]}}, effect: fails}
     # From -1e9 on, any product but zero is beyond float16 too, as in an attention mask, so saturating does no harm.
     - {inputs: {when: {type: float32}, unless: {max: -1e9}, min: -65504, max: 65504}, effect: wrong, note: *saturates}
-  Div: {inputs: {when: {type: float32}, min: -65504, max: 65504}, effect: wrong, note: *saturates}
+  Div:
+    - {inputs: {when: {type: float32}, min: -65504, max: 65504}, effect: wrong, note: *saturates}
+    - input1:
+        when: {type: [int32, int64], constant: true, elements: 1}
+        none_of: [2, 4, 8, 16, 32, 64, 128, 256, 512, 1024, 2048, 4096, 8192, 16384, 32768, 65536, 131072, 262144,
+                  524288, 1048576, 2097152, 4194304, 8388608, 16777216, 33554432, 67108864, 134217728, 268435456,
+                  536870912, 1073741824]
+      effect: wrong
+      note: it divides by a power of two with a shift, which rounds a negative number down
   Gather:
     when: {input: {rank: 5}, input1: {rank: 1}}
     unless: {axis: {none_of: [0, -5]}}

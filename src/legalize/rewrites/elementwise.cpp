@@ -208,6 +208,19 @@ Outcome floor_by_truncating(Builder& b, const Binary& op, const Node& n) {
   return b.select(is_negative, b.plus(remainder, y), remainder);
 }
 
+// A division that rounds towards zero is symmetric: x / c = -(x / -c). This is for a compiler that turns a division by
+// a power of two into a shift, which rounds down.
+Outcome divide_by_negative(Builder& b, const Binary& op, const Node& n) {
+  const Value x = n.input(0);
+  const Value y = n.input(1);
+  if (op.fn != B::div || x.is_float() || lowest(x.dtype()) == 0 || is_quantized(n) || !y.is_constant()) {
+    return Outcome::no_match();
+  }
+  // The lowest integer over -1 would overflow.
+  if (std::ranges::any_of(y.constant().ints(), [](int64_t each) { return each < 2; })) return Outcome::no_match();
+  return b.minus(b.like(x, 0), b.divide(x, b.unary(U::neg, y)));
+}
+
 Outcome power_as_products(Builder& b, const Binary& op, const Node& n) {
   constexpr double kHighest = 16;
   if (op.fn != B::pow || is_quantized(n) || n.input(0).shape() != n.output().shape()) return Outcome::no_match();
@@ -249,6 +262,7 @@ Rewrites elementwise_rewrites() {
       rewrite<Unary, expand_function>("expand-function", Fidelity::up_to_rounding),
       rewrite<Binary, remainder_by_division>("remainder-by-division", Fidelity::bit_exact),
       rewrite<Binary, floor_by_truncating>("floor-by-truncating", Fidelity::bit_exact),
+      rewrite<Binary, divide_by_negative>("divide-by-negative", Fidelity::bit_exact),
       rewrite<Binary, expand_operator>("expand-operator", Fidelity::up_to_rounding),
       rewrite<Binary, power_as_products>("power-as-products", Fidelity::up_to_rounding),
       rewrite<Clip, clip_as_max_and_min>("clip-as-max-and-min", Fidelity::bit_exact),

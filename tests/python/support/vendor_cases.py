@@ -435,4 +435,9 @@ HUGE_CONSTANTS = {
     "dividend": Case(lambda g: g.Div(1e6, g.x(1, 8, 4, 4, low=100, high=1e3))),
     "mask": Case(lambda g: masked_softmax(g, -1e5)),
 }
+# Hexagon would shift, and so round these negative quotients down.
+DIVISIONS = {
+    "divided_row": Case(lambda g: g.Div(g.fed(np.arange(-9, 9, dtype=np.int32)), np.int32(4))),
+    "divided_number": Case(lambda g: g.Div(g.fed(np.int32([-7])), np.int32(2))),
+}
 MASKS = {f"mask{-factor:.0e}": Case(lambda g, c=factor: masked_softmax(g, c)) for factor in (-1e9, -1e30, -3.4e38)}

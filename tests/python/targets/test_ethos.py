@@ -75,3 +75,18 @@ def test_yolox_nano_comes_to_no_layer_on_the_cpu(target, tmp_path):
     source = CORPUS / "jobs/yolox/yolox_nano_nchw_int8.tflite"
     converted = convert(source, tmp_path / "converted.tflite", "--target", target, "--channels-last")
     assert vela.on_cpu(converted, target) == set()
+
+
+@pytest.mark.parametrize("port", ["input", "output"])
+def test_a_boolean_port_stops_vela_before_the_u85(tmp_path, port):
+    g = Graph()
+    x = g.input(np.int8, [1, 8], (0.05, 0))
+    if port == "input":
+        g.output(g.op("SELECT_V2", [g.input(np.bool_, [1, 8]), x, x], np.int8, [1, 8], (0.05, 0)))
+    else:
+        g.output(g.op("LESS", [x, g.input(np.int8, [1, 8], (0.05, 0))], np.bool_, [1, 8]))
+    path = save(tmp_path / "m.tflite", g)
+    assert check(path, "ethos-u55")["verdict"] == "blocked"
+    with pytest.raises(vela.Aborted):
+        vela.on_cpu(path, "ethos-u55")
+    assert set(check(path, "ethos-u85")["on_cpu"]) == vela.on_cpu(path, "ethos-u85")

@@ -6,7 +6,7 @@ import pytest
 from support.cli import convert
 from support.qdq_cases import INTEGER_CASES, small_network
 from support.qnn import FIXABLE
-from support.vendor_cases import CASES
+from support.vendor_cases import CASES, DIVISIONS
 from support.vendor_verdicts import agrees, by_opset, causes, predictions, recorded
 
 from support import vendors
@@ -39,6 +39,16 @@ def test_a_norm_stays_one_op_since_its_squares_would_overflow_float16(tmp_path, 
     ops = [node.op_type for node in onnx.load(result).graph.node]
     assert sum(op.endswith("Normalization") for op in ops) == 1
     assert not any(op.startswith("Reduce") for op in ops)
+
+
+@pytest.mark.parametrize("name", DIVISIONS)
+def test_an_integer_division_by_a_power_of_two_is_replaced(tmp_path, name):
+    source = DIVISIONS[name].save(tmp_path / "source.onnx")
+    assert [cause["effect"] for cause in causes(source, "hexagon")] == ["wrong"]
+    result = convert(source, tmp_path / "result.onnx", "--target", "hexagon")
+    assert causes(result, "hexagon") == []
+    inputs = DIVISIONS[name].made()[1].values()
+    np.testing.assert_array_equal(vendors.run(result, inputs), vendors.run(source, inputs))
 
 
 def test_check_foresees_the_verdicts_for_a_chip_without_float(tmp_path):

@@ -8,7 +8,7 @@ from support.cli import ROOT, needs_corpus, needs_full_sweep
 from support.compilers import with_real_compiler
 from support.frameworks import framework_python
 from support.qdq_cases import INTEGER_CASES, small_network
-from support.vendor_cases import CASES, HUGE_CONSTANTS, MASKS
+from support.vendor_cases import CASES, DIVISIONS, HUGE_CONSTANTS, MASKS
 from support.vendor_verdicts import agreement, assert_as_recorded, causes, converted, converted_reference_models
 
 from support import qnn
@@ -41,8 +41,9 @@ def test_rewritten_layers_are_on_the_npu_and_right(python, tmp_path):
     assert faulty(qnn.verdicts(python, "hexagon", results, TOLERANCES["hexagon"])) == []
 
 
-def test_constants_beyond_float16_give_right_results(python, tmp_path):
-    sources = [case.save(tmp_path / f"{name}.onnx") for name, case in (HUGE_CONSTANTS | MASKS).items()]
+def test_constants_that_the_npu_mishandles_give_right_results(python, tmp_path):
+    cases = HUGE_CONSTANTS | MASKS | DIVISIONS
+    sources = [case.save(tmp_path / f"{name}.onnx") for name, case in cases.items()]
     results = [converted(source, tmp_path / "results", "hexagon") for source in sources]
     assert faulty(qnn.verdicts(python, "hexagon", results, TOLERANCES["hexagon"])) == []
 
