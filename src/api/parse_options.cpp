@@ -152,6 +152,9 @@ QuantizeMode parse_quantize_mode(const ConvertOptions& flags) {
   if (!calibration.cache.empty() || has_score || calibration.split_outputs) {
     bad_input("--range-cache, --max-drop and --split-outputs apply only to --quantize int8 and int16");
   }
+  if (!calibration.keep_float.empty() && !is_weight_only(mode)) {
+    bad_input("--keep-float applies only to --quantize int8, int16, int4, dynamic and int8-weights");
+  }
   if (!calibration.sources.empty() && mode != QuantizeMode::int4) {
     bad_input("--calibrate applies only to --quantize int8, int16 and int4");
   }

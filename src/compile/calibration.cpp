@@ -9,12 +9,15 @@
 namespace opfit {
 namespace {
 
-// One array for an input with a dynamic first size may be one sample, or a batch of them.
+// One array for an input with a dynamic first size may be one sample, or a batch of them. Verification reads the
+// rows after the graph is gone, so this keeps no reference to it.
 class Batch {
  public:
-  Batch(const Graph& graph, Tensors inputs) : graph_(graph), inputs_(std::move(inputs)) {
+  Batch(const Graph& graph, Tensors inputs) : inputs_(std::move(inputs)) {
     for (size_t i = 0; i < inputs_.size(); ++i) {
-      if (has_rows(i)) size_ = std::max(size_, inputs_[i].shape()[0]);
+      const Type& type = graph.inputs().at(i).value.type();
+      has_rows_.push_back(type.ranked && type.rank() > 0 && !type.dim(0).is_known());
+      if (has_rows_[i]) size_ = std::max(size_, inputs_[i].shape()[0]);
     }
   }
 
@@ -23,18 +26,18 @@ class Batch {
   Tensors rows(int64_t first, int64_t count) const {
     Tensors part = inputs_;
     for (size_t i = 0; i < part.size(); ++i) {
-      if (has_rows(i) && part[i].shape()[0] == size_) part[i] = rows_of(part[i], first, count);
+      if (has_rows_[i] && part[i].shape()[0] == size_) part[i] = rows_of(part[i], first, count);
     }
     return part;
   }
 
   // Whether the last of a few rows, and the first, give alone what they give together. The steps of a sequence and the
   // points of a cloud do not.
-  bool has_independent_rows() const try {
+  bool has_independent_rows(const Graph& graph) const try {
     constexpr int64_t kRowsTried = 3;
     const int64_t count = std::min(size_, kRowsTried);
     if (count < 2) return false;
-    const Engine engine(graph_);
+    const Engine engine(graph);
     const Tensors together = engine.run(rows(0, count));
     for (const int64_t row : {int64_t{0}, count - 1}) {
       const Tensors alone = engine.run(rows(row, 1));
@@ -51,11 +54,6 @@ class Batch {
   }
 
  private:
-  bool has_rows(size_t input) const {
-    const Type& type = graph_.inputs().at(input).value.type();
-    return type.ranked && type.rank() > 0 && !type.dim(0).is_known();
-  }
-
   static Tensor rows_of(const Tensor& tensor, int64_t first, int64_t count) {
     Ints shape = tensor.shape();
     const Ints strides = strides_of(shape);
@@ -73,8 +71,8 @@ class Batch {
                               [&](float x, float y) { return std::abs(x - y) <= kRounding * largest; });
   }
 
-  const Graph& graph_;
   Tensors inputs_;
+  std::vector<bool> has_rows_;
   int64_t size_ = 1;
 };
 
@@ -111,7 +109,7 @@ CalibrationData calibration_data(const Graph& graph, const IoMap& io_map, const 
   SampleSet samples = text ? *std::move(text) : samples_for(graph, io_map, imported_inputs, calibration);
   const Batch batch(graph, samples.at(0));
   if (samples.check) samples.check();
-  if (samples.size == 1 && batch.has_independent_rows()) {
+  if (samples.size == 1 && batch.has_independent_rows(graph)) {
     samples.size = batch.size();
     samples.at = [batch](size_t index) { return batch.rows(static_cast<int64_t>(index), 1); };
   }

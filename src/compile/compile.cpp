@@ -10,6 +10,7 @@
 #include "compile/lower.h"
 #include "compile/ports.h"
 #include "compile/quantize.h"
+#include "compile/quantize_weights.h"
 #include "formats/formats.h"
 
 namespace opfit {
@@ -69,8 +70,11 @@ Compiled compile(Model model, const Profile& given_target, const CompileOptions&
 
   std::optional<Model> core_model;
   if (options.keep_core_model && lossy == Precision::quantized) core_model = runnable_copy(model);
+  const bool packs_weights = quantized.weight_bytes > 0;
+  const StoredWeights unlowered = packs_weights ? stored_weights(model.graph) : StoredWeights();
   Legalized legalized = lower_with_caches(model, target, legalizing, options, quantized.rewrites);
   blocker.check(legalized.blocked);
+  if (packs_weights) check_weights_stay_quantized(unlowered, model.graph, target, options.quantize, quantized);
 
   return {.model = std::move(model),
           .source = std::move(source),

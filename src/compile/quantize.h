@@ -32,12 +32,13 @@ struct SplitOutput {
   size_t parts;
 };
 
-// Only `warnings` is filled in without calibration data.
+// A weight-only mode without calibration data fills in only the last two.
 struct Quantized {
   std::optional<QuantizationReport> report;
   CalibrationSamples samples;
   std::vector<AppliedRewrite> rewrites;  // that were applied before calibration
   std::vector<SplitOutput> split_outputs;
+  int64_t weight_bytes = 0;  // of the integers that a weight-only mode made
   Strings warnings;
 };
 

@@ -61,6 +61,14 @@ def test_a_dynamic_first_axis_holds_samples_unless_the_model_mixes_along_it(tmp_
     assert calibrate(model, save_array(tmp_path, noise(40, 8)), *flags)["quantization"]["samples"] == samples
 
 
+def test_the_rows_of_one_array_are_verified_on_too(tmp_path):
+    ports = [port("x", ["n", 32])], [port("y", ["n", 8])]
+    model = save(tmp_path / "m.onnx", [node("MatMul", "x w", "y")], *ports, w=noise(32, 8))
+    data = save_array(tmp_path, noise(40, 32))
+    report = opfit_json("convert", model, "-o", tmp_path / "q.tflite", "--calibrate", data)
+    assert report["verification"]["match"] and report["loss"]["samples"] == 40
+
+
 class TestRangeCache:
     def test_serves_only_the_data_and_preparation_that_it_came_from(self, tmp_path):
         model, result = convnet(tmp_path / "m.onnx"), tmp_path / "q.tflite"

@@ -105,12 +105,29 @@ def test_a_small_dynamic_layer_runs_on_the_integer_kernel_of_litert(tmp_path):
 @pytest.mark.parametrize(
     ("target", "mode"), [("tflite-micro", "dynamic"), ("tflite-micro", "int4"), ("tflite-gpu", "dynamic")]
 )
-def test_a_target_without_the_kernel_does_not_unpack_weights_on_each_run(tmp_path, target, mode):
+def test_a_target_that_would_get_float_weights_is_refused(tmp_path, target, mode):
+    source, result = dense(tmp_path / "m.onnx", noise(128, 64)), tmp_path / "q.tflite"
+    flags = ["--quantize", mode, "--target", target]
+    message = opfit("convert", source, "-o", result, *flags, status=1).stderr
+    assert "would leave the weights in float32" in message and "--calibrate" in message
+    assert not result.exists()
+    assert opfit_json("check", source, *flags, status=1)["verdict"] == "blocked"
+
+
+@pytest.mark.parametrize(("target", "warnings"), [("tvm", ["8192 weights are stored as float32"]), ("tflite", [])])
+def test_weights_that_a_target_unpacks_are_counted(tmp_path, target, warnings):
+    nodes = [node("Conv", "x k", "c"), node("Flatten", "c", "f"), node("MatMul", "f w", "y")]
+    ports = [port("x", [1, 64, 1, 1])], [port("y", [1, 64])]
+    source = save(tmp_path / "m.onnx", nodes, *ports, k=noise(128, 64, 1, 1), w=noise(128, 64))
+    flags = ["--quantize", "int8-weights", "--target", target, "--no-verify"]
+    report = opfit_json("convert", source, "-o", tmp_path / "q.tflite", *flags)
+    assert [warning.split(",")[0] for warning in report["warnings"]] == warnings
+
+
+def test_keep_float_is_refused_where_it_would_be_ignored(tmp_path):
     source = dense(tmp_path / "m.onnx", noise(128, 64))
-    result = convert(source, tmp_path / "q.tflite", "--quantize", mode, "--target", target)
-    ops = vendors.load(result).ops()
-    assert "FULLY_CONNECTED" in ops and "DEQUANTIZE" not in ops
-    assert decibels(source, result, noise(1, 16, 128, seed=1)) > 19
+    flags = ["--quantize", "fp16", "--keep-float", "MatMul"]
+    assert "--keep-float applies only" in opfit("convert", source, "-o", tmp_path / "q.onnx", *flags, status=2).stderr
 
 
 def test_a_target_that_cannot_unpack_int4_gets_the_same_codes_as_bytes(tmp_path):
