@@ -5,7 +5,7 @@
 
 namespace opfit {
 
-// How the source fares on the target as it is, and after the best conversion that includes the options `asked`.
+// Judges the source on the target as it is, and after the best conversion that includes the options `asked`.
 // `path` is the source's file, beside which a config may say how pictures are scaled. Leaves CheckResult::model empty.
 CheckResult check_model(const Path& path, const Question& question, const CompileOptions& asked);
 

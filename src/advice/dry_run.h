@@ -9,7 +9,7 @@ namespace opfit {
 // The words of the `opfit convert` command that would compile the model with these options.
 using CommandPrinter = std::function<Strings(const CompileOptions&)>;
 
-// What advice is about.
+// The model and the target for which advice is wanted.
 struct Question {
   const Model& source;  // as read; each dry run compiles a copy
   const Profile& target;
@@ -24,7 +24,7 @@ struct DryRun {
   Partition partition;
 };
 
-// A refusal is a result here. BadInput still means that the options do not suit the model.
+// A refusal is returned, and not thrown. Throws BadInput if the options do not suit the model.
 DryRun dry_run(const Question& question, const CompileOptions& options);
 // The same, but the result is partitioned for `judge` and not for the target that it was compiled for.
 DryRun dry_run(const Question& question, const CompileOptions& options, const Profile& judge);

@@ -6,7 +6,7 @@
 #include "formats/formats.h"
 #include "passes/caches.h"
 #include "target/tail.h"
-#include "verify/sizes.h"
+#include "verify/seeding/sizes.h"
 
 namespace opfit {
 namespace {

@@ -5,8 +5,9 @@
 
 namespace opfit {
 
-// Prints `flags`, changed wherever the options to print differ from `parsed`, which is what `flags` were parsed to.
-// It knows the options that src/advice changes. A new tail is named after `output`, and has the format `source`.
+// Returns a function that turns options back into a command. `flags` are the user's, and `parsed` is what they were
+// parsed to. A flag keeps the user's spelling unless its option differs from `parsed`. Only the options that src/advice
+// changes are compared. A new tail is named after `output`, and has the format `source`.
 CommandPrinter command_printer(const ConvertOptions& flags, const CompileOptions& parsed, const Path& output,
                                Dialect source);
 

@@ -41,7 +41,7 @@ class NewFolders {
 
  private:
   void make(const Path& folder) {
-    if (std::filesystem::exists(folder)) return;
+    if (std::filesystem::exists(folder) || folder == folder.root_path()) return;  // a drive may be missing
     make(folder.parent_path());
     if (std::filesystem::create_directory(folder)) made_.push_back(folder);
   }

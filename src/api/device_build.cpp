@@ -10,6 +10,7 @@
 #include "runtime/runtime_process.h"
 #include "runtime/vendor_compiler.h"
 #include "support/words.h"
+#include "verify/simulated.h"
 
 namespace opfit {
 namespace {
@@ -27,12 +28,9 @@ Runtime compiler_of(const Profile& target) {
 void check_device_path(const Request& request, const Model& source) {
   const ConvertOptions& flags = request.flags;
   protect_source(flags.model, source, flags.device_file);
-  const auto resolved = [](const Path& path) {
-    return std::filesystem::weakly_canonical(std::filesystem::absolute(path));
-  };
   for (const Path& output : {request.output, Path(flags.tail)}) {
     for (const Path& file : output.empty() ? std::vector<Path>() : files_written_for(output)) {
-      if (resolved(file) == resolved(flags.device_file))
+      if (is_same_path(file, flags.device_file))
         bad_input("--device-file names {}, which the conversion writes as well", file.string());
     }
   }

@@ -48,7 +48,7 @@ InspectResult inspect(const InspectOptions& options) try {
   Model model = read_model(options.model);
   learn_output_types(model);
   InspectResult result{.model = describe(model, options.model), .details = details_of(model)};
-  if (imported) result.not_raised = describe(importer_of(model.origin).import_ops(model, {}));
+  if (imported) result.not_imported = describe(importer_of(model.origin).import_ops(model, {}));
   if (options.graph == "simplified") simplify(model.graph);
   if (!options.graph.empty()) result.graph = to_string(model.graph);
   return result;

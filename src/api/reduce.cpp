@@ -14,8 +14,8 @@
 #include "support/platform/process.h"
 #include "verify/comparer.h"
 #include "verify/layer_name.h"
-#include "verify/seeds.h"
-#include "verify/sizes.h"
+#include "verify/seeding/seeds.h"
+#include "verify/seeding/sizes.h"
 
 namespace opfit {
 namespace {

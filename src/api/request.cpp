@@ -1,5 +1,7 @@
 #include "api/request.h"
 
+#include <algorithm>
+
 #include "api/command_printer.h"
 #include "api/encoder.h"
 #include "api/parse_options.h"
@@ -12,14 +14,12 @@
 namespace opfit {
 namespace {
 
-Path resolved(const Path& path) { return std::filesystem::weakly_canonical(std::filesystem::absolute(path)); }
-
 void check_tail(const ConvertOptions& flags, const Path& output) {
   if (flags.tail.empty()) return;
   if (flags.edit.stop_at.empty()) bad_input("--tail writes what --stop-at cuts off, so it needs that too");
   if (flags.calibration.split_outputs) bad_input("give either --tail or --split-outputs, not both");
   if (!format_for_extension(flags.tail)) bad_input("the name of the tail should end in {}", written_extensions());
-  if (resolved(flags.tail) == resolved(output)) bad_input("--tail and -o name the same file");
+  if (is_same_path(flags.tail, output)) bad_input("--tail and -o name the same file");
 }
 
 // The encoder's outputs are held in memory, and are large.
@@ -55,6 +55,11 @@ std::optional<int64_t> parse_memory_limit(const std::string& text, const Profile
 }
 
 }  // namespace
+
+bool is_same_path(const Path& a, const Path& b) {
+  namespace fs = std::filesystem;
+  return fs::weakly_canonical(fs::absolute(a)) == fs::weakly_canonical(fs::absolute(b));
+}
 
 Request parse_request(const ConvertOptions& flags, Profile target, const Model& source) {
   const bool is_named_in_full = !flags.format.empty() || format_for_extension(flags.output);

@@ -18,6 +18,8 @@ struct Request {
   CommandPrinter command_for;
 };
 
+bool is_same_path(const Path& a, const Path& b);  // with links followed; neither need exist
+
 // `target` is parse_target(flags), and `source` the model that they name.
 Request parse_request(const ConvertOptions& flags, Profile target, const Model& source);
 

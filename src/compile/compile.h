@@ -20,7 +20,7 @@ struct PortSpec {
   Type type;
 };
 
-// A model as read, in brief.
+// The ports of a model as read, and its number of layers.
 struct Outline {
   std::vector<PortSpec> inputs;
   std::vector<PortSpec> outputs;
@@ -43,7 +43,7 @@ struct Compiled {
   std::optional<QuantizationReport> quantization;  // these two: of the calibrated modes
   CalibrationSamples calibration_samples;
   Strings warnings;
-  // Unless this is `keep`, the ports differ from the reference's in ways that `io_map` does not tell.
+  // Unless this is `keep`, the ports differ from the reference's in ways that `io_map` cannot describe.
   CacheForm cache_form = CacheForm::keep;
 };
 

@@ -16,7 +16,7 @@ Costs costs_of(const Profile& target, const Model& model, const Partition& parti
 Costs costs_of(const Profile& target, const Model& model, const Partition& partition, const Workload& workload,
                bool is_as_read);
 
-// If the model would run but for the limit, it no longer does, and the layers at the peak become causes.
+// If the model needs more than `limit` bytes, clears `partition.runs` and adds the layers at the peak as causes.
 void hold_to_memory_limit(Partition& partition, const Graph& graph, const Costs& costs, int64_t limit);
 
 }  // namespace opfit

@@ -8,7 +8,7 @@ namespace opfit {
 
 constexpr const char* kPrefill = "prefill";  // the name of that entry point
 
-// BadInput if the imported model, or the format, has nothing for which the form could hold.
+// BadInput if the imported model, or the format, cannot have its caches in that form.
 void check_cache_form(const Graph& imported, const KvCache& asked, const Format& format, const std::string& model_name);
 
 // For CacheForm::fixed: the model becomes the entry point "decode", and gains "prefill".

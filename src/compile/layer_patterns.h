@@ -6,7 +6,7 @@
 
 namespace opfit {
 
-// Tells which layers of the source the user means, in --keep-float and --avoid.
+// Finds the layers of the source that match a pattern of --keep-float and --avoid.
 class LayerPatterns {
  public:
   explicit LayerPatterns(const Graph& graph);  // as read, or imported

@@ -18,7 +18,7 @@ class Decoder {
   explicit Decoder(EntryPoint decode, std::optional<EntryPoint> prefill = {});
 
   void start(NamedTensors context = {});  // forgets the text
-  // Reads on. Returns float32 logits: a row for each token or, if the model gives no more, one for the last.
+  // Appends the tokens. Returns float32 logits: a row for each token, or for the last if the model gives only that.
   Tensor read(std::span<const int64_t> tokens);
   int64_t room() const;  // how many more tokens it can read
 

@@ -3,7 +3,7 @@
 #include "language/decoder.h"
 #include "language/generation_config.h"
 
-// Lets a decoder write.
+// Generates text with a decoder.
 namespace opfit {
 
 enum class Stop : uint8_t { end_token, max_tokens, full_cache };
@@ -21,13 +21,13 @@ struct Passage {
 
 int64_t top_token(std::span<const float> logits);
 
-// The config's opening, with the decoder's own choice wherever it has one, such as the language that it hears.
+// The tokens that the config starts a text with. Where it offers several, as for Whisper's language, the decoder picks.
 Ints opening_for(Decoder& decoder, const NamedTensors& context, const GenerationConfig& config);
 
 // Starts anew with `prompt`, and takes the likeliest token each time.
 Continuation generate(Decoder& decoder, const Passage& prompt, const GenerationConfig& config, int64_t max_tokens);
 
-// What the decoder says of an encoder's output, with its opening.
+// The text that the decoder generates from an encoder's output, with its opening tokens.
 Passage transcript_of(Decoder& decoder, const NamedTensors& context, const GenerationConfig& config);
 
 // Up to `length` tokens, drawn from the decoder's own predictions after a random first one. A seed gives the same text.

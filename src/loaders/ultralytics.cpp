@@ -145,7 +145,7 @@ LoaderPlan plan_for_loader(const ConvertOptions& flags, const Model& source, Pro
   Edits& edits = options.edits;
   check_flags(flags, backend, edits);
   if (!backend.folder_ending.empty()) check_folder(file, backend);
-  const UltralyticsExport model = study_export(source, options);
+  const UltralyticsExport model = read_export(source, options);
 
   edits.are_ports_settled = true;
   set_layouts(model, backend, source.graph, edits);

@@ -22,12 +22,12 @@ int64_t number_at(const Json& value, const std::string& pointer, int64_t fallbac
   return number.is_number_integer() && number > 0 ? number.get<int64_t>() : fallback;
 }
 
-class Student {
+class ExportReader {
  public:
-  Student(const Model& as_read, const CompileOptions& options)
+  ExportReader(const Model& as_read, const CompileOptions& options)
       : source_(as_read), options_(options), found_{.metadata = metadata_of(as_read)} {}
 
-  UltralyticsExport study() && {
+  UltralyticsExport read() && {
     const Metadata& metadata = found_.metadata;
     found_.task = value_of(metadata, "task");
     const Strings tasks{"detect", "segment", "pose", "obb", "classify"};
@@ -161,14 +161,14 @@ bool keypoints_lack_visibility(const Model& exported) {
   return value_of(metadata, "task") == "pose" && number_at(literal(metadata, "kpt_shape"), "/1", 0) == 2;
 }
 
-UltralyticsExport study_export(const Model& as_read, const CompileOptions& options) {
+UltralyticsExport read_export(const Model& as_read, const CompileOptions& options) {
   if (!is_ultralytics_export(as_read)) {
     bad_input(
         "{} lacks Ultralytics' metadata, which gives the task and the class names. Export it with `yolo export "
         "format=onnx`, and convert that file",
         options.model_name);
   }
-  return Student(as_read, options).study();
+  return ExportReader(as_read, options).read();
 }
 
 std::string metadata_as_yaml(const UltralyticsExport& model, bool is_dynamic, bool has_int8_fractions) {

@@ -31,7 +31,7 @@ struct UltralyticsExport {
 bool is_ultralytics_export(const Model& as_read);
 bool keypoints_lack_visibility(const Model& exported);
 // BadInput, with the way out, for any other model.
-UltralyticsExport study_export(const Model& as_read, const CompileOptions& options);
+UltralyticsExport read_export(const Model& as_read, const CompileOptions& options);
 
 // For metadata.yaml. `has_int8_fractions` tells the loader of Rockchip's files to scale the boxes.
 std::string metadata_as_yaml(const UltralyticsExport& model, bool is_dynamic, bool has_int8_fractions);

@@ -28,7 +28,7 @@ class Calibrator {
   // Makes a choice that needs measurements: calls `choose` and caches the result, or reads it from the cache. Empty if
   // the cache has no entry for this stage.
   Ints decide(std::string_view stage, const std::function<Ints()>& choose);
-  // The same for a tensor of that type.
+  // The same for a tensor of that type, which `compute` makes.
   Tensor recall(std::string_view key, const Type& type, const std::function<Tensor()>& compute);
   void save() const { cache_.save(); }
 

@@ -14,11 +14,12 @@ bool reads_with_weights(const Node& n, Value x);
 
 // Null unless the value has several channels, with ranges that a scale can cover.
 const Statistics* channel_statistics(Value x, const Observations& seen);
-Floats reaches(const Statistics& seen);
+Floats reaches(const Statistics& seen);  // each channel's largest magnitude
 Floats inverses(Floats factors);
 
+// Divides the weights for each input channel by its factor.
 void divide_readers(Graph& graph, const std::vector<Node*>& readers, const Floats& factors);
-// The maker has weights, or is arithmetic with a constant.
+// Scales the channels of the result of `node`, which has weights or is arithmetic with a constant.
 void multiply_maker(Graph& graph, Node& node, const Floats& factors);
 
 }  // namespace opfit

@@ -32,7 +32,7 @@ std::optional<PartRange> guess_for(const Node& node, const Observations& seen) {
     return bounds.high > kPixels ? std::optional(bounds) : std::nullopt;
   }
   const bool computes = node.as<Binary>() && std::ranges::any_of(node.inputs, is_weights);
-  if (!computes && !node.as<Binary>() && !passes_values(node)) return std::nullopt;
+  if (!node.as<Binary>() && !passes_values(node)) return std::nullopt;
   std::vector<PartRange> operands;
   for (const Value x : node.inputs) {
     if (x.dtype() != DType::float32) continue;

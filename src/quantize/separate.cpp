@@ -6,6 +6,7 @@
 #include "passes/match.h"
 #include "quantize/balance.h"
 #include "quantize/calibrate.h"
+#include "quantize/channel_scaling.h"
 #include "quantize/part_builder.h"
 #include "quantize/plan.h"
 #include "quantize/trace.h"
@@ -19,11 +20,6 @@ constexpr float kAnyGrowth = 1e9F;
 // histogram, so its range cannot be narrowed by clipping.
 constexpr double kWorthGrowing = 4;
 
-Floats inverses(Floats factors) {
-  for (float& factor : factors) factor = 1 / factor;
-  return factors;
-}
-
 Floats channel_reaches(const Mixture& mixture) {
   Floats reaches;
   for (const int64_t owner : mixture.owners) reaches.push_back(mixture.parts[owner].reach());
@@ -32,19 +28,13 @@ Floats channel_reaches(const Mixture& mixture) {
 
 // The statistics after each channel is scaled by its factor. The histogram is dropped, since it is not per channel.
 Statistics with_grown_channels(Statistics seen, const Floats& factors) {
-  for (size_t c = 0; c < factors.size(); ++c) {
-    seen.channel_low[c] *= factors[c];
-    seen.channel_high[c] *= factors[c];
-    seen.channel_sum[c] *= factors[c];
-    seen.channel_squares[c] *= static_cast<double>(factors[c]) * factors[c];
-  }
-  seen.low = std::ranges::min(seen.channel_low);
-  seen.high = std::ranges::max(seen.channel_high);
+  seen.scale_channels(factors);
   seen.histogram = {};
   return seen;
 }
 
-bool reads_with_weights(const Node& n, Value x) { return Weights::belong_to(n) && n.input(0) == x; }
+// Unlike reads_with_weights(), also where other layers share those weights.
+bool multiplies_by_weights(const Node& n, Value x) { return Weights::belong_to(n) && n.input(0) == x; }
 
 const Mixture* uneven(const Mixtures& mixtures, Value x) {
   const auto found = mixtures.find(x);
@@ -143,7 +133,7 @@ class Rearranger {
   void grow_for_weights(Value x) {
     const Mixture& mixture = mixtures_.at(x);
     std::vector<Node*> readers = x.users();
-    std::erase_if(readers, [&](const Node* user) { return !reads_with_weights(*user, x); });
+    std::erase_if(readers, [&](const Node* user) { return !multiplies_by_weights(*user, x); });
     if (readers.empty() || mixture.axis != x.rank() - 1 || seen_.at(x).channels() == 0) return;
     const Balance balance = best_balance(channel_reaches(mixture), seen_.at(x), readers, scheme_, kAnyGrowth);
     if (balance.gain < kWorthGrowing) return;
@@ -232,7 +222,7 @@ void choose_float_layers(const Graph& graph, const Mixtures& mixtures, Separatio
     bool is_needed = x.is_output();
     for (const Node* user : x.users()) {
       const bool hands_on = std::ranges::all_of(user->outputs, is_uneven);
-      if (reads_with_weights(*user, x) || (hands_on && !result.unrounded.contains(user->output()))) continue;
+      if (multiplies_by_weights(*user, x) || (hands_on && !result.unrounded.contains(user->output()))) continue;
       is_needed = true;
       const bool is_new = result.float_layers.insert(user).second;
       if (is_new && !hands_on && has_parts) result.joins.readers.push_back(Problem::at(*user, {}).layer);

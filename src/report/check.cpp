@@ -208,7 +208,7 @@ Json to_json(const CheckResult& result) {
   return Json::object({{"verdict", name_of(result.verdict)},
                        {"model", result.model.path},
                        {"target", result.target},
-                       {"memory_limit", result.memory_limit ? Json(*result.memory_limit) : Json()},
+                       {"memory_limit", number_or_null(result.memory_limit)},
                        {"fault", text_or_null(result.fault)},
                        {"unsupported", Json::list(result.unsupported)},
                        {"downstream", downstream},

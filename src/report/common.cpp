@@ -94,6 +94,8 @@ Json counts_to_json(const std::vector<NameCount>& counts) {
 
 Json text_or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
 
+Json number_or_null(std::optional<int64_t> number) { return number ? Json(*number) : Json(); }
+
 std::string to_text(const std::vector<LayerProblem>& layers) {
   std::multimap<int, const LayerProblem*> in_order;
   for (const LayerProblem& layer : layers) in_order.emplace(layer.index, &layer);

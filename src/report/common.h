@@ -12,6 +12,7 @@ Json to_json(const LayerProblem& layer);
 Json to_json(const Error& error);
 Json counts_to_json(const std::vector<NameCount>& counts);  // an object
 Json text_or_null(const std::string& text);
+Json number_or_null(std::optional<int64_t> number);
 
 // Every layer, in the file's order; those that are blocked for one reason are listed together.
 std::string to_text(const std::vector<LayerProblem>& layers);

@@ -76,14 +76,13 @@ std::string to_text(const Compilation& compilation) {
 }
 
 Json to_json(const Compilation& compilation) {
-  const auto number = [](const std::optional<int64_t>& value) { return value ? Json(*value) : Json(); };
   return Json::object({{"compiler", compilation.compiler},
                        {"description", text_or_null(compilation.description)},
                        {"chip", compilation.chip},
                        {"failure", text_or_null(compilation.failure)},
                        {"npu_parts", compilation.npu_parts},
-                       {"cycles", number(compilation.cycles)},
-                       {"ram_bytes", number(compilation.ram_bytes)},
+                       {"cycles", number_or_null(compilation.cycles)},
+                       {"ram_bytes", number_or_null(compilation.ram_bytes)},
                        {"memory_bytes", counts_to_json(compilation.memory_bytes)},
                        {"on_cpu", layers_json(compilation.on_cpu)},
                        {"on_npu", layers_json(compilation.on_npu)},

@@ -85,7 +85,8 @@ std::string to_text(const ConvertResult& result) {
   std::vector<std::string> notes = result.notes;
   std::vector<std::string> warnings = result.warnings;
   const auto& loss = result.loss;
-  const bool loss_decides = loss && result.verification->reference.model == loss->reference.model &&
+  const bool loss_decides = loss && result.verification &&
+                            result.verification->reference.model == loss->reference.model &&
                             result.verification->samples == loss->samples && result.verification->match == loss->match;
   if (const auto& verification = result.verification) {
     text += sides_rows(*verification);

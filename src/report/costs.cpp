@@ -11,8 +11,6 @@ namespace {
 
 constexpr size_t kMostCostliest = 5;
 
-Json number_or_null(std::optional<int64_t> number) { return number ? Json(*number) : Json(); }
-
 std::vector<LayerCost> costliest_layers(const Costs& costs) {
   std::vector<LayerCost> layers = costs.layers;
   std::erase_if(layers, [](const LayerCost& layer) { return layer.multiply_adds == 0; });

@@ -26,8 +26,8 @@ struct SoundStatement {
 std::optional<PictureStatement> pictures_by_config(const Path& model);
 std::optional<SoundStatement> sounds_by_config(const Path& model);
 
-// What a normalization, (x - mean) / scale, shows of its x: one with a mean of 124 is for pixels from 0 to 255, and
-// one with a mean of 0.485 for pixels from 0 to 1. Nothing where it is like neither.
+// Infers the range of x from a normalization, (x - mean) / scale: one with a mean of 124 is for pixels from 0 to 255,
+// and one with a mean of 0.485 for pixels from 0 to 1. Nothing where it is like neither.
 std::optional<PictureStatement> pictures_by_normalization(const Floats& mean, const Floats& scale);
 // The same, for the arithmetic with which an imported graph starts.
 std::optional<PictureStatement> pictures_by_first_layers(Value input);

@@ -4,13 +4,13 @@
 #include <chrono>
 
 #include "ops/random.h"
+#include "passes/sparse_inputs.h"
 #include "runtime/arrays.h"
 #include "runtime/builtin.h"
 #include "support/platform/process.h"
 #include "support/words.h"
 #include "verify/loss.h"
 #include "verify/progress.h"
-#include "verify/seeded_sites.h"
 
 namespace opfit {
 namespace {
@@ -23,12 +23,12 @@ Strings call_names(const ReferenceCalls& calls) {
   return names;
 }
 
-OutputDifference described(const OutputSpec& output, const Difference& found, std::string sample) {
-  return {output.name, found.is_within(), to_string(found.measure), found.error,
-          found.limit, found.largest,     std::move(sample),        found.detail};
-}
-
 }  // namespace
+
+OutputDifference describe(const Difference& found, const std::string& output, const std::string& sample) {
+  return {output, found.is_within(), to_string(found.measure), found.error, found.limit, found.largest,
+          sample, found.detail};
+}
 
 bool draws_noise(const ModelUnderTest& model) {
   bool found = false;
@@ -258,7 +258,7 @@ Comparison Comparer::compare(bool with_optimisations) {
   if (!got) return comparison;
   for (const auto& [found, call] : worst_differences(calls_, *got, *io_map_, outputs_, tolerance)) {
     if (with_optimisations && !found.is_within()) worst_call_ = call;
-    comparison.outputs.push_back(described(outputs_[comparison.outputs.size()], found, calls_[call].name));
+    comparison.outputs.push_back(describe(found, outputs_[comparison.outputs.size()].name, calls_[call].name));
   }
   comparison.match = std::ranges::all_of(comparison.outputs, &OutputDifference::match);
   if (with_optimisations) look_at_layers(comparison);
@@ -274,7 +274,7 @@ Comparison Comparer::loss(std::optional<double> limit) {
   for (const ReferenceCall& call : calls_) expected.push_back(call.expected);
   for (Tensors& outputs : *got) outputs = io_map_->to_reference_outputs(outputs);
   for (const Difference& found : losses(outputs_, expected, *got, limit)) {
-    comparison.outputs.push_back(described(outputs_[comparison.outputs.size()], found, {}));
+    comparison.outputs.push_back(describe(found, outputs_[comparison.outputs.size()].name, {}));
   }
   comparison.match = std::ranges::all_of(comparison.outputs, &OutputDifference::match);
   if (comparison.match) doubt_blank_outputs(comparison);

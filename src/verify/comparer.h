@@ -99,6 +99,8 @@ class Comparer {
   Comparison recorded_;
 };
 
+OutputDifference describe(const Difference& found, const std::string& output, const std::string& sample);
+
 bool draws_noise(const ModelUnderTest& model);
 std::string stand_in_note(const ModelUnderTest& model, const Refusal& cause);  // why the engine had to run it
 

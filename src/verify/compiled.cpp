@@ -1,14 +1,12 @@
 #include "verify/compiled.h"
 
 #include <algorithm>
-#include <cmath>
 #include <utility>
 
 #include "formats/formats.h"
-#include "support/platform/scratch.h"
+#include "verify/against_source.h"
 #include "verify/comparer.h"
 #include "verify/generation.h"
-#include "verify/layers/model_on_runtime.h"
 
 namespace opfit {
 namespace {
@@ -22,17 +20,6 @@ Comparison compare_as_deployed(Comparer& comparer, const VerifyOptions& options)
                   "If you run it that way, verify it that way: --on {}:reference",
                   comparer.tested_runtime().name));
   return deployed;
-}
-
-// Whether each output's usual error is within `least`, or within `spread` times the noise that the quantizer measured.
-bool is_within_quantization_noise(const Comparison& errors, const std::optional<QuantizationReport>& report,
-                                  double spread, double least) {
-  return std::ranges::all_of(errors.outputs, [&](const OutputDifference& output) {
-    if (output.measure != "norm" || output.error <= least) return true;
-    if (!report) return false;
-    const auto noise = std::ranges::find(report->outputs, output.name, &NoiseLevel::name);
-    return noise != report->outputs.end() && output.error <= spread * std::pow(10, -noise->decibels / 20);
-  });
 }
 
 // The comparison of the same conversion in full precision, if that is far from the source as well.
@@ -56,17 +43,6 @@ Provenance provenance_of(const Graph& graph) {
     for (const auto& layer : node->sources) names.push_back(layer->name);
   }
   return provenance;
-}
-
-// An edited source is written into `folder`, if its format can be written.
-ModelUnderTest load_reference(const Reference& reference, const Path& source, std::optional<ScratchFolder>& folder) {
-  const std::optional<Model>& edited = reference.edited;
-  if (!edited) return load_for_test(source, reference.shapes);
-  if (format_of(edited->origin).exporter)
-    return load_for_test(write_subgraph(*edited, folder.emplace().path(), source), reference.shapes);
-  NamedTensors frozen;
-  for (const FrozenInput& input : reference.frozen) frozen.push_back({input.input, input.value});
-  return edited_for_test(source, edited->clone(), std::move(frozen));
 }
 
 class Verifier {
@@ -155,7 +131,6 @@ class Verifier {
 
   // Returns false where there is no bad layer to look for: the loss was too large, or the fault is already explained.
   bool compare_lossy(Comparer& comparer, Precision precision) {
-    constexpr double kSpread = 3;  // from one sample to another
     comparer.tolerance.precision = std::max(comparer.tolerance.precision, precision);
     const Comparison loss = comparer.loss(task_.checks.tolerance);
     if (!loss.failure.empty()) {
@@ -165,9 +140,9 @@ class Verifier {
     result_.loss = loss;
     const Comparison errors = comparer.loss(kInfinity);
     // The quantizer measures its noise against the imported graph, so an error in importing would come on top of it.
-    const bool is_explained =
-        is_within_quantization_noise(errors, compiled_.quantization, kSpread, limit_of(comparer.tolerance)) &&
-        (loss.match || compiled_.quantization);
+    const bool is_explained = is_within_quantization_noise(errors, compiled_.quantization, kSpreadOverSamples,
+                                                           limit_of(comparer.tolerance)) &&
+                              (loss.match || compiled_.quantization);
     result_.comparison = compare_with_engine(comparer, loss, errors);
     if (!is_explained && !result_.failed() && reference_.precision == Precision::full) {
       if (std::optional<Comparison> fault = fault_without_rounding(task_)) {
@@ -184,7 +159,6 @@ class Verifier {
   // engine is, or be right on each layer alone.
   Comparison compare_with_engine(Comparer& comparer, const Comparison& loss, const Comparison& errors) {
     constexpr size_t kCalibrationCalls = 2;
-    constexpr double kSpread = 1.5;
     const bool was_calibrated = compiled_.quantization.has_value();
     try {
       comparer.use_engine_as_reference(
@@ -197,7 +171,7 @@ class Verifier {
     const bool loss_is_known = was_calibrated || (is_weight_only(compiled_.quantize) && task_.has_own_data);
     if (found.match || found.first_bad || !loss_is_known || !loss.match) return found;
     const bool is_as_near =
-        is_within_quantization_noise(errors, compiled_.quantization, kSpread, limit_of(comparer.tolerance));
+        is_within_quantization_noise(errors, compiled_.quantization, kSpreadOverKernels, limit_of(comparer.tolerance));
     if (!is_as_near && !(was_calibrated && comparer.each_layer_is_right())) return found;
     found = loss;
     found.notes.push_back(fmt::format("The runtime rounds otherwise than the built-in engine, but {}.",
@@ -240,25 +214,6 @@ class Verifier {
   Verification result_;
 };
 
-// Under the names that the user knows, and not those of temporary files.
-void name_sides(Comparison& comparison, const Compiled& compiled, const ModelUnderTest& reference,
-                const VerifyTask& task) {
-  comparison.tested.model = task.output;
-  std::string& name = comparison.reference.model;
-  if (compiled.reference.edited && name == reference.path.string()) name = task.source.string() + ", edited alike";
-}
-
-// Two sets of integer kernels may end as far from each other as each does from the source. So it is enough that the
-// simulator ends as near to the source as the quantizer foresaw.
-std::optional<Comparison> loss_if_as_foreseen(Comparer& comparer, const Compiled& compiled, const VerifyTask& task) {
-  constexpr double kSpread = 1.5;
-  if (!compiled.quantization) return std::nullopt;
-  const Comparison loss = comparer.loss(task.checks.tolerance);
-  const bool is_near =
-      loss.match && is_within_quantization_noise(comparer.loss(kInfinity), compiled.quantization, kSpread, 0);
-  return is_near ? std::optional(loss) : std::nullopt;
-}
-
 }  // namespace
 
 Verification verify(Compiled& compiled, const Path& written, const VerifyTask& task) {
@@ -275,52 +230,6 @@ Verification verify(Compiled& compiled, const Path& written, const VerifyTask& t
     if (*comparison) name_sides(**comparison, compiled, reference, task);
   }
   return result;
-}
-
-Comparison verify_on_simulator(const Compiled& compiled, const Path& written, const VerifyTask& task,
-                               std::unique_ptr<InferenceSession> simulator) {
-  constexpr int kUsualCalls = 4;  // one can take a minute
-  const ModelUnderTest tested = load_for_test(written);
-  // Where the caches changed their form, the source takes other inputs, so the file is compared with itself.
-  const bool keeps_ports = compiled.cache_form == CacheForm::keep;
-  VerifyOptions checks = for_single_calls(task.checks, tested, {task.source});
-  if (!task.has_own_data || checks.samples == VerifyOptions().samples) checks.samples = kUsualCalls;
-  checks.host.via.clear();
-  checks.every_layer = false;
-  CalibrationSamples calibration =
-      task.has_own_data || !keeps_ports ? CalibrationSamples() : compiled.calibration_samples;
-  calibration.count = std::min<size_t>(calibration.count, checks.samples);
-
-  std::optional<ScratchFolder> folder;
-  const ModelUnderTest reference =
-      keeps_ports ? load_reference(compiled.reference, task.source, folder) : load_for_test(written);
-  const IoMap io_map = keeps_ports ? compiled.io_map : IoMap::identity(tested.imported.graph);
-  Comparer comparer(reference, tested, io_map, checks);
-  comparer.are_files_known_to_agree = true;
-  const bool is_compiled = simulator != nullptr;
-  comparer.use_loaded(std::move(simulator));
-  comparer.record(calibration);
-  comparer.keep_first_calls(std::max(checks.samples, kUsualCalls));
-
-  std::optional<Comparison> found = is_compiled ? loss_if_as_foreseen(comparer, compiled, task) : std::nullopt;
-  if (!found) {
-    const auto refer_to_result = [&] {
-      if_it_runs([&] {
-        comparer.use_engine_as_reference(tested.imported.clone(), SIZE_MAX);
-        return true;
-      });
-    };
-    if (compiled.lossy) refer_to_result();
-    found = comparer.compare();
-    if (!found->match) {
-      if (!compiled.lossy) refer_to_result();  // the layers of one file need no pairing
-      comparer.diagnose(*found);
-      if (found->first_bad && task.command_that_avoids)
-        found->first_bad->avoid = task.command_that_avoids(*found->first_bad);
-    }
-  }
-  name_sides(*found, compiled, reference, task);
-  return *std::move(found);
 }
 
 }  // namespace opfit

@@ -2,7 +2,6 @@
 
 #include "compile/compile.h"
 #include "opfit/compare.h"
-#include "runtime/session.h"
 #include "support/platform/file.h"
 
 // Verifies the file that a compiled model was saved to, against its source.
@@ -37,10 +36,5 @@ struct Verification {
 // A result of the same precision must match the source. One of another precision must match the built-in engine's run
 // of the compiled graph, and must not lose too much against the source. Uses up `compiled.core_model`.
 Verification verify(Compiled& compiled, const Path& written, const VerifyTask& task);
-
-// Runs a file that verify() has judged on the vendor's compiler that `task.checks.on` names, so that any difference is
-// the vendor's. `simulator` is the file as compiled. If that is null, the compiler's failure is traced to a layer.
-Comparison verify_on_simulator(const Compiled& compiled, const Path& written, const VerifyTask& task,
-                               std::unique_ptr<InferenceSession> simulator);
 
 }  // namespace opfit

@@ -13,6 +13,7 @@ namespace opfit {
 namespace {
 
 constexpr const char* kEngine = "the built-in engine";
+constexpr const char* kSample = "generation";  // for OutputDifference::sample
 constexpr int64_t kGreedyTokens = 20;
 constexpr int64_t kPromptTokens = 8;
 
@@ -31,11 +32,6 @@ size_t calls_in(const Script& script) {
   size_t count = 0;
   for (const Reading& reading : script) count += reading.steps.size();
   return count;
-}
-
-OutputDifference described(const std::string& name, const Difference& found) {
-  return {name,         found.is_within(), to_string(found.measure), found.error, found.limit, found.largest,
-          "generation", found.detail};
 }
 
 }  // namespace
@@ -188,7 +184,7 @@ void GenerationComparer::compare_further_outputs(Comparison& comparison, const T
       continue;
     }
     comparison.outputs.push_back(
-        described(name, difference(expected, got_->further_outputs[i].cast(expected.dtype()), tolerance)));
+        describe(difference(expected, got_->further_outputs[i].cast(expected.dtype()), tolerance), name, kSample));
     comparison.match = comparison.match && comparison.outputs.back().match;
   }
 }
@@ -224,7 +220,8 @@ Comparison GenerationComparer::within_rounding() {
       if (found.badness() >= worst.badness()) worst = found;
     }
   }
-  comparison.outputs = {described(reference_.model().outputs.at(*reference_.interface().ports().logits).name, worst)};
+  comparison.outputs = {
+      describe(worst, reference_.model().outputs.at(*reference_.interface().ports().logits).name, kSample)};
   comparison.match = comparison.match && worst.is_within();
   return comparison;
 }

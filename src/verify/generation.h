@@ -22,15 +22,15 @@ class GenerationComparer {
   bool suits_single_calls() const;  // on made-up caches, which also try batches and padding
   bool is_coarser() const;          // the tested model's weights have fewer bits than the reference's
 
-  // Has the reference write, or read, the text; more of it with `for_loss`. Returns false if the model turns out not
-  // to be causal, and refuses if nothing can run it.
+  // Runs the reference on the text, which it generates if the data has none. `for_loss` takes more text. Returns false
+  // if the model turns out not to be causal, and refuses if nothing can run it.
   bool record(bool for_loss);
 
-  // Holds the tested model to rounding errors, as the only check of the two.
+  // Allows only rounding errors. For models that are not also compared on single calls.
   Comparison compare();
   // The same, after `comparison` was made of single calls. Does the recording too.
   void add_to(Comparison& comparison);
-  // Holds it to what its weights' precision should lose.
+  // Allows the loss that is usual for the precision of the tested model's weights.
   Comparison loss(const std::optional<Model>& compiled = {});
   // A loss that passes may hide a fault. So this checks each step from the reference to the tested model's run, by way
   // of `compiled`, the quantized graph that it was written from.

@@ -2,7 +2,7 @@
 
 #include "language/generate.h"
 
-// Has decoders read the same passages, and measures how far apart their predictions are.
+// Runs decoders on the same passages, and measures how far apart their predictions are.
 namespace opfit {
 
 // A passage, and how many of its tokens are read at a time.

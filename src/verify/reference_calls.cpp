@@ -6,9 +6,9 @@
 
 #include "passes/edit/real_port.h"
 #include "support/platform/process.h"
-#include "verify/seeding/liveliness.h"
-#include "verify/seeds.h"
-#include "verify/sizes.h"
+#include "verify/seeding/output_movement.h"
+#include "verify/seeding/seeds.h"
+#include "verify/seeding/sizes.h"
 
 namespace opfit {
 namespace {
@@ -97,27 +97,28 @@ class Seeder {
     if (!has_state_ && budget_.has_room_for(usual_.forecast)) add(usual_, true);
   }
 
-  // Looks for a loudness at which unchanging outputs move, and keeps to the best one afterwards.
-  void add_livelier() {
+  // Looks for a amplitude at which unchanging outputs move, and keeps to the best one afterwards.
+  void add_calls_that_move_outputs() {
     constexpr double kShareOfBudget = 0.4;
     constexpr double kGain = 2;
     const auto is_real = [](Value x) { return x.is_float() || !encoding_of_input(x).quantization.empty(); };
     if (recorded_calls.size() < 2 || std::ranges::none_of(graph_.input_values(), is_real)) return;
-    Liveliness liveliness(reference_, recorded_calls[0].expected);
-    for (const ReferenceCall& recorded_call : recorded_calls) liveliness.note(recorded_call.expected);
+    OutputMovement movement(reference_, recorded_calls[0].expected);
+    for (const ReferenceCall& recorded_call : recorded_calls) movement.note(recorded_call.expected);
     SeedStyle style = style_;
-    for (const Loudness loudness :
-         {Loudness::standardized, Loudness::bytes, Loudness::centred_bytes, Loudness::faint}) {
-      if (liveliness.is_enough() || !may_go_on(usual_) || !budget_.affords(usual_.forecast, kShareOfBudget)) break;
+    for (const Amplitude amplitude :
+         {Amplitude::standardized, Amplitude::bytes, Amplitude::centred_bytes, Amplitude::faint}) {
+      if (movement.is_enough() || !may_go_on(usual_) || !budget_.affords(usual_.forecast, kShareOfBudget)) break;
       const bool has_floats = std::ranges::any_of(graph_.input_values(), &Value::is_float);
-      style.loudness = has_floats || loudness == Loudness::faint ? loudness : Loudness::usual;  // else other scenes
+      style.amplitude =
+          has_floats || amplitude == Amplitude::faint ? amplitude : Amplitude::usual;  // else other scenes
       std::optional<ReferenceCall> recorded_call = attempt(usual_, next_seed(false), style, true);
-      if (!recorded_call || !liveliness.gains(recorded_call->expected, kGain)) continue;
-      liveliness.note(recorded_call->expected);
+      if (!recorded_call || !movement.gains(recorded_call->expected, kGain)) continue;
+      movement.note(recorded_call->expected);
       keep(*std::move(recorded_call));
       style_ = style;
     }
-    if (style_.loudness != Loudness::usual && budget_.affords(usual_.forecast)) add(usual_, true);
+    if (style_.amplitude != Amplitude::usual && budget_.affords(usual_.forecast)) add(usual_, true);
   }
 
   // A dynamic model gets one other size even if that is costly, and none if it is dynamic in name only.
@@ -166,7 +167,7 @@ class Seeder {
         shapes.push_back(shape);
     }
     std::string name = "seeded";
-    if (style.loudness != Loudness::usual) name += " " + to_string(style.loudness);
+    if (style.amplitude != Amplitude::usual) name += " " + to_string(style.amplitude);
     return shapes.empty() ? name : name + " at " + join(shapes, " ");
   }
 
@@ -236,7 +237,7 @@ ReferenceCalls seeded_calls(const ModelUnderTest& reference, InferenceSession& s
   Seeder seeder(reference, session, io_map, has_state);
   seeder.add_first();
   seeder.add_at_same_sizes();
-  seeder.add_livelier();
+  seeder.add_calls_that_move_outputs();
   if (can_resize) seeder.add_other_sizes();
   seeder.add_for_quantized();
   return std::move(seeder.recorded_calls);

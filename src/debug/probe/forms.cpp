@@ -60,7 +60,8 @@ void add_elementwise(Forms& forms) {
   }));
   forms.push_back(form([](SampleBuilder& s) {
     const Value x = s.tensor();
-    return s.select(s.plain(DType::boolean, x.shape()), x, s.tensor());
+    const Value other = s.tensor();
+    return s.select(s.plain(DType::boolean, x.shape()), x, other);
   }));
   forms.push_back(form([](SampleBuilder& s) {
     const Value x = s.plain(s.set.dtype, {1, s.set.depth});
@@ -248,8 +249,11 @@ void add_movement(Forms& forms) {
   forms.push_back(one_input(Tile{{1, 2, 1, 1}}));
   forms.push_back(one_input(Broadcast{{2, 2, 2, 4}}));
   for (const int axis : {0, 1}) {
-    forms.push_back(form(
-        [axis](SampleBuilder& s) { return s.gather(s.tensor({4, 4}), s.plain(DType::int32, {2}), axis); }, "axis"));
+    const auto gather = [axis](SampleBuilder& s) {
+      const Value table = s.tensor({4, 4});
+      return s.gather(table, s.plain(DType::int32, {2}), axis);
+    };
+    forms.push_back(form(gather, "axis"));
   }
   forms.push_back(form(
       [](SampleBuilder& s) { return s.add(GatherND{}, Values{s.tensor(), s.plain(s.format().size_dtype, {2, 2})}); }));

@@ -14,7 +14,7 @@ struct Subgraph {
   Tensors inputs;
 };
 
-// A model as read, on one set of inputs: what depends on what, and how to cut subgraphs out of it.
+// A model as read, with one set of inputs. Tells which tensors depend on which, and cuts out subgraphs.
 class GraphIndex {
  public:
   GraphIndex(const Path& path, const Tensors& inputs);  // inputs that are left out are state, and zero

@@ -2,7 +2,7 @@
 
 #include "graph/tensor.h"
 
-// How alike two inner tensors are.
+// Measures how far apart two inner tensors are.
 namespace opfit {
 
 struct Gap {

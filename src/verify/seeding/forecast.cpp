@@ -5,7 +5,7 @@
 #include "ops/all.h"
 #include "ops/block_quantized.h"
 #include "support/error.h"
-#include "verify/sizes.h"
+#include "verify/seeding/sizes.h"
 
 namespace opfit {
 namespace {

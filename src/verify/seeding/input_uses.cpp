@@ -276,9 +276,9 @@ class Tracer {
       uses_.has_hidden_bounds = true;
       return;
     }
-    const Interval taken{std::max(std::ceil(trace.input_for(0)), 0.0),
-                         std::ceil(trace.input_for(static_cast<double>(size)) - 1e-6) - 1};
-    const Interval before = uses_.indices.value_or(taken);
+    const ValueBounds taken{std::max(std::ceil(trace.input_for(0)), 0.0),
+                            std::ceil(trace.input_for(static_cast<double>(size)) - 1e-6) - 1};
+    const ValueBounds before = uses_.indices.value_or(taken);
     const double low = std::max(before.low, taken.low);
     uses_.indices = {low, std::max(low, std::min(before.high, taken.high))};
   }

@@ -4,18 +4,18 @@
 
 namespace opfit {
 
-struct Interval {
+struct ValueBounds {
   double low = 0;
   double high = 0;
 };
 
 // What an imported graph does with one of its inputs, and so which values make sense for it.
 struct InputUses {
-  std::optional<Interval> indices;   // it indexes a table, which takes these; both ends count
-  std::optional<int64_t> length;     // it says how much of an axis of this size is filled
-  std::optional<Interval> expected;  // of a float: the range that its first layers are made for
-  std::vector<double> compared_to;   // constants that it is tested for, the largest first
-  double useful_below = 0;           // of an integer: how far its values make a difference, if they are numbers
+  std::optional<ValueBounds> indices;   // it indexes a table, which takes these; both ends count
+  std::optional<int64_t> length;        // it says how much of an axis of this size is filled
+  std::optional<ValueBounds> expected;  // of a float: the range that its first layers are made for
+  std::vector<double> compared_to;      // constants that it is tested for, the largest first
+  double useful_below = 0;              // of an integer: how far its values make a difference, if they are numbers
 
   bool is_mask = false;            // it is taken as true or false, or as 1 - x
   bool may_be_mask = false;        // it is summed, or multiplies other data

@@ -38,11 +38,11 @@ std::optional<Canvas> canvas_of(const Ints& shape) {
 }
 
 // As in photographs, the channels go together, and much is dark or bright.
-Colour some_colour(Noise& noise) {
-  const double grey = noise.between(-0.1, 1.1);
-  const double tint = noise.between(0, 0.5);
+Colour some_colour(SeededRandom& random) {
+  const double grey = random.between(-0.1, 1.1);
+  const double tint = random.between(0, 0.5);
   Colour colour{};
-  for (double& channel : colour) channel = std::clamp(grey + noise.between(-tint, tint), 0.0, 1.0);
+  for (double& channel : colour) channel = std::clamp(grey + random.between(-tint, tint), 0.0, 1.0);
   return colour;
 }
 
@@ -50,20 +50,20 @@ Colour some_colour(Noise& noise) {
 class Figure {
  public:
   // `size` is a share of the picture's sides.
-  Figure(const Canvas& canvas, double size, Noise& noise)
+  Figure(const Canvas& canvas, double size, SeededRandom& random)
       : canvas_(canvas),
-        y_(noise.between(size / 2, 1 - size / 2) * static_cast<double>(canvas.height)),
-        x_(noise.between(size / 2, 1 - size / 2) * static_cast<double>(canvas.width)),
+        y_(random.between(size / 2, 1 - size / 2) * static_cast<double>(canvas.height)),
+        x_(random.between(size / 2, 1 - size / 2) * static_cast<double>(canvas.width)),
         length_(1 + size * std::sqrt(static_cast<double>(canvas.height * canvas.width)) / 2),
-        breadth_(1 + length_ * noise.between(0.15, 1)),
-        angle_(noise.next() < 0.4 ? 0 : noise.between(0, 3.14)),
-        is_round_(noise.next() < 0.6),
-        texture_(static_cast<Texture>(noise.between(0, 4))),
-        period_(noise.between(3, 4 + length_ / 2)),
-        first_(some_colour(noise)),
-        second_(some_colour(noise)) {}
+        breadth_(1 + length_ * random.between(0.15, 1)),
+        angle_(random.next() < 0.4 ? 0 : random.between(0, 3.14)),
+        is_round_(random.next() < 0.6),
+        texture_(static_cast<Texture>(random.between(0, 4))),
+        period_(random.between(3, 4 + length_ / 2)),
+        first_(some_colour(random)),
+        second_(some_colour(random)) {}
 
-  void paint(double* pixels, Noise& noise) const {
+  void paint(double* pixels, SeededRandom& random) const {
     const double reach = std::hypot(length_, breadth_);
     const double cosine = std::cos(angle_);
     const double sine = std::sin(angle_);
@@ -77,7 +77,7 @@ class Figure {
         const double u = along * along / (length_ * length_);
         const double v = across * across / (breadth_ * breadth_);
         if ((is_round_ ? u + v : std::max(u, v)) > 1) continue;
-        const double share = blend_at(along, across, noise);
+        const double share = blend_at(along, across, random);
         for (int64_t channel = 0; channel < canvas_.channels; ++channel) {
           pixels[canvas_.index(y, x, channel)] = std::lerp(first_[channel], second_[channel], share);
         }
@@ -88,12 +88,12 @@ class Figure {
  private:
   enum class Texture : uint8_t { shaded, striped, chequered, grainy };
 
-  double blend_at(double along, double across, Noise& noise) const {
+  double blend_at(double along, double across, SeededRandom& random) const {
     const auto band = [&](double at) { return static_cast<int64_t>(std::floor(at / period_)); };
     if (texture_ == Texture::shaded) return (1 + along / length_) / 2;
     if (texture_ == Texture::striped) return static_cast<double>(band(along) & 1);
     if (texture_ == Texture::chequered) return static_cast<double>((band(along) + band(across)) & 1);
-    return noise.next() / 2;
+    return random.next() / 2;
   }
 
   Canvas canvas_;
@@ -105,11 +105,11 @@ class Figure {
 };
 
 // A sky that fades into the ground, ever smaller figures on it, and grain so that no two places tie.
-void paint_scene(const Canvas& canvas, double* pixels, Noise& noise) {
+void paint_scene(const Canvas& canvas, double* pixels, SeededRandom& random) {
   constexpr int kFigures = 24;
   constexpr double kGrain = 0.05;
-  const Colour sky = some_colour(noise);
-  const Colour ground = some_colour(noise);
+  const Colour sky = some_colour(random);
+  const Colour ground = some_colour(random);
   for (int64_t y = 0; y < canvas.height; ++y) {
     const double share = static_cast<double>(y) / static_cast<double>(canvas.height);
     for (int64_t x = 0; x < canvas.width; ++x) {
@@ -118,16 +118,16 @@ void paint_scene(const Canvas& canvas, double* pixels, Noise& noise) {
       }
     }
   }
-  for (int i = 0; i < kFigures; ++i) Figure(canvas, 0.8 / (1 + i / 4.0), noise).paint(pixels, noise);
-  for (int64_t i = 0; i < canvas.count(); ++i) pixels[i] = std::lerp(pixels[i], noise.next(), kGrain);
+  for (int i = 0; i < kFigures; ++i) Figure(canvas, 0.8 / (1 + i / 4.0), random).paint(pixels, random);
+  for (int64_t i = 0; i < canvas.count(); ++i) pixels[i] = std::lerp(pixels[i], random.next(), kGrain);
 }
 
 // A wave along each axis, with some noise.
-std::vector<double> waves(const Ints& shape, Noise& noise) {
+std::vector<double> waves(const Ints& shape, SeededRandom& random) {
   std::vector<double> values = {0};
   for (const int64_t size : shape) {
-    const double step = (8 + 24 * noise.next()) / static_cast<double>(std::clamp<int64_t>(size, 1, 512));
-    const double phase = 6 * noise.next();
+    const double step = (8 + 24 * random.next()) / static_cast<double>(std::clamp<int64_t>(size, 1, 512));
+    const double phase = 6 * random.next();
     std::vector<double> offsets;
     for (int64_t i = 0; i < size; ++i) offsets.push_back(1.5 * std::sin(phase + step * static_cast<double>(i)));
     std::vector<double> grown;
@@ -137,7 +137,7 @@ std::vector<double> waves(const Ints& shape, Noise& noise) {
     }
     values = std::move(grown);
   }
-  for (double& value : values) value = 0.425 * (1 + std::sin(value)) + 0.15 * noise.next();
+  for (double& value : values) value = 0.425 * (1 + std::sin(value)) + 0.15 * random.next();
   return values;
 }
 
@@ -145,16 +145,16 @@ std::vector<double> waves(const Ints& shape, Noise& noise) {
 
 bool is_picture(const Ints& shape) { return canvas_of(shape).has_value(); }
 
-std::vector<double> pattern(const Ints& shape, Noise& noise) {
+std::vector<double> pattern(const Ints& shape, SeededRandom& random) {
   constexpr int64_t kSmoothFrom = 4096;
   const int64_t count = element_count(shape);
   const std::optional<Canvas> canvas = canvas_of(shape);
-  if (!canvas && count >= kSmoothFrom) return waves(shape, noise);
+  if (!canvas && count >= kSmoothFrom) return waves(shape, random);
   std::vector<double> values(count);
   if (canvas) {
-    for (int64_t first = 0; first < count; first += canvas->count()) paint_scene(*canvas, &values[first], noise);
+    for (int64_t first = 0; first < count; first += canvas->count()) paint_scene(*canvas, &values[first], random);
   } else {
-    for (double& value : values) value = noise.next();
+    for (double& value : values) value = random.next();
   }
   return values;
 }

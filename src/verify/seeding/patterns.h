@@ -6,9 +6,9 @@
 namespace opfit {
 
 // SplitMix64, so that every standard library gives the same numbers.
-class Noise {
+class SeededRandom {
  public:
-  explicit Noise(uint64_t seed) : state_(seed) {}
+  explicit SeededRandom(uint64_t seed) : state_(seed) {}
 
   double next() {
     uint64_t z = state_ += 0x9E3779B97F4A7C15;
@@ -26,6 +26,6 @@ class Noise {
 bool is_picture(const Ints& shape);
 
 // What suits the shape: a scene of textured shapes for pictures, waves for other large tensors, and else noise.
-std::vector<double> pattern(const Ints& shape, Noise& noise);
+std::vector<double> pattern(const Ints& shape, SeededRandom& random);
 
 }  // namespace opfit

@@ -1,10 +1,10 @@
-#include "verify/seeds.h"
+#include "verify/seeding/seeds.h"
 
 #include <cmath>
 #include <set>
 
 #include "support/graphs.h"
-#include "verify/sizes.h"
+#include "verify/seeding/sizes.h"
 
 namespace opfit::testing {
 namespace {

@@ -22,7 +22,7 @@ enum class Verdict {
   blocked,
 };
 
-// A layer that the target objects to, for a reason of its own.
+// A layer that breaks one of the target's limits, and does not merely follow a layer that does.
 struct Obstacle {
   LayerProblem layer;
   std::string effect;  // "refused", "fails" (the whole model is rejected) or "wrong" (accepted, but computed wrongly)
@@ -32,7 +32,7 @@ struct Obstacle {
   bool is_certain() const { return grade != "unverified"; }
 };
 
-// How much of a model the target takes.
+// How much of a model runs on the target.
 struct Share {
   bool runs = true;
   int64_t layers = 0;

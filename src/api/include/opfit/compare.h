@@ -6,7 +6,7 @@
 
 namespace opfit {
 
-// How two runs are held against each other, in `compare` and in `convert`.
+// How two runs are compared, in `compare` and in `convert`.
 struct VerifyOptions {
   std::string on;       // the runtime under test, as users deploy it; empty: the file's own, or else the built-in one
   std::string against;  // the reference's runtime, with optimisations off; empty: as for `on`
@@ -26,7 +26,7 @@ struct CompareOptions {
   VerifyOptions verify;
 };
 
-// The worst that any sample showed.
+// How far one output is from the reference's, in the sample where that is worst.
 struct OutputDifference {
   std::string name;
   bool match = false;
@@ -41,6 +41,7 @@ struct OutputDifference {
   std::string detail;
 };
 
+// One side of a comparison.
 struct RunSide {
   std::string model;
   std::string runtime;  // with its version and device

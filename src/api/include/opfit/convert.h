@@ -55,7 +55,7 @@ struct ConvertOptions {
   std::string memory_limit;  // the target's RAM, such as "256k"; a model that needs more is refused
 };
 
-// How the written file lies on the target.
+// Which of the written file's layers run on the target, and at what cost.
 struct TargetFit {
   std::string target;
   int64_t layers = 0;

@@ -13,7 +13,7 @@ struct InspectResult {
   ModelInfo model;
   std::vector<std::pair<std::string, std::string>> details;  // producer, opset, metadata
   std::string graph;
-  std::vector<LayerProblem> not_raised;  // with a `graph` other than "file"
+  std::vector<LayerProblem> not_imported;  // layers that stay as read, with a `graph` other than "file"
 };
 
 // Works on any readable file, whatever its ops.

@@ -25,7 +25,7 @@ struct GeneratedText {
 
 struct RunOutput {
   Array array;
-  // These three are of real values: dequantized where the output is quantized.
+  // The rest are real values: dequantized where the output is quantized.
   double lowest = 0;
   double highest = 0;
   std::vector<double> first_values;

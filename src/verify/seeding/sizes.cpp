@@ -1,4 +1,4 @@
-#include "verify/sizes.h"
+#include "verify/seeding/sizes.h"
 
 #include <algorithm>
 #include <map>
@@ -6,8 +6,8 @@
 #include "ops/movement.h"
 #include "support/error.h"
 #include "support/words.h"
-#include "verify/seeded_sites.h"
 #include "verify/seeding/resize_rounding.h"
+#include "verify/seeding/seeded_sites.h"
 
 namespace opfit {
 namespace {

@@ -1,4 +1,4 @@
-#include "verify/seeded_sites.h"
+#include "verify/seeding/seeded_sites.h"
 
 #include <algorithm>
 #include <random>

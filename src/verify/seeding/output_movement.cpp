@@ -1,4 +1,4 @@
-#include "verify/seeding/liveliness.h"
+#include "verify/seeding/output_movement.h"
 
 #include <algorithm>
 #include <cmath>
@@ -25,7 +25,7 @@ int64_t non_finite_count(const Tensor& tensor) {
 }  // namespace
 
 // Enough is many times the limit on a difference in float32, and twice that in low precision.
-Liveliness::Liveliness(const ModelUnderTest& model, const Tensors& first)
+OutputMovement::OutputMovement(const ModelUnderTest& model, const Tensors& first)
     : model_(model), first_(first), enough_(model.precision == Precision::full ? 0.05 : 0.2) {
   const Graph& graph = model.imported.graph;
   const ValueSet dependent = dependents_of_inputs(graph);
@@ -35,7 +35,7 @@ Liveliness::Liveliness(const ModelUnderTest& model, const Tensors& first)
   }
 }
 
-double Liveliness::movement(size_t output, const Tensor& now) const {
+double OutputMovement::movement(size_t output, const Tensor& now) const {
   constexpr double kNegligible = 1e-4;
   if (now.shape() != first_[output].shape()) return 1;
   const Quantization quantization = is_integer(now.dtype()) ? model_.outputs.at(output).quantization : Quantization();
@@ -54,17 +54,17 @@ double Liveliness::movement(size_t output, const Tensor& now) const {
   return gaps == 0 ? 0 : std::sqrt(gaps / values);
 }
 
-void Liveliness::note(const Tensors& outputs) {
+void OutputMovement::note(const Tensors& outputs) {
   for (size_t i = 0; i < moved_.size(); ++i) {
     if (moved_[i] < enough_) moved_[i] = std::max(moved_[i], movement(i, outputs[i]));
   }
 }
 
-bool Liveliness::is_enough() const {
+bool OutputMovement::is_enough() const {
   return std::ranges::all_of(moved_, [&](double moved) { return moved >= enough_; });
 }
 
-bool Liveliness::gains(const Tensors& outputs, double factor) const {
+bool OutputMovement::gains(const Tensors& outputs, double factor) const {
   bool gains = false;
   for (size_t i = 0; i < moved_.size(); ++i) {
     if (non_finite_count(outputs[i]) > non_finite_count(first_[i])) return false;

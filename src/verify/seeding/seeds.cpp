@@ -1,4 +1,4 @@
-#include "verify/seeds.h"
+#include "verify/seeding/seeds.h"
 
 #include <algorithm>
 #include <array>
@@ -9,10 +9,10 @@
 #include "passes/edit/real_port.h"
 #include "support/error.h"
 #include "support/limits.h"
-#include "verify/seeded_sites.h"
 #include "verify/seeding/input_uses.h"
 #include "verify/seeding/patterns.h"
-#include "verify/sizes.h"
+#include "verify/seeding/seeded_sites.h"
+#include "verify/seeding/sizes.h"
 
 namespace opfit {
 namespace {
@@ -34,16 +34,16 @@ ValueSet sources_of_sizes(const Graph& graph) {
 }
 
 // Makes the values of one input.
-class Sower {
+class InputMaker {
  public:
-  Sower(const Type& type, InputUses uses, int seed, size_t place, const SeedStyle& style)
+  InputMaker(const Type& type, InputUses uses, int seed, size_t place, const SeedStyle& style)
       : type_(type),
         shape_(to_ints(type.shape)),
         count_(element_count(shape_)),
         uses_(std::move(uses)),
         seed_(seed),
         style_(style),
-        noise_(static_cast<uint64_t>(seed) << 32 | place) {}
+        random_(static_cast<uint64_t>(seed) << 32 | place) {}
 
   Numbers values(bool sets_sizes) {
     if (count_ == 0) return {};
@@ -62,19 +62,19 @@ class Sower {
   bool is_per_row() const { return count_ == 1 || count_ == shape_[0]; }
   double largest_integer() const { return is_float(type_.dtype) ? 1 << 24 : static_cast<double>(highest(type_.dtype)); }
 
-  Numbers spread_over(const Interval& range) {
-    Numbers values = pattern(shape_, noise_);
+  Numbers spread_over(const ValueBounds& range) {
+    Numbers values = pattern(shape_, random_);
     for (double& value : values) value = range.low + value * (range.high - range.low);
     return values;
   }
 
   // Both ends count.
-  Numbers whole_numbers(const Interval& range) {
+  Numbers whole_numbers(const ValueBounds& range) {
     Numbers values(count_);
-    for (double& value : values) value = std::floor(noise_.between(range.low, range.high + 1));
+    for (double& value : values) value = std::floor(random_.between(range.low, range.high + 1));
     if (count_ <= kMostSettings) return values;
     const auto plant = [&](double value) {
-      values[static_cast<size_t>(noise_.next() * static_cast<double>(count_))] = value;
+      values[static_cast<size_t>(random_.next() * static_cast<double>(count_))] = value;
     };
     for (size_t i = 0; is_bold() && i < std::min<size_t>(uses_.compared_to.size(), count_ / 4); ++i) {
       const double special = std::floor(uses_.compared_to[i]);
@@ -84,7 +84,7 @@ class Sower {
     return values;
   }
 
-  Numbers indices(Interval range) {
+  Numbers indices(ValueBounds range) {
     range.high = std::min(range.high, largest_integer());
     const double choices = range.high - range.low + 1;
     if (!uses_.scatters || choices < static_cast<double>(count_)) return whole_numbers(range);
@@ -92,8 +92,8 @@ class Sower {
     const double stretch = std::floor(choices / static_cast<double>(count_));
     Numbers values(count_);
     for (int64_t i = 0; i < count_; ++i) {
-      values[i] = range.low + std::floor((static_cast<double>(i) + noise_.next()) * stretch);
-      std::swap(values[i], values[static_cast<size_t>(noise_.next() * static_cast<double>(i + 1))]);
+      values[i] = range.low + std::floor((static_cast<double>(i) + random_.next()) * stretch);
+      std::swap(values[i], values[static_cast<size_t>(random_.next() * static_cast<double>(i + 1))]);
     }
     return values;
   }
@@ -103,7 +103,7 @@ class Sower {
     const double full = std::min(
         {static_cast<double>(size), largest_integer(), uses_.indices ? uses_.indices->high : largest_integer()});
     Numbers values(count_);
-    for (double& value : values) value = std::ceil(full * noise_.between(0.5, 0.9));
+    for (double& value : values) value = std::ceil(full * random_.between(0.5, 0.9));
     if (count_ > 1 || !is_bold()) values[0] = full;
     return values;
   }
@@ -114,9 +114,9 @@ class Sower {
     const int64_t width = *std::find_if(shape_.rbegin(), shape_.rend(), [](int64_t size) { return size > 1; });
     Numbers values(count_);
     for (int64_t row = 0; row < count_ / width; ++row) {
-      const double filled = std::floor(static_cast<double>(width) * noise_.between(0.6, 0.95));
+      const double filled = std::floor(static_cast<double>(width) * random_.between(0.6, 0.95));
       for (int64_t i = 0; i < width; ++i) {
-        values[row * width + i] = is_bold() ? noise_.next() < 0.7 : static_cast<double>(i) < filled;
+        values[row * width + i] = is_bold() ? random_.next() < 0.7 : static_cast<double>(i) < filled;
       }
       const bool starts_late = is_bold() && row == 1;
       values[row * width] = !starts_late;
@@ -133,33 +133,33 @@ class Sower {
     return corners;
   }
 
-  Interval real_range() const {
-    Interval range{is_bold() ? -1.0 : 0.0, 1};
+  ValueBounds real_range() const {
+    ValueBounds range{is_bold() ? -1.0 : 0.0, 1};
     const bool is_for_pixels = uses_.expected && uses_.expected->low == 0 && uses_.expected->high == 255;
     if (uses_.expected && !style_.is_cautious && (!is_for_pixels || is_picture(shape_))) range = *uses_.expected;
-    if (style_.loudness == Loudness::bytes) range = {0, 255};
-    if (style_.loudness == Loudness::standardized) range = {-3, 3};
-    if (style_.loudness == Loudness::centred_bytes) range = {-128, 128};
-    if (style_.loudness == Loudness::faint) range = {-0.05, 0.05};
+    if (style_.amplitude == Amplitude::bytes) range = {0, 255};
+    if (style_.amplitude == Amplitude::standardized) range = {-3, 3};
+    if (style_.amplitude == Amplitude::centred_bytes) range = {-128, 128};
+    if (style_.amplitude == Amplitude::faint) range = {-0.05, 0.05};
     if (uses_.is_positive && range.high > 0) range.low = std::max(range.low, range.high / 10);
     return range;
   }
 
   // A speed near 0 or a loud speaker vector would make a voice's durations, and so its sizes, huge.
-  Interval modest_range() const {
+  ValueBounds modest_range() const {
     constexpr int64_t kLongestVector = 1024;
-    const Interval range = real_range();
+    const ValueBounds range = real_range();
     if (uses_.expected || count_ > kLongestVector) return range;
-    return count_ <= kMostSettings ? Interval{0.7, 1} : Interval{range.low / 8, range.high / 8};
+    return count_ <= kMostSettings ? ValueBounds{0.7, 1} : ValueBounds{range.low / 8, range.high / 8};
   }
 
   // Pixels, sound and quantized values.
   Numbers narrow_integers() {
     constexpr double kLoudSound = 8000;
-    Interval range{std::max<double>(static_cast<double>(lowest(type_.dtype)), -kLoudSound),
-                   std::min(largest_integer() + 1, kLoudSound)};
+    ValueBounds range{std::max<double>(static_cast<double>(lowest(type_.dtype)), -kLoudSound),
+                      std::min(largest_integer() + 1, kLoudSound)};
     if (uses_.is_positive) range.low = 1;
-    if (style_.loudness == Loudness::faint && type_.is_quantized()) {
+    if (style_.amplitude == Amplitude::faint && type_.is_quantized()) {
       const auto zero = static_cast<double>(type_.quantization.zero_points[0]);
       range = {std::lerp(zero, range.low, 0.1), std::lerp(zero, range.high, 0.1)};
     }
@@ -169,18 +169,18 @@ class Sower {
   }
 
   // Where the graph shows that an integer is a number, and nothing that it must stay small.
-  std::optional<Interval> number_range() const {
+  std::optional<ValueBounds> number_range() const {
     constexpr double kVocabulary = 50000;
     if (style_.is_cautious || uses_.has_hidden_bounds || uses_.is_count) return std::nullopt;
     if (!uses_.is_hashed && (uses_.may_be_mask || uses_.useful_below == 0)) return std::nullopt;
     const double below = uses_.is_hashed ? std::max(kVocabulary, uses_.useful_below) : uses_.useful_below;
     const double high = std::min(std::floor(below) - 1, largest_integer());
     const bool may_be_negative = is_bold() && is_signed(type_.dtype) && !uses_.feeds_index;
-    return Interval{uses_.is_positive ? 1 : may_be_negative ? -high : 0, high};
+    return ValueBounds{uses_.is_positive ? 1 : may_be_negative ? -high : 0, high};
   }
 
   Numbers wide_integers() {
-    if (const std::optional<Interval> range = number_range()) return whole_numbers(*range);
+    if (const std::optional<ValueBounds> range = number_range()) return whole_numbers(*range);
     return uses_.is_positive ? whole_numbers({1, 4}) : mask();
   }
 
@@ -189,7 +189,7 @@ class Sower {
     const Numbers& modes = uses_.compared_to;
     if (modes.size() == 1 && (modes[0] == 0 || modes[0] == 1)) return is_bold() ? 1 - modes[0] : modes[0];
     if (!modes.empty()) return modes[is_bold() ? (seed_ / 2 + 1) % modes.size() : 0];
-    if (const std::optional<Interval> range = number_range()) return whole_numbers(*range)[0];
+    if (const std::optional<ValueBounds> range = number_range()) return whole_numbers(*range)[0];
     if (uses_.is_count && !uses_.has_hidden_bounds && !style_.is_cautious) return is_bold() ? 2 : 3;
     return 1;
   }
@@ -200,14 +200,14 @@ class Sower {
   InputUses uses_;
   int seed_;
   SeedStyle style_;
-  Noise noise_;
+  SeededRandom random_;
 };
 
 }  // namespace
 
-std::string to_string(Loudness loudness) {
+std::string to_string(Amplitude amplitude) {
   return std::array{"as usual", "from 0 to 255", "from -3 to 3", "from -128 to 128", "near zero"}.at(
-      static_cast<size_t>(loudness));
+      static_cast<size_t>(amplitude));
 }
 
 Tensors seeded_inputs(const Graph& graph, size_t count, const Bindings& sizes, int seed, const SeedStyle& style) {
@@ -236,9 +236,9 @@ Tensors seeded_inputs(const Graph& graph, size_t count, const Bindings& sizes, i
     const bool is_setting =
         count > 1 && input.type().is_static() && type.rank() < 2 && element_count(shape) <= kMostSettings;
     SeedStyle own = style;
-    if (is_setting && element_count(shape) < largest) own.loudness = Loudness::usual;
-    Sower sower(type.with_encoding(encoding_of_input(input)), uses_of(graph, input, sizes), seed, i, own);
-    const Numbers values = sower.values(count > 1 && input.type().is_static() && sets_sizes.contains(input));
+    if (is_setting && element_count(shape) < largest) own.amplitude = Amplitude::usual;
+    InputMaker maker(type.with_encoding(encoding_of_input(input)), uses_of(graph, input, sizes), seed, i, own);
+    const Numbers values = maker.values(count > 1 && input.type().is_static() && sets_sizes.contains(input));
     inputs.push_back(Tensor::of(shape, values).cast(type.dtype).with_quantization(type.quantization));
   }
   return inputs;

@@ -5,17 +5,17 @@
 namespace opfit {
 
 // The range of the real numbers that a model is given.
-enum class Loudness : uint8_t {
+enum class Amplitude : uint8_t {
   usual,          // what its first layers expect; else [0, 1], or [-1, 1] for an odd seed
   bytes,          // [0, 255]
   standardized,   // [-3, 3]
   centred_bytes,  // [-128, 128]
   faint,          // [-0.05, 0.05], or a tenth of a quantized range
 };
-std::string to_string(Loudness loudness);  // "from 0 to 255"
+std::string to_string(Amplitude amplitude);  // "from 0 to 255"
 
 struct SeedStyle {
-  Loudness loudness = Loudness::usual;
+  Amplitude amplitude = Amplitude::usual;
   bool is_cautious = false;  // integers other than indices are 0 or 1, for a model that refuses larger ones
 };
 

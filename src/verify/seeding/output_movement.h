@@ -6,9 +6,9 @@ namespace opfit {
 
 // Tracks how far each output has moved away from what it was in a first call. An output that hardly moves, because it
 // is blank, saturated or mostly bias, would look the same in a damaged model.
-class Liveliness {
+class OutputMovement {
  public:
-  Liveliness(const ModelUnderTest& model, const Tensors& first);
+  OutputMovement(const ModelUnderTest& model, const Tensors& first);
 
   void note(const Tensors& outputs);
   bool is_enough() const;  // for every output that depends on the values of an input

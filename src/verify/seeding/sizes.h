@@ -11,7 +11,7 @@ struct SizeChoice {
   Forecast forecast;
 };
 
-// Where to look for a fault that the usual sizes hide.
+// Kinds of sizes that can show a fault which the usual sizes hide.
 enum class SizeAim : uint8_t {
   unequal,         // a batch of 2, and sides that are even, unequal and no multiples of 4
   odd,             // odd and unequal the other way round
