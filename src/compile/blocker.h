@@ -1,6 +1,6 @@
 #pragma once
 
-#include "graph/blocked.h"
+#include "graph/model.h"
 
 namespace opfit {
 

@@ -4,7 +4,7 @@
 
 #include "compile/ports.h"
 #include "passes/boundary.h"
-#include "passes/edit/boundary_dtype.h"
+#include "passes/edit.h"
 #include "passes/edit/output_scale.h"
 #include "passes/edit/real_port.h"
 #include "passes/passes.h"

@@ -5,7 +5,7 @@
 #include "compile/avoid.h"
 #include "compile/costs.h"
 #include "compile/report.h"
-#include "graph/blocked.h"
+#include "graph/model.h"
 #include "support/byte_sizes.h"
 
 namespace opfit {

@@ -47,7 +47,7 @@ class Samples {
   explicit Samples(MemorySources in_memory);
   void assign(InputSpecs inputs, const std::vector<std::string>& sources, const std::vector<std::string>& preparations);
   void add_source(const std::string& source);
-  // Each of these returns whether the source was of its sort, and was used.
+  // Each of these returns false, and does nothing, if the source is of another kind.
   bool add_point_clouds(const std::string& source);
   bool add_named_files(const std::string& source);
   bool add_named_samples(const std::string& source, const MemorySource& arrays);

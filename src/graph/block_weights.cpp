@@ -79,7 +79,7 @@ Tensor BlockWeights::float_zero_points() const {
                       : Tensor::full(DType::float32, scales_.shape(), middle_code());
 }
 
-Tensor BlockWeights::real() const { return real_rows(axis_range(0, static_cast<int>(rows()))); }
+Tensor BlockWeights::real() const { return real_rows(axis_range(0, rows())); }
 
 Tensor BlockWeights::real_rows(const Ints& indices) const {
   Tensor result = Tensor::uninitialized(DType::float32, {std::ssize(indices), columns_});

@@ -15,12 +15,12 @@ using Bound = DimBounds Dim::Expression::*;
 constexpr size_t kMostTerms = 1024;
 constexpr int kDeepest = 500;
 
-int64_t saturated(long double value) {
-  return static_cast<int64_t>(std::clamp<long double>(value, -Algebra::kHuge, Algebra::kHuge));
+int64_t saturated(__int128 value) {
+  return static_cast<int64_t>(std::clamp<__int128>(value, -Algebra::kHuge, Algebra::kHuge));
 }
 
 DimBounds multiplied(DimBounds a, DimBounds b) {
-  const auto corner = [](int64_t x, int64_t y) { return saturated(static_cast<long double>(x) * y); };
+  const auto corner = [](int64_t x, int64_t y) { return saturated(static_cast<__int128>(x) * y); };
   const auto [low, high] =
       std::minmax({corner(a.low, b.low), corner(a.low, b.high), corner(a.high, b.low), corner(a.high, b.high)});
   return {low, high};
@@ -28,7 +28,7 @@ DimBounds multiplied(DimBounds a, DimBounds b) {
 
 // Adds two bounds. A saturated bound means "unbounded", so it stays saturated whatever is added to it.
 int64_t added(int64_t a, int64_t b, int64_t unbounded) {
-  return a == unbounded || b == unbounded ? unbounded : saturated(static_cast<long double>(a) + b);
+  return a == unbounded || b == unbounded ? unbounded : saturated(static_cast<__int128>(a) + b);
 }
 
 DimBounds bounds_of(Dim dim, Bound bound) {

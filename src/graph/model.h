@@ -35,4 +35,7 @@ class Blocked : public Refusal {
   Problems problems;
 };
 
+// Throws Blocked, as "FAILURE: 2 of 212 layers are blocked", unless there are no problems.
+void block_on(Problems problems, std::string_view failure, size_t layer_count);
+
 }  // namespace opfit

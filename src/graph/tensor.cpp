@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cstring>
 #include <mutex>
+#include <utility>
 
 #include "support/error.h"
 #include "support/limits.h"
@@ -15,7 +16,8 @@ namespace {
 
 constexpr std::align_val_t kAlignment{64};
 
-std::shared_ptr<const void> allocate(size_t size) {
+std::shared_ptr<const void> allocate(int64_t size) {
+  if (!std::in_range<ptrdiff_t>(size)) throw std::bad_alloc();  // with 32-bit addresses
   void* block = operator new(std::max<size_t>(size, 1), kAlignment);
   prefer_huge_pages(block, size);
   return {block, [](void* data) { operator delete(data, kAlignment); }};
@@ -44,7 +46,7 @@ class Tensor::Storage {
     return data_;
   }
 
-  const void* aligned(size_t size, size_t alignment) {
+  const void* aligned(int64_t size, size_t alignment) {
     if (reinterpret_cast<uintptr_t>(data()) % alignment == 0) return data_;
     const std::lock_guard lock(mutex_);
     if (!aligned_copy_) {

@@ -21,6 +21,7 @@ struct Rewrite {
   Outcome (*apply)(Builder& b, const Node& n);
   bool is_for_targets = false;  // not tried where only the format itself sets limits
   bool is_for_floats = false;   // its new values would not survive 8 bits, so it is not tried before calibration
+  bool is_for_half = false;     // right only over the range of float16, so tried only for targets that compute in that
 };
 
 // For `Outcome tile_as_concat(Builder& b, const Tile& op, const Node& n)`:
@@ -28,6 +29,16 @@ struct Rewrite {
 template <CoreOp T, Outcome (*Apply)(Builder&, const T&, const Node&)>
 constexpr Rewrite rewrite(std::string_view name, Fidelity fidelity) {
   return {name, fidelity, &T::info, [](Builder& b, const Node& n) { return Apply(b, *n.as<T>(), n); }};
+}
+
+constexpr Rewrite for_floats(Rewrite rewrite) {
+  rewrite.is_for_floats = true;
+  return rewrite;
+}
+
+constexpr Rewrite for_half(Rewrite rewrite) {
+  rewrite.is_for_half = true;
+  return rewrite;
 }
 
 // Every rewrite, in the order in which they are tried.

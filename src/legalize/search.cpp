@@ -4,7 +4,6 @@
 #include <deque>
 #include <unordered_set>
 
-#include "legalize/rewrites/half_only.h"
 #include "legalize/rewrites/parts.h"
 
 namespace opfit {
@@ -114,7 +113,7 @@ class Search {
       if (rewrite.op != nullptr && rewrite.op != node.op.info()) continue;
       if (rewrite.is_for_targets && !options_.lowering.why_illegal && !options_.avoid) continue;
       if (rewrite.is_for_floats && options_.precedes_calibration) continue;
-      if (needs_half_arithmetic(rewrite.name) && !options_.lowering.computes_in_half) continue;
+      if (rewrite.is_for_half && !options_.lowering.computes_in_half) continue;
       if (++calls_ > kMostAttempts) break;
       Step step{&rewrite, std::make_unique<Builder>()};
       step.outcome = attempt([&] { return rewrite.apply(*step.patch, node); });

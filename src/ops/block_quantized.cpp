@@ -39,7 +39,7 @@ Tensor BlockMatMul::run(const Tensors& in, const Type& out) const {
 }
 
 Type BlockGather::infer(const Types& in) const {
-  require(in[0].dtype == DType::int32 || in[0].dtype == DType::int64, "the indices are {}, not int32 or int64", in[0]);
+  require_index(in[0].dtype);
   return {DType::float32, joined(in[0].shape, {weights.columns()})};
 }
 

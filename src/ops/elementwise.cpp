@@ -73,6 +73,8 @@ std::string to_string(BinaryFn fn) {
 
 bool is_comparison(BinaryFn fn) { return fn >= BinaryFn::equal && fn <= BinaryFn::less_equal; }
 
+bool is_division(BinaryFn fn) { return fn >= BinaryFn::div && fn <= BinaryFn::trunc_mod; }
+
 bool is_commutative(BinaryFn fn) {
   using enum BinaryFn;
   return fn == add || fn == mul || fn == min || fn == max || fn == squared_difference || fn == equal ||

@@ -101,6 +101,7 @@ enum class BinaryFn : uint8_t {
 };
 std::string to_string(BinaryFn fn);
 bool is_comparison(BinaryFn fn);
+bool is_division(BinaryFn fn);  // a quotient or a remainder
 bool is_commutative(BinaryFn fn);
 
 // Two inputs of the same dtype and rank; axes of size 1 are broadcast.

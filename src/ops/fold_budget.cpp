@@ -6,8 +6,6 @@
 namespace opfit {
 namespace {
 
-constexpr int64_t kFreeBytes = 1024;  // shapes and axes must always fold
-
 struct Ledger {
   std::mutex mutex;  // a constant may be freed on another thread
   std::unordered_map<const void*, int64_t> growth_of_elements;
@@ -37,7 +35,7 @@ int64_t folded_growth(const Tensors& inputs, const Type& result) {
     count -= input.count() - growth_of(input) / byte_size(input.dtype());
   }
   const int64_t growth = count * byte_size(result.dtype);
-  return growth > kFreeBytes ? growth : 0;
+  return growth > kUncountedBytes ? growth : 0;
 }
 
 bool can_afford(int64_t growth) {

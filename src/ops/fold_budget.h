@@ -7,6 +7,7 @@
 namespace opfit {
 
 constexpr int64_t kMostFoldedGrowthBytes = int64_t{1} << 26;
+constexpr int64_t kUncountedBytes = 1024;  // shapes and axes must always fold
 
 // By how many bytes a folded result exceeds the file's weights that it is computed from; 0 if by little.
 int64_t folded_growth(const Tensors& inputs, const Type& result);

@@ -9,7 +9,6 @@
 namespace opfit {
 namespace {
 
-constexpr int64_t kFreeBytes = 1024;                     // shapes and axes must always fold
 constexpr int64_t kBytesPerWeight = 16 * sizeof(float);  // a chain of folds keeps its steps until the graph is swept
 
 // A weight may be freed, and another take its address, so its size and first bytes are part of its identity.
@@ -35,7 +34,7 @@ class Copies : public std::enable_shared_from_this<Copies> {
   Tensor count(const Tensors& inputs, const Tensor& result) {
     const Bytes bytes = result.bytes();
     const auto shares_elements = [&](const Tensor& x) { return !x.is_pending() && x.bytes().data() == bytes.data(); };
-    if (std::ssize(bytes) <= kFreeBytes || std::ranges::any_of(inputs, shares_elements)) return result;
+    if (std::ssize(bytes) <= kUncountedBytes || std::ranges::any_of(inputs, shares_elements)) return result;
     add(inputs, bytes);
     const std::shared_ptr<const void> owner(bytes.data(),
                                             [result, self = shared_from_this()](const void*) { self->remove(result); });
@@ -85,7 +84,7 @@ const std::shared_ptr<Copies>& copies() {
 bool has_room_for_copy(const Tensors& inputs, const Type& result) {
   if (!result.is_static()) return true;
   const int64_t bytes = result.count().value() * byte_size(result.dtype);
-  return bytes <= kFreeBytes || copies()->has_room(inputs, bytes);
+  return bytes <= kUncountedBytes || copies()->has_room(inputs, bytes);
 }
 
 Tensor counted_copy(const Tensors& inputs, const Tensor& result) { return copies()->count(inputs, result); }

@@ -4,13 +4,14 @@
 
 #include "graph/tensor.h"
 
-// Bounds the memory of all folded constants that are alive, also where none is larger than its inputs: one weight may
-// be folded into any number of results. The limit grows with the weights that folding has read, each counted once.
+// Limits the total memory of folded constants. fold_budget.h limits only results that are larger than their inputs, but
+// one weight can also be folded into any number of results of its own size. The limit here is a multiple of the size of
+// the distinct weights that folding has read.
 namespace opfit {
 
 bool has_room_for_copy(const Tensors& inputs, const Type& result);
 
-// The same elements, counted until their last user goes.
+// Returns the same elements, and counts them against the limit until they are freed.
 Tensor counted_copy(const Tensors& inputs, const Tensor& result);
 
 // A result that is computed, and counted, only once it is read.

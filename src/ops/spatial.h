@@ -87,7 +87,7 @@ enum class Coordinates : uint8_t {
   tf_half_pixel_for_nn,
 };
 enum class Rounding : uint8_t { floor, ceil, round_prefer_floor, round_prefer_ceil };
-// The threshold for ties, with slack so that an exact tie still counts as one after the scale was rounded to float.
+// One half, plus some slack: a position halfway between two cells must count as a tie even with a float32 scale.
 inline constexpr double kRoundingHalf = 0.5 + 1e-6;
 std::string to_string(Sampling sampling);  // these three give ONNX's names
 std::string to_string(Coordinates coordinates);

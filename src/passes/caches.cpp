@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "ops/builder.h"
-#include "passes/recoding.h"
+#include "passes/quantization_facts.h"
 
 namespace opfit {
 namespace {

@@ -19,11 +19,11 @@ struct Cache {
 
 std::vector<Cache> find_caches(const Graph& graph);  // in the order of their inputs
 
-// In a decoder with growing caches, gives one symbol to the sizes of caches that grow alike, and to input sizes that
-// have the same label and meet in a layer. What is computed from them is then computed once, and not in each layer.
+// Merges the size symbols of a decoder with growing caches: the lengths of caches that grow by the same amount, and
+// meeting_sizes() that have the same label. Masks and positions are then computed once, and not once for each layer.
 void share_cache_sizes(Graph& graph);
 
-// Pairs of sizes that meet in a layer, and so are equal unless one is 1.
+// Pairs of sizes that one layer broadcasts together, or that a Concat needs to match. They are equal unless one is 1.
 std::vector<std::pair<Dim, Dim>> meeting_sizes(const Graph& graph);
 
 }  // namespace opfit

@@ -50,5 +50,6 @@ void transpose_output(Graph& graph, size_t index, const Perm& perm);
 // Makes every port that holds real numbers int8, uint8, int16 or float32. The integer dtypes need a quantized graph,
 // whose own scales the ports take; a port next to a float layer stays as it is, with a note.
 void set_boundary_dtype(Model& model, DType dtype);
+void prefer_boundary_dtype(Model& model, DType dtype);  // the same, but it is no error if every port stays float
 
 }  // namespace opfit

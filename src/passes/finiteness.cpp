@@ -53,8 +53,7 @@ bool keeps_finite(const Node& n) {
   }
   if (const auto* op = n.as<Binary>()) {
     if (op->fn == B::pow) return scalar_of(n.input(1)) == 2.0 || scalar_of(n.input(1)) == 3.0;
-    const bool divides = op->fn == B::div || op->fn == B::floor_div || op->fn == B::floor_mod || op->fn == B::trunc_mod;
-    return !divides || is_never_zero(n.input(1));
+    return !is_division(op->fn) || is_never_zero(n.input(1));
   }
   if (const auto* op = n.as<Pad>()) return std::abs(op->value) < kHuge;
   if (const auto* op = n.as<Normalize>()) return op->epsilon > 0;

@@ -10,11 +10,11 @@ namespace opfit {
 bool is_surely_finite(Value x);
 bool is_finite_or_masked(Value x);  // minus infinity is allowed too
 
-// Scores that are the sum of finite values and a mask give that mask, and any others give themselves.
+// If `scores` is a sum with one surely finite operand, returns the other operand; otherwise `scores` itself.
 Value mask_in(Value scores);
 
-// The Softmax of Select(IsNaN(softmax), constant, softmax), which PyTorch writes for rows that are wholly masked. Null
-// for any other node.
+// Matches Select(IsNaN(softmax), constant, softmax), which PyTorch writes for rows that are wholly masked. Returns the
+// Softmax, or null if the node is anything else.
 const Node* softmax_guarded_by(const Node& select);
 
 }  // namespace opfit

@@ -14,8 +14,8 @@ struct FixedShape {
   bool operator==(const FixedShape&) const = default;
 };
 
-// Maps one input or output of a converted model to the reference's. Verification applies the change to tensors with
-// code of its own, so that it also checks the passes that made the change in the graph.
+// Maps one input or output of a converted model to the source model's. Verification applies the change to tensors
+// with this code rather than with the passes that changed the graph, so that it checks those passes too.
 struct PortChange {
   size_t index = 0;  // among the converted model's ports
   Encoding before;

@@ -5,7 +5,7 @@
 #include "graph/model.h"
 #include "ops/block_quantized.h"
 #include "ops/rules.h"
-#include "passes/recoding.h"
+#include "passes/quantization_facts.h"
 
 namespace opfit {
 namespace {
@@ -205,9 +205,7 @@ class Padder {
     } else if (const auto* sums = n.as<CumSum>()) {
       in[0] = filled(in[0], sums->axis, n.input(0).dim(sums->axis), 0);
     } else if (const auto* binary = n.as<Binary>()) {
-      const bool divides = binary->fn == BinaryFn::div || binary->fn == BinaryFn::floor_div ||
-                           binary->fn == BinaryFn::floor_mod || binary->fn == BinaryFn::trunc_mod;
-      if (divides) in[1] = filled(in[1], n.input(1).shape(), 1);
+      if (is_division(binary->fn)) in[1] = filled(in[1], n.input(1).shape(), 1);
     } else if (n.as<Reshape>()) {
       require(keeps_padding_in_place(n.input(0).shape(), n.output().shape()),
               "it merges a size that varies with the axis before it");

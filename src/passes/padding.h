@@ -2,7 +2,8 @@
 
 #include "ops/builder.h"
 
-// Makes a graph static whose sizes depend on one number, which is then known only as a value.
+// Gives fixed shapes to a graph whose sizes depend on one symbol, by padding each tensor to its largest size. The
+// symbol becomes a run-time value that says how much of each tensor is real.
 namespace opfit {
 
 // A symbol that takes the values from 0 to `most`.

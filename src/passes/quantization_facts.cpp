@@ -27,6 +27,10 @@ bool is_implied_by(const Clip& clip, const Encoding& encoding) {
   return clip.low <= range.low + slack && clip.high >= range.high - slack;
 }
 
+bool only_recodes(const Node& node) {
+  return node.as<Cast>() || node.as<Quantize>() || node.as<Dequantize>() || node.as<Reinterpret>();
+}
+
 bool only_selects(const Node& node) {
   if (!node.is_core()) return false;
   if (const auto* pool = node.as<Pool>()) return pool->fn == PoolFn::max;

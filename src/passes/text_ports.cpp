@@ -6,7 +6,7 @@
 #include "ops/all.h"
 #include "ops/block_quantized.h"
 #include "passes/edit/real_port.h"
-#include "passes/recoding.h"
+#include "passes/quantization_facts.h"
 
 namespace opfit {
 namespace {

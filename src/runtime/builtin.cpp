@@ -2,7 +2,7 @@
 
 #include "engine/engine.h"
 #include "formats/formats.h"
-#include "graph/blocked.h"
+#include "graph/model.h"
 #include "passes/passes.h"
 #include "runtime/entry_point.h"
 #include "runtime/state.h"

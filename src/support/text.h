@@ -13,12 +13,13 @@ using Ints = std::vector<int64_t>;
 std::string to_string(const Ints& values);
 std::string join(const std::vector<std::string>& parts, std::string_view separator);
 
+// A type that has a to_string().
 template <class T>
 concept Printable = !std::is_arithmetic_v<T> && requires(const T& value) { to_string(value); };
 
 }  // namespace opfit
 
-// Lets fmt format any type that has a to_string() in namespace opfit.
+// Lets fmt format any such type.
 template <opfit::Printable T>
 struct fmt::formatter<T> {
   constexpr auto parse(format_parse_context& context) { return context.begin(); }

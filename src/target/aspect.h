@@ -28,7 +28,7 @@ enum class AxisNaming : uint8_t {
 
 enum class Level : uint8_t { layer, tensor, data };
 
-// Where a path has got to: a layer, one of its tensors, or plain values.
+// What the keys of a path have selected so far: a layer, one of its tensors, or plain values.
 struct Aspect {
   Level level = Level::layer;
   std::string label;  // for messages: "filter height"

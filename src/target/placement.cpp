@@ -146,10 +146,6 @@ std::optional<std::string> why_illegal_once_quantized(const Profile& profile, co
   return why_illegal(profile, quantized);
 }
 
-bool Placement::fits() const {
-  return std::all_of(layers.begin(), layers.end(), [](const PlacedLayer& each) { return each.place == Place::target; });
-}
-
 Placement place_layers(const Profile& profile, const Graph& graph) {
   Placement placement;
   const auto absorbed = findings_of_absorbed(profile, graph);

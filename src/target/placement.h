@@ -31,8 +31,6 @@ struct PlacedLayer {
 struct Placement {
   std::vector<PlacedLayer> layers;  // the main graph's, in its order
   bool runs = true;                 // false if the model is rejected as a whole, or would give wrong numbers
-
-  bool fits() const;
 };
 
 // Where the target would run each layer of a graph as it was read, or lowered.

@@ -10,6 +10,7 @@ namespace opfit {
 
 constexpr int kProfileVersion = 2;  // the newest that is read; see AxisNaming for version 1
 
+// The names of kernels that a runtime lacks, and of its bugs, for which lowering has a workaround.
 using Gaps = std::set<std::string, std::less<>>;
 
 // What becomes of a layer that the target refuses.
@@ -57,7 +58,7 @@ struct Profile {
   std::string chip;      // what that compiler builds for, in its own words; empty: its default
   Fallback fallback = Fallback::none;
   QuantizationNeeds quantization;
-  std::optional<Gaps> gaps;  // missing kernels and bugs that lowering works around, as in LowerOptions
+  std::optional<Gaps> gaps;  // as in LowerOptions
   Evidence evidence;         // for an op that is not listed
 
   std::string memory_planner;  // one of the format's, which tells how much RAM a model needs there; may be empty

@@ -4,7 +4,7 @@
 #include <climits>
 #include <cmath>
 
-#include "graph/blocked.h"
+#include "graph/model.h"
 #include "runtime/builtin.h"
 #include "support/words.h"
 #include "verify/comparer.h"

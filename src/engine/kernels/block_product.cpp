@@ -91,7 +91,7 @@ class BlockProduct {
   }
 
   Tensor real_slab(int64_t first, int64_t rows) const {
-    if (!is_vectorized_) return weights_.real_rows(axis_range(static_cast<int>(first), static_cast<int>(first + rows)));
+    if (!is_vectorized_) return weights_.real_rows(axis_range(first, first + rows));
     Tensor slab = Tensor::uninitialized(DType::float32, {rows, depth_});
     float* to = slab.writable<float>().data();
     const CodeRow top = first_row();

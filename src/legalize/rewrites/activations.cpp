@@ -191,20 +191,19 @@ Outcome scale_in_steps(Builder& b, const Binary& op, const Node& n) {
 }  // namespace
 
 Rewrites activation_rewrites() {
-  constexpr Fidelity kExact = Fidelity::up_to_rounding;
   return {
-      rewrite<Unary, leaky_relu_as_prelu>("leaky-relu-as-prelu", kExact),
-      {"slope-as-maximum", kExact, nullptr, slope_as_maximum},
-      {"slope-as-relus", kExact, nullptr, slope_as_relus},
-      rewrite<Unary, abs_as_maximum>("abs-as-maximum", kExact),
-      rewrite<Unary, abs_as_relus>("abs-as-relus", kExact),
-      rewrite<Unary, hard_sigmoid_as_ramp>("hard-sigmoid-as-ramp", kExact),
-      rewrite<Unary, hard_swish_as_product>("hard-swish-as-product", kExact),
-      rewrite<Binary, scale_outside_log>("scale-outside-log", kExact),
-      rewrite<Binary, scale_in_steps>("scale-in-steps", kExact),
-      rewrite<Unary, sqrt_by_rsqrt>("sqrt-by-rsqrt", kExact),
-      rewrite<Binary, squared_difference_as_product>("squared-difference-as-product", kExact),
-      rewrite<Binary, divide_by_reciprocal>("divide-by-reciprocal", kExact),
+      rewrite<Unary, leaky_relu_as_prelu>("leaky-relu-as-prelu", Fidelity::up_to_rounding),
+      {"slope-as-maximum", Fidelity::up_to_rounding, nullptr, slope_as_maximum},
+      {"slope-as-relus", Fidelity::up_to_rounding, nullptr, slope_as_relus},
+      rewrite<Unary, abs_as_maximum>("abs-as-maximum", Fidelity::up_to_rounding),
+      rewrite<Unary, abs_as_relus>("abs-as-relus", Fidelity::up_to_rounding),
+      rewrite<Unary, hard_sigmoid_as_ramp>("hard-sigmoid-as-ramp", Fidelity::up_to_rounding),
+      rewrite<Unary, hard_swish_as_product>("hard-swish-as-product", Fidelity::up_to_rounding),
+      rewrite<Binary, scale_outside_log>("scale-outside-log", Fidelity::up_to_rounding),
+      rewrite<Binary, scale_in_steps>("scale-in-steps", Fidelity::up_to_rounding),
+      rewrite<Unary, sqrt_by_rsqrt>("sqrt-by-rsqrt", Fidelity::up_to_rounding),
+      rewrite<Binary, squared_difference_as_product>("squared-difference-as-product", Fidelity::up_to_rounding),
+      rewrite<Binary, divide_by_reciprocal>("divide-by-reciprocal", Fidelity::up_to_rounding),
   };
 }
 

@@ -60,13 +60,12 @@ Outcome resize_by_doubling(Builder& b, const Resize& op, const Node& n) {
 }  // namespace
 
 Rewrites approximate_rewrites() {
-  constexpr Fidelity kNear = Fidelity::approximate;
   return {
-      rewrite<Unary, gelu_by_tanh>("gelu-by-tanh", kNear),
-      rewrite<Unary, gelu_by_sigmoid>("gelu-by-sigmoid", kNear),
-      rewrite<Unary, erf_by_tanh>("erf-by-tanh", kNear),
-      rewrite<Normalize, normalize_while_quantized>("normalize-while-quantized", kNear),
-      rewrite<Resize, resize_by_doubling>("resize-by-doubling", kNear),
+      rewrite<Unary, gelu_by_tanh>("gelu-by-tanh", Fidelity::approximate),
+      rewrite<Unary, gelu_by_sigmoid>("gelu-by-sigmoid", Fidelity::approximate),
+      rewrite<Unary, erf_by_tanh>("erf-by-tanh", Fidelity::approximate),
+      rewrite<Normalize, normalize_while_quantized>("normalize-while-quantized", Fidelity::approximate),
+      rewrite<Resize, resize_by_doubling>("resize-by-doubling", Fidelity::approximate),
   };
 }
 

@@ -186,16 +186,15 @@ Outcome merge_batch_axes(Builder& b, const MatMul& op, const Node& n) {
 }  // namespace
 
 Rewrites axis_rewrites() {
-  constexpr Fidelity kSame = Fidelity::bit_exact;
   return {
-      {"merge-elementwise-axes", kSame, nullptr, merge_elementwise_axes},
-      {"merge-other-axes", kSame, nullptr, merge_other_axes},
-      {"move-axis-last", kSame, nullptr, move_axis_last},
-      {"move-axis-by-axis", kSame, nullptr, move_axis_by_axis},
+      {"merge-elementwise-axes", Fidelity::bit_exact, nullptr, merge_elementwise_axes},
+      {"merge-other-axes", Fidelity::bit_exact, nullptr, merge_other_axes},
+      {"move-axis-last", Fidelity::bit_exact, nullptr, move_axis_last},
+      {"move-axis-by-axis", Fidelity::bit_exact, nullptr, move_axis_by_axis},
       rewrite<Reduce, reduce_axis_by_axis>("reduce-axis-by-axis", Fidelity::up_to_rounding),
       rewrite<Normalize, normalize_rows>("normalize-rows", Fidelity::up_to_rounding),
-      rewrite<Transpose, merge_transposed_axes>("merge-transposed-axes", kSame),
-      rewrite<Transpose, transpose_in_steps>("transpose-in-steps", kSame),
+      rewrite<Transpose, merge_transposed_axes>("merge-transposed-axes", Fidelity::bit_exact),
+      rewrite<Transpose, transpose_in_steps>("transpose-in-steps", Fidelity::bit_exact),
       rewrite<MatMul, merge_batch_axes>("merge-batch-axes", Fidelity::up_to_rounding),
   };
 }

@@ -37,7 +37,6 @@ const std::vector<Rewrite>& all_rewrites() {
              for_targets(regrouping_rewrites()),
              for_targets(selection_rewrites()),
              for_targets(fill_rewrites()),
-             for_targets(last_reshaping_rewrites()),
              loop_rewrites(),
              for_targets(halving_rewrites()),
              for_targets(ramp_rewrites()),
@@ -45,7 +44,7 @@ const std::vector<Rewrite>& all_rewrites() {
              narrowing_rewrites(),
              for_targets(approximate_rewrites()),
          }) {
-      for (const Rewrite& rewrite : family) all.push_back(rewrite);
+      all.insert(all.end(), family.begin(), family.end());
     }
     return all;
   }();

@@ -26,7 +26,6 @@ Rewrites ramp_rewrites();
 Rewrites reduction_rewrites();
 Rewrites regrouping_rewrites();
 Rewrites reshaping_rewrites();
-Rewrites last_reshaping_rewrites();
 Rewrites resize_rewrites();
 Rewrites sampling_rewrites();
 Rewrites selection_rewrites();

@@ -161,18 +161,17 @@ Outcome integer_matmul_as_sum_of_products(Builder& b, const MatMul& op, const No
 }  // namespace
 
 Rewrites convolution_rewrites() {
-  constexpr Fidelity kExact = Fidelity::up_to_rounding;
   return {
       rewrite<Conv, pad_before_conv>("pad-before-conv", Fidelity::bit_exact),
       rewrite<Conv, equalize_dilations>("equalize-dilations", Fidelity::bit_exact),
-      rewrite<Conv, dilate_kernel<Conv>>("dilate-kernel", kExact),
-      rewrite<Conv, split_groups<Conv>>("split-groups", kExact),
-      rewrite<Conv, conv_by_layers>("conv-by-layers", kExact),
-      rewrite<ConvTranspose, mirror_dilated_kernel>("mirror-dilated-kernel", kExact),
-      rewrite<ConvTranspose, dilate_kernel<ConvTranspose>>("dilate-transposed-kernel", kExact),
-      rewrite<ConvTranspose, transposed_conv_as_conv>("transposed-conv-as-conv", kExact),
-      rewrite<ConvTranspose, split_groups<ConvTranspose>>("split-transposed-groups", kExact),
-      rewrite<MatMul, add_bias_after>("add-bias-after", kExact),
+      rewrite<Conv, dilate_kernel<Conv>>("dilate-kernel", Fidelity::up_to_rounding),
+      rewrite<Conv, split_groups<Conv>>("split-groups", Fidelity::up_to_rounding),
+      rewrite<Conv, conv_by_layers>("conv-by-layers", Fidelity::up_to_rounding),
+      rewrite<ConvTranspose, mirror_dilated_kernel>("mirror-dilated-kernel", Fidelity::up_to_rounding),
+      rewrite<ConvTranspose, dilate_kernel<ConvTranspose>>("dilate-transposed-kernel", Fidelity::up_to_rounding),
+      rewrite<ConvTranspose, transposed_conv_as_conv>("transposed-conv-as-conv", Fidelity::up_to_rounding),
+      rewrite<ConvTranspose, split_groups<ConvTranspose>>("split-transposed-groups", Fidelity::up_to_rounding),
+      rewrite<MatMul, add_bias_after>("add-bias-after", Fidelity::up_to_rounding),
       rewrite<MatMul, integer_matmul_as_sum_of_products>("integer-matmul-as-sum-of-products", Fidelity::bit_exact),
   };
 }

@@ -1,6 +1,5 @@
 #include <algorithm>
 
-#include "legalize/rewrites/half_only.h"
 #include "legalize/rewrites/parts.h"
 
 // Rewrites to the same op on another dtype.
@@ -131,7 +130,7 @@ Rewrites dtype_rewrites() {
       rewrite<Dequantize, dequantize_as_arithmetic>("dequantize-as-arithmetic", Fidelity::bit_exact),
       rewrite<Pool, pool_integers_in_float32>("pool-integers-in-float32", Fidelity::bit_exact),
       rewrite<Cast, truncate_as_float>("truncate-as-float", Fidelity::bit_exact),
-      rewrite<Cast, truncate_half_as_float>(kTruncateHalfAsFloat, Fidelity::bit_exact),
+      for_half(rewrite<Cast, truncate_half_as_float>("truncate-half-as-float", Fidelity::bit_exact)),
       rewrite<Cast, cast_through_int32>("cast-through-int32", Fidelity::bit_exact),
       {"widen-integers", Fidelity::bit_exact, nullptr, widen_integers},
       {"compute-in-float32", Fidelity::up_to_rounding, nullptr, compute_in_float32},

@@ -181,21 +181,20 @@ Outcome scatter_by_comparing(Builder& b, const ScatterND& op, const Node& n) {
 }  // namespace
 
 Rewrites indexing_rewrites() {
-  constexpr Fidelity kSame = Fidelity::bit_exact;
   constexpr std::string_view kResolve = "resolve-negative-indices";
   return {
-      rewrite<Gather, resolve_negative_indices<Gather>>(kResolve, kSame),
-      rewrite<GatherElements, resolve_negative_indices<GatherElements>>(kResolve, kSame),
-      rewrite<GatherND, resolve_negative_indices<GatherND>>(kResolve, kSame),
-      rewrite<ScatterElements, resolve_negative_indices<ScatterElements>>(kResolve, kSame),
-      rewrite<ScatterND, resolve_negative_indices<ScatterND>>(kResolve, kSame),
-      rewrite<Gather, batched_gather_as_gather>("batched-gather-as-gather", kSame),
-      rewrite<Gather, gather_at_low_rank>("gather-at-low-rank", kSame),
-      rewrite<GatherElements, gather_elements_as_gather>("gather-elements-as-gather", kSame),
-      rewrite<GatherND, gather_nd_as_gather>("gather-nd-as-gather", kSame),
-      rewrite<ScatterElements, scatter_elements_as_scatter_nd>("scatter-elements-as-scatter-nd", kSame),
-      rewrite<ScatterND, scatter_into_rows>("scatter-into-rows", kSame),
-      rewrite<ScatterND, constant_scatter_as_gather>("constant-scatter-as-gather", kSame),
+      rewrite<Gather, resolve_negative_indices<Gather>>(kResolve, Fidelity::bit_exact),
+      rewrite<GatherElements, resolve_negative_indices<GatherElements>>(kResolve, Fidelity::bit_exact),
+      rewrite<GatherND, resolve_negative_indices<GatherND>>(kResolve, Fidelity::bit_exact),
+      rewrite<ScatterElements, resolve_negative_indices<ScatterElements>>(kResolve, Fidelity::bit_exact),
+      rewrite<ScatterND, resolve_negative_indices<ScatterND>>(kResolve, Fidelity::bit_exact),
+      rewrite<Gather, batched_gather_as_gather>("batched-gather-as-gather", Fidelity::bit_exact),
+      rewrite<Gather, gather_at_low_rank>("gather-at-low-rank", Fidelity::bit_exact),
+      rewrite<GatherElements, gather_elements_as_gather>("gather-elements-as-gather", Fidelity::bit_exact),
+      rewrite<GatherND, gather_nd_as_gather>("gather-nd-as-gather", Fidelity::bit_exact),
+      rewrite<ScatterElements, scatter_elements_as_scatter_nd>("scatter-elements-as-scatter-nd", Fidelity::bit_exact),
+      rewrite<ScatterND, scatter_into_rows>("scatter-into-rows", Fidelity::bit_exact),
+      rewrite<ScatterND, constant_scatter_as_gather>("constant-scatter-as-gather", Fidelity::bit_exact),
       rewrite<ScatterND, scatter_by_adding>("scatter-by-adding", Fidelity::up_to_rounding),
       rewrite<ScatterND, scatter_by_comparing>("scatter-by-comparing", Fidelity::up_to_rounding),
   };

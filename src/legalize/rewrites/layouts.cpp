@@ -49,22 +49,21 @@ Outcome add_unit_height(Builder& b, const Spatial& op, const Node& n) {
 }  // namespace
 
 Rewrites layout_rewrites() {
-  constexpr Fidelity kSame = Fidelity::bit_exact;
   constexpr std::string_view kChangeLayout = "change-layout";
   constexpr std::string_view kLift = "add-unit-height";
   return {
-      rewrite<Conv, change_layout<Conv>>(kChangeLayout, kSame),
-      rewrite<ConvTranspose, change_layout<ConvTranspose>>(kChangeLayout, kSame),
-      rewrite<Pool, change_layout<Pool>>(kChangeLayout, kSame),
-      rewrite<Resize, change_layout<Resize>>(kChangeLayout, kSame),
-      rewrite<Lrn, change_layout<Lrn>>(kChangeLayout, kSame),
-      rewrite<DepthToSpace, change_layout<DepthToSpace>>(kChangeLayout, kSame),
-      rewrite<SpaceToDepth, change_layout<SpaceToDepth>>(kChangeLayout, kSame),
-      rewrite<Conv, add_unit_height<Conv>>(kLift, kSame),
-      rewrite<ConvTranspose, add_unit_height<ConvTranspose>>(kLift, kSame),
-      rewrite<Pool, add_unit_height<Pool>>(kLift, kSame),
-      rewrite<Resize, add_unit_height<Resize>>(kLift, kSame),
-      rewrite<Lrn, add_unit_height<Lrn>>(kLift, kSame),
+      rewrite<Conv, change_layout<Conv>>(kChangeLayout, Fidelity::bit_exact),
+      rewrite<ConvTranspose, change_layout<ConvTranspose>>(kChangeLayout, Fidelity::bit_exact),
+      rewrite<Pool, change_layout<Pool>>(kChangeLayout, Fidelity::bit_exact),
+      rewrite<Resize, change_layout<Resize>>(kChangeLayout, Fidelity::bit_exact),
+      rewrite<Lrn, change_layout<Lrn>>(kChangeLayout, Fidelity::bit_exact),
+      rewrite<DepthToSpace, change_layout<DepthToSpace>>(kChangeLayout, Fidelity::bit_exact),
+      rewrite<SpaceToDepth, change_layout<SpaceToDepth>>(kChangeLayout, Fidelity::bit_exact),
+      rewrite<Conv, add_unit_height<Conv>>(kLift, Fidelity::bit_exact),
+      rewrite<ConvTranspose, add_unit_height<ConvTranspose>>(kLift, Fidelity::bit_exact),
+      rewrite<Pool, add_unit_height<Pool>>(kLift, Fidelity::bit_exact),
+      rewrite<Resize, add_unit_height<Resize>>(kLift, Fidelity::bit_exact),
+      rewrite<Lrn, add_unit_height<Lrn>>(kLift, Fidelity::bit_exact),
   };
 }
 

@@ -115,17 +115,16 @@ Outcome reorder_after_space_to_depth(Builder& b, const SpaceToDepth& op, const N
 }  // namespace
 
 Rewrites movement_rewrites() {
-  constexpr Fidelity kSame = Fidelity::bit_exact;
   return {
-      rewrite<Pad, pad_as_slices>("pad-as-slices", kSame),
-      rewrite<Pad, pad_as_gathers>("pad-as-gathers", kSame),
-      rewrite<Pad, pad_as_concat>("pad-as-concat", kSame),
-      rewrite<Broadcast, broadcast_as_tile>("broadcast-as-tile", kSame),
-      rewrite<Tile, tile_as_concat>("tile-as-concat", kSame),
-      rewrite<DepthToSpace, reorder_before_depth_to_space>("reorder-before-depth-to-space", kSame),
-      rewrite<DepthToSpace, depth_to_space_as_transpose>("depth-to-space-as-transpose", kSame),
-      rewrite<SpaceToDepth, reorder_after_space_to_depth>("reorder-after-space-to-depth", kSame),
-      rewrite<SpaceToDepth, space_to_depth_as_transpose>("space-to-depth-as-transpose", kSame),
+      rewrite<Pad, pad_as_slices>("pad-as-slices", Fidelity::bit_exact),
+      rewrite<Pad, pad_as_gathers>("pad-as-gathers", Fidelity::bit_exact),
+      rewrite<Pad, pad_as_concat>("pad-as-concat", Fidelity::bit_exact),
+      rewrite<Broadcast, broadcast_as_tile>("broadcast-as-tile", Fidelity::bit_exact),
+      rewrite<Tile, tile_as_concat>("tile-as-concat", Fidelity::bit_exact),
+      rewrite<DepthToSpace, reorder_before_depth_to_space>("reorder-before-depth-to-space", Fidelity::bit_exact),
+      rewrite<DepthToSpace, depth_to_space_as_transpose>("depth-to-space-as-transpose", Fidelity::bit_exact),
+      rewrite<SpaceToDepth, reorder_after_space_to_depth>("reorder-after-space-to-depth", Fidelity::bit_exact),
+      rewrite<SpaceToDepth, space_to_depth_as_transpose>("space-to-depth-as-transpose", Fidelity::bit_exact),
   };
 }
 

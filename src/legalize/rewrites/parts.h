@@ -14,9 +14,9 @@ bool is_quantized(const Node& node);
 // Of 8 or 16 bits. A rewrite whose intermediate values could wrap leaves such a node to widen-integers first.
 bool is_narrow_integer(Value x);
 
-// Whether the op means the same on another dtype. computed_as() builds the node on inputs converted to the dtypes that
-// `stand_in` gives.
+// Whether the op means the same on another dtype, unlike a Cast or a Quantize.
 bool is_portable(const Node& n);
+// Rebuilds the node on inputs converted to the dtypes that `stand_in` chooses, and converts its results back.
 Outcome computed_as(Builder& b, const Node& n, DType (*stand_in)(Value));
 
 // A scalar in the encoding of `x`, so that combining the two does not requantize `x`.

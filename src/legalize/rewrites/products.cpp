@@ -87,18 +87,17 @@ Outcome blocks_as_floats(Builder& b, const BlockOp& /*op*/, const Node& n) {
 }  // namespace
 
 Rewrites product_rewrites() {
-  constexpr Fidelity kExact = Fidelity::up_to_rounding;
   constexpr std::string_view kBlockDiagonal = "groups-as-block-diagonal";
   constexpr std::string_view kAsFloats = "blocks-as-floats";
   return {
-      rewrite<Conv, groups_as_block_diagonal<Conv>>(kBlockDiagonal, kExact),
-      rewrite<ConvTranspose, groups_as_block_diagonal<ConvTranspose>>(kBlockDiagonal, kExact),
-      rewrite<MatMul, matmul_as_conv>("matmul-as-conv", kExact),
-      rewrite<MatMul, matmul_per_batch>("matmul-per-batch", kExact),
-      rewrite<MatMul, float_matmul_as_sum_of_products>("matmul-as-sum-of-products", kExact),
-      rewrite<BlockMatMul, blocks_as_floats<BlockMatMul>>(kAsFloats, kExact),
-      rewrite<BlockGather, blocks_as_floats<BlockGather>>(kAsFloats, kExact),
-      rewrite<DequantizeBlocks, blocks_as_floats<DequantizeBlocks>>(kAsFloats, kExact),
+      rewrite<Conv, groups_as_block_diagonal<Conv>>(kBlockDiagonal, Fidelity::up_to_rounding),
+      rewrite<ConvTranspose, groups_as_block_diagonal<ConvTranspose>>(kBlockDiagonal, Fidelity::up_to_rounding),
+      rewrite<MatMul, matmul_as_conv>("matmul-as-conv", Fidelity::up_to_rounding),
+      rewrite<MatMul, matmul_per_batch>("matmul-per-batch", Fidelity::up_to_rounding),
+      rewrite<MatMul, float_matmul_as_sum_of_products>("matmul-as-sum-of-products", Fidelity::up_to_rounding),
+      rewrite<BlockMatMul, blocks_as_floats<BlockMatMul>>(kAsFloats, Fidelity::up_to_rounding),
+      rewrite<BlockGather, blocks_as_floats<BlockGather>>(kAsFloats, Fidelity::up_to_rounding),
+      rewrite<DequantizeBlocks, blocks_as_floats<DequantizeBlocks>>(kAsFloats, Fidelity::up_to_rounding),
   };
 }
 

@@ -170,41 +170,18 @@ Outcome scatter_block_as_concat(Builder& b, const ScatterND& op, const Node& n) 
   return with_block(b, b.convert(data, result), b.reshape(b.convert(n.input(2), result), shape), *block, 0);
 }
 
-// Devices copy the cells of a Gather one by one, so this is for short axes, and the last resort.
-Outcome step_by_gathering(Builder& b, const Slice& op, const Node& n) {
-  constexpr int64_t kMostCells = 1024;
-  Value x = n.input(0);
-  const auto stepping = std::ranges::find_if(op.ranges, [](const Range& range) { return range.step != 1; });
-  if (stepping == op.ranges.end() || !is_known({stepping->start, stepping->count})) return Outcome::no_match();
-  const int64_t count = stepping->count.value();
-  if (count < 1 || count > kMostCells) return refuse("it would gather {} cells, not 1 to {}", count, kMostCells);
-  const auto axis = static_cast<int>(stepping - op.ranges.begin());
-  Ints cells = axis_range(0, count);
-  for (int64_t& cell : cells) cell = stepping->start.value() + cell * stepping->step;
-  Slice others = op;
-  others.ranges[axis] = Range::whole(count);
-  return b.add(others, b.gather(x, b.ints(cells, DType::int32), axis));
-}
-
 }  // namespace
 
 Rewrites reshaping_rewrites() {
-  constexpr Fidelity kExact = Fidelity::up_to_rounding;
   return {
       {"raise-to-rank-four", Fidelity::bit_exact, nullptr, raise_to_rank_four},
-      rewrite<MatMul, swap_factors>("swap-factors", kExact),
+      rewrite<MatMul, swap_factors>("swap-factors", Fidelity::up_to_rounding),
       rewrite<MatMul, keep_attention_apart>("keep-attention-apart", Fidelity::bit_exact),
-      rewrite<MatMul, matmul_before_flattening>("matmul-before-flattening", kExact),
-      rewrite<Conv, fold_stride_into_channels>("fold-stride-into-channels", kExact),
+      rewrite<MatMul, matmul_before_flattening>("matmul-before-flattening", Fidelity::up_to_rounding),
+      rewrite<Conv, fold_stride_into_channels>("fold-stride-into-channels", Fidelity::up_to_rounding),
       rewrite<Reduce, maximum_over_image>("maximum-over-image", Fidelity::bit_exact),
       rewrite<Recurrent, pad_recurrent_batch>("pad-recurrent-batch", Fidelity::bit_exact),
       rewrite<ScatterND, scatter_block_as_concat>("scatter-block-as-concat", Fidelity::bit_exact),
-  };
-}
-
-Rewrites last_reshaping_rewrites() {
-  return {
-      rewrite<Slice, step_by_gathering>("step-by-gathering", Fidelity::bit_exact),
   };
 }
 

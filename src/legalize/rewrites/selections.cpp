@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <utility>
 
 #include "legalize/rewrites/weights.h"
@@ -162,6 +163,22 @@ Outcome select_by_conv(Builder& b, const Node& n) {
   return in_place_of(b, found->result, b.add(pointwise_conv(channels_last), {image, one_hot(b, x, shape, ones)}));
 }
 
+// Devices copy the cells of a Gather one by one, so this is for short axes, and the last resort.
+Outcome step_by_gathering(Builder& b, const Slice& op, const Node& n) {
+  constexpr int64_t kMostCells = 1024;
+  Value x = n.input(0);
+  const auto stepping = std::ranges::find_if(op.ranges, [](const Range& range) { return range.step != 1; });
+  if (stepping == op.ranges.end() || !is_known({stepping->start, stepping->count})) return Outcome::no_match();
+  const int64_t count = stepping->count.value();
+  if (count < 1 || count > kMostCells) return refuse("it would gather {} cells, not 1 to {}", count, kMostCells);
+  const auto axis = static_cast<int>(stepping - op.ranges.begin());
+  Ints cells = axis_range(0, count);
+  for (int64_t& cell : cells) cell = stepping->start.value() + cell * stepping->step;
+  Slice others = op;
+  others.ranges[axis] = Range::whole(count);
+  return b.add(others, b.gather(x, b.ints(cells, DType::int32), axis));
+}
+
 // One-hot weights send each input channel to one cell of a block, in one output channel.
 Outcome depth_to_space_as_transposed_conv(Builder& b, const DepthToSpace& op, const Node& n) {
   const Value x = n.input(0);
@@ -189,6 +206,7 @@ Rewrites selection_rewrites() {
       {"select-in-weights-after", Fidelity::up_to_rounding, nullptr, select_in_weights_after},
       {"select-by-slices", Fidelity::bit_exact, nullptr, select_by_slices},
       {"select-by-conv", Fidelity::up_to_rounding, nullptr, select_by_conv},
+      rewrite<Slice, step_by_gathering>("step-by-gathering", Fidelity::bit_exact),
       rewrite<DepthToSpace, depth_to_space_as_transposed_conv>("depth-to-space-as-transposed-conv",
                                                                Fidelity::up_to_rounding),
   };

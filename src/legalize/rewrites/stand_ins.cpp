@@ -1,7 +1,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "legalize/rewrites/half_only.h"
 #include "legalize/rewrites/weights.h"
 
 // Elementwise functions and look-ups in terms of the float arithmetic that NPUs have: sums, products, ramps and
@@ -119,22 +118,16 @@ Outcome cast_by_dequantizing(Builder& b, const Cast& op, const Node& n) {
   return b.cast(b.dequantize(b.add(Reinterpret{Quantization::per_tensor(1, 0)}, x)), op.to);
 }
 
-Rewrite for_floats(Rewrite rewrite) {
-  rewrite.is_for_floats = true;
-  return rewrite;
-}
-
 }  // namespace
 
 Rewrites stand_in_rewrites() {
-  constexpr Fidelity kExact = Fidelity::up_to_rounding;
   return {
-      for_floats(rewrite<Unary, exp_by_sigmoids>(kExpBySigmoids, kExact)),
-      for_floats(rewrite<Binary, divide_by_rsqrt>("divide-by-rsqrt", kExact)),
+      for_half(for_floats(rewrite<Unary, exp_by_sigmoids>("exp-by-sigmoids", Fidelity::up_to_rounding))),
+      for_floats(rewrite<Binary, divide_by_rsqrt>("divide-by-rsqrt", Fidelity::up_to_rounding)),
       for_floats(rewrite<Binary, compute_constant_operand>("compute-constant-operand", Fidelity::bit_exact)),
       {"minimum-as-maximum", Fidelity::bit_exact, nullptr, minimum_as_maximum},
       for_floats(rewrite<Binary, equal_as_ramp>("equal-as-ramp", Fidelity::bit_exact)),
-      for_floats(rewrite<Gather, look_up_by_product>("look-up-by-product", kExact)),
+      for_floats(rewrite<Gather, look_up_by_product>("look-up-by-product", Fidelity::up_to_rounding)),
       for_floats(rewrite<Cast, cast_by_dequantizing>("cast-by-dequantizing", Fidelity::bit_exact)),
   };
 }

@@ -159,14 +159,14 @@ Outcome resize_as_transposed_conv(Builder& b, const Resize& op, const Node& n) {
 }  // namespace
 
 Rewrites upsampling_rewrites() {
-  constexpr Fidelity kExact = Fidelity::up_to_rounding;
   return {
-      rewrite<ConvTranspose, transposed_conv_as_depth_to_space>("transposed-conv-as-depth-to-space", kExact),
+      rewrite<ConvTranspose, transposed_conv_as_depth_to_space>("transposed-conv-as-depth-to-space",
+                                                                Fidelity::up_to_rounding),
       rewrite<Resize, resize_from_corner>("resize-from-corner", Fidelity::bit_exact),
-      rewrite<Resize, resize_as_broadcast>("resize-as-broadcast", kExact),
-      rewrite<Resize, resize_in_steps>("resize-in-steps", kExact),
-      rewrite<Resize, resize_as_copies>("resize-as-copies", kExact),
-      rewrite<Resize, resize_as_transposed_conv>("resize-as-transposed-conv", kExact),
+      rewrite<Resize, resize_as_broadcast>("resize-as-broadcast", Fidelity::up_to_rounding),
+      rewrite<Resize, resize_in_steps>("resize-in-steps", Fidelity::up_to_rounding),
+      rewrite<Resize, resize_as_copies>("resize-as-copies", Fidelity::up_to_rounding),
+      rewrite<Resize, resize_as_transposed_conv>("resize-as-transposed-conv", Fidelity::up_to_rounding),
   };
 }
 

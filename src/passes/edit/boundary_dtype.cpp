@@ -1,5 +1,3 @@
-#include "passes/edit/boundary_dtype.h"
-
 #include "passes/boundary.h"
 #include "passes/edit.h"
 #include "passes/edit/real_port.h"

@@ -4,6 +4,7 @@
 
 #include "passes/layout/axes.h"
 #include "passes/match.h"
+#include "passes/quantization_facts.h"
 
 namespace opfit {
 namespace {
@@ -32,8 +33,7 @@ std::optional<Propagation> propagation_through(const Node& node, const Perm& per
 }
 
 bool treats_all_elements_alike(const Node& n) {
-  const bool pointwise =
-      n.as<Unary>() || n.as<Clip>() || n.as<Cast>() || n.as<Quantize>() || n.as<Dequantize>() || n.as<Reinterpret>();
+  const bool pointwise = n.as<Unary>() || n.as<Clip>() || only_recodes(n);
   return pointwise && !n.output().quantization().is_per_axis();
 }
 

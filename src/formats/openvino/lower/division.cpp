@@ -73,10 +73,6 @@ Value exactly(Lowering& b, BinaryFn fn, Value top, Value bottom) {
 
 }  // namespace
 
-bool is_division(BinaryFn fn) {
-  return fn == BinaryFn::div || fn == BinaryFn::floor_div || fn == BinaryFn::floor_mod || fn == BinaryFn::trunc_mod;
-}
-
 Value divide(Lowering& b, BinaryFn fn, Value top, Value bottom, const Type& result) {
   if (top.is_float() || !b.options().has_gap(gap::kIntegerDivision)) return directly(b, fn, top, bottom, result);
   if (byte_size(top.dtype()) == 1) {  // an 8-bit quotient would be rounded, so divide in int32

@@ -4,7 +4,6 @@
 
 namespace opfit::openvino {
 
-bool is_division(BinaryFn fn);  // a quotient or a remainder
 Value divide(Lowering& b, BinaryFn fn, Value top, Value bottom, const Type& result);
 
 }  // namespace opfit::openvino
