@@ -16,7 +16,7 @@ size_t output_index(const Graph& graph, std::string_view name);
 // shapes of computed values stale, so call cut() before it, and import the graph after it.
 void set_input_shape(Graph& graph, std::string_view input, const Ints& sizes);
 // Replaces the input with a constant of the input's dtype. A single value is broadcast to a static shape; several
-// values must fill the shape exactly.
+// values must fill the shape exactly. They are stored values, and an integer dtype must hold them exactly.
 void freeze_input(Graph& graph, std::string_view input, const Tensor& value);
 
 // Returns the type of the tensor with this name, if it can be inferred, for example by importing a clone of the model.

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "passes/edit.h"
 #include "support/limits.h"
 
@@ -33,6 +35,9 @@ void freeze_input(Graph& graph, std::string_view input, const Tensor& value) {
   const Ints shape = to_ints(type.shape);
   if (value.count() != 1 && value.count() != element_count(shape)) {
     bad_input("input \"{}\" is {}, but {} values are given", port->name, type, value.count());
+  }
+  if (!is_float(type.dtype) && !std::ranges::equal(value.cast(type.dtype).floats(), value.floats())) {
+    bad_input("input \"{}\" is {}, so it cannot hold {}", port->name, type.encoding(), value);
   }
   const Tensor filled = value.count() == 1 ? value.strided(shape, Ints(shape.size(), 0), 0) : value.reshaped(shape);
   graph.replace_uses(port->value,

@@ -108,6 +108,17 @@ TEST(Inputs, TakeShapesAndValues) {
   EXPECT_EQ(model.graph.nodes()[1]->input(1).constant(), Tensor::of_floats({7, 7}));
 }
 
+TEST(Freezing, RefusesANumberThatTheInputCannotHold) {
+  const auto frozen = [](DType dtype, double number) {
+    Graph graph = graph_on({dtype, {2}}, [](Builder&, Value x) { return x; });
+    freeze_input(graph, "", Tensor::scalar(DType::float64, number));
+    return graph.outputs()[0].value.constant().ints();
+  };
+  EXPECT_EQ(frozen(DType::uint8, 255), (Ints{255, 255}));
+  EXPECT_THROW(frozen(DType::uint8, 256), BadInput);
+  EXPECT_THROW(frozen(DType::int32, 0.5), BadInput);
+}
+
 TEST(Preprocessing, ReversesThenSubtractsThenDividesAndFoldsWhereExact) {
   for_random_cases(40, [](Random& r) {
     const bool last = r.chance();
