@@ -38,26 +38,14 @@ bool is_not_negative(Value x, bool is_strict, int depth = 8) {
 }
 
 bool is_never_zero(Value x) {
-  return x.is_constant() ? std::ranges::count(x.constant().floats(), 0.0F) == 0 : is_not_negative(x, true);
+  const std::optional<Tensor> known = known_values(x);
+  return known ? std::ranges::count(known->floats(), 0.0F) == 0 : is_not_negative(x, true);
 }
 
-// Whether finite operands give a finite result.
-bool keeps_finite(const Node& n) {
-  using U = UnaryFn;
-  using B = BinaryFn;
-  if (const auto* op = n.as<Unary>()) {
-    if (op->fn == U::sqrt) return is_not_negative(n.input(0), false);
-    if (op->fn == U::rsqrt || op->fn == U::log) return is_not_negative(n.input(0), true);
-    constexpr std::array kSingular{U::exp, U::tan, U::asin, U::acos, U::sinh, U::cosh, U::acosh, U::atanh};
-    return std::ranges::count(kSingular, op->fn) == 0;
-  }
-  if (const auto* op = n.as<Binary>()) {
-    if (op->fn == B::pow) return scalar_of(n.input(1)) == 2.0 || scalar_of(n.input(1)) == 3.0;
-    return !is_division(op->fn) || is_never_zero(n.input(1));
-  }
-  if (const auto* op = n.as<Pad>()) return std::abs(op->value) < kHuge;
-  if (const auto* op = n.as<Normalize>()) return op->epsilon > 0;
-  return n.is_core() && n.bodies.empty();
+bool is_small_whole_number(Value exponent) {
+  constexpr double kHighest = 4;  // higher powers overflow on ordinary values
+  const std::optional<double> number = known_scalar(exponent);
+  return number && *number >= 0 && *number <= kHighest && *number == std::floor(*number);
 }
 
 Place place_before(const Node& n, Place after) {
@@ -110,6 +98,23 @@ bool is_harmless(Value last, Place start) {
 }
 
 }  // namespace
+
+bool keeps_finite(const Node& n) {
+  using U = UnaryFn;
+  if (const auto* op = n.as<Unary>()) {
+    if (op->fn == U::sqrt) return is_not_negative(n.input(0), false);
+    if (op->fn == U::rsqrt || op->fn == U::log) return is_not_negative(n.input(0), true);
+    constexpr std::array kSingular{U::exp, U::tan, U::asin, U::acos, U::sinh, U::cosh, U::acosh, U::atanh};
+    return std::ranges::count(kSingular, op->fn) == 0;
+  }
+  if (const auto* op = n.as<Binary>()) {
+    if (op->fn == BinaryFn::pow) return is_small_whole_number(n.input(1));
+    return !is_division(op->fn) || is_never_zero(n.input(1));
+  }
+  if (const auto* op = n.as<Pad>()) return std::abs(op->value) < kHuge;
+  if (const auto* op = n.as<Normalize>()) return op->epsilon > 0;
+  return n.is_core() && n.bodies.empty();
+}
 
 bool is_surely_finite(Value x) { return is_harmless(x, Place::plain); }
 

@@ -2,10 +2,13 @@
 
 #include "graph/node.h"
 
-// What the graph shows about infinities and NaNs in attention. Two things are taken for granted: ordinary arithmetic
+// What the graph shows about infinities and NaNs. Two things are taken for granted: ordinary arithmetic
 // does not overflow, and a model's input is finite if it feeds a convolution or a matrix product. Any other input may
 // be a mask, and hold minus infinity.
 namespace opfit {
+
+// Whether the node gives a finite result for finite operands, unlike a logarithm or a division by what may be zero.
+bool keeps_finite(const Node& n);
 
 bool is_surely_finite(Value x);
 bool is_finite_or_masked(Value x);  // minus infinity is allowed too

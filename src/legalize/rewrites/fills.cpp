@@ -63,32 +63,19 @@ Outcome pad_by_shifting(Builder& b, const Pad& op, const Node& n) {
   return b.plus(b.pad(b.minus(x, op.value), op.before, op.after), op.value);
 }
 
-bool has_singular_points(const Node& n) {
-  if (const auto* op = n.as<Unary>()) {
-    return op->fn == UnaryFn::log || op->fn == UnaryFn::sqrt || op->fn == UnaryFn::rsqrt || op->fn == UnaryFn::exp;
-  }
-  const auto* op = n.as<Binary>();
-  if (op == nullptr) return false;
-  const std::optional<double> second = known_scalar(n.input(1));
-  if (op->fn == BinaryFn::pow) return !second || *second < 0 || *second != std::floor(*second);
-  return op->fn == BinaryFn::div && !known_values(n.input(1));
-}
-
 // Whether x may be infinite or NaN, which arithmetic cannot mask as a Select does. A Select often guards against just
 // that, as in d > 0 ? a / d : 0, and for inputs that verification would not try.
-bool may_not_be_finite(Value x, int depth = 4) {
+bool may_not_be_finite(Value x, int depth = 6) {
   if (!x.is_float()) return false;
   if (const std::optional<Tensor> known = known_values(x)) {
     return !std::ranges::all_of(known->floats(), [](float value) { return std::isfinite(value); });
   }
   const Node* maker = x.producer();
   if (maker == nullptr || !maker->is_core() || depth == 0) return false;
-  if (has_singular_points(*maker)) return true;
+  if (!keeps_finite(*maker)) return true;
   if (maker->as<Softmax>()) return !is_surely_finite(maker->input(0));
-  const bool passes_it_on =
-      maker->as<Binary>() || maker->as<Cast>() || maker->op.traits().category == OpCategory::movement;
-  return passes_it_on &&
-         std::ranges::any_of(maker->inputs, [&](Value input) { return may_not_be_finite(input, depth - 1); });
+  if (maker->as<MatMul>() || maker->as<Conv>() || maker->as<ConvTranspose>()) return false;  // ordinary activations
+  return std::ranges::any_of(maker->inputs, [&](Value input) { return may_not_be_finite(input, depth - 1); });
 }
 
 // Frameworks write IsNaN also as x != x, and IsInf as a comparison with infinity.

@@ -99,6 +99,15 @@ TEST(FillRewrites, ASelectThatGuardsAgainstNonFiniteValuesStays) {
   for (const Guard guard : std::initializer_list<Guard>{
            [](Builder& b, Value x) { return b.select(b.less(0.0, x), b.times(b.divide(1, x), 2), 0.0); },
            [](Builder& b, Value x) { return b.select(b.less(0.0, x), b.unary(U::log, x), 0.0); },
+           [](Builder& b, Value x) {
+             return b.select(b.less(0.0, x), b.unary(U::neg, b.times(x, b.unary(U::log, x))), 0.0);
+           },
+           [](Builder& b, Value x) { return b.select(b.less(0.0, x), b.relu(b.divide(x, x)), 0.0); },
+           [](Builder& b, Value x) { return b.select(b.less(x, 1), b.unary(U::acos, x), 0.0); },
+           [](Builder& b, Value x) { return b.select(b.less(0.0, x), b.binary(B::floor_mod, 1, x), 0.0); },
+           [](Builder& b, Value x) {
+             return b.select(b.less(0.0, x), b.reduce(ReduceFn::sum, b.divide(1, x), {0}), 0.0);
+           },
            [](Builder& b, Value x) { return b.select(b.unary(U::is_nan, x), 0.0, x); },
            [](Builder& b, Value x) { return b.select(b.equal(x, kInfinity), 0.0, x); },
            [](Builder& b, Value x) { return b.select(b.less(0.0, x), b.add(Softmax{0}, x), 0.0); },
