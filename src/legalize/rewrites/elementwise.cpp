@@ -95,7 +95,7 @@ Outcome expand_function(Builder& b, const Unary& op, const Node& n) {
   const Value x = n.input(0);
   switch (op.fn) {
     case U::neg:
-      return b.times(x, -1);
+      return is_signed(x.dtype()) ? b.times(x, -1) : b.minus(0.0, x);
     case U::abs:
       return is_signed(x.dtype()) ? b.maximum(x, b.unary(U::neg, x)) : x;
     case U::sign:

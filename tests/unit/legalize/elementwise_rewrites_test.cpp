@@ -36,6 +36,7 @@ TEST(ElementwiseRewrites, RoundingTiesGoToEven) {
 TEST(ElementwiseRewrites, ExpandIntegerAndBooleanFunctions) {
   for_random_cases(30, [](Random& r) {
     const Type integers{r.one_of({DType::int32, DType::int64}), {9}};
+    expect_same("expand-function", single_op(Unary{U::neg}, {integers.with_dtype(DType::uint8)}), r);
     expect_same("expand-function", single_op(Unary{r.one_of({U::neg, U::abs, U::sign, U::bit_not})}, {integers}), r);
     expect_same("expand-function", single_op(Unary{U::logical_not}, {{DType::boolean, {5}}}), r);
     expect_same("expand-operator", single_op(Binary{B::logical_xor}, Types(2, {DType::boolean, {8}})), r);
