@@ -50,7 +50,7 @@ Image decode(const MappedFile& file, int channels, T* load(const stbi_io_callbac
 // After PNG's signature, each chunk is a big-endian length, a name, its contents and a checksum.
 Bytes png_chunk(const MappedFile& file, std::string_view name) {
   const std::string_view text = file.text();
-  for (size_t at = 8, length = 0; at + 12 <= text.size(); at += length + 12) {
+  for (uint64_t at = 8, length = 0; at + 12 <= text.size(); at += length + 12) {
     length = 0;
     for (const char byte : text.substr(at, 4)) length = length << 8U | static_cast<uint8_t>(byte);
     if (text.substr(at + 4, 4) == name) return file.range(at + 8, length);

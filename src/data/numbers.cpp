@@ -144,8 +144,9 @@ bool stands_for_number(std::string_view word) {
   if (word >= "０" && word < "：") return true;  // it starts with a full-width digit
   constexpr size_t kLongestSign = 3;             // in bytes: a typeset minus, or a currency
   const size_t digit = word.find_first_of("0123456789");
-  return digit <= kLongestSign &&
-         std::ranges::none_of(word.substr(0, digit), [](unsigned char letter) { return std::isalpha(letter); });
+  return digit <= kLongestSign && std::ranges::none_of(word.substr(0, digit), [](unsigned char letter) {
+           return letter < 0x80 && std::isalpha(letter);
+         });
 }
 
 Tensor read_numbers(const Path& path) {

@@ -1,6 +1,7 @@
 #include "data/samples.h"
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 
 #include "data/npy.h"
@@ -148,7 +149,7 @@ struct Samples::Feed {
   }
 
   void fill(double number, const std::string& source) {
-    const bool is_stored = input.type.is_quantized() && number != 0 && number == static_cast<int32_t>(number);
+    const bool is_stored = input.type.is_quantized() && number != 0 && number == std::trunc(number);
     take(Tensor::full(is_stored ? DType::int64 : DType::float64, smallest_shape(input.type), number), source);
   }
 

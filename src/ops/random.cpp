@@ -1,5 +1,7 @@
 #include "ops/random.h"
 
+#include <cmath>
+#include <numbers>
 #include <random>
 
 #include "ops/define.h"
@@ -12,6 +14,15 @@ namespace {
 std::mt19937_64& seeds() {
   static thread_local std::mt19937_64 generator(std::random_device{}());
   return generator;
+}
+
+// The top 24 bits fit a float exactly, so the value never rounds up to 1.
+float uniform(std::mt19937_64& generator) { return static_cast<float>(generator() >> 40) * 0x1p-24F; }
+
+// The Box-Muller transform. std::normal_distribution gives other numbers in each standard library.
+float normal(std::mt19937_64& generator) {
+  const double radius = std::sqrt(-2 * std::log(1.0 - uniform(generator)));
+  return static_cast<float>(radius * std::cos(2 * std::numbers::pi * uniform(generator)));
 }
 
 }  // namespace
@@ -28,11 +39,9 @@ Type Random::infer(const Types&) const {
 
 Tensor Random::run(const Tensors&, const Type& out) const {
   std::mt19937_64 generator(seeds()());
-  std::normal_distribution<float> normal;
   Tensor noise = Tensor::uninitialized(out);
   for (float& value : noise.writable<float>()) {
-    // The top 24 bits fit a float exactly, so the value never rounds up to 1.
-    value = distribution == Distribution::normal ? normal(generator) : static_cast<float>(generator() >> 40) * 0x1p-24F;
+    value = distribution == Distribution::normal ? normal(generator) : uniform(generator);
   }
   return noise;
 }

@@ -7,6 +7,7 @@
 #include "ops/loops.h"
 #include "support/error.h"
 
+// Functions of floats are computed in double, so that constants fold to the same float32 with every math library.
 namespace opfit {
 namespace {
 
@@ -140,7 +141,7 @@ T power(T base, T exponent) {
     }
     return result;
   } else {
-    return std::pow(base, exponent);
+    return static_cast<T>(std::pow(double{base}, double{exponent}));
   }
 }
 
@@ -196,7 +197,7 @@ Pairwise<T> function_for(BinaryFn fn) {
   if constexpr (std::is_integral_v<T>) {
     return function_on_bits<T>(fn);
   } else {
-    return [](T a, T b) { return std::atan2(a, b); };
+    return [](T a, T b) { return static_cast<T>(std::atan2(double{a}, double{b})); };
   }
 }
 
