@@ -94,7 +94,7 @@ std::vector<Aspect> tensors_of(const Aspect& layer, const TensorChoice& choice) 
 std::vector<Aspect> part_of(const Aspect& aspect, const std::string& key) {
   const Data values = aspect.values();
   if (key == "each") return {aspect};
-  if (key == "count") return data_of(aspect, key, {std::ssize(values)}, FactForm::single);
+  if (key == "count") return data_of(aspect, key, {static_cast<int64_t>(values.size())}, FactForm::single);
   int64_t index = parse_integer(key).value_or(0);
   if (index < 0) index += std::ssize(values);
   if (index < 0 || index >= std::ssize(values)) return {};
