@@ -1,3 +1,6 @@
 import os
+import sys
 
-os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # or ONNX Runtime reports usage, here and in the peers' processes
+# These keep the vendors from reporting usage. The variable also reaches the peers' processes.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]

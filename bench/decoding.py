@@ -39,6 +39,11 @@ def log_probabilities(decoder: Decoder, tokens: list[int]) -> Any:
     return logits - np.log(np.exp(logits).sum(-1, keepdims=True))
 
 
+def divergence(wanted: Any, decoder: Decoder, tokens: list[int]) -> float:
+    """The mean KL divergence from the log-probabilities `wanted`."""
+    return float((np.exp(wanted) * (wanted - log_probabilities(decoder, tokens))).sum(-1).mean())
+
+
 def tokens_a_second(decoders: dict[Path, Decoder], tokens: list[int]) -> dict[Path, float]:
     """The decoders take turns, so that a busy moment slows them alike."""
     seconds: dict[Path, list[float]] = {path: [] for path in decoders}
@@ -76,11 +81,10 @@ def main() -> None:
         decoders = {path: load(path) for path in [*rivals, *(result for _, _, result in own)]}
         speeds = tokens_a_second(decoders, tokens)
         for name, source, result in own:
-            wanted = expected[source]
-            divergence = (np.exp(wanted) * (wanted - log_probabilities(decoders[result], tokens))).sum(-1).mean()
+            kl = divergence(expected[source], decoders[result], tokens)
             share = f"{speeds[result] / max(speeds[path] for path in rivals):.0%}" if rivals else ""
             size = file_bytes(result) / file_bytes(source)
-            print(f"| {name} | {runtime} | {size:.2f}x | {abs(divergence):.4f} | {speeds[result]:.0f} | {share} |")
+            print(f"| {name} | {runtime} | {size:.2f}x | {abs(kl):.4f} | {speeds[result]:.0f} | {share} |")
 
 
 if __name__ == "__main__":

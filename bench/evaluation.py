@@ -22,7 +22,6 @@ import yaml
 from bench.processes import CORPUS, ROOT
 
 sys.path.insert(0, str(ROOT / "python"))
-sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]  # without it, no usage is reported
 
 import opfit  # noqa: E402
 

@@ -1,6 +1,5 @@
 """SmolLM2-135M in float and as the peers compress it, and a way to run such a decoder on its vendor's runtime."""
 
-import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,9 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .processes import ROOT, call, environment
-
-sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]  # without it, no usage is reported
+from .processes import ROOT, call, environment, files_of
 
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 PAST = "past_key_values."
@@ -54,8 +51,7 @@ def peer_files(work: Path) -> dict[str, Path]:
 
 
 def file_bytes(model: Path) -> int:
-    weights = model.with_suffix(".bin") if model.suffix == ".xml" else model.with_name(f"{model.name}.data")
-    return sum(path.stat().st_size for path in (model, weights) if path.exists())
+    return sum(path.stat().st_size for path in files_of(model))
 
 
 Arrays = dict[str, Any]

@@ -54,11 +54,16 @@ def best_of(measure: Callable[..., Cost], *arguments: object) -> Cost:
     return min(costs)
 
 
+def files_of(model: Path) -> list[Path]:
+    """The model and its weights, as far as they exist."""
+    weights = model.with_suffix(".bin") if model.suffix == ".xml" else model.with_name(f"{model.name}.data")
+    return [path for path in (model, weights) if path.exists()]
+
+
 def remove(model: Path) -> None:
     """With its weights. Replacing a large file takes time, which would count against whoever writes it."""
-    weights = model.with_suffix(".bin") if model.suffix == ".xml" else model.with_name(f"{model.name}.data")
-    for path in (model, weights):
-        path.unlink(missing_ok=True)
+    for path in files_of(model):
+        path.unlink()
 
 
 def environment(work: Path, tool: str) -> Path:

@@ -1,6 +1,5 @@
 """Loads a file on its vendor's runtime as users deploy it, on one thread."""
 
-import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -9,8 +8,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-
-sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]  # without it, no usage is reported
 
 DYNAMIC_SIZE = 128  # of each dynamic dimension but the first, which is 1
 

@@ -50,7 +50,6 @@ def load_subject(subject: str, inputs: str, threads: int) -> Callable[[], object
         options.intra_op_num_threads = threads
         session = onnxruntime.InferenceSession(subject, options)
         return lambda: session.run(None, arrays)
-    sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
     import openvino
 
     settings = {"INFERENCE_NUM_THREADS": threads, "INFERENCE_PRECISION_HINT": "f32", "ENABLE_CPU_PINNING": False}

@@ -8,9 +8,7 @@ KL divergence is against the float model, on the first 300 tokens of the text. T
 import argparse
 from pathlib import Path
 
-import numpy as np
-
-from .decoding import RUNTIMES, log_probabilities, scored_tokens
+from .decoding import RUNTIMES, divergence, log_probabilities, scored_tokens
 from .language_models import NNCF, file_bytes, float_model, load
 from .processes import OPFIT, Cost, call, environment, remove
 
@@ -27,8 +25,8 @@ def main() -> None:
     wanted = log_probabilities(load(source), tokens)
 
     def print_row(name: str, result: Path, cost: Cost) -> None:
-        divergence = (np.exp(wanted) * (wanted - log_probabilities(load(result), tokens))).sum(-1).mean()
-        figures = f"{file_bytes(result) / 1e6:.0f} | {divergence:.3f} | {cost.seconds:.1f} | {cost.megabytes:.0f}"
+        kl = divergence(wanted, load(result), tokens)
+        figures = f"{file_bytes(result) / 1e6:.0f} | {kl:.3f} | {cost.seconds:.1f} | {cost.megabytes:.0f}"
         print(f"| {name} | {RUNTIMES[result.suffix]} | {figures} |", flush=True)
         remove(result)
 
