@@ -83,13 +83,14 @@ class Build:
 
 @contextmanager
 def _inside(folder: str) -> Iterator[None]:
-    before = os.open(".", os.O_RDONLY)
+    before = os.getcwd() if sys.platform == "win32" else os.open(".", os.O_RDONLY)  # which outlasts a rename
     os.chdir(folder)
     try:
         yield
     finally:
-        os.fchdir(before)
-        os.close(before)
+        os.chdir(before)
+        if isinstance(before, int):
+            os.close(before)
 
 
 class Log:
@@ -109,9 +110,9 @@ class Log:
         os.close(self._output)
         with self._file as file:
             file.seek(0)
-            self.text = re.sub(r"\x1b\[[0-9;]*m", "", file.read().decode(errors="replace"))  # without colours
+            self.text = re.sub(r"\x1b\[[0-9;]*m|\r(?=\n)", "", file.read().decode(errors="replace"))  # colours, CRLF
 
 
 def _flush() -> None:
     sys.stdout.flush()
-    ctypes.CDLL(None).fflush(None)  # C's buffers are apart from Python's
+    ctypes.CDLL("ucrtbase" if sys.platform == "win32" else None).fflush(None)  # C's buffers are apart from Python's
