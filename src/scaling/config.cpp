@@ -92,9 +92,10 @@ std::optional<PictureStatement> timm_pictures(const Json& config) {
   const int width = keys["input_size"].at(2).get<int>();
   const double side = std::floor(std::min(height, width) / keys.value("crop_pct", 0.875));
   const char* filter = keys.value("interpolation", "bicubic") == "bicubic" ? "pillow-cubic" : "pillow-linear";
+  const std::string crop = keys.value("crop_mode", Json()) == "squash" ? "" : fmt::format("crop={:.0f},", side);
   return PictureStatement{.mean = numbers(keys["mean"], 255),
                           .scale = numbers(keys["std"], 255),
-                          .geometry = fmt::format("size={}x{},crop={:.0f},filter={}", height, width, side, filter)};
+                          .geometry = fmt::format("size={}x{},{}filter={}", height, width, crop, filter)};
 }
 
 std::optional<SoundStatement> hub_sounds(const Json& keys) {

@@ -155,6 +155,13 @@ def test_what_configs_say(tmp_path, photos, config, inputs):
     np.testing.assert_allclose(fed(tmp_path, [1, 3, 8, 6], photos)[:, 0], inputs, atol=1e-4)
 
 
+def test_a_timm_config_that_squashes_keeps_the_whole_picture(tmp_path, photos):
+    stretched = fed(tmp_path, [1, 3, 6, 6], photos, "--prepare", "scale=255,filter=pillow-cubic")
+    config = {"mean": [0], "std": [1], "input_size": [3, 6, 6], "crop_pct": 1, "crop_mode": "squash"}
+    (tmp_path / "config.json").write_text(json.dumps({"pretrained_cfg": config}))
+    np.testing.assert_array_equal(fed(tmp_path, [1, 3, 6, 6], photos), stretched)
+
+
 def test_a_config_sizes_a_dynamic_input(tmp_path, photos):
     geometry = {"size": {"shortest_edge": 6}, "do_center_crop": True, "crop_size": {"height": 4, "width": 4}}
     (tmp_path / "preprocessor_config.json").write_text(json.dumps(HUB | geometry))
