@@ -48,15 +48,21 @@ CheckResult check(const CheckOptions& options) try {
 TargetSurvey check_all_targets(const CheckOptions& options) try {
   const Model source = read_model(options.model);
   TargetSurvey survey{.model = describe(source, options.model)};
+  Strings unsuited;  // why the options do not suit a target, as 16 bits do not suit one that lacks them
   for (const std::string& name : built_in_profiles()) {
     if (name.find("-opset") != std::string::npos) continue;  // there is one for each opset, and they differ little
     const Profile target = load_profile(name, runtime_names(), source.origin);
     CheckOptions asked = options;
     asked.target = name;
     if (target.memory_planner.empty()) asked.memory_limit.clear();
-    survey.targets.push_back(check_on(target, source, asked));
+    try {
+      survey.targets.push_back(check_on(target, source, asked));
+    } catch (const BadInput& fault) {
+      survey.targets.push_back({.target = target.name, .notes = {unsuited.emplace_back(fault.what())}});
+    }
     survey.targets.back().model = survey.model;
   }
+  if (unsuited.size() == survey.targets.size()) bad_input("{}", unsuited.at(0));
   return survey;
 } catch (...) {
   rethrow_as_error();

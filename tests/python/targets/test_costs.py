@@ -193,6 +193,14 @@ def test_the_limit_is_exact_and_is_read_as_people_write_it(tmp_path):
     assert "tflite-micro" in opfit("check", model, "--target", "edgetpu", "--memory-limit", "1M", status=2).stderr
 
 
+def test_a_flag_that_one_target_cannot_take_blocks_only_that_target(tmp_path):
+    source = saved(tmp_path, two_convolutions)
+    survey = {each["target"]: each for each in opfit_json("check", source, "--quantize", "int16")["targets"]}
+    assert survey["edgetpu"]["verdict"] == "blocked" and "no 16-bit activations" in survey["edgetpu"]["notes"][0]
+    assert survey["tflite"] == check(source, "tflite", "--quantize", "int16")
+    assert "nowhere" in opfit("check", source, "--stop-at", "nowhere", status=2).stderr
+
+
 def test_without_a_target_every_target_is_checked(tmp_path):
     source = saved(tmp_path, two_convolutions)
     survey = opfit_json("check", source, "--report", tmp_path / "all.html")["targets"]
