@@ -45,7 +45,8 @@ CheckResult check(const CheckOptions& options) try {
   rethrow_as_error();
 }
 
-TargetSurvey check_all_targets(const CheckOptions& options) try {
+TargetSurvey check_all_targets(const CheckOptions& options,
+                               const std::function<void(const CheckResult&)>& on_result) try {
   const Model source = read_model(options.model);
   TargetSurvey survey{.model = describe(source, options.model)};
   Strings unsuited;  // why the options do not suit a target, as 16 bits do not suit one that lacks them
@@ -61,6 +62,7 @@ TargetSurvey check_all_targets(const CheckOptions& options) try {
       survey.targets.push_back({.target = target.name, .notes = {unsuited.emplace_back(fault.what())}});
     }
     survey.targets.back().model = survey.model;
+    if (on_result) on_result(survey.targets.back());
   }
   if (unsuited.size() == survey.targets.size()) bad_input("{}", unsuited.at(0));
   return survey;

@@ -40,6 +40,20 @@ Shape symbols_of(const Node& node) {
   return symbols;
 }
 
+// For each symbol, the first node that mentions it. Null if an input does.
+std::unordered_map<Dim, const Node*, DimHash> definers_in(const Graph& graph) {
+  std::unordered_map<Dim, const Node*, DimHash> definers;
+  Shape input_symbols;
+  for (const Port& port : graph.inputs()) {
+    for (const Dim dim : port.value.shape()) dim.collect_symbols(input_symbols);
+  }
+  for (const Dim symbol : input_symbols) definers.emplace(symbol, nullptr);
+  for (const Node* node : graph.nodes()) {
+    for (const Dim symbol : symbols_of(*node)) definers.emplace(symbol, node);
+  }
+  return definers;
+}
+
 }  // namespace
 
 Graph::Graph() = default;
@@ -56,8 +70,9 @@ Graph Graph::clone() const {
     const auto [entry, is_new] = twins.try_emplace(value);
     if (is_new) {
       const ValueData& data = value.data();
-      entry->second = Value(&copy.values_.emplace_back(
-          ValueData{.type = data.type, .name = data.name, .constant = data.constant, .extras = data.extras}));
+      entry->second = copy.add_value(data.type, data.name);
+      entry->second.data().constant = data.constant;
+      entry->second.data().extras = data.extras;
     }
     return entry->second;
   };
@@ -78,7 +93,11 @@ Graph Graph::clone() const {
 }
 
 Value Graph::add_value(Type type, std::string name) {
-  return Value(&values_.emplace_back(ValueData{.type = std::move(type), .name = std::move(name)}));
+  ++revision_;
+  ValueData& data = *values_.emplace_back(std::make_unique<ValueData>());
+  data.type = std::move(type);
+  data.name = std::move(name);
+  return Value(&data);
 }
 
 Value Graph::add_constant(Tensor tensor, std::string name) {
@@ -100,6 +119,7 @@ Node& Graph::append(Node node) {
 }
 
 void Graph::add_output(Value value, std::string name) {
+  ++revision_;
   ++value.data().output_uses;
   outputs_.push_back({std::move(name), value});
 }
@@ -108,6 +128,12 @@ void Graph::link(std::list<Node>::iterator position) {
   require(std::ssize(nodes_) <= limits::kNodes, "the graph has more than {} nodes", limits::kNodes);
   Node& node = *position;
   node.position = position;
+  ++revision_;
+  if (order_.size() + 1 == nodes_.size() && &node == &nodes_.back()) {
+    order_.push_back(&node);
+  } else {
+    order_.clear();
+  }
   for (const Value input : node.inputs) {
     if (input) input.data().users.push_back(&node);
   }
@@ -117,6 +143,8 @@ void Graph::link(std::list<Node>::iterator position) {
 void Graph::unlink(Node& node) {
   for (const Value input : node.inputs) drop_user(input, &node);
   node.erased = true;
+  ++revision_;
+  order_.clear();
   erased_.splice(erased_.end(), nodes_, node.position);
 }
 
@@ -131,7 +159,10 @@ void Graph::sort() {
     mark = Mark::open;
     stack.emplace_back(node, 0);
   };
-  for (Node* root : nodes()) {
+  const std::vector<Node*> roots = nodes();
+  ++revision_;
+  order_.clear();
+  for (Node* root : roots) {
     visit(root);
     while (!stack.empty()) {
       Node* node = stack.back().first;
@@ -150,15 +181,20 @@ Values Graph::input_values() const { return values_of(inputs_); }
 
 Values Graph::output_values() const { return values_of(outputs_); }
 
-void Graph::set_inputs(std::vector<Port> ports) { inputs_ = std::move(ports); }
+void Graph::set_inputs(std::vector<Port> ports) {
+  ++revision_;
+  inputs_ = std::move(ports);
+}
 
 void Graph::set_outputs(std::vector<Port> ports) {
+  ++revision_;
   for (const Port& port : outputs_) --port.value.data().output_uses;
   outputs_ = std::move(ports);
   for (const Port& port : outputs_) ++port.value.data().output_uses;
 }
 
 std::vector<Node*> Graph::nodes() const {
+  if (!order_.empty()) return order_;
   std::vector<Node*> all;
   all.reserve(nodes_.size());
   for (const Node& node : nodes_) all.push_back(&*node.position);
@@ -166,6 +202,7 @@ std::vector<Node*> Graph::nodes() const {
 }
 
 void Graph::set_input(Node& node, size_t index, Value value) {
+  ++revision_;
   if (index >= node.inputs.size()) node.inputs.resize(index + 1);
   drop_user(node.inputs[index], &node);
   node.inputs[index] = value;
@@ -174,6 +211,7 @@ void Graph::set_input(Node& node, size_t index, Value value) {
 
 void Graph::replace_uses(Value old_value, Value new_value) {
   if (old_value == new_value) return;
+  ++revision_;
   ValueData& from = old_value.data();
   ValueData& to = new_value.data();
   for (Node* user : from.users) {
@@ -205,42 +243,42 @@ void Graph::erase(Node& node) {
 }
 
 void Graph::prune() {
-  // A symbol is defined by the first input or node that mentions it.
-  std::unordered_map<Dim, const Node*, DimHash> definers;
-  Shape input_symbols;
-  for (const Port& port : inputs_) {
-    for (const Dim dim : port.value.shape()) dim.collect_symbols(input_symbols);
-  }
-  for (const Dim symbol : input_symbols) definers.emplace(symbol, nullptr);
-  const std::vector<Node*> all = nodes();
-  std::vector<Shape> mentions;
-  mentions.reserve(all.size());
-  for (const Node* node : all) {
-    for (const Dim symbol : mentions.emplace_back(symbols_of(*node))) definers.emplace(symbol, node);
-  }
-
-  std::unordered_set<const Node*> needed;
-  for (size_t i = all.size(); i-- > 0;) {
-    Node& node = *all[i];
-    if (!is_used(node) && !needed.contains(&node) && !has_effects(node)) {
-      unlink(node);
-      continue;
+  if (order_.empty()) order_ = nodes();
+  const auto is_unused = [](const Node* node) { return !is_used(*node) && !has_effects(*node); };
+  if (std::ranges::any_of(order_, is_unused)) {
+    const auto definers = definers_in(*this);
+    std::unordered_set<const Node*> needed;
+    std::vector<Node*> all = order_;
+    for (size_t i = all.size(); i-- > 0;) {
+      if (is_unused(all[i]) && !needed.contains(all[i])) {
+        unlink(*all[i]);
+      } else if (!definers.empty()) {
+        for (const Dim symbol : symbols_of(*all[i])) needed.insert(definers.at(symbol));
+      }
     }
-    for (const Dim symbol : mentions[i]) needed.insert(definers[symbol]);
-    for (const Body& body : node.bodies) body.graph->prune();
+    std::erase_if(all, [](const Node* node) { return node->erased; });
+    order_ = std::move(all);
   }
+  for (const Node* node : order_) {
+    for (const Body& body : node->bodies) body.graph->prune();
+  }
+  if (pruned_revision_ == revision_) return;
+  drop_unused_values();
+  erased_.clear();
+  pruned_revision_ = revision_;
+}
 
+void Graph::drop_unused_values() {
   const Values inputs = input_values();
   const ValueSet kept(inputs.begin(), inputs.end());
   for (const Value input : inputs) {
     if (input.producer() && input.producer()->erased) input.data().producer = nullptr;
   }
-  values_.remove_if([&](ValueData& data) {
-    const Value value(&data);
-    if (data.producer && data.producer->erased) data.producer = nullptr;
-    return !data.producer && !value.is_used() && !kept.contains(value);
+  std::erase_if(values_, [&](const std::unique_ptr<ValueData>& data) {
+    const Value value(data.get());
+    if (data->producer && data->producer->erased) data->producer = nullptr;
+    return !data->producer && !value.is_used() && !kept.contains(value);
   });
-  erased_.clear();
 }
 
 bool has_effects(const Node& node) {

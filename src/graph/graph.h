@@ -41,6 +41,8 @@ class Graph {
   // `erased`.
   std::vector<Node*> nodes() const;
   size_t size() const { return nodes_.size(); }
+  // Grows whenever a node, a value or a connection changes through this class. Subgraphs have their own.
+  uint64_t revision() const { return revision_; }
 
   void set_input(Node& node, size_t index, Value value);
   void replace_uses(Value old_value, Value new_value);
@@ -57,12 +59,17 @@ class Graph {
   friend class Patch;
   void link(std::list<Node>::iterator position);
   void unlink(Node& node);
+  void drop_unused_values();
 
   std::list<Node> nodes_;
   std::list<Node> erased_;
-  std::list<ValueData> values_;
+  // nodes_ as an array, which is much faster to walk. Empty from a change of the order until the next prune().
+  std::vector<Node*> order_;
+  std::vector<std::unique_ptr<ValueData>> values_;
   std::vector<Port> inputs_;
   std::vector<Port> outputs_;
+  uint64_t revision_ = 0;
+  uint64_t pruned_revision_ = 0;
 };
 
 bool has_effects(const Node& node);  // itself, or in one of its subgraphs

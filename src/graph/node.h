@@ -97,24 +97,24 @@ struct Node {
   Node& operator=(Node&&) = delete;
   ~Node();
 
+  // What every pass reads comes first, so that it shares cache lines.
+  Op op;          // core nodes only
+  Values inputs;  // in a graph, change these through Graph::set_input
+  Values outputs;
+  std::vector<Body> bodies;
+  bool erased = false;
+  bool has_effects = false;  // kept, in its order, even if nothing uses its outputs
   Dialect dialect = Dialect::core;
-  Op op;  // core nodes only
+  std::list<Node>::iterator position;
+
+  std::string name;
+  Sources sources;  // the main one first
 
   // A file's nodes only, as the file spells them.
   std::string type;    // "Conv", "CONV_2D", "TFLite_Detection_PostProcess"
   std::string domain;  // ONNX's domain; "custom" for a TFLite custom op
   int version = 0;     // ONNX: the domain's opset. TFLite: the op's version. IR: N of opsetN
   Attributes attributes;
-  bool has_effects = false;  // kept, in its order, even if nothing uses its outputs
-
-  std::string name;
-  Values inputs;  // in a graph, change these through Graph::set_input
-  Values outputs;
-  std::vector<Body> bodies;
-  Sources sources;  // the main one first
-
-  bool erased = false;
-  std::list<Node>::iterator position;
 
   bool is_core() const { return dialect == Dialect::core; }
   template <CoreOp T>

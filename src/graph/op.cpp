@@ -62,8 +62,10 @@ Tensors Op::run(const Tensors& inputs, const Encoding& result) const {
   require(info_->run != nullptr, "{} needs the engine", traits().name);
   Types types;
   for (const Tensor& tensor : inputs) types.push_back(tensor.type());
-  const Types outputs = infer(types, result);
+  return run_inferred(inputs, infer(types, result));
+}
 
+Tensors Op::run_inferred(const Tensors& inputs, const Types& outputs) const {
   if (traits().category != OpCategory::arithmetic) {
     Tensors results = info_->run(data_.get(), inputs, outputs);
     for (size_t i = 0; i < results.size(); ++i) results[i] = results[i].with_quantization(outputs[i].quantization);
@@ -72,7 +74,7 @@ Tensors Op::run(const Tensors& inputs, const Encoding& result) const {
 
   Tensors real_inputs = inputs;
   for (size_t i = 0; i < inputs.size(); ++i) {
-    if (is_computed_in_float32(types[i])) real_inputs[i] = inputs[i].real();
+    if (is_computed_in_float32(inputs[i].type())) real_inputs[i] = inputs[i].real();
   }
   Types real_outputs = outputs;
   for (Type& type : real_outputs) {

@@ -71,6 +71,7 @@ class Op {
   Types infer(const Types& inputs, const Encoding& result = {}) const;
   // Runs the reference kernel. All symbols in the op must have been substituted, except those that it defines itself.
   Tensors run(const Tensors& inputs, const Encoding& result = {}) const;
+  Tensors run_inferred(const Tensors& inputs, const Types& outputs) const;  // the same, given what infer() returned
   // For transpose propagation: returns the op that, given data inputs transposed by `perm`, yields this op's outputs
   // transposed by `perm`. Returns nullopt if there is none.
   std::optional<Op> permuted(const Perm& perm, const Types& inputs) const;

@@ -46,20 +46,28 @@ Patch::Patch(Patch&& other) noexcept = default;
 Patch& Patch::operator=(Patch&& other) noexcept = default;
 Patch::~Patch() = default;
 
-Value Patch::constant(Tensor tensor, std::string name) {
-  return Value(
-      &values_.emplace_back(ValueData{.type = tensor.type(), .name = std::move(name), .constant = std::move(tensor)}));
+Value Patch::add_value(Type type, std::string name) {
+  constexpr size_t kUsualValues = 8;
+  if (values_.empty()) values_.reserve(kUsualValues);
+  ValueData& data = *values_.emplace_back(std::make_unique<ValueData>());
+  data.type = std::move(type);
+  data.name = std::move(name);
+  return Value(&data);
 }
 
-Node& Patch::append(Node node, const Types& outputs) {
+Value Patch::constant(Tensor tensor, std::string name) {
+  const Value value = add_value(tensor.type(), std::move(name));
+  value.data().constant = std::move(tensor);
+  return value;
+}
+
+Node& Patch::append(Node node, Types outputs) {
   Node& added = nodes_.emplace_back(std::move(node));
   added.position = std::prev(nodes_.end());
   added.erased = false;
   if (added.sources.empty()) added.sources = sources_;
   added.outputs.clear();
-  for (const Type& type : outputs) {
-    added.outputs.emplace_back(&values_.emplace_back(ValueData{.type = type, .producer = &added}));
-  }
+  for (Type& type : outputs) added.outputs.emplace_back(add_value(std::move(type), {})).data().producer = &added;
   return added;
 }
 
@@ -108,7 +116,9 @@ std::vector<Node*> Patch::supersede(Graph& graph, Node& node, const Values& resu
 
 std::vector<Node*> Patch::splice(Graph& graph, std::list<Node>::iterator before) {
   std::vector<Node*> added;
-  graph.values_.splice(graph.values_.end(), values_);
+  ++graph.revision_;
+  std::ranges::move(values_, std::back_inserter(graph.values_));
+  values_.clear();
   while (!nodes_.empty()) {
     const auto next = nodes_.begin();
     if (next->erased) {  // kept until the graph is pruned, since its values point to it
@@ -133,14 +143,14 @@ void Patch::append_to(Graph& graph) {
 }
 
 Value Patch::input(Type type, std::string name) {
-  const Value value(&values_.emplace_back(ValueData{.type = std::move(type), .name = name}));
+  const Value value = add_value(std::move(type), name);
   inputs_.push_back({std::move(name), value});
   return value;
 }
 
 Graph Patch::finish(const std::vector<Port>& outputs) {
   ValueSet own{Value()};
-  for (ValueData& data : values_) own.emplace(&data);
+  for (const auto& data : values_) own.emplace(data.get());
   ValueMap<Value> copies;
   const auto adopt = [&](Value& value) {
     if (own.contains(value)) return;

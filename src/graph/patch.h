@@ -16,7 +16,7 @@ class Patch {
   ~Patch();
 
   Value constant(Tensor tensor, std::string name = {});
-  Node& append(Node node, const Types& outputs);
+  Node& append(Node node, Types outputs);
 
   // The new nodes that `results` depend on, in order.
   std::vector<Node*> nodes_for(const Values& results) const;
@@ -40,10 +40,11 @@ class Patch {
   void set_sources(Sources sources) { sources_ = std::move(sources); }
 
  private:
+  Value add_value(Type type, std::string name);
   std::vector<Node*> splice(Graph& graph, std::list<Node>::iterator before);
 
   std::list<Node> nodes_;
-  std::list<ValueData> values_;
+  std::vector<std::unique_ptr<ValueData>> values_;
   std::vector<Port> inputs_;
   Sources sources_;
 };

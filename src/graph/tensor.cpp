@@ -23,14 +23,29 @@ std::shared_ptr<const void> allocate(int64_t size) {
   return {block, [](void* data) { operator delete(data, kAlignment); }};
 }
 
+template <class T>
+Tensor extremes_of(std::span<const T> values) {
+  T least = values[0];
+  T greatest = values[0];
+  for (const T value : values) {  // std::minmax_element is not vectorized
+    least = std::min(least, value);
+    greatest = std::max(greatest, value);
+  }
+  return Tensor::of<T>({2}, {least, greatest});
+}
+
 }  // namespace
 
 class Tensor::Storage {
  public:
   Storage(const void* data, std::shared_ptr<const void> owner) : data_(data), owner_(std::move(owner)) {}
-  explicit Storage(std::function<Tensor()> compute) : compute_(std::move(compute)), pending_(true) {}
+  Storage(std::function<Tensor()> compute, const Tensor& extremes)
+      : extremes_(extremes ? std::make_unique<Tensor>(extremes) : nullptr),
+        compute_(std::move(compute)),
+        pending_(true) {}
 
   bool is_pending() const { return pending_; }
+  const Tensor* known_extremes() const { return extremes_.get(); }
 
   const void* data() {
     if (pending_) {
@@ -66,6 +81,7 @@ class Tensor::Storage {
   const void* data_ = nullptr;
   std::shared_ptr<const void> owner_;
   std::shared_ptr<const void> aligned_copy_;
+  std::unique_ptr<const Tensor> extremes_;
   std::function<Tensor()> compute_;
   std::atomic<bool> pending_ = false;
   std::mutex mutex_;
@@ -126,10 +142,10 @@ Tensor Tensor::view(DType dtype, Ints shape, Bytes bytes, std::shared_ptr<const 
   return result;
 }
 
-Tensor Tensor::deferred(const Type& type, std::function<Tensor()> compute) {
+Tensor Tensor::deferred(const Type& type, std::function<Tensor()> compute, const Tensor& extremes) {
   Tensor result(type.dtype, to_ints(type.shape));
   result.quantization_ = type.quantization;
-  result.storage_ = std::make_shared<Storage>(std::move(compute));
+  result.storage_ = std::make_shared<Storage>(std::move(compute), extremes);
   return result;
 }
 
@@ -182,6 +198,14 @@ std::optional<double> Tensor::uniform() const {
   const size_t size = byte_size(dtype_);
   if (std::memcmp(all.data(), all.data() + size, all.size() - size) != 0) return std::nullopt;
   return copy_of(dtype_, {}, all.first(size)).with_quantization(quantization_).item();
+}
+
+Tensor Tensor::extremes() const {
+  if ((dtype_ != DType::int8 && dtype_ != DType::uint8) || quantization_.is_per_axis() || count_ == 0) return {};
+  const Tensor* known = storage_->known_extremes();
+  if (known && known->dtype_ == dtype_) return known->with_quantization(quantization_);
+  const Tensor found = dtype_ == DType::int8 ? extremes_of(values<int8_t>()) : extremes_of(values<uint8_t>());
+  return found.with_quantization(quantization_);
 }
 
 Tensor Tensor::reshaped(Ints shape) const {

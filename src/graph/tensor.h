@@ -45,7 +45,8 @@ class Tensor {
   // These two refuse bytes of the wrong length. A view need not be aligned; `owner` keeps it alive.
   static Tensor copy_of(DType dtype, Ints shape, Bytes bytes);
   static Tensor view(DType dtype, Ints shape, Bytes bytes, std::shared_ptr<const void> owner);
-  static Tensor deferred(const Type& type, std::function<Tensor()> compute);
+  // If given, `extremes` is what extremes() will return, so that it need not compute the elements.
+  static Tensor deferred(const Type& type, std::function<Tensor()> compute, const Tensor& extremes = {});
   template <class T>
   static Tensor of(Ints shape, const std::vector<T>& values) {
     return copy_of(dtype_of<T>(), std::move(shape), std::as_bytes(std::span(values)));
@@ -79,6 +80,10 @@ class Tensor {
   std::vector<float> floats() const;      // real values: dequantized where quantized
   double item() const;                    // the real value of a one-element tensor; refuses any other
   std::optional<double> uniform() const;  // the real value, if all elements are equal
+
+  // The least and the greatest stored value, with this tensor's encoding. Null unless the elements are int8 or uint8,
+  // with at most one scale, and there are some.
+  Tensor extremes() const;
 
   Tensor reshaped(Ints shape) const;  // shares the elements; a per-axis quantization follows its axis or refuses
   Tensor transposed(const Perm& perm) const;

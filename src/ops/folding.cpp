@@ -106,7 +106,7 @@ std::optional<Values> fold_constants(Builder& b, const Op& op, const Values& inp
   // If the kernel refuses its inputs, the node is kept and fails only when run: it may be in a branch never taken.
   const Outcome folded = attempt([&] {
     Values results;
-    for (const Tensor& result : op.run(tensors, outputs[0].encoding()))
+    for (const Tensor& result : op.run_inferred(tensors, outputs))
       results.push_back(b.constant(charged(counted_copy(tensors, result), growth)));
     return results;
   });

@@ -8,7 +8,8 @@ namespace opfit {
 
 // Repeats until nothing changes: folds constants and shapes, removes dead and duplicate nodes, folds scales, shifts and
 // padding into convolutions and matrix products, and fuses decomposed activations and normalisations.
-void simplify(Graph& graph);
+// Returns true if a second call is sure to change nothing.
+bool simplify(Graph& graph);
 
 // QDQ fusion: Dequantize, float op, Quantize becomes one op on quantized types, if all of its operands are quantized.
 void fold_quantization(Graph& graph);

@@ -4,6 +4,8 @@
 #include <array>
 #include <cmath>
 
+#include "target/aspect.h"
+
 namespace opfit {
 namespace {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "target/aspect.h"
+#include "target/datum.h"
 
 namespace opfit {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "target/aspect.h"
+#include "target/datum.h"
 
 // Where a tensor comes from and where it goes, by the names of the ops. Core nodes are left out, because they have
 // no name in the file yet.

@@ -11,6 +11,7 @@
 #include "formats/formats.h"
 #include "support/error.h"
 #include "support/words.h"
+#include "target/aspect.h"
 #include "target/names.h"
 
 namespace opfit {

@@ -115,13 +115,17 @@ Problems lower_graph(Graph& graph, const Format& format, const LowerOptions& opt
 
 }  // namespace
 
-Node& Lowering::emit_node(std::string_view type, const Values& inputs, const Types& outputs, Attributes attributes) {
+Node& Lowering::emit_node(std::string_view type, Values inputs, Types outputs, Attributes attributes) {
   Node node;
   node.dialect = format_.dialect;
   node.type = type;
-  node.inputs = inputs;
+  node.inputs = std::move(inputs);
   node.attributes = std::move(attributes);
-  return append(std::move(node), outputs);
+  return append(std::move(node), std::move(outputs));
+}
+
+Value Lowering::emit(std::string_view type, const Values& inputs, const Type& output, Attributes attributes) {
+  return emit_node(type, inputs, Types(1, output), std::move(attributes)).output();
 }
 
 std::optional<std::string> why_not_lowered(const Node& node, const Format& format, const LowerOptions& options) {

@@ -43,10 +43,8 @@ class Lowering : public Builder {
   const Format& format() const { return format_; }
 
   // The caller may go on to set the node's version, domain or bodies. A null input is an omitted one.
-  Node& emit_node(std::string_view type, const Values& inputs, const Types& outputs, Attributes attributes = {});
-  Value emit(std::string_view type, const Values& inputs, const Type& output, Attributes attributes = {}) {
-    return emit_node(type, inputs, {output}, std::move(attributes)).output();
-  }
+  Node& emit_node(std::string_view type, Values inputs, Types outputs, Attributes attributes = {});
+  Value emit(std::string_view type, const Values& inputs, const Type& output, Attributes attributes = {});
 
  private:
   const Format& format_;

@@ -26,12 +26,16 @@ Rules all_rules() {
 
 }  // namespace
 
-void simplify(Graph& graph) {
+bool simplify(Graph& graph) {
   static const Rules rules = all_rules();
   graph.prune();
-  for_each_graph(graph, [](Graph& each) {
-    for (int i = 0; i < kMostSweeps && sweep(each, rules); ++i) each.prune();
+  bool is_settled = true;
+  for_each_graph(graph, [&](Graph& each) {
+    int sweeps = 0;
+    for (; sweeps < kMostSweeps && sweep(each, rules); ++sweeps) each.prune();
+    is_settled = is_settled && sweeps < kMostSweeps && &each == &graph;  // a simpler body may simplify its parent
   });
+  return is_settled;
 }
 
 }  // namespace opfit

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "opfit/convert.h"
 
 namespace opfit {
@@ -77,6 +79,8 @@ struct TargetSurvey {
 };
 
 // Ignores `options.target`. A memory limit applies to the targets that take one.
-TargetSurvey check_all_targets(const CheckOptions& options);
+// Targets are checked on all cores. `on_result` gets each answer as soon as it is known, on the calling thread.
+TargetSurvey check_all_targets(const CheckOptions& options,
+                               const std::function<void(const CheckResult&)>& on_result = {});
 
 }  // namespace opfit
