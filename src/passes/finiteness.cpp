@@ -48,6 +48,24 @@ bool is_small_whole_number(Value exponent) {
   return number && *number >= 0 && *number <= kHighest && *number == std::floor(*number);
 }
 
+// Whether finite operands give a finite result.
+bool keeps_finite(const Node& n) {
+  using U = UnaryFn;
+  if (const auto* op = n.as<Unary>()) {
+    if (op->fn == U::sqrt) return is_not_negative(n.input(0), false);
+    if (op->fn == U::rsqrt || op->fn == U::log) return is_not_negative(n.input(0), true);
+    constexpr std::array kSingular{U::exp, U::tan, U::asin, U::acos, U::sinh, U::cosh, U::acosh, U::atanh};
+    return std::ranges::count(kSingular, op->fn) == 0;
+  }
+  if (const auto* op = n.as<Binary>()) {
+    if (op->fn == BinaryFn::pow) return is_small_whole_number(n.input(1));
+    return !is_division(op->fn) || is_never_zero(n.input(1));
+  }
+  if (const auto* op = n.as<Pad>()) return std::abs(op->value) < kHuge;
+  if (const auto* op = n.as<Normalize>()) return op->epsilon > 0;
+  return n.is_core() && n.bodies.empty();
+}
+
 Place place_before(const Node& n, Place after) {
   if (n.as<MatMul>() || n.as<Conv>() || n.as<ConvTranspose>()) return Place::before_product;
   const bool passes_masks = n.as<Select>() || n.as<Cast>() || binary_node(n.output(), BinaryFn::add) ||
@@ -99,26 +117,25 @@ bool is_harmless(Value last, Place start) {
 
 }  // namespace
 
-bool keeps_finite(const Node& n) {
-  using U = UnaryFn;
-  if (const auto* op = n.as<Unary>()) {
-    if (op->fn == U::sqrt) return is_not_negative(n.input(0), false);
-    if (op->fn == U::rsqrt || op->fn == U::log) return is_not_negative(n.input(0), true);
-    constexpr std::array kSingular{U::exp, U::tan, U::asin, U::acos, U::sinh, U::cosh, U::acosh, U::atanh};
-    return std::ranges::count(kSingular, op->fn) == 0;
-  }
-  if (const auto* op = n.as<Binary>()) {
-    if (op->fn == BinaryFn::pow) return is_small_whole_number(n.input(1));
-    return !is_division(op->fn) || is_never_zero(n.input(1));
-  }
-  if (const auto* op = n.as<Pad>()) return std::abs(op->value) < kHuge;
-  if (const auto* op = n.as<Normalize>()) return op->epsilon > 0;
-  return n.is_core() && n.bodies.empty();
-}
-
 bool is_surely_finite(Value x) { return is_harmless(x, Place::plain); }
 
 bool is_finite_or_masked(Value x) { return is_harmless(x, Place::mask); }
+
+bool may_not_be_finite(Value x, int depth) {
+  if (!x.is_float()) return false;
+  if (const std::optional<Tensor> known = known_values(x)) {
+    return !std::ranges::all_of(known->floats(), [](float value) { return std::isfinite(value); });
+  }
+  const Node* maker = x.producer();
+  if (maker == nullptr || !maker->is_core() || depth == 0) return false;
+  if (!keeps_finite(*maker)) return true;
+  if (maker->as<Softmax>()) return !is_surely_finite(maker->input(0));
+  if (maker->as<MatMul>() || maker->as<Conv>() || maker->as<ConvTranspose>()) return false;  // ordinary activations
+  if (const auto* pool = maker->as<Pool>(); pool && pool->fn == PoolFn::max && source_of(x).made_by<Pad>()) {
+    return may_not_be_finite(source_of(source_of(x)), depth - 1);  // padding with minus infinity never wins
+  }
+  return std::ranges::any_of(maker->inputs, [&](Value input) { return may_not_be_finite(input, depth - 1); });
+}
 
 Value mask_in(Value scores) {
   const Node* sum = binary_node(scores, BinaryFn::add);

@@ -7,11 +7,12 @@
 // be a mask, and hold minus infinity.
 namespace opfit {
 
-// Whether the node gives a finite result for finite operands, unlike a logarithm or a division by what may be zero.
-bool keeps_finite(const Node& n);
-
 bool is_surely_finite(Value x);
 bool is_finite_or_masked(Value x);  // minus infinity is allowed too
+
+// A weaker test, which trusts inputs and ordinary layers: whether one of the last `depth` layers before x can make an
+// infinity or NaN, as a logarithm or a division by a computed value can.
+bool may_not_be_finite(Value x, int depth = 6);
 
 // If `scores` is a sum with one surely finite operand, returns the other operand; otherwise `scores` itself.
 Value mask_in(Value scores);

@@ -63,21 +63,6 @@ Outcome pad_by_shifting(Builder& b, const Pad& op, const Node& n) {
   return b.plus(b.pad(b.minus(x, op.value), op.before, op.after), op.value);
 }
 
-// Whether x may be infinite or NaN, which arithmetic cannot mask as a Select does. A Select often guards against just
-// that, as in d > 0 ? a / d : 0, and for inputs that verification would not try.
-bool may_not_be_finite(Value x, int depth = 6) {
-  if (!x.is_float()) return false;
-  if (const std::optional<Tensor> known = known_values(x)) {
-    return !std::ranges::all_of(known->floats(), [](float value) { return std::isfinite(value); });
-  }
-  const Node* maker = x.producer();
-  if (maker == nullptr || !maker->is_core() || depth == 0) return false;
-  if (!keeps_finite(*maker)) return true;
-  if (maker->as<Softmax>()) return !is_surely_finite(maker->input(0));
-  if (maker->as<MatMul>() || maker->as<Conv>() || maker->as<ConvTranspose>()) return false;  // ordinary activations
-  return std::ranges::any_of(maker->inputs, [&](Value input) { return may_not_be_finite(input, depth - 1); });
-}
-
 // Frameworks write IsNaN also as x != x, and IsInf as a comparison with infinity.
 bool tests_for_non_finite(Value condition, int depth = 4) {
   const Node* test = condition.producer();
@@ -101,6 +86,8 @@ Outcome guard_by_row_mask(Builder& b, const Node& test) {
   return Outcome::instead_of(*select, {b.select(is_used, softmax->output(), select->input(1))});
 }
 
+// Arithmetic cannot hide an infinity or NaN as a Select does. A Select often guards against just those, as in
+// d > 0 ? a / d : 0, and for inputs that verification would not try.
 Outcome select_as_arithmetic(Builder& b, const Select&, const Node& n) {
   const Value y = n.output();
   if (y.dtype() == DType::boolean || y.quantization().is_per_axis()) return Outcome::no_match();

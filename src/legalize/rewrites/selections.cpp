@@ -112,6 +112,7 @@ Outcome select_in_weights_after(Builder& b, const Node& n) {
     if (std::exchange(places[found->cells[place]], place) >= 0) return Outcome::no_match();
   }
 
+  expect_finite(found->x);
   Values inputs = layer->inputs;
   Ints shape = to_ints(inputs[1].shape());
   const int64_t old_row = strides_of(shape)[0];
@@ -144,6 +145,7 @@ Outcome select_by_slices(Builder& b, const Node& n) {
 
 // Weights that are 1 at these flat indices, and 0 elsewhere.
 Value one_hot(Builder& b, Value x, const Ints& shape, const Ints& ones) {
+  expect_finite(x);
   expect_modest_weights(shape);
   Tensor weights = Tensor::zeros(DType::float32, shape);
   for (const int64_t index : ones) weights.writable<float>()[index] = 1;

@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "legalize/rewrites/parts.h"
+#include "legalize/rewrites/weights.h"
 
 // Rewrites for strided slices, and for the stems of detectors, which move an image's blocks of pixels into channels.
 namespace opfit {
@@ -200,8 +200,7 @@ Outcome as_space_to_depth(Builder& b, const Blocks& blocks) {
 // A convolution that only selects values. Its weights are 0 or 1 with a scale of 1, and its result has the scale of
 // `x`, so values pass through unrounded.
 Value picked(Builder& b, const Conv& op, Value x, const Tensor& weights_last) {
-  require(x.is_float() || (x.is_quantized() && !x.quantization().is_per_axis()), "a convolution cannot carry {}",
-          x.type());
+  require(can_be_convolved(x), "a convolution cannot carry {}", x.type());
   Tensor weights = op.channels_last ? weights_last : weights_last.transposed(Perm::to_channels_first(4));
   const Encoding stored{x.dtype() == DType::uint8 ? DType::uint8 : DType::int8, Quantization::per_tensor(1, 0)};
   weights = weights.converted(x.is_quantized() ? stored : x.encoding());
@@ -212,6 +211,7 @@ Value picked(Builder& b, const Conv& op, Value x, const Tensor& weights_last) {
 Outcome as_one_hot_conv(Builder& b, const Blocks& blocks) {
   const int64_t depth = std::ssize(blocks.cells);
   if (depth > kMostOneHotWeights / depth) return refuse("{} channels would need too many weights", depth);
+  expect_finite(blocks.image);
   Tensor weights = Tensor::zeros(DType::float32, {depth, blocks.block, blocks.block, blocks.channels()});
   for (int64_t i = 0; i < depth; ++i) weights.writable<float>()[i * depth + blocks.place_of(blocks.cells[i])] = 1;
   Conv op{.window = Window::unit(2), .channels_last = blocks.channels_last};

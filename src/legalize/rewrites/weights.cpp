@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "passes/finiteness.h"
+
 namespace opfit {
 namespace {
 
@@ -49,6 +51,8 @@ void expect_modest_weights(const Ints& shape) {
   const int64_t count = element_count(shape);
   require(count > 0 && count <= kMostWeights, "it would take {} weights, not 1 to {}", count, kMostWeights);
 }
+
+void expect_finite(Value x) { require(!may_not_be_finite(x), "its input may not be finite"); }
 
 Value weights_for(Builder& b, Value x, const Tensor& values, double step) {
   if (!x.is_quantized()) return b.constant(values.cast(x.dtype()));

@@ -10,6 +10,10 @@ bool can_be_convolved(Value x);  // float, or quantized with a single scale
 // Throws a Refusal if new weights of this shape would be unreasonably large.
 void expect_modest_weights(const Ints& shape);
 
+// For weights that ignore some elements of `x` by multiplying them by 0. Throws a Refusal if `x` may hold an infinity
+// or NaN, which would then spoil the other elements' results.
+void expect_finite(Value x);
+
 // Makes float32 `values` the weights of a layer that reads `x`. If `x` is quantized, so are they: with the scale `step`
 // if given, else so that the largest is stored as 127.
 Value weights_for(Builder& b, Value x, const Tensor& values, double step = 0);

@@ -119,6 +119,17 @@ TEST(SelectionRewrites, KeepEveryValue) {
   });
 }
 
+TEST(SelectionRewrites, ChannelsThatMayBeInfiniteAreNotMultipliedByZero) {
+  for_random_cases(4, [](Random& r) {
+    const Graph graph = graph_on(floats({1, 4, 5, 6}), [&](Builder& b, Value x) {
+      return conv(r, b, b.gather(b.unary(UnaryFn::log, x), b.ints({5, 1, 3}), 3), 2, true);
+    });
+    EXPECT_THROW(must_apply("select-by-conv", graph), Refusal);
+    EXPECT_THROW(must_apply("select-in-weights-after", graph), Refusal);
+    EXPECT_NO_THROW(must_apply("select-by-slices", graph));
+  });
+}
+
 TEST(FillRewrites, KeepEveryValue) {
   for_random_cases(40, [](Random& r) {
     const Type x = real_type(r, {2, 1, 1, 3});
