@@ -12,6 +12,9 @@ struct OpConverter {
   Outcome (*import_ops)(Builder& b, const Node& n);
   bool stays_in_own_format = false;  // if the output has the same format, keep the node and do not decompose it
 };
+using OpConverters = std::vector<OpConverter>;
+
+constexpr bool kStays = true;  // for OpConverter::stays_in_own_format
 
 // Looks up the op converter for a node. Returns null if there is none.
 using FindConverter = std::function<const OpConverter*(const Node& n)>;

@@ -60,6 +60,7 @@ struct LoweringPattern {
   const OpInfo* op;
   Outcome (*lower_node)(Lowering& b, const Node& n);
 };
+using LoweringPatterns = std::vector<LoweringPattern>;
 
 // Wraps `Outcome lower_slice(Lowering& b, const Slice& op, const Node& n)` as lowering_pattern<Slice, lower_slice>().
 template <CoreOp T, Outcome (*Lower)(Lowering&, const T&, const Node&)>

@@ -29,6 +29,7 @@ CheckedConverters movement_ops();
 CheckedConverters normalization_ops();
 CheckedConverters pool_ops();
 CheckedConverters quantized_ops();
+CheckedConverters random_ops();
 CheckedConverters recurrent_ops();
 CheckedConverters reduction_ops();
 CheckedConverters resize_ops();

@@ -4,8 +4,6 @@
 
 namespace opfit::onnx::importing {
 
-CheckedConverters random_ops();
-
 // The result and the mask of a Dropout that is, or may be, in training mode.
 Values random_dropout(Builder& b, const Node& n);
 

@@ -1,8 +1,7 @@
-#include "formats/onnx/lower/blocks.h"
-
 #include <bit>
 
 #include "formats/common/block_weights.h"
+#include "formats/onnx/lower/emit.h"
 
 // Block-quantized weights: ONNX Runtime's own ops, which keep them packed at run time, or else the standard's
 // DequantizeLinear.

@@ -5,8 +5,6 @@
 
 #include "formats/onnx/elements.h"
 #include "formats/onnx/gaps.h"
-#include "formats/onnx/lower/blocks.h"
-#include "formats/onnx/lower/random.h"
 #include "formats/onnx/onnx.h"
 #include "formats/onnx/opset.h"
 

@@ -38,7 +38,6 @@ const T* made_only_for_user(Value x) {
 }
 
 // The lowering patterns of each family of ops. Those that fuse several nodes come before the plain ones.
-using LoweringPatterns = std::vector<LoweringPattern>;
 LoweringPatterns attention_patterns();
 LoweringPatterns normalization_patterns();
 LoweringPatterns reduction_patterns();
@@ -50,6 +49,8 @@ LoweringPatterns linear_patterns();
 LoweringPatterns window_patterns();
 LoweringPatterns sampling_patterns();
 LoweringPatterns control_patterns();
+LoweringPatterns block_patterns();
+LoweringPatterns random_patterns();
 
 // Marks a Slice that `finish` may merge with others into a Split. The attribute's value is {axis, start, count}.
 constexpr const char* kPart = "#part";

@@ -1,6 +1,6 @@
-#include "formats/onnx/lower/random.h"
-
 #include "ops/random.h"
+
+#include "formats/onnx/lower/emit.h"
 
 namespace opfit::onnx {
 namespace {

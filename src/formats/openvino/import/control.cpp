@@ -159,7 +159,7 @@ Outcome import_loop(Builder& b, const Node& n) {
 }  // namespace
 
 OpConverters control_converters() {
-  return {{"If", import_if}, {"Loop", import_loop}, {"TensorIterator", import_tensor_iterator, true}};
+  return {{"If", import_if}, {"Loop", import_loop}, {"TensorIterator", import_tensor_iterator, kStays}};
 }
 
 }  // namespace opfit::openvino

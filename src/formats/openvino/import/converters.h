@@ -7,8 +7,6 @@
 
 namespace opfit::openvino {
 
-using OpConverters = std::vector<OpConverter>;
-
 OpConverters control_converters();
 OpConverters detection_converters();
 OpConverters elementwise_converters();
@@ -18,6 +16,7 @@ OpConverters movement_converters();
 OpConverters normalization_converters();
 OpConverters prior_box_converters();
 OpConverters quantization_converters();
+OpConverters random_converters();
 OpConverters rearranging_converters();
 OpConverters reduction_converters();
 OpConverters resize_converters();
@@ -28,6 +27,7 @@ OpConverters state_converters();
 const OpConverter* find_converter(const Node& n);
 
 bool gives_pool_indices(const Node& n);
+bool is_seeded(const Node& n);  // a random op with a fixed seed
 
 // Whether a FakeQuantize can be expressed as int8 quantization, with scales and zero points.
 bool rounds_to_8_bits(const Node& fake_quantize);

@@ -194,9 +194,9 @@ Outcome import_region_yolo(Builder& b, const Node& n) {
 }  // namespace
 
 OpConverters detection_converters() {
-  return {{"DetectionOutput", import_detection_output, true},
-          {"NonMaxSuppression", import_non_max_suppression, true},
-          {"RegionYolo", import_region_yolo, true},
+  return {{"DetectionOutput", import_detection_output, kStays},
+          {"NonMaxSuppression", import_non_max_suppression, kStays},
+          {"RegionYolo", import_region_yolo, kStays},
           {"ROIAlign", import_roi_align}};
 }
 

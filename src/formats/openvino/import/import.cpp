@@ -4,7 +4,6 @@
 #include "formats/common/noise.h"
 #include "formats/openvino/compressed_weights.h"
 #include "formats/openvino/import/converters.h"
-#include "formats/openvino/import/random.h"
 #include "formats/openvino/int8_products.h"
 #include "formats/openvino/openvino.h"
 
@@ -100,10 +99,10 @@ void restore_outputs(Graph& graph, const std::vector<DType>& dtypes, bool is_leg
 const OpConverter* find_converter(const Node& n) {
   const auto found = catalogue().find(lowercase(n.type));
   if (found == catalogue().end() || !n.domain.empty()) return nullptr;
-  static const OpConverter kIndexedPool{"MaxPool", catalogue().at("maxpool").import_ops, true};
+  static const OpConverter kIndexedPool{"MaxPool", catalogue().at("maxpool").import_ops, kStays};
   if (gives_pool_indices(n)) return &kIndexedPool;
   // Keep a FakeQuantize that int8 cannot express. Imported and lowered again, it would be run differently by OpenVINO.
-  static const OpConverter kOffGrid{"FakeQuantize", catalogue().at("fakequantize").import_ops, true};
+  static const OpConverter kOffGrid{"FakeQuantize", catalogue().at("fakequantize").import_ops, kStays};
   return found->second.op == kOffGrid.op && !rounds_to_8_bits(n) ? &kOffGrid : &found->second;
 }
 

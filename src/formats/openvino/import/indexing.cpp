@@ -121,9 +121,9 @@ Outcome import_embedding_bag_packed(Builder& b, const Node& n) {
 }  // namespace
 
 OpConverters indexing_converters() {
-  return {{"Bucketize", import_bucketize, true},
-          {"EmbeddingBagPacked", import_embedding_bag_packed, true},
-          {"EmbeddingBagPackedSum", import_embedding_bag_packed, true},
+  return {{"Bucketize", import_bucketize, kStays},
+          {"EmbeddingBagPacked", import_embedding_bag_packed, kStays},
+          {"EmbeddingBagPackedSum", import_embedding_bag_packed, kStays},
           {"Gather", import_gather},
           {"GatherElements", import_gather_elements},
           {"GatherND", import_gather_nd},

@@ -141,14 +141,14 @@ Outcome import_sequence(Builder& b, const Node& n) {
 
 OpConverters linear_converters() {
   return {{"Einsum", import_einsum},
-          {"GRUCell", import_cell<Cell::gru>, true},
+          {"GRUCell", import_cell<Cell::gru>, kStays},
           {"GRUSequence", import_sequence<Cell::gru>},
-          {"LSTMCell", import_cell<Cell::lstm>, true},
+          {"LSTMCell", import_cell<Cell::lstm>, kStays},
           {"LSTMSequence", import_sequence<Cell::lstm>},
           {"MatMul", import_mat_mul},
-          {"RNNCell", import_cell<Cell::rnn>, true},
+          {"RNNCell", import_cell<Cell::rnn>, kStays},
           {"RNNSequence", import_sequence<Cell::rnn>},
-          {"ScaledDotProductAttention", import_attention, true}};
+          {"ScaledDotProductAttention", import_attention, kStays}};
 }
 
 }  // namespace opfit::openvino

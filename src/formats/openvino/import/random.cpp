@@ -1,6 +1,5 @@
-#include "formats/openvino/import/random.h"
-
 #include "formats/common/noise.h"
+#include "formats/openvino/import/converters.h"
 
 namespace opfit::openvino {
 namespace {
@@ -31,7 +30,7 @@ bool is_seeded(const Node& n) {
 
 // From IR to IR these ops are not imported, and so keep their seeds.
 OpConverters random_converters() {
-  return {{"Multinomial", import_multinomial, true}, {"RandomUniform", import_uniform, true}};
+  return {{"Multinomial", import_multinomial, kStays}, {"RandomUniform", import_uniform, kStays}};
 }
 
 }  // namespace opfit::openvino

@@ -96,15 +96,15 @@ Outcome import_extract_image_patches(Builder& b, const Node& n) {
 }  // namespace
 
 OpConverters rearranging_converters() {
-  return {{"BatchToSpace", import_batch_to_space, true},
+  return {{"BatchToSpace", import_batch_to_space, kStays},
           {"DepthToSpace", import_blocks<DepthToSpace>},
-          {"ExtractImagePatches", import_extract_image_patches, true},
-          {"ReorgYolo", import_reorg_yolo, true},
+          {"ExtractImagePatches", import_extract_image_patches, kStays},
+          {"ReorgYolo", import_reorg_yolo, kStays},
           {"Reverse", import_reverse},
-          {"ReverseSequence", import_reverse_sequence, true},
+          {"ReverseSequence", import_reverse_sequence, kStays},
           {"Roll", import_roll},
           {"ShuffleChannels", import_shuffle_channels},
-          {"SpaceToBatch", import_space_to_batch, true},
+          {"SpaceToBatch", import_space_to_batch, kStays},
           {"SpaceToDepth", import_blocks<SpaceToDepth>}};
 }
 

@@ -78,8 +78,8 @@ Outcome import_ctc_greedy_decoder_seq_len(Builder& b, const Node& n) {
 }  // namespace
 
 OpConverters reduction_converters() {
-  return {{"CTCGreedyDecoder", import_ctc_greedy_decoder, true},
-          {"CTCGreedyDecoderSeqLen", import_ctc_greedy_decoder_seq_len, true},
+  return {{"CTCGreedyDecoder", import_ctc_greedy_decoder, kStays},
+          {"CTCGreedyDecoderSeqLen", import_ctc_greedy_decoder_seq_len, kStays},
           {"CumSum", import_cum_sum},
           {"LogSoftmax", import_softmax<true>},
           {"ReduceL1", import_reduce_l1},

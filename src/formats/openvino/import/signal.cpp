@@ -58,11 +58,11 @@ Outcome import_stft(Builder& b, const Node& n) {
 }  // namespace
 
 OpConverters signal_converters() {
-  return {{"DFT", import_dft<false>, true},
-          {"IDFT", import_dft<true>, true},
-          {"IRDFT", import_inverse_real_dft, true},
-          {"RDFT", import_real_dft, true},
-          {"STFT", import_stft, true}};
+  return {{"DFT", import_dft<false>, kStays},
+          {"IDFT", import_dft<true>, kStays},
+          {"IRDFT", import_inverse_real_dft, kStays},
+          {"RDFT", import_real_dft, kStays},
+          {"STFT", import_stft, kStays}};
 }
 
 }  // namespace opfit::openvino

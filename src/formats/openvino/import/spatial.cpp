@@ -201,7 +201,7 @@ OpConverters spatial_converters() {
           {"AvgPool", import_pool<PoolFn::average>},
           {"Convolution", import_convolution<false>},
           {"ConvolutionBackpropData", import_backprop<false>},
-          {"DeformableConvolution", import_deformable_convolution, true},
+          {"DeformableConvolution", import_deformable_convolution, kStays},
           {"GridSample", import_grid_sample},
           {"GroupConvolution", import_convolution<true>},
           {"GroupConvolutionBackpropData", import_backprop<true>},

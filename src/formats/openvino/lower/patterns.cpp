@@ -1,7 +1,6 @@
 #include "formats/openvino/lower/patterns.h"
 
 #include "formats/openvino/compressed_weights.h"
-#include "formats/openvino/lower/random.h"
 #include "formats/openvino/openvino.h"
 
 namespace opfit::openvino {

@@ -5,8 +5,6 @@
 
 namespace opfit::openvino {
 
-using LoweringPatterns = std::vector<LoweringPattern>;
-
 LoweringPatterns attention_patterns();
 LoweringPatterns control_patterns();
 LoweringPatterns elementwise_patterns();
@@ -14,6 +12,7 @@ LoweringPatterns indexing_patterns();
 LoweringPatterns linear_patterns();
 LoweringPatterns movement_patterns();
 LoweringPatterns quantization_patterns();
+LoweringPatterns random_patterns();
 LoweringPatterns reduction_patterns();
 LoweringPatterns spatial_patterns();
 

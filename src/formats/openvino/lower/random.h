@@ -4,8 +4,6 @@
 
 namespace opfit::openvino {
 
-LoweringPatterns random_patterns();
-
 // OpenVINO constant-folds a Loop whose inputs are all constant, even if its body has random ops. Returns the loop's
 // initial condition, which for such a loop is made non-constant.
 Value condition_for_noise(Builder& b, const Node& loop);

@@ -4,8 +4,6 @@
 
 namespace opfit::tflite::importing {
 
-using OpConverters = std::vector<OpConverter>;
-
 // The op converters of each family of ops. One whose op only copies stored values need not set the quantization of its
 // results: they are reinterpreted with the declared one afterwards, as in the runtime.
 OpConverters control_converters();
@@ -19,10 +17,11 @@ OpConverters spatial_converters();
 OpConverters spectral_converters();
 OpConverters detection_converters();
 OpConverters mediapipe_converters();
-
-constexpr bool kStays = true;  // for OpConverter::stays_in_own_format
+OpConverters random_converters();
 
 const OpConverter* find_converter(const Node& n);
+
+bool is_seeded(const Node& n);  // a random op with a fixed seed
 
 // Whether the node is a nearest-neighbour resize that no core Resize matches exactly, and so is imported as Gathers.
 bool resizes_by_gather(const Node& n);

@@ -8,7 +8,6 @@
 #include "formats/tflite/extras.h"
 #include "formats/tflite/import/lists.h"
 #include "formats/tflite/import/operands.h"
-#include "formats/tflite/import/random.h"
 #include "formats/tflite/schema.h"
 #include "formats/tflite/sparse.h"
 #include "formats/tflite/tflite.h"

@@ -1,6 +1,5 @@
-#include "formats/tflite/import/random.h"
-
 #include "formats/common/noise.h"
+#include "formats/tflite/import/families.h"
 #include "support/lists.h"
 
 namespace opfit::tflite::importing {

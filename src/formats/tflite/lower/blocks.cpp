@@ -1,10 +1,9 @@
-#include "formats/tflite/lower/blocks.h"
-
 #include <algorithm>
 #include <cmath>
 
 #include "formats/common/block_weights.h"
 #include "formats/tflite/blockwise.h"
+#include "formats/tflite/lower/families.h"
 #include "formats/tflite/lower/kernel_blocks.h"
 
 // Block-quantized weights. LiteRT's only fast kernel for them rounds each row of its input to 8 bits, and takes few

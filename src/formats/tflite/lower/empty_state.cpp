@@ -1,7 +1,6 @@
-#include "formats/tflite/lower/empty_state.h"
-
 #include <map>
 
+#include "formats/tflite/lower/families.h"
 #include "ops/rules.h"
 
 namespace opfit::tflite::patterns {

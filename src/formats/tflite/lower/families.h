@@ -4,8 +4,6 @@
 
 namespace opfit::tflite::patterns {
 
-using LoweringPatterns = std::vector<LoweringPattern>;
-
 // The lowering patterns of each family of ops, the preferred ones first.
 LoweringPatterns unary_patterns();
 LoweringPatterns clip_patterns();
@@ -20,6 +18,11 @@ LoweringPatterns convolution_patterns();
 LoweringPatterns resize_patterns();
 LoweringPatterns detection_patterns();
 LoweringPatterns control_patterns();
+LoweringPatterns block_patterns();
+LoweringPatterns random_patterns();
+
+// WHILE can fail on a carried tensor that starts empty and grows. This gives each such tensor a spare row.
+LoweringPatterns empty_state_patterns();
 
 // Fallbacks for an op whose kernel lacks its dtype: the same op on another dtype, with conversions around it.
 LoweringPatterns retyping_patterns();

@@ -1,9 +1,6 @@
 #include <algorithm>
 
-#include "formats/tflite/lower/blocks.h"
-#include "formats/tflite/lower/empty_state.h"
 #include "formats/tflite/lower/families.h"
-#include "formats/tflite/lower/random.h"
 #include "formats/tflite/tflite.h"
 
 namespace opfit::tflite {

@@ -1,6 +1,6 @@
-#include "formats/tflite/lower/random.h"
-
 #include "ops/random.h"
+
+#include "formats/tflite/lower/families.h"
 
 namespace opfit::tflite::patterns {
 namespace {
