@@ -52,6 +52,16 @@ def test_fake_quant_nudges_its_range_so_that_zero_is_a_level(tmp_path):
     np.testing.assert_allclose(found, [0, 0, 1, 2, 3], atol=1e-6)
 
 
+@pytest.mark.parametrize("suffix", [".onnx", ".tflite", ".xml"])
+@pytest.mark.parametrize(("op", "function"), [("Log1p", np.log1p), ("Expm1", np.expm1)])
+def test_log1p_and_expm1_keep_their_precision_near_zero(tmp_path, op, function, suffix):
+    sizes = np.geomspace(1e-12, 0.9, 100)
+    x = np.float32([*-sizes, 0, *sizes, 20])
+    source = save_graph(tmp_path, [placeholder("x", [len(x)]), node("y", op, "x")])
+    [found] = vendors.run(convert(source, tmp_path / f"result{suffix}"), [x])
+    np.testing.assert_allclose(found, function(np.float64(x)), rtol=3e-6)
+
+
 def test_a_convolution_between_space_and_batch_becomes_a_dilated_one(tmp_path):
     nodes = [
         placeholder("x", [1, 8, 8, 2]),

@@ -1,14 +1,13 @@
 #include <map>
 
 #include "formats/common/arrays.h"
+#include "formats/common/formulas.h"
 #include "formats/keras/import/converters.h"
 #include "formats/keras/word_list.h"
 
 namespace opfit::keras::importing {
 namespace {
 
-constexpr double kSeluAlpha = 1.6732632423543772;
-constexpr double kSeluScale = 1.0507009873554805;
 constexpr double kHiddenScore = -1e9;
 
 Value relu_of(Builder& b, const Call& c, Value x) {
@@ -74,7 +73,7 @@ Value named_activation(Builder& b, const std::string& name, Value x, bool is_ker
   if (name == "leaky_relu") return unary_with(b, UnaryFn::leaky_relu, x, 0.2);
   if (name == "elu") return unary_with(b, UnaryFn::elu, x, 1);
   if (name == "selu") return b.times(unary_with(b, UnaryFn::elu, x, kSeluAlpha), kSeluScale);
-  if (name == "softsign") return b.divide(x, b.plus(b.unary(UnaryFn::abs, x), 1));
+  if (name == "softsign") return softsign(b, x);
   if (name == "hard_sigmoid") return unary_with(b, UnaryFn::hard_sigmoid, x, is_keras_3 ? 1.0 / 6 : 0.2, 0.5);
   if (is_one_of(name, "softmax softmax_v2 log_softmax")) {
     return b.add(Softmax{.axis = resolve_axis(-1, x.rank()), .log = name == "log_softmax"}, x);

@@ -1,6 +1,7 @@
 #include <cmath>
 
 #include "formats/common/arrays.h"
+#include "formats/common/formulas.h"
 #include "formats/keras/import/converters.h"
 
 namespace opfit::keras::importing {
@@ -36,12 +37,12 @@ Value attention_mask(Builder& b, const Call& c, const std::string& key_argument)
   const auto mask_of = [&](const std::string& role, const std::string& argument) {
     return c.has(role + "_mask") ? c.tensor(role + "_mask") : c.mask(argument);
   };
-  Value mask = both_masks(b, expanded(b, mask_of("query", "query"), -1), expanded(b, mask_of("value", "value"), -2));
-  mask = both_masks(b, mask, expanded(b, mask_of("key", key_argument), -2));
+  Value mask = both(b, expanded(b, mask_of("query", "query"), -1), expanded(b, mask_of("value", "value"), -2));
+  mask = both(b, mask, expanded(b, mask_of("key", key_argument), -2));
   if (c.flag("use_causal_mask")) {
-    mask = both_masks(b, mask, causal_mask(b, c.tensor("query").dim(1), c.tensor("value").dim(1)));
+    mask = both(b, mask, causal_mask(b, c.tensor("query").dim(1), c.tensor("value").dim(1)));
   }
-  if (c.has("attention_mask")) mask = both_masks(b, mask, as_mask(b, c.operand(b, "attention_mask", DType::boolean)));
+  if (c.has("attention_mask")) mask = both(b, mask, as_mask(b, c.operand(b, "attention_mask", DType::boolean)));
   if (!mask) return mask;
   require(c.tensor("query").rank() == 3, "it has a mask, and attends over several axes");
   require(mask.rank() >= 2 && mask.rank() <= 4, "its mask is {}", mask.type());
@@ -118,7 +119,7 @@ Outcome import_attention(Builder& b, const Call& c) {
   }
   Value mask = expanded(b, c.mask("x/1"), -2);
   if (c.flag("use_causal_mask") || c.flag("causal")) {
-    mask = both_masks(b, mask, causal_mask(b, inputs[0].dim(1), inputs[1].dim(1)));
+    mask = both(b, mask, causal_mask(b, inputs[0].dim(1), inputs[1].dim(1)));
   }
   const Value shares =
       masked_softmax(b, alignment_scores(b, c, inputs[0], inputs.back()), mask, {-1}, c.is_keras_3_since(16));

@@ -26,12 +26,6 @@ Value resized(Builder& b, Value x, const Shape& sizes, const std::string& method
 inline Value as_float(Builder& b, Value x) { return b.cast(x, DType::float32); }
 inline Value as_mask(Builder& b, Value x) { return x ? b.cast(x, DType::boolean) : x; }
 
-// Either mask may be null.
-inline Value both_masks(Builder& b, Value first, Value second) {
-  if (!first || !second) return first ? first : second;
-  return b.binary(BinaryFn::logical_and, first, second);
-}
-
 inline void require_rank(Value x, int rank) {
   require(x.rank() == rank, "it is given {}, and needs rank {}", x.type(), rank);
 }

@@ -13,9 +13,6 @@
 namespace opfit::onnx::importing {
 namespace {
 
-constexpr double kSeluAlpha = 1.67326319217681884765625;
-constexpr double kSeluGamma = 1.05070102214813232421875;
-
 Value folded(Builder& b, BinaryFn fn, const Node& n) {
   Value result = n.input(0);
   for (size_t i = 1; i < n.inputs.size(); ++i) result = b.binary(fn, result, n.input(i));
@@ -127,23 +124,9 @@ Outcome import_is_inf(Builder& b, const Node& n) {
 
 Outcome import_reciprocal(Builder& b, const Node& n) { return b.divide(1, n.input(0)); }
 
-// Kahan's corrections, which cancel the rounding of 1 + x and of exp(x).
-Outcome import_log1p(Builder& b, const Node& n) {
-  const Value x = widened(b, n.input(0));
-  const Value u = b.plus(x, 1);
-  const Value corrected = b.times(b.unary(UnaryFn::log, u), b.divide(x, b.minus(u, 1)));
-  const Value is_itself = b.binary(BinaryFn::logical_or, b.equal(u, 1), b.equal(u, kInfinity));
-  return b.cast(b.select(is_itself, x, corrected), n.input(0).dtype());
-}
+Outcome import_log1p(Builder& b, const Node& n) { return log_one_plus(b, n.input(0)); }
 
-Outcome import_expm1(Builder& b, const Node& n) {
-  const Value x = widened(b, n.input(0));
-  const Value u = b.unary(UnaryFn::exp, x);
-  const Value plain = b.minus(u, 1);
-  const Value corrected = b.select(b.equal(u, 1), x, b.times(plain, b.divide(x, b.unary(UnaryFn::log, u))));
-  const Value result = b.select(b.less(b.unary(UnaryFn::abs, x), 1), corrected, plain);
-  return b.cast(b.select(b.less(x, kInfinity), result, x), n.input(0).dtype());  // fast kernels lose infinity and NaN
-}
+Outcome import_expm1(Builder& b, const Node& n) { return exp_minus_one(b, n.input(0)); }
 
 // Activations that are ops of their own, and that recurrent and fused ops also name in their attributes.
 struct Activation {
@@ -158,8 +141,7 @@ constexpr std::array<Activation, 12> kActivations{{
     {"Tanh", 0, 0, 0, [](Builder& b, Value x, double, double) { return b.unary(UnaryFn::tanh, x); }},
     {"Sigmoid", 0, 0, 0, [](Builder& b, Value x, double, double) { return b.unary(UnaryFn::sigmoid, x); }},
     {"Softplus", 0, 0, 0, [](Builder& b, Value x, double, double) { return b.unary(UnaryFn::softplus, x); }},
-    {"Softsign", 0, 0, 0,
-     [](Builder& b, Value x, double, double) { return b.divide(x, b.plus(b.unary(UnaryFn::abs, x), 1)); }},
+    {"Softsign", 0, 0, 0, [](Builder& b, Value x, double, double) { return softsign(b, x); }},
     {"LeakyRelu", 1, 0.01, 0,
      [](Builder& b, Value x, double alpha, double) { return unary_with(b, UnaryFn::leaky_relu, x, alpha); }},
     {"Elu", 1, 1, 0, [](Builder& b, Value x, double alpha, double) { return unary_with(b, UnaryFn::elu, x, alpha); }},
@@ -193,7 +175,7 @@ Outcome import_activation(Builder& b, const Node& n) {
 
 Outcome import_selu(Builder& b, const Node& n) {
   const Value elu = unary_with(b, UnaryFn::elu, n.input(0), n.attributes.number("alpha", kSeluAlpha));
-  return scaled(b, elu, n.attributes.number("gamma", kSeluGamma));
+  return scaled(b, elu, n.attributes.number("gamma", kSeluScale));
 }
 
 Outcome import_celu(Builder& b, const Node& n) {

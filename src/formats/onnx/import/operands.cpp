@@ -91,14 +91,7 @@ Shape part_of(const Shape& shape, int first, int end) {
   return {shape.begin() + first, shape.begin() + end};
 }
 
-Value widened(Builder& b, Value x) { return x.is_half() ? b.cast(x, DType::float32) : x; }
-
 Value plus_bias(Builder& b, Value x, Value bias) { return bias ? b.plus(x, bias) : x; }
-
-Value both(Builder& b, Value first, Value second) {
-  if (!first || !second) return first ? first : second;
-  return b.binary(BinaryFn::logical_and, first, second);
-}
 
 Ints kernel_of(const Node& n, Value weights) {
   const Shape sizes = spatial_part(weights.shape(), false);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "formats/common/arrays.h"
+#include "formats/common/formulas.h"
 #include "formats/common/operands.h"
 #include "ops/builder.h"
 #include "ops/rules.h"
@@ -37,9 +38,7 @@ Dim single_dim(Builder& b, Value x, bool is_size);
 Shape part_of(const Shape& shape, int first, int end);
 using rules::joined;
 
-Value widened(Builder& b, Value x);                 // casts a 16-bit float to float32; leaves other dtypes
-Value plus_bias(Builder& b, Value x, Value bias);   // the bias may be null
-Value both(Builder& b, Value first, Value second);  // logical and; a null operand is true
+Value plus_bias(Builder& b, Value x, Value bias);  // the bias may be null
 
 Ints kernel_of(const Node& n, Value weights);
 Window explicit_window(const Node& n, int spatial_rank);

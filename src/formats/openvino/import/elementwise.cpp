@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "formats/common/formulas.h"
 #include "formats/openvino/import/converters.h"
 
 namespace opfit::openvino {
@@ -63,9 +64,7 @@ Outcome import_h_sigmoid(Builder& b, const Node& n) {
   return unary_with(b, UnaryFn::hard_sigmoid, n.input(0), 1.0 / 6, 0.5);
 }
 
-Outcome import_soft_sign(Builder& b, const Node& n) {
-  return b.divide(n.input(0), b.plus(b.unary(UnaryFn::abs, n.input(0)), 1));
-}
+Outcome import_soft_sign(Builder& b, const Node& n) { return softsign(b, n.input(0)); }
 
 Outcome import_prelu(Builder& b, const Node& n) {
   const Value x = n.input(0);

@@ -1,5 +1,6 @@
 #include "formats/common/arrays.h"
 #include "formats/common/elementwise_converters.h"
+#include "formats/common/formulas.h"
 #include "formats/tensorflow/import/families.h"
 
 namespace opfit::tensorflow::importing {
@@ -11,8 +12,8 @@ Outcome import_round(Builder& b, const Node& n) {
 
 Outcome import_square(Builder& b, const Node& n) { return b.times(n.input(0), n.input(0)); }
 Outcome import_reciprocal(Builder& b, const Node& n) { return b.divide(1.0, n.input(0)); }
-Outcome import_log1p(Builder& b, const Node& n) { return b.unary(UnaryFn::log, b.plus(n.input(0), 1.0)); }
-Outcome import_expm1(Builder& b, const Node& n) { return b.minus(b.unary(UnaryFn::exp, n.input(0)), 1.0); }
+Outcome import_log1p(Builder& b, const Node& n) { return log_one_plus(b, n.input(0)); }
+Outcome import_expm1(Builder& b, const Node& n) { return exp_minus_one(b, n.input(0)); }
 Outcome import_erfc(Builder& b, const Node& n) { return b.minus(1.0, b.unary(UnaryFn::erf, n.input(0))); }
 Outcome import_is_inf(Builder& b, const Node& n) { return is_infinite(b, n.input(0), true, true); }
 Outcome import_is_finite(Builder& b, const Node& n) { return b.less(b.unary(UnaryFn::abs, n.input(0)), kInfinity); }
@@ -22,18 +23,14 @@ Outcome import_relu6(Builder& b, const Node& n) { return b.clip(n.input(0), 0, 6
 Outcome import_elu(Builder& b, const Node& n) { return unary_with(b, UnaryFn::elu, n.input(0), 1); }
 
 Outcome import_selu(Builder& b, const Node& n) {
-  constexpr double kAlpha = 1.6732632423543772;
-  constexpr double kScale = 1.0507009873554805;
-  return b.times(unary_with(b, UnaryFn::elu, n.input(0), kAlpha), kScale);
+  return b.times(unary_with(b, UnaryFn::elu, n.input(0), kSeluAlpha), kSeluScale);
 }
 
 Outcome import_leaky_relu(Builder& b, const Node& n) {
   return unary_with(b, UnaryFn::leaky_relu, n.input(0), n.attributes.number("alpha", 0.2));
 }
 
-Outcome import_softsign(Builder& b, const Node& n) {
-  return b.divide(n.input(0), b.plus(b.unary(UnaryFn::abs, n.input(0)), 1.0));
-}
+Outcome import_softsign(Builder& b, const Node& n) { return softsign(b, n.input(0)); }
 
 Outcome import_div_no_nan(Builder& b, const Node& n) {
   const Value is_zero = b.equal(n.input(1), 0.0);

@@ -1,4 +1,5 @@
 #include "formats/common/arrays.h"
+#include "formats/common/formulas.h"
 #include "formats/torch/import/call.h"
 
 namespace opfit::torch {
@@ -29,7 +30,7 @@ Outcome import_celu(Builder& b, Call& c) {
   return general_elu(b, c.self(), c.number("alpha", 1), 1, 1 / c.number("alpha", 1));
 }
 
-Outcome import_selu(Builder& b, Call& c) { return general_elu(b, c.self(), 1.6732632423543772, 1.0507009873554805, 1); }
+Outcome import_selu(Builder& b, Call& c) { return general_elu(b, c.self(), kSeluAlpha, kSeluScale, 1); }
 
 Outcome import_softplus(Builder& b, Call& c) {
   constexpr double kLinearFrom = 20;  // from here on, softplus(x) is x in float32

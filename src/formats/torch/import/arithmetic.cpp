@@ -2,6 +2,7 @@
 #include <numbers>
 
 #include "formats/common/arrays.h"
+#include "formats/common/formulas.h"
 #include "formats/torch/import/call.h"
 
 // Elementwise ops other than activations.
@@ -22,20 +23,9 @@ Value truncated(Builder& b, Value x) {
   return x.is_float() ? b.select(b.less(x, 0), b.unary(UnaryFn::ceil, x), b.unary(UnaryFn::floor, x)) : x;
 }
 
-// Near zero, adding 1 would leave few digits, so the first terms of the series stand in.
-Outcome import_log1p(Builder& b, Call& c) {
-  const Value x = c.operand("self");
-  const Value plain = b.unary(UnaryFn::log, b.plus(x, 1));
-  const Value series = b.times(x, b.plus(b.times(x, b.minus(b.times(x, 1.0 / 3), 0.5)), 1));
-  return b.select(b.less(b.unary(UnaryFn::abs, x), 0.01), series, plain);
-}
+Outcome import_log1p(Builder& b, Call& c) { return log_one_plus(b, c.operand("self")); }
 
-// The same goes for subtracting 1.
-Outcome import_expm1(Builder& b, Call& c) {
-  const Value x = c.operand("self");
-  const Value series = b.times(x, b.plus(b.times(x, b.plus(b.times(x, 1.0 / 6), 0.5)), 1));
-  return b.select(b.less(b.unary(UnaryFn::abs, x), 0.01), series, b.minus(b.unary(UnaryFn::exp, x), 1));
-}
+Outcome import_expm1(Builder& b, Call& c) { return exp_minus_one(b, c.operand("self")); }
 
 Outcome import_logit(Builder& b, Call& c) {
   const Value x = c.has("eps") ? b.clip(c.operand("self"), c.number("eps"), 1 - c.number("eps")) : c.operand("self");

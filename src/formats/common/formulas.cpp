@@ -1,0 +1,40 @@
+#include "formats/common/formulas.h"
+
+namespace opfit {
+namespace {
+
+Value is_smaller_than(Builder& b, Value x, double bound) { return b.less(b.unary(UnaryFn::abs, x), bound); }
+
+}  // namespace
+
+Value widened(Builder& b, Value x) { return x.is_half() ? b.cast(x, DType::float32) : x; }
+
+Value both(Builder& b, Value first, Value second) {
+  if (!first || !second) return first ? first : second;
+  return b.binary(BinaryFn::logical_and, first, second);
+}
+
+Value softsign(Builder& b, Value x) { return b.divide(x, b.plus(b.unary(UnaryFn::abs, x), 1)); }
+
+// Near 0 this is the series of 2 atanh(s) with s = x / (x + 2), up to where the plain formula is as precise. Kahan's
+// correction would not survive: optimizers simplify its (x + 1) - 1 to x.
+Value log_one_plus(Builder& b, Value x) {
+  const Value wide = widened(b, x);
+  const Value s = b.divide(wide, b.plus(wide, 2));
+  const Value square = b.times(s, s);
+  const Value series = b.times(s, b.plus(b.times(square, b.plus(b.times(square, 2.0 / 5), 2.0 / 3)), 2));
+  const Value is_near_zero = is_smaller_than(b, wide, x.dtype() == DType::float64 ? 0.01 : 0.2);
+  return b.cast(b.select(is_near_zero, series, b.unary(UnaryFn::log, b.plus(wide, 1))), x.dtype());
+}
+
+// Near 0 this uses the series x / (exp(x) - 1) = 1 - x / 2 + x^2 / 12 - ..., up to where the plain formula is as
+// precise.
+Value exp_minus_one(Builder& b, Value x) {
+  const Value wide = widened(b, x);
+  const Value series = b.divide(wide, b.plus(b.times(wide, b.minus(b.times(wide, 1.0 / 12), 0.5)), 1));
+  const Value is_near_zero = is_smaller_than(b, wide, x.dtype() == DType::float64 ? 0.003 : 0.125);
+  const Value result = b.select(is_near_zero, series, b.minus(b.unary(UnaryFn::exp, wide), 1));
+  return b.cast(b.select(b.less(wide, kInfinity), result, wide), x.dtype());  // fast kernels lose infinity and NaN
+}
+
+}  // namespace opfit
