@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "formats/common/operands.h"
+#include "support/limits.h"
 #include "support/lists.h"
 
 namespace opfit {
@@ -76,6 +77,13 @@ Value one_hot(Builder& b, Value indices, Dim depth, int64_t axis, bool wraps) {
 
 Value swap_last_axes(Builder& b, Value x) { return b.transpose(x, Perm::swapping(x.rank(), -2, -1)); }
 
+Value rolled(Builder& b, Value x, int axis, Dim shift) {
+  const Dim wrapped = floor_mod(shift, x.dim(axis));
+  if (wrapped == 0) return x;
+  const Values parts = b.split(x, axis, {x.dim(axis) - wrapped, wrapped});
+  return b.reshape(b.concat({parts[1], parts[0]}, axis), x.shape());
+}
+
 Value pad_spatially(Builder& b, Value x, const Window& window, bool channels_last, double value) {
   return b.pad(x, spatial_shape(0, 0, window.before, channels_last), spatial_shape(0, 0, window.after, channels_last),
                PadMode::constant, value);
@@ -108,6 +116,27 @@ Value reverse_sequences(Builder& b, Value x, Value lengths, int64_t batch_axis, 
   const Value steps = positions(b, x.dim(time), time, x.rank(), lengths.dtype());
   const Value sources = b.select(b.less(steps, lengths), b.minus(b.minus(lengths, 1), steps), steps);
   return b.add(GatherElements{.axis = time}, {x, b.broadcast_to(sources, x.shape())});
+}
+
+Value running_total(Builder& b, Value x, const CumSum& along, double neutral, Combiner combine) {
+  const Dim length = x.dim(along.axis);
+  require(length.is_known(), "the length of its axis is {}; fix it with --shape", length);
+  require(length.value() <= limits::kTensorBytes, "its axis is too long");
+  const auto shifted = [&](int64_t distance) {
+    Shape before(x.rank(), 0);
+    Shape after(x.rank(), 0);
+    (along.reverse ? after : before)[along.axis] = distance;
+    return b.slice(b.pad(x, before, after, PadMode::constant, neutral), along.axis, along.reverse ? distance : 0,
+                   length);
+  };
+  if (along.exclusive) x = shifted(1);
+  for (int64_t distance = 1; distance < length.value(); distance *= 2) x = combine(b, x, shifted(distance));
+  return x;
+}
+
+Value running_product(Builder& b, Value x, const CumSum& along) {
+  return running_total(b, x, along, 1,
+                       [](Builder& into, Value first, Value second) { return into.times(first, second); });
 }
 
 Value space_to_batch(Builder& b, Value x, const Ints& blocks) {

@@ -14,12 +14,18 @@ Value positions(Builder& b, Dim count, int axis, int rank, DType dtype = DType::
 Value one_hot(Builder& b, Value indices, Dim depth, int64_t axis, bool wraps);           // boolean result
 
 Value swap_last_axes(Builder& b, Value x);
+Value rolled(Builder& b, Value x, int axis, Dim shift);  // what leaves at the end comes back at the start
 Value pad_spatially(Builder& b, Value x, const Window& window, bool channels_last, double value = 0);
 Value pad_with(Builder& b, Value x, const Shape& before, const Shape& after, Value filler);
 // Computes at run time the int64 shape that Reshape(x, pattern) gives: -1 becomes the remaining size and, if
 // `zero_copies`, 0 becomes the size of the same axis of `x`.
 Value resolved_pattern(Builder& b, Value x, Value pattern, bool zero_copies);
 Value reverse_sequences(Builder& b, Value x, Value lengths, int64_t batch_axis, int64_t time_axis);
+
+// The running total along an axis of fixed length, under an associative operation, in log2(length) steps.
+using Combiner = Value (*)(Builder& b, Value first, Value second);
+Value running_total(Builder& b, Value x, const CumSum& along, double neutral, Combiner combine);
+Value running_product(Builder& b, Value x, const CumSum& along);
 
 // `blocks` and the crops have an entry for each axis.
 Value space_to_batch(Builder& b, Value x, const Ints& blocks);

@@ -5,6 +5,15 @@
 #include "support/lists.h"
 
 namespace opfit {
+namespace {
+
+Dim only_element(Builder& b, Value x, bool is_size) {
+  if (!x.type().is_static()) x = b.reshape(x, {1});
+  require(x.type().count() == 1, "{} must be one number", x.type());
+  return b.to_dims(x.is_float() ? b.cast(x, DType::int64) : x, is_size).at(0);
+}
+
+}  // namespace
 
 Ints constant_ints(const Node& n, size_t index) { return n.input(index).constant().ints(); }
 
@@ -14,7 +23,8 @@ int axis_operand(const Node& n, size_t index, int rank) {
   return resolve_axis(axes[0], rank);
 }
 
-Dim single_dim(Builder& b, Value x) { return b.to_dims(b.reshape(x, {1})).at(0); }
+Dim single_dim(Builder& b, Value x) { return only_element(b, x, false); }
+Dim single_size(Builder& b, Value x) { return only_element(b, x, true); }
 
 Dim or_rest(Dim size, Dim rest) { return size.low() >= 0 ? size : size + max(min(-size, 1), 0) * (rest + 1); }
 
@@ -73,9 +83,11 @@ Value numbers_between(Builder& b, Value start, Value limit, Value step) {
   Dim count;
   if (start.is_float()) {
     const Value steps = b.unary(UnaryFn::abs, b.divide(b.minus(limit, start), step));
-    count = b.to_dims(b.cast(b.unary(UnaryFn::ceil, steps), DType::int32), true).at(0);
+    count = single_size(b, b.cast(b.unary(UnaryFn::ceil, steps), DType::int32));
   } else {
-    count = max(-floor_div(single_dim(b, start) - single_dim(b, limit), single_dim(b, step)), 0);
+    const Dim first = single_dim(b, start);
+    const Dim end = single_dim(b, limit);
+    count = max(-floor_div(first - end, single_dim(b, step)), 0);
   }
   return b.plus(b.times(b.cast(b.iota(count, DType::int32), start.dtype()), step), start);
 }

@@ -7,7 +7,9 @@ namespace opfit {
 
 Ints constant_ints(const Node& n, size_t index);
 int axis_operand(const Node& n, size_t index, int rank);
+// The one element of a tensor of any rank. A size is known not to be negative.
 Dim single_dim(Builder& b, Value x);
+Dim single_size(Builder& b, Value x);
 // Resolves a size that may be -1: `rest` if it is, and otherwise `size`. That may be decided only at run time.
 Dim or_rest(Dim size, Dim rest);
 // A [rank, 2] operand as its two columns.

@@ -70,6 +70,22 @@ Value max_indices(Builder& b, Value x, const Ints& kernel, const Window& window,
 }
 
 // Samples every tap with GridSample, and then mixes the samples with a 1x1 convolution.
+// A transposed convolution with one-hot kernels.
+Value columns_to_image(Builder& b, Value columns, const Shape& image, const Ints& kernel, Window window) {
+  const Shape counts = window.output_sizes(image, kernel);
+  for (size_t i = 0; i < image.size(); ++i) {
+    const Dim covered = (counts[i] - 1) * window.strides[i] + window.span_of(kernel, i);
+    window.after[i] = covered - window.before[i] - image[i];
+  }
+  const Dim cells = element_count(kernel);
+  const Dim channels = floor_div(columns.dim(1), cells);
+  const Value identity = b.cast(b.equal(positions(b, cells, 0, 2), positions(b, cells, 1, 2)), columns.dtype());
+  const Value planes =
+      b.add(ConvTranspose{.window = window}, {b.reshape(columns, joined({columns.dim(0) * channels, cells}, counts)),
+                                              b.reshape(identity, joined({cells, 1}, to_shape(kernel)))});
+  return b.reshape(planes, joined({columns.dim(0), channels}, image));
+}
+
 Value deformed_convolution(Builder& b, const Conv& op, Value x, Value weights, Value bias, const Deformation& by) {
   require(x.rank() == 4, "the input has rank {}; only images, of rank 4, are allowed", x.rank());
   const Shape sizes = spatial_part(x.shape(), false);

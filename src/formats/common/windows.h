@@ -2,13 +2,17 @@
 
 #include "ops/builder.h"
 
-// Sliding-window layers that ONNX and OpenVINO IR have and core lacks, built from core ops. Channels come first.
+// Sliding-window layers that several formats have and core lacks, built from core ops. Channels come first.
 namespace opfit {
 
 // MaxPool's indices: for each window, the position of its first maximum, as a flat index into the axes of `x` from
 // `first_axis` (0 to 2) on.
 Value max_indices(Builder& b, Value x, const Ints& kernel, const Window& window, int first_axis,
                   bool column_major = false);
+
+// Col2Im: adds each column of [N, channels * kernel size, windows] to its window's place in an image of the given
+// sizes.
+Value columns_to_image(Builder& b, Value columns, const Shape& image, const Ints& kernel, Window window);
 
 struct Deformation {
   Value offsets;

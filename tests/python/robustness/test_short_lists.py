@@ -22,8 +22,8 @@ def assert_refused(source, reason):
         ("SLICE", [[0, 0], [1]], None, "no entry 1 in its sizes"),
         ("STRIDED_SLICE", [[0, 0], [1], [1, 1]], ("StridedSlice", {}), "no entry 1 in its ends"),
         ("STRIDED_SLICE", [[0] * 3, [1] * 3, [1] * 3], ("StridedSlice", {}), "no entry 2 in its input's shape"),
-        ("TOPK_V2", [[]], None, "no entry 0 in its k"),
-        ("UNSORTED_SEGMENT_SUM", [[0, 1], []], None, "no entry 0 in its number of segments"),
+        ("TOPK_V2", [[]], None, "must be one number"),
+        ("UNSORTED_SEGMENT_SUM", [[0, 1], []], None, "must be one number"),
     ],
 )
 def test_a_tflite_operand(tmp_path, op, operands, options, reason):

@@ -70,28 +70,15 @@ Outcome import_causal_conv(Builder& b, const Node& n) {
   return outputs_of(n, {y, b.slice(padded, 2, x.dim(2), history)});
 }
 
-// Col2Im is a transposed convolution with one-hot kernels, which puts each block in its place.
 Outcome import_col2im(Builder& b, const Node& n) {
   const Value columns = n.input(0);
   require_rank(columns, 3);
   const Shape image = sizes_in(b, n.input(1));
   const Ints block = fixed_ints(n.input(2), "block_shape");
-  Window window = window_of(n, image, block);
   const int64_t cells = element_count(block);
   require(cells <= limits::kUnrolledSteps, "a block has {} cells; at most {} are allowed", cells,
           limits::kUnrolledSteps);
-  const Shape blocks = window.output_sizes(image, block);
-  for (size_t i = 0; i < image.size(); ++i) {
-    const Dim full = (blocks[i] - 1) * window.strides[i] + window.span_of(block, i);
-    window.after[i] = full - window.before[i] - image[i];
-  }
-
-  const Dim channels = floor_div(columns.dim(1), cells);
-  const Value identity = b.cast(b.equal(positions(b, cells, 0, 2), positions(b, cells, 1, 2)), columns.dtype());
-  const Value planes =
-      b.add(ConvTranspose{.window = window}, {b.reshape(columns, joined({columns.dim(0) * channels, cells}, blocks)),
-                                              b.reshape(identity, joined({cells, 1}, to_shape(block)))});
-  return b.reshape(planes, joined({columns.dim(0), channels}, image));
+  return columns_to_image(b, columns, image, block, window_of(n, image, block));
 }
 
 Outcome import_deform_conv(Builder& b, const Node& n) {

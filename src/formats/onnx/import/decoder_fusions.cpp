@@ -73,7 +73,7 @@ class GroupQueryAttention {
     value_ = split_heads(b, parts[kValue], key_heads);
     steps_ = query_.dim(2);
     require(may_equal(key_.dim(2), steps_), "it has {} queries, but {} new keys", steps_, key_.dim(2));
-    total_ = single_dim(b, n.input(kTotalLength), true);
+    total_ = single_size(b, n.input(kTotalLength));
     const Value last = b.cast(n.input(kLastSlots), DType::int32);
     lengths_ = b.plus(b.reshape(last, {last.type().count(), 1}), 1);
     start_ = b.maximum(b.minus(lengths_, size(steps_)), 0);  // a first prompt may be padded at its end

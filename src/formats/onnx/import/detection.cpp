@@ -11,7 +11,7 @@ Outcome import_non_max_suppression(Builder& b, const Node& n) {
   Value boxes = n.input(0);
   require_rank(boxes, 3);
   if (n.attributes.flag("center_point_box")) boxes = corners_of(b, b.slice(boxes, 2, 0, 2), b.slice(boxes, 2, 2, 2));
-  const Dim most = given_input(n, 2) ? single_dim(b, n.input(2), false) : 0;
+  const Dim most = given_input(n, 2) ? single_dim(b, n.input(2)) : 0;
   const Value overlap = given_input(n, 3) ? n.input(3) : b.scalar(0);
   return suppress(b, boxes, n.input(1), most, overlap, given_input(n, 4));
 }

@@ -62,14 +62,13 @@ Dim range_length(Builder& b, Value start, Value limit, Value delta) {
     return max(0, step->value() > 0 ? ceil_div(*end - *first, *step) : ceil_div(*first - *end, -*step));
   }
   if (!start.is_float()) {
-    return single_dim(
-        b, b.maximum(b.unary(UnaryFn::neg, b.binary(BinaryFn::floor_div, b.minus(start, limit), delta)), 0), true);
+    return single_size(
+        b, b.maximum(b.unary(UnaryFn::neg, b.binary(BinaryFn::floor_div, b.minus(start, limit), delta)), 0));
   }
   // Runtimes divide in float64. Some targets lack float64, so it is used only where the division folds to a constant.
   const Value distance = b.minus(limit, start);
   const DType dtype = distance.is_constant() && delta.is_constant() ? DType::float64 : start.dtype();
-  return single_dim(b, b.maximum(b.unary(UnaryFn::ceil, b.divide(b.cast(distance, dtype), b.cast(delta, dtype))), 0),
-                    true);
+  return single_size(b, b.maximum(b.unary(UnaryFn::ceil, b.divide(b.cast(distance, dtype), b.cast(delta, dtype))), 0));
 }
 
 Outcome import_range(Builder& b, const Node& n) {

@@ -68,13 +68,13 @@ Outcome import_compress(Builder& b, const Node& n) {
 }
 
 Outcome import_top_k(Builder& b, const Node& n) {
-  const Dim k = n.attributes.has("k") ? Dim(n.attributes.integer("k")) : single_dim(b, n.input(1), true);
+  const Dim k = n.attributes.has("k") ? Dim(n.attributes.integer("k")) : single_size(b, n.input(1));
   return outputs_of(n, b.add_all(TopK{axis_attribute(n, -1), k, n.attributes.flag("largest", true)}, {n.input(0)}));
 }
 
 Outcome import_one_hot(Builder& b, const Node& n) {
   const Value indices = n.input(0).dtype() == DType::int32 ? n.input(0) : b.cast(n.input(0), DType::int64);
-  const Value is_hot = one_hot(b, indices, single_dim(b, n.input(1), true), n.attributes.integer("axis", -1), true);
+  const Value is_hot = one_hot(b, indices, single_size(b, n.input(1)), n.attributes.integer("axis", -1), true);
   return b.select(is_hot, b.pick(n.input(2), 0, 1), b.pick(n.input(2), 0, 0));
 }
 

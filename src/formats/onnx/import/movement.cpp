@@ -21,7 +21,7 @@ Shape resolved_at_run_time(Builder& b, Value x, Value wanted, bool zero_copies) 
       const Dim position = std::ssize(shape);
       shape.push_back(known && checked_at(*known, i, "its shape").low() > 0
                           ? known->at(i)
-                          : single_dim(b, b.slice(sizes, 0, position, 1), true));
+                          : single_size(b, b.slice(sizes, 0, position, 1)));
     }
   }
   return shape;

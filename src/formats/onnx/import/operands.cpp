@@ -81,11 +81,6 @@ Shape sizes_in(Builder& b, Value vector) {
   return sizes;
 }
 
-Dim single_dim(Builder& b, Value x, bool is_size) {
-  require(x.type().count() == 1, "{} must be one number", x.type());
-  return b.to_dims(x.is_float() ? b.cast(x, DType::int64) : x, is_size).at(0);
-}
-
 Shape part_of(const Shape& shape, int first, int end) {
   require(0 <= first && first <= end && end <= std::ssize(shape), "the shape {} has too few axes", shape);
   return {shape.begin() + first, shape.begin() + end};

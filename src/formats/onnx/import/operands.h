@@ -3,6 +3,7 @@
 #include "formats/common/arrays.h"
 #include "formats/common/formulas.h"
 #include "formats/common/operands.h"
+#include "formats/common/size_operands.h"
 #include "ops/builder.h"
 #include "ops/rules.h"
 
@@ -33,7 +34,6 @@ size_t choice(const Node& n, std::string_view attribute, std::initializer_list<s
 // The tensors that a vector was concatenated from. Some may have known contents even if the whole does not.
 Values concatenated_parts(Value vector);
 Shape sizes_in(Builder& b, Value vector);
-Dim single_dim(Builder& b, Value x, bool is_size);
 
 Shape part_of(const Shape& shape, int first, int end);
 using rules::joined;

@@ -18,14 +18,14 @@ Value row_of(Builder& b, const RaggedList& list, Dim index) { return b.gather(li
 // Where the element at `position` starts in the data, which is where the one before it ends.
 Dim start_of(Builder& b, const RaggedList& list, Dim position) {
   if (position == list.length()) return list.data.dim(0);
-  return single_dim(b, b.pick(row_of(b, list, position), 0, 0), true);
+  return single_size(b, b.pick(row_of(b, list, position), 0, 0));
 }
 
 Shape shape_at(Builder& b, const RaggedList& list, Dim position) {
   Shape shape = to_shape(list.sizes);
   const Value row = row_of(b, list, position + 1);
   for (int axis = 0; axis < list.rank(); ++axis) {
-    if (shape[axis] == kVaries) shape[axis] = single_dim(b, b.pick(row, 0, axis + 1), true);
+    if (shape[axis] == kVaries) shape[axis] = single_size(b, b.pick(row, 0, axis + 1));
   }
   return shape;
 }
@@ -155,7 +155,7 @@ Value RaggedList::stacked(Builder& b) const {
 
 Value RaggedList::joined_along(Builder& b, int axis) const {
   const Value lengths = b.pick(table, 1, axis + 1);  // the dummy is a piece of length 0
-  const Dim total = single_dim(b, b.pick(b.add(CumSum{}, lengths), 0, -1), true);
+  const Dim total = single_size(b, b.pick(b.add(CumSum{}, lengths), 0, -1));
   const Shape shape = rules::with_size(shape_at(b, *this, 0), axis, total);
   const Dim outer = product(part_of(shape, 0, axis));
   if (outer == 1) return b.reshape(from(b, data, 1), shape);

@@ -2,7 +2,6 @@
 
 #include "formats/onnx/import/converters.h"
 #include "formats/onnx/import/operands.h"
-#include "support/limits.h"
 
 namespace opfit::onnx::importing {
 namespace {
@@ -78,30 +77,8 @@ Outcome import_cum_sum(Builder& b, const Node& n) {
   return b.add(CumSum{axis_input(n), n.attributes.flag("exclusive"), n.attributes.flag("reverse")}, n.input(0));
 }
 
-// Shifts the elements `distance` places towards the end of `axis`, and fills the start with `fill`.
-Value shifted(Builder& b, Value x, int axis, int64_t distance, double fill) {
-  Shape before(x.rank(), 0);
-  before[axis] = distance;
-  return b.slice(b.pad(x, before, Shape(x.rank(), 0), PadMode::constant, fill), axis, 0, x.dim(axis));
-}
-
-// An inclusive prefix scan under an associative operation, in log2(length) steps.
-Value running(Builder& b, Value x, int axis, double neutral, Value (*combine)(Builder&, Value, Value)) {
-  require(x.dim(axis).is_known(), "the length of its axis must be fixed, not {}", x.dim(axis));
-  require(x.dim(axis).value() <= limits::kTensorBytes, "its axis is too long");
-  for (int64_t distance = 1; distance < x.dim(axis).value(); distance *= 2) {
-    x = combine(b, x, shifted(b, x, axis, distance, neutral));
-  }
-  return x;
-}
-
 Outcome import_cum_prod(Builder& b, const Node& n) {
-  const int axis = axis_input(n);
-  const bool reverse = n.attributes.flag("reverse");
-  Value x = reverse ? b.reverse(n.input(0), axis) : n.input(0);
-  if (n.attributes.flag("exclusive")) x = shifted(b, x, axis, 1, 1);
-  x = running(b, x, axis, 1, [](Builder& builder, Value p, Value q) { return builder.times(p, q); });
-  return reverse ? b.reverse(x, axis) : x;
+  return running_product(b, n.input(0), {axis_input(n), n.attributes.flag("exclusive"), n.attributes.flag("reverse")});
 }
 
 // log(exp(p) + exp(q)). Infinities and NaN bypass the arithmetic, where kernels would clamp or lose them.
@@ -113,7 +90,8 @@ Value log_add_exp(Builder& b, Value p, Value q) {
 }
 
 Outcome import_log_cum_sum_exp(Builder& b, const Node& n) {
-  return b.cast(running(b, widened(b, n.input(0)), axis_attribute(n, 0), -kInfinity, log_add_exp), n.input(0).dtype());
+  return b.cast(running_total(b, widened(b, n.input(0)), {axis_attribute(n, 0)}, -kInfinity, log_add_exp),
+                n.input(0).dtype());
 }
 
 // Applies a Softmax-like op along an axis. Before opset 13 (`flattens`), these ops treat all axes from `axis` on as

@@ -81,7 +81,7 @@ Stretches by_scales(Builder& b, Value x, const Ints& axes, Value scales) {
     const int axis = static_cast<int>(axes[i]);
     const std::optional<double> known = known_scalar(each[i]);
     std::optional<Dim> size = known ? scaled_exactly(x.dim(axis), static_cast<float>(*known)) : std::nullopt;
-    if (!size) size = single_dim(b, b.times(b.cast(b.dim(x.dim(axis)), DType::float32), each[i]), true);
+    if (!size) size = single_size(b, b.times(b.cast(b.dim(x.dim(axis)), DType::float32), each[i]));
     result.push_back({axis, *size, each[i]});
   }
   return result;
@@ -103,7 +103,7 @@ Stretches by_sizes(Builder& b, const Node& n, const Ints& axes) {
     scale = scale ? b.binary(policy == 1 ? BinaryFn::min : BinaryFn::max, scale, ratio) : ratio;
   }
   for (Stretch& stretch : result) {
-    stretch = {stretch.axis, single_dim(b, b.plus(b.times(scale, real(x.dim(stretch.axis))), 0.5), true), scale};
+    stretch = {stretch.axis, single_size(b, b.plus(b.times(scale, real(x.dim(stretch.axis))), 0.5)), scale};
   }
   return result;
 }

@@ -19,7 +19,7 @@ Dim length_of(Value sequence) {
 Dim position_in(Builder& b, Value position, Dim length, int64_t beyond = 0) {
   const Value scalar = b.cast(b.reshape(position, {}), DType::int64);
   if (!scalar.is_constant()) {
-    return single_dim(b, b.select(b.less(scalar, 0.0), b.plus(scalar, b.dim(length)), scalar), true);
+    return single_size(b, b.select(b.less(scalar, 0.0), b.plus(scalar, b.dim(length)), scalar));
   }
   const int64_t given = scalar.constant().ints()[0];
   require(!length.is_known() || (given >= -length.value() && given < length.value() + beyond),
@@ -67,7 +67,7 @@ Outcome import_split_to_sequence(Builder& b, const Node& n) {
   if (split && split.rank() > 0) return split_by_lengths(b, n, axis, split);
 
   const Dim size = x.dim(axis);
-  const Dim piece = split ? single_dim(b, split, true) : 1;
+  const Dim piece = split ? single_size(b, split) : 1;
   const Dim count = ceil_div(size, piece);
   if (!count.is_known() || is_read_by_subgraph(n)) {
     if (count * piece == size) return equal_pieces(b, n, axis, count, piece);

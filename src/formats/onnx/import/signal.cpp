@@ -15,7 +15,7 @@ Outcome import_dft(Builder& b, const Node& n) {
   const int rank = n.input(0).rank();
   const int64_t given_axis =
       n.optional_input(2) ? fixed_int(n.input(2), "the axis") : n.attributes.integer("axis", n.version < 20 ? 1 : -2);
-  const std::optional<Dim> length = n.optional_input(1) ? std::optional(single_dim(b, n.input(1), true)) : std::nullopt;
+  const std::optional<Dim> length = n.optional_input(1) ? std::optional(single_size(b, n.input(1))) : std::nullopt;
   return fourier_transform(
       b, n.input(0),
       {resolve_axis(given_axis, rank), length, n.attributes.flag("inverse"), n.attributes.flag("onesided")});
@@ -24,7 +24,7 @@ Outcome import_dft(Builder& b, const Node& n) {
 Outcome import_stft(Builder& b, const Node& n) {
   const Value x = n.input(0).rank() == 2 ? b.unsqueeze(n.input(0), {2}) : n.input(0);
   require_rank(x, 3);
-  const Dim length = given_input(n, 3) ? single_dim(b, n.input(3), true) : n.input(2).dim(0);
+  const Dim length = given_input(n, 3) ? single_size(b, n.input(3)) : n.input(2).dim(0);
   return short_time_transform(b, x, given_input(n, 2), length, fixed_int(n.input(1), "frame_step"),
                               n.attributes.flag("onesided", true));
 }
@@ -32,7 +32,7 @@ Outcome import_stft(Builder& b, const Node& n) {
 DType output_dtype(const Node& n) { return element_dtype(n.attributes.integer("output_datatype", 1)); }
 
 Value cosine_window(Builder& b, const Node& n, const std::vector<double>& coefficients) {
-  const Dim size = single_dim(b, n.input(0), true);
+  const Dim size = single_size(b, n.input(0));
   const DType precise = size.is_known() ? DType::float64 : DType::float32;
   const Value period = b.cast(b.dim(n.attributes.flag("periodic", true) ? size : size - 1), precise);
   const Value angle = b.divide(b.times(positions(b, size, 0, 1, precise), kTurn), period);

@@ -3,6 +3,7 @@
 #include "formats/common/arrays.h"
 #include "formats/common/import.h"
 #include "formats/common/operands.h"
+#include "formats/common/size_operands.h"
 #include "formats/openvino/syntax.h"
 
 namespace opfit::openvino {
@@ -49,7 +50,6 @@ int64_t fixed_int(Value x);
 double fixed_number(Value x);
 int axis_input(const Node& n, size_t index);   // an axis of the first input
 Ints axes_input(const Node& n, size_t index);  // sorted
-Dim single_size(Builder& b, Value x);
 Value as_indices(Builder& b, Value x);
 void require_rank(Value x, int least, int most);
 Shape replaced(Shape shape, int axis, const Shape& sizes);  // with `sizes` in place of one axis

@@ -185,7 +185,8 @@ Outcome import_range(Builder& b, const Node& n) {
   const Value step = operand(2, dtype);
   Dim count;
   if (is_integer(dtype) && step.is_constant()) {
-    const Dim distance = b.to_dims(operand(1, dtype))[0] - b.to_dims(start)[0];
+    const Dim first = single_dim(b, start);
+    const Dim distance = single_dim(b, operand(1, dtype)) - first;
     const Dim stride = fixed_int(step);
     count = max(stride.low() > 0 ? ceil_div(distance, stride) : ceil_div(-distance, -stride), 0);
   } else {

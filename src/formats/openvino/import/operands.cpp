@@ -37,8 +37,6 @@ int axis_input(const Node& n, size_t index) { return resolve_axis(fixed_int(n.in
 
 Ints axes_input(const Node& n, size_t index) { return sorted_axes(fixed_ints(n.input(index)), n.input(0).rank()); }
 
-Dim single_size(Builder& b, Value x) { return b.to_dims(b.reshape(x, {1}), true).at(0); }
-
 Value as_indices(Builder& b, Value x) { return x.dtype() == DType::int32 ? x : b.cast(x, DType::int64); }
 
 void require_rank(Value x, int least, int most) {

@@ -27,10 +27,7 @@ Outcome import_roll(Builder& b, const Node& n) {
   const Shape shifts = b.to_dims(n.input(1));
   const Ints axes = fixed_ints(n.input(2));
   for (size_t i = 0; i < axes.size(); ++i) {
-    const int axis = resolve_axis(axes[i], x.rank());
-    const Dim size = x.dim(axis);
-    const Dim shift = floor_mod(checked_at(shifts, shifts.size() == 1 ? 0 : i, "its shifts"), size);
-    x = b.concat({b.slice(x, axis, size - shift, shift), b.slice(x, axis, 0, size - shift)}, axis);
+    x = rolled(b, x, resolve_axis(axes[i], x.rank()), checked_at(shifts, shifts.size() == 1 ? 0 : i, "its shifts"));
   }
   return x;
 }
@@ -51,13 +48,15 @@ Outcome import_blocks(Builder& b, const Node& n) {
 }
 
 Outcome import_space_to_batch(Builder& b, const Node& n) {
-  const Value x = b.pad(n.input(0), b.to_dims(n.input(2), true), b.to_dims(n.input(3), true));
-  return space_to_batch(b, x, fixed_ints(n.input(1)));
+  const Shape before = b.to_dims(n.input(2), true);
+  const Shape after = b.to_dims(n.input(3), true);
+  return space_to_batch(b, b.pad(n.input(0), before, after), fixed_ints(n.input(1)));
 }
 
 Outcome import_batch_to_space(Builder& b, const Node& n) {
-  return batch_to_space(b, n.input(0), fixed_ints(n.input(1)), b.to_dims(n.input(2), true),
-                        b.to_dims(n.input(3), true));
+  const Shape before = b.to_dims(n.input(2), true);
+  const Shape after = b.to_dims(n.input(3), true);
+  return batch_to_space(b, n.input(0), fixed_ints(n.input(1)), before, after);
 }
 
 // As in Darknet, the input's memory is read as if it had fewer channels and larger planes.

@@ -171,7 +171,7 @@ class WhileImporter {
       const Shape item = item_shape(first[i]);
       require(is_known_beforehand(item, n_.inputs), "the elements of a list that it writes may differ in shape");
       initial[i] = writes_.contains(i) ? b_.full(rules::joined({1}, item), 0, first[i].dtype())
-                                       : zeros_in_place_of(b_, initial[i], item);
+                                       : writable_list(b_, initial[i], item);
     }
   }
 

@@ -3,14 +3,11 @@
 #include "formats/common/ssd_postprocess.h"
 #include "formats/common/suppression.h"
 #include "formats/tensorflow/import/families.h"
-#include "support/lists.h"
 
 namespace opfit::tensorflow::importing {
 namespace {
 
-Dim box_limit(Builder& b, const Node& n, size_t index) {
-  return checked_at(b.to_dims(n.input(index), true), 0, "its number of boxes");
-}
+Dim box_limit(Builder& b, const Node& n, size_t index) { return single_size(b, n.input(index)); }
 
 // All versions take (boxes, scores, max_output_size). Each later one adds an operand or an output: the IoU threshold
 // (2), the score threshold (3), the count (4), sigma and the scores (5).

@@ -1,7 +1,6 @@
 #include "formats/common/arrays.h"
 #include "formats/common/scatters.h"
 #include "formats/tensorflow/import/families.h"
-#include "support/lists.h"
 
 namespace opfit::tensorflow::importing {
 namespace {
@@ -44,12 +43,12 @@ Outcome import_segment_sum(Builder& b, const Node& n) {
 
 template <Combine How>
 Outcome import_unsorted_segments(Builder& b, const Node& n) {
-  const Dim count = checked_at(b.to_dims(n.input(2), true), 0, "its number of segments");
+  const Dim count = single_size(b, n.input(2));
   return unsorted_segments(b, n.input(0), indices_of(b, n, 1), count, How);
 }
 
 Outcome import_one_hot(Builder& b, const Node& n) {
-  const Dim depth = checked_at(b.to_dims(n.input(1), true), 0, "its depth");
+  const Dim depth = single_size(b, n.input(1));
   return b.select(one_hot(b, indices_of(b, n, 0), depth, n.attributes.integer("axis", -1), false), n.input(2),
                   n.input(3));
 }

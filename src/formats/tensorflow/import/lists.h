@@ -1,13 +1,9 @@
 #pragma once
 
-#include "ops/builder.h"
+#include "formats/common/tensor_lists.h"
 
-// A TensorList, or the flow of a TensorArray, is imported as its elements stacked along a new first axis. A list is
-// blank while nothing has told the shape of its elements. It then has only a length.
+// TensorLists, and TensorArrays, whose flow is imported as a list.
 namespace opfit::tensorflow::importing {
-
-bool is_blank_list(Value imported);
-Value zeros_in_place_of(Builder& b, Value blank, const Shape& item);
 
 // The operands of a node, as read, that sets one element of a list.
 struct ListWrite {

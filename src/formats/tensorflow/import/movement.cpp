@@ -3,6 +3,7 @@
 
 #include "formats/common/arrays.h"
 #include "formats/common/masked_slice.h"
+#include "formats/common/movement_converters.h"
 #include "formats/tensorflow/import/families.h"
 #include "support/limits.h"
 #include "support/lists.h"
@@ -25,14 +26,6 @@ Outcome import_squeeze(Builder& b, const Node& n) {
     }
   }
   return b.squeeze(x, axes);
-}
-
-Outcome import_expand_dims(Builder& b, const Node& n) {
-  return b.unsqueeze(n.input(0), {axis_operand(n, 1, n.input(0).rank() + 1)});
-}
-
-Outcome import_transpose(Builder& b, const Node& n) {
-  return b.transpose(n.input(0), Perm(resolve_axes(constant_ints(n, 1), n.input(0).rank())));
 }
 
 template <bool AxisFirst>
@@ -66,12 +59,6 @@ Outcome import_split(Builder& b, const Node& n) {
   const int64_t count = part_count(n, "num_split");
   return b.split(x, axis, Shape(count, floor_div(x.dim(axis), count)));
 }
-
-Outcome import_split_v(Builder& b, const Node& n) {
-  return split_by(b, n.input(0), axis_operand(n, 2, n.input(0).rank()), n.input(1));
-}
-
-Outcome import_slice(Builder& b, const Node& n) { return slice_by(b, n.input(0), n.input(1), n.input(2)); }
 
 Value strided_slice(Builder& b, const Node& n, Value x) {
   const auto mask = [&](std::string_view name) { return n.attributes.integer(name, 0); };
@@ -109,34 +96,14 @@ Outcome import_mirror_pad(Builder& b, const Node& n) {
   return b.pad(n.input(0), before, after, mirror_mode(n));
 }
 
-Outcome import_reverse(Builder& b, const Node& n) {
-  Value x = n.input(0);
-  for (const int64_t axis : resolve_axes(constant_ints(n, 1), x.rank())) x = b.reverse(x, static_cast<int>(axis));
-  return x;
-}
-
 Outcome import_roll(Builder& b, const Node& n) {
   Value x = n.input(0);
   const Shape shifts = b.to_dims(n.input(1));
   const Ints axes = constant_ints(n, 2);
   for (size_t i = 0; i < axes.size(); ++i) {
-    const int axis = resolve_axis(axes[i], x.rank());
-    const Dim wrapped = floor_mod(checked_at(shifts, i, "its shifts"), x.dim(axis));
-    if (wrapped == 0) continue;
-    const Values parts = b.split(x, axis, {x.dim(axis) - wrapped, wrapped});
-    x = b.reshape(b.concat({parts[1], parts[0]}, axis), x.shape());
+    x = rolled(b, x, resolve_axis(axes[i], x.rank()), checked_at(shifts, i, "its shifts"));
   }
   return x;
-}
-
-Outcome import_tile(Builder& b, const Node& n) { return b.add(Tile{b.to_dims(n.input(1), true)}, n.input(0)); }
-
-Outcome import_broadcast_to(Builder& b, const Node& n) {
-  return b.broadcast_to(n.input(0), b.to_dims(n.input(1), true));
-}
-
-Outcome import_fill(Builder& b, const Node& n) {
-  return b.broadcast_to(b.reshape(n.input(1), {}), b.to_dims(n.input(0), true));
 }
 
 template <int Number>
@@ -154,17 +121,13 @@ Outcome import_size(Builder& b, const Node& n) {
   return b.dim(n.input(0).type().count(), type_attribute(n, "out_type", DType::int32));
 }
 
-Outcome import_rank(Builder& b, const Node& n) { return b.dim(n.input(0).rank(), DType::int32); }
-
 Outcome import_broadcast_args(Builder& b, const Node& n) {
   return b.dims(broadcast_sizes(b, n.input(0), n.input(1)), n.input(0).dtype());
 }
 
-Outcome import_range(Builder& b, const Node& n) { return numbers_between(b, n.input(0), n.input(1), n.input(2)); }
-
 Outcome import_lin_space(Builder& b, const Node& n) {
   const Value start = n.input(0);
-  const Dim count = checked_at(b.to_dims(n.input(2), true), 0, "its count");
+  const Dim count = single_size(b, n.input(2));
   const Value step = b.divide(b.minus(n.input(1), start), b.dim(max(count - 1, 1), start.dtype()));
   return b.plus(b.times(b.cast(b.iota(count, DType::int32), start.dtype()), step), start);
 }

@@ -36,7 +36,7 @@ Outcome import_lstm_cell(Builder& b, const Node& n) { return lstm_step(b, n, n.i
 Outcome import_block_lstm(Builder& b, const Node& n) {
   require(n.inputs.size() == 9, "it has {} inputs, not 9", n.inputs.size());
   const Value x = n.input(1);
-  const Dim steps = checked_at(b.to_dims(n.input(0), true), 0, "its number of steps");
+  const Dim steps = single_size(b, n.input(0));
   Ints wanted;
   for (int64_t i = 0; i < std::ssize(n.outputs); ++i) {
     if (n.outputs[i].is_used()) wanted.push_back(i);

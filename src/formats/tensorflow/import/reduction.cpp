@@ -1,6 +1,6 @@
+#include "formats/common/arrays.h"
 #include "formats/common/noise.h"
 #include "formats/tensorflow/import/families.h"
-#include "support/lists.h"
 
 namespace opfit::tensorflow::importing {
 namespace {
@@ -42,32 +42,19 @@ Outcome import_softmax(Builder& b, const Node& n) {
 // Without `sorted` any order is right, so the sorted one is too.
 Outcome import_top_k(Builder& b, const Node& n) {
   const Value x = n.input(0);
-  const Dim k = checked_at(b.to_dims(n.input(1), true), 0, "its k");
+  const Dim k = single_size(b, n.input(1));
   const Values found = b.add_all(TopK{.axis = resolve_axis(-1, x.rank()), .k = k, .index = DType::int32}, {x});
   return Values{found[0], b.cast(found[1], type_attribute(n, "index_type", DType::int32))};
 }
 
 Outcome import_multinomial(Builder& b, const Node& n) {
-  const Dim samples = checked_at(b.to_dims(n.input(1), true), 0, "its number of samples");
+  const Dim samples = single_size(b, n.input(1));
   return sample_with_replacement(b, n.input(0), samples, type_attribute(n, "output_dtype", DType::int64));
 }
 
-// Each round doubles the number of factors in every product.
 Outcome import_cumprod(Builder& b, const Node& n) {
   const int axis = axis_operand(n, 1, n.input(0).rank());
-  const Dim length = n.input(0).dim(axis);
-  if (!length.is_known()) return refuse("the length of its axis is {}; fix it with --shape", length);
-  const auto shifted = [&](Value x, int64_t distance) {
-    Shape before(x.rank(), 0);
-    Shape after(x.rank(), 0);
-    before[axis] = n.attributes.flag("reverse") ? -distance : distance;
-    after[axis] = -before[axis];
-    return b.pad(x, before, after, PadMode::constant, 1);
-  };
-  Value products = n.attributes.flag("exclusive") ? shifted(n.input(0), 1) : n.input(0);
-  for (Dim run = 1; run.value() < length.value(); run = run * 2)
-    products = b.times(products, shifted(products, run.value()));
-  return products;
+  return running_product(b, n.input(0), {axis, n.attributes.flag("exclusive"), n.attributes.flag("reverse")});
 }
 
 }  // namespace

@@ -82,7 +82,7 @@ Values with_shaped_lists(Builder& b, const Node& n) {
     require(!is_blank_list(after.at(i)), kUnknownElements);
     require(is_known_beforehand(item_shape(after[i]), n.inputs),
             "the elements of a list that it writes may differ in shape");
-    inputs[i] = zeros_in_place_of(b, inputs[i], after[i].type());
+    inputs[i] = writable_list(b, inputs[i], item_shape(after[i]));
   }
   return inputs;
 }

@@ -2,7 +2,6 @@
 #include "formats/common/suppression.h"
 #include "formats/tflite/custom_options.h"
 #include "formats/tflite/import/operands.h"
-#include "support/lists.h"
 
 namespace opfit::tflite::importing {
 namespace {
@@ -13,7 +12,7 @@ template <bool GivesScores>
 Outcome import_non_max_suppression(Builder& b, const Node& n) {
   if (GivesScores && n.input(5).constant().item() != 0)
     return refuse("soft suppression (sigma above 0) is not supported");
-  const Dim most = checked_at(b.to_dims(n.input(2), true), 0, "its max_output_size");
+  const Dim most = single_size(b, n.input(2));
   if (most.high() < 0 || most.low() > kMostDetections) return refuse("it asks for {} boxes", most);
   const Value scores = b.unsqueeze(n.input(1), {0});
   const Value found =

@@ -3,7 +3,6 @@
 #include "formats/tflite/blockwise.h"
 #include "formats/tflite/import/operands.h"
 #include "ops/block_quantized.h"
-#include "support/lists.h"
 
 namespace opfit::tflite::importing {
 namespace {
@@ -53,12 +52,12 @@ Outcome import_segment_sum(Builder& b, const Node& n) {
 
 template <Combine How>
 Outcome import_unsorted_segments(Builder& b, const Node& n) {
-  const Dim count = checked_at(b.to_dims(n.input(2), true), 0, "its number of segments");
+  const Dim count = single_size(b, n.input(2));
   return unsorted_segments(b, n.input(0), indices_of(b, n, 1), count, How);
 }
 
 Outcome import_one_hot(Builder& b, const Node& n) {
-  const Dim depth = checked_at(b.to_dims(n.input(1), true), 0, "its depth");
+  const Dim depth = single_size(b, n.input(1));
   const Value is_hot = one_hot(b, indices_of(b, n, 0), depth, n.attributes.integer("axis"), false);
   return b.select(is_hot, b.reshape(stored_input(b, n, 2), {}), b.reshape(stored_input(b, n, 3), {}));
 }

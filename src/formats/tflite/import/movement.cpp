@@ -2,6 +2,7 @@
 
 #include "formats/common/arrays.h"
 #include "formats/common/masked_slice.h"
+#include "formats/common/movement_converters.h"
 #include "formats/tflite/import/operands.h"
 #include "support/lists.h"
 
@@ -29,14 +30,6 @@ Outcome import_squeeze(Builder& b, const Node& n) {
     return refuse("it names no axes, and which of {} are 1 shows only at run time", x.shape());
   }
   return b.squeeze(x, axes);
-}
-
-Outcome import_expand_dims(Builder& b, const Node& n) {
-  return b.unsqueeze(n.input(0), {axis_operand(n, 1, n.input(0).rank() + 1)});
-}
-
-Outcome import_transpose(Builder& b, const Node& n) {
-  return b.transpose(n.input(0), Perm(resolve_axes(constant_ints(n, 1), n.input(0).rank())));
 }
 
 // The kernel rescales uint8 inputs to the output's scale. For other dtypes it requires equal scales.
@@ -72,12 +65,6 @@ Outcome import_split(Builder& b, const Node& n) {
   return b.split(x, axis, Shape(n.outputs.size(), floor_div(x.dim(axis), std::ssize(n.outputs))));
 }
 
-Outcome import_split_v(Builder& b, const Node& n) {
-  return split_by(b, n.input(0), axis_operand(n, 2, n.input(0).rank()), n.input(1));
-}
-
-Outcome import_slice(Builder& b, const Node& n) { return slice_by(b, n.input(0), n.input(1), n.input(2)); }
-
 Outcome import_strided_slice(Builder& b, const Node& n) {
   const Attributes& options = n.attributes;
   MaskedSlice items{.begins = b.to_dims(n.input(1)),
@@ -107,33 +94,13 @@ Outcome import_mirror_pad(Builder& b, const Node& n) {
                n.attributes.text("mode") == "REFLECT" ? PadMode::reflect : PadMode::symmetric);
 }
 
-Outcome import_reverse(Builder& b, const Node& n) {
-  Value x = n.input(0);
-  for (const int64_t axis : resolve_axes(constant_ints(n, 1), x.rank())) x = b.reverse(x, static_cast<int>(axis));
-  return x;
-}
-
-Outcome import_tile(Builder& b, const Node& n) { return b.add(Tile{b.to_dims(n.input(1), true)}, n.input(0)); }
-
-Outcome import_broadcast_to(Builder& b, const Node& n) {
-  return b.broadcast_to(n.input(0), b.to_dims(n.input(1), true));
-}
-
-Outcome import_fill(Builder& b, const Node& n) {
-  return b.broadcast_to(b.reshape(n.input(1), {}), b.to_dims(n.input(0), true));
-}
-
 Outcome import_zeros_like(Builder& b, const Node& n) { return b.full(n.input(0).shape(), 0, n.input(0).dtype()); }
 
 Outcome import_shape(Builder& b, const Node& n) { return b.dims(n.input(0).shape(), n.output().dtype()); }
 
-Outcome import_rank(Builder& b, const Node& n) { return b.dim(n.input(0).rank(), DType::int32); }
-
 Outcome import_broadcast_args(Builder& b, const Node& n) {
   return b.dims(broadcast_sizes(b, n.input(0), n.input(1)), n.output().dtype());
 }
-
-Outcome import_range(Builder& b, const Node& n) { return numbers_between(b, n.input(0), n.input(1), n.input(2)); }
 
 }  // namespace
 

@@ -1,6 +1,6 @@
 #include "formats/common/noise.h"
+#include "formats/common/size_operands.h"
 #include "formats/tflite/import/families.h"
-#include "support/lists.h"
 
 namespace opfit::tflite::importing {
 namespace {
@@ -11,8 +11,7 @@ Outcome import_noise(Builder& b, const Node& n) {
 }
 
 Outcome import_multinomial(Builder& b, const Node& n) {
-  return sample_with_replacement(b, n.input(0), checked_at(b.to_dims(n.input(1), true), 0, "its number of samples"),
-                                 n.output().dtype());
+  return sample_with_replacement(b, n.input(0), single_size(b, n.input(1)), n.output().dtype());
 }
 
 }  // namespace

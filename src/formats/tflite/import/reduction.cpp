@@ -1,5 +1,4 @@
 #include "formats/tflite/import/operands.h"
-#include "support/lists.h"
 
 namespace opfit::tflite::importing {
 namespace {
@@ -37,7 +36,7 @@ Outcome import_l2_normalization(Builder& b, const Node& n) {
 
 Outcome import_top_k(Builder& b, const Node& n) {
   const Value x = stored_input(b, n, 0);
-  const Dim k = checked_at(b.to_dims(n.input(1), true), 0, "its k");
+  const Dim k = single_size(b, n.input(1));
   const Values found = b.add_all(TopK{.axis = resolve_axis(-1, x.rank()), .k = k, .index = DType::int32}, {x});
   return Values{found[0], b.cast(found[1], n.output(1).dtype())};
 }

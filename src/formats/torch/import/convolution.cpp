@@ -1,4 +1,5 @@
 #include "formats/common/arrays.h"
+#include "formats/common/windows.h"
 #include "formats/torch/import/images.h"
 
 namespace opfit::torch {
@@ -39,25 +40,12 @@ Outcome import_im2col(Builder& b, Call& c) {
   return c.self().rank() == 3 ? b.squeeze(y, {0}) : y;
 }
 
-// torch.nn.Fold adds the windows up again: a transposed convolution in which each kernel has a single 1.
 Outcome import_col2im(Builder& b, Call& c) {
-  const Value columns = b.with_rank(c.self(), 3);
   const Shape sizes = c.sizes("output_size");
   require(sizes.size() == 2, "output_size is {}, for 2 axes", sizes);
-  const Ints kernel = c.per_axis("kernel_size", 2);
-  Window window = window_of(c, 2);
-  const Shape counts = window.output_sizes(sizes, kernel);
-  for (const int i : {0, 1}) {
-    window.after[i] = (counts[i] - 1) * window.strides[i] + window.span_of(kernel, i) - window.before[i] - sizes[i];
-  }
-  const Dim cells = element_count(kernel);
-  const Dim channels = floor_div(columns.dim(1), cells);
-  const Value ones = b.cast(b.equal(positions(b, cells, 0, 2), positions(b, cells, 1, 2)), columns.dtype());
-  const Value y =
-      b.add(ConvTranspose{window}, {b.reshape(columns, {columns.dim(0) * channels, cells, counts[0], counts[1]}),
-                                    b.reshape(ones, {cells, 1, kernel[0], kernel[1]})});
-  const Shape image{channels, sizes[0], sizes[1]};
-  return b.reshape(y, c.self().rank() == 2 ? image : Shape{columns.dim(0), channels, sizes[0], sizes[1]});
+  const Value images =
+      columns_to_image(b, b.with_rank(c.self(), 3), sizes, c.per_axis("kernel_size", 2), window_of(c, 2));
+  return c.self().rank() == 2 ? b.squeeze(images, {0}) : images;
 }
 
 }  // namespace

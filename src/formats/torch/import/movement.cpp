@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <map>
 
+#include "formats/common/arrays.h"
 #include "formats/torch/import/call.h"
 #include "ops/rules.h"
 #include "support/lists.h"
@@ -93,10 +94,7 @@ Outcome import_roll(Builder& b, Call& c) {
   Value x = axes.empty() ? b.reshape(c.self(), {-1}) : c.self();
   for (size_t i = 0; i < shifts.size(); ++i) {
     const int axis = axes.empty() ? 0 : resolve_axis(checked_at(axes, i, "its axes"), x.rank());
-    const Dim moved = floor_mod(shifts[i], x.dim(axis));
-    if (moved == 0) continue;
-    const Values parts = b.split(x, axis, {x.dim(axis) - moved, moved});
-    x = b.concat({parts[1], parts[0]}, axis);
+    x = rolled(b, x, axis, shifts[i]);
   }
   return b.reshape(x, c.self().shape());
 }
