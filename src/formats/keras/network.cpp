@@ -89,20 +89,22 @@ void take_mask_argument(Arguments& arguments) {
   }
 }
 
-// For a masked tensor, in Keras itself: opfit's import computes mixed-precision layers and Masking in float32 too.
-bool is_float32(Value x) {
-  for (; x.producer() != nullptr; x = x.producer()->input(0)) {
-    if (x.producer()->attributes.text("dtype", "").find("mixed") != std::string::npos) return false;
-    if (!is_one_of(x.producer()->type, "Masking TimeDistributed")) return true;
-  }
-  return x.dtype() == DType::float32;
+DType stated_dtype(const Json& name) {
+  if (!name.is_string() || name.get<std::string>().starts_with("mixed_")) return DType::float32;
+  return name == "bool" ? DType::boolean : dtype_named(name.get<std::string>()).value_or(DType::opaque);
 }
 
-// A cast that changes nothing returns the very tensor that it was given, and so its mask.
-bool is_idle_cast(const Layer& layer, const Arguments& arguments, const Masked& x) {
-  if (!is_one_of(layer.type, "keras.ops.Cast tf.cast")) return false;
-  const Json& settings = layer.type == "tf.cast" ? arguments.call["kwargs"] : layer.config;
-  return entry(settings, "dtype") == "float32" && is_float32(x.value);
+bool is_operation(const Layer& layer) { return layer.type.starts_with("tf.") || layer.type.starts_with("keras.ops."); }
+bool is_cast(const Layer& layer) { return is_one_of(layer.type, "keras.ops.Cast tf.cast"); }
+
+// The dtype of a layer's result in Keras itself, where mixed-precision layers give 16-bit floats.
+DType dtype_after(const Layer& layer, const Arguments& arguments, DType input) {
+  if (is_operation(layer) && !is_cast(layer)) return is_float(input) ? input : DType::float32;
+  if (!is_float(input) && (layer.type == "Masking" || is_one_of(layer.type, kReturnsItsInput))) return input;
+  const Json& name = entry(layer.type == "tf.cast" ? arguments.call["kwargs"] : layer.config, "dtype");
+  if (name == "mixed_float16") return DType::float16;
+  if (name == "mixed_bfloat16") return DType::bfloat16;
+  return layer.type == "Embedding" ? DType::float32 : stated_dtype(name);
 }
 
 // A second call of "dense" is "dense#2", and its second output "dense#2:1".
@@ -115,10 +117,7 @@ std::string output_name(const std::string& call, size_t output) {
 }
 
 Type input_type(const Json& shape, const Json& dtype_name) {
-  DType dtype = DType::float32;
-  if (dtype_name.is_string() && !dtype_name.get<std::string>().starts_with("mixed_")) {
-    dtype = dtype_name == "bool" ? DType::boolean : dtype_named(dtype_name.get<std::string>()).value_or(DType::opaque);
-  }
+  const DType dtype = stated_dtype(dtype_name);
   if (!shape.is_array()) return Type::unknown(dtype);
   require(std::ssize(shape) <= limits::kRank, "an input has more than {} axes", limits::kRank);
   Type type{dtype};
@@ -206,8 +205,12 @@ class Network {
 
   // A node for one step of a layer's work.
   Value add_step(const std::string& type, const std::string& name, const MaskedValues& inputs, Json config = {}) {
-    return add_node({.type = type, .config = std::move(config)}, name, Arguments::of(inputs), true)[0];
+    const Value y = add_node({.type = type, .config = std::move(config)}, name, Arguments::of(inputs), true)[0];
+    dtypes_[y] = dtype_in_keras(inputs[0].value);
+    return y;
   }
+
+  DType dtype_in_keras(Value x) const { return x.producer() != nullptr ? dtypes_.at(x) : x.dtype(); }
 
   // The mask of a layer's first output.
   Value mask_after(const Layer& layer, const std::string& name, const MaskedValues& inputs) {
@@ -262,12 +265,11 @@ class Network {
   MaskedValues call(const Layer& layer, const std::string& name, Arguments arguments, size_t output_count) {
     require(++call_count_ <= limits::kNodes, "with its nested models inlined, it has more than {} layers",
             limits::kNodes);
-    const bool is_operation = layer.type.starts_with("tf.") || layer.type.starts_with("keras.ops.");
     const bool with_masks = reads_masks(layer, arguments);
     for (Masked& x : arguments.tensors) {
       if (lost_mask_.contains(x.identity())) x.mask = {};
     }
-    if (!is_operation) take_mask_argument(arguments);
+    if (!is_operation(layer)) take_mask_argument(arguments);
     if (layer.type == "MultiHeadAttention" && release_ >= kAttentionTakesMasks) {
       arguments.call["kwargs"].erase("query_mask");  // it looks only at the query's own
       for (const Masked& x : arguments.tensors) lost_mask_.insert(x.identity());
@@ -290,12 +292,15 @@ class Network {
     // A frozen BatchNormalization uses its stored statistics even in training.
     if (layer.type == "BatchNormalization" && !layer.is_trainable) arguments.call["kwargs"].erase("training");
     MaskedValues results;
+    const DType given = inputs.empty() ? DType::float32 : dtype_in_keras(inputs[0].value);
     for (const Value y : add_node(layer, name, arguments, with_masks, output_count)) {
       results.push_back({y});
+      dtypes_[y] = dtype_after(layer, arguments, given);
     }
     results[0].mask = mask_after(layer, name, inputs);
     if (is_one_of(layer.type, kReturnsItsInput) && inputs.size() == 1) results[0].original = inputs[0].identity();
-    if (inputs.size() == 1 && inputs[0].mask && is_idle_cast(layer, arguments, inputs[0])) {
+    // A cast that changes nothing returns the very tensor that it was given, and so its mask.
+    if (inputs.size() == 1 && inputs[0].mask && is_cast(layer) && dtype_in_keras(results[0].value) == given) {
       results[0] = {results[0].value, inputs[0].mask, inputs[0].identity()};
     }
     if (layer.type == "Bidirectional" && entry(layer.config, "merge_mode").is_null() && results.size() > 1) {
@@ -308,7 +313,9 @@ class Network {
   Masked enter(const Layer& input, const Masked& x, const std::string& prefix) {
     if (prefix.empty()) return x;
     const Json config{{"input_dtype", entry(input.config, "dtype")}, {"rank", input.input_shape.size()}};
-    return {add_step("InputLayer", prefix + input.name, {{x.value}}, config), x.mask, x.identity()};
+    const Value entered = add_step("InputLayer", prefix + input.name, {{x.value}}, config);
+    dtypes_[entered] = stated_dtype(entry(input.config, "dtype"));
+    return {entered, x.mask, x.identity()};
   }
 
   MaskedValues inline_model(const Layer& model, MaskedValues inputs, const std::string& prefix, const Json& training) {
@@ -363,6 +370,7 @@ class Network {
   Graph graph_;
   ValueSet lost_mask_;
   std::map<const Tensor*, Value> constants_;
+  ValueMap<DType> dtypes_;  // the values themselves have no type until they are imported
   int64_t call_count_ = 0;
   int64_t value_count_ = 0;
 };

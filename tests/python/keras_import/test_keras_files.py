@@ -203,13 +203,22 @@ def chain(folder, *layers):
     return path
 
 
-@pytest.mark.parametrize(("dtype", "mean"), [("float32", 3), ("int32", 2)])
-def test_a_cast_keeps_the_mask_only_if_it_changes_nothing(tmp_path, dtype, mean):
+@pytest.mark.parametrize(
+    ("dtype", "policy", "cast_to", "mean"),
+    [
+        ("float32", "float32", "float32", 3),
+        ("int32", "float32", "float32", 2),
+        ("float32", "float32", "float16", 2),
+        ("float32", "mixed_float16", "float16", 3),
+        ("float32", "mixed_float16", "float32", 2),
+    ],
+)
+def test_a_cast_keeps_the_mask_only_if_it_changes_nothing(tmp_path, dtype, policy, cast_to, mean):
     source = chain(
         tmp_path,
         layer("InputLayer", "x", batch_shape=[1, 3, 1], dtype=dtype),
-        layer("Masking", "masked", "x", mask_value=0),
-        layer("Cast", "cast", "masked", "keras.src.ops.core", dtype="float32"),
+        layer("Masking", "masked", "x", mask_value=0, dtype=policy),
+        layer("Cast", "cast", "masked", "keras.src.ops.core", dtype=cast_to),
         layer("GlobalAveragePooling1D", "mean", "cast"),
     )
     result = convert(source, tmp_path / "result.onnx")
