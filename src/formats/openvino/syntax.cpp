@@ -1,7 +1,6 @@
 #include "formats/openvino/syntax.h"
 
 #include <algorithm>
-#include <charconv>
 
 #include "support/error.h"
 
@@ -80,20 +79,13 @@ bool is_among(std::string_view name, std::span<const std::string_view> names) {
   return std::find(names.begin(), names.end(), name) != names.end();
 }
 
-template <class T>
-std::optional<T> parse(std::string_view text) {
-  T value{};
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  return error == std::errc() && end == text.data() + text.size() ? std::optional(value) : std::nullopt;
-}
-
-template <class T>
-std::optional<std::vector<T>> parse_all(const Strings& parts) {
+template <class T, class Parser>
+std::optional<std::vector<T>> parse_all(const Strings& parts, Parser parse) {
   std::vector<T> values;
   for (const std::string& part : parts) {
-    const std::optional<T> value = parse<T>(part);
+    const auto value = parse(part);
     if (!value) return std::nullopt;
-    values.push_back(*value);
+    values.push_back(static_cast<T>(*value));
   }
   return values;
 }
@@ -154,14 +146,14 @@ Attribute parse_attribute(std::string name, std::string_view text) {
     return {std::move(name), same_letters(text, "true")};
   }
   // "clip" is a flag in a PriorBox, but a number in a recurrent layer.
-  if (const auto bound = parse<double>(text); bound && name == "clip") return {std::move(name), *bound};
+  if (const auto bound = parse_number(text); bound && name == "clip") return {std::move(name), *bound};
   const Strings parts = is_among(name, kTexts) ? Strings() : split_list(text);
   if (parts.size() == 1) {
-    if (const auto integer = parse<int64_t>(parts[0])) return {std::move(name), *integer};
-    if (const auto number = parse<double>(parts[0])) return {std::move(name), *number};
+    if (const auto integer = parse_integer(parts[0])) return {std::move(name), *integer};
+    if (const auto number = parse_number(parts[0])) return {std::move(name), *number};
   } else if (!parts.empty()) {
-    if (auto integers = parse_all<int64_t>(parts)) return {std::move(name), *std::move(integers)};
-    if (auto numbers = parse_all<float>(parts)) return {std::move(name), *std::move(numbers)};
+    if (auto integers = parse_all<int64_t>(parts, parse_integer)) return {std::move(name), *std::move(integers)};
+    if (auto numbers = parse_all<float>(parts, parse_number)) return {std::move(name), *std::move(numbers)};
   }
   return {std::move(name), std::string(text)};
 }

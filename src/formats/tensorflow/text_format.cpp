@@ -107,11 +107,10 @@ int64_t integer_named(std::string_view word) {
 }
 
 double real_named(std::string_view word) {
-  double number = 0;
-  const auto [end, error] = std::from_chars(word.data(), word.data() + word.size(), number);
-  const std::string_view rest = word.substr(end - word.data());
-  require(error == std::errc() && (rest.empty() || rest == "f"), "\"{}\" is not a number", word);
-  return number;
+  std::optional<double> number = parse_number(word);
+  if (!number && word.ends_with('f')) number = parse_number(word.substr(0, word.size() - 1));
+  require(number.has_value(), "\"{}\" is not a number", word);
+  return *number;
 }
 
 class Parser {

@@ -129,7 +129,7 @@ Tensor TensorReader::stored(const Table& tensor, const Type& type, Attributes& e
   require(!data.empty() || type.count() == 0, "it has no data, and no earlier op computes it");
 
   // The runtime accepts a buffer that is longer than its tensor.
-  const int64_t count = std::min(type.count().value(), 2 * std::ssize(data));
+  const int64_t count = std::min<int64_t>(type.count().value(), 2 * std::ssize(data));
   const Bytes used = data.first(std::min<size_t>(data.size(), byte_count(type.dtype, count)));
   const Tensor elements = Tensor::view(type.dtype, to_ints(type.shape), used, file_.mapping());
   if (type.dtype == DType::boolean) return bytes(used).cast(DType::boolean).reshaped(elements.shape());

@@ -432,7 +432,7 @@ std::span<const std::string_view> tensor_type_names() { return kTensorTypes; }
 DType dtype_of_tensor_type(int code) { return code >= 0 && code < std::ssize(kDTypes) ? kDTypes[code] : DType::opaque; }
 
 std::optional<int> tensor_type_of(DType dtype) {
-  const auto* found = std::find(kDTypes.begin(), kDTypes.end(), dtype);
+  const auto found = std::ranges::find(kDTypes, dtype);
   if (dtype == DType::opaque || found == kDTypes.end()) return std::nullopt;
   return static_cast<int>(found - kDTypes.begin());
 }

@@ -56,7 +56,7 @@ Reference write_sparsity(TableWriter& tables, const SparseTensor& sparse) {
     std::vector<Slot> slots{Slot::byte(f::format, level.is_compressed ? 1 : 0),
                             Slot::word(f::dense_size, level.dense_size)};
     const auto add_indices = [&](int type_field, int vector_field, const Tensor& indices) {
-      const auto* dtype = std::find(kSparseIndexDTypes.begin(), kSparseIndexDTypes.end(), indices.dtype());
+      const auto dtype = std::ranges::find(kSparseIndexDTypes, indices.dtype());
       slots.push_back(Slot::byte(type_field, dtype - kSparseIndexDTypes.begin() + 1));
       slots.emplace_back(vector_field, tables.table({{0, tables.vector(indices)}}));
     };

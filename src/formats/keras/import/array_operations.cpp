@@ -41,7 +41,8 @@ Outcome import_get_item(Builder& b, const Call& c) {
       };
       const int64_t step = c.integer(key + "/step", 1);
       require(step != 0 && !c.has(key + "/class_name"), "its index is not a slice");
-      x = b.slice(x, axis, Range::resolve(bound("/start"), bound("/stop"), step, x.dim(axis)));
+      const std::optional<Dim> start = bound("/start");
+      x = b.slice(x, axis, Range::resolve(start, bound("/stop"), step, x.dim(axis)));
       ++axis;
       --axes_left;
     } else {

@@ -1,22 +1,10 @@
 #include "formats/onnx/import/resample.h"
 
+#include "formats/common/nearest.h"
 #include "formats/onnx/import/operands.h"
 
 namespace opfit::onnx::importing {
 namespace {
-
-Value rounded(Builder& b, Rounding rounding, Value x) {
-  switch (rounding) {
-    case Rounding::floor:
-      return b.unary(UnaryFn::floor, x);
-    case Rounding::ceil:
-      return b.unary(UnaryFn::ceil, x);
-    case Rounding::round_prefer_floor:
-      return b.unary(UnaryFn::ceil, b.minus(x, 0.5));
-    default:
-      return b.unary(UnaryFn::floor, b.plus(x, 0.5));
-  }
-}
 
 // Keys' kernel, at a distance that is known to lie within 0 to 1, or within 1 to 2.
 Value cubic_weight(Builder& b, Value d, bool is_near, double a) {
@@ -51,7 +39,7 @@ Value resample(Builder& b, const Resize& how, Value x, int axis, Value coordinat
   const Value last = b.cast(b.dim(x.dim(axis) - 1), DType::float32);
   const auto clamped = [&](Value cell) { return b.minimum(b.maximum(cell, 0), last); };
   const auto read = [&](Value cell) { return b.gather(x, b.cast(clamped(cell), DType::int32), axis); };
-  if (how.sampling == Sampling::nearest) return read(rounded(b, how.rounding, coordinates));
+  if (how.sampling == Sampling::nearest) return read(rounded_positions(b, coordinates, how.rounding, 0));
 
   const bool is_cubic = how.sampling == Sampling::cubic;
   const Value first = b.unary(UnaryFn::floor, coordinates);

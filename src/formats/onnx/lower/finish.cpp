@@ -1,7 +1,6 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
-#include <set>
 
 #include "formats/onnx/elements.h"
 #include "formats/onnx/fields.h"
@@ -134,12 +133,12 @@ bool suits_half(Value x, HalfWeights which) {
 }
 
 void compress_weights(Graph& graph, HalfWeights which, int opset) {
-  std::set<size_t> seen;
+  ValueSet seen;
   Patch patch;
   std::vector<std::pair<Value, Value>> replacements;
   for (const Node* node : graph.nodes()) {
     for (const Value x : node->inputs) {
-      if (!seen.insert(x.hash()).second || !suits_half(x, which)) continue;
+      if (!seen.insert(x).second || !suits_half(x, which)) continue;
       const Tensor half = Tensor::deferred(x.type().with_dtype(DType::float16),
                                            [tensor = x.constant()] { return tensor.cast(DType::float16); });
       Node cast =

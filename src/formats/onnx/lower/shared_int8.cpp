@@ -36,15 +36,18 @@ Tensor plus_128(const Tensor& stored) {
 }  // namespace
 
 void make_shared_weights_unsigned(Graph& graph) {
-  std::map<std::pair<const void*, Ints>, std::vector<Reader>> readers;  // by the weights' elements and shape
+  std::vector<std::vector<Reader>> groups;
+  std::map<std::pair<const void*, Ints>, size_t> places;  // in `groups`, by the weights' elements and shape
   for (Node* node : graph.nodes()) {
     const std::optional<Reader> reader = as_reader(*node);
     if (!reader) continue;
     const Tensor& weights = reader->weights().constant();
     const void* identity = weights.is_pending() ? static_cast<const void*>(&weights) : weights.bytes().data();
-    readers[{identity, weights.shape()}].push_back(*reader);
+    const auto [place, is_new] = places.try_emplace({identity, weights.shape()}, groups.size());
+    if (is_new) groups.emplace_back();
+    groups[place->second].push_back(*reader);
   }
-  for (const auto& [identity, group] : readers) {
+  for (const std::vector<Reader>& group : groups) {
     int64_t layers = 0;
     for (const Reader& reader : group) layers += reader.layers;
     if (layers < 2) continue;

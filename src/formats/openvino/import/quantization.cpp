@@ -238,7 +238,7 @@ Value as_dequantized(Builder& b, Value x, Value scale) {
     const bool fits =
         zero >= static_cast<float>(lowest(stored.dtype())) && zero <= static_cast<float>(highest(stored.dtype()));
     if (!fits || std::abs(zero - std::round(zero)) > 1e-3F) return {};
-    zero_points.push_back(std::lround(zero));
+    zero_points.push_back(std::llround(zero));
   }
   const Floats& scales = channels->lists[0];
   if (!std::all_of(scales.begin(), scales.end(), [](float each) { return each > 0 && std::isfinite(each); })) return {};

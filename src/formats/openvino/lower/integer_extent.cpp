@@ -227,8 +227,8 @@ Extent Extents::made_by(const Node& node, Value result) {
     return of_any({node.inputs.begin(), node.inputs.begin() + count});
   }
   if (const auto* clip = node.as<Clip>()) {
-    const Extent imported = extreme(of(node.input(0)), of_number(clip->low), true);
-    return extreme(imported, of_number(clip->high), false);
+    const Extent raised = extreme(of(node.input(0)), of_number(clip->low), true);
+    return extreme(raised, of_number(clip->high), false);
   }
   if (const auto* unary = node.as<Unary>()) {
     const Extent x = of(node.input(0));

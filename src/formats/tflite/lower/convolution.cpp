@@ -28,7 +28,7 @@ const char* padding_name(const Window& window, const Shape& sizes, const Ints& k
 Attributes window_options(const Window& window, const char* padding) {
   Attributes options{{"padding", padding}};
   const std::string_view axes = window.rank() == 3 ? "dhw" : "hw";
-  // If so, set every factor, for the legality check.
+  // If any axis is dilated, the legality check must see the factors of all.
   const bool is_dilated = window.dilations != Ints(window.rank(), 1);
   for (int axis = 0; axis < window.rank(); ++axis) {
     options.set({fmt::format("stride_{}", axes[axis]), window.strides[axis]});

@@ -36,7 +36,7 @@ float gain_for(const std::vector<float>& values) {
   float largest = 0;
   for (const float value : values) largest = std::max(largest, std::abs(value));
   const bool is_within = largest == 0 || (largest >= 0x1p-8F && largest <= 0x1p14F);
-  return is_within ? 1 : std::exp2(-std::floor(std::log2(largest)));
+  return is_within ? 1 : std::exp2(-std::logb(largest));
 }
 
 Tensor positive_halves(const Ints& shape, std::vector<float> values) {

@@ -77,8 +77,7 @@ constexpr std::array<DTypeVersions, 57> kByDType{{
 }};
 
 int version_for_dtype(const Node& node) {
-  const auto* row =
-      std::find_if(kByDType.begin(), kByDType.end(), [&](const auto& one) { return one.op == node.type; });
+  const auto row = std::ranges::find_if(kByDType, [&](const auto& one) { return one.op == node.type; });
   if (row == kByDType.end()) return 1;
   switch (node.input(0).dtype()) {
     case DType::int8:

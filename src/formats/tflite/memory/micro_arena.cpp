@@ -131,7 +131,7 @@ class ArenaPlanner {
     }
     std::ranges::for_each(graph.output_values(), touch);
 
-    tensors_ += std::max(std::ssize(seen), is_as_read_ ? graph.extras.integer(extra::kTensorCount, 0) : 0);
+    tensors_ += std::max<int64_t>(std::ssize(seen), is_as_read_ ? graph.extras.integer(extra::kTensorCount, 0) : 0);
     persistent_ += number == 0 ? micro::state_bytes(graph) : kSubgraphRecord;
   }
 

@@ -15,8 +15,9 @@ Dim power_of(Dim base, Dim exponent) {
 
 template <Dim (*OnSizes)(Dim, Dim), BinaryFn Fn>
 Outcome import_arithmetic(Builder& b, Call& c) {
-  if (c.dtype() == DType::int64) return b.dim(OnSizes(c.size("a"), c.size("b")));
-  return b.binary(Fn, c.operand("a"), c.operand("b"));
+  if (c.dtype() != DType::int64) return b.binary(Fn, c.operand("a"), c.operand("b"));
+  const Dim first = c.size("a");
+  return b.dim(OnSizes(first, c.size("b")));
 }
 
 template <BinaryFn Fn, bool Swapped = false>
@@ -59,7 +60,7 @@ Converters size_ops() {
       {"_operator.gt", import_comparison<BinaryFn::less, true>},
       {"_operator.ge", import_comparison<BinaryFn::less_equal, true>},
       // Each result is cast to its declared dtype, which truncates.
-      {"math.trunc torch.sym_float ", [](Builder&, Call& c) -> Outcome { return only_operand(c); }},
+      {"math.trunc torch.sym_float", [](Builder&, Call& c) -> Outcome { return only_operand(c); }},
   };
 }
 

@@ -115,7 +115,8 @@ Outcome import_select(Builder& b, Call& c) {
 
 Outcome import_narrow(Builder& b, Call& c) {
   const int axis = c.axis("dim", c.self().rank());
-  return b.slice(c.self(), axis, wrapped(c.size("start"), c.self().dim(axis)), c.size("length"));
+  const Dim start = wrapped(c.size("start"), c.self().dim(axis));
+  return b.slice(c.self(), axis, start, c.size("length"));
 }
 
 // All parts have the given size but the last, which takes the rest.
@@ -124,7 +125,8 @@ Values in_equal_parts(Builder& b, Call& c, int axis, Dim size) {
   const Dim count = ceil_div(x.dim(axis), max(size, 1));
 
   const int64_t parts = count.is_known() ? std::max<int64_t>(count.value(), 1) : std::ssize(c.node.outputs);
-  require(parts > 0 && parts <= std::max(limits::kUnrolledSteps, std::ssize(c.node.outputs)), "it has {} parts", parts);
+  require(parts > 0 && parts <= std::max<int64_t>(limits::kUnrolledSteps, std::ssize(c.node.outputs)),
+          "it has {} parts", parts);
   Shape sizes(parts - 1, size);
   sizes.push_back(x.dim(axis) - size * (parts - 1));
   return b.split(x, axis, sizes);
