@@ -1,6 +1,6 @@
 #include <cmath>
 
-#include "formats/common/nearest.h"
+#include "formats/common/image_resize.h"
 #include "formats/keras/import/converters.h"
 
 // The converters here work on channels-last tensors; `in_either_layout` adapts them.
@@ -240,10 +240,6 @@ Outcome import_convolutional_lstm(Builder& b, const Call& c) {
   return outputs;
 }
 
-float nearest_cell(const Resize&, int, float cell, float old_size, float new_size) {
-  return std::floor((cell + 0.5F) * (old_size / new_size));
-}
-
 constexpr std::string_view kConvolutionSettings =
     "activation data_format depth_multiplier dilation_rate filters groups kernel_size output_padding padding strides "
     "use_bias";
@@ -258,7 +254,7 @@ Value resized(Builder& b, Value x, const Shape& sizes, const std::string& method
   if (method == "nearest") {
     op.coordinates = Coordinates::tf_half_pixel_for_nn;
     op.rounding = Rounding::floor;
-    return resize_as(b, op, x, nearest_cell, Stepping::multiply);
+    return resize_image(b, op, x);
   }
   require(method == "bilinear", "its interpolation is \"{}\"; opfit reads nearest and bilinear", method);
   op.sampling = Sampling::linear;

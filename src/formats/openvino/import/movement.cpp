@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "formats/common/masked_slice.h"
 #include "formats/openvino/import/converters.h"
 #include "support/lists.h"
 
@@ -103,41 +104,25 @@ Outcome import_slice_scatter(Builder& b, const Node& n) {
 }
 
 Outcome import_strided_slice(Builder& b, const Node& n) {
-  const Value x = n.input(0);
-  const Shape begins = b.to_dims(n.input(1));
-  const Shape ends = b.to_dims(n.input(2));
-  const Ints steps = n.optional_input(3) ? fixed_ints(n.input(3)) : Ints(begins.size(), 1);
-  const auto is_set = [&](const char* name, size_t i) {
-    const Ints mask = n.attributes.integers(name, {});
-    return i < mask.size() && mask[i] != 0;
+  const auto mask = [&](const char* name) {
+    const Ints flags = n.attributes.integers(name, {});
+    int64_t bits = 0;
+    for (size_t i = 0; i < std::min<size_t>(flags.size(), 32); ++i) bits |= int64_t{flags[i] != 0} << i;
+    return bits;
   };
-  int named_axes = 0;
-  for (size_t i = 0; i < begins.size(); ++i)
-    named_axes += is_set("ellipsis_mask", i) || is_set("new_axis_mask", i) ? 0 : 1;
-
-  Slice op = Slice::whole(x.shape());
-  Shape shape;
-  int axis = 0;
-  for (size_t i = 0; i < begins.size(); ++i) {
-    if (is_set("ellipsis_mask", i)) {
-      for (int left = x.rank() - named_axes; left > 0; --left) shape.push_back(x.dim(axis++));
-    } else if (is_set("new_axis_mask", i)) {
-      shape.emplace_back(1);
-    } else if (is_set("shrink_axis_mask", i)) {
-      const Dim size = x.dim(axis);
-      const Dim index = is_set("begin_mask", i) ? 0 : begins[i];
-      op.ranges[axis++] = {index.low() >= 0 ? index : index.high() < 0 ? index + size : floor_mod(index, size), 1};
-    } else {
-      const Dim size = x.dim(axis);
-      const auto bound = [&](const char* mask, Dim at) { return is_set(mask, i) ? std::nullopt : std::optional(at); };
-      op.ranges[axis] =
-          Range::resolve(bound("begin_mask", begins[i]), bound("end_mask", checked_at(ends, i, "its ends")),
-                         checked_at(steps, i, "its steps"), size);
-      shape.push_back(op.ranges[axis++].count);
-    }
+  MaskedSlice items{.begins = b.to_dims(n.input(1)),
+                    .ends = b.to_dims(n.input(2)),
+                    .open_begins = mask("begin_mask"),
+                    .open_ends = mask("end_mask"),
+                    .ellipsis = mask("ellipsis_mask"),
+                    .new_axes = mask("new_axis_mask"),
+                    .dropped_axes = mask("shrink_axis_mask")};
+  const Ints steps = n.optional_input(3) ? fixed_ints(n.input(3)) : Ints(items.begins.size(), 1);
+  for (size_t i = 0; i < items.begins.size(); ++i) {
+    const bool is_index = i < 32 && (items.dropped_axes >> i & 1) != 0;  // with begin_mask it is 0, whatever the step
+    items.steps.push_back(is_index ? 1 : checked_at(steps, i, "its steps"));
   }
-  shape.insert(shape.end(), x.shape().begin() + axis, x.shape().end());
-  return b.add(Reshape{shape}, b.add(op, x));
+  return masked_slice(b, n.input(0), items);
 }
 
 Outcome import_pad(Builder& b, const Node& n) {
