@@ -9,6 +9,7 @@
 #include "formats/tensorflow/tensorflow.h"
 #include "formats/tflite/tflite.h"
 #include "formats/torch/torch.h"
+#include "support/words.h"
 
 namespace opfit {
 namespace {
@@ -134,11 +135,6 @@ std::string read_extensions() { return join_with(words_for(is_read, extension_of
 
 std::string read_format_names(std::string_view conjunction) {
   return join_with(words_for(is_read, name_of), conjunction);
-}
-
-std::string join_with(const Strings& words, std::string_view conjunction) {
-  if (words.size() < 2) return join(words, "");
-  return fmt::format("{} {} {}", join(Strings(words.begin(), words.end() - 1), ", "), conjunction, words.back());
 }
 
 void check_opset_applies(const Format& format, int opset) {

@@ -20,11 +20,10 @@ const Format* format_with_id(std::string_view id);  // null if there is none
 const Format* format_for_extension(const Path& path);
 
 // Lists for messages.
-Strings written_format_ids();                                               // "onnx", "tflite", "openvino"
-std::string written_extensions();                                           // ".onnx, .tflite or .xml"
-std::string read_extensions();                                              // likewise
-std::string read_format_names(std::string_view conjunction);                // "ONNX, TFLite and OpenVINO IR"
-std::string join_with(const Strings& words, std::string_view conjunction);  // "a, b or c"
+Strings written_format_ids();                                 // "onnx", "tflite", "openvino"
+std::string written_extensions();                             // ".onnx, .tflite or .xml"
+std::string read_extensions();                                // likewise
+std::string read_format_names(std::string_view conjunction);  // "ONNX, TFLite and OpenVINO IR"
 
 void check_opset_applies(const Format& format, int opset);  // BadInput unless `opset` is 0 or the format has opsets
 int opset_to_lower_for(const Format& format, const Model& model, int asked);  // `asked`, if the format has no opsets

@@ -58,6 +58,11 @@ std::optional<int64_t> parse_integer(std::string_view text) { return parse<int64
 
 std::optional<double> parse_number(std::string_view text) { return parse<double>(text); }
 
+std::string join_with(const std::vector<std::string>& words, std::string_view conjunction) {
+  if (words.size() < 2) return join(words, "");
+  return fmt::format("{} {} {}", join(std::vector(words.begin(), words.end() - 1), ", "), conjunction, words.back());
+}
+
 std::string counted(int64_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }

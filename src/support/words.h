@@ -17,6 +17,8 @@ std::vector<std::string> split_list(std::string_view text, char separator = ',')
 std::optional<int64_t> parse_integer(std::string_view text);  // the whole text, or nothing
 std::optional<double> parse_number(std::string_view text);
 
+std::string join_with(const std::vector<std::string>& words, std::string_view conjunction);  // "a, b or c"
+
 std::string counted(int64_t count, std::string_view noun);      // "1 layer", "2 layers"
 std::string shell_word(std::string_view text);                  // quoted where a shell needs it
 std::string shell_line(const std::vector<std::string>& words);  // a command, with each word quoted so

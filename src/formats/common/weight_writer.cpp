@@ -5,8 +5,6 @@
 namespace opfit {
 namespace {
 
-std::string_view as_text(Bytes bytes) { return {reinterpret_cast<const char*>(bytes.data()), bytes.size()}; }
-
 // Hashes only a few stretches, since reading all of a large model's weights twice takes as long as copying them.
 size_t hash_of(std::string_view bytes) {
   constexpr size_t kStretch = 1024;

@@ -15,7 +15,7 @@ class ZipArchive {
     Bytes bytes;
     std::shared_ptr<const void> owner;  // keeps `bytes` valid
 
-    std::string_view text() const { return {reinterpret_cast<const char*>(bytes.data()), bytes.size()}; }
+    std::string_view text() const { return as_text(bytes); }
   };
 
   explicit ZipArchive(MappedFile file);

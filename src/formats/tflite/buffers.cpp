@@ -15,7 +15,7 @@ constexpr int64_t kReach = (int64_t{1} << 31) - (int64_t{1} << 28);  // leaves r
 
 size_t hash_of(Bytes bytes) {
   constexpr size_t kHashed = 4096;
-  return std::hash<std::string_view>()({reinterpret_cast<const char*>(bytes.data()), std::min(bytes.size(), kHashed)});
+  return std::hash<std::string_view>()(as_text(bytes).substr(0, kHashed));
 }
 
 bool has_bytes(const Tensor& tensor, Bytes bytes) {

@@ -17,9 +17,7 @@ constexpr const char* kDictionaryFile = "metadata.json";
 
 bool is_dictionary(const Json& value) { return value.contains(key::kClassNames) && value.contains("stride"); }
 
-std::string text_of(const Tensor& bytes) {
-  return {reinterpret_cast<const char*>(bytes.bytes().data()), bytes.bytes().size()};
-}
+std::string text_of(const Tensor& bytes) { return std::string(as_text(bytes.bytes())); }
 
 // A table that cannot be read stays as its bytes.
 std::string as_json(const Tensor& table) try {

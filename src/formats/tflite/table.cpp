@@ -95,7 +95,7 @@ std::vector<float> Table::floats(int field) const { return vector(field, DType::
 std::string Table::text(int field) const {
   const Bytes bytes = elements(field);
   spend(std::ssize(bytes));
-  return bytes.empty() ? std::string() : std::string(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+  return std::string(as_text(bytes));
 }
 
 std::vector<std::string> Table::texts(int field) const {

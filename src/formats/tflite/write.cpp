@@ -70,9 +70,7 @@ class TensorList {
     if (!x.is_constant() || !x.name().empty() || !x.data().extras.empty() || x.is_output()) return x;
     if (x.is_quantized() || x.constant().count() > kMostElements) return x;
     const Bytes bytes = x.constant().bytes();
-    return parameters_
-        .try_emplace({to_string(x.type()), {reinterpret_cast<const char*>(bytes.data()), bytes.size()}}, x)
-        .first->second;
+    return parameters_.try_emplace({to_string(x.type()), std::string(as_text(bytes))}, x).first->second;
   }
 
   int64_t index_of(Value value) {

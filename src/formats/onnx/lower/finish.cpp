@@ -113,8 +113,7 @@ void share_small_constants(Graph& graph, const LowerOptions& options) {
       if (!x || !x.is_constant() || !x.name().empty() || x.constant().count() >= kSmallConstant) continue;
       if (byte_size(x.dtype()) == 1 && options.has_gap(gap::kSharedZeroPoints)) continue;
       const Bytes bytes = x.constant().bytes();
-      const std::string key =
-          to_string(x.type()) + std::string(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+      const std::string key = to_string(x.type()) + std::string(as_text(bytes));
       if (const Value first = firsts.try_emplace(key, x).first->second; first != x) graph.set_input(*node, i, first);
     }
   }

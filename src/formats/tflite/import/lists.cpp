@@ -11,7 +11,7 @@ namespace {
 std::optional<int> small_attribute(const Node& n, std::string_view name) {
   if (!n.attributes.has(extra::kCustomOptions)) return std::nullopt;
   const Tensor options = n.attributes.tensor(extra::kCustomOptions);
-  const std::string_view bytes(reinterpret_cast<const char*>(options.bytes().data()), options.bytes().size());
+  const std::string_view bytes = as_text(options.bytes());
   const std::string key = fmt::format("\x0a{}{}\x12\x02", static_cast<char>(name.size()), name);
   const size_t place = bytes.find(key);
   if (place == std::string_view::npos || place + key.size() + 2 > bytes.size()) return std::nullopt;
