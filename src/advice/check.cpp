@@ -5,6 +5,7 @@
 
 #include "advice/memory.h"
 #include "advice/search.h"
+#include "advice/share.h"
 #include "compile/avoid.h"
 #include "compile/costs.h"
 #include "compile/report.h"
@@ -16,24 +17,6 @@ namespace opfit {
 namespace {
 
 constexpr double kLargestTail = 0.1;  // of the multiply-adds; cutting off more does not count as a repair
-
-Share share_of(const Profile& target, const Model& model, const Partition& partition, bool is_as_read = false) {
-  const Workload workload = workload_of(model, target.format);
-  Share share{.runs = partition.runs,
-              .layers = std::ssize(partition.on_target),
-              .costs = costs_of(target, model, partition, workload, is_as_read)};
-  for (size_t i = 0; i < workload.multiply_adds.size(); ++i) {
-    share.multiply_adds += workload.multiply_adds[i];
-    if (!partition.on_target.at(i)) continue;
-    ++share.layers_on_target;
-    share.multiply_adds_on_target += workload.multiply_adds[i];
-  }
-  return share;
-}
-
-std::optional<Share> share_of(const Profile& target, const DryRun& run) {
-  return run.compiled ? std::optional(share_of(target, run.compiled->model, run.partition)) : std::nullopt;
-}
 
 bool is_for_memory(const Obstacle& obstacle) { return obstacle.source == kMemoryLimit; }
 
@@ -56,11 +39,12 @@ bool suits_photos(const InputSpec& input) {
 
 class Checker {
  public:
-  Checker(const Path& path, const Question& question, const CompileOptions& asked)
+  Checker(const Path& path, const Question& question, const CompileOptions& asked, PlainConversion& plain)
       : path_(path),
         question_(question),
         model_(question.source),
         asked_(asked),
+        plain_(plain),
         target_(with_avoided_ops(question.target, asked.avoid)),
         result_{.target = target_.name,
                 .has_cpu_fallback = target_.fallback != Fallback::none,
@@ -96,7 +80,8 @@ class Checker {
   Partition judge_as_read(const Profile& profile) {
     const Compiled cut = cut_only(copy_to_compile(model_), asked_.edits);
     Partition partition = partition_of(profile, cut.model);
-    result_.before = share_of(profile, cut.model, partition, !cut.reference.edited);
+    result_.before =
+        share_of(profile, cut.model, partition, workload_of(cut.model, profile.format), !cut.reference.edited);
     if (asked_.memory_limit && !profile.memory_planner.empty()) {
       hold_to_memory_limit(partition, cut.model.graph, result_.before->costs, *asked_.memory_limit);
       result_.before->runs = partition.runs;
@@ -117,16 +102,12 @@ class Checker {
   }
 
   Partition judge_plain_conversion() {
-    const CompileOptions plain{.model_name = asked_.model_name,
-                               .edits = asked_.edits,
-                               .opset = target_.opset,
-                               .memory_limit = asked_.memory_limit};
-    const DryRun run = dry_run({model_, plain_profile(target_.format), question_.command_for}, plain, target_);
-    result_.before = share_of(target_, run);
+    const auto& [partition, share] = plain_.judgement_for(question_);
+    result_.before = share;
     result_.command = question_.command_for(asked_);
     result_.notes.push_back(
         fmt::format("{} takes {} files, so this is what a plain conversion would give.", target_.name, target_.format));
-    return run.partition;
+    return partition;
   }
 
   void list_layers_on_cpu() {
@@ -230,14 +211,16 @@ class Checker {
   const Question& question_;
   const Model& model_;
   const CompileOptions& asked_;
+  PlainConversion& plain_;
   const Profile target_;  // with the avoided ops
   CheckResult result_;
 };
 
 }  // namespace
 
-CheckResult check_model(const Path& path, const Question& question, const CompileOptions& asked) {
-  return Checker(path, question, asked).run();
+CheckResult check_model(const Path& path, const Question& question, const CompileOptions& asked,
+                        PlainConversion& plain) {
+  return Checker(path, question, asked, plain).run();
 }
 
 }  // namespace opfit

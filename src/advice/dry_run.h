@@ -22,11 +22,14 @@ struct DryRun {
   std::optional<Compiled> compiled;  // unset if it was refused
   std::string refusal;
   Partition partition;
+  MissedOptions missed;
 };
 
 // A refusal is returned, and not thrown. Throws BadInput if the options do not suit the model.
 DryRun dry_run(const Question& question, const CompileOptions& options);
-// The same, but the result is partitioned for `judge` and not for the target that it was compiled for.
-DryRun dry_run(const Question& question, const CompileOptions& options, const Profile& judge);
+
+// The two halves of a dry run. The first leaves the partition empty, unless it was refused.
+DryRun unjudged_dry_run(const Question& question, const CompileOptions& options);
+Partition partition_within(std::optional<int64_t> memory_limit, const Profile& target, const Compiled& compiled);
 
 }  // namespace opfit

@@ -17,6 +17,7 @@ constexpr int kMostCuts = 3;
 struct ExtraOption {
   std::function<void(CompileOptions&)> add_to;
   std::function<bool(const Compiled&)> had_effect;  // unset where only a run without it can tell
+  bool MissedOptions::* is_missed = nullptr;        // unset where only a run with it can tell
 };
 
 using ExtraOptions = std::vector<ExtraOption>;
@@ -84,13 +85,15 @@ ExtraOptions options_to_try(const Question& question, const CompileOptions& aske
 
   ExtraOptions extras;
   if (!asked.approximate)
-    extras.push_back({[](CompileOptions& options) { options.approximate = true; }, is_approximate});
+    extras.push_back(
+        {[](CompileOptions& options) { options.approximate = true; }, is_approximate, &MissedOptions::approximate});
   if (keeps_precision && !needs.required && (is_quantized || std::ranges::any_of(nodes, reads_half_precision)))
     extras.push_back({[](CompileOptions& options) { options.quantize = QuantizeMode::none; }});
   if (edits.are_ports_settled) return extras;
   if (asked.calibration.guess_ranges && !asked.has_tail) {
     extras.push_back({[](CompileOptions& options) { options.calibration.split_outputs = true; },
-                      changed_a_port([](const PortChange& port) { return !port.pieces.empty(); })});
+                      changed_a_port([](const PortChange& port) { return !port.pieces.empty(); }),
+                      &MissedOptions::split_outputs});
   }
   const bool has_float_ports = keeps_precision ? is_quantized : asked.quantize == QuantizeMode::int8 && !needs.required;
   if (edits.io_dtype == DType::unknown && has_float_ports && (needs.required || asked.memory_limit)) {
@@ -100,7 +103,8 @@ ExtraOptions options_to_try(const Question& question, const CompileOptions& aske
   }
   if (!edits.channels_last && edits.layouts.empty() && format_of(question.target.format).channels_last) {
     extras.push_back({[](CompileOptions& options) { options.edits.channels_last = true; },
-                      changed_a_port([](const PortChange& port) { return port.perm.has_value(); })});
+                      changed_a_port([](const PortChange& port) { return port.perm.has_value(); }),
+                      &MissedOptions::channels_last});
   }
   if (!edits.fixes_sizes() && edits.start_at.empty() && edits.frozen.empty() &&
       edits.kv_cache.form == CacheForm::keep) {
@@ -123,7 +127,8 @@ std::optional<DryRun> try_run(const Question& question, const CompileOptions& op
 
 // Adds all the extra options, and then drops each one that the result does not need.
 DryRun improved(const Question& question, DryRun plain, ExtraOptions extras) {
-  if (plain.partition.fits() || extras.empty()) return plain;
+  const auto may_help = [&](const ExtraOption& extra) { return !extra.is_missed || plain.missed.*extra.is_missed; };
+  if (plain.partition.fits() || std::ranges::none_of(extras, may_help)) return plain;
   std::optional<DryRun> best = try_run(question, with(plain.options, extras));
   for (size_t i = 0; i < extras.size();) {
     ExtraOptions fewer = extras;

@@ -8,6 +8,8 @@
 #include "api/request.h"
 #include "formats/formats.h"
 #include "runtime/registry.h"
+#include "support/platform/system.h"
+#include "support/tasks.h"
 
 namespace opfit {
 namespace {
@@ -28,9 +30,32 @@ ConvertOptions as_conversion(const CheckOptions& options, const Profile& target)
           .memory_limit = options.memory_limit};
 }
 
-CheckResult check_on(const Profile& target, const Model& source, const CheckOptions& options) {
-  const Request request = parse_request(with_loader_paths(as_conversion(options, target)), target, source);
-  return check_model(options.model, {source, request.target, request.command_for}, request.options);
+Request request_for(const CheckOptions& options, Profile target, const Model& source) {
+  const ConvertOptions flags = with_loader_paths(as_conversion(options, target));
+  return parse_request(flags, std::move(target), source);
+}
+
+CheckResult check_on(const Request& request, const Model& source, PlainConversion& plain) {
+  return check_model(request.flags.model, {source, request.target, request.command_for}, request.options, plain);
+}
+
+std::vector<Request> requests_for_all_targets(const CheckOptions& options, const Model& source) {
+  std::vector<Request> requests;
+  for (const std::string& name : built_in_profiles()) {
+    if (name.find("-opset") != std::string::npos) continue;  // there is one for each opset, and they differ little
+    Profile target = load_profile(name, runtime_names(), source.origin);
+    CheckOptions asked = options;
+    asked.target = name;
+    if (target.memory_planner.empty()) asked.memory_limit.clear();
+    requests.push_back(request_for(asked, std::move(target), source));
+  }
+  return requests;
+}
+
+// Each thread may hold a few copies of the weights, so a large model gets fewer.
+int threads_for(const ModelInfo& model) {
+  constexpr int64_t kMostParametersAtOnce = int64_t{1} << 27;
+  return static_cast<int>(std::clamp<int64_t>(kMostParametersAtOnce / (model.parameters + 1), 1, usable_cores()));
 }
 
 }  // namespace
@@ -38,7 +63,10 @@ CheckResult check_on(const Profile& target, const Model& source, const CheckOpti
 CheckResult check(const CheckOptions& options) try {
   if (options.target.empty()) bad_input("name a target with --target; `opfit targets` lists the built-in ones");
   const Model source = read_model(options.model);
-  CheckResult result = check_on(load_profile(options.target, runtime_names(), source.origin), source, options);
+  const Request request = request_for(options, load_profile(options.target, runtime_names(), source.origin), source);
+  PlainConversion plain;
+  plain.add_target(request.target, request.options);
+  CheckResult result = check_on(request, source, plain);
   result.model = describe(source, options.model);
   return result;
 } catch (...) {
@@ -48,23 +76,25 @@ CheckResult check(const CheckOptions& options) try {
 TargetSurvey check_all_targets(const CheckOptions& options,
                                const std::function<void(const CheckResult&)>& on_result) try {
   const Model source = read_model(options.model);
-  TargetSurvey survey{.model = describe(source, options.model)};
-  Strings unsuited;  // why the options do not suit a target, as 16 bits do not suit one that lacks them
-  for (const std::string& name : built_in_profiles()) {
-    if (name.find("-opset") != std::string::npos) continue;  // there is one for each opset, and they differ little
-    const Profile target = load_profile(name, runtime_names(), source.origin);
-    CheckOptions asked = options;
-    asked.target = name;
-    if (target.memory_planner.empty()) asked.memory_limit.clear();
-    try {
-      survey.targets.push_back(check_on(target, source, asked));
-    } catch (const BadInput& fault) {
-      survey.targets.push_back({.target = target.name, .notes = {unsuited.emplace_back(fault.what())}});
-    }
-    survey.targets.back().model = survey.model;
-    if (on_result) on_result(survey.targets.back());
+  const std::vector<Request> requests = requests_for_all_targets(options, source);
+  TargetSurvey survey{describe(source, options.model), std::vector<CheckResult>(requests.size())};
+
+  std::map<std::tuple<Dialect, int, std::string>, PlainConversion> conversions;
+  std::vector<PlainConversion*> plain;
+  for (const Request& request : requests) {
+    const Profile& target = request.target;
+    const std::string owner = options.edit.loader.empty() ? "" : target.name;  // a loader's edits depend on the target
+    plain.push_back(&conversions[{target.format, target.opset, owner}]);
+    plain.back()->add_target(target, request.options);
   }
-  if (unsuited.size() == survey.targets.size()) bad_input("{}", unsuited.at(0));
+
+  const auto check_one = [&](size_t i) {
+    survey.targets[i] = check_on(requests[i], copy_to_compile(source), *plain[i]);
+    survey.targets[i].model = survey.model;
+  };
+  run_tasks(requests.size(), threads_for(survey.model), check_one, [&](size_t i) {
+    if (on_result) on_result(survey.targets[i]);
+  });
   return survey;
 } catch (...) {
   rethrow_as_error();

@@ -54,7 +54,7 @@ Compiled compile(Model model, const Profile& given_target, const CompileOptions&
   const LegalizeOptions legalizing = legalize_options(model, target, options);
 
   if (options.quantize == QuantizeMode::none) convert_to_float32(model);
-  io_map = edit_interface(model, std::move(io_map), options.edits);
+  io_map = edit_interface(model, std::move(io_map), options.edits, options.missed);
   // Outputs that may stay float are scaled after quantizing, so that their parts need not share eight bits.
   const bool scales_last =
       is_calibrated(options.quantize) && !has_integer_outputs(target, options) && !options.calibration.max_drop;

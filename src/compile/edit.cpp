@@ -147,10 +147,11 @@ void follow_head(Graph& graph, const PortChange& output, PortChanges& inputs) {
 
 }  // namespace
 
-IoMap edit_interface(Model& model, IoMap io_map, const Edits& edits) {
+IoMap edit_interface(Model& model, IoMap io_map, const Edits& edits, MissedOptions* missed) {
   build_in_preprocessing(model, edits, io_map.inputs);
   apply_layouts(model, edits, io_map);
   if (edits.channels_last) move_channels_last(model, io_map);
+  if (missed && has_channels_first_port(model.graph)) missed->channels_last = true;
   quantize_inputs(model.graph, edits, io_map.inputs.size());
   for (const PortChange& output : edits.head_outputs) follow_head(model.graph, output, io_map.inputs);
   return io_map;

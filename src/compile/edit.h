@@ -7,7 +7,7 @@
 namespace opfit {
 
 // Builds preprocessing into the model and changes the layouts of its ports. Returns `io_map` with those changes.
-IoMap edit_interface(Model& model, IoMap io_map, const Edits& edits);
+IoMap edit_interface(Model& model, IoMap io_map, const Edits& edits, MissedOptions* missed = nullptr);
 
 // Multiplies outputs by `edits.output_factors`, after edit_interface(). Returns `io_map` with those changes.
 IoMap scale_outputs(Model& model, IoMap io_map, const Edits& edits);

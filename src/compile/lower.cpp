@@ -54,6 +54,7 @@ LegalizeOptions legalize_options(const Model& imported, const Profile& target, c
                                           .uint16 = target.quantization.uint16,
                                           .gaps = target.gaps},
                              .approximate = options.approximate,
+                             .misses_approximation = options.missed ? &options.missed->approximate : nullptr,
                              .avoid = avoided_nodes(imported, target.format, options.avoid)};
   if (!has_limits(target, options)) return legalizing;
 

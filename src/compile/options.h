@@ -130,6 +130,13 @@ struct Calibration {
   std::function<void(std::string_view stage, size_t done, size_t total)> progress;
 };
 
+// Options that were off, and that might have changed a compilation.
+struct MissedOptions {
+  bool approximate = false;
+  bool split_outputs = false;
+  bool channels_last = false;
+};
+
 struct CompileOptions {
   std::string model_name = "the model";  // for messages
   Edits edits;
@@ -146,6 +153,7 @@ struct CompileOptions {
   std::set<int> layers_to_keep;     // by index; they stay as read if the result has the source's format
   bool judge_as_quantized = false;  // legalize a float model as if it were going to be quantized
   bool keep_core_model = false;     // fill in Compiled::core_model
+  MissedOptions* missed = nullptr;  // if set, it is filled in, as far as the compilation gets
 
   std::optional<int64_t> memory_limit;  // bytes of RAM; compile() ignores it, and require_fit() holds the result to it
 

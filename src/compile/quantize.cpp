@@ -179,6 +179,7 @@ Quantized calibrate_and_quantize(Model& model, const Scheme& scheme, const Quant
   result.samples = {data.count, data.sample};
   report.samples = static_cast<int64_t>(data.count);
   const Quantizer quantizer(model.graph.clone(), scheme, data);
+  if (in.options.missed && !quantizer.float_joins().outputs.empty()) in.options.missed->split_outputs = true;
   refuse_float_joins(in.target, quantizer.float_joins());
 
   const Lifting lifting =

@@ -10,6 +10,7 @@ constexpr std::string_view kAvoided = "it is to be avoided";
 struct LegalizeOptions {
   LowerOptions lowering;
   bool approximate = false;
+  bool* misses_approximation = nullptr;    // becomes true if a rewrite is passed over only because it is approximate
   bool precedes_calibration = false;       // the values that rewrites add will be quantized
   bool fuses_attention = false;            // with rotary embedding and RMS normalization, where the target has them
   std::function<bool(const Node&)> avoid;  // core nodes to rewrite even though the target would take them

@@ -120,6 +120,7 @@ class Search {
       std::optional<std::string> fault = step.outcome ? fault_in(step, node, depth) : step.outcome.reason;
       if (!fault && rewrite.fidelity == Fidelity::approximate && !options_.approximate) {
         fault = "it would fit, but is approximate and needs --approximate";
+        if (options_.misses_approximation) *options_.misses_approximation = true;
       }
       if (!fault) {
         found = std::move(step);

@@ -28,5 +28,6 @@ void place_transposes(Graph& graph);
 // Makes channels-first image inputs and outputs channels-last, by adding a Transpose. A port counts as an image because
 // of the spatial ops that it reaches, never because of its shape. Lists the changed ports in the model's notes.
 void make_boundary_channels_last(Model& model);
+bool has_channels_first_port(const Graph& graph);  // whether that would change any
 
 }  // namespace opfit

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "passes/boundary.h"
 #include "passes/edit.h"
 #include "passes/layout/channel_axis.h"
@@ -15,6 +17,10 @@ void check_rank(const Port& port, const Perm& perm) {
 
 bool is_image(Value x) { return x.type().ranked && x.rank() >= kLeastImageRank; }
 
+bool is_channels_first_input(Value x) { return is_image(x) && channel_axes_of_input(x) == Ints{1}; }
+
+bool is_channels_first_output(Value x) { return is_image(x) && channel_axes_of_output(x) == Ints{1}; }
+
 }  // namespace
 
 void transpose_input(Graph& graph, size_t index, const Perm& perm) {
@@ -30,6 +36,11 @@ void transpose_output(Graph& graph, size_t index, const Perm& perm) {
   adapt_output(graph, index, [&](Builder& b, Value x) { return b.transpose(x, perm); });
 }
 
+bool has_channels_first_port(const Graph& graph) {
+  return std::ranges::any_of(graph.input_values(), is_channels_first_input) ||
+         std::ranges::any_of(graph.output_values(), is_channels_first_output);
+}
+
 void make_boundary_channels_last(Model& model) {
   Graph& graph = model.graph;
   const auto note = [&](std::string_view side, const Port& port) {
@@ -37,13 +48,13 @@ void make_boundary_channels_last(Model& model) {
   };
   for (size_t i = 0; i < graph.inputs().size(); ++i) {
     const Value x = graph.inputs()[i].value;
-    if (!is_image(x) || channel_axes_of_input(x) != Ints{1}) continue;
+    if (!is_channels_first_input(x)) continue;
     transpose_input(graph, i, Perm::to_channels_last(x.rank()));
     note("input", graph.inputs()[i]);
   }
   for (size_t i = 0; i < graph.outputs().size(); ++i) {
     const Value x = graph.outputs()[i].value;
-    if (!is_image(x) || channel_axes_of_output(x) != Ints{1}) continue;
+    if (!is_channels_first_output(x)) continue;
     transpose_output(graph, i, Perm::to_channels_last(x.rank()));
     note("output", graph.outputs()[i]);
   }
