@@ -14,5 +14,5 @@ install(TARGETS ${libraries} EXPORT opfit-targets DESTINATION ${CMAKE_INSTALL_LI
 install(DIRECTORY src/api/include/opfit TYPE INCLUDE)
 install(EXPORT opfit-targets NAMESPACE opfit:: DESTINATION ${package_folder})
 write_basic_package_version_file(opfit-config-version.cmake COMPATIBILITY SameMinorVersion)
-install(FILES cmake/opfit-config.cmake cmake/linked.cmake ${PROJECT_BINARY_DIR}/opfit-config-version.cmake
-        DESTINATION ${package_folder})
+install(FILES cmake/opfit-config.cmake cmake/linked.cmake cmake/need.cmake
+        ${PROJECT_BINARY_DIR}/opfit-config-version.cmake DESTINATION ${package_folder})

@@ -24,3 +24,7 @@ if(CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
       env CCACHE_DEPEND=1 CCACHE_INODECACHE=1 CCACHE_COMPRESSLEVEL=-1
       CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime ${CCACHE})
 endif()
+if(CMAKE_CXX_COMPILER_ID MATCHES "Clang" AND OPFIT_PRECOMPILE)
+  # Or a precompiled header would differ whenever a header's time does, and ccache would miss.
+  add_compile_options("SHELL:-Xclang -fno-pch-timestamp")
+endif()

@@ -77,5 +77,5 @@ opfit_embed(opfit_report page ${page})
 opfit_library(cli USES opfit_report CLI11::CLI11)
 
 add_executable(opfit cli/main.cpp)
-target_link_libraries(opfit PRIVATE opfit_cli PkgConfig::JEMALLOC)  # with glibc's malloc, large graphs take twice as long
+target_link_libraries(opfit PRIVATE opfit_cli opfit_allocator)
 set_target_properties(opfit PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
