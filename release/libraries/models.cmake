@@ -20,7 +20,7 @@ from_files(snappy FILES snappy.cc snappy-sinksource.cc snappy-stubs-internal.cc 
 
 from_files(zlib AS z FILES *.c EXCEPT "/gz[a-z]*\\.c$" HEADERS zlib.h zconf.h)
 from_files(bzip2 AS bz2 FILES blocksort.c bzlib.c *compress.c *table.c huffman.c HEADERS bzlib.h)
-from_cmake(libzip COLD AFTER zlib bzip2
+from_cmake(libzip COLD FLAG -Wno-incompatible-function-pointer-types AFTER zlib bzip2
            OFF BUILD_TOOLS BUILD_REGRESS BUILD_EXAMPLES BUILD_DOC ENABLE_LZMA ENABLE_COMMONCRYPTO ENABLE_GNUTLS
                ENABLE_MBEDTLS ENABLE_OPENSSL ENABLE_WINDOWS_CRYPTO)
 

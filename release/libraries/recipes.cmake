@@ -27,11 +27,12 @@ function(from_files name)
   keep_licence(${name})
 endfunction()
 
-# from_cmake(NAME [COLD] [FOLDER subfolder] [AFTER library...] [ON option...] [OFF option...] [SET name=value...])
+# from_cmake(NAME [COLD] [FOLDER subfolder] [FLAG flag] [AFTER library...] [ON option...] [OFF option...]
+#            [SET name=value...])
 # COLD marks a library whose speed does not matter, so that it is built small.
 function(from_cmake name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "COLD" "FOLDER" "AFTER;ON;OFF;SET")
-  set(flags ${CMAKE_C_FLAGS_RELEASE})
+  cmake_parse_arguments(PARSE_ARGV 1 arg "COLD" "FOLDER;FLAG" "AFTER;ON;OFF;SET")
+  string(JOIN " " flags ${CMAKE_C_FLAGS_RELEASE} ${arg_FLAG})
   if(arg_COLD)
     string(REPLACE -O2 -Os flags ${flags})
   endif()
