@@ -1,4 +1,6 @@
 opfit_library(support USES Threads::Threads)
+target_link_libraries(opfit_support PRIVATE $<BUILD_INTERFACE:Boost::headers>)
+include(support/platform/sources.cmake)
 
 opfit_library(graph USES opfit_support)
 
@@ -79,3 +81,6 @@ opfit_library(cli USES opfit_report CLI11::CLI11)
 add_executable(opfit cli/main.cpp)
 target_link_libraries(opfit PRIVATE opfit_cli opfit_allocator)
 set_target_properties(opfit PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+if(WIN32)
+  include(support/platform/windows/program/program.cmake)
+endif()

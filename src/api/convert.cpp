@@ -16,6 +16,7 @@
 #include "formats/formats.h"
 #include "formats/model_files.h"
 #include "runtime/runner.h"
+#include "support/platform/paths.h"
 #include "support/words.h"
 
 namespace opfit {
@@ -29,7 +30,7 @@ class NewFolders {
   explicit NewFolders(const Request& request) {
     if (!request.flags.make_folders) return;
     for (const Path& file : {request.output, Path(request.flags.device_file)}) {
-      if (!file.empty()) make(std::filesystem::absolute(file).parent_path());
+      if (!file.empty()) make(absolute_path(file).parent_path());
     }
   }
   NewFolders(const NewFolders&) = delete;

@@ -9,6 +9,7 @@
 #include "runtime/vendor_compiler.h"
 #include "support/platform/lock.h"
 #include "support/platform/process.h"
+#include "support/platform/system.h"
 #include "support/words.h"
 
 namespace opfit {
@@ -19,7 +20,8 @@ namespace fs = std::filesystem;
 const RuntimeDefinition& definition_of(const std::string& name) { return Runtime::parse(name, false).definition(); }
 
 std::string install_command(const RuntimeDefinition& runtime) {
-  if (runtime.compiler) return "opfit install " + runtime.name;
+  if (runtime.compiler)
+    return (wrong_system_text(runtime.name) ? "on Linux: opfit install " : "opfit install ") + runtime.name;
   return shell_line({find_python(), "-m", "pip", "install", runtime.packages.at(0)});
 }
 
@@ -144,6 +146,7 @@ DoctorResult doctor() try {
 
 InstallResult install(const InstallOptions& options) try {
   const RuntimeDefinition& runtime = compiler_named(options.name);
+  if (const std::optional<std::string> text = wrong_system_text(runtime.name)) decline("{}", *text);
   const InstallPlan plan = plan_for(runtime);
   if (const std::optional<std::string> version = version_in_place(plan)) return {plan, *version, true};
   require(options.consent && options.consent(plan), "{} was not installed, since you did not agree", plan.name);

@@ -9,6 +9,7 @@
 #include "formats/formats.h"
 #include "scaling/stated_preparation.h"
 #include "support/byte_sizes.h"
+#include "support/platform/paths.h"
 #include "verify/check_options.h"
 
 namespace opfit {
@@ -56,10 +57,7 @@ std::optional<int64_t> parse_memory_limit(const std::string& text, const Profile
 
 }  // namespace
 
-bool is_same_path(const Path& a, const Path& b) {
-  namespace fs = std::filesystem;
-  return fs::weakly_canonical(fs::absolute(a)) == fs::weakly_canonical(fs::absolute(b));
-}
+bool is_same_path(const Path& a, const Path& b) { return real_path(a) == real_path(b); }
 
 Request parse_request(const ConvertOptions& flags, Profile target, const Model& source) {
   const bool is_named_in_full = !flags.format.empty() || format_for_extension(flags.output);

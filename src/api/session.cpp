@@ -13,6 +13,7 @@
 #include "runtime/arrays.h"
 #include "runtime/builtin.h"
 #include "runtime/runtime_process.h"
+#include "support/platform/paths.h"
 #include "support/words.h"
 #include "verify/check_options.h"
 
@@ -48,7 +49,7 @@ Model read_with_shapes(const SessionOptions& options) {
 }
 
 LoadedModel load(SessionOptions options) {
-  options.model = std::filesystem::absolute(options.model).string();  // it is loaded again after a crash
+  options.model = absolute_path(options.model).string();  // it is loaded again after a crash
   const Runtime runtime = checked_runtime(options);
   if (options.load_in_process && runtime.definition().is_in_python()) {
     if (!options.host.via.empty() || options.host.timeout) {

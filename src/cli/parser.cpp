@@ -3,6 +3,7 @@
 
 #include "cli/command.h"
 #include "report/common.h"
+#include "support/platform/system.h"
 #include "support/words.h"
 
 namespace opfit::cli {
@@ -116,11 +117,11 @@ int parse_and_run(const Command& command, std::vector<std::string> arguments, bo
 
 }  // namespace
 
-void print(const std::string& text) { std::fwrite(text.data(), 1, text.size(), stdout); }
+void print(const std::string& text) { write_text(stdout, text); }
 
 void print_error(const std::string& text) {
   std::fflush(stdout);
-  std::fwrite(text.data(), 1, text.size(), stderr);
+  write_text(stderr, text);
 }
 
 int dispatch(const std::vector<Command>& commands, std::vector<std::string> arguments) {

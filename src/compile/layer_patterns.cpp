@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "formats/common/modules.h"
-#include "support/platform/patterns.h"
+#include "support/patterns.h"
 #include "support/words.h"
 
 namespace opfit {

@@ -1,12 +1,12 @@
 #include "data/folder.h"
 
 #include <algorithm>
-#include <cstring>
 #include <map>
 #include <set>
 
 #include "data/vendor_tensor.h"
 #include "support/error.h"
+#include "support/platform/paths.h"
 #include "support/words.h"
 
 namespace opfit {
@@ -51,7 +51,7 @@ class Listing {
 
  private:
   void enter(const Path& folder) {
-    if (!entered_.insert(fs::canonical(folder)).second) {
+    if (!entered_.insert(real_path(folder)).second) {
       ++left_out_["repeated folder"];
       return;
     }
@@ -77,9 +77,24 @@ class Listing {
   std::map<std::string, int64_t> left_out_;
 };
 
+// Pads each run of digits with zeros, so that comparing the texts compares the numbers.
+std::string with_comparable_numbers(std::string_view text) {
+  constexpr std::string_view kDigits = "0123456789";
+  constexpr size_t kWidth = 32;
+  std::string padded;
+  while (!text.empty()) {
+    const size_t digits = std::min(text.find_first_not_of(kDigits), text.size());
+    if (digits > 0 && digits < kWidth) padded.append(kWidth - digits, '0');
+    const size_t end = std::min(text.find_first_of(kDigits, digits), text.size());
+    padded += text.substr(0, end);
+    text.remove_prefix(end);
+  }
+  return padded;
+}
+
 void sort_by_number(std::vector<Path>& files) {
   std::vector<std::pair<std::string, Path>> keyed;
-  for (Path& file : files) keyed.emplace_back(file.parent_path() / file.stem(), std::move(file));
+  for (Path& file : files) keyed.emplace_back((file.parent_path() / file.stem()).generic_string(), std::move(file));
   std::ranges::sort(keyed, [](const auto& a, const auto& b) {
     return a.first == b.first ? a.second < b.second : comes_before(a.first, b.first);
   });
@@ -102,7 +117,10 @@ Content content_of(const Path& path) {
 
 bool is_headerless(const Path& path) { return extension_of(path) == ".bin" && content_of(path) == Content::other; }
 
-bool comes_before(const std::string& a, const std::string& b) { return strverscmp(a.c_str(), b.c_str()) < 0; }
+bool comes_before(const std::string& a, const std::string& b) {
+  const auto order = with_comparable_numbers(a) <=> with_comparable_numbers(b);
+  return order != 0 ? order < 0 : a < b;
+}
 
 DataFiles files_in(const Path& folder, bool of_points) {
   Listing listing(folder);

@@ -153,7 +153,9 @@ struct Samples::Feed {
     take(Tensor::full(is_stored ? DType::int64 : DType::float64, smallest_shape(input.type), number), source);
   }
 
-  std::string key(size_t index) const { return files[index].lexically_relative(origin).replace_extension().string(); }
+  std::string key(size_t index) const {
+    return files[index].lexically_relative(origin).replace_extension().generic_string();
+  }
 
   Prepared from_voxels(const Voxels& voxels, const std::string& name) const {
     if (is_float(input.type.dtype)) return {as_input(voxels.features, input, name), voxels.description};

@@ -1,5 +1,6 @@
 #include "debug/command.h"
 
+#include "support/platform/paths.h"
 #include "support/words.h"
 
 namespace opfit {
@@ -14,17 +15,17 @@ ModelCommand::ModelCommand(Strings words, double seconds) : words_(std::move(wor
   // It runs elsewhere, so the files that it names here get their full paths. A bare program is looked up in PATH.
   for (std::string& word : words_) {
     std::error_code ignored;
-    const bool is_bare_program = &word == words_.data() && word.find('/') == std::string::npos;
-    if (!is_bare_program && std::filesystem::is_regular_file(word, ignored)) word = std::filesystem::absolute(word);
+    const bool is_bare_program = &word == words_.data() && !Path(word).has_parent_path();
+    if (!is_bare_program && std::filesystem::is_regular_file(word, ignored)) word = absolute_path(word).string();
   }
 }
 
 CommandResult ModelCommand::run(const Path& model) const {
-  const Path path = std::filesystem::absolute(model);
+  const Path path = absolute_path(model);
   Strings words = words_;
   for (std::string& word : words) {
-    for (size_t at = 0; (at = word.find("{}", at)) != std::string::npos; at += path.native().size()) {
-      word.replace(at, 2, path.native());
+    for (size_t at = 0; (at = word.find("{}", at)) != std::string::npos; at += path.string().size()) {
+      word.replace(at, 2, path.string());
     }
   }
   return run_program(words, seconds_, {.folder = path.parent_path()});

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "graph/attributes.h"
-#include "support/platform/patterns.h"
+#include "support/patterns.h"
 #include "support/platform/process.h"
 
 namespace opfit {

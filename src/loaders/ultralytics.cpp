@@ -6,6 +6,7 @@
 #include "formats/formats.h"
 #include "loaders/loader.h"
 #include "loaders/ultralytics_export.h"
+#include "support/platform/paths.h"
 #include "support/words.h"
 
 namespace opfit {
@@ -25,7 +26,7 @@ constexpr Backend kOnnx{.extension = ".onnx", .resizes = true};
 constexpr Backend kOpenVino{.extension = ".xml", .folder_ending = "_openvino_model", .resizes = true};
 constexpr Backend kRockchip{.extension = ".rknn", .folder_ending = "_rknn_model", .takes_bytes = true};
 
-Path folder_of(const Path& file) { return std::filesystem::absolute(file).lexically_normal().parent_path(); }
+Path folder_of(const Path& file) { return normal_path(file).parent_path(); }
 
 bool is_in_its_folder(const Path& file, const Backend& backend) {
   return folder_of(file).filename().string().ends_with(backend.folder_ending);

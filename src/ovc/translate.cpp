@@ -5,6 +5,7 @@
 
 #include "data/prepare.h"
 #include "formats/formats.h"
+#include "support/platform/paths.h"
 #include "support/words.h"
 
 namespace opfit::ovc {
@@ -53,7 +54,7 @@ Model read_named(const std::string& model) {
 
 // Without the extension of a file, or the last slash of a folder.
 std::string name_of_model(const Path& model) {
-  const Path path = std::filesystem::absolute(model).lexically_normal();
+  const Path path = normal_path(model);
   return (path.has_filename() ? path : path.parent_path()).stem().string();
 }
 

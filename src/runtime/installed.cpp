@@ -3,6 +3,7 @@
 #include "runtime/python.h"
 #include "runtime/vendor_compiler.h"
 #include "support/platform/process.h"
+#include "support/platform/system.h"
 #include "support/words.h"
 
 namespace opfit {
@@ -50,7 +51,15 @@ Installed installed_for_compiler(const std::string& name) {
   return installed_in(own ? own->string() : find_python(), own.has_value(), {name});
 }
 
+std::optional<std::string> wrong_system_text(const std::string& name) {
+  if (!Runtime::parse(name, false).definition().compiler->is_only_for_linux || system_name() == "Linux") return {};
+  return fmt::format(
+      "opfit runs {} only on Linux, and this is {}; run opfit there, or reach a Linux machine with --via", name,
+      system_name());
+}
+
 std::string missing_compiler_text(const std::string& name) {
+  if (const std::optional<std::string> text = wrong_system_text(name)) return *text;
   if (own_python(name)) {
     return fmt::format("{0} does not work; delete {1}, and `opfit install {0}` sets it up again", name,
                        (compilers_folder() / name).string());

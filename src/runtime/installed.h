@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 
 #include "runtime/registry.h"
 
@@ -17,6 +18,9 @@ Installed installed_in(const std::string& python, bool is_isolated, const String
 
 // In the compiler's own environment or, lacking that, in the usual Python.
 Installed installed_for_compiler(const std::string& name);
+
+// Says so if a compiler cannot run on this operating system, and what to do instead.
+std::optional<std::string> wrong_system_text(const std::string& name);
 
 std::string missing_compiler_text(const std::string& name);  // says how to get it
 

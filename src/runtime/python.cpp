@@ -21,8 +21,8 @@ std::string find_python() {
   if (!preferred.empty()) return preferred;
   std::error_code ignored;
   const Path program = program_path();
-  const Path beside = program.parent_path().parent_path() / ".venv/bin/python";
-  return !program.empty() && std::filesystem::exists(beside, ignored) ? beside.string() : "python3";
+  const Path beside = python_in(program.parent_path().parent_path() / ".venv");
+  return !program.empty() && std::filesystem::exists(beside, ignored) ? beside.string() : default_python();
 }
 
 void prefer_python(const std::string& program) { preferred = program; }

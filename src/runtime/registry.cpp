@@ -19,6 +19,7 @@ const VendorCompiler& qnn() {
       .pip_arguments = {{"onnxruntime-qnn==2.7.0", "onnxruntime==1.32.0"}},
       .installed_bytes = 550'000'000,
       .needs = "Python 3.11 or later, on Linux with glibc 2.35 or later",
+      .is_only_for_linux = true,
       .licence =
           "The provider is under the MIT licence. Qualcomm's libraries are under its proprietary AI Stack License, "
           "which is Qualcomm_LICENSE.pdf in the package. It allows development and benchmarks. It forbids reverse "
@@ -38,6 +39,7 @@ const VendorCompiler& rknn() {
                          "fast-histogram"}},
       .installed_bytes = 5'400'000'000,
       .needs = "Python 3.11 or 3.12, on Linux",
+      .is_only_for_linux = true,
       .licence =
           "Rockchip's proprietary RKNN SDK License, which is the file LICENSE at github.com/airockchip/rknn-toolkit2. "
           "Installing is accepting it. It is free for developing and testing software for Rockchip's products, and "

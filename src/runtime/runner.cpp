@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "runtime/python.h"
+#include "support/platform/system.h"
 #include "support/words.h"
 
 namespace opfit {
@@ -31,10 +32,10 @@ std::unique_ptr<Runner> Runner::here(const std::string& python, bool is_isolated
 
 // Some commands hand their arguments to a shell and some do not, so the far side gets the plain word "sh".
 std::unique_ptr<Runner> Runner::elsewhere(const std::string& via) {
-  auto runner = std::make_unique<Runner>(Strings{"sh", "-c", via + " sh"});
+  auto runner = std::make_unique<Runner>(shell_command(via + " sh"));
   const Strings words = bootstrap_command("", false);
-  runner->child_.write(
-      fmt::format("exec \"${{OPFIT_PYTHON:-python3}}\" {}\n", shell_line({words.begin() + 1, words.end()})));
+  runner->child_.write(fmt::format("exec \"${{OPFIT_PYTHON:-python3}}\" {}\n",
+                                   shell_line(Shell::posix, {words.begin() + 1, words.end()})));
   return runner;
 }
 

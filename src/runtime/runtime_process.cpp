@@ -158,7 +158,8 @@ class RuntimeProcess::Connection {
     const Path folder = std::to_string(deliveries_++);
     const auto send = [&](const Path& name) {
       const MappedFile file(model.parent_path() / name);
-      return ask({"file", (folder / name).string(), file.text()}, fmt::format("cannot send {}", name.string())).at(0);
+      return ask({"file", (folder / name).generic_string(), file.text()}, fmt::format("cannot send {}", name.string()))
+          .at(0);
     };
     for (const Path& name : weight_files(model, read_model(model))) send(name);
     return send(model.filename());

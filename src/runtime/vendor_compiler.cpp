@@ -2,6 +2,7 @@
 
 #include <cstdlib>
 
+#include "support/platform/paths.h"
 #include "support/platform/system.h"
 #include "support/words.h"
 
@@ -29,12 +30,10 @@ const VendorCompiler* simulator_of(const Runtime& runtime) {
 
 Path compilers_folder() {
   const char* chosen = std::getenv("OPFIT_COMPILERS");
-  if (chosen && *chosen) return std::filesystem::absolute(chosen);
+  if (chosen && *chosen) return absolute_path(chosen);
   const Path data = user_data_folder();
-  return data.empty() ? Path() : data / "opfit/compilers";
+  return data.empty() ? Path() : data / "opfit" / "compilers";
 }
-
-Path python_in(const Path& environment) { return environment / "bin/python"; }
 
 std::optional<Path> own_python(const std::string& compiler) {
   const Path folder = compilers_folder();

@@ -18,6 +18,7 @@ struct VendorCompiler {
   std::vector<Strings> pip_arguments;  // of each `pip install`, in order
   int64_t installed_bytes = 0;
   std::string needs;  // of the machine
+  bool is_only_for_linux = false;
   std::string licence;
 };
 
@@ -37,8 +38,7 @@ const VendorCompiler* simulator_of(const Runtime& runtime);  // null unless it i
 
 // OPFIT_COMPILERS, or a folder among the user's data. It has a virtual environment for each installed compiler.
 Path compilers_folder();
-Path python_in(const Path& environment);
-// That of the compiler's own environment, if there is one. Otherwise the usual Python may have the compiler.
+// The Python of the compiler's own environment, if there is one. Otherwise the usual Python may have the compiler.
 std::optional<Path> own_python(const std::string& compiler);
 
 // Adds the records of a driver, which python/opfit/compilers/build.py describes.

@@ -1,7 +1,5 @@
 #include "support/words.h"
 
-#include <algorithm>
-#include <cctype>
 #include <charconv>
 
 namespace opfit {
@@ -65,22 +63,6 @@ std::string join_with(const std::vector<std::string>& words, std::string_view co
 
 std::string counted(int64_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
-}
-
-std::string shell_word(std::string_view text) {
-  const auto is_plain = [](unsigned char letter) {
-    return std::isalnum(letter) || std::string_view("_-./,:=+@%").find(letter) != std::string_view::npos;
-  };
-  if (!text.empty() && std::all_of(text.begin(), text.end(), is_plain)) return std::string(text);
-  std::string result = "'";
-  for (const char letter : text) result += letter == '\'' ? "'\\''" : std::string(1, letter);
-  return result + "'";
-}
-
-std::string shell_line(const std::vector<std::string>& words) {
-  std::vector<std::string> quoted;
-  for (const std::string& word : words) quoted.push_back(shell_word(word));
-  return join(quoted, " ");
 }
 
 }  // namespace opfit

@@ -4,6 +4,7 @@
 
 #include "data/numbers.h"
 #include "support/platform/process.h"
+#include "support/platform/system.h"
 #include "support/words.h"
 
 namespace opfit {
@@ -35,7 +36,7 @@ double run_score_command(std::string command, const Path& model, std::optional<d
   const double seconds = timeout.value_or(kDefaultSeconds);
   if (!(seconds > 0)) bad_input("--timeout takes a number of seconds above 0");
   if (command.find("{}") == std::string::npos) bad_input("the --score command needs {{}} where the model's path goes");
-  const std::string word = shell_word(model.string());
+  const std::string word = shell_word(system_shell(), model.string());
   for (size_t at = 0; (at = command.find("{}", at)) != std::string::npos; at += word.size())
     command.replace(at, 2, word);
 

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import os
 import select
+import shutil
 import signal
+import sys
 import tempfile
 from pathlib import Path
 from typing import BinaryIO
@@ -12,12 +14,15 @@ from typing import BinaryIO
 from .server import Server, receive, send
 
 
-def _work(folder: Path, requests: BinaryIO, replies: BinaryIO) -> None:
+def _work(folder: str, requests: BinaryIO, replies: BinaryIO) -> None:
     try:
-        server = Server(folder)
+        tempfile.tempdir = os.environ["TMPDIR"] = folder  # for what the runtimes leave lying about
+        server = Server(Path(folder).resolve())
         for request in iter(lambda: receive(requests), []):
             send(replies, server.answer(request))
     finally:
+        if sys.platform == "win32":
+            shutil.rmtree(folder, ignore_errors=True)
         os._exit(0)  # some runtimes take long to shut down
 
 
@@ -41,16 +46,18 @@ def _watch(worker: int, requests: BinaryIO) -> str | None:
 
 
 def serve() -> None:
-    """The runtimes get a process of their own, so that this one is left to report a crash and to clean up."""
+    """The runtimes get a process of their own, so that this one is left to report a crash and to clean up.
+
+    Windows cannot fork. There this process is the worker, and its caller sees how it ends.
+    """
     # Runtimes print, so the messages go over private copies of the standard streams.
     requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
     with tempfile.TemporaryDirectory(prefix="opfit-") as folder:
-        worker = os.fork()
+        worker = 0 if sys.platform == "win32" else os.fork()
         if worker == 0:
-            tempfile.tempdir = os.environ["TMPDIR"] = folder  # for what the runtimes leave lying about
-            _work(Path(folder).resolve(), requests, replies)
+            _work(folder, requests, replies)
         ending = _watch(worker, requests)
     if ending:
         send(replies, [b"ended", ending.encode()])

@@ -169,14 +169,15 @@ class Lister {
 };
 
 Json listing_of(Bytes bytes) {
-  const auto list = [&] {
+  const IsolatedWork list = [](Bytes file) {
     try {
-      return Json::to_msgpack(Lister(bytes).list());
+      return Json::to_msgpack(Lister(file).list());
     } catch (const Refusal& fault) {
       return Json::to_msgpack({{"fault", fault.what()}});
     }
   };
-  const auto packed = run_isolated(list, kMostSeconds + static_cast<int>(std::ssize(bytes) / kBytesPerFurtherSecond));
+  const auto packed =
+      run_isolated(list, bytes, kMostSeconds + static_cast<int>(std::ssize(bytes) / kBytesPerFurtherSecond));
   if (!packed) decline("its HDF5 data is damaged");
   Json listing = Json::from_msgpack(*packed);
   if (listing.contains("fault")) decline("{}", listing["fault"].get<std::string>());

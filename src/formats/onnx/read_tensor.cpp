@@ -10,6 +10,7 @@
 #include "formats/onnx/fields.h"
 #include "support/error.h"
 #include "support/limits.h"
+#include "support/platform/paths.h"
 
 namespace opfit::onnx {
 namespace {
@@ -133,15 +134,15 @@ std::string TensorReader::Fields::as_message() const {
 // Paths of external data are relative to the model, and must not lead out of its folder.
 const MappedFile& TensorReader::external_file(const std::string& location) {
   if (const auto found = external_.find(location); found != external_.end()) return found->second;
-  const Path folder = std::filesystem::absolute(model_.path()).parent_path();
+  const Path folder = absolute_path(model_.path()).parent_path();
   const Path relative = Path(location).lexically_normal();
   require(!relative.empty(), "its external data has no location");
-  require(relative.is_relative() && *relative.begin() != "..", "its data, \"{}\", is outside the model's folder",
-          location);
+  require(leads_downwards(relative), "its data, \"{}\", is outside the model's folder", location);
   std::error_code error;
-  const Path real = std::filesystem::canonical(folder / relative, error);
-  require(!error, "its data file \"{}\" must be beside the model: {}", location, error.message());
-  require(belongs_with(real, model_.path()), "its data, \"{}\", is a link to outside the model's folder", location);
+  const bool is_there = exists(std::filesystem::status(folder / relative, error));
+  require(is_there, "its data file \"{}\" must be beside the model: {}", location, error.message());
+  require(belongs_with(folder / relative, model_.path()), "its data, \"{}\", is a link to outside the model's folder",
+          location);
   return external_.emplace(location, MappedFile(folder / relative)).first->second;
 }
 

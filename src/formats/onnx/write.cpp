@@ -369,7 +369,7 @@ void write_within(const Model& model, StagedFiles& files, uint64_t most_bytes) {
   }
   const Path name = files.destination().filename();
   Sink& main_file = files.create();
-  ExternalData data{data_path(name), WeightWriter(files.create(data_path(name)))};
+  ExternalData data{data_path(name).string(), WeightWriter(files.create(data_path(name)))};
   const auto write_entry_point = [&](const Graph& graph, Sink& file) {
     const WireWriter structure = ModelWriter(model, graph, &data).model();
     require(structure.size() <= kProtobufLimit, "the model is above 2 GB even without its weights");

@@ -1,135 +1,56 @@
 #include "support/platform/file.h"
 
-#include <fcntl.h>
-#include <sys/file.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
 #include <algorithm>
-#include <cerrno>
-#include <csignal>
-#include <cstring>
-#include <thread>
+#include <utility>
 
 #include "support/error.h"
 #include "support/interrupt.h"
+#include "support/platform/native_files.h"
+#include "support/platform/paths.h"
 #include "support/platform/scratch.h"
-#include "support/words.h"
 
 namespace opfit {
 namespace {
 
 constexpr size_t kBufferSize = size_t{1} << 18;
 
-[[noreturn]] void fail(std::string_view action, const Path& path) {
-  bad_input("cannot {} {}: {}", action, path.string(), std::strerror(errno));
+void check(const std::error_code& error, std::string_view action, const Path& path) {
+  if (error) bad_input("cannot {} {}: {}", action, path.string(), error.message());
 }
 
-// Holds signals back, so that Ctrl-C cannot fall between the renames of a pair of files.
-class SignalsHeld {
- public:
-  SignalsHeld() {
-    sigset_t all;
-    sigfillset(&all);
-    pthread_sigmask(SIG_BLOCK, &all, &before_);
-  }
-  SignalsHeld(const SignalsHeld&) = delete;
-  SignalsHeld& operator=(const SignalsHeld&) = delete;
-  ~SignalsHeld() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
-
- private:
-  sigset_t before_{};
-};
+void check_name(const Path& destination) {
+  if (is_valid_file_name(destination.filename())) return;
+  bad_input("cannot write {}: no file can have that name on this system", destination.string());
+}
 
 struct Move {
   Path from;
   Path to;
 };
 
-// Makes all of the moves, or none of them.
+// Makes all of the moves, or none of them. Not even Ctrl-C can fall between two.
 void move_files(const std::vector<Move>& moves, const Path& name) {
+  const native::Guard held = native::hold_signals();
   for (size_t i = 0; i < moves.size(); ++i) {
-    if (std::rename(moves[i].from.c_str(), moves[i].to.c_str()) == 0) continue;
-    const int cause = errno;
-    while (i-- > 0) std::rename(moves[i].to.c_str(), moves[i].from.c_str());
-    errno = cause;
-    fail("write", name);
+    const std::error_code error = native::rename(moves[i].from, moves[i].to);
+    for (size_t done = i; error && done-- > 0;) native::rename(moves[done].to, moves[done].from);
+    check(error, "write", name);
   }
-}
-
-// An open file or folder, to lock or to sync.
-class Handle {
- public:
-  explicit Handle(const Path& path) : descriptor_(open(path.c_str(), O_RDONLY | O_CLOEXEC)) {}
-  Handle(const Handle&) = delete;
-  Handle& operator=(const Handle&) = delete;
-  ~Handle() {
-    if (descriptor_ >= 0) close(descriptor_);
-  }
-
-  bool sync() const { return fsync(descriptor_) == 0 || errno == EINVAL; }  // EINVAL: syncing is not supported
-
-  // Waits for other writers, and holds until the handle is closed. A file system without locks goes without.
-  void lock() const {
-    while (flock(descriptor_, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
-      check_interrupt();
-      std::this_thread::sleep_for(std::chrono::milliseconds(10));
-    }
-  }
-
- private:
-  int descriptor_;
-};
-
-// A private file stays private. If its group cannot be kept, the new group gets none of the old one's rights.
-void copy_permissions(const Path& from, const Path& to) {
-  struct stat old{};
-  if (stat(from.c_str(), &old) != 0 || !S_ISREG(old.st_mode)) return;
-  const bool keeps_group = chown(to.c_str(), old.st_uid, old.st_gid) == 0 || chown(to.c_str(), -1, old.st_gid) == 0;
-  chmod(to.c_str(), old.st_mode & (keeps_group ? 0777 : 0707));  // fails only where files have no modes
-}
-
-// Faults in the pages of a mapped file all at once. Inside write(), each page fault would end the copy early.
-void map_pages([[maybe_unused]] Bytes bytes) {
-#ifdef MADV_POPULATE_READ
-  const size_t into_page = reinterpret_cast<uintptr_t>(bytes.data()) % getpagesize();
-  madvise(const_cast<std::byte*>(bytes.data() - into_page), into_page + bytes.size(), MADV_POPULATE_READ);
-#endif
 }
 
 }  // namespace
 
-std::string extension_of(const Path& path) { return lowercase(path.extension().string()); }
-
-bool lies_within(const Path& path, const Path& folder) {
-  std::error_code absent;
-  const Path real_folder = std::filesystem::canonical(folder, absent);
-  const Path relative = std::filesystem::canonical(path, absent).lexically_relative(real_folder);
-  return !real_folder.empty() && !relative.empty() && *relative.begin() != "..";
-}
-
-bool belongs_with(const Path& file, const Path& model) {
-  return lies_within(file, std::filesystem::absolute(model).parent_path()) ||
-         std::filesystem::canonical(file).parent_path() == std::filesystem::canonical(model).parent_path();
-}
-
 MappedFile::MappedFile(Path path) : path_(std::move(path)) {
-  struct stat status{};
-  if (stat(path_.c_str(), &status) != 0) fail("read", path_);
-  if (!S_ISREG(status.st_mode)) {
-    bad_input("cannot read {}: it is {}", path_.string(), S_ISDIR(status.st_mode) ? "a folder" : "not a regular file");
+  std::error_code error;
+  const std::filesystem::file_status status = std::filesystem::status(path_, error);
+  if (exists(status) && !is_regular_file(status)) {
+    bad_input("cannot read {}: it is {}", path_.string(), is_directory(status) ? "a folder" : "not a regular file");
   }
-  const auto size = static_cast<size_t>(status.st_size);
-  if (size == 0) return;
-
-  const int descriptor = open(path_.c_str(), O_RDONLY | O_CLOEXEC);
-  if (descriptor < 0) fail("read", path_);
-  void* data = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, descriptor, 0);
-  close(descriptor);
-  if (data == MAP_FAILED) fail("read", path_);
-  mapping_ = std::shared_ptr<void>(data, [size](void* start) { munmap(start, size); });
-  bytes_ = {static_cast<const std::byte*>(data), size};
+  error.clear();
+  native::Mapping mapping = native::map_file(path_, error);
+  check(error, "read", path_);
+  bytes_ = {static_cast<const std::byte*>(mapping.start.get()), mapping.size};
+  mapping_ = std::move(mapping.start);
 }
 
 Bytes MappedFile::range(uint64_t offset, uint64_t size) const {
@@ -143,7 +64,7 @@ Bytes MappedFile::range(uint64_t offset, uint64_t size) const {
 Sink::Sink(int descriptor, Path name) : descriptor_(descriptor), name_(std::move(name)) {}
 
 Sink::~Sink() {
-  if (descriptor_ >= 0) ::close(descriptor_);
+  if (descriptor_ >= 0) native::close_file(descriptor_);
 }
 
 void Sink::write(Bytes bytes) {
@@ -158,9 +79,7 @@ void Sink::align(uint64_t multiple) { write(std::string((multiple - position_ % 
 void Sink::close() {
   if (descriptor_ < 0) return;
   flush();
-  const int status = ::close(descriptor_);
-  descriptor_ = -1;
-  if (status != 0) fail("write", name_);
+  check(native::close_file(std::exchange(descriptor_, -1)), "write", name_);
 }
 
 void Sink::flush() {
@@ -168,28 +87,23 @@ void Sink::flush() {
   buffer_.clear();
 }
 
-void Sink::write_through(Bytes bytes) {
-  if (bytes.size() > kBufferSize) map_pages(bytes);
-  while (!bytes.empty()) {
-    const ssize_t written = ::write(descriptor_, bytes.data(), bytes.size());
-    if (written < 0 && errno != EINTR) fail("write", name_);
-    if (written > 0) bytes = bytes.subspan(written);
-  }
-}
+void Sink::write_through(Bytes bytes) { check(native::write_all(descriptor_, bytes), "write", name_); }
 
 StagedFiles::StagedFiles(Path destination) : destination_(std::move(destination)) {
-  std::string pattern = (destination_.parent_path() / ".opfit-XXXXXX").string();
-  if (mkdtemp(pattern.data()) == nullptr) fail("write", destination_);
-  folder_ = pattern;
+  check_name(destination_);
+  std::error_code error;
+  folder_ = native::make_unique_folder(destination_.parent_path(), ".opfit-", error);
+  check(error, "write", destination_);
 }
 
 StagedFiles::~StagedFiles() {
-  std::error_code ignored;
-  std::filesystem::remove_all(folder_, ignored);
+  files_.clear();  // Windows removes no file that is open
+  native::remove_folder(folder_);
 }
 
 Sink& StagedFiles::create(const Path& file_name) {
   const Path target = destination_.parent_path() / file_name;
+  check_name(target);
   std::error_code ignored;
   if (std::filesystem::is_directory(target, ignored)) bad_input("cannot write {}: it is a folder", target.string());
   if (file_name.has_parent_path()) {
@@ -199,10 +113,11 @@ Sink& StagedFiles::create(const Path& file_name) {
     if (is_first && std::filesystem::is_directory(top, ignored) && !std::filesystem::exists(target, ignored)) {
       bad_input("cannot write {}: it is a folder that holds no such model", top.string());
     }
-    std::filesystem::create_directories(folder_ / file_name.parent_path(), ignored);  // open() reports a failure
+    std::filesystem::create_directories(folder_ / file_name.parent_path(), ignored);  // a failure shows below
   }
-  const int descriptor = open((folder_ / file_name).c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-  if (descriptor < 0) fail("write", target);
+  std::error_code error;
+  const int descriptor = native::create_file(folder_ / file_name, error);
+  check(error, "write", target);
   return *files_.emplace_back(file_name, std::make_unique<Sink>(descriptor, target)).second;
 }
 
@@ -213,7 +128,7 @@ void StagedFiles::link(const Path& file_name, const Path& companion) {
   std::filesystem::remove(folder_ / file_name, error);
   std::filesystem::create_hard_link(folder_ / companion, folder_ / file_name, error);
   if (error) std::filesystem::copy_file(folder_ / companion, folder_ / file_name, error);
-  if (error) bad_input("cannot write {}: {}", (destination_.parent_path() / file_name).string(), error.message());
+  check(error, "write", destination_.parent_path() / file_name);
 }
 
 Path StagedFiles::close() {
@@ -228,9 +143,8 @@ std::vector<Path> StagedFiles::commit() {
   std::vector<Path> paths;  // of files, and of whole folders
   for (const auto& [name, sink] : files_) {
     const Path file = destination_.parent_path() / name;
-    const Handle staged(folder_ / name);
-    copy_permissions(std::filesystem::exists(file) ? file : destination_, folder_ / name);
-    if (is_kept && !staged.sync()) fail("write", file);
+    if (is_kept) check(native::sync(folder_ / name), "write", file);
+    native::copy_permissions(std::filesystem::exists(file) ? file : destination_, folder_ / name);
 
     const Path top = destination_.parent_path() / *name.begin();
     if (std::ranges::count(paths, top) > 0) continue;
@@ -238,8 +152,9 @@ std::vector<Path> StagedFiles::commit() {
   }
   const auto is_folder = [&](const Path& path) { return std::filesystem::is_directory(folder_ / path.filename()); };
   const bool takes_several_renames = paths.size() > 1 || std::ranges::any_of(paths, is_folder);
-  const Handle parent(std::filesystem::absolute(destination_).parent_path());
-  if (takes_several_renames) parent.lock();  // or another writer's renames could fall between these
+  const Path parent = absolute_path(destination_).parent_path();
+  // Without the lock, another writer's renames could fall between these.
+  const native::Guard lock = takes_several_renames ? native::lock_folder(parent) : nullptr;
 
   // Two files cannot be replaced at once. The main file is the first to go and the last to come, so that not even a
   // SIGKILL leaves it beside another model's weights.
@@ -251,9 +166,8 @@ std::vector<Path> StagedFiles::commit() {
     }
   }
   for (auto path = paths.rbegin(); path != paths.rend(); ++path) moves.push_back({folder_ / path->filename(), *path});
-  const SignalsHeld held;
   move_files(moves, destination_);
-  if (is_kept) parent.sync();  // the files are in place by now, whether or not this works
+  if (is_kept) native::sync(parent);  // the files are in place by now, whether or not this works
   return paths;
 }
 

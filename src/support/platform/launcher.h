@@ -10,8 +10,8 @@
 namespace opfit {
 
 struct ExitStatus {
-  int code = 0;
-  int signal = 0;  // the signal that ended it, if one did
+  int code = 0;       // 128 + N after signal N, as in a shell
+  std::string crash;  // the signal or the fault that ended it, if one did
 };
 
 // A running program with a time limit. It does not outlive this object.
@@ -44,8 +44,8 @@ class Process {
  private:
   bool has_exited() const;
 
-  int id_ = 0;
-  bool has_own_group_;
+  intptr_t id_ = 0;
+  intptr_t group_ = 0;  // what end() kills with it: a process group, a job on Windows, or 0
   std::optional<ExitStatus> status_;
   double seconds_ = 0;
   std::chrono::steady_clock::time_point start_;
@@ -57,7 +57,7 @@ class OutputLog {
   OutputLog();  // throws std::system_error
 
   int descriptor() const;
-  std::string tail(size_t most_bytes) const;
+  std::string tail(size_t most_bytes) const;  // once the program has ended; CRLF becomes LF
 
  private:
   std::unique_ptr<FILE, int (*)(FILE*)> file_;

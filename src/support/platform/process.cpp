@@ -1,17 +1,12 @@
 #include "support/platform/process.h"
 
-#include <poll.h>
-#include <sys/socket.h>
-#include <unistd.h>
-
 #include <algorithm>
-#include <array>
-#include <cerrno>
-#include <cstring>
 #include <system_error>
 #include <utility>
 
 #include "support/interrupt.h"
+#include "support/platform/channel.h"
+#include "support/platform/system.h"
 #include "support/words.h"
 
 namespace opfit {
@@ -27,7 +22,7 @@ constexpr double kSecondsToExit = 5;
 CommandResult run_program(const std::vector<std::string>& words, double seconds, const CommandOptions& options) try {
   const OutputLog log;
   // Only the foreground process group may read from a terminal.
-  const bool needs_terminal = options.is_interactive && isatty(STDIN_FILENO) != 0;
+  const bool needs_terminal = options.is_interactive && is_stdin_a_terminal();
   Process process(words, seconds,
                   {.folder = options.folder,
                    .input = options.is_interactive ? Process::kInherit : Process::kNoInput,
@@ -38,43 +33,16 @@ CommandResult run_program(const std::vector<std::string>& words, double seconds,
   const ExitStatus status = process.end();
   std::string printed = log.tail(kMostPrinted);
   std::ranges::replace(printed, '\0', ' ');
-  return {status.signal != 0 ? 128 + status.signal : status.code, !is_in_time, std::move(printed)};
+  return {status.code, !is_in_time, std::move(printed)};
 } catch (const std::system_error& error) {
   bad_input("cannot start {}: {}", words.front(), error.code().message());
 }
-
-std::vector<std::string> shell_command(const std::string& text) { return {"/bin/sh", "-c", text}; }
-
-// A pair of sockets, since writing to a pipe whose reader has died would raise SIGPIPE.
-class Child::Channel {
- public:
-  Channel() {
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends_.data()) != 0) {
-      throw std::system_error(errno, std::generic_category());
-    }
-  }
-  Channel(const Channel&) = delete;
-  Channel& operator=(const Channel&) = delete;
-  ~Channel() {
-    close(ours());
-    close_theirs();
-  }
-
-  int ours() const { return ends_[0]; }
-  int theirs() const { return ends_[1]; }
-  void close_theirs() {
-    if (theirs() >= 0) close(std::exchange(ends_[1], -1));
-  }
-
- private:
-  std::array<int, 2> ends_{};
-};
 
 // It stays in our process group, so that ssh can ask for a password on the terminal.
 Child::Child(const std::vector<std::string>& words, double seconds) try
     : channel_(std::make_unique<Channel>()),
       process_(words, seconds,
-               {.input = channel_->theirs(), .output = channel_->theirs(), .error = log_.descriptor()}) {
+               {.input = channel_->their_input(), .output = channel_->their_output(), .error = log_.descriptor()}) {
   channel_->close_theirs();
 } catch (const std::system_error& error) {
   throw ChildFailure("could not start: " + error.code().message());
@@ -86,10 +54,9 @@ void Child::set_time_limit(double seconds) { process_.set_time_limit(seconds); }
 
 void Child::write(std::string_view bytes) {
   while (!bytes.empty()) {
-    wait_until_ready(POLLOUT);
-    const ssize_t sent = send(channel_->ours(), bytes.data(), bytes.size(), MSG_NOSIGNAL | MSG_DONTWAIT);
-    if (sent < 0 && errno != EAGAIN && errno != EINTR) fail_as_ended();
-    bytes.remove_prefix(std::max<ssize_t>(sent, 0));
+    const size_t sent = channel_->send(bytes, process_);
+    if (sent == 0) fail();
+    bytes.remove_prefix(sent);
   }
 }
 
@@ -97,28 +64,15 @@ std::string Child::read(size_t size) {
   std::string bytes;
   for (size_t done = 0; done < size;) {
     bytes.resize(std::max(bytes.size(), done + std::min(size - done, kMostAtOnce)));
-    wait_until_ready(POLLIN);
-    const ssize_t received = recv(channel_->ours(), &bytes[done], bytes.size() - done, MSG_DONTWAIT);
-    if (received == 0 || (received < 0 && errno != EAGAIN && errno != EINTR)) fail_as_ended();
-    done += std::max<ssize_t>(received, 0);
+    const size_t received = channel_->receive(std::span(bytes).subspan(done), process_);
+    if (received == 0) fail();
+    done += received;
   }
   return bytes;
 }
 
-void Child::wait_until_ready(int16_t event) {
-  pollfd request{channel_->ours(), event, 0};
-  do {
-    poll_interrupt();
-    if (process_.is_overdue()) {
-      const double seconds = process_.time_limit();
-      end();
-      throw Hang(fmt::format("gave no answer in {:g} s (--timeout sets the limit)", seconds));
-    }
-  } while (poll(&request, 1, 100) <= 0);
-}
-
 ExitStatus Child::end() {
-  shutdown(channel_->ours(), SHUT_RDWR);
+  channel_->shut_down();
   process_.set_time_limit(kSecondsToExit);
   process_.wait();
   return process_.end();
@@ -132,10 +86,13 @@ std::string Child::describe_end(const std::string& how) {
   return last_line.empty() ? how : fmt::format("{}; it last printed: {}", how, last_line);
 }
 
-void Child::fail_as_ended() {
+void Child::fail() {
+  const bool is_overdue = process_.is_overdue();
+  const double seconds = process_.time_limit();
   const ExitStatus status = end();
-  throw ChildFailure(describe_end(status.signal != 0 ? fmt::format("crashed ({})", strsignal(status.signal))
-                                                     : fmt::format("ended with status {}", status.code)));
+  if (is_overdue) throw Hang(fmt::format("gave no answer in {:g} s (--timeout sets the limit)", seconds));
+  throw ChildFailure(describe_end(status.crash.empty() ? fmt::format("ended with status {}", status.code)
+                                                       : fmt::format("crashed ({})", status.crash)));
 }
 
 }  // namespace opfit

@@ -7,6 +7,8 @@
 // The two ways to use another program: run it to its end, or keep it as a Child and exchange messages.
 namespace opfit {
 
+class Channel;
+
 struct CommandOptions {
   Path folder;  // where it runs; empty for the current one
   // It gets our standard input and standard error, and so may show progress or ask for a password. Otherwise it gets
@@ -23,9 +25,6 @@ struct CommandResult {
 // Runs a program for at most `seconds`, then kills it and the programs that it started. Of an interactive program on a
 // terminal, only the program itself is killed. BadInput if it cannot start.
 CommandResult run_program(const std::vector<std::string>& words, double seconds, const CommandOptions& options = {});
-
-// The words that make the system's shell run this text.
-std::vector<std::string> shell_command(const std::string& text);
 
 // A Child ended, or did not answer in time. The message says which, and gives the last line that it printed.
 class ChildFailure : public Refusal {
@@ -57,11 +56,8 @@ class Child {
   std::string describe_end(const std::string& how);
 
  private:
-  class Channel;
-
-  void wait_until_ready(int16_t event);
-  ExitStatus end();  // closes its input, which asks it to clean up and exit, and kills it if it does not
-  [[noreturn]] void fail_as_ended();
+  ExitStatus end();          // closes its input, which asks it to clean up and exit, and kills it if it does not
+  [[noreturn]] void fail();  // after its time ran out, or it closed the channel
 
   OutputLog log_;
   std::unique_ptr<Channel> channel_;

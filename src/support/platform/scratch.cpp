@@ -1,22 +1,17 @@
 #include "support/platform/scratch.h"
 
-#include <cerrno>
-#include <cstdlib>
-#include <cstring>
-
 #include "support/error.h"
+#include "support/platform/native_files.h"
 
 namespace opfit {
 
 ScratchFolder::ScratchFolder() {
-  std::string pattern = (std::filesystem::temp_directory_path() / kPrefix).string() + "XXXXXX";
-  if (!mkdtemp(pattern.data())) bad_input("cannot make {}: {}", pattern, std::strerror(errno));
-  path_ = pattern;
+  const Path parent = std::filesystem::temp_directory_path();
+  std::error_code error;
+  path_ = native::make_unique_folder(parent, kPrefix, error);
+  if (error) bad_input("cannot make a temporary folder in {}: {}", parent.string(), error.message());
 }
 
-ScratchFolder::~ScratchFolder() {
-  std::error_code ignored;
-  std::filesystem::remove_all(path_, ignored);
-}
+ScratchFolder::~ScratchFolder() { native::remove_folder(path_); }
 
 }  // namespace opfit

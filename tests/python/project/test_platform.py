@@ -15,10 +15,11 @@ LIBRARY_HEADER = re.compile(
 # What standard headers also bring in, and so would compile without a header of the system's.
 SYSTEM_CALL = re.compile(
     r"(?<![\w.>])(?:popen|system|fork|exec[lv]p?e?|posix_\w+|pthread_\w+|signal|sigaction|raise|setenv|unsetenv|putenv"
-    r"|mk[ds]temp|tmpfile|fileno|fdopen|isatty|realpath|strsignal|strn?casecmp|sched_\w+|sysconf|[gs]etrlimit)\("
+    r"|mk[ds]temp|tmpfile|fileno|fdopen|isatty|realpath|strsignal|strn?casecmp|strverscmp|sched_\w+|sysconf|[gs]etrlimit)\("
+    r"|(?:filesystem|fs)::(?:absolute|canonical|weakly_canonical)\("  # see platform/paths.h
     r'|<csignal>|"/(?:proc|dev|sys|tmp|bin)/'
 )
-LAUNCH = re.compile(r"\b(?:posix_spawnp?|v?fork|exec[lv]p?e?|popen|system)\(")
+LAUNCH = re.compile(r"\b(?:posix_spawnp?|v?fork|exec[lv]p?e?|popen|system|CreateProcess\w*)\(")
 
 
 def code_of(path):
@@ -41,15 +42,16 @@ def test_a_use_of_the_system_is_noticed(code):
 
 
 def test_nothing_outside_the_platform_folder_uses_the_system():
-    uses = {str(path.relative_to(ROOT)): system_uses(code_of(path)) for path in sources() if path.parent != PLATFORM}
+    outside = [path for path in sources() if not path.is_relative_to(PLATFORM)]
+    uses = {str(path.relative_to(ROOT)): system_uses(code_of(path)) for path in outside}
     assert len(uses) > 100
     assert {path: found for path, found in uses.items() if found} == {}
 
 
-def test_one_file_starts_programs():
+def test_one_file_for_each_system_starts_programs():
     launches = {path: LAUNCH.findall(code_of(path)) for path in sources() if LAUNCH.search(code_of(path))}
-    assert launches.pop(PLATFORM / "isolated.cpp") == ["fork("]  # it copies this process, and starts no program
-    assert list(launches) == [PLATFORM / "launcher.cpp"]
+    assert launches.pop(PLATFORM / "posix/isolated.cpp") == ["fork("]  # it copies this process, and starts no program
+    assert set(launches) == {PLATFORM / "posix/launcher.cpp", PLATFORM / "windows/launcher.cpp"}
 
 
 def test_support_depends_on_no_other_folder():

@@ -8,7 +8,7 @@ from support.cli import ROOT
 IMPURE = re.compile(
     r"""
     \#include\ <(fstream|iostream|cstdio|stdio\.h|filesystem|fmt/(os|ostream|printf)\.h)>
-    | \#include\ "(support/platform/(?!patterns\.h)|runtime/|verify/|api/|data/(samples|npy|folder)\.h)
+    | \#include\ "(support/platform/|runtime/|verify/|api/|data/(samples|npy|folder)\.h)
     | \b(filesystem|Path|MappedFile|StagedFiles|Sink|ScratchFolder|Child|[io]?fstream|FILE|Samples)\b
     | \b(cout|cerr|clog|stdout|stderr)\b
     | \b(f?open|popen|system|getenv|run_program|f?printf|f?puts|print(ln|_error)?)\(

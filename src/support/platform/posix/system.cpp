@@ -1,29 +1,17 @@
 #include "support/platform/system.h"
 
 #include <poll.h>
-#include <sched.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <cstdlib>
 
 #include "support/interrupt.h"
 
 namespace opfit {
 
-Path program_path() {
-  std::error_code ignored;
-  return std::filesystem::read_symlink("/proc/self/exe", ignored);
-}
-
-int usable_cores() {
-  cpu_set_t cores{};
-  sched_getaffinity(0, sizeof cores, &cores);
-  return std::max(1, CPU_COUNT(&cores));
-}
-
 bool is_stderr_a_terminal() { return isatty(STDERR_FILENO) != 0; }
+
+void write_text(std::FILE* stream, std::string_view text) { std::fwrite(text.data(), 1, text.size(), stream); }
 
 bool is_stdin_a_terminal() { return isatty(STDIN_FILENO) != 0; }
 
@@ -49,12 +37,14 @@ void prepend_to_search_path(const char* name, const Path& folder) {
   set_environment(name, others && *others ? folder.string() + ":" + others : folder.string());
 }
 
-void prefer_huge_pages([[maybe_unused]] void* block, [[maybe_unused]] size_t size) {
-#ifdef MADV_HUGEPAGE
-  constexpr size_t kHugePage = size_t{1} << 21;
-  if (std::align(kHugePage, kHugePage, block, size) != nullptr)
-    madvise(block, size / kHugePage * kHugePage, MADV_HUGEPAGE);
-#endif
-}
+std::string default_python() { return "python3"; }
+
+Path python_in(const Path& environment) { return environment / "bin/python"; }
+
+Shell users_shell() { return Shell::posix; }
+
+Shell system_shell() { return Shell::posix; }
+
+std::vector<std::string> shell_command(const std::string& text) { return {"/bin/sh", "-c", text}; }
 
 }  // namespace opfit

@@ -5,12 +5,14 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <csignal>
 #include <cstring>
 
 #include "support/error.h"
+#include "support/platform/posix/socket_pair.h"
 
 namespace opfit {
 namespace {
@@ -18,7 +20,7 @@ namespace {
 // Ends the result. The exit status cannot say that it is whole, since a host program may reap its children itself.
 constexpr std::array<uint8_t, 8> kEndMark{0xFF, 'r', 'e', 's', 'u', 'l', 't', 0xFF};
 
-[[noreturn]] void be_child(const std::function<std::vector<uint8_t>()>& work, int cpu_seconds, int pipe) {
+[[noreturn]] void be_child(IsolatedWork work, Bytes input, int cpu_seconds, int pipe) {
   // The parent's handlers would remove its staged files, or report a crash that is expected here.
   for (const int number : {SIGINT, SIGTERM, SIGHUP, SIGSEGV, SIGBUS, SIGABRT, SIGFPE}) std::signal(number, SIG_DFL);
   const rlimit time{static_cast<rlim_t>(cpu_seconds), static_cast<rlim_t>(cpu_seconds)};
@@ -27,7 +29,7 @@ constexpr std::array<uint8_t, 8> kEndMark{0xFF, 'r', 'e', 's', 'u', 'l', 't', 0x
   setrlimit(RLIMIT_CORE, &no_core);
   if (pipe != STDERR_FILENO) dup2(open("/dev/null", O_WRONLY), STDERR_FILENO);
   try {
-    std::vector<uint8_t> result = work();
+    std::vector<uint8_t> result = work(input);
     result.insert(result.end(), kEndMark.begin(), kEndMark.end());
     for (size_t sent = 0; sent < result.size();) {
       const ssize_t count = write(pipe, &result[sent], result.size() - sent);
@@ -52,14 +54,14 @@ std::vector<uint8_t> read_to_end(int pipe) {
 
 }  // namespace
 
-std::optional<std::vector<uint8_t>> run_isolated(const std::function<std::vector<uint8_t>()>& work, int cpu_seconds) {
+std::optional<std::vector<uint8_t>> run_isolated(IsolatedWork work, Bytes input, int cpu_seconds) {
   std::array<int, 2> ends{};
-  if (pipe2(ends.data(), O_CLOEXEC) != 0) bad_input("cannot make a pipe: {}", std::strerror(errno));
+  if (!make_socket_pair(ends)) bad_input("cannot start a process: {}", std::strerror(errno));
   const pid_t child = fork();
   const int fork_error = errno;
   if (child == 0) {
     close(ends[0]);
-    be_child(work, cpu_seconds, ends[1]);
+    be_child(work, input, cpu_seconds, ends[1]);
   }
   close(ends[1]);
   std::vector<uint8_t> result = read_to_end(ends[0]);

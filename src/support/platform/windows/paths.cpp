@@ -1,0 +1,59 @@
+#include "support/platform/paths.h"
+
+#include <algorithm>
+
+#include "support/platform/windows/win32.h"
+#include "support/words.h"
+
+namespace opfit {
+namespace {
+
+// Also with an extension, as in nul.onnx.
+bool names_a_device(std::string_view name) {
+  const std::string stem = lowercase(trimmed(name.substr(0, name.find('.'))));
+  if (stem.starts_with("com") || stem.starts_with("lpt")) {
+    const std::string number = stem.substr(3);
+    return (number.size() == 1 && parse_integer(number)) || number == "\u00B9" || number == "\u00B2" ||
+           number == "\u00B3";
+  }
+  return stem == "con" || stem == "prn" || stem == "aux" || stem == "nul" || stem == "conin$" || stem == "conout$";
+}
+
+// Empty if the file cannot be opened.
+Path final_path(const Path& path) {
+  const win32::Handle file = win32::open(path, 0);
+  if (!file) return {};
+  const std::wstring name =
+      win32::filled_by([&](wchar_t* text, DWORD size) { return GetFinalPathNameByHandleW(file.get(), text, size, 0); });
+  if (name.starts_with(LR"(\\?\UNC\)")) return L'\\' + name.substr(7);
+  return name.starts_with(LR"(\\?\)") ? name.substr(4) : name;
+}
+
+}  // namespace
+
+Path absolute_path(const Path& path) {
+  const std::wstring full =
+      win32::filled_by([&](wchar_t* text, DWORD size) { return GetFullPathNameW(path.c_str(), size, text, nullptr); });
+  if (full.empty()) throw std::filesystem::filesystem_error("absolute_path", path, win32::last_error());
+  return full;
+}
+
+Path normal_path(const Path& path) { return absolute_path(path); }  // Windows has removed the dots
+
+Path real_path(const Path& path) {
+  const Path full = absolute_path(path);
+  if (Path real = final_path(full); !real.empty()) return real;
+  return full.has_relative_path() ? real_path(full.parent_path()) / full.filename() : full;
+}
+
+// A colon would name a stream inside another file. A last dot or space would be dropped.
+bool is_valid_file_name(const Path& name) {
+  const std::string text = name.string();
+  const auto is_reserved = [](char letter) {
+    return static_cast<unsigned char>(letter) < ' ' || std::string_view("<>:\"|?*").find(letter) != std::string::npos;
+  };
+  const bool has_dropped_end = text != "." && (text.ends_with('.') || text.ends_with(' '));
+  return std::ranges::none_of(text, is_reserved) && !has_dropped_end && !names_a_device(text);
+}
+
+}  // namespace opfit
