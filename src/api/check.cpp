@@ -39,17 +39,40 @@ CheckResult check_on(const Request& request, const Model& source, PlainConversio
   return check_model(request.flags.model, {source, request.target, request.command_for}, request.options, plain);
 }
 
-std::vector<Request> requests_for_all_targets(const CheckOptions& options, const Model& source) {
-  std::vector<Request> requests;
+// A row of the survey. If the options do not suit its target, as 16 bits do not suit one that lacks them, it says why.
+struct Row {
+  std::string target;
+  std::optional<Request> request;
+  PlainConversion* plain = nullptr;
+  std::optional<std::string> unsuited;
+};
+
+std::vector<Row> rows_for_all_targets(const CheckOptions& options, const Model& source) {
+  std::vector<Row> rows;
   for (const std::string& name : built_in_profiles()) {
     if (name.find("-opset") != std::string::npos) continue;  // there is one for each opset, and they differ little
     Profile target = load_profile(name, runtime_names(), source.origin);
     CheckOptions asked = options;
     asked.target = name;
     if (target.memory_planner.empty()) asked.memory_limit.clear();
-    requests.push_back(request_for(asked, std::move(target), source));
+    Row& row = rows.emplace_back(Row{target.name});
+    try {
+      row.request = request_for(asked, std::move(target), source);
+    } catch (const BadInput& fault) {
+      row.unsuited = fault.what();
+    }
   }
-  return requests;
+  return rows;
+}
+
+// Works on a copy of the source, since other threads read it too.
+CheckResult check_row(Row& row, const Model& source) {
+  try {
+    if (row.request) return check_on(*row.request, copy_to_compile(source), *row.plain);
+  } catch (const BadInput& fault) {
+    row.unsuited = fault.what();
+  }
+  return {.target = row.target, .notes = {row.unsuited.value_or("")}};
 }
 
 // Each thread may hold a few copies of the weights, so a large model gets fewer.
@@ -76,25 +99,24 @@ CheckResult check(const CheckOptions& options) try {
 TargetSurvey check_all_targets(const CheckOptions& options,
                                const std::function<void(const CheckResult&)>& on_result) try {
   const Model source = read_model(options.model);
-  const std::vector<Request> requests = requests_for_all_targets(options, source);
-  TargetSurvey survey{describe(source, options.model), std::vector<CheckResult>(requests.size())};
-
+  std::vector<Row> rows = rows_for_all_targets(options, source);
   std::map<std::tuple<Dialect, int, std::string>, PlainConversion> conversions;
-  std::vector<PlainConversion*> plain;
-  for (const Request& request : requests) {
-    const Profile& target = request.target;
+  for (Row& row : rows) {
+    if (!row.request) continue;
+    const Profile& target = row.request->target;
     const std::string owner = options.edit.loader.empty() ? "" : target.name;  // a loader's edits depend on the target
-    plain.push_back(&conversions[{target.format, target.opset, owner}]);
-    plain.back()->add_target(target, request.options);
+    row.plain = &conversions[{target.format, target.opset, owner}];
+    row.plain->add_target(target, row.request->options);
   }
 
-  const auto check_one = [&](size_t i) {
-    survey.targets[i] = check_on(requests[i], copy_to_compile(source), *plain[i]);
+  TargetSurvey survey{describe(source, options.model), std::vector<CheckResult>(rows.size())};
+  const auto check_one = [&](size_t i) { survey.targets[i] = check_row(rows[i], source); };
+  run_tasks(rows.size(), threads_for(survey.model), check_one, [&](size_t i) {
     survey.targets[i].model = survey.model;
-  };
-  run_tasks(requests.size(), threads_for(survey.model), check_one, [&](size_t i) {
     if (on_result) on_result(survey.targets[i]);
   });
+  if (std::ranges::all_of(rows, [](const Row& row) { return row.unsuited.has_value(); }))
+    bad_input("{}", survey.targets.at(0).notes.at(0));
   return survey;
 } catch (...) {
   rethrow_as_error();

@@ -75,10 +75,7 @@ Dim Dim::signed_symbol(std::string label) {
   return Algebra::symbol(std::move(label), kAnything, kAnything);
 }
 
-int64_t Dim::value() const {
-  if (!is_known()) decline("a size must be fixed, but is {}", *this);
-  return number_;
-}
+int64_t Dim::refuse_symbolic() const { decline("a size must be fixed, but is {}", *this); }
 
 const std::string& Dim::label() const {
   static const std::string none;

@@ -25,7 +25,7 @@ class Dim {
 
   bool is_known() const { return expression_ == nullptr; }
   bool is_symbol() const { return form() == Form::symbol; }
-  int64_t value() const;  // throws a Refusal if the size is symbolic
+  int64_t value() const { return is_known() ? number_ : refuse_symbolic(); }
   const std::string& label() const;
 
   int64_t low() const;  // bounds over all values of the symbols, taking input sizes to be at least 1
@@ -42,6 +42,8 @@ class Dim {
 
  private:
   friend struct Algebra;
+  [[noreturn]] int64_t refuse_symbolic() const;  // throws a Refusal
+
   int64_t number_ = 0;
   const Expression* expression_ = nullptr;
 };

@@ -53,7 +53,13 @@ const T& as(const void* op) {
 
 template <class T>
 Types infer(const void* op, const Types& inputs) {
-  return Types{as<T>(op).infer(inputs)};
+  if constexpr (kHasOneOutput<T>) {
+    Types outputs;
+    outputs.push_back(as<T>(op).infer(inputs));  // braces would copy it
+    return outputs;
+  } else {
+    return as<T>(op).infer(inputs);
+  }
 }
 
 template <class T>

@@ -1,15 +1,15 @@
 #pragma once
 
 #include <string>
-#include <unordered_map>
-#include <unordered_set>
+
+#include "support/flat_map.h"
 
 namespace opfit {
 
 class UniqueNames {
  public:
   // Reserves a name. Returns false if it is empty or already taken.
-  bool claim(const std::string& name) { return !name.empty() && taken_.insert(name).second; }
+  bool claim(const std::string& name) { return !name.empty() && taken_.insert(name); }
 
   // Reserves and returns `wanted` if it is free, and otherwise `wanted` with a number appended.
   std::string like(const std::string& wanted) {
@@ -19,8 +19,8 @@ class UniqueNames {
   }
 
  private:
-  std::unordered_set<std::string> taken_;
-  std::unordered_map<std::string, int> repeats_;
+  FlatSet<std::string> taken_;
+  FlatMap<std::string, int> repeats_;
 };
 
 }  // namespace opfit
