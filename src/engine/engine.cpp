@@ -8,7 +8,8 @@ namespace opfit {
 class Engine::Plan {
  public:
   Plan(const Graph& graph, EngineOptions options)
-      : workspace(options.threads), program(graph, options.tuned ? &workspace : nullptr) {}
+      : workspace{engine::ThreadPool(options.threads), engine::Buffers(), options.approximate},
+        program(graph, options.tuned ? &workspace : nullptr) {}
 
   engine::Workspace workspace;
   engine::Program program;

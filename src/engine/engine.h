@@ -7,6 +7,9 @@ namespace opfit {
 struct EngineOptions {
   int threads = 0;    // 0: all cores. Results do not depend on it
   bool tuned = true;  // false: the reference kernels only
+  // Allows Winograd's convolution. That takes longer to prepare, has errors of about 1e-5 of the values nearby, and
+  // turns infinity into NaN. It suits statistics over many samples, and not comparisons.
+  bool approximate = false;
 };
 
 // Executes a graph of core ops. The graph must outlive it. The constructor prepacks weights; run() may then be called

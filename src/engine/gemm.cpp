@@ -59,7 +59,7 @@ void multiply(const IndirectRows& rows, const PackedWeights& weights, const Epil
   const int64_t height = even_share(rows.count, pieces_of(rows.count, most_rows), kTileRows);
   const int64_t bands = pieces_of(rows.count, height);
   const int64_t wanted_strips = is_cached || threads.size() == 1 ? 1 : pieces_of(int64_t{4} * threads.size(), bands);
-  const int64_t width = even_share(columns, wanted_strips, weights.simd().panel_width);
+  const int64_t width = even_share(columns, wanted_strips, 2 * weights.simd().panel_width);
   const int64_t strips = pieces_of(columns, width);
 
   threads.for_each(bands * strips, grain_for(height * width * weights.depth() / 32), [&](int64_t first, int64_t end) {

@@ -67,7 +67,7 @@ void Program::prepare(Step& step) {
     slots_[step.outputs[0]] = Tensor::deferred(node.output().type(), [stored = constants[0]] { return stored.real(); });
     step.is_constant = true;
   } else if (workspace_ != nullptr) {
-    if (TunedNode tuned(node, constants); tuned) step.tuned = std::move(tuned);
+    if (TunedNode tuned(node, constants, workspace_->approximate); tuned) step.tuned = std::move(tuned);
   }
 }
 

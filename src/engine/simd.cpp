@@ -10,9 +10,13 @@
 #include "engine/simd/product-inl.h"
 #include "engine/simd/rows-inl.h"
 #include "engine/simd/sparse-inl.h"
+#include "engine/simd/statistics-inl.h"
 #include "engine/simd/window-inl.h"
+#include "engine/simd/winograd-inl.h"
 
 namespace opfit::engine::HWY_NAMESPACE {
+
+static_assert(kLanes <= kMostLanes);
 
 const Simd* table() {
   static constexpr Simd kTable{
@@ -26,6 +30,11 @@ const Simd* table() {
       .depthwise = fold_line<Fold::weighted_sum>,
       .max_pool = fold_line<Fold::max>,
       .average_pool = fold_line<Fold::mean>,
+      .winograd_input = winograd_input,
+      .winograd_output = winograd_output,
+      .total_columns = total_columns,
+      .copy_outside = copy_outside,
+      .add_multiple = add_multiple,
       .unary = find_map,
       .binary = find_zip,
       .clip = clip_row,

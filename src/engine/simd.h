@@ -6,6 +6,7 @@
 // The innermost loops, compiled once for each instruction set.
 namespace opfit::engine {
 
+constexpr int64_t kMostLanes = 16;  // floats in the widest vector
 constexpr int kTileRows = 6;
 constexpr int kStripPanels = 4;  // how many panels a sparse convolution takes at once when it skips zeros
 
@@ -62,6 +63,22 @@ struct WindowLine {
   float* result;
 };
 
+// One tile of the result of Winograd's convolution, and the 36 products that it is made from.
+struct WinogradTile {
+  const float* planes;
+  int64_t plane_pitch;
+  int64_t channels;       // at least kMostLanes
+  int64_t rows, columns;  // at most 4
+  Epilogue epilogue;      // whose residual is not the result
+  float* result;
+  int64_t line_pitch;
+};
+
+// Running totals, each with one entry for each column. After a NaN, only the sums are defined.
+struct ColumnTotals {
+  float *lows, *highs, *sums, *squares;
+};
+
 // An operand of an elementwise loop. `step` is 1, or 0 to broadcast one value.
 struct Stream {
   const float* data;
@@ -91,6 +108,13 @@ struct Simd {
   int64_t (*mark_nonzeros)(const float* features, int64_t rows, int64_t channels, uint64_t* marks);  // and counts them
   void (*convolve_sparse)(const SparseBlock& block);
   Slide depthwise, max_pool, average_pool;
+  // Transforms 6x6 cells, of at least kMostLanes channels, into one row of each of 36 planes.
+  void (*winograd_input)(const float* const* cells, int64_t channels, float* planes, int64_t plane_pitch);
+  void (*winograd_output)(const WinogradTile& tile);
+  void (*total_columns)(const float* x, int64_t rows, int64_t width, ColumnTotals totals);
+  // Returns how many values lie outside [low, high], with low <= high. `found` needs room for count + kMostLanes.
+  int64_t (*copy_outside)(const float* x, int64_t count, float low, float high, float* found);
+  void (*add_multiple)(const float* x, float factor, int64_t count, float* sums);  // the same bits on every CPU
   // Null for a function with no vector form. In all that follow, the result may be one of the inputs.
   Map (*unary)(UnaryFn fn);
   Zip (*binary)(BinaryFn fn);

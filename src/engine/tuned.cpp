@@ -34,7 +34,7 @@ bool is_empty(const Tensor& tensor) { return tensor.count() == 0; }
 
 }  // namespace
 
-TunedNode::TunedNode(const Node& node, const Tensors& constants) : node_(&node) {
+TunedNode::TunedNode(const Node& node, const Tensors& constants, bool approximate) : node_(&node) {
   if (!suits_tuned_kernels(node)) return;
   for (const Tensor& constant : constants) {
     if (constant && is_empty(constant)) return;
@@ -44,6 +44,7 @@ TunedNode::TunedNode(const Node& node, const Tensors& constants) : node_(&node) 
   const Type result = node.op.infer(types).at(0);
   const auto is_static = [](const Type& type) { return type.is_static(); };
   if (is_static(result) && std::all_of(types.begin(), types.end(), is_static)) fixed_shape_ = to_ints(result.shape);
+  if (approximate) kernel_ = winograd_kernel(node, constants_);
   for (const auto find :
        {convolution_kernel, linear_kernel, block_product_kernel, elementwise_kernel, reduction_kernel, sparse_kernel}) {
     if (!kernel_) kernel_ = find(node, constants_);

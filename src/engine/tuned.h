@@ -8,10 +8,9 @@
 namespace opfit::engine {
 
 struct Workspace {
-  explicit Workspace(int thread_count) : threads(thread_count) {}
-
   ThreadPool threads;
   Buffers buffers;
+  bool approximate;  // as in EngineOptions
 };
 
 // The arguments of a tuned kernel. The inputs have passed type inference and are float32 or indices. Neither they nor
@@ -32,6 +31,7 @@ using Kernel = std::function<Tensors(const Call& call)>;
 // Each returns an empty Kernel if the node is not of its family, or if it has nothing faster than the reference kernel.
 // `constants` has one entry for each input: its float32 values if it is constant, else a null tensor.
 Kernel convolution_kernel(const Node& node, const Tensors& constants);
+Kernel winograd_kernel(const Node& node, const Tensors& constants);  // approximate
 Kernel linear_kernel(const Node& node, const Tensors& constants);
 Kernel block_product_kernel(const Node& node, const Tensors& constants);
 Kernel elementwise_kernel(const Node& node, const Tensors& constants);
@@ -41,7 +41,7 @@ Kernel sparse_kernel(const Node& node, const Tensors& constants);
 // A node with its tuned kernel, if there is one.
 class TunedNode {
  public:
-  TunedNode(const Node& node, const Tensors& constants);  // constants as stored, so perhaps quantized
+  TunedNode(const Node& node, const Tensors& constants, bool approximate);  // constants as stored, perhaps quantized
 
   explicit operator bool() const { return static_cast<bool>(kernel_); }
   // `op` is the node's op with all symbols substituted. Returns no tensors if the reference kernel must be used

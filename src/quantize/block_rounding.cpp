@@ -5,6 +5,8 @@
 #include <cmath>
 #include <numeric>
 
+#include "quantize/nearest.h"
+
 namespace opfit {
 namespace {
 
@@ -18,13 +20,6 @@ constexpr std::array kSharesWithZeroPoint{1.0F, 0.95F, 0.9F, 0.83F};
 constexpr std::array kSharesWithout{1.04F, 0.98F, 0.92F, 0.85F};
 
 using Block = std::span<const Lanes, kBlockSize>;
-
-// Adding 1.5 * 2^23 and subtracting it again rounds to the nearest integer. Unlike std::round, it vectorizes.
-float nearest_within(float x, float low, float high) {
-  x = x < low ? low : x;
-  x = x > high ? high : x;
-  return x + 0x1.8p23F - 0x1.8p23F;
-}
 
 // Scales are stored as float16, and XNNPACK narrows them to bfloat16. This is the nearest number that both hold.
 float storable(float scale) {
@@ -180,8 +175,8 @@ void pack(const std::vector<Lanes>& codes, int rows, std::byte* first_row) {
 
 }  // namespace
 
-FourBitMatrix round_to_four_bits(const WeightMatrix& matrix, const InputModel& inputs, bool with_zero_points,
-                                 engine::ThreadPool& threads) {
+std::optional<FourBitMatrix> round_to_four_bits(const WeightMatrix& matrix, const InputModel& inputs,
+                                                bool with_zero_points, engine::ThreadPool& threads) {
   const int64_t rows = matrix.rows();
   const int64_t blocks = matrix.columns() / kBlockSize;
   const std::vector<float> importance = importance_of(inputs.mean_squares, matrix.columns());
@@ -193,7 +188,7 @@ FourBitMatrix round_to_four_bits(const WeightMatrix& matrix, const InputModel& i
   std::vector<double> signals(rows / kLanes + 1);
   std::vector<double> noises(signals.size());
 
-  matrix.for_each_tile(threads, [&](const RowTile& tile) {
+  const bool is_finite = matrix.for_each_tile(threads, [&](const RowTile& tile) {
     std::vector<Grids> grids(blocks);
     for (int64_t block = 0; block < blocks; ++block) {
       const int64_t column = block * kBlockSize;
@@ -209,20 +204,21 @@ FourBitMatrix round_to_four_bits(const WeightMatrix& matrix, const InputModel& i
     signals[tile.first / kLanes] = rounded.signal;
     noises[tile.first / kLanes] = rounded.noise;
   });
+  if (!is_finite) return std::nullopt;
 
   const double noise = std::accumulate(noises.begin(), noises.end(), 0.0);
-  return {BlockWeights(codes, Tensor::of({rows, blocks}, scales).cast(DType::float16),
-                       with_zero_points ? Tensor::of({rows, blocks}, zero_points) : Tensor()),
-          noise == 0 ? 0 : noise / std::accumulate(signals.begin(), signals.end(), 0.0)};
+  return FourBitMatrix{BlockWeights(codes, Tensor::of({rows, blocks}, scales).cast(DType::float16),
+                                    with_zero_points ? Tensor::of({rows, blocks}, zero_points) : Tensor()),
+                       noise == 0 ? 0 : noise / std::accumulate(signals.begin(), signals.end(), 0.0)};
 }
 
-BlockWeights round_to_eight_bits(const WeightMatrix& matrix, engine::ThreadPool& threads) {
+std::optional<BlockWeights> round_to_eight_bits(const WeightMatrix& matrix, engine::ThreadPool& threads) {
   constexpr float kSteps = 127;
   const int64_t columns = matrix.columns();
   Tensor codes = Tensor::uninitialized(DType::uint8, {matrix.rows(), 1, columns});
   uint8_t* stored = codes.writable<uint8_t>().data();
   std::vector<float> scales(matrix.rows());
-  matrix.for_each_tile(threads, [&](const RowTile& tile) {
+  const bool is_finite = matrix.for_each_tile(threads, [&](const RowTile& tile) {
     Lanes steps;
     steps.fill(1e-20F);
     for (const Lanes& weights : tile.columns) {
@@ -236,7 +232,8 @@ BlockWeights round_to_eight_bits(const WeightMatrix& matrix, engine::ThreadPool&
       }
     }
   });
-  return {codes, Tensor::of({matrix.rows(), 1}, scales)};
+  if (!is_finite) return std::nullopt;
+  return BlockWeights(codes, Tensor::of({matrix.rows(), 1}, scales));
 }
 
 }  // namespace opfit

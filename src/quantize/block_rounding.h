@@ -4,7 +4,7 @@
 #include "quantize/error_feedback.h"
 #include "quantize/weight_matrix.h"
 
-// Rounds a matrix of finite weights to 4 or 8 bits.
+// Rounds a matrix of weights to 4 or 8 bits. There is no result if a weight is infinite or NaN.
 namespace opfit {
 
 constexpr int64_t kBlockSize = 32;  // the one size that every runtime has a fast kernel for
@@ -22,10 +22,10 @@ struct FourBitMatrix {
 
 // Searches each block for the scale, and the zero point if wanted, that leave the least error in the product. The
 // columns must be a multiple of kBlockSize.
-FourBitMatrix round_to_four_bits(const WeightMatrix& matrix, const InputModel& inputs, bool with_zero_points,
-                                 engine::ThreadPool& threads);
+std::optional<FourBitMatrix> round_to_four_bits(const WeightMatrix& matrix, const InputModel& inputs,
+                                                bool with_zero_points, engine::ThreadPool& threads);
 
 // Symmetric, with one scale for each row.
-BlockWeights round_to_eight_bits(const WeightMatrix& matrix, engine::ThreadPool& threads);
+std::optional<BlockWeights> round_to_eight_bits(const WeightMatrix& matrix, engine::ThreadPool& threads);
 
 }  // namespace opfit

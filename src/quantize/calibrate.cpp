@@ -5,8 +5,10 @@
 
 #include "engine/engine.h"
 #include "engine/threads.h"
+#include "ops/all.h"
 #include "ops/builder.h"
 #include "ops/random.h"
+#include "quantize/summary.h"
 
 namespace opfit {
 namespace {
@@ -24,6 +26,101 @@ int64_t rows_per_sample(const Node& layer, size_t samples) {
   const int64_t length = layer.input(1).constant().count() / layer.output().dim(-1).value();
   return 1 + std::min(kMostRows, kRowsPerInput * length) / static_cast<int64_t>(samples);
 }
+
+// Whether x is the power under a normalization's root, perhaps but for an epsilon. Its least values matter, too.
+bool reaches_root(Value x, int steps = 2) {
+  return steps > 0 && std::ranges::any_of(x.users(), [&](const Node* user) {
+           if (const auto* op = user->as<Unary>()) return op->fn == UnaryFn::rsqrt;
+           return (user->as<Binary>() || user->as<Clip>()) && reaches_root(user->output(), steps - 1);
+         });
+}
+
+// One run of samples through a graph. Each core takes a sample at a time, and what they find is added in the samples'
+// order, so the result does not depend on the cores.
+class Pass {
+ public:
+  Pass(const Graph& graph, const Values& values, LayerMoments* moments, size_t samples)
+      : samples_(samples),
+        batch_(std::clamp<size_t>(samples / kLongestBatch, 1, kLongestBatch)),
+        engine_(graph, {.threads = samples > 1 ? 1 : 0, .approximate = samples >= kWorthApproximating}) {
+    const int64_t sample_size = std::max(kHistogramSample / static_cast<int64_t>(samples), kLeastHistogramSample);
+    for (const Value x : values) {
+      place_of_[x] = watched_.size();
+      Watched& watched =
+          watched_.emplace_back(Watched{x, has_channels(x), reaches_root(x) ? Summary::kEveryValue : sample_size});
+      for (const Node* user : x.users()) {
+        if (!moments || !moments->contains(user)) continue;
+        watched.readers.push_back({&moments->at(user), rows_per_sample(*user, samples)});
+      }
+    }
+  }
+
+  // Runs a round of the samples from `first` on, and returns how many.
+  size_t run_round(size_t first, const std::function<Tensors(size_t)>& sample, Observations& seen) {
+    const size_t cores = pool_.size();
+    const size_t count = std::min((batch_ + cores - 1) / cores * cores, samples_ - first);
+    std::vector<std::vector<Finding>> found(count, std::vector<Finding>(watched_.size()));
+    pool_.for_each(std::ssize(found), 1, [&](int64_t i, int64_t) {
+      seed_noise(first + i);
+      engine_.run(sample(first + i), [&](Value x, const Tensor& tensor) {
+        if (const auto place = place_of_.find(x); place != place_of_.end())
+          found[i][place->second] = look_at(tensor, watched_[place->second], first + i);
+      });
+    });
+    pool_.for_each(std::ssize(watched_), 1, [&](int64_t place, int64_t) {
+      Watched& watched = watched_[place];
+      for (size_t i = 0; i < count; ++i)
+        add(std::move(found[i][place]), watched, seen.at(watched.value), first + i + 1 == samples_);
+    });
+    return count;
+  }
+
+ private:
+  static constexpr size_t kLongestBatch = 16;  // of the samples whose rows are added to the moments at once
+  static constexpr size_t kWorthApproximating = 16;
+  static constexpr int64_t kHistogramSample = 1 << 17;    // values of one activation, over all samples
+  static constexpr int64_t kLeastHistogramSample = 1024;  // and in one
+
+  struct Reader {
+    InputMoments* moments;
+    int64_t rows_per_sample;
+    std::vector<Floats> waiting;
+  };
+
+  struct Watched {
+    Value value;
+    bool by_channel;
+    int64_t sample_size;
+    std::vector<Reader> readers;
+  };
+
+  struct Finding {
+    Summary summary;
+    std::vector<Floats> rows;  // for each reader
+  };
+
+  static Finding look_at(const Tensor& tensor, const Watched& watched, size_t seed) {
+    Finding finding{Summary(tensor, watched.by_channel, watched.sample_size)};
+    for (const Reader& reader : watched.readers)
+      finding.rows.push_back(reader.moments->rows_of(tensor, reader.rows_per_sample, seed));
+    return finding;
+  }
+
+  void add(Finding finding, Watched& watched, Statistics& statistics, bool is_last) const {
+    finding.summary.add_to(statistics);
+    for (size_t i = 0; i < finding.rows.size(); ++i) {
+      Reader& reader = watched.readers[i];
+      reader.waiting.push_back(std::move(finding.rows[i]));
+      if (is_last || reader.waiting.size() == batch_) reader.moments->add(std::exchange(reader.waiting, {}));
+    }
+  }
+
+  size_t samples_, batch_;
+  Engine engine_;
+  engine::ThreadPool pool_{0};
+  std::vector<Watched> watched_;
+  ValueMap<size_t> place_of_;
+};
 
 }  // namespace
 
@@ -66,32 +163,12 @@ Observations Calibrator::observe(const Graph& graph, size_t most, std::string_vi
   for (const Value value : values) seen[value] = is_blind() ? Statistics{.low = -4, .high = 4} : Statistics{};
   if (is_blind()) return seen;
 
-  // Runs one sample on each core at a time, and merges their statistics in sample order.
   const size_t total = std::min(most, data_.count);
-  engine::ThreadPool pool(0);
-  const Engine engine(graph, {.threads = total > 1 ? 1 : 0});
-  for (size_t first = 0; first < total; first += pool.size()) {
-    std::vector<Observations> parts(std::min<size_t>(pool.size(), total - first));
-    std::vector<std::unordered_map<const Node*, Floats>> rows(parts.size());
-    pool.for_each(std::ssize(parts), 1, [&](int64_t begin, int64_t end) {
-      for (int64_t i = begin; i < end; ++i) {
-        seed_noise(first + i);
-        engine.run(data_.sample(spread_index(first + i, total, data_.count)), [&](Value value, const Tensor& tensor) {
-          if (seen.contains(value)) parts[i][value].add(tensor, has_channels(value));
-          for (const Node* user : value.users()) {
-            if (!moments || !moments->contains(user)) continue;
-            rows[i][user] = moments->at(user).rows_of(tensor, rows_per_sample(*user, total), first + i);
-          }
-        });
-      }
-    });
-    for (const Observations& part : parts) {
-      for (const auto& [value, statistics] : part) seen.at(value).merge(statistics);
-    }
-    for (const auto& part : rows) {
-      for (const auto& [layer, values] : part) moments->at(layer).add(values);
-    }
-    if (data_.progress) data_.progress(stage, first + parts.size(), total);
+  const auto sample = [&](size_t place) { return data_.sample(spread_index(place, total, data_.count)); };
+  Pass pass(graph, values, moments, total);
+  for (size_t done = 0; done < total;) {
+    done += pass.run_round(done, sample, seen);
+    if (data_.progress) data_.progress(stage, done, total);
   }
 
   // Padding of minus infinity before a max pool only has to lose the maximum, as the lowest stored value does too. So
@@ -111,19 +188,25 @@ Observations Calibrator::observe(const Graph& graph, size_t most, std::string_vi
 std::vector<Noise> Calibrator::compare(const Graph& graph, size_t most) const {
   const size_t available = std::min(kComparedSamples, data_.count);
   const size_t total = std::min(most, available);
-  const auto run = [&](const Engine& engine, size_t place) {
-    seed_noise(place);  // random ops then draw the same numbers in both graphs
-    return engine.run(data_.sample(spread_index(place, available, data_.count)));
+  engine::ThreadPool pool(0);
+  // A sample on each core is quicker than all cores on each sample, if there are enough.
+  const auto run = [&](const Graph& each, size_t first) {
+    std::vector<Tensors> outputs(total - first);
+    const bool has_enough = std::ssize(outputs) >= pool.size();
+    const Engine engine(each, {.threads = has_enough ? 1 : 0});
+    pool.for_each(std::ssize(outputs), has_enough ? 1 : pool.size(), [&](int64_t begin, int64_t end) {
+      for (int64_t i = begin; i < end; ++i) {
+        seed_noise(first + i);  // random ops then draw the same numbers in both graphs
+        outputs[i] = engine.run(data_.sample(spread_index(first + i, available, data_.count)));
+      }
+    });
+    return outputs;
   };
-  if (expected_.size() < total) {
-    const Engine engine(original_);
-    while (expected_.size() < total) expected_.push_back(run(engine, expected_.size()));
-  }
+  if (expected_.size() < total) std::ranges::move(run(original_, expected_.size()), std::back_inserter(expected_));
   std::vector<Noise> noise(original_.outputs().size());
-  const Engine engine(graph);
+  const std::vector<Tensors> got = run(graph, 0);
   for (size_t place = 0; place < total; ++place) {
-    const Tensors got = run(engine, place);
-    for (size_t i = 0; i < noise.size(); ++i) noise[i].add(expected_[place][i], got.at(i));
+    for (size_t i = 0; i < noise.size(); ++i) noise[i].add(expected_[place][i], got[place].at(i));
   }
   return noise;
 }

@@ -4,6 +4,8 @@
 #include <cmath>
 #include <numeric>
 
+#include "engine/simd.h"
+
 namespace opfit {
 namespace {
 
@@ -11,10 +13,6 @@ namespace {
 constexpr double kDamping = 0.01;  // of the diagonal's mean
 // Correlations that were estimated from few rows are mostly chance.
 constexpr double kDoubt = 0.1;  // of each diagonal element, where there are as many rows as inputs
-
-void add_multiple(const float* __restrict values, float factor, size_t count, float* __restrict sums) {
-  for (size_t i = 0; i < count; ++i) sums[i] += factor * values[i];
-}
 
 }  // namespace
 
@@ -35,6 +33,7 @@ ErrorFeedback::ErrorFeedback(std::span<const float> moments, int64_t size, doubl
     for (int64_t j = 0; j <= i; ++j) h[i * size + j] = moments[order_[i] * size + order_[j]] / static_cast<float>(mean);
     h[i * size + i] += static_cast<float>(kDamping + kDoubt * count / rows * h[i * size + i]);
   }
+  const auto add_multiple = engine::simd().add_multiple;
   for (int64_t k = size - 1; k > 0; --k) {
     const float* pivot_row = &h[k * size];
     for (int64_t i = 0; i < k; ++i) {
@@ -44,9 +43,10 @@ ErrorFeedback::ErrorFeedback(std::span<const float> moments, int64_t size, doubl
   }
 }
 
+// The shares of the turns so far are 0. Starting among them keeps vectors where the last call stored them.
 void ErrorFeedback::pass_on(size_t turn, float error, float* moves) const {
-  const size_t next = turn + 1;
-  add_multiple(shares_.data() + turn * order_.size() + next, error, order_.size() - next, moves + next);
+  const int64_t first = static_cast<int64_t>(turn + 1) / engine::kMostLanes * engine::kMostLanes;
+  engine::simd().add_multiple(shares_.data() + turn * order_.size() + first, error, size() - first, moves + first);
 }
 
 }  // namespace opfit

@@ -123,6 +123,17 @@ void InputMoments::add(const Floats& rows) {
   }
 }
 
+void InputMoments::add(const std::vector<Floats>& batches) {
+  Floats joined;
+  for (int64_t group = 0; group < groups_; ++group) {
+    for (const Floats& rows : batches) {
+      const int64_t size = std::ssize(rows) / groups_;
+      joined.insert(joined.end(), rows.begin() + group * size, rows.begin() + (group + 1) * size);
+    }
+  }
+  add(joined);
+}
+
 std::vector<ErrorFeedback> InputMoments::feedback(int64_t group) const {
   const int64_t length = taps_ * width_;
   auto block = blocks_.begin() + group * (std::ssize(blocks_) / groups_);

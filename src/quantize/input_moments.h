@@ -18,6 +18,7 @@ class InputMoments {
   // At most `most` rows of an input for each group of channels, as [group, row, length]. `seed` chooses which.
   Floats rows_of(const Tensor& input, int64_t most, uint64_t seed) const;
   void add(const Floats& rows);
+  void add(const std::vector<Floats>& batches);  // quicker than one by one, since the moments are read only once
 
   std::vector<ErrorFeedback> feedback(int64_t group) const;  // one for each block
   Floats mean_squares() const;                               // of each input, as [group, length]

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <utility>
 
 #include "ops/block_quantized.h"
 #include "ops/builder.h"
@@ -67,7 +68,6 @@ std::vector<Matrix> find_matrices(const std::vector<Graph*>& graphs, const Weigh
     for (auto [each, end] = by_fingerprint.equal_range(fingerprint); each != end; ++each) {
       if (Matrix& known = matrices[each->second]; known.values == values) return known.uses.push_back(use);
     }
-    if (!values.is_finite()) return;
     by_fingerprint.emplace(fingerprint, matrices.size());
     matrices.push_back({.values = values, .uses = {use}});
   };
@@ -171,22 +171,28 @@ WeightSummary quantize_matrices(const std::vector<Graph*>& graphs, const WeightS
 
   engine::ThreadPool threads(0);
   size_t done = 0;
+  Value last_input;  // which neighbours often share, as queries, keys and values do
+  InputModel input;
   for (Matrix& matrix : matrices) {
     if (data.progress) data.progress("rounding weights", ++done, matrices.size());
     if (!matrix.may_have_four_bits) continue;
-    const InputModel input = matrix.product() ? inputs.of(*matrix.product()) : InputModel();
-    auto [weights, noise] = round_to_four_bits(matrix.values, input, scheme.zero_points, threads);
-    matrix.noise = noise;
-    if (noise <= kMostNoise) matrix.rounded = std::move(weights);
+    const Node* product = matrix.product();
+    const Value x = product ? product->input(0) : Value();
+    if (std::exchange(last_input, x) != x) input = product ? inputs.of(*product) : InputModel();
+    std::optional<FourBitMatrix> rounded = round_to_four_bits(matrix.values, input, scheme.zero_points, threads);
+    if (!rounded) continue;
+    matrix.noise = rounded->noise;
+    if (matrix.noise <= kMostNoise) matrix.rounded = std::move(rounded->weights);
   }
   protect_sensitive(matrices, protected_share(summary.samples > 0, scheme.zero_points));
 
   for (Matrix& matrix : matrices) {
-    const BlockWeights weights = matrix.rounded ? *matrix.rounded : round_to_eight_bits(matrix.values, threads);
-    (weights.bits() == 4 ? summary.in_four_bits : summary.in_eight_bits) += matrix.values.stored.count();
+    const auto weights = matrix.rounded ? matrix.rounded : round_to_eight_bits(matrix.values, threads);
+    if (!weights) continue;
+    (weights->bits() == 4 ? summary.in_four_bits : summary.in_eight_bits) += matrix.values.stored.count();
     for (const auto& [graph, node] : matrix.uses) {
       Builder b;
-      b.apply(*graph, *node, on_blocks(b, *node, weights, scheme));
+      b.apply(*graph, *node, on_blocks(b, *node, *weights, scheme));
     }
   }
   for (Graph* graph : graphs) graph->prune();

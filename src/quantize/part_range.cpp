@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "passes/match.h"
+#include "quantize/summary.h"
 
 namespace opfit {
 
@@ -26,7 +27,7 @@ std::vector<PartRange> channel_bounds(const Statistics& seen) {
 std::vector<PartRange> constant_bounds(Value constant, int axis) {
   const Tensor values = *known_values(constant);
   Statistics seen;
-  seen.add(values.transposed(Perm::moving(values.rank(), axis, values.rank() - 1)), true);
+  Summary(values.transposed(Perm::moving(values.rank(), axis, values.rank() - 1)), true).add_to(seen);
   return channel_bounds(seen);
 }
 

@@ -1,6 +1,7 @@
 #include "quantize/ranges.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "ops/all.h"
@@ -29,38 +30,61 @@ Function reader_of(Value value) {
 // function that the next layer applies to the value.
 class ErrorModel {
  public:
-  ErrorModel(const Statistics& seen, const Function& reader) : bins_(seen.histogram.filled_bins()), reader_(reader) {
+  ErrorModel(const Statistics& seen, const Function& reader) : reader_(reader) {
+    const std::vector<Histogram::Bin> bins = seen.histogram.filled_bins();
     const float nudge = (seen.high - seen.low) / 4096;
     Floats points;
-    for (const Histogram::Bin& bin : bins_) points.insert(points.end(), {bin.value, bin.value + nudge});
+    for (const Histogram::Bin& bin : bins) points.insert(points.end(), {bin.value, bin.value + nudge});
     const Floats images = reader(points);
-    for (size_t i = 0; i < bins_.size(); ++i) {
-      images_.push_back(images[2 * i]);
+    for (size_t i = 0; i < bins.size(); ++i) {
+      const double x = bins[i].value;
       const double slope = (images[2 * i + 1] - images[2 * i]) / nudge;
-      weights_.push_back(bins_[i].count * slope * slope);
+      const double weight = bins[i].count * slope * slope;
+      Side& side = sides_[x < 0 ? 0 : 1];
+      side.bins.push_back({std::abs(x), bins[i].count, images[2 * i], weight, side.power});
+      side.power += weight * x * x;
+    }
+    for (Side& side : sides_) {
+      for (size_t i = side.bins.size(); i-- > 1;) side.bins[i - 1].weight_from += side.bins[i].weight_from;
     }
   }
 
   double error(RealRange range) const {
     const Floats ends = reader_({range.low, range.high});
     const double step = (static_cast<double>(range.high) - range.low) / 255;
-    double sum = 0;
-    for (size_t i = 0; i < bins_.size(); ++i) {
-      const double x = bins_[i].value;
-      if (x < range.low || x > range.high) {
-        const double lost = images_[i] - ends[x < 0 ? 0 : 1];
-        sum += kClippingWeight * bins_[i].count * lost * lost;
-      }
-      sum += weights_[i] * std::min(step * step / 12, x * x);
-    }
-    return sum;
+    return sides_[0].error(-range.low, ends[0], step) + sides_[1].error(range.high, ends[1], step);
   }
 
  private:
-  std::vector<Histogram::Bin> bins_;
+  struct Bin {
+    double size;  // the magnitude of its values
+    double count;
+    double image;
+    double weight_from;   // count times the squared slope, summed over this bin and the larger ones
+    double power_before;  // that weight times the squared value, summed over the smaller ones
+  };
+
+  // The bins of one sign, the smallest first.
+  struct Side {
+    // A value's rounding error is that of an even spread over a step, or the value itself if that is less.
+    double error(double end, double image_of_end, double step) const {
+      const double noise = step * step / 12;
+      const auto large =
+          std::ranges::partition_point(bins, [&](const Bin& bin) { return bin.size * bin.size < noise; });
+      double sum = large == bins.end() ? power : large->power_before + large->weight_from * noise;
+      for (auto bin = bins.rbegin(); bin != bins.rend() && bin->size > end; ++bin) {
+        const double lost = bin->image - image_of_end;
+        sum += kClippingWeight * bin->count * lost * lost;
+      }
+      return sum;
+    }
+
+    std::vector<Bin> bins;
+    double power = 0;
+  };
+
   const Function& reader_;
-  Floats images_;
-  std::vector<double> weights_;
+  std::array<Side, 2> sides_;  // the negative one first
 };
 
 }  // namespace

@@ -1,11 +1,11 @@
 #include "quantize/statistics.h"
 
 #include <algorithm>
-#include <array>
 #include <bit>
 #include <cmath>
-#include <numeric>
 #include <utility>
+
+#include "quantize/summary.h"
 
 namespace opfit {
 namespace {
@@ -13,46 +13,6 @@ namespace {
 constexpr int kHalf = Histogram::kBins / 2;
 constexpr int kDroppedBits = 23 - 5;
 constexpr int kFirstCode = (127 - 24) << 5;
-
-// Several rows at once, so that the four totals are loaded and stored less often.
-template <int kRows>
-void add_some_rows(const float* __restrict values, int64_t width, float* __restrict lows, float* __restrict highs,
-                   float* __restrict sums, float* __restrict squares) {
-  for (int64_t c = 0; c < width; ++c) {
-    float low = lows[c], high = highs[c], sum = sums[c], square = squares[c];
-#pragma GCC unroll 8
-    for (int row = 0; row < kRows; ++row) {
-      const float x = values[row * width + c];
-      low = x < low ? x : low;
-      high = x > high ? x : high;
-      sum += x;
-      square += x * x;
-    }
-    lows[c] = low;
-    highs[c] = high;
-    sums[c] = sum;
-    squares[c] = square;
-  }
-}
-
-void add_rows(const float* values, int64_t rows, int64_t width, Statistics& into) {
-  constexpr int64_t kBlock = 256;  // rows that are summed in float32
-  constexpr int kAtOnce = 4;
-  Floats sums(width);
-  Floats squares(width);
-  float* lows = into.channel_low.data();
-  float* highs = into.channel_high.data();
-  for (int64_t row = 0; row < rows;) {
-    const int64_t end = std::min(row + kBlock, rows);
-    for (; row + kAtOnce <= end; row += kAtOnce)
-      add_some_rows<kAtOnce>(values + row * width, width, lows, highs, sums.data(), squares.data());
-    for (; row < end; ++row) add_some_rows<1>(values + row * width, width, lows, highs, sums.data(), squares.data());
-    for (int64_t c = 0; c < width; ++c) {
-      into.channel_sum[c] += std::exchange(sums[c], 0);
-      into.channel_squares[c] += std::exchange(squares[c], 0);
-    }
-  }
-}
 
 // The histogram bin of a value. Computed in int16, for which even SSE2 has a vector minimum and maximum.
 int16_t bin_of(float value) {
@@ -65,24 +25,17 @@ int16_t bin_of(float value) {
 
 }  // namespace
 
-void Histogram::add(std::span<const float> values) {
-  // Several sets of counters, or a run of equal values, such as a Relu's zeros, would stall on one counter.
-  constexpr size_t kLanes = 4;
-  constexpr size_t kBlock = 256;
-  std::vector<uint32_t> counters(kLanes * kBins);
-  std::array<uint16_t, kBlock> firsts{};
-  for (; values.size() >= kBlock; values = values.subspan(kBlock)) {
-    for (size_t i = 0; i < kBlock; ++i) firsts[i] = bin_of(values[i]) * kLanes;
-    for (size_t i = 0; i < kBlock; i += kLanes) {
-#pragma GCC unroll 4
-      for (size_t lane = 0; lane < kLanes; ++lane) ++counters[firsts[i + lane] + lane];
-    }
+void Histogram::append_bins(std::span<const float> values, std::vector<uint16_t>& bins) {
+  const size_t first = bins.size();
+  bins.resize(first + values.size());
+  const std::span<uint16_t> added = std::span(bins).subspan(first);
+  std::ranges::transform(values, added.begin(), bin_of);
+  size_t end = first;
+  for (const uint16_t bin : added) {  // without a branch, since a Relu's zeros come at random
+    bins[end] = bin;
+    end += bin != 0 && bin != kHalf ? 1 : 0;
   }
-  for (const float value : values) ++counters[bin_of(value) * kLanes];
-  for (int bin = 0; bin < kBins; ++bin) {
-    const uint32_t* first = counters.data() + bin * kLanes;
-    counts[bin] += std::accumulate(first, first + kLanes, 0U);
-  }
+  bins.resize(end);
 }
 
 void Histogram::clamp_below(float floor) {
@@ -106,35 +59,8 @@ std::vector<Histogram::Bin> Histogram::filled_bins() const {
 
 Statistics Statistics::of_all(const Tensor& values) {
   Statistics all;
-  all.add(values.reshaped({values.count(), 1}), true);
+  Summary(values.reshaped({values.count(), 1}), true).add_to(all);
   return all;
-}
-
-void Statistics::add(const Tensor& tensor, bool by_channel) {
-  if (tensor.count() == 0) return;
-  const std::span<const float> values = tensor.values<float>();
-  const int64_t width = tensor.rank() == 0 ? 1 : tensor.shape().back();
-  histogram.add(values);
-
-  Statistics part;
-  part.channel_low.assign(width, kNothing);
-  part.channel_high.assign(width, -kNothing);
-  part.channel_sum.resize(width);
-  part.channel_squares.resize(width);
-  const int64_t row_count = tensor.count() / width;
-  add_rows(values.data(), row_count, width, part);
-  part.rows = static_cast<double>(row_count);
-  part.low = *std::min_element(part.channel_low.begin(), part.channel_low.end());
-  part.high = *std::max_element(part.channel_high.begin(), part.channel_high.end());
-  part.has_nan =
-      std::any_of(part.channel_squares.begin(), part.channel_squares.end(), [](double sum) { return std::isnan(sum); });
-  if (!by_channel) {
-    part.channel_low.clear();
-    for (auto row = values.begin(); row != values.end(); row += width) {
-      part.least_peak = std::min(part.least_peak, *std::max_element(row, row + width));
-    }
-  }
-  merge(part);
 }
 
 void Statistics::merge(const Statistics& other) {
@@ -144,16 +70,21 @@ void Statistics::merge(const Statistics& other) {
   has_nan = has_nan || other.has_nan;
   rows += other.rows;
   histogram.merge(other.histogram);
-  if (other.channel_low.empty()) return;
-  channel_low.resize(other.channels(), kNothing);
-  channel_high.resize(other.channels(), -kNothing);
-  channel_sum.resize(other.channels());
-  channel_squares.resize(other.channels());
-  for (size_t c = 0; c < channels(); ++c) {
-    channel_low[c] = std::min(channel_low[c], other.channel_low[c]);
-    channel_high[c] = std::max(channel_high[c], other.channel_high[c]);
-    channel_sum[c] += other.channel_sum[c];
-    channel_squares[c] += other.channel_squares[c];
+  if (other.channels() > 0)
+    merge_channels(other.channel_low, other.channel_high, other.channel_sum, other.channel_squares);
+}
+
+void Statistics::merge_channels(const Floats& lows, const Floats& highs, const std::vector<double>& sums,
+                                const std::vector<double>& squares) {
+  channel_low.resize(lows.size(), kNothing);
+  channel_high.resize(lows.size(), -kNothing);
+  channel_sum.resize(lows.size());
+  channel_squares.resize(lows.size());
+  for (size_t c = 0; c < lows.size(); ++c) {
+    channel_low[c] = std::min(channel_low[c], lows[c]);
+    channel_high[c] = std::max(channel_high[c], highs[c]);
+    channel_sum[c] += sums[c];
+    channel_squares[c] += squares[c];
   }
 }
 

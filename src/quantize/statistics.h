@@ -17,7 +17,9 @@ class Histogram {
     double count;
   };
 
-  void add(std::span<const float> values);
+  // Appends the bin of each value, but for the zeros, which are not counted.
+  static void append_bins(std::span<const float> values, std::vector<uint16_t>& bins);
+
   void merge(const Histogram& other);
   // Counts the values below `floor`, which is not positive, as `floor`.
   void clamp_below(float floor);
@@ -32,8 +34,9 @@ struct Statistics {
 
   static Statistics of_all(const Tensor& values);  // as one channel
 
-  void add(const Tensor& tensor, bool by_channel);
   void merge(const Statistics& other);
+  void merge_channels(const Floats& lows, const Floats& highs, const std::vector<double>& sums,
+                      const std::vector<double>& squares);
   void scale_channels(const Floats& factors);  // which are positive; the histogram stays as it is
 
   bool is_finite() const { return low <= high && low > -kNothing && high < kNothing && !has_nan; }

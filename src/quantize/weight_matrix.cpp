@@ -1,6 +1,7 @@
 #include "quantize/weight_matrix.h"
 
 #include <algorithm>
+#include <atomic>
 #include <cmath>
 #include <cstring>
 
@@ -30,26 +31,32 @@ void load_tile(const WeightMatrix& matrix, Bytes bytes, int64_t first, RowTile& 
   }
 }
 
+bool is_finite(const RowTile& tile) {
+  int faults = 0;
+  for (const Lanes& weights : tile.columns) {
+    for (const float weight : weights) faults |= static_cast<int>(!std::isfinite(weight));
+  }
+  return faults == 0;
+}
+
 }  // namespace
 
-void WeightMatrix::for_each_tile(engine::ThreadPool& threads, const std::function<void(const RowTile&)>& visit) const {
+bool WeightMatrix::for_each_tile(engine::ThreadPool& threads, const std::function<void(const RowTile&)>& visit) const {
+  std::atomic<bool> is_all_finite = true;
   stored.stream([&](Bytes bytes) {
     threads.for_each((rows() + kLanes - 1) / kLanes, 1, [&](int64_t first, int64_t end) {
       RowTile tile;
       for (int64_t index = first; index < end; ++index) {
         load_tile(*this, bytes, index * kLanes, tile);
-        visit(tile);
+        if (is_finite(tile)) {
+          visit(tile);
+        } else {
+          is_all_finite = false;
+        }
       }
     });
   });
-}
-
-bool WeightMatrix::is_finite() const {
-  int faults = 0;
-  stored.stream([&, count = stored.count()](Bytes bytes) {
-    for (int64_t i = 0; i < count; ++i) faults |= static_cast<int>(!std::isfinite(float_at(bytes, i)));
-  });
-  return faults == 0;
+  return is_all_finite;
 }
 
 size_t WeightMatrix::fingerprint() const {

@@ -27,9 +27,9 @@ struct WeightMatrix {
   int64_t rows() const { return stored.shape()[is_transposed ? 1 : 0]; }
   int64_t columns() const { return stored.shape()[is_transposed ? 0 : 1]; }
 
-  void for_each_tile(engine::ThreadPool& threads, const std::function<void(const RowTile&)>& visit) const;
+  // Returns false if a weight is infinite or NaN. The tiles that have one are not visited.
+  bool for_each_tile(engine::ThreadPool& threads, const std::function<void(const RowTile&)>& visit) const;
 
-  bool is_finite() const;
   size_t fingerprint() const;                        // the same for equal matrices
   bool operator==(const WeightMatrix& other) const;  // however each is stored
 };

@@ -6,14 +6,12 @@
 #include "engine/threads.h"
 #include "ops/all.h"
 #include "quantize/input_moments.h"
+#include "quantize/nearest.h"
 
 namespace opfit {
 namespace {
 
 constexpr float kSteps = 127;
-
-// Adding 1.5 * 2^23 and subtracting it again rounds to the nearest integer, ties to even.
-float nearest_step(float x) { return std::clamp(x, -kSteps, kSteps) + 0x1.8p23F - 0x1.8p23F; }
 
 // x86 CPUs without VNNI add the products of two neighbouring weights with their uint8 inputs in 16 bits, and saturate.
 // That cannot happen if no such pair of weights sums to more than 127 steps, a limit that costs less accuracy than the
@@ -118,7 +116,7 @@ Tensor Weights::compensated(const Scheme& scheme, const InputMoments& moments) c
           std::span(values_).subspan(output * length + first, std::min(InputMoments::kBlock, length - first));
       blocks[first / InputMoments::kBlock].round(weights, [&](int64_t index, float wanted) {
         const int64_t i = first + index;
-        float step = nearest_step(wanted / steps[output]);
+        float step = nearest_within(wanted / steps[output], -kSteps, kSteps);
         for (const int64_t first_of_pair : {i - 1, i}) {  // a partner that is not yet rounded is still 0
           if (stride == 0 || first_of_pair < 0 || first_of_pair + 1 == length || first_of_pair % stride != 0) continue;
           const auto partner = static_cast<float>(row[first_of_pair == i ? i + 1 : i - 1]);
@@ -157,7 +155,8 @@ Weights::Rounded Weights::rounded(const Scheme& scheme, std::optional<float> inp
   std::vector<double> bias(bias_.begin(), bias_.end());
   for_each([&](int64_t output, int64_t channel, float weight) {
     const bool is_chosen = choices != nullptr && steps[output] == chosen_for[output];
-    const float step = is_chosen ? static_cast<float>(choices[index]) : nearest_step(weight / steps[output]);
+    const float step =
+        is_chosen ? static_cast<float>(choices[index]) : nearest_within(weight / steps[output], -kSteps, kSteps);
     whole[index++] = static_cast<int8_t>(step);
     bias[output] -= (step * steps[output] - weight) * means[channel];
   });

@@ -24,18 +24,27 @@ HWY_INLINE float total_of(V v) { return hn::GetLane(hn::SumOfLanes(Tag(), v)); }
 // These two touch no memory beyond `count` elements.
 HWY_INLINE V load(const float* from, int64_t count, float filling = 0) {
   if (HWY_LIKELY(count >= kLanes)) return load(from);
+#if HWY_TARGET <= HWY_AVX3
+  const auto used = hn::FirstN(Tag(), HWY_MAX(count, 0));
+  return hn::IfThenElse(used, hn::MaskedLoad(used, Tag(), from), all(filling));
+#else
   float lanes[kLanes];
   for (int64_t i = 0; i < kLanes; ++i) lanes[i] = i < count ? from[i] : filling;
   return load(lanes);
+#endif
 }
 
 HWY_INLINE void store(V v, float* to, int64_t count) {
   if (HWY_LIKELY(count >= kLanes)) return store(v, to);
+#if HWY_TARGET <= HWY_AVX3
+  hn::BlendedStore(v, hn::FirstN(Tag(), HWY_MAX(count, 0)), Tag(), to);
+#else
   float lanes[kLanes];
   store(v, lanes);
   for (int64_t i = 0; i < kLanes; ++i) {
     if (i < count) to[i] = lanes[i];
   }
+#endif
 }
 
 // Unlike Min and Max, these keep a NaN in x on every CPU.

@@ -61,10 +61,40 @@ TEST_P(Tuned, Conv) {
 TEST_P(Tuned, ConvThatSpansManyBlocks) {
   Random r(0);
   const Conv op{.window = Window::unit(2).same({19, 23}, {3, 3}), .channels_last = true};
-  for (const int64_t outputs : {8, 150}) {
+  for (const int64_t outputs : {8, 40, 120, 150}) {
     expect_op_as_reference(r, op,
                            {r.floats({1, 19, 23, 40}), r.floats({outputs, 3, 3, 40}, -0.1, 0.1), r.floats({outputs})});
   }
+}
+
+TEST_P(Tuned, WinogradIsCloseAndOnlyOnRequest) {
+  for_random_cases(12, [](Random& r) {
+    const int64_t inputs = r.one_of({16, 21, 70});
+    const int64_t outputs = r.one_of({16, 35, 66});
+    const Window window{{1, 1}, {1, 1}, {r.between(0, 2), r.between(0, 2)}, {r.between(0, 2), r.between(0, 2)}};
+    const Tensor x = r.floats({r.between(1, 2), r.between(13, 30), r.between(13, 30), inputs});
+    const Graph graph = graph_of({x.type()}, [&](Builder& b, const Values& given) {
+      Values operands{given[0], b.constant(r.floats({outputs, 3, 3, inputs}, -0.1, 0.1))};
+      if (r.chance()) operands.push_back(b.constant(r.floats({outputs})));
+      Value y = b.add_verbatim(Conv{window, 1, true}, operands)[0];
+      if (r.chance()) y = b.plus(y, b.constant(r.tensor(y.type())));
+      return Values{r.chance() ? b.clip(y, -1, 20) : y};
+    });
+    const Tensors plain = Engine(graph).run({x});
+    const Tensors quick = Engine(graph, {.threads = 1, .approximate = true}).run({x});
+    EXPECT_NE(quick, plain);
+    EXPECT_TRUE(are_close(quick, plain, 1e-4)) << to_string(graph);
+    EXPECT_EQ(Engine(graph, {.threads = 3, .approximate = true}).run({x}, [](Value, const Tensor&) {}), quick);
+  });
+}
+
+TEST_P(Tuned, AFilterThatCountsStaysExact) {
+  Random r(0);
+  const Tensor x = r.floats({1, 14, 14, 16});
+  const Graph graph = graph_of({x.type()}, [&](Builder& b, const Values& given) {
+    return b.add_verbatim(Conv{Window::unit(2), 1, true}, {given[0], b.constant(r.floats({16, 3, 3, 16}, 1, 1))});
+  });
+  EXPECT_EQ(Engine(graph, {.approximate = true}).run({x}), Engine(graph).run({x}));
 }
 
 TEST_P(Tuned, ConvTranspose) {
