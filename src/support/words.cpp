@@ -1,6 +1,9 @@
 #include "support/words.h"
 
+#include <cerrno>
 #include <charconv>
+#include <cmath>
+#include <cstdlib>
 
 namespace opfit {
 namespace {
@@ -14,6 +17,22 @@ std::optional<T> parse(std::string_view text) {
   if (error != std::errc() || end != last) return std::nullopt;
   return value;
 }
+
+#ifdef _LIBCPP_VERSION
+// libc++ has no from_chars for doubles before version 20. strtod also takes spaces and hexadecimal, so those are
+// refused.
+template <>
+std::optional<double> parse(std::string_view text) {
+  if (text.empty() || text.find_first_of(" \t\n\v\f\rxX") != std::string_view::npos) return std::nullopt;
+  const std::string ended(text);
+  char* end = nullptr;
+  errno = 0;
+  const double value = std::strtod(ended.c_str(), &end);
+  const bool is_out_of_range = errno == ERANGE && (value == 0 || std::isinf(value));
+  if (is_out_of_range || end != ended.c_str() + ended.size()) return std::nullopt;
+  return value;
+}
+#endif
 
 }  // namespace
 

@@ -1,0 +1,16 @@
+#include "support/platform/isolated.h"
+
+#include <new>
+
+namespace opfit {
+
+// The page gives each command a module of its own, and survives its crash. The user can cancel one that hangs.
+std::optional<std::vector<uint8_t>> run_isolated(IsolatedWork work, Bytes input, int /*cpu_seconds*/) try {
+  return work(input);
+} catch (const std::bad_alloc&) {
+  throw;
+} catch (const std::exception&) {
+  return std::nullopt;
+}
+
+}  // namespace opfit

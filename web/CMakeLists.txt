@@ -1,0 +1,28 @@
+# opfit as a WebAssembly module: opfit.wasm, and opfit.js, which loads it.
+add_executable(opfit_web module/main.cpp)
+target_link_libraries(opfit_web PRIVATE opfit_cli)
+set_target_properties(opfit_web PROPERTIES OUTPUT_NAME opfit)
+
+get_target_property(sources opfit_data SOURCES)
+list(FILTER sources EXCLUDE REGEX "/(image_tiff|sound)\\.cpp$")
+set_target_properties(opfit_data PROPERTIES SOURCES "${sources};${CMAKE_CURRENT_SOURCE_DIR}/module/left_out.cpp")
+
+# Code is compiled for size, except where the time goes. Both kinds share the precompiled headers, which clang allows
+# only if it does not compare their flags.
+set(hot support graph ops engine passes data quantize)
+get_directory_property(targets DIRECTORY ${PROJECT_SOURCE_DIR}/src BUILDSYSTEM_TARGETS)
+foreach(target IN LISTS targets ITEMS opfit_web)
+  set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE OFF)
+  string(REPLACE opfit_ "" folder ${target})
+  if(NOT folder IN_LIST hot)
+    target_compile_options(${target} PRIVATE -Os "SHELL:-Xclang -fno-validate-pch")
+  endif()
+endforeach()
+
+target_link_options(opfit_web PRIVATE
+  -O1  # more would run Binaryen's optimiser, which takes many minutes
+  -sENVIRONMENT=worker -sMODULARIZE -sEXPORT_NAME=createOpfit -sINVOKE_RUN=0 -sDYNAMIC_EXECUTION=0 -sASSERTIONS=0
+  -sINCOMING_MODULE_JS_API=instantiateWasm,printErr -sEXPORTED_RUNTIME_METHODS=callMain,FS,WORKERFS -lworkerfs.js
+  -sALLOW_MEMORY_GROWTH -sMAXIMUM_MEMORY=4GB
+  -sSTACK_SIZE=8MB -Wl,--stack-first  # so that an overflow traps, and overwrites nothing
+  -Wno-version-check)
