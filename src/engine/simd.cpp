@@ -33,7 +33,6 @@ const Simd* table() {
       .winograd_input = winograd_input,
       .winograd_output = winograd_output,
       .total_columns = total_columns,
-      .copy_outside = copy_outside,
       .add_multiple = add_multiple,
       .unary = find_map,
       .binary = find_zip,

@@ -77,6 +77,9 @@ struct WinogradTile {
 // Running totals, each with one entry for each column. After a NaN, only the sums are defined.
 struct ColumnTotals {
   float *lows, *highs, *sums, *squares;
+  float usual_low = Epilogue().low;
+  float usual_high = Epilogue().high;
+  float* unusual = nullptr;  // gets the values beyond those two, and needs room for all values and kMostLanes more
 };
 
 // An operand of an elementwise loop. `step` is 1, or 0 to broadcast one value.
@@ -111,9 +114,7 @@ struct Simd {
   // Transforms 6x6 cells, of at least kMostLanes channels, into one row of each of 36 planes.
   void (*winograd_input)(const float* const* cells, int64_t channels, float* planes, int64_t plane_pitch);
   void (*winograd_output)(const WinogradTile& tile);
-  void (*total_columns)(const float* x, int64_t rows, int64_t width, ColumnTotals totals);
-  // Returns how many values lie outside [low, high], with low <= high. `found` needs room for count + kMostLanes.
-  int64_t (*copy_outside)(const float* x, int64_t count, float low, float high, float* found);
+  int64_t (*total_columns)(const float* x, int64_t rows, int64_t width, ColumnTotals totals);  // counts the unusual
   void (*add_multiple)(const float* x, float factor, int64_t count, float* sums);  // the same bits on every CPU
   // Null for a function with no vector form. In all that follow, the result may be one of the inputs.
   Map (*unary)(UnaryFn fn);

@@ -43,7 +43,8 @@ class Pass {
       : samples_(samples),
         batch_(std::clamp<size_t>(samples / kLongestBatch, 1, kLongestBatch)),
         engine_(graph, {.threads = samples > 1 ? 1 : 0, .approximate = samples >= kWorthApproximating}) {
-    const int64_t sample_size = std::max(kHistogramSample / static_cast<int64_t>(samples), kLeastHistogramSample);
+    const int64_t sample_size =
+        std::clamp(kHistogramSample / static_cast<int64_t>(samples), kLeastHistogramSample, kMostHistogramSample);
     for (const Value x : values) {
       place_of_[x] = watched_.size();
       Watched& watched =
@@ -58,7 +59,7 @@ class Pass {
   // Runs a round of the samples from `first` on, and returns how many.
   size_t run_round(size_t first, const std::function<Tensors(size_t)>& sample, Observations& seen) {
     const size_t cores = pool_.size();
-    const size_t count = std::min((batch_ + cores - 1) / cores * cores, samples_ - first);
+    const size_t count = std::min((std::min(batch_, kLongestRound) + cores - 1) / cores * cores, samples_ - first);
     std::vector<std::vector<Finding>> found(count, std::vector<Finding>(watched_.size()));
     pool_.for_each(std::ssize(found), 1, [&](int64_t i, int64_t) {
       seed_noise(first + i);
@@ -77,9 +78,11 @@ class Pass {
 
  private:
   static constexpr size_t kLongestBatch = 16;  // of the samples whose rows are added to the moments at once
+  static constexpr size_t kLongestRound = 8;   // unless there are more cores
   static constexpr size_t kWorthApproximating = 16;
   static constexpr int64_t kHistogramSample = 1 << 17;    // values of one activation, over all samples
-  static constexpr int64_t kLeastHistogramSample = 1024;  // and in one
+  static constexpr int64_t kLeastHistogramSample = 1024;  // these two in one
+  static constexpr int64_t kMostHistogramSample = 1 << 14;
 
   struct Reader {
     InputMoments* moments;

@@ -58,8 +58,9 @@ std::vector<Histogram::Bin> Histogram::filled_bins() const {
 }
 
 Statistics Statistics::of_all(const Tensor& values) {
+  constexpr int64_t kSampleSize = 1 << 16;
   Statistics all;
-  Summary(values.reshaped({values.count(), 1}), true).add_to(all);
+  Summary(values.reshaped({values.count(), 1}), true, kSampleSize).add_to(all);
   return all;
 }
 

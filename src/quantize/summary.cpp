@@ -17,10 +17,11 @@ constexpr int64_t kRun = 16;         // a sample is made of runs of this many va
 constexpr int64_t kLeastStride = 4;  // a smaller tensor is counted in full
 constexpr int64_t kLargestStride = 64;
 
-// Values that are evenly spread over a tensor, and the range that holds nearly all of them.
+// Values that are evenly spread over a tensor, and the range that holds nearly all of them. A small tensor has none.
 struct Sample {
   // The distance between runs shares no factor with the width, so that they visit every channel.
   Sample(std::span<const float> all, int64_t width, int64_t size) {
+    if (std::ssize(all) / size < kLeastStride) return;
     int64_t step = std::min(std::ssize(all) / size, kLargestStride) * kRun;
     while (std::gcd(step, width) != 1) --step;
     values.resize(((std::ssize(all) - kRun) / step + 1) * kRun);
@@ -41,7 +42,6 @@ struct Sample {
       low = std::max(low, std::ranges::min(std::span(lows).subspan(first, kRun)));
       high = std::min(high, std::ranges::max(std::span(highs).subspan(first, kRun)));
     }
-    high = std::max(high, low);
   }
 
   Floats values;
@@ -64,14 +64,17 @@ class Totals {
 
   int64_t block_size() const { return kLinesAtOnce * length_; }
 
-  // Whole rows, and at most block_size() values.
-  void add(std::span<const float> block) {
-    const engine::ColumnTotals totals{lows_.data(), highs_.data(), recent_sums_.data(), recent_squares_.data()};
+  // Takes whole rows, and at most block_size() values. Copies those beyond the sample's range to `unusual`, and counts
+  // them.
+  int64_t add(std::span<const float> block, const Sample& sample, float* unusual) {
+    engine::ColumnTotals totals{lows_.data(), highs_.data(), recent_sums_.data(), recent_squares_.data(), sample.low,
+                                sample.high,  unusual};
     const int64_t lines = std::ssize(block) / length_;
-    vectors_.total_columns(block.data(), lines, length_, totals);
-    if (const int64_t rest = std::ssize(block) % length_; rest > 0)
-      vectors_.total_columns(&block[lines * length_], 1, rest, totals);
+    int64_t found = vectors_.total_columns(block.data(), lines, length_, totals);
+    totals.unusual += found;
+    found += vectors_.total_columns(block.data() + lines * length_, 1, std::ssize(block) % length_, totals);
     if (++blocks_ % kBlocksInFloat32 == 0) widen();
+    return found;
   }
 
   void finish(Floats& lows, Floats& highs, std::vector<double>& sums, std::vector<double>& squares) && {
@@ -116,34 +119,33 @@ Summary::Summary(const Tensor& tensor, bool by_channel, int64_t sample_size) : b
   const int64_t count = std::ssize(values);
   const int64_t width = tensor.rank() == 0 ? 1 : tensor.shape().back();
   rows_ = count / width;
-  std::optional<Sample> sample;
-  if (count / sample_size >= kLeastStride) sample.emplace(values, width, sample_size);
+  Sample sample(values, width, sample_size);
 
   // From the end, which was written last and is still in the cache.
-  const engine::Simd& vectors = engine::simd();
   Totals totals(width);
   const int64_t block_size = totals.block_size();
-  Floats outside(sample ? std::min(block_size, count) + engine::kMostLanes : 0);
-  int64_t outside_count = 0;
+  Floats unusual(sample.values.empty() ? 0 : 2 * std::min(block_size, count) + engine::kMostLanes);
+  int64_t waiting = 0;
+  int64_t usual_count = count;
   for (int64_t first = (count - 1) / block_size * block_size; first >= 0; first -= block_size) {
-    const std::span<const float> block = values.subspan(first, std::min(block_size, count - first));
-    totals.add(block);
-    if (!sample) continue;
-    const int64_t found =
-        vectors.copy_outside(block.data(), std::ssize(block), sample->low, sample->high, outside.data());
-    Histogram::append_bins(std::span(outside).first(found), counted_);
-    outside_count += found;
+    waiting += totals.add(values.subspan(first, std::min(block_size, count - first)), sample, unusual.data() + waiting);
+    if (waiting < block_size && first > 0) continue;
+    Histogram::append_bins(std::span(unusual).first(waiting), counted_);
+    usual_count -= std::exchange(waiting, 0);
   }
   std::move(totals).finish(lows_, highs_, sums_, squares_);
 
-  if (sample) {
-    std::erase_if(sample->values, [&](float x) { return x < sample->low || x > sample->high; });
-    Histogram::append_bins(sample->values, sampled_);
-    sample_weight_ = static_cast<double>(count - outside_count) / static_cast<double>(sample->values.size());
-  } else {
-    Histogram::append_bins(values, counted_);
-  }
-  for (auto row = values.begin(); !by_channel && row != values.end(); row += width) {
+  if (sample.values.empty()) Histogram::append_bins(values, counted_);
+  std::erase_if(sample.values, [&](float x) { return x < sample.low || x > sample.high; });
+  Histogram::append_bins(sample.values, sampled_);
+  sample_weight_ = static_cast<double>(usual_count) / static_cast<double>(std::max<size_t>(sample.values.size(), 1));
+  if (by_channel) return;
+
+  lows_ = Floats{std::ranges::min(lows_)};
+  highs_ = Floats{std::ranges::max(highs_)};
+  sums_ = std::vector<double>();
+  squares_ = std::vector{std::accumulate(squares_.begin(), squares_.end(), 0.0)};
+  for (auto row = values.begin(); row != values.end(); row += width) {
     least_peak_ = std::min(least_peak_, *std::max_element(row, row + width));
   }
 }

@@ -22,7 +22,7 @@ class Summary {
   int64_t rows_ = 0;
   bool by_channel_ = false;
   float least_peak_ = Statistics::kNothing;
-  Floats lows_, highs_;  // these four for each channel
+  Floats lows_, highs_;  // these four for each channel, if that was asked for
   std::vector<double> sums_, squares_;
   Bins counted_, sampled_;
   double sample_weight_ = 0;  // how many values each of `sampled_` stands for

@@ -12,42 +12,47 @@
 HWY_BEFORE_NAMESPACE();
 namespace opfit::engine::HWY_NAMESPACE {
 
+// Moves `totals.unusual` past what it adds there.
 template <bool kWhole>
-HWY_INLINE void total_some_columns(const float* x, int64_t rows, int64_t width, int64_t first,
-                                   const ColumnTotals& totals) {
+HWY_INLINE void total_some_columns(const float* x, int64_t rows, int64_t width, int64_t first, ColumnTotals& totals) {
   const int64_t count = kWhole ? kLanes : width - first;
-  V low = load(totals.lows + first, count);
-  V high = load(totals.highs + first, count);
-  V sum = load(totals.sums + first, count);
-  V square = load(totals.squares + first, count);
-  for (int64_t row = 0; row < rows; ++row) {
+  const auto is_used = hn::FirstN(Tag(), HWY_MIN(count, kLanes));
+  const auto beyond_usual = [&](V low, V high) HWY_ATTR {
+    const auto found = hn::Or(low<all(totals.usual_low), high> all(totals.usual_high));
+    return kWhole ? found : hn::And(found, is_used);
+  };
+  V low = load(x + first, count);
+  V high = low;
+  V sum = low;
+  V square = low * low;
+  for (int64_t row = 1; row < rows; ++row) {
     const V value = load(x + row * width + first, count);
     low = hn::Min(value, low);
     high = hn::Max(value, high);
     sum = sum + value;
     square = hn::MulAdd(value, value, square);
   }
-  store(low, totals.lows + first, count);
-  store(high, totals.highs + first, count);
-  store(sum, totals.sums + first, count);
-  store(square, totals.squares + first, count);
+  store(hn::Min(low, load(totals.lows + first, count)), totals.lows + first, count);
+  store(hn::Max(high, load(totals.highs + first, count)), totals.highs + first, count);
+  store(sum + load(totals.sums + first, count), totals.sums + first, count);
+  store(square + load(totals.squares + first, count), totals.squares + first, count);
+
+  if (hn::AllFalse(Tag(), beyond_usual(low, high))) return;
+  for (int64_t row = 0; row < rows; ++row) {
+    const V value = load(x + row * width + first, count);
+    const auto is_unusual = beyond_usual(value, value);
+    store(hn::Compress(value, is_unusual), totals.unusual);
+    totals.unusual += hn::CountTrue(Tag(), is_unusual);
+  }
 }
 
-inline void total_columns(const float* x, int64_t rows, int64_t width, ColumnTotals totals) {
+inline int64_t total_columns(const float* x, int64_t rows, int64_t width, ColumnTotals totals) {
+  if (rows == 0) return 0;
+  const float* const start = totals.unusual;
   int64_t first = 0;
   for (; first + kLanes <= width; first += kLanes) total_some_columns<true>(x, rows, width, first, totals);
   if (first < width) total_some_columns<false>(x, rows, width, first, totals);
-}
-
-inline int64_t copy_outside(const float* x, int64_t count, float low, float high, float* found) {
-  float* next = found;
-  for (int64_t i = 0; i < count; i += kLanes) {
-    const V values = load(x + i, count - i, low);
-    const auto is_outside = hn::Or(values<all(low), values> all(high));
-    store(hn::Compress(values, is_outside), next);
-    next += hn::CountTrue(Tag(), is_outside);
-  }
-  return next - found;
+  return totals.unusual - start;
 }
 
 inline void add_multiple(const float* x, float factor, int64_t count, float* sums) {
