@@ -5,34 +5,14 @@
 #include <cmath>
 #include <cstdlib>
 
+#include "support/platform/numbers.h"
+
 namespace opfit {
 namespace {
 
-template <class T>
-std::optional<T> parse(std::string_view text) {
-  if (text.starts_with('+') && !text.starts_with("+-")) text.remove_prefix(1);
-  T value{};
-  const char* const last = text.data() + text.size();
-  const auto [end, error] = std::from_chars(text.data(), last, value);
-  if (error != std::errc() || end != last) return std::nullopt;
-  return value;
+std::string_view without_plus(std::string_view number) {
+  return number.substr(number.starts_with('+') && !number.starts_with("+-") ? 1 : 0);
 }
-
-#ifdef _LIBCPP_VERSION
-// libc++ has no from_chars for doubles before version 20. strtod also takes spaces and hexadecimal, so those are
-// refused.
-template <>
-std::optional<double> parse(std::string_view text) {
-  if (text.empty() || text.find_first_of(" \t\n\v\f\rxX") != std::string_view::npos) return std::nullopt;
-  const std::string ended(text);
-  char* end = nullptr;
-  errno = 0;
-  const double value = std::strtod(ended.c_str(), &end);
-  const bool is_out_of_range = errno == ERANGE && (value == 0 || std::isinf(value));
-  if (is_out_of_range || end != ended.c_str() + ended.size()) return std::nullopt;
-  return value;
-}
-#endif
 
 }  // namespace
 
@@ -71,9 +51,14 @@ std::vector<std::string> split_list(std::string_view text, char separator) {
   return parts;
 }
 
-std::optional<int64_t> parse_integer(std::string_view text) { return parse<int64_t>(text); }
+std::optional<int64_t> parse_integer(std::string_view text) {
+  text = without_plus(text);
+  int64_t value = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  return error == std::errc() && end == text.data() + text.size() ? std::optional(value) : std::nullopt;
+}
 
-std::optional<double> parse_number(std::string_view text) { return parse<double>(text); }
+std::optional<double> parse_number(std::string_view text) { return read_double(without_plus(text)); }
 
 std::string join_with(const std::vector<std::string>& words, std::string_view conjunction) {
   if (words.size() < 2) return join(words, "");
