@@ -12,7 +12,8 @@ def program() -> Path:
     if named := os.environ.get("OPFIT_PROGRAM"):
         return Path(named)
     package = Path(__file__).resolve().parent
-    for path in (package / "bin/opfit", package.parent.parent / os.environ.get("OPFIT_BUILD", "build") / "opfit"):
+    for folder in (package / "bin", package.parent.parent / os.environ.get("OPFIT_BUILD", "build")):
+        path = folder / ("opfit.exe" if sys.platform == "win32" else "opfit")
         if path.is_file():
             return path
     raise BadInput(f"the opfit program is missing from {package}; OPFIT_PROGRAM names one")

@@ -6,6 +6,7 @@
 
 #include "data/image_decoders.h"
 #include "support/error.h"
+#include "support/platform/paths.h"
 
 namespace opfit {
 namespace {
@@ -25,7 +26,7 @@ class TiffPage {
                                                                                    TIFFOpenOptionsFree);
     TIFFOpenOptionsSetErrorHandlerExtR(options.get(), keep_first_message, &error_);
     TIFFOpenOptionsSetWarningHandlerExtR(options.get(), keep_first_message, nullptr);
-    tiff_.reset(TIFFOpenExt(file.path().string().c_str(), "r", options.get()));
+    tiff_.reset(TIFFOpenExt(name_for_c_library(file.path()).c_str(), "r", options.get()));
     if (!tiff_) fail();
     height_ = field<uint32_t>(TIFFTAG_IMAGELENGTH);
     width_ = field<uint32_t>(TIFFTAG_IMAGEWIDTH);

@@ -7,12 +7,13 @@
 #include <numeric>
 
 #include "support/error.h"
+#include "support/platform/paths.h"
 
 namespace opfit {
 namespace {
 
 std::unique_ptr<SNDFILE, decltype(&sf_close)> open_sound(const Path& path, SF_INFO& info) {
-  SNDFILE* file = sf_open(path.string().c_str(), SFM_READ, &info);
+  SNDFILE* file = sf_open(name_for_c_library(path).c_str(), SFM_READ, &info);
   if (!file) bad_input("cannot read {} as sound: {}", path.string(), sf_strerror(nullptr));
   return {file, sf_close};
 }

@@ -1,7 +1,5 @@
 #include "runtime/python.h"
 
-#include <cstdlib>
-
 #include "support/platform/process.h"
 #include "support/platform/system.h"
 #include "support/words.h"
@@ -17,7 +15,7 @@ std::string preferred;
 }  // namespace
 
 std::string find_python() {
-  if (const char* chosen = std::getenv("OPFIT_PYTHON"); chosen && *chosen) return chosen;
+  if (std::string chosen = environment_variable("OPFIT_PYTHON"); !chosen.empty()) return chosen;
   if (!preferred.empty()) return preferred;
   std::error_code ignored;
   const Path program = program_path();

@@ -1,7 +1,5 @@
 #include "runtime/vendor_compiler.h"
 
-#include <cstdlib>
-
 #include "support/platform/paths.h"
 #include "support/platform/system.h"
 #include "support/words.h"
@@ -29,8 +27,8 @@ const VendorCompiler* simulator_of(const Runtime& runtime) {
 }
 
 Path compilers_folder() {
-  const char* chosen = std::getenv("OPFIT_COMPILERS");
-  if (chosen && *chosen) return absolute_path(chosen);
+  const std::string chosen = environment_variable("OPFIT_COMPILERS");
+  if (!chosen.empty()) return absolute_path(chosen);
   const Path data = user_data_folder();
   return data.empty() ? Path() : data / "opfit" / "compilers";
 }

@@ -27,10 +27,11 @@ class Member:
 
 def inside(folder: Path, name: object) -> Path:
     """Also refuses a path that leaves the folder through a link which is already there."""
-    path = (folder / str(name)).resolve()
-    if not path.is_relative_to(folder.resolve()):
+    path = folder / str(name)
+    # To resolve another drive would be to contact the computer that it names.
+    if path.drive != folder.drive or not path.resolve().is_relative_to(folder.resolve()):
         raise Refused(f"{str(name)!r} would lie outside {folder}")
-    return path
+    return path.resolve()
 
 
 def zip_members(archive: zipfile.ZipFile) -> list[Member]:

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
+from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import Any, TypeVar
 from urllib.parse import quote, urlsplit
 
@@ -81,7 +81,8 @@ def items(entry: Any, key: str, kind: type[Value]) -> list[Value]:
 
 def inner_path(entry: Any, key: str) -> PurePosixPath:
     path = PurePosixPath(field(entry, key, str))
-    if path.is_absolute() or ".." in path.parts or not path.parts or "\0" in str(path):
+    on_windows = PureWindowsPath(path)  # which also reads backslashes and drives
+    if on_windows.anchor or ".." in on_windows.parts or not path.parts or "\0" in str(path):
         raise ValueError(f'"{path}" is not a path inside the model\'s folder')
     return path
 

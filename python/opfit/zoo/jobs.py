@@ -1,7 +1,6 @@
 """One command's work on one model, and what it prints."""
 
 import json
-import shlex
 import subprocess
 import sys
 from collections.abc import Sequence
@@ -9,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
+from .. import shell
 from ..errors import Error, Refused
 from ..program import environment, program
 from .description import Description
@@ -74,7 +74,7 @@ class Job:
     def execute(self, command: Sequence[str | Path], failure: str, dry_run: bool, **variables: str) -> None:
         """Shows a command and runs it. A first word "opfit" is this program. `variables` add to its environment."""
         words = [str(word) for word in command]
-        self.log.say(f"$ {shlex.join(words)}")
+        self.log.say(f"$ {shell.join(words)}")
         if dry_run:
             return
         if words[0] == "opfit":
@@ -84,7 +84,7 @@ class Job:
             env=environment() | variables,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
-            text=True,
+            encoding="utf-8",
             errors="replace",
         )
         if done.returncode != 0:

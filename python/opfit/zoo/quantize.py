@@ -1,11 +1,11 @@
 """`opfit zoo quantize`."""
 
-import shlex
 import tempfile
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from .. import shell
 from ..errors import Refused
 from ..program import program
 from .jobs import Job, Skipped
@@ -71,7 +71,7 @@ class Quantize(Job):
         command: list[str | Path] = ["opfit", "convert", self._ir(self.model_dir, precision), "-o", result]
         command += ["--calibrate", samples, "--calibration-samples", str(self.samples)]
         if self.max_drop is not None:
-            score = shlex.join([str(program()), *self._eval_args(), "--score", "-m"]) + " {}"
+            score = shell.join([str(program()), *self._eval_args(), "--score", "-m"]) + " {}"
             command += ["--max-drop", str(self.max_drop), "--score", score]
         if not self.dry_run:
             result.parent.mkdir(parents=True, exist_ok=True)

@@ -168,16 +168,17 @@ class Lister {
   Json listing_{{"groups", Json::object()}, {"datasets", Json::object()}};
 };
 
+std::vector<uint8_t> packed_listing(Bytes bytes) try {
+  return Json::to_msgpack(Lister(bytes).list());
+} catch (const Refusal& fault) {
+  return Json::to_msgpack({{"fault", fault.what()}});
+}
+
+const IsolatedWork kListing("hdf5-listing", packed_listing);
+
 Json listing_of(Bytes bytes) {
-  const IsolatedWork list = [](Bytes file) {
-    try {
-      return Json::to_msgpack(Lister(file).list());
-    } catch (const Refusal& fault) {
-      return Json::to_msgpack({{"fault", fault.what()}});
-    }
-  };
   const auto packed =
-      run_isolated(list, bytes, kMostSeconds + static_cast<int>(std::ssize(bytes) / kBytesPerFurtherSecond));
+      run_isolated(kListing, bytes, kMostSeconds + static_cast<int>(std::ssize(bytes) / kBytesPerFurtherSecond));
   if (!packed) decline("its HDF5 data is damaged");
   Json listing = Json::from_msgpack(*packed);
   if (listing.contains("fault")) decline("{}", listing["fault"].get<std::string>());

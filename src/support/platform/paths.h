@@ -10,6 +10,9 @@ Path absolute_path(const Path& path);
 Path normal_path(const Path& path);  // absolute, and without "." and ".."; links are not followed
 Path real_path(const Path& path);    // absolute, with links followed as far as the path exists
 
+// For a library that opens a file by a `char*`. On Windows, that is not UTF-8 in every program.
+std::string name_for_c_library(const Path& file);
+
 // Whether a file can have this name here. Windows reads some names as devices, and some letters as syntax.
 bool is_valid_file_name(const Path& name);
 

@@ -26,6 +26,7 @@ Shell system_shell();  // the one that shell_command() starts
 // The words that make the system's shell run this text.
 std::vector<std::string> shell_command(const std::string& text);
 
+std::string environment_variable(const char* name);  // empty if it is not set
 void set_environment(const char* name, const std::string& value);
 void prepend_to_search_path(const char* name, const Path& folder);  // for a variable such as PYTHONPATH
 

@@ -14,7 +14,7 @@ LIBRARY_HEADER = re.compile(
 )
 # What standard headers also bring in, and so would compile without a header of the system's.
 SYSTEM_CALL = re.compile(
-    r"(?<![\w.>])(?:popen|system|fork|exec[lv]p?e?|posix_\w+|pthread_\w+|signal|sigaction|raise|setenv|unsetenv|putenv"
+    r"(?<![\w.>])(?:popen|system|fork|exec[lv]p?e?|posix_\w+|pthread_\w+|signal|sigaction|raise|[gs]etenv|unsetenv|putenv"
     r"|mk[ds]temp|tmpfile|fileno|fdopen|isatty|realpath|strsignal|strn?casecmp|strverscmp|sched_\w+|sysconf|[gs]etrlimit)\("
     r"|(?:filesystem|fs)::(?:absolute|canonical|weakly_canonical)\("  # see platform/paths.h
     r'|<csignal>|"/(?:proc|dev|sys|tmp|bin)/'

@@ -5,7 +5,6 @@ from __future__ import annotations
 import ast
 import io
 import operator
-import shlex
 import subprocess
 import tempfile
 from dataclasses import dataclass
@@ -14,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from ... import shell
 from ..annotation import files_of
 from ..components import Step
 from ..data import Frame, Meta, flattened
@@ -104,7 +104,7 @@ class Command(Metric):
         with tempfile.TemporaryDirectory(prefix="opfit-") as folder:
             for index, contents in enumerate(measured):
                 Path(folder, f"{index:06}.npz").write_bytes(contents)
-            words = [word.replace("{}", folder) for word in shlex.split(self.command)]
+            words = [word.replace("{}", folder) for word in shell.split(self.command)]
             printed = subprocess.run(words, stdout=subprocess.PIPE, text=True, check=True).stdout.split()
         if not printed:
             raise EvalError(f"`{self.command}` printed no number")

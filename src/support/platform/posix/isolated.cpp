@@ -20,7 +20,7 @@ namespace {
 // Ends the result. The exit status cannot say that it is whole, since a host program may reap its children itself.
 constexpr std::array<uint8_t, 8> kEndMark{0xFF, 'r', 'e', 's', 'u', 'l', 't', 0xFF};
 
-[[noreturn]] void be_child(IsolatedWork work, Bytes input, int cpu_seconds, int pipe) {
+[[noreturn]] void be_child(const IsolatedWork& work, Bytes input, int cpu_seconds, int pipe) {
   // The parent's handlers would remove its staged files, or report a crash that is expected here.
   for (const int number : {SIGINT, SIGTERM, SIGHUP, SIGSEGV, SIGBUS, SIGABRT, SIGFPE}) std::signal(number, SIG_DFL);
   const rlimit time{static_cast<rlim_t>(cpu_seconds), static_cast<rlim_t>(cpu_seconds)};
@@ -29,7 +29,7 @@ constexpr std::array<uint8_t, 8> kEndMark{0xFF, 'r', 'e', 's', 'u', 'l', 't', 0x
   setrlimit(RLIMIT_CORE, &no_core);
   if (pipe != STDERR_FILENO) dup2(open("/dev/null", O_WRONLY), STDERR_FILENO);
   try {
-    std::vector<uint8_t> result = work(input);
+    std::vector<uint8_t> result = work.run(input);
     result.insert(result.end(), kEndMark.begin(), kEndMark.end());
     for (size_t sent = 0; sent < result.size();) {
       const ssize_t count = write(pipe, &result[sent], result.size() - sent);
@@ -54,7 +54,7 @@ std::vector<uint8_t> read_to_end(int pipe) {
 
 }  // namespace
 
-std::optional<std::vector<uint8_t>> run_isolated(IsolatedWork work, Bytes input, int cpu_seconds) {
+std::optional<std::vector<uint8_t>> run_isolated(const IsolatedWork& work, Bytes input, int cpu_seconds) {
   std::array<int, 2> ends{};
   if (!make_socket_pair(ends)) bad_input("cannot start a process: {}", std::strerror(errno));
   const pid_t child = fork();

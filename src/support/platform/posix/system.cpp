@@ -25,16 +25,21 @@ std::string read_typed_line() {
 }
 
 Path user_data_folder() {
-  if (const char* data = std::getenv("XDG_DATA_HOME"); data && Path(data).is_absolute()) return data;
-  const char* home = std::getenv("HOME");
-  return home && *home ? Path(home) / ".local/share" : Path();
+  if (Path data = environment_variable("XDG_DATA_HOME"); data.is_absolute()) return data;
+  const Path home = environment_variable("HOME");
+  return home.empty() ? Path() : home / ".local/share";
+}
+
+std::string environment_variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "";
 }
 
 void set_environment(const char* name, const std::string& value) { setenv(name, value.c_str(), 1); }
 
 void prepend_to_search_path(const char* name, const Path& folder) {
-  const char* others = std::getenv(name);
-  set_environment(name, others && *others ? folder.string() + ":" + others : folder.string());
+  const std::string others = environment_variable(name);
+  set_environment(name, others.empty() ? folder.string() : folder.string() + ":" + others);
 }
 
 std::string default_python() { return "python3"; }

@@ -16,13 +16,11 @@ namespace {
 constexpr size_t kMostAtOnce = size_t{1} << 24;  // network drives refuse much more
 constexpr size_t kLongestFolder = MAX_PATH - 13;
 
-std::error_code system_error(DWORD code) { return {static_cast<int>(code), std::system_category()}; }
-
 // Unless long paths are turned on in the system's settings, Windows says of one that it was not found.
 std::error_code failure_at(const Path& path) {
   const DWORD code = GetLastError();
   const bool is_too_long = code == ERROR_PATH_NOT_FOUND && absolute_path(path).native().size() > kLongestFolder;
-  return system_error(is_too_long ? ERROR_FILENAME_EXCED_RANGE : code);
+  return win32::error_of(is_too_long ? ERROR_FILENAME_EXCED_RANGE : code);
 }
 
 // A virus scanner or the indexer may hold a new file open for a moment.
@@ -110,7 +108,7 @@ std::error_code rename(const Path& from, const Path& to) {
   constexpr DWORD kFlags = MOVEFILE_REPLACE_EXISTING | MOVEFILE_WRITE_THROUGH;
   if (with_patience([&] { return MoveFileExW(from.c_str(), to.c_str(), kFlags); })) return {};
   const std::error_code error = failure_at(to);
-  return is_in_use(to) ? system_error(ERROR_SHARING_VIOLATION) : error;  // clearer than "Access is denied"
+  return is_in_use(to) ? win32::error_of(ERROR_SHARING_VIOLATION) : error;  // clearer than "Access is denied"
 }
 
 void copy_permissions(const Path& from, const Path& to) {

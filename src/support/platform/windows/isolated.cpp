@@ -7,24 +7,32 @@
 #include "support/platform/process.h"
 #include "support/platform/system.h"
 #include "support/platform/windows/isolated_child.h"
+#include "support/platform/windows/programs.h"
 #include "support/platform/windows/win32.h"
 
-// Windows cannot copy a process. So the program starts itself again, and sends a Request and the input. The reply is
-// the result's size and the result.
+// Windows cannot copy a process. So opfit.exe is started with the work's name, and is sent a Request and the input. The
+// reply is the result's size and the result.
 namespace opfit {
 namespace {
 
 constexpr const char* kChildFlag = "--isolated-child";
 
 struct Request {
-  intptr_t work;  // counted from a fixed function, since the program may be loaded at another address
   int64_t cpu_seconds;
   uint64_t input_size;
 };
 
-bool can_start_itself = false;  // a program that only links the library does not know the flag
+bool is_opfit_exe = false;
 
-intptr_t origin() { return reinterpret_cast<intptr_t>(&run_isolated); }
+// The Python package has the program in a folder beside its extension module. Empty if there is none.
+Path opfit_exe() {
+  if (is_opfit_exe) return program_path();
+  HMODULE module = nullptr;
+  GetModuleHandleExW(GET_MODULE_HANDLE_EX_FLAG_FROM_ADDRESS | GET_MODULE_HANDLE_EX_FLAG_UNCHANGED_REFCOUNT,
+                     reinterpret_cast<const wchar_t*>(&is_opfit_exe), &module);
+  const Path file = win32::filled_by([&](wchar_t* text, DWORD size) { return GetModuleFileNameW(module, text, size); });
+  return win32::find_program(file.parent_path() / "bin" / "opfit.exe");
+}
 
 void read_input(void* destination, size_t size) {
   auto* place = static_cast<char*>(destination);
@@ -43,7 +51,7 @@ void exit_after(int64_t cpu_seconds) {
   }
 }
 
-[[noreturn]] void be_child() try {
+[[noreturn]] void be_child(const IsolatedWork& work) try {
   SetErrorMode(SEM_NOGPFAULTERRORBOX);  // a crash is expected here, and must open no window
   SetUnhandledExceptionFilter([](EXCEPTION_POINTERS*) -> LONG { _exit(1); });
   Request request{};
@@ -51,7 +59,7 @@ void exit_after(int64_t cpu_seconds) {
   std::vector<std::byte> input(request.input_size);
   read_input(input.data(), input.size());
   std::thread(exit_after, request.cpu_seconds).detach();
-  const std::vector<uint8_t> result = reinterpret_cast<IsolatedWork>(origin() + request.work)(input);
+  const std::vector<uint8_t> result = work.run(input);
   const uint64_t size = result.size();
   native::write_all(1, std::as_bytes(std::span(&size, 1)));
   native::write_all(1, std::as_bytes(std::span(result)));
@@ -63,16 +71,20 @@ void exit_after(int64_t cpu_seconds) {
 }  // namespace
 
 void win32::serve_if_isolated_child() {
-  if (__argc == 2 && std::string_view(__argv[1]) == kChildFlag) be_child();
-  can_start_itself = true;
+  is_opfit_exe = true;
+  if (__argc != 3 || std::string_view(__argv[1]) != kChildFlag) return;
+  for (const IsolatedWork* work = IsolatedWork::last; work != nullptr; work = work->previous) {
+    if (work->name == __argv[2]) be_child(*work);
+  }
 }
 
-std::optional<std::vector<uint8_t>> run_isolated(IsolatedWork work, Bytes input, int cpu_seconds) {
+std::optional<std::vector<uint8_t>> run_isolated(const IsolatedWork& work, Bytes input, int cpu_seconds) {
   constexpr double kSecondsPerCpuSecond = 30;  // for a child that waits, and uses no CPU
-  if (!can_start_itself) return work(input);
-  Child child({program_path().string(), kChildFlag}, kSecondsPerCpuSecond * cpu_seconds);
+  const Path program = opfit_exe();
+  if (program.empty()) return work.run(input);
+  Child child({program.string(), kChildFlag, std::string(work.name)}, kSecondsPerCpuSecond * cpu_seconds);
   try {
-    const Request request{reinterpret_cast<intptr_t>(work) - origin(), cpu_seconds, input.size()};
+    const Request request{cpu_seconds, input.size()};
     child.write({reinterpret_cast<const char*>(&request), sizeof request});
     child.write({reinterpret_cast<const char*>(input.data()), input.size()});
     uint64_t size = 0;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "support/error.h"
 #include "support/platform/windows/win32.h"
 #include "support/words.h"
 
@@ -44,6 +45,22 @@ Path real_path(const Path& path) {
   const Path full = absolute_path(path);
   if (Path real = final_path(full); !real.empty()) return real;
   return full.has_relative_path() ? real_path(full.parent_path()) / full.filename() : full;
+}
+
+// The short name, as in PROGRA~1, serves where the code page lacks a letter.
+std::string name_for_c_library(const Path& file) {
+  if (GetACP() == CP_UTF8) return file.string();
+  const std::wstring short_name =
+      win32::filled_by([&](wchar_t* text, DWORD size) { return GetShortPathNameW(file.c_str(), text, size); });
+  for (const std::wstring& name : {file.native(), short_name}) {
+    std::string bytes(4 * name.size() + 1, '\0');
+    BOOL lacks_letter = FALSE;
+    WideCharToMultiByte(CP_ACP, WC_NO_BEST_FIT_CHARS, name.c_str(), -1, bytes.data(), static_cast<int>(bytes.size()),
+                        nullptr, &lacks_letter);
+    if (!lacks_letter && !name.empty()) return bytes.c_str();
+  }
+  bad_input("cannot open {} from Python, whose code page lacks letters of that path; the opfit command can",
+            file.string());
 }
 
 // A colon would name a stream inside another file. A last dot or space would be dropped.

@@ -62,14 +62,14 @@ Shell nearest_shell_among_ancestors() {
     if (name == "bash.exe" || name == "sh.exe" || name == "zsh.exe") return Shell::posix;
     id = process->th32ParentProcessID;
   }
-  return win32::environment_variable(L"MSYSTEM").empty() ? Shell::cmd : Shell::posix;
+  return environment_variable("MSYSTEM").empty() ? Shell::cmd : Shell::posix;
 }
 
 }  // namespace
 
 Path win32::find_program(const Path& name) {
   if (name.has_parent_path()) return with_extension(name);
-  std::wstring folders = environment_variable(L"PATH");
+  std::wstring folders = widen(environment_variable("PATH"));
   std::erase(folders, L'"');
   for (const auto part : std::views::split(folders, L';')) {
     const Path folder = std::wstring(part.begin(), part.end());
@@ -81,7 +81,7 @@ Path win32::find_program(const Path& name) {
 
 win32::Launch win32::launch_of(const std::vector<std::string>& words) {
   const Path program = find_program(words.front());
-  if (program.empty()) throw std::system_error(ERROR_FILE_NOT_FOUND, std::system_category());
+  if (program.empty()) throw std::system_error(error_of(ERROR_FILE_NOT_FOUND));
   std::vector<std::string> parts = words;
   parts.front() = program.string();
   if (extension_of(program) == ".bat" || extension_of(program) == ".cmd")

@@ -63,14 +63,20 @@ std::string read_typed_line() {
   return win32::narrow(line.substr(0, line.find_first_of(L"\r\n")));
 }
 
-Path user_data_folder() { return win32::environment_variable(L"LOCALAPPDATA"); }
+Path user_data_folder() { return environment_variable("LOCALAPPDATA"); }
+
+std::string environment_variable(const char* name) {
+  const std::wstring wide = win32::widen(name);
+  return win32::narrow(
+      win32::filled_by([&](wchar_t* text, DWORD size) { return GetEnvironmentVariableW(wide.c_str(), text, size); }));
+}
 
 void set_environment(const char* name, const std::string& value) {
   _wputenv_s(win32::widen(name).c_str(), win32::widen(value).c_str());
 }
 
 void prepend_to_search_path(const char* name, const Path& folder) {
-  const std::string others = win32::narrow(win32::environment_variable(win32::widen(name).c_str()));
+  const std::string others = environment_variable(name);
   set_environment(name, others.empty() ? folder.string() : folder.string() + ";" + others);
 }
 

@@ -5,6 +5,25 @@
 #include <random>
 
 namespace opfit::win32 {
+namespace {
+
+// std::system_category() would give a message in the user's language, but not in UTF-8.
+class Errors : public std::error_category {
+ public:
+  const char* name() const noexcept override { return "Windows"; }
+
+  std::string message(int code) const override {
+    constexpr DWORD kFlags = FORMAT_MESSAGE_FROM_SYSTEM | FORMAT_MESSAGE_IGNORE_INSERTS | FORMAT_MESSAGE_MAX_WIDTH_MASK;
+    std::wstring text(1024, L'\0');
+    text.resize(FormatMessageW(kFlags, nullptr, code, 0, text.data(), static_cast<DWORD>(text.size()), nullptr));
+    text.erase(text.find_last_not_of(L". \r\n") + 1);
+    return text.empty() ? "error " + std::to_string(code) : narrow(text);
+  }
+};
+
+const Errors kErrors;
+
+}  // namespace
 
 Handle own(HANDLE handle) { return Handle(handle == INVALID_HANDLE_VALUE ? nullptr : handle); }
 
@@ -18,7 +37,9 @@ int to_descriptor(Handle handle) {
 
 HANDLE handle_of(int descriptor) { return reinterpret_cast<HANDLE>(_get_osfhandle(descriptor)); }
 
-std::error_code last_error() { return {static_cast<int>(GetLastError()), std::system_category()}; }
+std::error_code error_of(DWORD code) { return {static_cast<int>(code), kErrors}; }
+
+std::error_code last_error() { return error_of(GetLastError()); }
 
 void throw_last_error() { throw std::system_error(last_error()); }
 
@@ -34,10 +55,6 @@ std::string narrow(std::wstring_view text) {
   bytes.resize(WideCharToMultiByte(CP_UTF8, 0, text.data(), static_cast<int>(text.size()), bytes.data(),
                                    static_cast<int>(bytes.size()), nullptr, nullptr));
   return bytes;
-}
-
-std::wstring environment_variable(const wchar_t* name) {
-  return filled_by([&](wchar_t* text, DWORD size) { return GetEnvironmentVariableW(name, text, size); });
 }
 
 std::string random_letters(size_t count) {

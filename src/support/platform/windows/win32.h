@@ -26,12 +26,12 @@ Handle open(const std::wstring& path, DWORD access, DWORD sharing = kShareAll, D
 int to_descriptor(Handle handle);  // which owns it from then on; -1 for null
 HANDLE handle_of(int descriptor);
 
+std::error_code error_of(DWORD code);  // with its message in UTF-8
 std::error_code last_error();
 [[noreturn]] void throw_last_error();
 
 std::wstring widen(std::string_view text);  // from UTF-8
 std::string narrow(std::wstring_view text);
-std::wstring environment_variable(const wchar_t* name);  // empty if it is not set
 std::string random_letters(size_t count);
 
 // For the many calls that fill a buffer, and return the length of the text, or a larger number if it does not fit.
