@@ -12,6 +12,7 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 find_program(CMAKE_C_COMPILER_LAUNCHER ccache REQUIRED)
 set(CMAKE_CXX_COMPILER_LAUNCHER ${CMAKE_C_COMPILER_LAUNCHER})
 file(MAKE_DIRECTORY ${prefix}/include)
+file(COPY NOTICE.txt /usr/share/common-licenses/Apache-2.0 DESTINATION ${prefix}/licenses)
 include(recipes.cmake)
 
 include(models.cmake)

@@ -43,7 +43,7 @@ function(from_cmake name)
   set(settings ${arg_ON} ${arg_OFF} ${arg_SET} CMAKE_BUILD_TYPE=Release CMAKE_C_FLAGS_RELEASE=${flags}
       CMAKE_CXX_FLAGS_RELEASE=${flags} CMAKE_C_COMPILER_LAUNCHER=${CMAKE_C_COMPILER_LAUNCHER}
       CMAKE_TOOLCHAIN_FILE=${CMAKE_TOOLCHAIN_FILE} CMAKE_INSTALL_PREFIX=${prefix} CMAKE_INSTALL_LIBDIR=lib
-      CMAKE_FIND_ROOT_PATH=${prefix} CMAKE_PREFIX_PATH=${prefix} CMAKE_DISABLE_FIND_PACKAGE_PkgConfig=ON)
+      CMAKE_FIND_ROOT_PATH=${prefix} CMAKE_PREFIX_PATH=${prefix} PKG_CONFIG_EXECUTABLE=false)  # finds nothing of the host
   list(TRANSFORM settings PREPEND -D)
   ExternalProject_Add(${name} SOURCE_DIR ${SOURCES}/${name} SOURCE_SUBDIR "${arg_FOLDER}" DEPENDS ${arg_AFTER}
                       CMAKE_ARGS -Wno-dev ${settings} USES_TERMINAL_BUILD ON)
