@@ -1,4 +1,7 @@
-from_cmake(libjpeg-turbo OFF ENABLE_SHARED WITH_TURBOJPEG)
+if(EMSCRIPTEN)
+  set(assembly WITH_SIMD)
+endif()
+from_cmake(libjpeg-turbo OFF ENABLE_SHARED WITH_TURBOJPEG ${assembly})
 
 file(CONFIGURE OUTPUT ${prefix}/include/libexif/_stdint.h CONTENT "#include <stdint.h>\n")
 from_files(libexif AS exif FILES libexif/*.c libexif/*/*.c HEADERS libexif/*.h INTO libexif

@@ -36,13 +36,12 @@ function(from_cmake name)
   if(arg_COLD)
     string(REPLACE -O2 -Os flags ${flags})
   endif()
-  list(APPEND arg_ON CMAKE_POSITION_INDEPENDENT_CODE)
   list(APPEND arg_OFF BUILD_SHARED_LIBS BUILD_TESTING)
   list(TRANSFORM arg_ON APPEND =ON)
   list(TRANSFORM arg_OFF APPEND =OFF)
-  set(settings ${arg_ON} ${arg_OFF} ${arg_SET} CMAKE_BUILD_TYPE=Release CMAKE_C_FLAGS_RELEASE=${flags}
+  set(settings ${arg_ON} ${arg_OFF} ${arg_SET} ${common_settings} CMAKE_BUILD_TYPE=Release CMAKE_C_FLAGS_RELEASE=${flags}
       CMAKE_CXX_FLAGS_RELEASE=${flags} CMAKE_C_COMPILER_LAUNCHER=${CMAKE_C_COMPILER_LAUNCHER}
-      CMAKE_TOOLCHAIN_FILE=${CMAKE_TOOLCHAIN_FILE} CMAKE_INSTALL_PREFIX=${prefix} CMAKE_INSTALL_LIBDIR=lib
+      CMAKE_TOOLCHAIN_FILE=${CMAKE_TOOLCHAIN_FILE} CMAKE_INSTALL_PREFIX=${prefix} CMAKE_INSTALL_LIBDIR:PATH=lib
       CMAKE_FIND_ROOT_PATH=${prefix} CMAKE_PREFIX_PATH=${prefix} PKG_CONFIG_EXECUTABLE=false)  # finds nothing of the host
   list(TRANSFORM settings PREPEND -D)
   ExternalProject_Add(${name} SOURCE_DIR ${SOURCES}/${name} SOURCE_SUBDIR "${arg_FOLDER}" DEPENDS ${arg_AFTER}
