@@ -4,7 +4,7 @@ include(GNUInstallDirs)
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/opfit)
 
 get_directory_property(libraries DIRECTORY src BUILDSYSTEM_TARGETS)
-list(REMOVE_ITEM libraries opfit opfit_cli opfit_report)
+list(REMOVE_ITEM libraries opfit opfit_cli opfit_manifest opfit_report)
 set_target_properties(opfit_api PROPERTIES EXPORT_NAME opfit)
 target_compile_features(opfit_api INTERFACE cxx_std_20)
 target_include_directories(opfit_api INTERFACE $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)

@@ -1,7 +1,7 @@
 find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module ${SKBUILD_SABI_COMPONENT})
 execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir OUTPUT_VARIABLE nanobind_ROOT
                 OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
-find_package(nanobind CONFIG REQUIRED)
+find_package(nanobind CONFIG REQUIRED NO_CMAKE_FIND_ROOT_PATH)
 
 set_directory_properties(PROPERTIES COMPILE_OPTIONS "")  # nanobind's own sources are built here
 file(GLOB sources CONFIGURE_DEPENDS binding/*.cpp)
@@ -12,6 +12,10 @@ if(LINUX)
   target_link_options(_native PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 endif()
 set_target_properties(_native PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/opfit)
+
+if(WIN32)
+  set_target_properties(_native PROPERTIES SUFFIX .pyd)  # nanobind would ask the Python of the building machine
+endif()
 
 if(SKBUILD)
   install(TARGETS _native DESTINATION opfit)
