@@ -13,12 +13,23 @@ need_module(libhwy-dev HIGHWAY libhwy)
 need_module(libsnappy-dev SNAPPY snappy)
 need_module(libsndfile1-dev SNDFILE sndfile)
 need_module(libsoxr-dev SOXR soxr)
-need_module(libstb-dev STB stb)
 need_module(libtiff-dev TIFF libtiff-4)
 need_module(libwebp-dev WEBP libwebp libwebpdemux)
 need_module(libyaml-cpp-dev YAML yaml-cpp)
 need_module(libzip-dev ZIP libzip)
+if(APPLE AND NOT TARGET PkgConfig::STB)  # Homebrew has no stb, so the one file that includes it compiles it
+  find_path(STB_INCLUDE stb_image.h PATH_SUFFIXES stb REQUIRED)
+  add_library(PkgConfig::STB INTERFACE IMPORTED)
+  target_include_directories(PkgConfig::STB INTERFACE ${STB_INCLUDE})
+  target_compile_definitions(PkgConfig::STB INTERFACE STB_IMAGE_IMPLEMENTATION)
+elseif(NOT APPLE)
+  need_module(libstb-dev STB stb)
+endif()
 stop_if_any_is_missing()
+
+if(fmt_VERSION VERSION_GREATER_EQUAL 12)  # or its core.h would lack fmt::format
+  target_compile_definitions(fmt::fmt INTERFACE FMT_DEPRECATED_HEAVY_CORE)
+endif()
 
 # Programs link HDF5 statically, since the shared library loads curl and its many libraries at every start. Debian's
 # archives cannot go into a shared object, so the Python module takes the shared library.

@@ -11,6 +11,15 @@ namespace {
 
 using flatbuffers::Offset;
 
+// Later versions of FlatBuffers also take the elements' alignment.
+void start_vector(auto& builder, size_t count, size_t element_size) {
+  if constexpr (requires { builder.StartVector(count, element_size); }) {
+    builder.StartVector(count, element_size);
+  } else {
+    builder.StartVector(count, element_size, element_size);
+  }
+}
+
 void add(flatbuffers::FlatBufferBuilder& builder, const Slot& slot) {
   const auto field = flatbuffers::FieldIndexToOffset(static_cast<flatbuffers::voffset_t>(slot.field));
   switch (slot.form) {
@@ -36,9 +45,9 @@ void add(flatbuffers::FlatBufferBuilder& builder, const Slot& slot) {
 
 Slot Slot::real(int id, float number) { return {id, Form::float32, std::bit_cast<int32_t>(number)}; }
 
-TableWriter::TableWriter() : builder_(std::make_unique<flatbuffers::FlatBufferBuilder>()) {
-  builder_->Align(kAlignment);
-}
+struct TableWriter::Library : flatbuffers::FlatBufferBuilder {};
+
+TableWriter::TableWriter() : builder_(std::make_unique<Library>()) { builder_->Align(kAlignment); }
 
 TableWriter::~TableWriter() = default;
 
@@ -51,7 +60,7 @@ Reference TableWriter::vector(const Tensor& elements) {
   const size_t size = byte_size(elements.dtype());
   // Raw bytes may hold structures that a kernel reads in place.
   if (size == 1) builder_->ForceVectorAlignment(bytes.size(), 1, kAlignment);
-  builder_->StartVector(elements.count(), size);
+  start_vector(*builder_, elements.count(), size);
   builder_->PushBytes(reinterpret_cast<const uint8_t*>(bytes.data()), bytes.size());
   return {builder_->EndVector(elements.count())};
 }
@@ -72,7 +81,7 @@ Reference TableWriter::table(const std::vector<Slot>& slots) {
 }
 
 Reference TableWriter::tables(const std::vector<Reference>& tables) {
-  builder_->StartVector(tables.size(), sizeof(flatbuffers::uoffset_t));
+  start_vector(*builder_, tables.size(), sizeof(flatbuffers::uoffset_t));
   for (auto table = tables.rbegin(); table != tables.rend(); ++table)
     builder_->PushElement(Offset<void>(table->offset));
   return {builder_->EndVector(tables.size())};

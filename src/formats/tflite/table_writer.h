@@ -2,10 +2,6 @@
 
 #include "graph/tensor.h"
 
-namespace flatbuffers {
-class FlatBufferBuilder;
-}
-
 namespace opfit::tflite {
 
 // Where a finished table, vector or string lies; 0 for none.
@@ -49,7 +45,9 @@ class TableWriter {
   Bytes finish(Reference root, const char* identifier);
 
  private:
-  std::unique_ptr<flatbuffers::FlatBufferBuilder> builder_;
+  struct Library;
+
+  std::unique_ptr<Library> builder_;
   Reference empty_table_;  // shared by all empty tables
 };
 
