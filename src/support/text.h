@@ -15,7 +15,8 @@ std::string join(const std::vector<std::string>& parts, std::string_view separat
 
 // A type that has a to_string().
 template <class T>
-concept Printable = !std::is_arithmetic_v<T> && requires(const T& value) { to_string(value); };
+concept Printable =
+    !std::is_arithmetic_v<T> && !std::is_same_v<T, fmt::string_view> && requires(const T& value) { to_string(value); };
 
 }  // namespace opfit
 
