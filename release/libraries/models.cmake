@@ -24,14 +24,10 @@ from_cmake(libzip COLD FLAG -Wno-incompatible-function-pointer-types AFTER zlib 
            OFF BUILD_TOOLS BUILD_REGRESS BUILD_EXAMPLES BUILD_DOC ENABLE_LZMA ENABLE_COMMONCRYPTO ENABLE_GNUTLS
                ENABLE_MBEDTLS ENABLE_OPENSSL ENABLE_WINDOWS_CRYPTO)
 
-configure_file(${SOURCES}/libaec/include/libaec.h.in ${prefix}/include/libaec.h)
-file(WRITE ${PROJECT_BINARY_DIR}/empty/config.h "")
-from_files(libaec AS sz FILES src/decode.c src/encode*.c src/sz_compat.c src/vector.c HEADERS include/szlib.h
-           INCLUDE ${PROJECT_BINARY_DIR}/empty)
 if(WIN32)
   set(undeclared H5_HAVE_VASPRINTF)  # MinGW has the function, but hides it
 endif()
-from_cmake(hdf5 COLD AFTER zlib libaec
+from_cmake(hdf5 COLD AFTER zlib
            ON HDF5_NO_PACKAGES HDF5_DISABLE_COMPILER_WARNINGS
            OFF HDF5_BUILD_TOOLS HDF5_BUILD_UTILS HDF5_BUILD_EXAMPLES HDF5_ENABLE_EMBEDDED_LIBINFO HDF5_ENABLE_ALL_WARNINGS
-               HDF5_ENABLE_NONSTANDARD_FEATURES HDF5_ENABLE_SZIP_ENCODING ${undeclared})
+               HDF5_ENABLE_NONSTANDARD_FEATURES HDF5_ENABLE_SZIP_SUPPORT ${undeclared})

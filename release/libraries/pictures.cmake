@@ -3,6 +3,7 @@ if(EMSCRIPTEN)
 endif()
 from_cmake(libjpeg-turbo OFF ENABLE_SHARED WITH_TURBOJPEG ${assembly})
 
+file(CONFIGURE OUTPUT empty/config.h CONTENT "")
 file(CONFIGURE OUTPUT ${prefix}/include/libexif/_stdint.h CONTENT "#include <stdint.h>\n")
 from_files(libexif AS exif FILES libexif/*.c libexif/*/*.c HEADERS libexif/*.h INTO libexif
            INCLUDE . ${PROJECT_BINARY_DIR}/empty DEFINE GETTEXT_PACKAGE="libexif")
