@@ -26,8 +26,10 @@ from_cmake(libzip COLD FLAG -Wno-incompatible-function-pointer-types AFTER zlib 
 
 if(WIN32)
   set(undeclared H5_HAVE_VASPRINTF)  # MinGW has the function, but hides it
+elseif(EMSCRIPTEN)
+  set(no_exceptions -DFE_INVALID=0)  # WebAssembly has no floating-point exceptions
 endif()
-from_cmake(hdf5 COLD AFTER zlib
+from_cmake(hdf5 COLD FLAG ${no_exceptions} AFTER zlib
            ON HDF5_NO_PACKAGES HDF5_DISABLE_COMPILER_WARNINGS
            OFF HDF5_BUILD_TOOLS HDF5_BUILD_UTILS HDF5_BUILD_EXAMPLES HDF5_ENABLE_EMBEDDED_LIBINFO HDF5_ENABLE_ALL_WARNINGS
                HDF5_ENABLE_NONSTANDARD_FEATURES HDF5_ENABLE_SZIP_SUPPORT ${undeclared})
