@@ -29,7 +29,8 @@ std::string to_text(const InspectResult& result) {
   for (const auto& [name, value] : result.details) details.push_back(fmt::format("{}: {}", name, value));
   text += rows("file", details);
   if (!result.graph.empty()) text += "\n" + printable_lines(result.graph) + "\n";
-  if (!result.not_imported.empty()) text += "These layers stay as the file has them:\n\n" + to_text(result.not_raised);
+  if (!result.not_imported.empty())
+    text += "These layers stay as the file has them:\n\n" + to_text(result.not_imported);
   return text;
 }
 

@@ -34,7 +34,7 @@ Values tensors_before_choices(const GraphIndex& model) {
   ValueSet chosen;
   Values before;
   for (const Node* layer : model.layers()) {
-    const bool chooses = !only_recodes(*layer) && std::ranges::any_of(layer->inputs, is_real) &&
+    const bool chooses = !converts_type(*layer) && std::ranges::any_of(layer->inputs, is_real) &&
                          std::ranges::any_of(layer->outputs, [&](Value x) { return is_whole(x) && model.varies(x); });
     if (!chooses && std::ranges::none_of(layer->inputs, [&](Value x) { return x && chosen.contains(x); })) continue;
     std::ranges::copy_if(layer->inputs, std::back_inserter(before),

@@ -25,12 +25,12 @@ Layers working_layers(const GraphIndex& model, Value x, const ValueSet& given) {
 // Where the other file has nothing to hold their inner tensors against, several layers are one suspect.
 const Node* main_layer(const Layers& layers) {
   return *std::ranges::min_element(layers, {}, [](const Node* layer) {
-    return has_weights_to_apply(*layer) ? 0 : only_rearranges(*layer) || only_recodes(*layer) ? 2 : 1;
+    return has_weights_to_apply(*layer) ? 0 : only_rearranges(*layer) || converts_type(*layer) ? 2 : 1;
   });
 }
 
 bool makes_integers(const GraphIndex& model, const Node& layer) {
-  return only_recodes(layer) && is_integer(model.type(layer.output()).dtype);
+  return converts_type(layer) && is_integer(model.type(layer.output()).dtype);
 }
 
 // A compiler takes a float layer with the Dequantize before it and the Quantize after it as one integer kernel, also
@@ -43,7 +43,7 @@ bool is_inside_integer_kernel(const GraphIndex& model, Value x) {
   };
   const auto is_activation = [&](const Node* user) { return only_clamps(*user) && is_only_quantized(user->output()); };
   const Node& layer = *x.producer();
-  const bool is_dequantized = only_recodes(layer) && !model.type(layer.input(0)).quantization.empty();
+  const bool is_dequantized = converts_type(layer) && !model.type(layer.input(0)).quantization.empty();
   return is_dequantized || is_only_quantized(x) || std::ranges::all_of(x.users(), is_activation);
 }
 

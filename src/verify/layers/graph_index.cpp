@@ -246,7 +246,7 @@ bool only_rearranges(const Node& layer) {
 
 bool only_clamps(const Node& layer) { return is_one_of(layer, {"relu", "clip"}); }
 
-bool only_recodes(const Node& layer) {
+bool converts_type(const Node& layer) {
   return is_one_of(layer,
                    {"quantize", "dequantize", "quantizelinear", "dequantizelinear", "fakequantize", "cast", "convert"});
 }

@@ -65,6 +65,6 @@ std::vector<Values> batches(const GraphIndex& model, const Values& tensors, int6
 bool has_weights_to_apply(const Node& layer);  // convolutions, matrix products, recurrent layers
 bool only_rearranges(const Node& layer);
 bool only_clamps(const Node& layer);
-bool only_recodes(const Node& layer);
+bool converts_type(const Node& layer);
 
 }  // namespace opfit
