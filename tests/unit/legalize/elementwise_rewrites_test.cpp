@@ -72,7 +72,7 @@ TEST(ElementwiseRewrites, IntegerDivisionKeepsItsSigns) {
 TEST(ElementwiseRewrites, DivideByNegative) {
   for_random_cases(30, [](Random& r) {
     const Type type{r.one_of({DType::int8, DType::int32, DType::int64}), {r.between(1, 3), 20}};
-    const Tensor divisor = r.tensor({type.dtype, {r.one_of({1, 20})}}, 2, 9);
+    const Tensor divisor = r.tensor({type.dtype, {1, r.one_of({1, 20})}}, 2, 9);
     expect_same("divide-by-negative", single_op(Binary{B::div}, {type}, {divisor}), {r.tensor(type, -128, 127)});
   });
 }
