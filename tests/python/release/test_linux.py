@@ -90,6 +90,8 @@ def test_the_wheel_needs_only_glibc_and_carries_the_licences(home, cpu, version)
 @on_each_cpu
 @pytest.mark.parametrize("version", PYTHONS)
 def test_the_wheel_converts_with_only_numpy(home, native, cpu, version):
+    if (cpu, version) == ("aarch64", "3.15"):
+        pytest.skip("no such Python could be installed")
     path = wheel(cpu, version)
     system = OldLinux(cpu, home, conda_python(cpu, version))
     system.pip_install(version, path)

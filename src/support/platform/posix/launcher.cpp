@@ -1,5 +1,6 @@
 #include "support/platform/launcher.h"
 
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <spawn.h>
 #include <sys/wait.h>
@@ -41,22 +42,33 @@ void redirect(posix_spawn_file_actions_t& actions, int stream, int descriptor) {
   }
 }
 
+// glibc 2.28, the oldest that a release runs on, lacks this action. There a shell changes the folder.
+void start_in(const Path& folder, posix_spawn_file_actions_t& actions, std::vector<std::string>& words) {
+  using AddChdir = int (*)(posix_spawn_file_actions_t*, const char*);
+  if (const auto add = reinterpret_cast<AddChdir>(dlsym(RTLD_DEFAULT, "posix_spawn_file_actions_addchdir_np"))) {
+    add(&actions, folder.c_str());
+  } else {
+    words.insert(words.begin(), {"/bin/sh", "-c", R"(cd -P -- "$0" && exec "$@")", folder.string()});
+  }
+}
+
 }  // namespace
 
 Process::Process(const std::vector<std::string>& words, double seconds, const Setup& setup) {
-  const std::vector<char*> argv = argv_of(words);
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   redirect(actions, STDIN_FILENO, setup.input);
   redirect(actions, STDOUT_FILENO, setup.output);
   redirect(actions, STDERR_FILENO, setup.error);
-  if (!setup.folder.empty()) posix_spawn_file_actions_addchdir_np(&actions, setup.folder.c_str());
+  std::vector<std::string> command = words;
+  if (!setup.folder.empty()) start_in(setup.folder, actions, command);
+  const std::vector<char*> argv = argv_of(command);
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);
   if (setup.has_own_group) posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
 
   pid_t id = 0;
-  const int error = posix_spawnp(&id, words.front().c_str(), &actions, &attributes, argv.data(), environment());
+  const int error = posix_spawnp(&id, argv.front(), &actions, &attributes, argv.data(), environment());
   posix_spawnattr_destroy(&attributes);
   posix_spawn_file_actions_destroy(&actions);
   if (error != 0) throw std::system_error(error, std::generic_category());
