@@ -32,18 +32,20 @@ class Cost:
     seconds: float
     megabytes: float  # at the peak, mapped files included
     printed: str
+    cpu_seconds: float  # of all its threads and children
 
 
 def call(*command: object, cwd: Path | None = None) -> Cost:
     """Raises RuntimeError if it fails. GNU time measures it, since a child of Python inherits Python's peak memory."""
     with tempfile.NamedTemporaryFile("r") as usage:
-        words = ["time", "--format=%M", f"--output={usage.name}", *map(str, command)]
+        words = ["time", "--format=%M %U %S", f"--output={usage.name}", *map(str, command)]
         start = time.perf_counter()
         done = subprocess.run(words, capture_output=True, text=True, errors="replace", cwd=cwd)
         seconds = time.perf_counter() - start
         if done.returncode:
             raise RuntimeError(" ".join((done.stderr or done.stdout).split())[-300:])
-        return Cost(seconds, float(usage.read()) * 1024 / 1e6, done.stdout)
+        kilobytes, user, system = map(float, usage.read().split())
+        return Cost(seconds, kilobytes * 1024 / 1e6, done.stdout, user + system)
 
 
 def best_of(measure: Callable[..., Cost], *arguments: object) -> Cost:

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "data/image.h"
@@ -46,39 +47,54 @@ std::vector<Tap> taps_of(int64_t cell, int64_t old_size, int64_t new_size, Filte
   return taps;
 }
 
+// Resizes one row. The channels of a pixel are summed side by side.
+template <int kChannels>
+void resize_row(const uint16_t* row, const std::vector<std::vector<Tap>>& columns, float* result) {
+  for (const std::vector<Tap>& taps : columns) {
+    std::array<float, kChannels> sums{};
+    for (const Tap& tap : taps) {
+#pragma GCC unroll 4
+      for (int c = 0; c < kChannels; ++c) sums[c] += tap.weight * static_cast<float>(row[tap.index * kChannels + c]);
+    }
+#pragma GCC unroll 4
+    for (int c = 0; c < kChannels; ++c) *result++ = sums[c];
+  }
+}
+
 }  // namespace
 
 Image resized(const Image& image, int64_t height, int64_t width, Filter filter) {
   if (height == image.height && width == image.width) return image;
   const int64_t channels = image.channels;
   const int64_t row_size = width * channels;
-  const auto rounded = [highest = image.bits == 8 ? 255.F : 65535.F](float value) {
-    return static_cast<uint16_t>(std::clamp(std::floor(value + 0.5F), 0.F, highest));
+  const auto round = [highest = image.bits == 8 ? 255.F : 65535.F](float value) {
+    const float above = value + 0.5F > 0 ? value + 0.5F : 0;  // unlike std::floor and std::clamp, this vectorizes
+    return static_cast<uint16_t>(static_cast<int32_t>(above < highest ? above : highest));
   };
+  const auto resize = std::array{resize_row<1>, resize_row<2>, resize_row<3>, resize_row<4>}.at(channels - 1);
 
   std::vector<std::vector<Tap>> columns;
   for (int64_t x = 0; x < width; ++x) columns.push_back(taps_of(x, image.width, width, filter));
-  std::vector<float> narrowed(image.height * row_size);
-  float* out = narrowed.data();
-  for (int64_t y = 0; y < image.height; ++y) {
-    const uint16_t* row = &image.pixels[y * image.width * channels];
-    for (const std::vector<Tap>& taps : columns) {
-      for (int64_t c = 0; c < channels; ++c) {
-        float sum = 0;
-        for (const Tap& tap : taps) sum += tap.weight * row[tap.index * channels + c];
-        *out++ = is_pillow(filter) ? rounded(sum) : sum;  // Pillow rounds between the two passes
-      }
-    }
-  }
+  // A row is resized when it is first needed, since shrinking may skip many.
+  std::vector<std::vector<float>> narrowed(image.height);
+  const auto narrowed_row = [&](int64_t y) {
+    std::vector<float>& row = narrowed[y];
+    if (!row.empty()) return row.data();
+    row.resize(row_size);
+    resize(&image.pixels[y * image.width * channels], columns, row.data());
+    if (is_pillow(filter)) std::ranges::transform(row, row.begin(), round);  // Pillow rounds between the two passes
+    return row.data();
+  };
 
   Image result{height, width, channels, image.bits, std::vector<uint16_t>(height * row_size)};
   std::vector<float> sums(row_size);
   for (int64_t y = 0; y < height; ++y) {
     std::fill(sums.begin(), sums.end(), 0.F);
     for (const Tap& tap : taps_of(y, image.height, height, filter)) {
-      for (int64_t i = 0; i < row_size; ++i) sums[i] += tap.weight * narrowed[tap.index * row_size + i];
+      const float* row = narrowed_row(tap.index);
+      for (int64_t i = 0; i < row_size; ++i) sums[i] += tap.weight * row[i];
     }
-    std::transform(sums.begin(), sums.end(), &result.pixels[y * row_size], rounded);
+    std::transform(sums.begin(), sums.end(), &result.pixels[y * row_size], round);
   }
   return result;
 }
