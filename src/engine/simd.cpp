@@ -33,6 +33,7 @@ const Simd* table() {
       .winograd_input = winograd_input,
       .winograd_output = winograd_output,
       .total_columns = total_columns,
+      .copy_within = copy_within,
       .add_multiple = add_multiple,
       .unary = find_map,
       .binary = find_zip,

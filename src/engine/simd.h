@@ -115,6 +115,8 @@ struct Simd {
   void (*winograd_input)(const float* const* cells, int64_t channels, float* planes, int64_t plane_pitch);
   void (*winograd_output)(const WinogradTile& tile);
   int64_t (*total_columns)(const float* x, int64_t rows, int64_t width, ColumnTotals totals);  // counts the unusual
+  // Copies the values from `low` to `high` that are not zero, and counts them. `to` needs kMostLanes of spare room.
+  int64_t (*copy_within)(const float* x, int64_t count, float low, float high, float* to);
   void (*add_multiple)(const float* x, float factor, int64_t count, float* sums);  // the same bits on every CPU
   // Null for a function with no vector form. In all that follow, the result may be one of the inputs.
   Map (*unary)(UnaryFn fn);

@@ -28,14 +28,7 @@ int16_t bin_of(float value) {
 void Histogram::append_bins(std::span<const float> values, std::vector<uint16_t>& bins) {
   const size_t first = bins.size();
   bins.resize(first + values.size());
-  const std::span<uint16_t> added = std::span(bins).subspan(first);
-  std::ranges::transform(values, added.begin(), bin_of);
-  size_t end = first;
-  for (const uint16_t bin : added) {  // without a branch, since a Relu's zeros come at random
-    bins[end] = bin;
-    end += bin != 0 && bin != kHalf ? 1 : 0;
-  }
-  bins.resize(end);
+  for (size_t i = 0; i < values.size(); ++i) bins[first + i] = bin_of(values[i]);
 }
 
 void Histogram::clamp_below(float floor) {

@@ -111,6 +111,17 @@ class Totals {
   std::vector<double> sums_, squares_;
 };
 
+// Leaves out the zeros, since a Relu's many would all wait for one counter.
+void append_bins_within(std::span<const float> values, float low, float high, std::vector<uint16_t>& bins) {
+  constexpr int64_t kAtOnce = 1024;
+  std::array<float, kAtOnce + engine::kMostLanes> kept;
+  for (int64_t first = 0; first < std::ssize(values); first += kAtOnce) {
+    const int64_t count = std::min(kAtOnce, std::ssize(values) - first);
+    const int64_t copied = engine::simd().copy_within(&values[first], count, low, high, kept.data());
+    Histogram::append_bins(std::span(kept).first(copied), bins);
+  }
+}
+
 }  // namespace
 
 Summary::Summary(const Tensor& tensor, bool by_channel, int64_t sample_size) : by_channel_(by_channel) {
@@ -119,26 +130,26 @@ Summary::Summary(const Tensor& tensor, bool by_channel, int64_t sample_size) : b
   const int64_t count = std::ssize(values);
   const int64_t width = tensor.rank() == 0 ? 1 : tensor.shape().back();
   rows_ = count / width;
-  Sample sample(values, width, sample_size);
+  const Sample sample(values, width, sample_size);
 
   // From the end, which was written last and is still in the cache.
   Totals totals(width);
   const int64_t block_size = totals.block_size();
   Floats unusual(sample.values.empty() ? 0 : 2 * std::min(block_size, count) + engine::kMostLanes);
   int64_t waiting = 0;
-  int64_t usual_count = count;
   for (int64_t first = (count - 1) / block_size * block_size; first >= 0; first -= block_size) {
     waiting += totals.add(values.subspan(first, std::min(block_size, count - first)), sample, unusual.data() + waiting);
     if (waiting < block_size && first > 0) continue;
-    Histogram::append_bins(std::span(unusual).first(waiting), counted_);
-    usual_count -= std::exchange(waiting, 0);
+    Histogram::append_bins(std::span(unusual).first(std::exchange(waiting, 0)), counted_);
   }
   std::move(totals).finish(lows_, highs_, sums_, squares_);
 
-  if (sample.values.empty()) Histogram::append_bins(values, counted_);
-  std::erase_if(sample.values, [&](float x) { return x < sample.low || x > sample.high; });
-  Histogram::append_bins(sample.values, sampled_);
-  sample_weight_ = static_cast<double>(usual_count) / static_cast<double>(std::max<size_t>(sample.values.size(), 1));
+  if (sample.values.empty()) {
+    append_bins_within(values, -kNothing, kNothing, counted_);
+  } else {
+    append_bins_within(sample.values, sample.low, sample.high, sampled_);
+    sample_weight_ = static_cast<double>(count) / static_cast<double>(sample.values.size());
+  }
   if (by_channel) return;
 
   lows_ = Floats{std::ranges::min(lows_)};

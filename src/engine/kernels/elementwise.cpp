@@ -10,6 +10,7 @@ namespace opfit::engine {
 namespace {
 
 constexpr int64_t kPiece = int64_t{1} << 15;
+constexpr int64_t kLongRow = 512;
 
 Tensors mapped(const Call& call, const std::function<void(const float* x, float* y, int64_t count)>& map) {
   Tensor result = call.allocate(call.shape);
@@ -20,7 +21,28 @@ Tensors mapped(const Call& call, const std::function<void(const float* x, float*
   return {result};
 }
 
+// The second operand has one value for each of a few channels. It is repeated, since short rows are slow.
+Tensors zipped_with_channels(const Call& call, Simd::Zip zip) {
+  const std::span<const float> channels = call.in[1].values<float>();
+  Floats line;
+  while (std::ssize(line) < kLongRow) line.insert(line.end(), channels.begin(), channels.end());
+  const int64_t length = std::ssize(line);
+  Tensor result = call.allocate(call.shape);
+  const float* x = call.floats(0);
+  float* y = result.writable<float>().data();
+  call.workspace.threads.for_each(result.count(), kPiece / length * length, [&](int64_t first, int64_t end) {
+    for (; first < end; first += length)
+      zip({x + first, 1}, {line.data(), 1}, y + first, std::min(length, end - first));
+  });
+  return {result};
+}
+
 Tensors zipped(const Call& call, Simd::Zip zip) {
+  if (const Tensor& second = call.in[1]; call.in[0].shape() == call.shape && call.in[0].count() > 4 * kLongRow &&
+                                         second.count() > 1 && second.count() < kLongRow &&
+                                         second.shape().back() == second.count()) {
+    return zipped_with_channels(call, zip);
+  }
   Tensor result = call.allocate(call.shape);
   const float* a = call.floats(0);
   const float* b = call.floats(1);

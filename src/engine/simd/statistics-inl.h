@@ -55,6 +55,17 @@ inline int64_t total_columns(const float* x, int64_t rows, int64_t width, Column
   return totals.unusual - start;
 }
 
+inline int64_t copy_within(const float* x, int64_t count, float low, float high, float* to) {
+  int64_t copied = 0;
+  for (int64_t i = 0; i < count; i += kLanes) {
+    const V value = load(x + i, count - i);
+    const auto is_kept = hn::AndNot(value == all(0), hn::And(value >= all(low), value <= all(high)));
+    store(hn::Compress(value, is_kept), to + copied);
+    copied += static_cast<int64_t>(hn::CountTrue(Tag(), is_kept));
+  }
+  return copied;
+}
+
 inline void add_multiple(const float* x, float factor, int64_t count, float* sums) {
   for (int64_t i = 0; i < count; i += kLanes) {
     store(load(sums + i, count - i) + all(factor) * load(x + i, count - i), sums + i, count - i);

@@ -207,6 +207,14 @@ TEST_P(Tuned, BinaryBroadcasts) {
   });
 }
 
+TEST_P(Tuned, BinaryWithAValueForEachChannel) {
+  Random r(0);
+  for (const int64_t channels : {3, 40}) {
+    const Tensor x = r.floats({2, 17000 / channels, channels});
+    expect_op_as_reference(r, Binary{BinaryFn::sub}, {x, r.floats({1, 1, channels})});
+  }
+}
+
 TEST_P(Tuned, RowOps) {
   for_random_cases(100, [](Random& r) {
     Ints shape = r.sizes(3, 1, 9);

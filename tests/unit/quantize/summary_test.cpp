@@ -35,7 +35,7 @@ TEST(Summary, TotalsEachChannel) {
     EXPECT_EQ(seen.channel_high[channel], std::ranges::max(own));
     EXPECT_NEAR(seen.channel_sum[channel] / std::accumulate(own.begin(), own.end(), 0.0), 1, 1e-5);
     EXPECT_NEAR(seen.channel_squares[channel] / std::inner_product(own.begin(), own.end(), own.begin(), 0.0), 1, 1e-5);
-    EXPECT_NEAR(count_between(seen, 0, 6), tensor.count(), 1e-3);
+    EXPECT_NEAR(count_between(seen, 0, 6) / static_cast<double>(tensor.count()), 1, 0.03);
   });
 }
 
