@@ -103,7 +103,7 @@ class Pass {
   };
 
   static Finding look_at(const Tensor& tensor, const Watched& watched, size_t seed) {
-    Finding finding{Summary(tensor, watched.by_channel, watched.sample_size)};
+    Finding finding{Summary(tensor, watched.by_channel, watched.sample_size, seed)};
     for (const Reader& reader : watched.readers)
       finding.rows.push_back(reader.moments->rows_of(tensor, reader.rows_per_sample, seed));
     return finding;

@@ -19,11 +19,14 @@ constexpr int64_t kLargestStride = 64;
 
 // Values that are evenly spread over a tensor, and the range that holds nearly all of them. A small tensor has none.
 struct Sample {
-  // The distance between runs shares no factor with the width, so that they visit every channel.
-  Sample(std::span<const float> all, int64_t width, int64_t size) {
+  // The distance between runs shares no factor with the width, and their start moves with the seed, so that they visit
+  // every channel and place.
+  Sample(std::span<const float> all, int64_t width, int64_t size, uint64_t seed) {
     if (std::ssize(all) / size < kLeastStride) return;
     int64_t step = std::min(std::ssize(all) / size, kLargestStride) * kRun;
     while (std::gcd(step, width) != 1) --step;
+    constexpr uint64_t kLargePrime = 2654435761;
+    all = all.subspan(static_cast<size_t>(seed * kLargePrime % step));
     values.resize(((std::ssize(all) - kRun) / step + 1) * kRun);
     for (int64_t run = 0; run * kRun < std::ssize(values); ++run)
       std::memcpy(&values[run * kRun], &all[run * step], kRun * sizeof(float));
@@ -124,13 +127,13 @@ void append_bins_within(std::span<const float> values, float low, float high, st
 
 }  // namespace
 
-Summary::Summary(const Tensor& tensor, bool by_channel, int64_t sample_size) : by_channel_(by_channel) {
+Summary::Summary(const Tensor& tensor, bool by_channel, int64_t sample_size, uint64_t seed) : by_channel_(by_channel) {
   if (tensor.count() == 0) return;
   const std::span<const float> values = tensor.values<float>();
   const int64_t count = std::ssize(values);
   const int64_t width = tensor.rank() == 0 ? 1 : tensor.shape().back();
   rows_ = count / width;
-  const Sample sample(values, width, sample_size);
+  const Sample sample(values, width, sample_size, seed);
 
   // From the end, which was written last and is still in the cache.
   Totals totals(width);

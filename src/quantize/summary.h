@@ -11,8 +11,8 @@ class Summary {
 
   Summary() = default;  // of an empty tensor
   // Of a large tensor, the histogram counts the values at both ends one by one, since they decide where a range is
-  // clipped. Those between are estimated from `sample_size` or more of them. All else is exact.
-  Summary(const Tensor& tensor, bool by_channel, int64_t sample_size = kEveryValue);
+  // clipped. Those between are estimated from about `sample_size` or more, which `seed` chooses. All else is exact.
+  Summary(const Tensor& tensor, bool by_channel, int64_t sample_size = kEveryValue, uint64_t seed = 0);
 
   void add_to(Statistics& statistics) const;
 

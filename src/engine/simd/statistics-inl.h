@@ -6,6 +6,8 @@
 #define OPFIT_ENGINE_SIMD_STATISTICS
 #endif
 
+#include <hwy/cache_control.h>
+
 #include "engine/simd.h"
 #include "engine/simd/math-inl.h"
 
@@ -21,12 +23,14 @@ HWY_INLINE void total_some_columns(const float* x, int64_t rows, int64_t width, 
     const auto found = hn::Or(low<all(totals.usual_low), high> all(totals.usual_high));
     return kWhole ? found : hn::And(found, is_used);
   };
+  hwy::Prefetch(x - rows * width + first);  // the caller goes backwards, block by block
   V low = load(x + first, count);
   V high = low;
   V sum = low;
   V square = low * low;
   for (int64_t row = 1; row < rows; ++row) {
     const V value = load(x + row * width + first, count);
+    hwy::Prefetch(x + (row - rows) * width + first);
     low = hn::Min(value, low);
     high = hn::Max(value, high);
     sum = sum + value;
