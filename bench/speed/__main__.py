@@ -12,9 +12,13 @@ from pathlib import Path
 from bench.speed.conversion import beside_cp, conversion, latency
 from bench.speed.engine import engine
 from bench.speed.growth import growth, huge
-from bench.speed.quantizing import quantizing
+from bench.speed.quantizing import quantizing, quantizing_tflite
+from bench.speed.verifying import verifying
 
-PARTS = {part.__name__: part for part in (conversion, beside_cp, latency, engine, quantizing, growth, huge)}
+PARTS = {
+    part.__name__: part
+    for part in (conversion, beside_cp, latency, engine, verifying, quantizing, quantizing_tflite, growth, huge)
+}
 
 
 def main() -> None:

@@ -125,7 +125,7 @@ def test_a_full_standard_output_is_an_error(tmp_path):
 @pytest.mark.parametrize("flags", [[], ["--calibrate", "data.npy"]])
 def test_the_same_bytes_on_one_core_and_on_all(tmp_path, suffix, flags):
     source = convnet(tmp_path / "m.onnx", (1, 3, 64, 64))
-    np.save(tmp_path / "data.npy", noise(13, 3, 64, 64))
+    np.save(tmp_path / "data.npy", noise(51, 3, 64, 64))
     cores = sorted(os.sched_getaffinity(0))
     for folder, allowed in {"one": cores[:1], "all": cores}.items():
         (tmp_path / folder).mkdir()
