@@ -1,10 +1,12 @@
 #include "quantize/statistics.h"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cmath>
 #include <utility>
 
+#include "engine/simd.h"
 #include "quantize/summary.h"
 
 namespace opfit {
@@ -25,10 +27,18 @@ int16_t bin_of(float value) {
 
 }  // namespace
 
+// A Relu's many zeros would all wait for one counter.
 void Histogram::append_bins(std::span<const float> values, std::vector<uint16_t>& bins) {
-  const size_t first = bins.size();
-  bins.resize(first + values.size());
-  for (size_t i = 0; i < values.size(); ++i) bins[first + i] = bin_of(values[i]);
+  constexpr int64_t kAtOnce = 1024;
+  constexpr float kAny = Statistics::kNothing;
+  std::array<float, kAtOnce + engine::kMostLanes> kept;
+  for (int64_t first = 0; first < std::ssize(values); first += kAtOnce) {
+    const int64_t count = std::min(kAtOnce, std::ssize(values) - first);
+    const int64_t copied = engine::simd().copy_within(&values[first], count, -kAny, kAny, kept.data());
+    const int64_t end = std::ssize(bins);
+    bins.resize(end + copied);
+    for (int64_t i = 0; i < copied; ++i) bins[end + i] = bin_of(kept[i]);
+  }
 }
 
 void Histogram::clamp_below(float floor) {

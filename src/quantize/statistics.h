@@ -17,7 +17,7 @@ class Histogram {
     double count;
   };
 
-  // Appends the bin of each value. Zeros need not be counted.
+  // Appends the bin of each value, but for the zeros, which are not counted.
   static void append_bins(std::span<const float> values, std::vector<uint16_t>& bins);
 
   void merge(const Histogram& other);

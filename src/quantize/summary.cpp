@@ -47,6 +47,12 @@ struct Sample {
     }
   }
 
+  Floats within_range() const {
+    Floats kept(values.size() + engine::kMostLanes);
+    kept.resize(engine::simd().copy_within(values.data(), std::ssize(values), low, high, kept.data()));
+    return kept;
+  }
+
   Floats values;
   float low = -kNothing;
   float high = kNothing;
@@ -114,17 +120,6 @@ class Totals {
   std::vector<double> sums_, squares_;
 };
 
-// Leaves out the zeros, since a Relu's many would all wait for one counter.
-void append_bins_within(std::span<const float> values, float low, float high, std::vector<uint16_t>& bins) {
-  constexpr int64_t kAtOnce = 1024;
-  std::array<float, kAtOnce + engine::kMostLanes> kept;
-  for (int64_t first = 0; first < std::ssize(values); first += kAtOnce) {
-    const int64_t count = std::min(kAtOnce, std::ssize(values) - first);
-    const int64_t copied = engine::simd().copy_within(&values[first], count, low, high, kept.data());
-    Histogram::append_bins(std::span(kept).first(copied), bins);
-  }
-}
-
 }  // namespace
 
 Summary::Summary(const Tensor& tensor, bool by_channel, int64_t sample_size, uint64_t seed) : by_channel_(by_channel) {
@@ -148,9 +143,9 @@ Summary::Summary(const Tensor& tensor, bool by_channel, int64_t sample_size, uin
   std::move(totals).finish(lows_, highs_, sums_, squares_);
 
   if (sample.values.empty()) {
-    append_bins_within(values, -kNothing, kNothing, counted_);
+    Histogram::append_bins(values, counted_);
   } else {
-    append_bins_within(sample.values, sample.low, sample.high, sampled_);
+    Histogram::append_bins(sample.within_range(), sampled_);
     sample_weight_ = static_cast<double>(count) / static_cast<double>(sample.values.size());
   }
   if (by_channel) return;
