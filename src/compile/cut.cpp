@@ -1,6 +1,7 @@
 #include "compile/cut.h"
 
 #include <algorithm>
+#include <map>
 #include <utility>
 
 #include "compile/ports.h"
@@ -16,12 +17,17 @@ Strings names_of(const std::vector<Port>& ports) {
   return names;
 }
 
-// Importing works out the types that a file leaves open. Past an op that it does not know, the user must give them.
-std::optional<Type> look_up_type(const Model& model, const Edits& edits, const std::string& tensor) {
+using TypesByName = std::map<std::string, Type, std::less<>>;
+
+// Importing works out the types that a file leaves open.
+TypesByName imported_types(const Model& model, const Edits& edits, const Strings& tensors) {
   Model copy = model.clone();
-  Value found;
+  std::map<std::string, Value> found;
+  const std::set<std::string> wanted(tensors.begin(), tensors.end());
   for (const Node* node : copy.graph.nodes()) {
-    for (const Value x : node->outputs) found = x && x.name() == tensor ? x : found;
+    for (const Value x : node->outputs) {
+      if (x && wanted.contains(x.name())) found[x.name()] = x;
+    }
   }
   for (const FixedShape& shape : with_labels_resolved(copy.graph, edits.shapes)) {
     const Strings inputs = names_of(copy.graph.inputs());
@@ -29,13 +35,23 @@ std::optional<Type> look_up_type(const Model& model, const Edits& edits, const s
                                               : std::ranges::count(inputs, shape.input) > 0;
     if (is_input) set_input_shape(copy.graph, shape.input, shape.sizes);
   }
-  if (found) {
-    copy.graph.set_outputs({{tensor, found}});
-    importer_of(copy.origin).import_ops(copy, {});
-    const Type& type = copy.graph.outputs()[0].value.type();
-    if (type.is_complete()) return format_of(copy.origin).quantizes_in_types ? type : type.with_dtype(type.dtype);
+  if (found.empty()) return {};
+  std::vector<Port> ports;
+  for (const auto& [name, x] : found) ports.push_back({name, x});
+  copy.graph.set_outputs(ports);
+  importer_of(copy.origin).import_ops(copy, {});
+  TypesByName types;
+  for (size_t i = 0; i < ports.size(); ++i) {
+    const Type& type = copy.graph.outputs()[i].value.type();
+    if (type.is_complete())
+      types[ports[i].name] = format_of(copy.origin).quantizes_in_types ? type : type.with_dtype(type.dtype);
   }
+  return types;
+}
 
+// Past an op that opfit does not know, the user must give the type.
+std::optional<Type> look_up_type(const Model& model, const Edits& edits, const std::string& tensor) {
+  if (const TypesByName types = imported_types(model, edits, {tensor}); !types.empty()) return types.begin()->second;
   DType dtype = DType::float32;
   for (const InputDType& given : edits.dtypes) dtype = given.input == tensor ? given.dtype : dtype;
   for (const FixedShape& shape : edits.shapes) {
@@ -62,7 +78,13 @@ bool choose_entry_point(Model& model, const std::string& name) {
 bool cut_model(Model& model, const Edits& edits) {
   const Strings start_at = edits.start_at == names_of(model.graph.inputs()) ? Strings{} : edits.start_at;
   const Strings stop_at = edits.stop_at == names_of(model.graph.outputs()) ? Strings{} : edits.stop_at;
-  cut(model, start_at, stop_at, [&](const std::string& tensor) { return look_up_type(model, edits, tensor); });
+  // One import finds the fixed types of all new outputs. Any other type takes its own, and so gets its own symbols.
+  std::optional<TypesByName> at_once;
+  cut(model, start_at, stop_at, [&](const std::string& tensor) {
+    if (!at_once) at_once = stop_at.size() > 1 ? imported_types(model, edits, stop_at) : TypesByName();
+    const auto found = at_once->find(tensor);
+    return found != at_once->end() && found->second.is_static() ? found->second : look_up_type(model, edits, tensor);
+  });
   return !start_at.empty() || !stop_at.empty();
 }
 

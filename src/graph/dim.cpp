@@ -123,9 +123,13 @@ size_t Dim::hash() const { return is_known() ? static_cast<size_t>(number_) : ex
 std::string to_string(Dim dim) { return text_of(dim, 4); }
 
 std::string to_string(const Shape& shape) {
-  std::vector<std::string> parts;
-  for (const Dim dim : shape) parts.push_back(to_string(dim));
-  return "[" + join(parts, ",") + "]";
+  std::string text = "[";
+  for (const Dim dim : shape) {
+    if (text.size() > 1) text += ',';
+    text += to_string(dim);
+  }
+  text += ']';
+  return text;
 }
 
 Dim product(const Shape& shape) {

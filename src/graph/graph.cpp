@@ -4,6 +4,7 @@
 #include <unordered_set>
 
 #include "support/error.h"
+#include "support/flat_map.h"
 #include "support/limits.h"
 
 namespace opfit {
@@ -65,16 +66,17 @@ Graph Graph::clone() const {
   Graph copy;
   copy.name = name;
   copy.extras = extras;
-  ValueMap<Value> twins{{Value(), Value()}};
+  FlatMap<Value, Value, ValueHash> twins;
+  twins.try_emplace(Value());
   const auto twin = [&](Value value) {
     const auto [entry, is_new] = twins.try_emplace(value);
     if (is_new) {
       const ValueData& data = value.data();
-      entry->second = copy.add_value(data.type, data.name);
-      entry->second.data().constant = data.constant;
-      entry->second.data().extras = data.extras;
+      entry = copy.add_value(data.type, data.name);
+      entry.data().constant = data.constant;
+      entry.data().extras = data.extras;
     }
-    return entry->second;
+    return entry;
   };
   const auto twin_ports = [&](std::vector<Port> ports) {
     for (Port& port : ports) port.value = twin(port.value);
@@ -150,7 +152,7 @@ void Graph::unlink(Node& node) {
 
 void Graph::sort() {
   enum class Mark : uint8_t { unseen, open, placed };
-  std::unordered_map<const Node*, Mark> marks;
+  FlatMap<const Node*, Mark> marks;
   std::vector<std::pair<Node*, size_t>> stack;  // a node, and the next of its inputs to look at
   const auto visit = [&](Node* node) {
     Mark& mark = marks[node];
@@ -162,6 +164,8 @@ void Graph::sort() {
   const std::vector<Node*> roots = nodes();
   ++revision_;
   order_.clear();
+  std::vector<Node*> sorted;
+  sorted.reserve(roots.size());
   for (Node* root : roots) {
     visit(root);
     while (!stack.empty()) {
@@ -171,10 +175,12 @@ void Graph::sort() {
       } else {
         marks[node] = Mark::placed;
         nodes_.splice(nodes_.end(), nodes_, node->position);
+        sorted.push_back(node);
         stack.pop_back();
       }
     }
   }
+  order_ = std::move(sorted);
 }
 
 Values Graph::input_values() const { return values_of(inputs_); }

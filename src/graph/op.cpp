@@ -47,6 +47,7 @@ Types Op::infer(const Types& inputs, const Encoding& result) const {
   }
 
   Types real;
+  real.reserve(inputs.size());
   for (const Type& type : inputs) {
     require(!is_float(type.dtype), "{} has both quantized and float inputs", traits().name);
     real.push_back(type.dequantized());
@@ -68,20 +69,29 @@ Tensors Op::run(const Tensors& inputs, const Encoding& result) const {
 Tensors Op::run_inferred(const Tensors& inputs, const Types& outputs) const {
   if (traits().category != OpCategory::arithmetic) {
     Tensors results = info_->run(data_.get(), inputs, outputs);
-    for (size_t i = 0; i < results.size(); ++i) results[i] = results[i].with_quantization(outputs[i].quantization);
+    for (size_t i = 0; i < results.size(); ++i) {
+      const Quantization& wanted = outputs[i].quantization;
+      if (!wanted.empty() || !results[i].quantization().empty()) results[i] = results[i].with_quantization(wanted);
+    }
     return results;
   }
 
-  Tensors real_inputs = inputs;
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    if (is_computed_in_float32(inputs[i].type())) real_inputs[i] = inputs[i].real();
+  const auto needs_float32 = [](const Tensor& x) { return !x.quantization().empty() || is_half(x.dtype()); };
+  Tensors results;
+  if (std::ranges::any_of(inputs, needs_float32) || std::ranges::any_of(outputs, is_computed_in_float32)) {
+    Tensors real_inputs;
+    for (const Tensor& input : inputs) real_inputs.push_back(needs_float32(input) ? input.real() : input);
+    Types real_outputs;
+    for (const Type& y : outputs) real_outputs.push_back(is_computed_in_float32(y) ? y.with_dtype(DType::float32) : y);
+    results = info_->run(data_.get(), real_inputs, real_outputs);
+  } else {
+    results = info_->run(data_.get(), inputs, outputs);
   }
-  Types real_outputs = outputs;
-  for (Type& type : real_outputs) {
-    if (is_computed_in_float32(type)) type = type.with_dtype(DType::float32);
+  for (size_t i = 0; i < results.size(); ++i) {
+    const bool is_ready =
+        results[i].dtype() == outputs[i].dtype && results[i].quantization() == outputs[i].quantization;
+    if (!is_ready) results[i] = results[i].converted(outputs[i].encoding());
   }
-  Tensors results = info_->run(data_.get(), real_inputs, real_outputs);
-  for (size_t i = 0; i < results.size(); ++i) results[i] = results[i].converted(outputs[i].encoding());
   return results;
 }
 

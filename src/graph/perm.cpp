@@ -8,12 +8,16 @@
 namespace opfit {
 
 Perm::Perm(Ints axes) : axes_(std::move(axes)) {
-  Ints sorted = axes_;
-  std::sort(sorted.begin(), sorted.end());
-  require(sorted == axis_range(0, rank()), "{} is not an order of axes", axes_);
+  constexpr int kMostAxes = 1024;  // far above any rank; it bounds the time that a damaged file can take here
+  const auto is_once = [&](int64_t axis) { return axis >= 0 && axis < rank() && std::ranges::count(axes_, axis) == 1; };
+  require(rank() <= kMostAxes && std::ranges::all_of(axes_, is_once), "{} is not an order of axes", axes_);
 }
 
-Perm Perm::identity(int rank) { return Perm(axis_range(0, rank)); }
+Perm Perm::identity(int rank) {
+  Perm result;
+  result.axes_ = axis_range(0, rank);
+  return result;
+}
 
 Perm Perm::to_channels_last(int rank) { return moving(rank, 1, rank - 1); }
 
@@ -43,7 +47,9 @@ Perm Perm::inverse() const {
 
 Perm Perm::then(const Perm& next) const {
   require(next.rank() == rank(), "the orders {} and {} differ in rank", *this, next);
-  return Perm(next.apply(axes_));
+  Perm result;
+  result.axes_ = next.apply(axes_);
+  return result;
 }
 
 int Perm::position_of(int64_t axis) const {

@@ -1,6 +1,7 @@
 #include "graph/tensor.h"
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <cstring>
 #include <mutex>
@@ -16,11 +17,21 @@ namespace {
 
 constexpr std::align_val_t kAlignment{64};
 
-std::shared_ptr<const void> allocate(int64_t size) {
+struct Deallocate {
+  void operator()(void* block) const { operator delete(block, kAlignment); }
+};
+using Block = std::unique_ptr<void, Deallocate>;
+
+Block allocate(int64_t size) {
   if (!std::in_range<ptrdiff_t>(size)) throw std::bad_alloc();  // with 32-bit addresses
-  void* block = operator new(std::max<size_t>(size, 1), kAlignment);
-  prefer_huge_pages(block, size);
-  return {block, [](void* data) { operator delete(data, kAlignment); }};
+  Block block(operator new(std::max<size_t>(size, 1), kAlignment));
+  prefer_huge_pages(block.get(), size);
+  return block;
+}
+
+void require_length(const Tensor& tensor, Bytes bytes) {
+  require(tensor.byte_count() == std::ssize(bytes), "{}{} takes {} bytes, but there are {}", tensor.dtype(),
+          tensor.shape(), tensor.byte_count(), bytes.size());
 }
 
 template <class T>
@@ -39,50 +50,68 @@ Tensor extremes_of(std::span<const T> values) {
 class Tensor::Storage {
  public:
   Storage(const void* data, std::shared_ptr<const void> owner) : data_(data), owner_(std::move(owner)) {}
+  explicit Storage(int64_t size) : block_(allocate(size)) { data_ = block_.get(); }
   Storage(std::function<Tensor()> compute, const Tensor& extremes)
-      : extremes_(extremes ? std::make_unique<Tensor>(extremes) : nullptr),
-        compute_(std::move(compute)),
-        pending_(true) {}
+      : recipe_(std::make_unique<Recipe>(Recipe{std::move(compute), extremes})), pending_(true) {}
+
+  // Most constants of a large graph are scalars, shapes and axes. Those share one allocation with their Storage.
+  static std::shared_ptr<Storage> of_size(int64_t size) {
+    constexpr int64_t kSmall = 64;
+    if (size > kSmall) return std::make_shared<Storage>(size);
+    struct Small {
+      alignas(std::max_align_t) std::array<std::byte, kSmall> bytes{};
+      Storage storage{bytes.data(), nullptr};
+    };
+    std::shared_ptr<Small> small = std::make_shared<Small>();
+    Storage* storage = &small->storage;
+    return {std::move(small), storage};
+  }
 
   bool is_pending() const { return pending_; }
-  const Tensor* known_extremes() const { return extremes_.get(); }
+  const Tensor* known_extremes() const { return recipe_ && recipe_->extremes ? &recipe_->extremes : nullptr; }
 
   const void* data() {
-    if (pending_) {
-      const std::lock_guard lock(mutex_);
-      if (pending_) {
-        const Tensor result = compute_();
-        data_ = result.bytes().data();
-        owner_ = result.storage_;
-        compute_ = nullptr;
-        pending_ = false;
-      }
-    }
+    if (pending_) compute();
     return data_;
   }
 
   const void* aligned(int64_t size, size_t alignment) {
-    if (reinterpret_cast<uintptr_t>(data()) % alignment == 0) return data_;
+    if ((reinterpret_cast<uintptr_t>(data()) & (alignment - 1)) == 0) return data_;
     const std::lock_guard lock(mutex_);
-    if (!aligned_copy_) {
-      aligned_copy_ = allocate(size);
-      std::memcpy(const_cast<void*>(aligned_copy_.get()), data_, size);
+    if (!block_) {
+      block_ = allocate(size);
+      std::memcpy(block_.get(), data_, size);
     }
-    return aligned_copy_.get();
+    return block_.get();
   }
 
   // Computes deferred elements without caching them. Returns a null tensor if they are already in memory.
   Tensor computed_aside() {
+    if (!pending_) return {};
     const std::lock_guard lock(mutex_);
-    return pending_ ? compute_() : Tensor();
+    return pending_ ? recipe_->compute() : Tensor();
   }
 
  private:
+  struct Recipe {
+    std::function<Tensor()> compute;
+    Tensor extremes;
+  };
+
+  void compute() {
+    const std::lock_guard lock(mutex_);
+    if (!pending_) return;
+    const Tensor result = recipe_->compute();
+    data_ = result.bytes().data();
+    owner_ = result.storage_;
+    recipe_->compute = nullptr;
+    pending_ = false;
+  }
+
   const void* data_ = nullptr;
   std::shared_ptr<const void> owner_;
-  std::shared_ptr<const void> aligned_copy_;
-  std::unique_ptr<const Tensor> extremes_;
-  std::function<Tensor()> compute_;
+  Block block_;  // the elements, or an aligned copy of those that `owner_` holds
+  std::unique_ptr<Recipe> recipe_;
   std::atomic<bool> pending_ = false;
   std::mutex mutex_;
 };
@@ -95,14 +124,13 @@ Tensor& Tensor::operator=(Tensor&& other) noexcept = default;
 Tensor::~Tensor() = default;
 
 Tensor::Tensor(DType dtype, Ints shape) : dtype_(dtype), shape_(std::move(shape)), count_(element_count(shape_)) {
-  require(count_ <= limits::kTensorBytes / byte_size(dtype), "a tensor of {}{} is above the limit of {} GB", dtype,
-          shape_, limits::kTensorBytes >> 30);
+  require(count_ <= limits::kTensorBytes && count_ * byte_size(dtype) <= limits::kTensorBytes,
+          "a tensor of {}{} is above the limit of {} GB", dtype, shape_, limits::kTensorBytes >> 30);
 }
 
 Tensor Tensor::uninitialized(DType dtype, Ints shape) {
   Tensor result(dtype, std::move(shape));
-  const std::shared_ptr<const void> block = allocate(result.byte_count());
-  result.storage_ = std::make_shared<Storage>(block.get(), block);
+  result.storage_ = Storage::of_size(result.byte_count());
   return result;
 }
 
@@ -123,20 +151,19 @@ Tensor Tensor::full(DType dtype, Ints shape, double value) {
   return shape.empty() ? element : element.strided(shape, Ints(shape.size(), 0), 0);
 }
 
-Tensor Tensor::of_ints(const Ints& values, DType dtype) { return of({std::ssize(values)}, values).cast(dtype); }
-
 Tensor Tensor::of_floats(const std::vector<float>& values) { return of({std::ssize(values)}, values); }
 
 Tensor Tensor::copy_of(DType dtype, Ints shape, Bytes bytes) {
-  Tensor result = uninitialized(dtype, view(dtype, std::move(shape), bytes, nullptr).shape_);
+  Tensor result(dtype, std::move(shape));
+  require_length(result, bytes);
+  result.storage_ = Storage::of_size(result.byte_count());
   std::copy(bytes.begin(), bytes.end(), result.writable_bytes().begin());
   return result;
 }
 
 Tensor Tensor::view(DType dtype, Ints shape, Bytes bytes, std::shared_ptr<const void> owner) {
   Tensor result(dtype, std::move(shape));
-  require(result.byte_count() == std::ssize(bytes), "{}{} takes {} bytes, but there are {}", dtype, result.shape_,
-          result.byte_count(), bytes.size());
+  require_length(result, bytes);
   if (bytes.empty()) return uninitialized(dtype, result.shape_);  // so that the data is never null
   result.storage_ = std::make_shared<Storage>(bytes.data(), std::move(owner));
   return result;
@@ -175,11 +202,6 @@ void Tensor::write_to(Sink& sink) const {
 
 bool Tensor::is_pending() const { return storage_ && storage_->is_pending(); }
 
-Ints Tensor::ints() const {
-  const Tensor wide = cast(DType::int64);
-  return {wide.values<int64_t>().begin(), wide.values<int64_t>().end()};
-}
-
 std::vector<float> Tensor::floats() const {
   const Tensor wide = real();
   return {wide.values<float>().begin(), wide.values<float>().end()};
@@ -210,11 +232,11 @@ Tensor Tensor::extremes() const {
 
 Tensor Tensor::reshaped(Ints shape) const {
   require(element_count(shape) == count_, "{} cannot be reshaped to {}", shape_, shape);
-  Tensor result = *this;
-  if (quantization_.is_per_axis()) {
-    result.quantization_ = opfit::reshaped(quantization_, to_shape(shape_), to_shape(shape));
-  }
-  result.shape_ = std::move(shape);
+  Tensor result(dtype_, std::move(shape));
+  result.storage_ = storage_;
+  result.quantization_ = quantization_.is_per_axis()
+                             ? opfit::reshaped(quantization_, to_shape(shape_), to_shape(result.shape_))
+                             : quantization_;
   return result;
 }
 

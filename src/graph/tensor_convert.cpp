@@ -105,12 +105,21 @@ void convert_run(const std::byte* from, std::byte* to, int64_t count) {
 
 using ConvertRun = void (*)(const std::byte*, std::byte*, int64_t);
 
+template <class Wide>
+ConvertRun loader(DType from) {
+  return visit_dtype(from, [](auto x) -> ConvertRun { return convert_run<Wide, decltype(x)>; });
+}
+
+template <class Wide>
+ConvertRun storer(DType to) {
+  return visit_dtype(to, [](auto x) -> ConvertRun { return convert_run<decltype(x), Wide>; });
+}
+
 // Converts by way of one wide type, in chunks that fit the cache, so that no loop is needed for each pair of dtypes.
 template <class Wide>
 void convert_through(const Tensor& from, Tensor& to) {
-  const ConvertRun load =
-      visit_dtype(from.dtype(), [](auto x) -> ConvertRun { return convert_run<Wide, decltype(x)>; });
-  const ConvertRun store = visit_dtype(to.dtype(), [](auto x) -> ConvertRun { return convert_run<decltype(x), Wide>; });
+  const ConvertRun load = loader<Wide>(from.dtype());
+  const ConvertRun store = storer<Wide>(to.dtype());
   constexpr int64_t kPiece = 1024;
   std::array<std::byte, kPiece * sizeof(Wide)> buffer;
   const std::byte* source = from.bytes().data();
@@ -180,6 +189,21 @@ Tensor packed(const Tensor& bytes, DType dtype) {
 }
 
 }  // namespace
+
+Tensor Tensor::of_ints(const Ints& values, DType dtype) {
+  if (!is_integer(dtype) || is_four_bit(dtype)) return of({std::ssize(values)}, values).cast(dtype);
+  Tensor result = uninitialized(dtype, {std::ssize(values)});
+  storer<int64_t>(dtype)(std::as_bytes(std::span(values)).data(), result.writable_bytes().data(), result.count());
+  return result;
+}
+
+Ints Tensor::ints() const {
+  if (is_four_bit(dtype_)) return widened().ints();
+  const ConvertRun load = loader<int64_t>(dtype_);
+  Ints numbers(count_);
+  load(bytes().data(), std::as_writable_bytes(std::span(numbers)).data(), count_);
+  return numbers;
+}
 
 Tensor Tensor::widened() const {
   if (!is_four_bit(dtype_)) return *this;

@@ -62,6 +62,7 @@ Tensor Tensor::strided(const Ints& shape, const Ints& strides, int64_t offset) c
   const int size = byte_size(dtype_);
   const Ints result_strides = strides_of(shape);
   std::vector<Axis> axes;
+  axes.reserve(shape.size() + 2);
   for (size_t i = 0; i < shape.size(); ++i) {
     if (shape[i] == 1) continue;
     const Axis next{shape[i], strides[i] * size, result_strides[i] * size};

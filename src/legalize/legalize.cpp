@@ -35,11 +35,12 @@ void fuse_where_legal(Graph& graph, const Format& format, const LowerOptions& op
 
 void normalize(Graph& graph, const Format& format, const LegalizeOptions& options) {
   if (format.quantizes_in_types) fold_quantization(graph);
-  simplify(graph);
+  const bool is_settled = simplify(graph);
+  const uint64_t revision = graph.revision();
   if (format.quantizes_in_types) fold_quantization(graph);
   if (options.fuses_attention) fuse_where_legal(graph, format, options.lowering);
   set_layout(graph, format.channels_last);
-  simplify(graph);
+  if (!is_settled || graph.revision() != revision) simplify(graph);
   if (!format.quantizes_in_types) unfold_quantization(graph);
 }
 

@@ -54,9 +54,10 @@ class Search {
 
   // The first step of a chain that ends in legal nodes. `tried` gets why each other rewrite failed.
   // `ancestors` describe the nodes that this one was rewritten from, to which the chain must not lead back.
-  std::optional<Step> first_step(const Node& node, const Strings& ancestors, Strings& tried) {
+  std::optional<Step> first_step(const Node& node, const std::string& reason, const Strings& ancestors,
+                                 Strings& tried) {
     // Where a long search came to nothing, further layers with the same fault get only the short chains.
-    const std::string fault = fmt::format("{}: {}", node.op_name(), why_illegal(node).value_or(""));
+    const std::string fault = fmt::format("{}: {}", node.op_name(), reason);
     calls_ = 0;
     longest_ = fruitless_.contains(fault) ? kShortChain : kLongestChain;
     open_ = ancestors;
@@ -64,7 +65,7 @@ class Search {
     for (const Value y : node.outputs) {
       if (is_read_only_by_rewrites(y)) passing_.insert(y);
     }
-    std::optional<Step> step = step_for(node, 0, &tried);
+    std::optional<Step> step = step_for(node, describe(node), 0, &tried);
     if (!step && calls_ > kLongSearch) fruitless_.insert(fault);
     return step;
   }
@@ -97,17 +98,16 @@ class Search {
            std::ranges::all_of(ends, [&](Value x) { return !has_high_rank(x) || passing_.contains(x); });
   }
 
-  // As describe(), with what the node's neighbours allow.
-  std::string describe_in_place(const Node& node) const {
-    std::string key = describe(node);
+  // Adds to a description what the node's neighbours allow.
+  std::string describe_in_place(const Node& node, std::string key) const {
     for (const Values* values : {&node.inputs, &node.outputs}) {
       for (const Value x : *values) key += passing_.contains(x) ? 'p' : '-';
     }
     return key;
   }
 
-  std::optional<Step> step_for(const Node& node, int depth, Strings* tried) {
-    open_.push_back(describe(node));
+  std::optional<Step> step_for(const Node& node, std::string description, int depth, Strings* tried) {
+    open_.push_back(std::move(description));
     std::optional<Step> found;
     for (const Rewrite& rewrite : all_rewrites()) {
       if (rewrite.op != nullptr && rewrite.op != node.op.info()) continue;
@@ -164,10 +164,12 @@ class Search {
     std::optional<std::string> fault = why_illegal(node);
     if (!fault) return std::nullopt;
     const int steps_left = longest_ - depth;
-    if (steps_left <= 0 || std::ranges::find(open_, describe(node)) != open_.end()) return fault;
-    const std::string key = describe_in_place(node);
+    if (steps_left <= 0) return fault;
+    const std::string description = describe(node);
+    if (std::ranges::find(open_, description) != open_.end()) return fault;
+    const std::string key = describe_in_place(node, description);
     if (const auto known = hopeless_.find(key); known != hopeless_.end() && known->second >= steps_left) return fault;
-    if (step_for(node, depth, nullptr)) return std::nullopt;
+    if (step_for(node, description, depth, nullptr)) return std::nullopt;
     if (calls_ <= kMostAttempts) hopeless_[key] = steps_left;
     return fault;
   }
@@ -212,13 +214,14 @@ bool legalize_graph(Graph& graph, std::deque<Search>& searches, Legalized& legal
     Problem problem = Problem::at(*node, *why_illegal);
     const bool may_go_on = std::ssize(ancestors) <= 2 * kLongestChain;
     bool is_held = false;
-    std::optional<Step> step = may_go_on ? for_target.first_step(*node, ancestors, problem.tried) : std::nullopt;
+    std::optional<Step> step =
+        may_go_on ? for_target.first_step(*node, *why_illegal, ancestors, problem.tried) : std::nullopt;
     for (size_t level = 1; !step && level < searches.size(); ++level) {
       const std::optional<std::string> fault = searches[level].why_illegal(*node);
       is_held = !fault;
       if (is_held) break;
       Problem lesser = Problem::at(*node, *fault);
-      if (may_go_on) step = searches[level].first_step(*node, ancestors, lesser.tried);
+      if (may_go_on) step = searches[level].first_step(*node, *fault, ancestors, lesser.tried);
       if (level + 1 == searches.size()) problem = std::move(lesser);
     }
     if (!step) {

@@ -3,21 +3,15 @@
 #include <algorithm>
 
 #include "ops/folding.h"
-#include "ops/shared_weights.h"
 
 namespace opfit {
 namespace {
 
-Types checked_types(const Values& values) {
-  for (const Value value : values) require(static_cast<bool>(value), "a needed input is missing");
-  return types_of(values);
-}
-
-Values append_core(Builder& b, const Op& op, const Values& inputs, const Types& outputs) {
+Values append_core(Builder& b, const Op& op, const Values& inputs, Types outputs) {
   Node node;
   node.op = op;
   node.inputs = inputs;
-  return b.append(std::move(node), outputs).outputs;
+  return b.append(std::move(node), std::move(outputs)).outputs;
 }
 
 // When a node that defined symbols is replaced, later nodes still use those symbols. Defines them again with AsDim.
@@ -63,18 +57,9 @@ Values Builder::translate(const Graph& graph, const Values& inputs, const Transl
 }
 
 Values Builder::add_all(const Op& op, const Values& inputs, const Encoding& result) {
-  const Types outputs = op.infer(checked_types(inputs), result);
-  if (outputs.size() == 1) {
-    if (const std::optional<Value> same = skip_or_merge(*this, op, inputs, outputs[0])) return {*same};
-  }
-  if (std::optional<Values> folded = fold_constants(*this, op, inputs, outputs)) {
-    if (!inputs.empty()) inherit_sharing(inputs[0], folded->at(0));
-    return *std::move(folded);
-  }
-  if (outputs.size() == 1) {
-    if (const std::optional<Value> sizes = fold_sizes(*this, op, inputs, outputs[0])) return {*sizes};
-  }
-  return append_core(*this, op, inputs, outputs);
+  Types outputs = infer_outputs(op, inputs, result);
+  if (std::optional<Values> folded = fold(*this, op, inputs, outputs)) return *std::move(folded);
+  return append_core(*this, op, inputs, std::move(outputs));
 }
 
 Value Builder::add(const Op& op, const Values& inputs, const Encoding& result) {
@@ -82,7 +67,7 @@ Value Builder::add(const Op& op, const Values& inputs, const Encoding& result) {
 }
 
 Values Builder::add_verbatim(const Op& op, const Values& inputs, const Encoding& result) {
-  return append_core(*this, op, inputs, op.infer(checked_types(inputs), result));
+  return append_core(*this, op, inputs, infer_outputs(op, inputs, result));
 }
 
 Values Builder::copy(const Node& node, const Values& inputs) {
@@ -98,7 +83,7 @@ Values Builder::copy(const Node& node, const Values& inputs) {
   Node twin = node;
   twin.inputs = inputs;
   for (Body& body : twin.bodies) body.graph = std::make_shared<Graph>(body.graph->clone());
-  const Types types = node.is_core() ? node.op.infer(checked_types(inputs)) : node.output_types();
+  const Types types = node.is_core() ? infer_outputs(node.op, inputs, {}) : node.output_types();
   Values results = append(std::move(twin), types).outputs;
   for (size_t i = 0; i < results.size(); ++i) results[i].data().extras = node.outputs[i].data().extras;
   return results;

@@ -1,15 +1,19 @@
 #include "ops/folding.h"
 
 #include <algorithm>
+#include <array>
 
 #include "ops/block_quantized.h"
 #include "ops/fold_budget.h"
 #include "ops/fold_copies.h"
 #include "ops/random.h"
+#include "ops/shared_weights.h"
 #include "support/limits.h"
 
 namespace opfit {
 namespace {
+
+constexpr int64_t kLarge = 4096;  // elements
 
 bool all_are(const Shape& sizes, Dim value) {
   return std::all_of(sizes.begin(), sizes.end(), [&](Dim size) { return size == value; });
@@ -32,10 +36,11 @@ bool changes_nothing(const Op& op, const Values& inputs, const Type& output) {
          op.as<Reinterpret>();
 }
 
-std::optional<Value> move_quantized_constant(Builder& b, const Op& op, Values inputs) {
+std::optional<Value> move_quantized_constant(Builder& b, const Op& op, const Values& given) {
   const bool grows = op.as<Concat>() || op.as<Broadcast>() || op.as<Tile>();
-  if (op.traits().category != OpCategory::movement || grows || !inputs[0].made_by<Dequantize>()) return std::nullopt;
+  if (op.traits().category != OpCategory::movement || grows || !given[0].made_by<Dequantize>()) return std::nullopt;
   if (const auto* pad = op.as<Pad>(); pad && pad->value != 0) return std::nullopt;
+  Values inputs = given;
   inputs[0] = inputs[0].producer()->input(0);
   if (!std::all_of(inputs.begin(), inputs.end(), [](Value x) { return x.is_constant(); })) return std::nullopt;
   const Outcome moved = attempt([&] { return b.add(op, inputs); });  // refused if it splits the quantized axis
@@ -60,14 +65,21 @@ bool is_worth_folding(const Op& op, const Tensors& inputs, const Types& outputs)
   return outputs[0].is_static() && outputs[0].count().value() <= given + limits::kFoldedGrowthBytes / size;
 }
 
+// Between 8-bit encodings with one positive scale, a conversion keeps the order of the values, and so their extremes.
+bool can_convert_later(const Tensor& weights, const Encoding& to) {
+  const auto is_plain = [](DType dtype, const Quantization& quantization) {
+    return (dtype == DType::int8 || dtype == DType::uint8) && quantization.scales.size() == 1 &&
+           quantization.scales[0] > 0;
+  };
+  return weights.count() > kLarge && is_plain(weights.dtype(), weights.quantization()) &&
+         is_plain(to.dtype, to.quantization);
+}
+
 // Large weights are transposed or cast lazily, when first read. A rewrite that is tried and dropped then costs nothing,
 // and a file writer holds only one converted tensor at a time.
 bool can_wait(const Op& op, const Tensors& inputs) {
-  constexpr int64_t kLarge = 4096;
   return (op.as<Transpose>() || op.as<Cast>()) && inputs[0].count() > kLarge && !inputs[0].is_pending();
 }
-
-}  // namespace
 
 std::optional<Value> skip_or_merge(Builder& b, const Op& op, const Values& inputs, const Type& output) {
   if (inputs.empty()) return std::nullopt;
@@ -91,26 +103,72 @@ std::optional<Value> skip_or_merge(Builder& b, const Op& op, const Values& input
 std::optional<Values> fold_constants(Builder& b, const Op& op, const Values& inputs, const Types& outputs) {
   if (op.info()->run == nullptr || op.as<Dequantize>() || op.as<AsDim>() || op.as<Random>()) return std::nullopt;
   if (op.as<DequantizeBlocks>()) return std::nullopt;
+  if (!std::ranges::all_of(inputs, &Value::is_constant)) return std::nullopt;
   Tensors tensors;
-  for (const Value input : inputs) {
-    if (!input.is_constant()) return std::nullopt;
-    tensors.push_back(input.constant());
-  }
+  tensors.reserve(inputs.size());
+  for (const Value input : inputs) tensors.push_back(input.constant());
   if (!is_worth_folding(op, tensors, outputs)) return std::nullopt;
   const int64_t growth = folded_growth(tensors, outputs[0]);
   if (!can_afford(growth) || !has_room_for_copy(tensors, outputs[0])) return std::nullopt;
+  if (op.as<Quantize>() && tensors[0].is_pending() && can_convert_later(tensors[0], outputs[0].encoding()))
+    return Values{b.constant(converted_later(tensors[0], outputs[0].encoding()))};
   if (growth == 0 && can_wait(op, tensors)) {
     return Values{b.constant(deferred_copy(tensors, outputs[0], [op, tensors] { return op.run(tensors)[0]; }))};
   }
 
   // If the kernel refuses its inputs, the node is kept and fails only when run: it may be in a branch never taken.
-  const Outcome folded = attempt([&] {
+  try {
     Values results;
     for (const Tensor& result : op.run_inferred(tensors, outputs))
       results.push_back(b.constant(charged(counted_copy(tensors, result), growth)));
     return results;
-  });
-  return folded ? std::optional(folded.values) : std::nullopt;
+  } catch (const Refusal&) {
+    return std::nullopt;
+  }
+}
+
+}  // namespace
+
+Types infer_outputs(const Op& op, const Values& inputs, const Encoding& result) {
+  for (const Value value : inputs) require(static_cast<bool>(value), "a needed input is missing");
+  thread_local std::array<Types, 4> by_count;  // assigning to these reuses their memory
+  if (inputs.size() >= by_count.size()) return op.infer(types_of(inputs), result);
+  Types& types = by_count[inputs.size()];
+  types.resize(inputs.size());
+  for (size_t i = 0; i < inputs.size(); ++i) types[i] = inputs[i].type();
+  return op.infer(types, result);
+}
+
+std::optional<Values> fold(Builder& b, const Op& op, const Values& inputs, const Types& outputs) {
+  if (outputs.size() == 1) {
+    if (const std::optional<Value> same = skip_or_merge(b, op, inputs, outputs[0])) return Values{*same};
+  }
+  if (std::optional<Values> folded = fold_constants(b, op, inputs, outputs)) {
+    if (!inputs.empty()) inherit_sharing(inputs[0], folded->at(0));
+    return folded;
+  }
+  if (outputs.size() == 1) {
+    if (const std::optional<Value> sizes = fold_sizes(b, op, inputs, outputs[0])) return Values{*sizes};
+  }
+  return std::nullopt;
+}
+
+Tensor converted_later(const Tensor& weights, const Encoding& encoding) {
+  if (!can_convert_later(weights, encoding)) return weights.converted(encoding);
+  return Tensor::deferred(
+      weights.type().with_encoding(encoding), [weights, encoding] { return weights.converted(encoding); },
+      weights.extremes().converted(encoding));
+}
+
+bool may_fold(const Node& node) {
+  constexpr int64_t kTooMany = kMostSymbolicElements + 1;
+  if (node.op.traits().category != OpCategory::arithmetic || node.outputs.size() != 1) return true;
+  if (std::ranges::all_of(node.inputs, &Value::is_constant)) return true;
+  if (changes_nothing(node.op, node.inputs, node.inputs[0].type())) return true;
+  int64_t least_count = 1;  // a size that is not known yet may turn out to be 0
+  for (const Dim size : node.outputs[0].shape())
+    least_count = size.is_known() ? std::min(least_count * std::min(size.value(), kTooMany), kTooMany) : 0;
+  return least_count < kTooMany;
 }
 
 std::optional<Tensor> known_values(Value x) {

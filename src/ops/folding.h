@@ -2,13 +2,20 @@
 
 #include "ops/builder.h"
 
-// The folders that Builder::add tries before it adds a node. Each returns nullopt if it does not apply.
+// The steps that Builder::add takes before it adds a node.
 namespace opfit {
 
 constexpr int64_t kMostSymbolicElements = 64;
 
-std::optional<Values> fold_constants(Builder& b, const Op& op, const Values& inputs, const Types& outputs);
-std::optional<Value> fold_sizes(Builder& b, const Op& op, const Values& inputs, const Type& output);
-std::optional<Value> skip_or_merge(Builder& b, const Op& op, const Values& inputs, const Type& output);
+Types infer_outputs(const Op& op, const Values& inputs, const Encoding& result);
+
+// These return nullopt if the op does not fold.
+std::optional<Values> fold(Builder& b, const Op& op, const Values& inputs, const Types& outputs);
+std::optional<Value> fold_sizes(Builder& b, const Op& op, const Values& inputs, const Type& output);  // part of that
+
+// As Tensor::converted, but large weights are converted only when first read, which a dry run may never do.
+Tensor converted_later(const Tensor& weights, const Encoding& encoding);
+
+bool may_fold(const Node& node);  // false where fold() is sure not to apply; much faster than trying it
 
 }  // namespace opfit

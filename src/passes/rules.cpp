@@ -1,9 +1,10 @@
 #include "passes/rules.h"
 
 #include <algorithm>
-#include <unordered_map>
 
+#include "ops/folding.h"
 #include "ops/random.h"
+#include "support/flat_map.h"
 
 namespace opfit {
 namespace {
@@ -29,9 +30,14 @@ class SeenNodes {
   // An earlier node that computes the same. If there is none, this one is remembered.
   Node* twin_of(Node& node) {
     if (!may_have_twin(node)) return nullptr;
-    size_t hash = std::hash<std::string>()(to_string(node.op));
+    size_t hash = std::hash<const void*>()(node.op.info());
     for (const Value input : node.inputs) hash = hash * 31 + operand_hash(input);
-    std::vector<Node*>& candidates = nodes_[hash];
+    const auto [first, is_new] = firsts_.try_emplace(hash, &node);
+    if (is_new) return nullptr;
+    if (!first->erased && are_twins(*first, node) && to_string(first->op) == to_string(node.op))
+      return first;  // 0 is not -0
+
+    std::vector<Node*>& candidates = others_[hash * 31 + std::hash<std::string>()(to_string(node.op))];
     std::erase_if(candidates, [](const Node* earlier) { return earlier->erased; });
     for (Node* earlier : candidates) {
       if (are_twins(*earlier, node)) return earlier;
@@ -53,7 +59,9 @@ class SeenNodes {
            a.output_types() == b.output_types() && !(is_at_boundary(a) && is_at_boundary(b));
   }
 
-  std::unordered_map<size_t, std::vector<Node*>> nodes_;
+  // Few nodes share both their kind of op and their inputs, so only for those are the attributes hashed too.
+  FlatMap<size_t, Node*> firsts_;
+  FlatMap<size_t, std::vector<Node*>> others_;
 };
 
 // Applies the first rule that matches, and returns the new nodes; nullopt if none matches.
@@ -61,7 +69,8 @@ std::optional<std::vector<Node*>> apply_first(Graph& graph, Node& node, const Ru
   for (const Rule& rule : rules) {
     if (rule.op != nullptr && rule.op != node.op.info()) continue;
     Builder b;
-    const Outcome outcome = attempt([&] { return rule.apply(b, node); });
+    const auto apply = [&] { return rule.apply(b, node); };
+    const Outcome outcome = attempt(std::ref(apply));  // a std::function would allocate for a copy
     const auto can_stand_in = [](Value made, Value old) { return agree(old.type(), made.type()); };
     if (outcome && std::ranges::equal(outcome.values, node.outputs, can_stand_in)) return b.apply(graph, node, outcome);
   }
@@ -79,11 +88,12 @@ bool merge_with_twin(Graph& graph, Node& node, SeenNodes& seen) {
 }  // namespace
 
 Outcome refold(Builder& b, const Node& n) {
-  if (!n.bodies.empty()) return Outcome::no_match();
-  Values results = b.add_all(n.op, n.inputs, n.result_encoding());
-  const Node* made = results.at(0).producer();
+  if (!n.bodies.empty() || !may_fold(n)) return Outcome::no_match();
+  std::optional<Values> results = fold(b, n.op, n.inputs, infer_outputs(n.op, n.inputs, n.result_encoding()));
+  if (!results) return Outcome::no_match();
+  const Node* made = results->at(0).producer();
   if (made != nullptr && made->op.info() == n.op.info() && made->inputs == n.inputs) return Outcome::no_match();
-  return results;
+  return *std::move(results);
 }
 
 bool sweep(Graph& graph, const Rules& rules) {

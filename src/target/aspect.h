@@ -10,7 +10,7 @@ enum class Level : uint8_t { layer, tensor, data };
 // What the keys of a path have selected so far: a layer, one of its tensors, or plain values.
 struct Aspect {
   Level level = Level::layer;
-  std::string label;  // for messages: "filter height"
+  std::optional<std::string> label;  // for messages: "filter height". Unset if its parent's is, which is much faster
   const Node* node = nullptr;
   Value tensor;
   Data data;
@@ -21,8 +21,9 @@ struct Aspect {
   Data values() const;  // for a tensor: its elements, if it is a constant
 };
 
-// Follows one key. Gives nothing if the layer lacks what the key names, and several results for such keys as "inputs".
-std::vector<Aspect> select(const Aspect& aspect, const std::string& key);
+// Follows one key, and visits what it selects: nothing if the layer lacks that, and several for such keys as "inputs".
+void for_each_selected(const Aspect& aspect, std::string_view key, const std::function<void(const Aspect&)>& visit);
+std::optional<Aspect> first_selected(const Aspect& aspect, std::string_view key);
 
 // The level that `key` leads to, or nothing if it has no meaning there. On a layer, any word may be an attribute.
 std::optional<Level> level_after(Level level, const std::string& key, Dialect dialect, std::string_view op);

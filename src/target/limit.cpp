@@ -48,10 +48,10 @@ std::string allowed_by(const std::vector<Bound>& bounds) {
 
 bool passes(const Bound& bound, const Datum& value) {
   const Data& operands = bound.operands;
-  const bool is_listed = std::find(operands.begin(), operands.end(), value) != operands.end();
   if (bound.test == Test::min) return value.number >= operands[0].number;
   if (bound.test == Test::max) return value.number <= operands[0].number;
   if (bound.test == Test::multiple_of) return std::fmod(value.number, operands[0].number) == 0;
+  const bool is_listed = std::find(operands.begin(), operands.end(), value) != operands.end();
   return is_listed == (bound.test == Test::one_of);
 }
 
@@ -59,83 +59,90 @@ bool passes(const Bound& bound, const Aspect& aspect, const Data& values) {
   if (bound.test != Test::same_as) {
     return std::all_of(values.begin(), values.end(), [&](const Datum& value) { return passes(bound, value); });
   }
-  std::vector<Aspect> other{{.node = aspect.node, .naming = aspect.naming}};
+  std::optional other = Aspect{.node = aspect.node, .naming = aspect.naming};
   for (const Datum& key : bound.operands) {
-    if (!other.empty()) other = select(other[0], to_string(key));
+    if (other) other = first_selected(*other, to_string(key));
   }
-  return other.empty() || other[0].values() == values;
+  return !other || other->values() == values;
 }
 
-Breach breach_of(const Limit& limit, const Aspect& aspect, const Data& values) {
+Breach breach_of(const Limit& limit, const Aspect& aspect) {
+  const Data values = aspect.values();
+  const std::string label = aspect.label.value_or("");
   if (aspect.is_flag) {
-    const size_t space = aspect.label.rfind(' ');
-    std::string property = aspect.label.substr(space + 1);
+    const size_t space = label.rfind(' ');
+    std::string property = label.substr(space + 1);
     std::replace(property.begin(), property.end(), '_', ' ');
     const bool is_so = values[0].number != 0;
-    const std::string owner = space == std::string::npos ? "it" : aspect.label.substr(0, space);
+    const std::string owner = space == std::string::npos ? "it" : label.substr(0, space);
     return {fmt::format("{} is {}{}", owner, is_so ? "" : "not ", property), "", &limit.evidence};
   }
   const bool is_list = aspect.is_list || (aspect.level == Level::tensor && aspect.tensor.rank() > 0);
   const std::string shown = is_list ? "[" + listed(values, ",") + "]" : listed(values, ",");
-  return {fmt::format("{} {} {}", aspect.label, is_list && aspect.label.ends_with('s') ? "are" : "is", shown),
+  return {fmt::format("{} {} {}", label, is_list && label.ends_with('s') ? "are" : "is", shown),
           allowed_by(limit.bounds), &limit.evidence};
 }
 
+bool is_never(const Limit& limit) { return !limit.bounds.empty() && limit.bounds[0].test == Test::never; }
+
 // If a layer lacks what a key names, a limit on it holds, but a condition (`when`, `unless`) does not.
-class Checker {
- public:
-  explicit Checker(bool is_condition) : is_condition_(is_condition) {}
+bool holds(const Limit& limit, const Aspect& parent, bool is_condition);
 
-  void check(const Limit& limit, const Aspect& parent) {
-    const std::vector<Aspect> aspects = limit.key.empty() ? std::vector{parent} : select(parent, limit.key);
-    if (aspects.empty()) lacks(limit);
-    for (const Aspect& aspect : aspects) {
-      if (!hold(limit.when, aspect) || (!limit.unless.empty() && hold(limit.unless, aspect))) continue;
-      check_bounds(limit, aspect);
-      for (const Limit& part : limit.all) check(part, aspect);
-      check_alternatives(limit, aspect);
-    }
-  }
+bool all_hold(const std::vector<Limit>& limits, const Aspect& aspect, bool is_condition) {
+  return std::ranges::all_of(limits, [&](const Limit& limit) { return holds(limit, aspect, is_condition); });
+}
 
-  std::vector<Breach> found;
+bool applies(const Limit& limit, const Aspect& aspect) {
+  return all_hold(limit.when, aspect, true) && (limit.unless.empty() || !all_hold(limit.unless, aspect, true));
+}
 
- private:
-  static bool hold(const std::vector<Limit>& conditions, const Aspect& aspect) {
-    Checker checker(true);
-    for (const Limit& condition : conditions) checker.check(condition, aspect);
-    return checker.found.empty();
-  }
+bool is_within_bounds(const Limit& limit, const Aspect& aspect, bool is_condition) {
+  if (limit.bounds.empty() || is_never(limit)) return limit.bounds.empty();
+  const Data elements = aspect.level == Level::tensor ? aspect.values() : Data();
+  const Data& values = aspect.level == Level::tensor ? elements : aspect.data;
+  if (values.empty()) return !is_condition;
+  return std::ranges::all_of(limit.bounds, [&](const Bound& bound) { return passes(bound, aspect, values); });
+}
 
-  void lacks(const Limit& limit) {
-    if (is_condition_) found.push_back({"", "", &limit.evidence});
-  }
+bool holds_for(const Limit& limit, const Aspect& aspect, bool is_condition) {
+  if (!applies(limit, aspect)) return true;
+  const auto does_hold = [&](const Limit& alternative) { return holds(alternative, aspect, is_condition); };
+  return is_within_bounds(limit, aspect, is_condition) && all_hold(limit.all, aspect, is_condition) &&
+         (limit.any.empty() || std::ranges::any_of(limit.any, does_hold));
+}
 
-  void check_bounds(const Limit& limit, const Aspect& aspect) {
-    if (limit.bounds.empty()) return;
-    if (limit.bounds[0].test == Test::never) {
+bool holds(const Limit& limit, const Aspect& parent, bool is_condition) {
+  if (limit.key.empty()) return holds_for(limit, parent, is_condition);
+  std::optional<bool> so_far;
+  const auto test = [&](const Aspect& aspect) {
+    so_far = so_far.value_or(true) && holds_for(limit, aspect, is_condition);
+  };
+  for_each_selected(parent, limit.key, std::ref(test));  // a std::function would allocate for a copy
+  return so_far.value_or(!is_condition);
+}
+
+// Words each way in which a limit does not hold. Of alternatives, it takes the one with the fewest breaches.
+void add_breaches(const Limit& limit, const Aspect& parent, std::vector<Breach>& found) {
+  const auto add = [&](const Aspect& aspect) {
+    if (!applies(limit, aspect)) return;
+    if (is_never(limit)) {
       found.push_back({limit.evidence.note.empty() ? "this form is not supported" : "", "", &limit.evidence});
-      return;
+    } else if (!is_within_bounds(limit, aspect, false)) {
+      found.push_back(breach_of(limit, aspect));
     }
-    const Data values = aspect.values();
-    if (values.empty()) return lacks(limit);
-    const auto holds = [&](const Bound& bound) { return passes(bound, aspect, values); };
-    if (!std::all_of(limit.bounds.begin(), limit.bounds.end(), holds))
-      found.push_back(breach_of(limit, aspect, values));
-  }
-
-  void check_alternatives(const Limit& limit, const Aspect& aspect) {
+    for (const Limit& part : limit.all) add_breaches(part, aspect, found);
     std::vector<Breach> nearest;
     for (const Limit& alternative : limit.any) {
-      Checker checker(is_condition_);
-      checker.check(alternative, aspect);
-      if (checker.found.empty()) return;
-      if (nearest.empty() || checker.found.size() < nearest.size()) nearest = checker.found;
+      std::vector<Breach> own;
+      add_breaches(alternative, aspect, own);
+      if (own.empty()) return;
+      if (nearest.empty() || own.size() < nearest.size()) nearest = std::move(own);
     }
     found.insert(found.end(), nearest.begin(), nearest.end());
-  }
-
-  bool is_condition_;
-};
+  };
+  if (limit.key.empty()) return add(parent);
+  for_each_selected(parent, limit.key, std::ref(add));
+}
 
 std::string summary(const std::vector<Limit>& limits, std::string_view separator) {
   Strings parts;
@@ -158,9 +165,10 @@ std::string to_string(Effect effect) {
 }
 
 std::vector<Breach> breaches(const Limit& limit, const Node& node) {
-  Checker checker(false);
-  checker.check(limit, {.node = &node, .naming = limit.naming});
-  return checker.found;
+  std::vector<Breach> found;
+  if (!holds(limit, {.node = &node, .naming = limit.naming}, false))
+    add_breaches(limit, {.label = "", .node = &node, .naming = limit.naming}, found);
+  return found;
 }
 
 std::vector<LimitLine> describe(const Limit& limit) {

@@ -34,9 +34,9 @@ std::unique_ptr<Sample> Sample::of(const Form& form, const Settings& settings, c
 std::optional<Aspect> Sample::find(std::string_view key) const {
   Aspect aspect{.node = model_.graph.nodes()[0]};
   for (const std::string& word : split_list(key, '.')) {
-    const std::vector<Aspect> found = select(aspect, word);
-    if (found.empty()) return std::nullopt;
-    aspect = found[0];
+    const std::optional<Aspect> found = first_selected(aspect, word);
+    if (!found) return std::nullopt;
+    aspect = *found;
   }
   return aspect.values().empty() ? std::nullopt : std::optional(aspect);
 }

@@ -27,6 +27,7 @@ Outcome groups_as_block_diagonal(Builder& b, const Convolution& op, const Node& 
     return row * old_row + (rest / inner / all * share + channel % share) * inner + rest % inner;
   }};
   if (kTransposed) origins = {origins.element, axis, axis, [=](int64_t channel) { return channel % share; }};
+  origins.spreads_out = true;
   inputs[1] = rearranged(b, inputs[1], shape, origins);
   Convolution single = op;
   single.groups = 1;

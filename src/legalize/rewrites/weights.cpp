@@ -40,6 +40,15 @@ Tensor rearranged(const Tensor& old, const Type& type, const Origins& origins) {
   return result.cast(type.dtype).with_quantization(type.quantization);
 }
 
+// The extremes of the weights together with a zero. Null if Tensor::extremes has none.
+Tensor extremes_with_zero(const Tensor& weights) {
+  const Tensor extremes = weights.extremes();
+  if (!extremes) return {};
+  Ints stored = extremes.ints();
+  stored.push_back(weights.quantization().empty() ? 0 : weights.quantization().zero_point());
+  return Tensor::of_ints(stored, weights.dtype()).extremes();
+}
+
 }  // namespace
 
 bool can_be_convolved(Value x) {
@@ -71,8 +80,10 @@ Value rearranged(Builder& b, Value weights, const Ints& shape, const Origins& or
   require(weights.is_constant(), "the weights are not constant");
   expect_modest_weights(shape);
   const Type type{weights.dtype(), to_shape(shape), rearranged(weights.quantization(), shape, origins)};
-  return b.constant(
-      Tensor::deferred(type, [old = weights.constant(), type, origins] { return rearranged(old, type, origins); }));
+  const Tensor& old = weights.constant();
+  return b.constant(Tensor::deferred(
+      type, [old, type, origins] { return rearranged(old, type, origins); },
+      origins.spreads_out ? extremes_with_zero(old) : Tensor()));
 }
 
 Value taken_channels(Builder& b, Value weights, const Ints& channels) {

@@ -1,33 +1,44 @@
 #include "passes/layout/axes.h"
 
 #include <algorithm>
+#include <array>
+#include <utility>
 
 namespace opfit {
 namespace {
 
-Ints axes_where(const Shape& shape, bool unit) {
+Ints larger_axes(const Shape& shape) {
   Ints axes;
   for (int64_t axis = 0; axis < std::ssize(shape); ++axis) {
-    if ((shape[axis] == 1) == unit) axes.push_back(axis);
+    if (shape[axis] != 1) axes.push_back(axis);
   }
   return axes;
+}
+
+bool differ_only_in_unit_axes(const Shape& from, const Shape& to) {
+  if (from.size() != to.size()) return false;
+  const auto is_larger = [](Dim size) { return size != 1; };
+  for (auto a = from.begin(), b = to.begin();; ++a, ++b) {
+    a = std::find_if(a, from.end(), is_larger);
+    b = std::find_if(b, to.end(), is_larger);
+    if (a == from.end() || b == to.end()) return a == from.end() && b == to.end();
+    if (*a != *b) return false;
+  }
 }
 
 // The permutation from one shape to the other, if they differ only in where their axes of size 1 are. Those axes keep
 // their relative order, which gives the usual permutations between layouts.
 std::optional<Perm> moving_unit_axes(const Shape& from, const Shape& to) {
-  if (from.size() != to.size()) return std::nullopt;
+  if (!differ_only_in_unit_axes(from, to)) return std::nullopt;
   Ints axes(to.size());
-  for (const bool unit : {false, true}) {
-    const Ints old_axes = axes_where(from, unit);
-    const Ints new_axes = axes_where(to, unit);
-    if (old_axes.size() != new_axes.size()) return std::nullopt;
-    for (size_t i = 0; i < new_axes.size(); ++i) {
-      if (from[old_axes[i]] != to[new_axes[i]]) return std::nullopt;
-      axes[new_axes[i]] = old_axes[i];
-    }
+  std::array<size_t, 2> next{};  // the next old axis of each kind
+  for (size_t axis = 0; axis < to.size(); ++axis) {
+    const bool is_unit = to[axis] == 1;
+    size_t& old_axis = next[is_unit ? 1 : 0];
+    while ((from[old_axis] == 1) != is_unit) ++old_axis;
+    axes[axis] = static_cast<int64_t>(old_axis++);
   }
-  return Perm(axes);
+  return Perm(std::move(axes));
 }
 
 // Completes `order`, which lacks the axes of size 1, to a permutation. A leading axis of size 1 is a batch and stays
@@ -65,7 +76,16 @@ Ints order_of_elements(const Shape& shape, const Perm& perm) {
 }
 
 bool moves_elements(const Shape& shape, const Perm& perm) {
-  return !std::ranges::is_sorted(order_of_elements(shape, perm));
+  int64_t previous = -1;
+  for (const int64_t axis : perm.axes()) {
+    if (shape[axis] != 1 && std::exchange(previous, axis) > axis) return true;
+  }
+  return false;
+}
+
+bool is_transposition(const Node& node) {
+  const auto* reshape = node.as<Reshape>();
+  return reshape ? differ_only_in_unit_axes(node.input(0).shape(), reshape->shape) : node.as<Transpose>() != nullptr;
 }
 
 std::optional<Perm> transposition(const Node& node) {
@@ -74,26 +94,27 @@ std::optional<Perm> transposition(const Node& node) {
   return std::nullopt;
 }
 
-View view_of(Value x) {
-  View view{x, Perm::identity(x.rank())};
-  while (const Node* producer = view.root.producer()) {
-    const std::optional<Perm> perm = transposition(*producer);
-    if (!perm) break;
-    view = {producer->input(0), perm->then(view.perm)};
-  }
-  return view;
+Value root_of(Value x) {
+  while (x.producer() && is_transposition(*x.producer())) x = x.producer()->input(0);
+  return x;
 }
 
 Value transposed(Builder& b, Value x, const Perm& perm) {
-  const View view = view_of(x);
-  const Perm whole = view.perm.then(perm);
-  if (moves_elements(view.root.shape(), whole)) return b.transpose(view.root, whole);
-  return b.reshape(view.root, whole.apply(view.root.shape()));
+  require(perm.rank() == x.rank(), "the order {} does not suit rank {}", perm, x.rank());
+  Perm whole = perm;
+  while (const Node* producer = x.producer()) {
+    const std::optional<Perm> earlier = transposition(*producer);
+    if (!earlier) break;
+    whole = earlier->then(whole);
+    x = producer->input(0);
+  }
+  if (whole.is_identity()) return x;
+  return moves_elements(x.shape(), whole) ? b.transpose(x, whole) : b.reshape(x, whole.apply(x.shape()));
 }
 
 std::vector<AxisGroup> axis_groups(const Shape& from, const Shape& to) {
-  const Ints old_axes = axes_where(from, false);
-  const Ints new_axes = axes_where(to, false);
+  const Ints old_axes = larger_axes(from);
+  const Ints new_axes = larger_axes(to);
   Shape new_products;
   for (const int64_t axis : new_axes)
     new_products.push_back(to[axis] * (new_products.empty() ? 1 : new_products.back()));

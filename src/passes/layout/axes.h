@@ -11,15 +11,11 @@ bool moves_elements(const Shape& shape, const Perm& perm);
 
 // The permutation of a node that only reorders axes: a Transpose, or a Reshape that moves axes of size 1.
 std::optional<Perm> transposition(const Node& node);
+bool is_transposition(const Node& node);
 
-// A value expressed as root transposed by perm, where `root` is the nearest value upstream that is not a transposition.
-struct View {
-  Value root;
-  Perm perm;
-};
-View view_of(Value x);
+Value root_of(Value x);  // the nearest value upstream that is not a transposition
 
-// Transposes x, with at most one node applied to the root of its View: a Transpose, or a Reshape if no elements move.
+// Transposes x, with at most one node applied to its root: a Transpose, or a Reshape if no elements move.
 Value transposed(Builder& b, Value x, const Perm& perm);
 
 // Axes on the two sides of a Reshape that hold the same elements. Axes of size 1 are in no group.

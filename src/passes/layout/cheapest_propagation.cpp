@@ -17,19 +17,24 @@ constexpr int64_t kReshapeCost = 1;
 constexpr double kLargestCountedBytes = 1 << 27;
 constexpr double kGuessedSize = 32;
 
-// One arrangement of a value's elements.
-struct Form {
-  Ints order;
-  Shape shape;
+// Whether two transposes of a value arrange its elements alike.
+bool have_same_order(const Shape& shape, const Perm& a, const Perm& b) {
+  for (int i = 0, j = 0; i < a.rank(); ++i) {
+    if (shape[a[i]] == 1) continue;
+    while (shape[b[j]] == 1) ++j;
+    if (a[i] != b[j++]) return false;
+  }
+  return true;
+}
 
-  Form(Value root, const Perm& perm) : order(order_of_elements(root.shape(), perm)), shape(perm.apply(root.shape())) {}
-  bool operator==(const Form&) const = default;
-};
+bool have_same_shape(const Shape& shape, const Perm& a, const Perm& b) {
+  return std::ranges::equal(a.axes(), b.axes(), [&](int64_t i, int64_t j) { return shape[i] == shape[j]; });
+}
 
-// A value that is needed in one Form, and the users that need it. It is converted once, however many users there are.
+// A value that is needed in one form, and the users that need it. It is converted once, however many users there are.
 // Each member of the region is either kept as it is, or permuted: changed to work on transposed tensors.
 struct Demand {
-  Form form;
+  Perm form;  // of the value's root
   bool always = false;
   bool by_matmul = false;
   std::vector<int> if_kept, if_permuted;  // members that need this form if they are kept, or permuted
@@ -50,12 +55,15 @@ bool swaps_last_axes(Ints from, const Ints& to) {
   return from == to;
 }
 
-int64_t conversion_cost(Value root, const Form& from, const Demand& demand) {
-  const Form& to = demand.form;
-  if (from.order == to.order) return from.shape == to.shape ? 0 : kReshapeCost;
+int64_t conversion_cost(Value root, const Perm& from, const Demand& demand) {
+  const Shape& shape = root.shape();
+  const Perm& to = demand.form;
+  if (have_same_order(shape, from, to)) return have_same_shape(shape, from, to) ? 0 : kReshapeCost;
   double bytes = byte_size(root.dtype());
-  for (const Dim size : root.shape()) bytes *= size.is_known() ? static_cast<double>(size.value()) : kGuessedSize;
-  const int64_t discount = demand.by_matmul && swaps_last_axes(from.order, to.order) ? kFlagDiscount : 0;
+  for (const Dim size : shape) bytes *= size.is_known() ? static_cast<double>(size.value()) : kGuessedSize;
+  const bool is_flag =
+      demand.by_matmul && swaps_last_axes(order_of_elements(shape, from), order_of_elements(shape, to));
+  const int64_t discount = is_flag ? kFlagDiscount : 0;
   return kTransposeCost - discount + kCostPerByte * static_cast<int64_t>(std::min(bytes, kLargestCountedBytes)) +
          kCostPerAxis * root.rank();
 }
@@ -64,18 +72,21 @@ bool is_only_data(const Node& user, Value x) {
   return std::ranges::count(std::span(user.inputs).subspan(data_input_count(user)), x) == 0;
 }
 
-std::vector<Demand> demands_on(Value root, const Region& region) {
-  std::vector<Demand> demands;
+void add_demands_on(Value root, const Region& region, std::vector<Demand>& demands) {
+  const size_t first = demands.size();
   const auto demand = [&](const Perm& perm) -> Demand& {
-    Form form(root, perm);
-    const auto found = std::ranges::find(demands, form, &Demand::form);
-    return found != demands.end() ? *found : demands.emplace_back(Demand{std::move(form)});
+    for (Demand& each : std::span(demands).subspan(first)) {
+      if (have_same_order(root.shape(), each.form, perm) && have_same_shape(root.shape(), each.form, perm)) return each;
+    }
+    return demands.emplace_back(Demand{perm});
   };
 
   const Perm unchanged = Perm::identity(root.rank());
-  std::vector<std::pair<Value, Perm>> views{{root, unchanged}};
+  std::vector<std::pair<Value, Perm>> views;
+  views.reserve(4);
+  views.emplace_back(root, unchanged);
   for (size_t i = 0; i < views.size(); ++i) {
-    const auto [x, perm] = views[i];
+    const auto [x, perm] = std::move(views[i]);
     if (x.is_output()) demand(perm).always = true;
     for (const Node* user : x.users()) {
       const int member = region.index_of(user);
@@ -92,28 +103,25 @@ std::vector<Demand> demands_on(Value root, const Region& region) {
   }
 
   const int producer = region.index_of(root.producer());
-  const Form kept(root, unchanged);
-  const Form permuted = producer >= 0 ? Form(root, region.members()[producer].propagation.out) : kept;
-  for (Demand& each : demands) {
+  const Perm& permuted = producer >= 0 ? region.members()[producer].propagation.out : unchanged;
+  for (Demand& each : std::span(demands).subspan(first)) {
     each.producer = producer;
-    each.cost_if_kept = conversion_cost(root, kept, each);
+    each.cost_if_kept = conversion_cost(root, unchanged, each);
     each.cost_if_permuted = conversion_cost(root, permuted, each);
   }
-  return demands;
 }
 
 std::vector<Demand> demands_around(const Region& region) {
   std::vector<Demand> demands;
-  ValueSet seen;
+  demands.reserve(4 * region.members().size());
+  FlatSet<Value, ValueHash> seen;
   for (const Region::Member& member : region.members()) {
     for (const Value root : roots_around(*member.node)) {
-      if (!seen.insert(root).second) continue;
-      for (Demand& each : demands_on(root, region)) demands.push_back(std::move(each));
+      if (seen.insert(root)) add_demands_on(root, region, demands);
     }
     const Value result = member.node->output();
     demands.push_back(
-        {.form = Form(result, member.propagation.out),
-         .always = true,
+        {.always = true,
          .producer = region.index_of(member.node),
          .cost_if_kept = is_off_last_axis(member.node->op, result.rank()) ? kOffLastAxisCost : 0,
          .cost_if_permuted = is_off_last_axis(member.propagation.op, result.rank()) ? kOffLastAxisCost : 0});

@@ -1,6 +1,7 @@
 #include "passes/layout/min_cut.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace opfit {
 namespace {
@@ -10,24 +11,22 @@ constexpr int kUnreached = -1;
 }  // namespace
 
 int MinCut::add_vertex() {
-  leaving_.emplace_back();
-  return static_cast<int>(leaving_.size()) - 1;
+  first_leaving_.push_back(kNoEdge);
+  return static_cast<int>(first_leaving_.size()) - 1;
 }
 
 void MinCut::add_edge(int from, int to, int64_t capacity) {
   if (capacity == 0 || from == to || from == kSink || to == kSource) return;
-  leaving_[from].push_back(static_cast<int>(edges_.size()));
-  edges_.push_back({to, capacity});
-  leaving_[to].push_back(static_cast<int>(edges_.size()));
-  edges_.push_back({from, 0});
+  edges_.push_back({to, std::exchange(first_leaving_[from], static_cast<int>(edges_.size())), capacity});
+  edges_.push_back({from, std::exchange(first_leaving_[to], static_cast<int>(edges_.size())), 0});
 }
 
 std::vector<int> MinCut::distances(int start, bool backwards) const {
-  std::vector<int> result(leaving_.size(), kUnreached);
+  std::vector<int> result(first_leaving_.size(), kUnreached);
   std::vector<int> queue{start};
   result[start] = 0;
   for (size_t i = 0; i < queue.size(); ++i) {
-    for (const int edge : leaving_[queue[i]]) {
+    for (int edge = first_leaving_[queue[i]]; edge != kNoEdge; edge = edges_[edge].next) {
       const int next = edges_[edge].to;
       if (edges_[backwards ? edge ^ 1 : edge].spare == 0 || result[next] != kUnreached) continue;
       result[next] = result[queue[i]] + 1;
@@ -39,7 +38,7 @@ std::vector<int> MinCut::distances(int start, bool backwards) const {
 
 // One phase of Dinic's algorithm. It keeps its own stack, since a path can be as long as the model.
 void MinCut::saturate_shortest_paths(std::vector<int> levels) {
-  std::vector<size_t> tried(leaving_.size());
+  std::vector<int> untried = first_leaving_;
   std::vector<int> path;
   while (levels[kSource] != kUnreached) {
     const int at = path.empty() ? kSource : edges_[path.back()].to;
@@ -51,14 +50,13 @@ void MinCut::saturate_shortest_paths(std::vector<int> levels) {
         edges_[edge ^ 1].spare += flow;
       }
       path.erase(std::ranges::find_if(path, [&](int edge) { return edges_[edge].spare == 0; }), path.end());
-    } else if (tried[at] == leaving_[at].size()) {
+    } else if (untried[at] == kNoEdge) {
       levels[at] = kUnreached;
       if (!path.empty()) path.pop_back();
-    } else if (const int edge = leaving_[at][tried[at]];
-               edges_[edge].spare > 0 && levels[edges_[edge].to] == levels[at] + 1) {
+    } else if (const int edge = untried[at]; edges_[edge].spare > 0 && levels[edges_[edge].to] == levels[at] + 1) {
       path.push_back(edge);
     } else {
-      ++tried[at];
+      untried[at] = edges_[edge].next;
     }
   }
 }

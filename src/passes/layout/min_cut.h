@@ -20,16 +20,18 @@ class MinCut {
   std::vector<bool> solve(bool largest);
 
  private:
+  static constexpr int kNoEdge = -1;
   struct Edge {
     int to;
+    int next;  // the next edge that leaves the same vertex
     int64_t spare;
   };
 
   std::vector<int> distances(int start, bool backwards) const;
   void saturate_shortest_paths(std::vector<int> levels);
 
-  std::vector<Edge> edges_;  // edge i ^ 1 is the reverse of edge i
-  std::vector<std::vector<int>> leaving_ = std::vector<std::vector<int>>(2);
+  std::vector<Edge> edges_;                              // edge i ^ 1 is the reverse of edge i
+  std::vector<int> first_leaving_ = {kNoEdge, kNoEdge};  // for each vertex
 };
 
 }  // namespace opfit

@@ -15,7 +15,7 @@ constexpr size_t kMostPropagationsTried = 8;  // for one node in one round, whic
 Outcome shorten_view(Builder& b, const Node& n) {
   const std::optional<Perm> perm = transposition(n);
   if (!perm) return Outcome::no_match();
-  const bool is_direct = view_of(n.input(0)).root == n.input(0);
+  const bool is_direct = root_of(n.input(0)) == n.input(0);
   if (is_direct && (n.as<Reshape>() || moves_elements(n.input(0).shape(), *perm))) return Outcome::no_match();
   return transposed(b, n.input(0), *perm);
 }
@@ -38,27 +38,27 @@ class Round {
   // With `settles_ties`, nodes take on the layout of a neighbouring spatial op whenever that costs nothing, so that
   // activations stay fusable.
   Round(const Graph& graph, bool settles_ties) {
-    const std::vector<Node*> nodes = graph.nodes();
+    std::vector<Node*> nodes = graph.nodes();
+    std::erase_if(nodes, [](const Node* node) { return !is_transposition(*node); });
     for (const bool beside_spatial_op : {true, false}) {
       for (const Node* node : nodes) {
-        const std::optional<Perm> perm = transposition(*node);
-        if (!perm) continue;
+        const Perm perm = transposition(*node).value_or(Perm());
         const bool eager = beside_spatial_op && settles_ties;
-        if (is_spatial(node->input(0).producer()) == beside_spatial_op)
-          consider(node->output(), perm->inverse(), eager);
+        if (is_spatial(node->input(0).producer()) == beside_spatial_op) consider(node->output(), perm.inverse(), eager);
         if (std::ranges::any_of(node->output().users(), is_spatial) == beside_spatial_op) {
-          consider(node->input(0), *perm, eager);
+          consider(node->input(0), perm, eager);
         }
       }
     }
   }
 
   bool apply(Graph& graph) const {
+    if (propagations_.empty()) return false;
     for (Node* node : graph.nodes()) {
-      const auto found = propagations_.find(node);
-      if (found != propagations_.end() && !node->erased) apply_propagation(graph, *node, found->second);
+      const Propagation* found = propagations_.find(node);
+      if (found && !node->erased) apply_propagation(graph, *node, *found);
     }
-    return !propagations_.empty();
+    return true;
   }
 
  private:
@@ -72,7 +72,7 @@ class Round {
   }
 
   void consider(Value start, const Perm& perm, bool eager) {
-    if (touched_.contains(view_of(start).root)) return;
+    if (touched_.contains(root_of(start))) return;
     const Region region(
         start, perm, [&](const Node& node, const Propagation& propagation) { return is_untried(node, propagation); });
     if (region.members().empty()) return;
@@ -82,14 +82,14 @@ class Round {
       for (const Value root : roots_around(*region.members()[index].node)) roots.push_back(root);
     }
     if (std::ranges::any_of(roots, [&](Value root) { return touched_.contains(root); })) return;
-    touched_.insert(roots.begin(), roots.end());
+    for (const Value root : roots) touched_.insert(root);
     for (const int index : chosen)
-      propagations_.emplace(region.members()[index].node, region.members()[index].propagation);
+      propagations_.try_emplace(region.members()[index].node, region.members()[index].propagation);
   }
 
-  std::unordered_map<const Node*, Propagation> propagations_;
-  std::unordered_map<const Node*, std::vector<Perm>> tried_;
-  ValueSet touched_;
+  FlatMap<const Node*, Propagation> propagations_;
+  FlatMap<const Node*, std::vector<Perm>> tried_;
+  FlatSet<Value, ValueHash> touched_;
 };
 
 // A group norm is usually written on [N, groups, rest]. Rewrites it on [N, groups, channels, spatial], so that a change

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "passes/layout/propagation.h"
+#include "support/flat_map.h"
 
 namespace opfit {
 
@@ -22,10 +23,10 @@ class Region {
 
  private:
   std::vector<Member> members_;
-  std::unordered_map<const Node*, int> indices_;
+  FlatMap<const Node*, int> indices_;
 };
 
-// The run-time values that a member reads or writes transposed, each as the root of its view.
+// The run-time values that a member reads or writes transposed, each as its root.
 Values roots_around(const Node& node);
 
 // Chooses the members to permute so that the fewest Transposes are left, and among those the smallest. Returns none if

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "formats/common/tables.h"
+#include "ops/folding.h"
 #include "support/lists.h"
 
 namespace opfit::tflite::patterns {
@@ -21,7 +22,7 @@ Encoding without_zero_points(Quantization quantization) {
 
 Value stored_as(Builder& b, Value x, const Encoding& encoding) {
   if (x.encoding() == encoding) return x;
-  return x.is_constant() ? b.constant(x.constant().converted(encoding), x.name()) : b.convert(x, encoding);
+  return x.is_constant() ? b.constant(converted_later(x.constant(), encoding), x.name()) : b.convert(x, encoding);
 }
 
 // The weights as symmetric int8 (zero point 0) with exactly the same real values. Nothing if they do not fit.
@@ -29,9 +30,10 @@ std::optional<Value> centred(Builder& b, Value weights) {
   const Encoding symmetric = without_zero_points(weights.quantization());
   if (is_symmetric(weights.encoding())) return stored_as(b, weights, symmetric);
   if (!weights.is_constant()) return std::nullopt;
-  const Tensor moved = weights.constant().converted(symmetric);
-  if (moved.converted(weights.encoding()) != weights.constant()) return std::nullopt;
-  return b.constant(moved, weights.name());
+  const Tensor extremes = weights.constant().extremes();
+  const Tensor& sample = extremes ? extremes : weights.constant();  // if those two fit, all do
+  if (sample.converted(symmetric).converted(weights.encoding()) != sample) return std::nullopt;
+  return stored_as(b, weights, symmetric);
 }
 
 // Requantizes the weights to symmetric int8, with the smallest scales that still cover their range. This is lossy.
