@@ -5,6 +5,7 @@
 #include "compile/report.h"
 #include "formats/common/quantized_layer.h"
 #include "ops/shared_weights.h"
+#include "support/flat_map.h"
 #include "support/words.h"
 
 namespace opfit {
@@ -32,7 +33,7 @@ ModelInfo describe(const Model& as_read, const std::string& path) {
 
   std::map<std::string, int64_t> ops;
   std::map<std::string, int64_t> bytes;
-  ValueSet seen;
+  FlatSet<Value, ValueHash> seen;
   std::set<std::pair<const void*, int64_t>> places;  // a file may give several tensors the same bytes
   const auto count_weights = [&](const Tensor& weights) {
     const bool may_be_shared = !weights.is_pending() && weights.count() >= kFewestSharedWeights;
@@ -46,7 +47,8 @@ ModelInfo describe(const Model& as_read, const std::string& path) {
     info.transposes += lowercase(node.op_name()) == "transpose";
     info.quantized_layers += is_quantized_layer(node);
     for (const Value input : node.inputs) {
-      if (input && input.is_constant() && seen.insert(input).second) count_weights(input.constant());
+      if (input && input.is_constant() && (input.users().size() == 1 || seen.insert(input)))
+        count_weights(input.constant());
     }
     for (const Attribute& attribute : node.attributes) {  // where a reader may keep the scales of blocks
       const auto* scales = std::get_if<Tensor>(&attribute.value);

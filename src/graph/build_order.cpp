@@ -69,6 +69,11 @@ class Search {
 }  // namespace
 
 std::vector<Node*> in_build_order(const std::list<Node>& nodes, const Values& results) {
+  if (nodes.empty()) return {};
+  const auto is_its_result = [&](Value result) { return result && result.producer() == &nodes.front(); };
+  if (nodes.size() == 1 && std::ranges::any_of(results, is_its_result))
+    return {&*nodes.front().position};  // as in most patches
+
   Search search(nodes);
   // These come first and in their own order, since later nodes can depend on them without reading them.
   for (const Node& node : nodes) {

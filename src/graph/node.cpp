@@ -66,18 +66,22 @@ Types types_of(const Values& values) {
 }
 
 std::string signature_of(const Node& node) {
-  const auto listed = [](const Values& values, bool with_constants) {
-    constexpr size_t kShown = 4;
-    Strings parts;
+  std::string signature;
+  const auto list = [&](const Values& values, bool with_constants) {
+    constexpr int kShown = 4;
+    int count = 0;
     for (const Value value : values) {
       if (!value || (value.is_constant() && !with_constants)) continue;
-      parts.push_back(parts.size() < kShown ? to_string(value.type()) : "...");
-      if (parts.size() > kShown) break;
+      if (count > 0) signature += ", ";
+      signature += count < kShown ? to_string(value.type()) : "...";
+      if (++count > kShown) break;
     }
-    return join(parts, ", ");
   };
-  const std::string signature = listed(node.inputs, false) + " -> " + listed(node.outputs, true);
-  return signature.find('[') == std::string::npos ? "" : signature;  // a file need not give the types
+  list(node.inputs, false);
+  signature += " -> ";
+  list(node.outputs, true);
+  if (signature.find('[') == std::string::npos) return "";  // a file need not give the types
+  return signature;
 }
 
 std::string to_string(const Node& node) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "support/flat_map.h"
 #include "support/words.h"
 
 namespace opfit {
@@ -47,9 +48,9 @@ class UseCounter {
         node.bodies.empty() && std::ranges::all_of(node.inputs, [&](Value x) { return !x || origins_.contains(x); });
     if (!is_constant) {
       for (const Value x : node.inputs) {
-        const auto origin = origins_.find(x);
+        Weights* const* origin = origins_.find(x);
         // A subgraph may use its argument any number of times.
-        if (origin != origins_.end() && origin->second) origin->second->uses += node.bodies.empty() ? 1 : 2;
+        if (origin && *origin) (*origin)->uses += node.bodies.empty() ? 1 : 2;
       }
       return;
     }
@@ -67,7 +68,7 @@ class UseCounter {
   }
 
   std::map<const void*, Weights> all_;
-  ValueMap<Weights*> origins_;  // for each value that is made of constants alone
+  FlatMap<Value, Weights*, ValueHash> origins_;  // for each value that is made of constants alone
 };
 
 }  // namespace

@@ -20,6 +20,7 @@ std::string op_family(std::string_view op) {
 
 // Among the source layers that were merged into `node`, the one of the same op family. Null if there is none.
 const Source* own_layer(const Node& node) {
+  if (!node.sources.empty() && node.sources[0]->op == node.type) return node.sources[0].get();
   const auto found =
       std::ranges::find(node.sources, op_family(node.type), [](const auto& layer) { return op_family(layer->op); });
   return found == node.sources.end() ? nullptr : found->get();
@@ -49,11 +50,17 @@ std::string layer_name(const Node& node) {
 
 void name_nodes(const std::vector<Node*>& nodes) {
   UniqueNames taken;
-  for (const Node* node : nodes) {
-    if (own_layer(*node)) taken.claim(node->name);
-  }
+  std::vector<Node*> helpers;
   for (Node* node : nodes) {
-    if (!own_layer(*node) && !taken.claim(node->name) && !node->sources.empty()) node->name.clear();
+    if (node->name.empty()) continue;
+    if (own_layer(*node)) {
+      taken.claim(node->name);
+    } else {
+      helpers.push_back(node);
+    }
+  }
+  for (Node* node : helpers) {
+    if (!taken.claim(node->name) && !node->sources.empty()) node->name.clear();
   }
   for (Node* node : nodes) {
     if (!node->name.empty() || node->sources.empty()) continue;

@@ -46,12 +46,14 @@ void for_each_candidate(Model& model, const std::function<bool(const Constant&, 
   std::map<std::tuple<DType, int64_t, uint64_t>, std::vector<Constant>> originals;
   const auto visit_graph = [&](Graph& graph) {
     ValueSet seen;
+    Values inputs;
     for (const Node* node : graph.nodes()) {
-      for (const Value x : Values(node->inputs)) {
-        if (!x || !x.is_constant() || !seen.insert(x).second || x.dtype() == DType::opaque || x.is_output()) continue;
+      inputs = node->inputs;  // a copy, since `visit` may replace them
+      for (const Value x : inputs) {
+        if (!x || !x.is_constant() || x.dtype() == DType::opaque || x.is_output()) continue;
         const int64_t count = x.constant().count();
         if (is_block_constant(x) ? count < kFewestSharedWeights : !std::ranges::binary_search(counts, count)) continue;
-        if (std::ranges::any_of(x.users(), &Node::has_effects)) continue;
+        if (!seen.insert(x).second || std::ranges::any_of(x.users(), &Node::has_effects)) continue;
         std::vector<Constant>& alike = originals[{x.dtype(), count, hash_of(x)}];
         if (!visit({&graph, x}, alike)) alike.push_back({&graph, x});
       }

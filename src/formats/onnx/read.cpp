@@ -1,6 +1,5 @@
 #include <protozero/exception.hpp>
 #include <tuple>
-#include <unordered_set>
 
 #include "formats/onnx/defaults.h"
 #include "formats/onnx/external_data.h"
@@ -9,6 +8,7 @@
 #include "formats/onnx/modules.h"
 #include "formats/onnx/onnx.h"
 #include "formats/onnx/read_tensor.h"
+#include "support/flat_map.h"
 #include "support/limits.h"
 
 namespace opfit::onnx {
@@ -31,7 +31,7 @@ struct Scope {
   Scope* outer = nullptr;
   int depth = 0;
   int index = -1;  // the index of the enclosing node in the main graph
-  std::unordered_map<std::string_view, Value> values;
+  FlatMap<std::string_view, Value> values;
   std::vector<std::pair<Value, Value>> captures;  // (outer value, the input that stands for it here)
 
   Value capture(Value outside) {
@@ -47,7 +47,7 @@ struct Scope {
 
   Value find(std::string_view name) {
     if (name.empty()) return {};
-    if (const auto found = values.find(name); found != values.end()) return found->second;
+    if (const Value* found = values.find(name)) return *found;
     require(outer != nullptr, "\"{}\" is read, but no node, input or initializer has that name", name);
     const Value outside = outer->find(name);
     return values[name] = outside ? capture(outside) : outside;
@@ -55,7 +55,7 @@ struct Scope {
 
   Value declare(std::string_view name) {
     const Value value = graph.add_value(Type::unknown(), name.empty() ? "" : call.prefix + std::string(name));
-    require(name.empty() || values.emplace(name, value).second, "\"{}\" is defined twice", name);
+    require(name.empty() || values.try_emplace(name, value).second, "\"{}\" is defined twice", name);
     return value;
   }
 };
@@ -97,14 +97,19 @@ void close_bodies(Node& node, std::list<Scope>& scopes) {
   node.attributes.set({kCaptures, captured.size()});
 }
 
-void mark_nodes_out_of_order(Graph& graph) {
-  std::unordered_set<const Node*> earlier{nullptr};
+// Marks the nodes that come before one that feeds them, and then sorts the graph.
+void put_in_order(Graph& graph) {
+  FlatSet<const Node*> earlier;
+  bool is_sorted = true;
   for (Node* node : graph.nodes()) {
     for (const Value input : node->inputs) {
-      if (input && !earlier.contains(input.producer())) node->attributes.set({kOutOfOrder, 1});
+      if (!input || !input.producer() || earlier.contains(input.producer())) continue;
+      node->attributes.set({kOutOfOrder, 1});
+      is_sorted = false;
     }
     earlier.insert(node);
   }
+  if (!is_sorted) graph.sort();
 }
 
 void check_node_count(bool is_within) {
@@ -210,9 +215,9 @@ void ModelReader::read_graph(std::string_view bytes, Scope& scope) {
   graph.extras = doc_extras(message.doc);
 
   std::list<std::string> constant_names;  // the scope's keys are views
-  const auto add_constant = [&](const StoredTensor& stored) {
-    const Value value = graph.add_constant(stored.tensor, scope.call.prefix + stored.name);
-    value.data().extras = stored.extras;
+  const auto add_constant = [&](StoredTensor stored) {
+    const Value value = graph.add_constant(std::move(stored.tensor), scope.call.prefix + stored.name);
+    value.data().extras = std::move(stored.extras);
     scope.values[constant_names.emplace_back(stored.name)] = value;
   };
   for (const std::string_view tensor : message.initializers) add_constant(tensors_.dense(tensor));
@@ -221,10 +226,10 @@ void ModelReader::read_graph(std::string_view bytes, Scope& scope) {
   std::vector<Port> inputs;
   for (const std::string_view input : message.inputs) {
     const ValueInfoMessage info(input, scope.outer ? Dim::symbol : Dim::input_symbol);
-    if (const auto found = scope.values.find(info.name); found != scope.values.end() && found->second.is_constant()) {
+    if (const Value* found = scope.values.find(info.name); found && found->is_constant()) {
       // Up to IR version 3, every initializer had to be listed as an input.
       if (!scope.outer && message_.extras.integer("ir_version", 0) > 3) {
-        found->second.data().extras.set({kInputDeclaration, std::string(input)});
+        found->data().extras.set({kInputDeclaration, std::string(input)});
       }
       continue;
     }
@@ -239,8 +244,8 @@ void ModelReader::read_graph(std::string_view bytes, Scope& scope) {
 
   for (const std::string_view value_info : message.value_infos) {
     const ValueInfoMessage info(value_info, Dim::symbol);
-    const auto found = scope.values.find(info.name);
-    if (found != scope.values.end() && found->second && found->second.producer()) describe(found->second, info);
+    const Value* found = scope.values.find(info.name);
+    if (found && *found && found->producer()) describe(*found, info);
   }
   std::vector<Port> outputs;
   for (const std::string_view output : message.outputs) {
@@ -251,9 +256,8 @@ void ModelReader::read_graph(std::string_view bytes, Scope& scope) {
     outputs.push_back({value.name(), value, doc_extras(info.doc)});
   }
   graph.set_outputs(std::move(outputs));
-  scope.values.clear();
-  mark_nodes_out_of_order(graph);
-  graph.sort();
+  scope.values = {};
+  put_in_order(graph);
 }
 
 // `promised` are the values that a function's caller has made for its outputs.
@@ -289,6 +293,7 @@ void ModelReader::read_node(const NodeMessage& message, Values outputs, Scope& s
   node.domain = message.domain;
   node.name = message.name.empty() ? "" : scope.call.prefix + message.name;
   node.outputs = std::move(outputs);
+  node.inputs.reserve(message.inputs.size());
   for (const std::string_view name : message.inputs) node.inputs.push_back(scope.find(name));
   const std::string shown = node.name.empty() && !node.outputs.empty() ? node.outputs[0].name() : node.name;
   node.sources = {std::make_shared<Source>(Source{index, node.type, shown})};

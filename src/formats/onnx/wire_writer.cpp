@@ -23,6 +23,8 @@ void WireWriter::bytes(uint32_t field, std::string_view value) {
 void WireWriter::fields(std::string_view encoded) { tail_ += encoded; }
 
 void WireWriter::elements(uint32_t field, const Tensor& tensor) {
+  constexpr int64_t kMostCopied = 1024;
+  if (tensor.byte_count() <= kMostCopied) return bytes(field, as_text(tensor.bytes()));
   begin_field(field, tensor.byte_count());
   size_before_tail_ = size() + tensor.byte_count();
   parts_.push_back({std::exchange(tail_, {}), tensor});

@@ -81,9 +81,9 @@ std::vector<Values> shared_constants(const Graph& main) {
   ValueSet seen;
   for_each_node(main, [&](const Node& node) {
     for (const Value x : node.inputs) {
-      if (!x || !x.is_constant() || x.is_output() || has_default(x) || !seen.insert(x).second) continue;
+      if (!x || !x.is_constant() || x.is_output() || has_default(x)) continue;
       const Tensor& tensor = x.constant();
-      if (tensor.is_pending() || tensor.count() < kFewestSharedWeights) continue;
+      if (tensor.is_pending() || tensor.count() < kFewestSharedWeights || !seen.insert(x).second) continue;
       const auto [place, is_new] =
           places.try_emplace({tensor.bytes().data(), x.dtype(), tensor.shape()}, groups.size());
       if (is_new) groups.emplace_back();
@@ -107,7 +107,7 @@ class ModelWriter {
   WireWriter model();
 
  private:
-  using Names = ValueMap<std::string>;
+  using Names = FlatMap<Value, std::string, ValueHash>;
 
   std::map<std::string, int> opsets() const;
   WireWriter main_graph();
@@ -121,7 +121,7 @@ class ModelWriter {
   const Model& model_;
   const Graph& main_;
   ExternalData* data_;
-  Names shared_names_;
+  ValueMap<std::string> shared_names_;
   Values shared_initializers_;  // one of each group
   UniqueNames value_names_;
   UniqueNames node_names_;
@@ -174,7 +174,7 @@ WireWriter ModelWriter::main_graph() {
   for (const Port& port : main_.inputs()) names[port.value] = name_of(port, "input");
   Strings output_names;
   for (const Port& port : main_.outputs()) {
-    names.emplace(port.value, output_names.emplace_back(name_of(port, "output")));
+    names.try_emplace(port.value, output_names.emplace_back(name_of(port, "output")));
   }
   for_each_node(main_, [&](const Node& node) {
     for (const Value x : node.inputs) {
@@ -202,7 +202,7 @@ WireWriter ModelWriter::body(const Body& body, const Strings& captured) {
   Strings output_names;
   for (const Port& port : body.graph->outputs()) {
     output_names.push_back(name_of(port));
-    if (port.value.producer()) names.emplace(port.value, output_names.back());
+    if (port.value.producer()) names.try_emplace(port.value, output_names.back());
   }
   return graph(*body.graph, body.name, input_count, std::move(names), output_names);
 }
@@ -215,27 +215,30 @@ WireWriter ModelWriter::graph(const Graph& graph, const std::string& fallback_na
 
   // Values that have names are named first, so that a generated name never displaces an original one.
   Values constants = is_main ? shared_initializers_ : Values();
-  names.insert(shared_names_.begin(), shared_names_.end());
-  ValueSet listed;
+  for (const auto& [value, shared] : shared_names_) names.try_emplace(value, shared);
+  FlatSet<Value, ValueHash> listed;
   std::vector<std::pair<Value, std::string>> unnamed;
-  const auto name = [&](Value value, std::string fallback) {
-    if (!value || !listed.insert(value).second) return;
+  const auto name = [&](Value value, const auto& fallback) {
+    if (!value || !listed.insert(value)) return;
     if (value.is_constant() && !shared_names_.contains(value)) constants.push_back(value);
     if (names.contains(value)) return;
     if (!value.name().empty()) {
       names[value] = value_names_.like(value.name());
     } else if (value.is_used() || value == value.producer()->outputs[0] || value.type().is_complete()) {
-      unnamed.emplace_back(value, std::move(fallback));
+      unnamed.emplace_back(value, fallback());
     }
   };
   for (const Node* each : nodes) {
     // A tensor's name is written several times, so those of the layers that a conversion adds are kept short.
-    const bool is_added = each->name.empty() || each->name.ends_with("/" + each->type);
-    const std::string stem = is_added ? each->type : each->name.substr(0, each->name.find(';', 1));
-    for (size_t i = 0; i < each->inputs.size(); ++i) name(each->inputs[i], fmt::format("{}_input{}", stem, i));
-    for (const Value output : each->outputs) name(output, stem + "_output");
+    const auto stem = [&] {
+      const bool is_added = each->name.empty() || each->name.ends_with("/" + each->type);
+      return is_added ? each->type : each->name.substr(0, each->name.find(';', 1));
+    };
+    for (size_t i = 0; i < each->inputs.size(); ++i)
+      name(each->inputs[i], [&] { return stem() + "_input" + std::to_string(i); });
+    for (const Value output : each->outputs) name(output, [&] { return stem() + "_output"; });
   }
-  for (const Value output : graph.output_values()) name(output, "constant");
+  for (const Value output : graph.output_values()) name(output, [] { return "constant"; });
   for (const auto& [value, fallback] : unnamed) names[value] = value_names_.like(fallback);
 
   WireWriter out;
@@ -282,14 +285,16 @@ WireWriter ModelWriter::graph(const Graph& graph, const std::string& fallback_na
 }
 
 WireWriter ModelWriter::node(const Node& node, const Names& names) {
-  const auto name_of = [&](Value value) { return names.contains(value) ? names.at(value) : std::string(); };
-  Strings inputs;
-  for (const Value input : node.inputs) inputs.push_back(name_of(input));
-  const Strings captured(inputs.end() - node.attributes.integer(kCaptures, 0), inputs.end());
-  inputs.resize(inputs.size() - captured.size());
+  const auto name_of = [&](Value value) {
+    const std::string* name = names.find(value);
+    return name ? std::string_view(*name) : std::string_view();
+  };
+  const size_t own_inputs = node.inputs.size() - node.attributes.integer(kCaptures, 0);
+  Strings captured;
+  for (const Value input : std::span(node.inputs).subspan(own_inputs)) captured.emplace_back(name_of(input));
 
   WireWriter out;
-  for (const std::string& input : inputs) out.bytes(NodeField::input, input);
+  for (const Value input : std::span(node.inputs).first(own_inputs)) out.bytes(NodeField::input, name_of(input));
   for (const Value output : node.outputs) out.bytes(NodeField::output, name_of(output));
   if (!node.name.empty()) out.bytes(NodeField::name, node_names_.like(node.name));
   out.bytes(NodeField::op_type, node.type);

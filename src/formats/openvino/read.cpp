@@ -7,6 +7,7 @@
 #include "formats/openvino/openvino.h"
 #include "formats/openvino/syntax.h"
 #include "formats/openvino/weights.h"
+#include "support/flat_map.h"
 #include "support/limits.h"
 
 namespace opfit::openvino {
@@ -14,6 +15,12 @@ namespace {
 
 using Xml = pugi::xml_node;
 using PortId = std::pair<int64_t, int64_t>;  // a layer's id, and that of one of its ports
+
+struct PortIdHash {
+  size_t operator()(const PortId& id) const {
+    return static_cast<size_t>(id.first) * 1021 + static_cast<size_t>(id.second);
+  }
+};
 
 int64_t integer_of(Xml element, const char* name, std::optional<int64_t> fallback = std::nullopt) {
   const pugi::xml_attribute attribute = element.attribute(name);
@@ -58,6 +65,7 @@ std::optional<Strings> sizes_of(std::string_view shape) {
 
 Type port_type(Xml port) {
   Type type{dtype_of_element(port.attribute("precision").value())};
+  type.shape.reserve(4);
   for (const Xml dim : port.children("dim")) {
     require(type.rank() < limits::kRank, "its rank is above {}", limits::kRank);
     const int64_t size = parse_integer(dim.child_value()).value_or(-1);
@@ -85,9 +93,9 @@ class GraphReader {
     const auto layers = net.child("layers").children("layer");
     require(std::distance(layers.begin(), layers.end()) <= limits::kNodes,
             "it has too many layers; at most {} are allowed", limits::kNodes);
-    std::set<int64_t> ids;
+    FlatSet<int64_t> ids;
     each_layer(net, [&](Xml layer) {
-      require(ids.insert(integer_of(layer, "id")).second, "another layer has the same id");
+      require(ids.insert(integer_of(layer, "id")), "another layer has the same id");
       declare_outputs(layer);
     });
     for (const Xml edge : net.child("edges").children("edge")) read_edge(edge);
@@ -139,7 +147,7 @@ class GraphReader {
       // In v10, inputs and outputs also answer to the names of their layers.
       if (version_ == 10) legacy_names_[value] = own_name;
       if (is(layer, "Parameter")) add_input(layer, value, std::move(names));
-      require(values_.emplace(PortId(integer_of(layer, "id"), integer_of(port, "id")), value).second,
+      require(values_.try_emplace(PortId(integer_of(layer, "id"), integer_of(port, "id")), value).second,
               "two of its ports have the same id");
     }
   }
@@ -202,10 +210,9 @@ class GraphReader {
   void read_edge(Xml edge) {
     const PortId from(integer_of(edge, "from-layer"), integer_of(edge, "from-port"));
     const PortId to(integer_of(edge, "to-layer"), integer_of(edge, "to-port"));
-    const auto source = values_.find(from);
-    require(source != values_.end(), "an edge starts at port {} of layer {}, which does not exist", from.second,
-            from.first);
-    require(feeds_.emplace(to, source->second).second, "two edges end at port {} of layer {}", to.second, to.first);
+    const Value* source = values_.find(from);
+    require(source != nullptr, "an edge starts at port {} of layer {}, which does not exist", from.second, from.first);
+    require(feeds_.try_emplace(to, *source).second, "two edges end at port {} of layer {}", to.second, to.first);
   }
 
   void connect(Xml layer) {
@@ -213,9 +220,10 @@ class GraphReader {
     const int64_t id = integer_of(layer, "id");
     Node node;
     for (const Xml port : layer.child("input").children("port")) {
-      const auto feed = feeds_.find({id, integer_of(port, "id")});
-      require(feed != feeds_.end(), "no edge ends at its port {}", integer_of(port, "id"));
-      node.inputs.push_back(feed->second);
+      const int64_t port_id = integer_of(port, "id");
+      const Value* feed = feeds_.find({id, port_id});
+      require(feed != nullptr, "no edge ends at its port {}", port_id);
+      node.inputs.push_back(*feed);
     }
     if (is(layer, "Result")) {
       add_output(layer, node.input(0));
@@ -306,9 +314,9 @@ class GraphReader {
   Graph graph_;
   std::vector<Port> inputs_;
   std::vector<Port> outputs_;
-  std::map<PortId, Value> values_;            // by output port
-  std::map<PortId, Value> feeds_;             // by input port
-  std::map<int64_t, int64_t> input_indices_;  // these two by layer id
+  FlatMap<PortId, Value, PortIdHash> values_;  // by output port
+  FlatMap<PortId, Value, PortIdHash> feeds_;   // by input port
+  std::map<int64_t, int64_t> input_indices_;   // these two by layer id
   std::map<int64_t, int64_t> output_indices_;
   ValueMap<std::string> legacy_names_;
 };
@@ -344,8 +352,9 @@ Model read_net(Xml net, const Path& path) {
 }  // namespace
 
 Model read(const MappedFile& file) {
+  constexpr unsigned kParsing = pugi::parse_default | pugi::parse_embed_pcdata;  // no node for the text of each <dim>
   pugi::xml_document document;
-  const pugi::xml_parse_result parsed = document.load_buffer(file.bytes().data(), file.bytes().size());
+  const pugi::xml_parse_result parsed = document.load_buffer(file.bytes().data(), file.bytes().size(), kParsing);
   if (!parsed) {
     const std::string_view before = file.text().substr(0, parsed.offset);
     bad_input("{} is not well-formed XML, or is cut short: {}, in line {}", file.path().string(),

@@ -114,7 +114,8 @@ std::string element_type_of(DType dtype) { return std::string(element_of(dtype).
 std::string precision_of(DType dtype) { return std::string(element_of(dtype).precision); }
 
 bool same_letters(std::string_view a, std::string_view b) {
-  return a.size() == b.size() && lowercase(a) == lowercase(b);
+  const auto lower = [](char letter) { return letter >= 'A' && letter <= 'Z' ? letter + ('a' - 'A') : letter; };
+  return std::ranges::equal(a, b, {}, lower, lower);
 }
 
 Strings parse_names(std::string_view text) {
@@ -136,7 +137,10 @@ std::string names_text(const Strings& names) {
   std::string text;
   for (const std::string& name : names) {
     if (!text.empty()) text += ',';
-    for (const char letter : name) text += letter == ',' ? "\\," : std::string(1, letter);
+    for (const char letter : name) {
+      if (letter == ',') text += '\\';
+      text += letter;
+    }
   }
   return text;
 }
@@ -146,7 +150,7 @@ Attribute parse_attribute(std::string name, std::string_view text) {
     return {std::move(name), same_letters(text, "true")};
   }
   // "clip" is a flag in a PriorBox, but a number in a recurrent layer.
-  if (const auto bound = parse_number(text); bound && name == "clip") return {std::move(name), *bound};
+  if (const auto bound = name == "clip" ? parse_number(text) : std::nullopt) return {std::move(name), *bound};
   const Strings parts = is_among(name, kTexts) ? Strings() : split_list(text);
   if (parts.size() == 1) {
     if (const auto integer = parse_integer(parts[0])) return {std::move(name), *integer};

@@ -9,41 +9,41 @@
 #include "formats/openvino/openvino.h"
 #include "formats/openvino/syntax.h"
 #include "formats/openvino/weights.h"
+#include "formats/openvino/xml_writer.h"
 
 namespace opfit::openvino {
 namespace {
 
 using Xml = pugi::xml_node;
 
-void set(Xml element, const char* name, const std::string& text) { element.append_attribute(name) = text.c_str(); }
-
-void set(Xml element, const char* name, int64_t number) { set(element, name, std::to_string(number)); }
-
-void append_runtime_info(Xml parent, const Attributes& holder) {
-  const std::string text = holder.text(kRuntimeInfo, "");
-  if (!text.empty()) parent.append_buffer(text.data(), text.size());
+void add_runtime_info(XmlWriter& out, const Attributes& holder) {
+  if (!holder.has(kRuntimeInfo)) return;
+  const std::string text = holder.text(kRuntimeInfo);
+  pugi::xml_document info;
+  info.append_buffer(text.data(), text.size());
+  for (const Xml element : info.children()) out.add(element);
 }
 
 class GraphWriter {
  public:
-  GraphWriter(const Graph& graph, WeightWriter& weights, bool heeds_extras)
-      : graph_(graph), weights_(weights), heeds_extras_(heeds_extras) {}
+  // `out` is in the element that holds the graph.
+  GraphWriter(const Graph& graph, XmlWriter& out, WeightWriter& weights, bool heeds_extras)
+      : graph_(graph), out_(out), weights_(weights), heeds_extras_(heeds_extras), edges_(out.depth() + 1) {}
 
-  void write(Xml net) {
-    layers_ = net.append_child("layers");
-    edges_ = net.append_child("edges");
+  void write() {
+    out_.open("layers");
     for (const Port& port : graph_.inputs()) reserve_names(port);
     for (const Port& port : graph_.outputs()) reserve_names(port);
     for (const Port& port : graph_.inputs()) write_parameter(port);
     for (const Node* node : graph_.nodes()) write_node(*node);
     for (const Port& port : graph_.outputs()) write_result(port);
+    out_.close();
+    out_.open("edges");
+    out_.add(edges_);
+    out_.close();
   }
 
  private:
-  struct Layer {
-    Xml xml;
-    int64_t id;
-  };
   struct Outlet {
     int64_t layer;
     int64_t port;
@@ -70,24 +70,25 @@ class GraphWriter {
     return names;
   }
 
-  Layer add_layer(const std::string& name, const std::string& type, const std::string& version = "opset1") {
-    const Layer layer{layers_.append_child("layer"), next_id_++};
-    set(layer.xml, "id", layer.id);
-    set(layer.xml, "name", layer_names_.like(name.empty() ? fmt::format("{}_{}", type, layer.id) : name));
-    set(layer.xml, "type", type);
-    set(layer.xml, "version", version);
-    return layer;
+  // Returns its id.
+  int64_t open_layer(const std::string& name, const std::string& type, std::string_view version = "opset1") {
+    const int64_t id = next_id_++;
+    out_.open("layer");
+    out_.set("id", id);
+    out_.set("name", layer_names_.like(name.empty() ? fmt::format("{}_{}", type, id) : name));
+    out_.set("type", type);
+    out_.set("version", version);
+    return id;
   }
 
-  static Xml add_port(Xml side, int64_t id, Value value, const Strings& names = {}) {
-    Xml port = side.append_child("port");
-    set(port, "id", id);
-    set(port, "precision", value.dtype() == DType::opaque ? opaque_element(value) : precision_of(value.dtype()));
-    if (!names.empty()) set(port, "names", names_text(names));
-    for (const Dim size : value.shape()) {
-      port.append_child("dim").text() = std::to_string(size.is_known() ? size.value() : -1).c_str();
-    }
-    return port;
+  void add_port(int64_t id, Value value, const Strings& names, const Attributes& extras) {
+    out_.open("port");
+    out_.set("id", id);
+    out_.set("precision", value.dtype() == DType::opaque ? opaque_element(value) : precision_of(value.dtype()));
+    if (!names.empty()) out_.set("names", names_text(names));
+    for (const Dim size : value.shape()) out_.add_number("dim", size.is_known() ? size.value() : -1);
+    add_runtime_info(out_, extras);
+    out_.close();
   }
 
   static std::string opaque_element(Value value) { return value.data().extras.text(kElement, "UNSPECIFIED"); }
@@ -96,42 +97,49 @@ class GraphWriter {
     for (const Value value : values) {
       if (outlets_.contains(value)) continue;
       const Tensor& tensor = value.constant();
-      Layer layer = add_layer(
+      const int64_t layer = open_layer(
           value.name().empty() && !user.empty() ? user.substr(0, user.find(';', 1)) + "/Const" : value.name(), "Const");
-      Xml data = layer.xml.append_child("data");
-      set(data, "element_type", element_type_of(tensor.dtype()));
-      set(data, "shape", attribute_text({"shape", tensor.shape()}));
-      write_bytes(data, tensor);
+      out_.open("data");
+      out_.set("element_type", element_type_of(tensor.dtype()));
+      out_.set("shape", attribute_text({"shape", tensor.shape()}));
+      write_bytes(tensor);
+      out_.close();
       add_outputs(layer, {value}, 0);
+      out_.close();
     }
   }
 
-  void write_bytes(Xml data, const Tensor& tensor) {
+  void write_bytes(const Tensor& tensor) {
     const WeightWriter::Place place = weights_.write(tensor, byte_size(tensor.dtype()));
-    set(data, "offset", std::to_string(place.offset));
-    set(data, "size", std::to_string(place.size));
+    out_.set("offset", static_cast<int64_t>(place.offset));
+    out_.set("size", static_cast<int64_t>(place.size));
   }
 
-  void add_inputs(Layer layer, const Values& values) {
-    const Xml side = values.empty() ? Xml() : layer.xml.append_child("input");
+  void add_inputs(int64_t layer, const Values& values, const Attributes& port_extras = {}) {
+    if (values.empty()) return;
+    out_.open("input");
     for (int64_t i = 0; i < std::ssize(values); ++i) {
-      add_port(side, i, values[i]);
-      const Xml edge = edges_.append_child("edge");
-      set(edge, "from-layer", outlets_.at(values[i]).layer);
-      set(edge, "from-port", outlets_.at(values[i]).port);
-      set(edge, "to-layer", layer.id);
-      set(edge, "to-port", i);
+      add_port(i, values[i], {}, port_extras);
+      const Outlet& from = outlets_.at(values[i]);
+      edges_.open("edge");
+      edges_.set("from-layer", from.layer);
+      edges_.set("from-port", from.port);
+      edges_.set("to-layer", layer);
+      edges_.set("to-port", i);
+      edges_.close();
     }
+    out_.close();
   }
 
-  void add_outputs(Layer layer, const Values& values, int64_t first_id) {
-    const Xml side = values.empty() ? Xml() : layer.xml.append_child("output");
+  void add_outputs(int64_t layer, const Values& values, int64_t first_id) {
+    if (values.empty()) return;
+    out_.open("output");
     for (const Value value : values) {
-      const Xml port = add_port(side, first_id, value, names_of(value));
       const auto own = port_extras_.find(value);
-      append_runtime_info(port, own != port_extras_.end() ? *own->second : value.data().extras);
-      outlets_[value] = {layer.id, first_id++};
+      add_port(first_id, value, names_of(value), own != port_extras_.end() ? *own->second : value.data().extras);
+      outlets_[value] = {layer, first_id++};
     }
+    out_.close();
   }
 
   std::string shape_text(const Port& port) const {
@@ -146,83 +154,104 @@ class GraphWriter {
   }
 
   void write_parameter(const Port& port) {
-    Layer layer = add_layer(port.name, "Parameter");
-    const Xml data = layer.xml.append_child("data");
+    const int64_t layer = input_ids_.emplace_back(open_layer(port.name, "Parameter"));
     const DType dtype = port.value.dtype();
-    set(data, "shape", shape_text(port));
-    set(data, "element_type", dtype == DType::opaque ? opaque_element(port.value) : element_type_of(dtype));
+    out_.open("data");
+    out_.set("shape", shape_text(port));
+    out_.set("element_type", dtype == DType::opaque ? opaque_element(port.value) : element_type_of(dtype));
+    out_.close();
     add_outputs(layer, {port.value}, 0);
-    input_ids_.push_back(layer.id);
+    out_.close();
   }
 
   void write_result(const Port& port) {
     write_constants({port.value}, port.name);
-    const Layer layer = add_layer(port.name + "/sink_port_0", "Result");
-    if (!port.name.empty()) set(layer.xml, "output_names", names_text(all_names(port.name, port.extras)));
-    add_inputs(layer, {port.value});
-    append_runtime_info(layer.xml.child("input").child("port"), port.extras);
-    output_ids_.push_back(layer.id);
+    const int64_t layer = output_ids_.emplace_back(open_layer(port.name + "/sink_port_0", "Result"));
+    if (!port.name.empty()) out_.set("output_names", names_text(all_names(port.name, port.extras)));
+    add_inputs(layer, {port.value}, port.extras);
+    out_.close();
+  }
+
+  void write_data(const Attributes& attributes) {
+    if (std::ranges::all_of(attributes, [](const Attribute& each) { return each.name[0] == kHidden; })) return;
+    const bool holds_bytes = attributes.has(kBytes);
+    out_.open("data");
+    for (const Attribute& attribute : attributes) {
+      if (attribute.name[0] == kHidden) continue;
+      if (holds_bytes && (attribute.name == "offset" || attribute.name == "size")) continue;
+      out_.set(attribute.name, attribute_text(attribute));
+    }
+    if (holds_bytes) write_bytes(attributes.tensor(kBytes));
+    out_.close();
   }
 
   void write_node(const Node& node) {
     require(node.dialect == kDialect, "{} \"{}\" is not a layer of OpenVINO IR", node.op_name(), node.name);
     write_constants(node.inputs, node.name);
     const std::string& name = node.name.empty() && !node.outputs.empty() ? node.output().name() : node.name;
-    Layer layer = add_layer(name, node.type, node.domain.empty() ? fmt::format("opset{}", node.version) : node.domain);
-    const bool holds_bytes = node.attributes.has(kBytes);
-    Xml data;
-    for (const Attribute& attribute : node.attributes) {
-      if (attribute.name[0] == kHidden) continue;
-      if (holds_bytes && (attribute.name == "offset" || attribute.name == "size")) continue;
-      if (!data) data = layer.xml.append_child("data");
-      set(data, attribute.name.c_str(), attribute_text(attribute));
-    }
-    if (holds_bytes) write_bytes(data, node.attributes.tensor(kBytes));
-    append_runtime_info(layer.xml, node.attributes);
+    const int64_t layer =
+        open_layer(name, node.type, node.domain.empty() ? "opset" + std::to_string(node.version) : node.domain);
+    write_data(node.attributes);
+    add_runtime_info(out_, node.attributes);
     add_inputs(layer, node.inputs);
     add_outputs(layer, node.outputs, std::ssize(node.inputs));
-    for (const Body& body : node.bodies) write_body(layer.xml, node, body);
+    for (const Body& body : node.bodies) write_body(node, body);
+    out_.close();
   }
 
-  void write_body(Xml layer, const Node& node, const Body& body) {
-    const PortMap map = PortMap::of(node, body.name);
-    Xml entries = layer.append_child(port_map_tag(body.name).c_str());
-    Xml back_edges = body.name == "body" ? layer.append_child("back_edges") : Xml();
-    GraphWriter inner(*body.graph, weights_, heeds_extras_);
-    inner.write(layer.append_child(body.name.c_str()));
+  // The body comes last in the file, but the port map needs the ids of its layers.
+  void write_body(const Node& node, const Body& body) {
+    XmlWriter text(out_.depth());
+    text.open(body.name);
+    GraphWriter inner(*body.graph, text, weights_, heeds_extras_);
+    inner.write();
+    text.close();
 
     // An If numbers its output ports from 0. A loop's continue after its inputs.
-    const int64_t first_output = body.name == "body" ? std::ssize(node.inputs) : 0;
-    for (const Link& link : map.links) {
-      const Xml entry = entries.append_child(link.enters() ? "input" : "output");
-      set(entry, "external_port_id", link.outer + (link.role == Link::Role::output ? first_output : 0));
-      set(entry, "internal_layer_id", (link.enters() ? inner.input_ids_ : inner.output_ids_).at(link.inner));
-      if (link.outer < 0) set(entry, "purpose", link.enters() ? "current_iteration" : "execution_condition");
-      if (!link.has_axis) continue;
-      set(entry, "axis", link.axis);
-      set(entry, "start", link.start);
-      set(entry, "end", link.end);
-      set(entry, "stride", link.stride);
-      set(entry, "part_size", link.part_size);
+    const PortMap map = PortMap::of(node, body.name);
+    const bool is_loop = body.name == "body";
+    out_.open(port_map_tag(body.name));
+    for (const Link& link : map.links) write_link(link, is_loop ? std::ssize(node.inputs) : 0, inner);
+    out_.close();
+    if (is_loop) {
+      out_.open("back_edges");
+      for (const BackEdge& back : map.back_edges) {
+        out_.open("edge");
+        out_.set("from-layer", inner.output_ids_.at(back.output));
+        out_.set("to-layer", inner.input_ids_.at(back.input));
+        out_.close();
+      }
+      out_.close();
     }
-    for (const BackEdge& back : map.back_edges) {
-      const Xml edge = back_edges.append_child("edge");
-      set(edge, "from-layer", inner.output_ids_.at(back.output));
-      set(edge, "to-layer", inner.input_ids_.at(back.input));
+    out_.add(text);
+  }
+
+  void write_link(const Link& link, int64_t first_output, const GraphWriter& inner) {
+    out_.open(link.enters() ? "input" : "output");
+    out_.set("external_port_id", link.outer + (link.role == Link::Role::output ? first_output : 0));
+    out_.set("internal_layer_id", (link.enters() ? inner.input_ids_ : inner.output_ids_).at(link.inner));
+    if (link.outer < 0) out_.set("purpose", link.enters() ? "current_iteration" : "execution_condition");
+    if (link.has_axis) {
+      out_.set("axis", link.axis);
+      out_.set("start", link.start);
+      out_.set("end", link.end);
+      out_.set("stride", link.stride);
+      out_.set("part_size", link.part_size);
     }
+    out_.close();
   }
 
   const Graph& graph_;
+  XmlWriter& out_;
   WeightWriter& weights_;
   bool heeds_extras_;
-  Xml layers_;
-  Xml edges_;
+  XmlWriter edges_;
   int64_t next_id_ = 0;
   UniqueNames layer_names_;
   UniqueNames tensor_names_;
   ValueMap<Strings> port_names_;
   ValueMap<const Attributes*> port_extras_;
-  ValueMap<Outlet> outlets_;
+  FlatMap<Value, Outlet, ValueHash> outlets_;
   Ints input_ids_;
   Ints output_ids_;
 };
@@ -233,7 +262,7 @@ void set_runtime_option(Xml net, const char* option, const std::string& value) {
   for (const char* name : {"rt_info", "runtime_options", option}) {
     setting = setting.child(name) ? setting.child(name) : setting.append_child(name);
   }
-  if (!setting.attribute("value")) set(setting, "value", value);
+  if (!setting.attribute("value")) setting.append_attribute("value") = value.c_str();
 }
 
 void allow_rounded_activations(Xml net) {
@@ -241,24 +270,10 @@ void allow_rounded_activations(Xml net) {
   if (setting.attribute("value").as_int(-1) == 0) setting.parent().remove_child(setting);
 }
 
-class SinkWriter : public pugi::xml_writer {
- public:
-  explicit SinkWriter(Sink& sink) : sink_(sink) {}
-  void write(const void* data, size_t size) override { sink_.write(Bytes(static_cast<const std::byte*>(data), size)); }
-
- private:
-  Sink& sink_;
-};
-
-void write_network(const Model& model, const Graph& graph, Sink& file, WeightWriter& weights) {
-  const bool heeds_extras = model.origin == kDialect;
-  pugi::xml_document document;
-  const Xml net = document.append_child("net");
-  set(net, "name", graph.name.empty() ? "model" : graph.name);
-  // A v10 model that was never imported still relies on that version's types at its boundary.
-  set(net, "version", heeds_extras ? model.extras.integer(kVersion, 11) : 11);
-  GraphWriter(graph, weights, heeds_extras).write(net);
-  append_runtime_info(net, model.extras);
+void add_model_info(XmlWriter& out, const Model& model, const Graph& graph) {
+  pugi::xml_document net;
+  const std::string kept = model.extras.text(kRuntimeInfo, "");
+  if (!kept.empty()) net.append_buffer(kept.data(), kept.size());
   const std::optional<bool> may_round = allows_rounded_inputs(graph);
   if (may_round.value_or(false)) {
     allow_rounded_activations(net);
@@ -269,8 +284,21 @@ void write_network(const Model& model, const Graph& graph, Sink& file, WeightWri
   // It would round the caches that it holds to 8 bits.
   if (graph.extras.has(kCachePrecision))
     set_runtime_option(net, "KV_CACHE_PRECISION", graph.extras.text(kCachePrecision));
-  SinkWriter text(file);
-  document.save(text);
+  for (const Xml element : net.children()) out.add(element);
+}
+
+void write_network(const Model& model, const Graph& graph, Sink& file, WeightWriter& weights) {
+  const bool heeds_extras = model.origin == kDialect;
+  XmlWriter out;
+  out.open("net");
+  out.set("name", graph.name.empty() ? "model" : graph.name);
+  // A v10 model that was never imported still relies on that version's types at its boundary.
+  out.set("version", heeds_extras ? model.extras.integer(kVersion, 11) : 11);
+  GraphWriter(graph, out, weights, heeds_extras).write();
+  add_model_info(out, model, graph);
+  out.close();
+  file.write(std::string_view("<?xml version=\"1.0\"?>\n"));
+  file.write(out.text());
 }
 
 }  // namespace

@@ -70,11 +70,11 @@ class TensorList {
     if (!x.is_constant() || !x.name().empty() || !x.data().extras.empty() || x.is_output()) return x;
     if (x.is_quantized() || x.constant().count() > kMostElements) return x;
     const Bytes bytes = x.constant().bytes();
-    return parameters_.try_emplace({to_string(x.type()), std::string(as_text(bytes))}, x).first->second;
+    return parameters_.try_emplace(to_string(x.type()).append(as_text(bytes)), x).first;
   }
 
   int64_t index_of(Value value) {
-    if (const auto known = indices_.find(value); known != indices_.end()) return known->second;
+    if (const int64_t* known = indices_.find(value)) return *known;
     if (const Value twin = first_equal_parameter(value); twin != value) return index_of(twin);
     const auto port = port_names_.find(value);
     const ValueData data{.type = value.type(),
@@ -105,8 +105,8 @@ class TensorList {
   bool heeds_extras_;
   UniqueNames names_;
   ValueMap<std::string> port_names_;
-  ValueMap<int64_t> indices_;
-  std::map<std::pair<std::string, std::string>, Value> parameters_;  // by type and elements
+  FlatMap<Value, int64_t, ValueHash> indices_;
+  FlatMap<std::string, Value> parameters_;  // by type and elements
   std::vector<Reference> tensors_;
 };
 
