@@ -1,7 +1,7 @@
 """Conversion without verification, beside each peer, and the latency of what each made."""
 
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from statistics import geometric_mean
 
@@ -12,7 +12,7 @@ from bench.processes import OPFIT, Cost, best_of, call, environment, remove
 from bench.speed.chart import chart
 from bench.speed.models import NAMES, model_file
 
-PEERS = {"onnx2tf": ".tflite", "ovc": ".xml", "onnxslim": ".onnx"}
+PEERS = {"onnx2tf": ".tflite", "ovc": ".xml", "onnxslim": ".onnx", "onnxsim": ".onnx"}
 ONNX2TF_SAMPLES = "calibration_image_sample_data_20x128x128x3_float32.npy"  # which it would otherwise download
 
 
@@ -27,7 +27,7 @@ def with_peer(peer: str, source: Path, target: Path, work: Path) -> Cost:
     program = environment(work, peer) / peer
     if peer == "ovc":
         return call(program, source, "--output_model", target, "--compress_to_fp16=False")
-    if peer == "onnxslim":
+    if peer in ("onnxslim", "onnxsim"):
         return call(program, source, target)
     folder = target.parent / peer
     shutil.rmtree(folder, ignore_errors=True)
@@ -45,10 +45,10 @@ def results(work: Path, name: str, peer: str) -> list[Path]:
     return [work / "converted" / name / f"{tool}{PEERS[peer]}" for tool in ("opfit", peer)]
 
 
-def conversion(work: Path) -> Iterator[str]:
+def conversion(work: Path, peers: Iterable[str] = PEERS) -> Iterator[str]:
     yield "| Model | Peer | opfit, s | Peer, s | Times faster | opfit, MB | Peer, MB |"
     yield "|---|---|---:|---:|---:|---:|---:|"
-    ratios: dict[str, dict[str, float]] = {peer: {} for peer in PEERS}
+    ratios: dict[str, dict[str, float]] = {peer: {} for peer in peers}
     for peer, faster in ratios.items():
         for name in NAMES:
             source, (ours, theirs) = model_file(work, name), results(work, name, peer)
@@ -63,7 +63,13 @@ def conversion(work: Path) -> Iterator[str]:
             yield f"| {name} | {peer} | {times} | {own.megabytes:.0f} | {other.megabytes:.0f} |"
         if faster:
             yield f"| Geometric mean | {peer} | | | {geometric_mean(faster.values()):.1f} | | |"
-    (work / "speed.svg").write_text(chart(ratios))
+    if ratios.keys() == PEERS.keys():
+        (work / "speed.svg").write_text(chart(ratios))
+
+
+def beside_onnxsim(work: Path) -> Iterator[str]:
+    """Only those rows of the conversions."""
+    return conversion(work, ["onnxsim"])
 
 
 def latency(work: Path) -> Iterator[str]:
@@ -88,8 +94,8 @@ def beside_cp(work: Path) -> Iterator[str]:
     megabytes = source.stat().st_size / 1e6
     yield f"| wav2vec2 ({megabytes:.0f} MB) to | Time, s | Times `cp` | Peak, MB | Times the file |"
     yield "|---|---:|---:|---:|---:|"
-    for peer, suffix in PEERS.items():
-        target = results(work, "wav2vec2", peer)[0]
+    for suffix in dict.fromkeys(PEERS.values()):
+        target = work / f"wav2vec2{suffix}"
         copy = best_of(copied, source, target.with_name("copy"))
         own = best_of(with_opfit, source, target)
         memory = f"{own.megabytes:.0f} | {own.megabytes / megabytes:.2f}"

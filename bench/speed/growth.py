@@ -65,11 +65,12 @@ def converted(source: Path, target: Path) -> Cost:
 def growth(work: Path) -> Iterator[str]:
     yield "| To | 10,000 nodes | 100,000 nodes | Times the time | Times the memory |"
     yield "|---|---|---|---:|---:|"
-    sources = [residual_blocks(work / f"chain{count}.onnx", count) for count in (10_000, 100_000)]
+    chains = {count: work / f"chain{count}.onnx" for count in (10_000, 100_000)}
+    sources = [path if path.exists() else residual_blocks(path, count) for count, path in chains.items()]
     for suffix in SUFFIXES:
         turns = [[converted(source, work / f"chain{suffix}") for source in sources] for _ in range(3)]
         small, large = map(min, zip(*turns, strict=True))
-        costs = " | ".join(f"{cost.seconds:.2f} s, {cost.megabytes:.0f} MB" for cost in (small, large))
+        costs = " | ".join(f"{cost.seconds:.2f} s ({cost.cpu_seconds:.2f} s of CPU), {cost.megabytes:.0f} MB" for cost in (small, large))
         yield f"| {suffix} | {costs} | {large.seconds / small.seconds:.1f} | {large.megabytes / small.megabytes:.1f} |"
 
 
