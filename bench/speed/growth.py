@@ -70,7 +70,10 @@ def growth(work: Path) -> Iterator[str]:
     for suffix in SUFFIXES:
         turns = [[converted(source, work / f"chain{suffix}") for source in sources] for _ in range(3)]
         small, large = map(min, zip(*turns, strict=True))
-        costs = " | ".join(f"{cost.seconds:.2f} s ({cost.cpu_seconds:.2f} s of CPU), {cost.megabytes:.0f} MB" for cost in (small, large))
+        costs = " | ".join(
+            f"{cost.seconds:.2f} s ({cost.cpu_seconds:.2f} s of CPU), {cost.megabytes:.0f} MB"
+            for cost in (small, large)
+        )
         yield f"| {suffix} | {costs} | {large.seconds / small.seconds:.1f} | {large.megabytes / small.megabytes:.1f} |"
 
 

@@ -1,3 +1,4 @@
+#include "support/flat_map.h"
 #include "support/graphs.h"
 
 namespace opfit::testing {
@@ -99,6 +100,39 @@ TEST(Builder, ALoopMayGrowWhatItCarries) {
   const Tensors results = run(graph, {Tensor::of_floats({1, 2, 3, 4}), Tensor::scalar(DType::int64, 3)});
   EXPECT_EQ(results[0].shape(), Ints{32});
   EXPECT_EQ(results[1].ints(), (Ints{0, 1, 2}));
+}
+
+TEST(Graph, ListsItsNodesInOrderBetweenPrunes) {
+  Graph graph = two_negations();
+  const uint64_t revision = graph.revision();
+  graph.prune();
+  EXPECT_EQ(graph.revision(), revision);
+
+  Builder b;
+  b.replace(graph, *graph.nodes().front(), {b.relu(b.times(graph.inputs()[0].value, 2))});
+  EXPECT_GT(graph.revision(), revision);
+  const std::vector<Node*> nodes = graph.nodes();
+  ASSERT_EQ(nodes.size(), 3U);
+  EXPECT_TRUE(nodes[0]->as<Binary>() && nodes[1]->as<Clip>() && nodes[2]->as<Unary>());
+  graph.set_outputs({{"y", nodes[1]->output()}});
+  graph.prune();
+  EXPECT_EQ(graph.nodes(), (std::vector{nodes[0], nodes[1]}));
+}
+
+TEST(FlatMap, AgreesWithTheStandardMap) {
+  struct FewHashes {
+    size_t operator()(int64_t key) const { return key % 37; }
+  };
+  for_random_cases(5, [](Random& r) {
+    FlatMap<int64_t, int, FewHashes> flat;
+    std::unordered_map<int64_t, int> standard;
+    for (int i = 0; i < 500; ++i) {
+      const int64_t key = r.between(0, 400);
+      EXPECT_EQ(flat.contains(key), standard.contains(key));
+      EXPECT_EQ(flat.try_emplace(key, i).second, standard.try_emplace(key, i).second);
+    }
+    for (const auto& [key, value] : standard) EXPECT_EQ(flat.at(key), value);
+  });
 }
 
 }  // namespace

@@ -80,5 +80,15 @@ TEST(BlockWeights, KeepTheirValuesInOtherBlocks) {
   });
 }
 
+TEST(Tensor, DeferredElementsAreNotComputedForTheirExtremes) {
+  const Quantization grid = Quantization::per_tensor(0.5F, 3);
+  const Tensor weights = Tensor::of_ints({4, -7, 100, 0}, DType::int8).with_quantization(grid);
+  const Tensor later = Tensor::deferred(weights.type(), [&] { return weights; }, weights.extremes());
+  EXPECT_EQ(later.extremes().floats(), (Floats{-5, 48.5}));
+  EXPECT_TRUE(later.is_pending());
+  EXPECT_EQ(later.viewed_as(DType::uint8, {4}).extremes().ints(), (Ints{0, 249}));
+  EXPECT_FALSE(weights.real().extremes());
+}
+
 }  // namespace
 }  // namespace opfit::testing

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "support/block_weights.h"
 #include "support/rewriting.h"
 
@@ -57,6 +59,20 @@ TEST(ProductRewrites, GroupedAndDilatedConvolutions) {
       expect_same("dilate-kernel", before, r, kRounding, 1);
     }
     expect_same("groups-as-block-diagonal", transposed_conv(r, groups, 5), r, kRounding, 1);
+  });
+}
+
+TEST(ProductRewrites, BlockDiagonalWeightsKnowTheirExtremes) {
+  for_random_cases(40, [](Random& r) {
+    const Encoding encoding = r.quantized();
+    const Graph before = graph_on(floats({1, 2, 2, 4}).with_encoding(encoding), [&](Builder& b, Value x) {
+      const Value weights = b.constant(r.tensor(floats({2, 1, 1, 2}).with_encoding(encoding)));
+      return b.add(Conv{.window = Window::unit(2), .groups = 2, .channels_last = true}, {x, weights});
+    });
+    const Tensor weights = must_apply("groups-as-block-diagonal", before).nodes()[0]->input(1).constant();
+    const Ints extremes = weights.extremes().ints();
+    EXPECT_TRUE(weights.is_pending());
+    EXPECT_EQ(extremes, (Ints{std::ranges::min(weights.ints()), std::ranges::max(weights.ints())}));
   });
 }
 
