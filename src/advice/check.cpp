@@ -169,7 +169,10 @@ class Checker {
       result_.cut = advice.cut->options.edits.stop_at;
       if (!cuts) result_.cut_command = command_of(*advice.cut);
     }
-    if (after.causes.empty() && !best.refusal.empty()) result_.notes.push_back(best.refusal);
+    if (after.causes.empty() && !best.refusal.empty()) {  // no layer is to blame, and the refusal says what is
+      result_.notes.push_back(best.refusal);
+      if (result_.unsupported.empty()) result_.fault.clear();
+    }
     if (best.suggested.edits.shapes != asked_.edits.shapes) {
       result_.notes.emplace_back("The sizes after --shape are examples. Give `check` your own to be sure of them.");
     }

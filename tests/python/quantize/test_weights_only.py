@@ -111,7 +111,8 @@ def test_a_target_that_would_get_float_weights_is_refused(tmp_path, target, mode
     message = opfit("convert", source, "-o", result, *flags, status=1).stderr
     assert "would leave the weights in float32" in message and "--calibrate" in message
     assert not result.exists()
-    assert opfit_json("check", source, *flags, status=1)["verdict"] == "blocked"
+    found = opfit_json("check", source, *flags, status=1)
+    assert (found["verdict"], found["fault"]) == ("blocked", None)
 
 
 @pytest.mark.parametrize(("target", "warnings"), [("tvm", ["8192 weights are stored as float32"]), ("tflite", [])])
