@@ -22,7 +22,12 @@ endforeach()
 target_link_options(opfit_web PRIVATE
   -O1  # more would run Binaryen's optimiser, which takes many minutes
   -sENVIRONMENT=worker -sMODULARIZE -sEXPORT_NAME=createOpfit -sINVOKE_RUN=0 -sDYNAMIC_EXECUTION=0 -sASSERTIONS=0
-  -sINCOMING_MODULE_JS_API=instantiateWasm,printErr -sEXPORTED_RUNTIME_METHODS=callMain,FS,WORKERFS -lworkerfs.js
+  -sINCOMING_MODULE_JS_API=instantiateWasm -sEXPORTED_RUNTIME_METHODS=callMain,FS
   -sALLOW_MEMORY_GROWTH -sMAXIMUM_MEMORY=4GB
   -sSTACK_SIZE=8MB -Wl,--stack-first  # so that an overflow traps, and overwrites nothing
   -Wno-version-check)
+
+# With MEMORY64=2, emscripten leaves out this pass of its own, and its script then misreads addresses above 2 GB.
+add_custom_command(TARGET opfit_web POST_BUILD
+  COMMAND ${CMAKE_CROSSCOMPILING_EMULATOR} ${EMSCRIPTEN_ROOT_PATH}/tools/acorn-optimizer.mjs opfit.js unsignPointers
+          -o opfit.js)

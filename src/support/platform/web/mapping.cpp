@@ -1,8 +1,8 @@
-#include <fcntl.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
+#include <cstdio>
 #include <new>
 
 #include "support/platform/native_files.h"
@@ -14,19 +14,23 @@ Mapping map_file(const Path& path, std::error_code& error) {
   constexpr size_t kPiece = size_t{1} << 24;
   constexpr std::align_val_t kAlignment{64};
 
-  const size_t size = std::filesystem::file_size(path, error);
+  // Opening comes first, since that is when the page refuses a file that is too large.
+  const std::unique_ptr<FILE, int (*)(FILE*)> file(std::fopen(path.c_str(), "rb"), std::fclose);
+  if (!file) error.assign(errno, std::generic_category());
+  const size_t size = file ? std::filesystem::file_size(path, error) : 0;
   if (error || size == 0) return {};
   const std::shared_ptr<void> block(operator new(size, kAlignment),
                                     [](void* start) { operator delete(start, kAlignment); });
-  const int descriptor = open(path.c_str(), O_RDONLY);
-  if (descriptor < 0) error.assign(errno, std::generic_category());
-  for (size_t done = 0; done < size && !error;) {
-    const ssize_t count = read(descriptor, static_cast<char*>(block.get()) + done, std::min(kPiece, size - done));
-    if (count <= 0) error.assign(count < 0 ? errno : EIO, std::generic_category());
+  for (size_t done = 0; done < size;) {
+    const ssize_t count =
+        read(fileno(file.get()), static_cast<char*>(block.get()) + done, std::min(kPiece, size - done));
+    if (count <= 0) {
+      error.assign(count < 0 ? errno : EIO, std::generic_category());
+      return {};
+    }
     done += count;
   }
-  if (descriptor >= 0) close(descriptor);
-  return error ? Mapping{} : Mapping{block, size};
+  return {block, size};
 }
 
 }  // namespace opfit::native
