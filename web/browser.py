@@ -73,7 +73,7 @@ class Visit:
 
     def survey(self) -> str:
         self.wait_for("#survey-status :is(h2, .notice)")
-        return self["#survey-status"].inner_text()
+        return self["#survey-status"].text_content() or ""
 
     def choose(self, target: str) -> None:
         self[f"[data-target={target}] button"].click()

@@ -54,7 +54,7 @@ function success(json, files) {
   return notice(
     "good",
     "Converted, and verified on the built-in engine",
-    element("p", {}, `${agreement}, in ${counted(verification.samples, "call")}.`),
+    element("p", {}, `${agreement}, in ${counted((loss ?? verification).samples, "run")}.`),
     findings(json),
     ...downloads,
     element("p", { className: "quiet" }, ON_THE_ENGINE),

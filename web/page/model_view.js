@@ -126,7 +126,8 @@ async function survey() {
   };
   try {
     const { json } = await ask(["survey", model.path, ...model.flags], { model: model.files, signal, onJson });
-    byId("survey-status").replaceChildren(element("h2", {}, `It ${json.headline}.`));
+    const hint = element("span", { className: "quiet" }, "Choose one to read its report and convert.");
+    byId("survey-status").replaceChildren(element("h2", {}, `It ${json.headline}.`), " ", hint);
   } catch (error) {
     if (signal.aborted) return;
     byId("targets").hidden = done === 0;

@@ -4,8 +4,13 @@ import { NONCE } from "./program.js";
 
 export const REPORT = "opfit-report.html";
 
-// The page shows the verdict itself, and makes the frame as high as the report.
-const ADDITIONS = `<style>header { display: none; } main { padding: 16px 20px; }</style>
+// The page shows the verdict itself, so the graph comes first. The frame is made as high as the report.
+const ADDITIONS = `<style>
+  header { display: none; }
+  main { display: grid; grid-template-columns: minmax(0, 1fr); padding: 0 20px 20px; font-size: 14px; }
+  section:first-of-type { order: -1; }
+  h2, summary { margin-top: 16px; font-size: 15px; }
+</style>
 <script nonce="${NONCE}">
   new ResizeObserver(() => parent.postMessage(document.documentElement.offsetHeight, "*")).observe(document.documentElement);
 </script>`;

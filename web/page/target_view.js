@@ -8,6 +8,7 @@ import { flag, pathWord, quoted, splitLine, withoutFlags } from "./shell.js";
 import { counted } from "./words.js";
 
 const EXTENSIONS = { ONNX: ".onnx", TFLite: ".tflite", "OpenVINO IR": ".xml" };
+const SWITCHES = ["channels-last", "approximate"]; // each is the id of a checkbox, and the name of its flag
 
 let model, target;
 let answer; // the JSON of `check`, once it is known
@@ -19,8 +20,18 @@ function askedFlags() {
   return [
     ...["--target", target.name, ...model.flags],
     ...(precision ? ["--quantize", precision] : []),
-    ...["channels-last", "approximate"].filter((id) => byId(id).checked).map((id) => `--${id}`),
+    ...SWITCHES.filter((id) => byId(id).checked && !byId(id).disabled).map((id) => `--${id}`),
   ];
+}
+
+// A switch that the target needs shows as set, and cannot be cleared.
+function showNeededSwitches(words = []) {
+  for (const box of SWITCHES.map(byId)) {
+    const isAsked = box.checked && !box.disabled;
+    box.disabled = !isAsked && words.includes(`--${box.id}`);
+    box.checked = isAsked || box.disabled;
+    box.parentElement.title = box.disabled ? "This target needs it" : "";
+  }
 }
 
 // The words that `check` suggests. Where the model runs as it is, it suggests none, and converting only simplifies.
@@ -78,6 +89,7 @@ function showPlan() {
   clearConversion();
   const planned = answer ? plan() : {};
   byId("data").hidden = byId("conversion").hidden = !planned.words;
+  showNeededSwitches(planned.words && suggestedWords());
   byId("cut-choice").hidden = !answer?.cut_command;
   if (!planned.words) return;
   showData(planned);
@@ -151,7 +163,7 @@ export function setData(files) {
   showPlan();
 }
 
-for (const id of ["precision", "channels-last", "approximate"]) byId(id).onchange = check;
+for (const id of ["precision", ...SWITCHES]) byId(id).onchange = check;
 for (const id of ["cut", "scaling", "fitting", "channel-order", "more-flags"]) byId(id).oninput = showPlan;
 byId("remove-data").onclick = () => setData(new Map());
 byId("copy").onclick = () => {

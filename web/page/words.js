@@ -6,5 +6,5 @@ export const capitalized = (text) => text.charAt(0).toUpperCase() + text.slice(1
 
 export function sizeText(bytes) {
   const power = [3, 2, 1].find((each) => bytes >= 1000 ** each) ?? 0;
-  return `${Number((bytes / 1000 ** power).toPrecision(3))} ${["bytes", "kB", "MB", "GB"][power]}`;
+  return `${Number((bytes / 1000 ** power).toPrecision(3))}\u00a0${["bytes", "kB", "MB", "GB"][power]}`;
 }

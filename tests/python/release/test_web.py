@@ -215,7 +215,7 @@ def test_a_changed_option_takes_the_result_away(visit):
 def test_a_file_past_the_limit_is_refused_unread(visit, tmp_path):
     with (tmp_path / "huge.onnx").open("wb") as file:
         file.truncate(6_000_000_000)
-    message = visit.open(tmp_path / "huge.onnx")
+    message = " ".join(visit.open(tmp_path / "huge.onnx").split())
     assert "huge.onnx" in message and "6 GB" in message and "up to 1 GB" in message
     assert_works_again(visit)
 
