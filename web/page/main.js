@@ -1,7 +1,7 @@
 // Starts the page, and sends the user's files to the right view.
 import { byId, showFailure, showProgress } from "./dom.js";
 import { chosenFiles, droppedFiles, hasData, modelsAmong } from "./files.js";
-import { showModel } from "./model_view.js";
+import { incompleteFiles, showModel } from "./model_view.js";
 import { ask, loadProgram, MOST_MODEL_BYTES } from "./program.js";
 import { isTargetShown, setData } from "./target_view.js";
 import { sizeText } from "./words.js";
@@ -19,23 +19,17 @@ started.catch((error) => {
   showFailure(byId("loading"), "opfit could not start", error, "It needs a browser from 2023 or later, with WebAssembly.");
 });
 
-let openFiles = new Map();
-
 async function open(files) {
   if (!files.size) return;
   const { targets } = await started;
-  openFiles = files;
   const models = modelsAmong(files);
   // opfit knows a model by its contents too, and says best what is wrong with any other file.
   const [largest] = [...files].sort(([, a], [, b]) => b.size - a.size)[0];
   showModel(files, models.length ? models : [largest], targets);
 }
 
-// Files that are no model complete the one that could not be read, such as the .bin of an .xml.
-function receive(files) {
-  const completes = !modelsAmong(files).length && modelsAmong(openFiles).length && byId("model").hidden;
-  return open(completes ? new Map([...openFiles, ...files]) : files);
-}
+// Files that are no model may complete the last one, as a .bin does an .xml.
+const receive = (files) => open(modelsAmong(files).length ? files : new Map([...incompleteFiles(), ...files]));
 
 for (const opener of document.querySelectorAll("[data-opens]")) opener.onclick = () => byId(opener.dataset.opens).click();
 for (const input of document.querySelectorAll("input[type=file]")) {

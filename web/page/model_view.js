@@ -18,6 +18,7 @@ const NEEDS = {
 };
 
 let model; // { path, files, flags }, where the flags fix its sizes
+let lacksFile = false;
 let targets;
 let chosen;
 let work = new AbortController();
@@ -138,6 +139,7 @@ async function survey() {
 async function read(files, path) {
   const signal = restartWork();
   model = { path: pathWord(path), files, flags: [] };
+  lacksFile = false;
   choose(undefined);
   setData(new Map());
   byId("options").querySelectorAll("select, input").forEach((field) => Object.assign(field, { value: "", checked: false }));
@@ -150,13 +152,17 @@ async function read(files, path) {
   try {
     describeModel((await ask(["inspect", model.path], { model: files, signal, onProgress })).json);
   } catch (error) {
-    const lacksFile = /No such file/.test(error.message);
+    if (signal.aborted) return;
+    lacksFile = /No such file/.test(error.message);
     const advice = lacksFile ? "Drop the missing file here, or the model's whole folder." : "Drop another model to go on.";
-    if (!signal.aborted) showFailure(byId("survey-status"), "This model cannot be opened", error, element("p", {}, advice));
+    showFailure(byId("survey-status"), "This model cannot be opened", error, element("p", {}, advice));
     return;
   }
   survey();
 }
+
+// The files of a model that could not be opened for want of another.
+export const incompleteFiles = () => (lacksFile ? model.files : []);
 
 // `paths` are the models among `files`. The first is shown, and the others can be chosen.
 export function showModel(files, paths, allTargets) {

@@ -14,6 +14,7 @@ function mount(FS, path, file, onOpen) {
   const place = `${FOLDER}/${path}`;
   FS.mkdirTree(place.slice(0, place.lastIndexOf("/")));
   const node = FS.create(place, 0o444);
+  node.isMounted = true;
   node.usedBytes = file.size;
   node.stream_ops = {
     llseek: node.stream_ops.llseek,
@@ -82,14 +83,12 @@ function forwardProgress(FS) {
   return others;
 }
 
-function writtenFiles(FS, given, folder = "") {
-  return FS.readdir(`${FOLDER}/${folder}`).flatMap((name) => {
-    const path = folder + name;
-    const place = `${FOLDER}/${path}`;
-    if (name === "." || name === "..") return [];
-    if (FS.isDir(FS.stat(place).mode)) return writtenFiles(FS, given, `${path}/`);
-    const { node } = FS.lookupPath(place);
-    return node.contents || !given.has(path) ? [[path, new Blob([node.contents?.subarray(0, node.usedBytes) ?? ""])]] : [];
+function writtenFiles(FS, folder = "") {
+  const names = FS.readdir(`${FOLDER}/${folder}`).filter((name) => name !== "." && name !== "..");
+  return names.flatMap((name) => {
+    const { node } = FS.lookupPath(`${FOLDER}/${folder}${name}`);
+    if (FS.isDir(node.mode)) return writtenFiles(FS, `${folder}${name}/`);
+    return node.isMounted ? [] : [[folder + name, new Blob([node.contents?.subarray(0, node.usedBytes) ?? ""])]];
   });
 }
 
@@ -113,8 +112,7 @@ onmessage = async ({ data: { wasmModule, words, model, data, mostModelBytes } })
     forwardJson(FS);
     const errors = forwardProgress(FS);
     const status = callMain(words);
-    const files = new Map(writtenFiles(FS, new Map([...model, ...data])));
-    postMessage({ ended: { status, error: errors.join(""), files } });
+    postMessage({ ended: { status, error: errors.join(""), files: new Map(writtenFiles(FS)) } });
   } catch (error) {
     postMessage({ failure: failureOf(error) });
   }
