@@ -17,11 +17,11 @@ class Shrinker {
   std::optional<Shrunk> run() {
     if (!keep_only(model_.layers_for(model_.graph().output_values(), {}))) return std::nullopt;
     for (int64_t run = std::ssize(best_.layers); best_.layers.size() > 1;) {
-      run = (std::min(run, std::ssize(best_.layers)) + 1) / 2;
+      run = (std::min<int64_t>(run, std::ssize(best_.layers)) + 1) / 2;
       bool shrank = false;
       for (int64_t end = std::ssize(best_.layers); end > 0; end -= run) {
         Layers fewer = best_.layers;
-        end = std::min(end, std::ssize(fewer));
+        end = std::min<int64_t>(end, std::ssize(fewer));
         fewer.erase(fewer.begin() + std::max<int64_t>(end - run, 0), fewer.begin() + end);
         shrank |= keep_only(fewer);
       }

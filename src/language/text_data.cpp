@@ -106,7 +106,7 @@ TextData::Windows TextData::windows(const TextInterface& model) const {
   Windows result;
   int64_t total = 0;
   for (const Ints& tokens : tokenizer.encode(spread(std::move(pieces), is_running ? kMostPieces : kMostLines))) {
-    const int64_t used = is_running ? std::ssize(tokens) : std::min(std::ssize(tokens), room);
+    const int64_t used = is_running ? std::ssize(tokens) : std::min<int64_t>(std::ssize(tokens), room);
     const int64_t count = (used + room - 1) / room;
     for (int64_t i = 0; i < count; ++i) {  // of equal lengths, so that none is a scrap
       Ints& window = result.tokens.emplace_back(before);

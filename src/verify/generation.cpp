@@ -86,7 +86,7 @@ bool GenerationComparer::record_on(const Runtime& runtime, bool for_loss) {
   if (passages.empty()) return false;
 
   Passage prompt = passages[0];
-  prompt.tokens.resize(std::min({std::ssize(prompt.tokens), kPromptTokens, longest_text() / 2}));
+  prompt.tokens.resize(std::min<int64_t>({std::ssize(prompt.tokens), kPromptTokens, longest_text() / 2}));
   const int64_t count = std::min(kGreedyTokens, longest_text() - std::ssize(prompt.tokens) + 1);
   expected_ = {};
   script_ = {

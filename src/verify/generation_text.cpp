@@ -64,7 +64,7 @@ std::vector<Passage> GenerationComparer::passages_in_data() const {
   int64_t room = kMostLogits / model.ports().vocabulary;
   for (Ints& tokens : texts) {
     if (room <= 0 || std::ssize(passages) == options_.samples) break;
-    tokens.resize(std::min({std::ssize(tokens), longest_text(), room}));
+    tokens.resize(std::min<int64_t>({std::ssize(tokens), longest_text(), room}));
     room -= std::ssize(tokens);
     passages.push_back({std::move(tokens)});
   }
@@ -96,7 +96,8 @@ std::vector<Passage> GenerationComparer::choose_passages(Decoder& decoder, bool 
     origin_ = "text that the reference wrote by seeded sampling";
     if (!text_.data.sources.empty() && !has_real_context_) origin_ += " (the data has too few tokens)";
   }
-  for (Passage& passage : passages) passage.tokens.resize(std::min(std::ssize(passage.tokens), longest_text()));
+  for (Passage& passage : passages)
+    passage.tokens.resize(std::min<int64_t>(std::ssize(passage.tokens), longest_text()));
   return passages;
 }
 

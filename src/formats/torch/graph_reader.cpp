@@ -246,7 +246,8 @@ void GraphReader::read_node(Scope& scope, const Json& stated) {
   const Target target = parse_target(node.type);
   const bool is_pure = node.type.starts_with("aten.") && !node.outputs.empty() && !target.is_in_place &&
                        !node.type.ends_with("out") && std::ranges::count(node.attributes.texts(kOperands), "out") == 0;
-  const bool is_arithmetic = !node.outputs.empty() && std::ranges::none_of(operands, &Operands::value_type::has_value);
+  const bool is_arithmetic =
+      !node.outputs.empty() && std::ranges::none_of(operands, [](const auto& operand) { return operand.has_value(); });
   node.has_effects = !only_asserts(target.op) && !is_pure && !is_arithmetic && !is_imported(target.op);
   bind_outputs(scope, graph_.append(std::move(node)), operands);
 }
