@@ -17,7 +17,7 @@ package() {
   gzip -9n <"$build/web/opfit.wasm" >"$page/opfit.wasm.gz"
   {
     cat "$root/LICENSE"
-    (cd "$libraries" && tail -n +1 licenses/*)
+    (cd "$libraries" && find licenses -type f -print0 | sort -z | xargs -0 tail -n +1)
     (cd "$work/tools/web/lib" && tail -n +1 emscripten-*/{LICENSE,system/lib/libc/musl/COPYRIGHT})
   } >"$page/licenses.txt"
   (cd "$dist" && cmake -E tar cf "opfit-$version-web.zip" --format=zip web)

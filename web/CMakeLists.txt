@@ -25,9 +25,12 @@ target_link_options(opfit_web PRIVATE
   -sINCOMING_MODULE_JS_API=instantiateWasm -sEXPORTED_RUNTIME_METHODS=callMain,FS
   -sALLOW_MEMORY_GROWTH -sMAXIMUM_MEMORY=4GB
   -sSTACK_SIZE=8MB -Wl,--stack-first  # so that an overflow traps, and overwrites nothing
-  -Wno-version-check)
+  -sBINARYEN_EXTRA_PASSES=--no-validation -Wno-version-check)
 
-# With MEMORY64=2, emscripten leaves out this pass of its own, and its script then misreads addresses above 2 GB.
-add_custom_command(TARGET opfit_web POST_BUILD
-  COMMAND ${CMAKE_CROSSCOMPILING_EMULATOR} ${EMSCRIPTEN_ROOT_PATH}/tools/acorn-optimizer.mjs opfit.js unsignPointers
-          -o opfit.js)
+# MEMORY64=2 leaves two things undone: some SIMD instructions keep 64-bit addresses, and the script misreads addresses
+# above 2 GB, for which emscripten has a pass of its own. The module is valid only after this.
+set(node ${CMAKE_CROSSCOMPILING_EMULATOR})
+add_custom_command(TARGET opfit_web POST_BUILD VERBATIM
+  COMMAND python3 ${CMAKE_CURRENT_SOURCE_DIR}/narrow_addresses.py opfit.wasm
+  COMMAND ${node} -e "new WebAssembly.Module(fs.readFileSync('opfit.wasm'))"
+  COMMAND ${node} ${EMSCRIPTEN_ROOT_PATH}/tools/acorn-optimizer.mjs opfit.js unsignPointers -o opfit.js)

@@ -180,7 +180,8 @@ Json listing_of(Bytes bytes) {
   const auto packed =
       run_isolated(kListing, bytes, kMostSeconds + static_cast<int>(std::ssize(bytes) / kBytesPerFurtherSecond));
   if (!packed) decline("its HDF5 data is damaged");
-  Json listing = Json::from_msgpack(*packed);
+  // As chars, since the library's reader needs a char_traits, which libc++ has for no unsigned type.
+  Json listing = Json::from_msgpack(std::string_view(reinterpret_cast<const char*>(packed->data()), packed->size()));
   if (listing.contains("fault")) decline("{}", listing["fault"].get<std::string>());
   return listing;
 }
