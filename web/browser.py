@@ -11,7 +11,7 @@ from typing import Any
 from playwright.sync_api import Browser, Locator, sync_playwright
 
 SITE = Path(__file__).resolve().parents[1] / "dist/web"
-PATIENCE_MS = 600_000
+PATIENCE_MS = 120_000
 
 
 @contextmanager
