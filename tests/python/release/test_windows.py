@@ -125,10 +125,10 @@ def test_every_spelling_of_a_folder(wine, home, spelling):
     inner = home.joinpath(*["sous-dossier " + "x" * 50] * 5) if spelling == "long" else home / "sous-dossier"
     inner.mkdir(parents=True)
     (inner / "poids.bin").write_bytes(with_external_data(inner, "poids.bin"))
-    share = wine.temporary.parents[len(wine.temporary.parts) - wine.temporary.parts.index("prefix") - 2]
-    (share / "dosdevices/unc/server").mkdir(parents=True, exist_ok=True)  # where Wine looks for \\server
     if spelling == "network":
-        (share / "dosdevices/unc/server/share").symlink_to(home)
+        server = wine.prefix / "dosdevices/unc/server"  # where Wine looks for \\server
+        server.mkdir(parents=True)
+        (server / "share").symlink_to(home)
     folder = {
         "relative": ".\\SOUS-DOSSIER",
         "slashes": f"Z:{inner}",
@@ -206,8 +206,10 @@ def test_a_console_shows_accents(wine, home):
 
 
 def test_a_pattern_is_not_expanded_into_the_names_of_files(wine, home):
-    flags = ["--quantize", "weights", "--keep-float", "r*", "--no-verify"]
+    flags = ["--quantize", "int8-weights", "--keep-float", "r*", "--no-verify"]
     wine.opfit("convert", "réseau 一.onnx", "-o", "got.onnx", *flags, cwd=home)
+    opfit("convert", "réseau 一.onnx", "-o", "want.onnx", *flags, cwd=home)
+    assert (home / "got.onnx").read_bytes() == (home / "want.onnx").read_bytes()
 
 
 def test_a_long_chain_of_layers_fits_the_stack(wine, home):

@@ -66,7 +66,7 @@ def test_the_python_in_the_path_verifies_on_the_vendors_runtimes(wine, home, pyt
 def test_doctor_and_compilers_for_linux(wine, home, python):
     found = json.loads(wine.opfit("doctor", "--json", OPFIT_PYTHON=python))
     assert found["python_version"].startswith("3.12") and "\r" not in json.dumps(found, ensure_ascii=False)
-    installed = {each["name"] for each in found["runtimes"] if each["installed"]}
+    installed = {each["name"] for each in found["runtimes"] if each["is_installed"]}
     assert {"litert", "onnxruntime", "openvino"} <= installed
     for compiler in ("qnn", "rknn"):
         assert "only on Linux" in wine.opfit("install", compiler, "--yes", status=1)

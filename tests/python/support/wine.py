@@ -40,13 +40,14 @@ class Wine:
     def __init__(self, folder):
         archive = released("opfit-*-windows-x86_64.zip")
         install_packages("test-release")
+        self.prefix = folder / "prefix"
         self.environment = clean_environment() | {
             "LC_ALL": "C.UTF-8",
-            "WINEPREFIX": str(folder / "prefix"),
+            "WINEPREFIX": str(self.prefix),
             "WINEDEBUG": "-all",
             "WINEDLLOVERRIDES": f"{MICROSOFTS}=n,b;{UNWANTED}=",
         }
-        (folder / "prefix").mkdir()
+        self.prefix.mkdir()
         # Services that outlive the command that starts them would keep its pipes open.
         quietly = {"env": self.environment, "check": True, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
         subprocess.run(["wineserver", "--persistent"], **quietly)
@@ -56,7 +57,7 @@ class Wine:
             files.extractall(folder / "Outils à moi")
         self.program = next(folder.glob("Outils*/*/opfit.exe"))
         shutil.copy(windows_python("3.12") / "ucrtbase.dll", self.program.parent)
-        self.temporary = next(folder.glob("prefix/drive_c/users/*/**/Temp"))
+        self.temporary = next(self.prefix.glob("drive_c/users/*/**/Temp"))
 
     def close(self):
         subprocess.run(["wineserver", "--kill"], env=self.environment)  # that of this prefix
