@@ -20,10 +20,12 @@ PACKAGES = {
     "nncf": ["nncf", "openvino"],
     "onnx2tf": ["onnx2tf"],
     "onnxruntime": ["onnxruntime", "onnx"],
+    "onnxsim": ["onnxsim", "onnxruntime"],
     "onnxslim": ["onnxslim", "onnxruntime"],
     "ovc": ["openvino"],
     "tensorflow": ["tensorflow", "tf2onnx", "openvino"],
     "torch": ["torch", "onnx", "onnxruntime", "onnxscript", "spconv", "timm", "transformers"],
+    "ultralytics": ["ultralytics", "ai-edge-litert", "onnx", "onnxruntime", "onnxslim"],
 }
 
 
@@ -35,14 +37,14 @@ class Cost:
     cpu_seconds: float  # of all its threads and children
 
 
-def call(*command: object, cwd: Path | None = None) -> Cost:
+def call(*command: object, cwd: Path | None = None, statuses: tuple[int, ...] = (0,)) -> Cost:
     """Raises RuntimeError if it fails. GNU time measures it, since a child of Python inherits Python's peak memory."""
     with tempfile.NamedTemporaryFile("r") as usage:
-        words = ["time", "--format=%M %U %S", f"--output={usage.name}", *map(str, command)]
+        words = ["time", "--quiet", "--format=%M %U %S", f"--output={usage.name}", *map(str, command)]
         start = time.perf_counter()
         done = subprocess.run(words, capture_output=True, text=True, errors="replace", cwd=cwd)
         seconds = time.perf_counter() - start
-        if done.returncode:
+        if done.returncode not in statuses:
             raise RuntimeError(" ".join((done.stderr or done.stdout).split())[-300:])
         kilobytes, user, system = map(float, usage.read().split())
         return Cost(seconds, kilobytes * 1024 / 1e6, done.stdout, user + system)

@@ -9,16 +9,16 @@ each peer, and the README's chart, speed.svg.
 import argparse
 from pathlib import Path
 
+from bench.speed.checking import all_targets, one_target
 from bench.speed.conversion import beside_cp, conversion, latency
 from bench.speed.engine import engine
 from bench.speed.growth import growth, huge
 from bench.speed.quantizing import quantizing, quantizing_tflite
 from bench.speed.verifying import verifying
 
-PARTS = {
-    part.__name__: part
-    for part in (conversion, beside_cp, latency, engine, verifying, quantizing, quantizing_tflite, growth, huge)
-}
+CONVERTING = (conversion, beside_cp, growth, huge, one_target, all_targets)
+RUNNING = (latency, engine, verifying, quantizing, quantizing_tflite)
+PARTS = {part.__name__: part for part in CONVERTING + RUNNING}
 
 
 def main() -> None:

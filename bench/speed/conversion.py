@@ -1,7 +1,7 @@
 """Conversion without verification, beside each peer, and the latency of what each made."""
 
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from statistics import geometric_mean
 
@@ -45,10 +45,10 @@ def results(work: Path, name: str, peer: str) -> list[Path]:
     return [work / "converted" / name / f"{tool}{PEERS[peer]}" for tool in ("opfit", peer)]
 
 
-def conversion(work: Path, peers: Iterable[str] = PEERS) -> Iterator[str]:
+def conversion(work: Path) -> Iterator[str]:
     yield "| Model | Peer | opfit, s | Peer, s | Times faster | opfit, MB | Peer, MB |"
     yield "|---|---|---:|---:|---:|---:|---:|"
-    ratios: dict[str, dict[str, float]] = {peer: {} for peer in peers}
+    ratios: dict[str, dict[str, float]] = {peer: {} for peer in PEERS}
     for peer, faster in ratios.items():
         for name in NAMES:
             source, (ours, theirs) = model_file(work, name), results(work, name, peer)
@@ -63,13 +63,7 @@ def conversion(work: Path, peers: Iterable[str] = PEERS) -> Iterator[str]:
             yield f"| {name} | {peer} | {times} | {own.megabytes:.0f} | {other.megabytes:.0f} |"
         if faster:
             yield f"| Geometric mean | {peer} | | | {geometric_mean(faster.values()):.1f} | | |"
-    if ratios.keys() == PEERS.keys():
-        (work / "speed.svg").write_text(chart(ratios))
-
-
-def beside_onnxsim(work: Path) -> Iterator[str]:
-    """Only those rows of the conversions."""
-    return conversion(work, ["onnxsim"])
+    (work / "speed.svg").write_text(chart(ratios))
 
 
 def latency(work: Path) -> Iterator[str]:
