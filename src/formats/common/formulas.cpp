@@ -1,5 +1,7 @@
 #include "formats/common/formulas.h"
 
+#include <numbers>
+
 namespace opfit {
 namespace {
 
@@ -35,6 +37,19 @@ Value exp_minus_one(Builder& b, Value x) {
   const Value is_near_zero = is_smaller_than(b, wide, x.dtype() == DType::float64 ? 0.003 : 0.125);
   const Value result = b.select(is_near_zero, series, b.minus(b.unary(UnaryFn::exp, wide), 1));
   return b.cast(b.select(b.less(wide, kInfinity), result, wide), x.dtype());  // fast kernels lose infinity and NaN
+}
+
+// From 2 on this is Laplace's continued fraction, with its terms taken in pairs.
+Value one_minus_erf(Builder& b, Value x) {
+  constexpr int kTerms = 5;
+  const Value wide = widened(b, x);
+  const Value large = b.clip(wide, 2, 30);  // past 30 the result is 0 in any dtype
+  const Value square = b.times(large, large);
+  Value fraction = b.plus(square, 2 * kTerms + 0.5);
+  for (int k = kTerms; k > 0; --k) fraction = b.minus(b.plus(square, 2 * k - 1.5), b.divide(k * (k - 0.5), fraction));
+  const Value density = b.times(b.unary(UnaryFn::exp, b.times(square, -1)), std::numbers::inv_sqrtpi);
+  const Value tail = b.times(density, b.divide(large, fraction));
+  return b.cast(b.select(b.less(2.0, wide), tail, b.minus(1.0, b.unary(UnaryFn::erf, wide))), x.dtype());
 }
 
 }  // namespace opfit

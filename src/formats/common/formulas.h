@@ -17,4 +17,6 @@ Value softsign(Builder& b, Value x);
 Value log_one_plus(Builder& b, Value x);
 Value exp_minus_one(Builder& b, Value x);
 
+Value one_minus_erf(Builder& b, Value x);  // erfc, which keeps its relative precision for large x
+
 }  // namespace opfit

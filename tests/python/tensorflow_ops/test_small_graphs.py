@@ -1,5 +1,7 @@
 """What the ops become, and which forms are refused. These tests need no TensorFlow."""
 
+import math
+
 import numpy as np
 import pytest
 from support.cli import convert, opfit
@@ -60,6 +62,32 @@ def test_log1p_and_expm1_keep_their_precision_near_zero(tmp_path, op, function, 
     source = save_graph(tmp_path, [placeholder("x", [len(x)]), node("y", op, "x")])
     [found] = vendors.run(convert(source, tmp_path / f"result{suffix}"), [x])
     np.testing.assert_allclose(found, function(np.float64(x)), rtol=3e-6)
+
+
+@pytest.mark.parametrize("suffix", [".onnx", ".tflite", ".xml"])
+def test_erfc_keeps_its_precision_in_the_tail(tmp_path, suffix):
+    x = np.float32([*np.linspace(-6, 9, 301), 1e30])
+    source = save_graph(tmp_path, [placeholder("x", [len(x)]), node("y", "Erfc", "x")])
+    [found] = vendors.run(convert(source, tmp_path / f"result{suffix}"), [x])
+    np.testing.assert_allclose(found, [math.erfc(each) for each in x], rtol=1e-4, atol=2e-38)
+
+
+def test_a_gelu_that_is_written_with_erfc_becomes_one_layer(tmp_path):
+    nodes = [
+        placeholder("x", [40]),
+        constant("half", 0.5),
+        constant("root", 0.5**0.5),
+        node("halved", "Mul", "half", "x"),
+        node("negated", "Neg", "x"),
+        node("scaled", "Mul", "negated", "root"),
+        node("gate", "Erfc", "scaled"),
+        node("y", "Mul", "halved", "gate"),
+    ]
+    result = convert(save_graph(tmp_path, nodes), tmp_path / "result.tflite")
+    assert vendors.load(result).ops() == ["GELU"]
+    x = np.linspace(-5, 5, 40, dtype=np.float32)
+    expected = [each / 2 * math.erfc(-each / 2**0.5) for each in x]
+    np.testing.assert_allclose(vendors.run(result, [x])[0], expected, atol=2e-6)
 
 
 def test_a_convolution_between_space_and_batch_becomes_a_dilated_one(tmp_path):

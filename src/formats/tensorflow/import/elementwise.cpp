@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include "formats/common/arrays.h"
 #include "formats/common/elementwise_converters.h"
 #include "formats/common/formulas.h"
@@ -14,9 +16,29 @@ Outcome import_square(Builder& b, const Node& n) { return b.times(n.input(0), n.
 Outcome import_reciprocal(Builder& b, const Node& n) { return b.divide(1.0, n.input(0)); }
 Outcome import_log1p(Builder& b, const Node& n) { return log_one_plus(b, n.input(0)); }
 Outcome import_expm1(Builder& b, const Node& n) { return exp_minus_one(b, n.input(0)); }
-Outcome import_erfc(Builder& b, const Node& n) { return b.minus(1.0, b.unary(UnaryFn::erf, n.input(0))); }
 Outcome import_is_inf(Builder& b, const Node& n) { return is_infinite(b, n.input(0), true, true); }
 Outcome import_is_finite(Builder& b, const Node& n) { return b.less(b.unary(UnaryFn::abs, n.input(0)), kInfinity); }
+
+// The x of (0.5 * x) * erfc(-x * sqrt(0.5)), which is how tf.nn.gelu is written; else null.
+Value gelu_input(const Node& erfc) {
+  const Node* user = erfc.output().only_user();
+  const auto* product = erfc.input(0).made_by<Binary>();
+  if (user == nullptr || user->type != "Mul" || product == nullptr || product->fn != BinaryFn::mul) return {};
+  const Values& factors = erfc.input(0).producer()->inputs;
+  const auto* negation = factors[0].made_by<Unary>();
+  const bool has_scale = std::abs(known_scalar(factors[1]).value_or(0) - std::sqrt(0.5)) < 1e-6;
+  if (negation == nullptr || negation->fn != UnaryFn::neg || !has_scale) return {};
+  const Value x = factors[0].producer()->input(0);
+  const Node* half = user->input(0).producer();
+  const bool is_product = half != nullptr && (half->type == "Mul" || half->as<Binary>() != nullptr);
+  return is_product && half->input(1) == x ? x : Value();
+}
+
+// A GELU takes the form that becomes one layer.
+Outcome import_erfc(Builder& b, const Node& n) {
+  const Value x = gelu_input(n);
+  return x ? b.plus(b.unary(UnaryFn::erf, b.times(x, std::sqrt(0.5))), 1) : one_minus_erf(b, n.input(0));
+}
 
 Outcome import_relu(Builder& b, const Node& n) { return b.relu(n.input(0)); }
 Outcome import_relu6(Builder& b, const Node& n) { return b.clip(n.input(0), 0, 6); }
