@@ -7,6 +7,9 @@ namespace {
 
 Value is_smaller_than(Builder& b, Value x, double bound) { return b.less(b.unary(UnaryFn::abs, x), bound); }
 
+// Fast kernels of log and exp turn infinity and NaN into numbers.
+Value keeping_infinity(Builder& b, Value result, Value x) { return b.select(b.less(x, kInfinity), result, x); }
+
 }  // namespace
 
 Value widened(Builder& b, Value x) { return x.is_half() ? b.cast(x, DType::float32) : x; }
@@ -26,7 +29,8 @@ Value log_one_plus(Builder& b, Value x) {
   const Value square = b.times(s, s);
   const Value series = b.times(s, b.plus(b.times(square, b.plus(b.times(square, 2.0 / 5), 2.0 / 3)), 2));
   const Value is_near_zero = is_smaller_than(b, wide, x.dtype() == DType::float64 ? 0.01 : 0.2);
-  return b.cast(b.select(is_near_zero, series, b.unary(UnaryFn::log, b.plus(wide, 1))), x.dtype());
+  return b.cast(keeping_infinity(b, b.select(is_near_zero, series, b.unary(UnaryFn::log, b.plus(wide, 1))), wide),
+                x.dtype());
 }
 
 // Near 0 this uses the series x / (exp(x) - 1) = 1 - x / 2 + x^2 / 12 - ..., up to where the plain formula is as
@@ -36,7 +40,7 @@ Value exp_minus_one(Builder& b, Value x) {
   const Value series = b.divide(wide, b.plus(b.times(wide, b.minus(b.times(wide, 1.0 / 12), 0.5)), 1));
   const Value is_near_zero = is_smaller_than(b, wide, x.dtype() == DType::float64 ? 0.003 : 0.125);
   const Value result = b.select(is_near_zero, series, b.minus(b.unary(UnaryFn::exp, wide), 1));
-  return b.cast(b.select(b.less(wide, kInfinity), result, wide), x.dtype());  // fast kernels lose infinity and NaN
+  return b.cast(keeping_infinity(b, result, wide), x.dtype());
 }
 
 // From 2 on this is Laplace's continued fraction, with its terms taken in pairs.
