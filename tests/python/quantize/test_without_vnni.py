@@ -7,7 +7,7 @@ import numpy as np
 import onnx
 import pytest
 from onnx import numpy_helper
-from support.cli import convert, needs_full_sweep
+from support.cli import convert, needs_full_sweep, opfit
 from support.small_models import node, port
 
 from support import ir_models, small_models, tflite_models, vendors, without_vnni
@@ -114,10 +114,15 @@ def quantized_sources(folder):
     return [*sources, product_of_stored_input(folder / "stored.onnx"), dynamically_quantized(folder / "dynamic.onnx")]
 
 
+def exact_output(source, inputs):
+    """With its optimiser off, ONNX Runtime computes in float or, for MatMulInteger, saturates itself."""
+    return vendors.run(source, inputs, optimize=source.stem == "dynamic")[0]
+
+
 def largest_errors(sources, results):
     answers = without_vnni.run([(result, inputs) for result, (_, inputs) in zip(results, sources, strict=True)])
     return {
-        source.stem: float(np.abs(got[0] - vendors.run(source, inputs)[0]).max())
+        source.stem: float(np.abs(got[0] - exact_output(source, inputs)).max())
         for (source, inputs), got in zip(sources, answers, strict=True)
     }
 
@@ -135,6 +140,15 @@ def test_full_range_weights_keep_their_sums(tmp_path, suffix):
     )
     assert errors.pop("fast source") > 0.3
     assert {name: error for name, error in errors.items() if error > 0.2001} == {}  # one step
+
+
+def test_the_reference_does_not_saturate(tmp_path):
+    nodes = [node("MatMulInteger", "x w", "y")]
+    ports = [port("x", [8, 32], np.uint8)], [port("y", None, np.int32)]
+    source = small_models.save(tmp_path / "source.onnx", nodes, *ports, w=np.full((32, 8), 127, np.int8))
+    np.save(tmp_path / "x.npy", np.full((8, 32), 255, np.uint8))
+    opfit("run", source, "--on", "onnxruntime:reference", "--data", tmp_path / "x.npy", "-o", tmp_path / "y.npy")
+    assert (np.load(tmp_path / "y.npy") == 32 * 255 * 127).all()
 
 
 @pytest.mark.parametrize("mode", ["int8", "dynamic"])
