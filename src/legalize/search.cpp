@@ -5,6 +5,7 @@
 #include <unordered_set>
 
 #include "legalize/rewrites/parts.h"
+#include "ops/folding.h"
 
 namespace opfit {
 namespace {
@@ -250,6 +251,7 @@ bool legalize_graph(Graph& graph, std::deque<Search>& searches, Legalized& legal
 }  // namespace
 
 bool apply_rewrites(Graph& graph, const Format& format, const LegalizeOptions& options, Legalized& legalized) {
+  const PatientFolding patience;
   LegalizeOptions format_only = options;
   format_only.lowering.why_illegal = nullptr;
   format_only.avoid = nullptr;

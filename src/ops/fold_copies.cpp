@@ -89,9 +89,11 @@ bool has_room_for_copy(const Tensors& inputs, const Type& result) {
 
 Tensor counted_copy(const Tensors& inputs, const Tensor& result) { return copies()->count(inputs, result); }
 
-Tensor deferred_copy(const Tensors& inputs, const Type& result, std::function<Tensor()> compute) {
+Tensor deferred_copy(const Tensors& inputs, const Type& result, std::function<Tensor()> compute,
+                     const Tensor& extremes) {
   return Tensor::deferred(
-      result, [inputs, compute = std::move(compute), books = copies()] { return books->count(inputs, compute()); });
+      result, [inputs, compute = std::move(compute), books = copies()] { return books->count(inputs, compute()); },
+      extremes);
 }
 
 }  // namespace opfit

@@ -14,7 +14,8 @@ bool has_room_for_copy(const Tensors& inputs, const Type& result);
 // Returns the same elements, and counts them against the limit until they are freed.
 Tensor counted_copy(const Tensors& inputs, const Tensor& result);
 
-// A result that is computed, and counted, only once it is read.
-Tensor deferred_copy(const Tensors& inputs, const Type& result, std::function<Tensor()> compute);
+// A result that is computed, and counted, only once it is read. `extremes` is as for Tensor::deferred.
+Tensor deferred_copy(const Tensors& inputs, const Type& result, std::function<Tensor()> compute,
+                     const Tensor& extremes);
 
 }  // namespace opfit

@@ -15,6 +15,8 @@ namespace {
 
 constexpr int64_t kLarge = 4096;  // elements
 
+thread_local int patience = 0;  // how many PatientFoldings are alive
+
 bool all_are(const Shape& sizes, Dim value) {
   return std::all_of(sizes.begin(), sizes.end(), [&](Dim size) { return size == value; });
 }
@@ -78,7 +80,8 @@ bool can_convert_later(const Tensor& weights, const Encoding& to) {
 // Large weights are transposed or cast lazily, when first read. A rewrite that is tried and dropped then costs nothing,
 // and a file writer holds only one converted tensor at a time.
 bool can_wait(const Op& op, const Tensors& inputs) {
-  return (op.as<Transpose>() || op.as<Cast>()) && inputs[0].count() > kLarge && !inputs[0].is_pending();
+  return (op.as<Transpose>() || op.as<Cast>()) && inputs[0].count() > kLarge &&
+         (patience > 0 || !inputs[0].is_pending());
 }
 
 std::optional<Value> skip_or_merge(Builder& b, const Op& op, const Values& inputs, const Type& output) {
@@ -110,10 +113,13 @@ std::optional<Values> fold_constants(Builder& b, const Op& op, const Values& inp
   if (!is_worth_folding(op, tensors, outputs)) return std::nullopt;
   const int64_t growth = folded_growth(tensors, outputs[0]);
   if (!can_afford(growth) || !has_room_for_copy(tensors, outputs[0])) return std::nullopt;
-  if (op.as<Quantize>() && tensors[0].is_pending() && can_convert_later(tensors[0], outputs[0].encoding()))
+  if (op.as<Quantize>() && (patience > 0 || tensors[0].is_pending()) &&
+      can_convert_later(tensors[0], outputs[0].encoding()))
     return Values{b.constant(converted_later(tensors[0], outputs[0].encoding()))};
   if (growth == 0 && can_wait(op, tensors)) {
-    return Values{b.constant(deferred_copy(tensors, outputs[0], [op, tensors] { return op.run(tensors)[0]; }))};
+    const Tensor extremes = patience > 0 && op.as<Transpose>() ? tensors[0].extremes() : Tensor();
+    return Values{
+        b.constant(deferred_copy(tensors, outputs[0], [op, tensors] { return op.run(tensors)[0]; }, extremes))};
   }
 
   // If the kernel refuses its inputs, the node is kept and fails only when run: it may be in a branch never taken.
@@ -128,6 +134,9 @@ std::optional<Values> fold_constants(Builder& b, const Op& op, const Values& inp
 }
 
 }  // namespace
+
+PatientFolding::PatientFolding() { ++patience; }
+PatientFolding::~PatientFolding() { --patience; }
 
 Types infer_outputs(const Op& op, const Values& inputs, const Encoding& result) {
   for (const Value value : inputs) require(static_cast<bool>(value), "a needed input is missing");

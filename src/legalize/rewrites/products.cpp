@@ -16,18 +16,18 @@ Outcome groups_as_block_diagonal(Builder& b, const Convolution& op, const Node& 
   Values inputs = n.inputs;
   Ints shape = to_ints(inputs[1].shape());
   const int axis = channel_axis(inputs[1].rank(), op.channels_last);
-  const int64_t old_row = strides_of(shape)[0];
-  const int64_t inner = strides_of(shape)[axis];
   const int64_t share = shape[axis];
-  const int64_t rows = shape[0] / op.groups;
-  const int64_t all = shape[axis] *= op.groups;
-  Origins origins{[=](int64_t row, int64_t rest) {
-    const int64_t channel = rest / inner % all;
-    if (channel / share != row / rows) return int64_t{-1};
-    return row * old_row + (rest / inner / all * share + channel % share) * inner + rest % inner;
-  }};
-  if (kTransposed) origins = {origins.element, axis, axis, [=](int64_t channel) { return channel % share; }};
-  origins.spreads_out = true;
+  const int64_t run = share * strides_of(shape)[axis];  // this many weights stay side by side
+  const int64_t per_group = element_count(shape) / op.groups;
+  Origins origins;
+  origins.destination = [=, groups = op.groups](int64_t i) {
+    return (i / run * groups + i / per_group) * run + i % run;
+  };
+  if (kTransposed) {
+    origins.old_channel_axis = origins.new_channel_axis = axis;
+    origins.channel = [=](int64_t channel) { return channel % share; };
+  }
+  shape[axis] *= op.groups;
   inputs[1] = rearranged(b, inputs[1], shape, origins);
   Convolution single = op;
   single.groups = 1;

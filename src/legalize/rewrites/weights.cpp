@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 
 #include "passes/finiteness.h"
 
@@ -22,19 +23,35 @@ Quantization rearranged(const Quantization& old, const Ints& shape, const Origin
   return Quantization::per_axis(std::move(scales), std::move(zero_points), origins.new_channel_axis);
 }
 
+// Real zeros, as they are stored.
+Tensor stored_zeros(DType dtype, const Type& type, int channel_axis) {
+  const Ints shape = to_ints(type.shape);
+  const Ints& points = type.quantization.zero_points;
+  Tensor zeros = Tensor::zeros(dtype, shape);
+  if (std::ranges::count(points, 0) == std::ssize(points)) return zeros;
+  if (points.size() == 1 && byte_size(dtype) == 1) {
+    std::ranges::fill(zeros.writable_bytes(), static_cast<std::byte>(points[0]));
+    return zeros;
+  }
+  Ints strides(shape.size(), 0);
+  strides[channel_axis] = points.size() > 1 ? 1 : 0;
+  return Tensor::of_ints(points, dtype).strided(shape, strides, 0);
+}
+
 Tensor rearranged(const Tensor& old, const Type& type, const Origins& origins) {
-  const Tensor stored = old.cast(DType::float64);
-  const std::span<const double> from = stored.values<double>();
-  Tensor result = Tensor::uninitialized(DType::float64, to_ints(type.shape));
-  const std::span<double> to = result.writable<double>();
-  const Ints strides = strides_of(result.shape());
-  const Ints& zero_points = type.quantization.zero_points;
-  for (int64_t i = 0; i < result.count(); ++i) {
-    const int64_t origin = origins.element(i / strides[0], i % strides[0]);
-    if (origin >= 0 || zero_points.empty()) {
-      to[i] = origin >= 0 ? from[origin] : 0;
-    } else {
-      to[i] = static_cast<double>(zero_points[i / strides[origins.new_channel_axis] % std::ssize(zero_points)]);
+  const Tensor stored = old.widened();
+  Tensor result = stored_zeros(stored.dtype(), type, origins.new_channel_axis);
+  const int64_t size = byte_size(stored.dtype());
+  const auto copy = [size, from = stored.bytes().data(), to = result.writable_bytes().data()](int64_t origin,
+                                                                                              int64_t destination) {
+    std::memcpy(to + destination * size, from + origin * size, size);
+  };
+  if (origins.destination) {
+    for (int64_t i = 0; i < stored.count(); ++i) copy(i, origins.destination(i));
+  } else {
+    const int64_t row = strides_of(result.shape())[0];
+    for (int64_t i = 0; i < result.count(); ++i) {
+      if (const int64_t origin = origins.element(i / row, i % row); origin >= 0) copy(origin, i);
     }
   }
   return result.cast(type.dtype).with_quantization(type.quantization);
@@ -83,7 +100,7 @@ Value rearranged(Builder& b, Value weights, const Ints& shape, const Origins& or
   const Tensor& old = weights.constant();
   return b.constant(Tensor::deferred(
       type, [old, type, origins] { return rearranged(old, type, origins); },
-      origins.spreads_out ? extremes_with_zero(old) : Tensor()));
+      origins.destination ? extremes_with_zero(old) : Tensor()));
 }
 
 Value taken_channels(Builder& b, Value weights, const Ints& channels) {

@@ -25,7 +25,8 @@ struct Origins {
   int old_channel_axis = 0;
   int new_channel_axis = 0;
   std::function<int64_t(int64_t channel)> channel;  // the old channel, for its scale; unset: the same channel
-  bool spreads_out = false;                         // the new weights have all the old ones, and at least one zero
+  // In place of `element`, where the new weights are all the old ones among zeros: the new flat index for an old one.
+  std::function<int64_t(int64_t index)> destination;
 };
 
 // Constant weights or a bias, quantized or not, in a new shape.
