@@ -55,7 +55,8 @@ def home(tmp_path):
 
 def wheel(cpu, version):
     tag = "cp" + version.replace(".", "")
-    return released(f"opfit-*-{tag if version in PYTHONS[:2] else 'cp312'}-*-manylinux_2_28_{cpu}.whl")
+    tags = f"{tag}-{tag}" if version in PYTHONS[:2] else "cp312-abi3"
+    return released(f"opfit-*-{tags}-manylinux_2_28_{cpu}.whl")
 
 
 def unpacked_program(cpu, folder):
