@@ -45,7 +45,8 @@ class Visit:
     """One tab with the page. Each step returns when the page has finished its work."""
 
     def __init__(self, browser: Browser, address: str, **settings: Any) -> None:
-        self.page = browser.new_page(**{"viewport": {"width": 1280, "height": 860}} | settings)
+        settings.setdefault("viewport", {"width": 1280, "height": 860})
+        self.page = browser.new_page(**settings)
         self.page.set_default_timeout(PATIENCE_MS)
         self.faults: list[str] = []  # uncaught exceptions, and what the policy blocked
         self.page.on("pageerror", lambda error: self.faults.append(str(error)))

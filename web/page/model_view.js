@@ -54,12 +54,12 @@ function editableShape(port) {
 
 function describeModel(info) {
   const bytes = Object.values(info.weight_bytes).reduce((sum, each) => sum + each, 0);
-  const facts = [info.format, counted(info.layers, "layer"), `${sizeText(bytes)} of weights`];
+  const facts = [info.format, counted(info.layers, "layer"), `${sizeText(bytes)}`];
   byId("facts").textContent = facts.join(" · ");
 
   const line = (title, port, shape) => [
     element("dt", {}, title),
-    element("dd", {}, port.name, element("code", {}, `${port.type}[`, ...shape, "]")),
+    element("dd", {}, `${port.name} `, element("code", {}, `${port.type}[`, ...shape, "]")),
   ];
   const shapes = info.inputs.map(editableShape);
   byId("ports").replaceChildren(
