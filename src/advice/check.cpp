@@ -37,6 +37,11 @@ bool suits_photos(const InputSpec& input) {
          input.type.count().high() / *channels >= kFewestPixels;
 }
 
+bool has_shape(const Port& input) {
+  const Type& type = input.value.type();
+  return type.ranked || type.dtype == DType::opaque || input.value.users().empty();
+}
+
 class Checker {
  public:
   Checker(const Path& path, const Question& question, const CompileOptions& asked, PlainConversion& plain)
@@ -120,6 +125,12 @@ class Checker {
     result_.on_cpu.assign(indices.lower_bound(0), indices.end());
   }
 
+  // Whether the file gives an input no shape at all, as frozen graphs often do, and no flag gives it one.
+  bool lacks_a_shape() const {
+    if (std::ranges::all_of(model_.graph.inputs(), has_shape)) return false;
+    return !std::ranges::all_of(cut_only(copy_to_compile(model_), asked_.edits).model.graph.inputs(), has_shape);
+  }
+
   bool is_small(const std::set<int>& tail) const {
     const std::vector<double> work = workload_of(model_, model_.origin).multiply_adds;
     double all = 0;
@@ -157,6 +168,7 @@ class Checker {
     result_.remaining = obstacles_of(after);
     const std::vector<Obstacle>& deciding = after.fits() ? result_.unsupported : result_.remaining;
     if (std::ranges::any_of(deciding, is_for_memory)) result_.fault = "memory";
+    if (!after.fits() && lacks_a_shape()) result_.fault = "shape";
     for (const std::string& note : memory_advice(question_, best)) result_.notes.push_back(note);
     result_.needs_calibration = best.options.calibration.guess_ranges;
     const bool helps = after.runs && (model_.origin != target_.format || before.fits() || after.is_better_than(before));

@@ -159,6 +159,7 @@ std::string advice_text(const CheckResult& result) {
     text += fmt::format("The architecture is at fault: opfit has no exact form of some layers for {}.\n",
                         printable(result.target));
   }
+  if (result.fault == "shape") text += "An input has no shape. Give it with --shape, and check again.\n";
   if (result.fault == "memory") text += "Memory is at fault.\n";
   if (result.needs_calibration && !(result.command.empty() && result.cut_command.empty())) {
     text += "Quantizing needs calibration data: for DATA, give a folder of 100 or so real inputs.\n";

@@ -21,6 +21,7 @@ std::string what_it_takes(const CheckResult& result) {
   }
   const std::string flags = join(parts, " ");
   if (result.verdict == Verdict::fixable) return flags.empty() ? "convert" : flags;
+  if (result.fault == "shape") return "the input's shape, with --shape";
   if (result.fault == "memory") return "more memory";
   if (result.verdict == Verdict::blocked && !result.after && result.remaining.empty()) return "other flags";
 

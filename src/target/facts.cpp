@@ -87,6 +87,9 @@ Data elements_of(Value x) {
 
 Data scales_of(Value x) { return {x.quantization().scales.begin(), x.quantization().scales.end()}; }
 
+// Files often leave out the shapes between their layers. But an input without one may have any.
+bool is_static(Value x) { return x.type().ranked ? is_known(x.shape()) : x.producer() != nullptr; }
+
 Data dynamic_axes(Value x) {
   Data axes;
   for (int64_t axis = 0; axis < std::ssize(x.shape()); ++axis) {
@@ -133,7 +136,7 @@ const std::vector<Fact>& value_facts() {
       {"elements", single, of_value<elements_of>},
       {"scale", list, of_value<scales_of>},
       {"zero_point", list, [](const Aspect& x) { return known(to_shape(x.tensor.quantization().zero_points)); }},
-      {"static", flag, [](const Aspect& x) { return truth(is_known(x.tensor.shape())); }},
+      {"static", flag, [](const Aspect& x) { return truth(is_static(x.tensor)); }},
       {"constant", flag, [](const Aspect& x) { return truth(stored_values(x.tensor) != nullptr); }},
       {"dynamic_axes", list, of_value<dynamic_axes>},
       {"from_dynamic_input", flag, [](const Aspect& x) { return truth(comes_from_dynamic_input(x.tensor)); }},

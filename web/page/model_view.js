@@ -54,7 +54,7 @@ function editableShape(port) {
 
 function describeModel(info) {
   const bytes = Object.values(info.weight_bytes).reduce((sum, each) => sum + each, 0);
-  const facts = [info.format, counted(info.layers, "layer"), `${sizeText(bytes)}`];
+  const facts = [info.format, counted(info.layers, "layer"), sizeText(bytes)];
   byId("facts").textContent = facts.join(" · ");
 
   const line = (title, port, shape) => [
@@ -102,6 +102,7 @@ function emptyRow(target) {
 }
 
 function needsText(needs) {
+  if (needs.endsWith("with --shape")) return "the input's shape: type it above";
   const [, flags, rest] = needs.match(/^((?:--\S+? ?(?=--|;|$)|convert$)*)(?:; )?(.*)$/s);
   const words = flags.split(" ").map((word) => NEEDS[word] ?? word);
   return [words.filter(Boolean).join(", "), rest].filter(Boolean).join("; ");

@@ -99,9 +99,10 @@ function showPlan() {
   byId("convert").onclick = () => convert(planned.words, { model: model.files, data: planned.data }, showCommand);
 }
 
-function summaryOf({ verdict, command, cut_command: cutCommand, after, before, unsupported }) {
+function summaryOf({ verdict, fault, command, cut_command: cutCommand, after, before, unsupported }) {
   const share = (command && after) || before;
   const causes = counted(unsupported.length, "layer");
+  if (fault === "shape") return "The file gives an input no shape. Type one beside the input's name.";
   if (verdict === "fits") {
     return command ? "It runs there once it is converted." : "It runs there as it is. Converting is optional, and simplifies it.";
   }

@@ -102,7 +102,6 @@ def test_yolox_has_the_bytes_of_the_native_build(visit, tmp_path, target, count)
     "source",
     [
         "sm2_half_plus_two/saved_model",
-        "pb_fsrcnn/model.pb",
         "h5_point_history/model.h5",
         "made_keras3_convnet/model.keras",
         "made_pt2_lstm/model.pt2",
@@ -111,6 +110,18 @@ def test_yolox_has_the_bytes_of_the_native_build(visit, tmp_path, target, count)
 def test_the_frameworks_files_convert(visit, tmp_path, source):
     source = CORPUS / "sources" / source
     visit.open((shutil.copytree if source.is_dir() else shutil.copyfile)(source, tmp_path / source.name))
+    visit.choose("onnx")
+    assert VERIFIED in visit.convert()
+    assert_same_as_the_shown_command(visit, tmp_path)
+
+
+@needs_corpus
+def test_a_frozen_graph_waits_for_the_shape_of_its_input(visit, tmp_path):
+    visit.open(shutil.copyfile(CORPUS / "sources/pb_fsrcnn/model.pb", tmp_path / "model.pb"))
+    assert "shape" in visit["[data-target=onnx] .needs"].inner_text()
+    visit["#ports input"].fill("1,24,32,1")
+    visit["#ports input"].press("Enter")
+    visit.survey()
     visit.choose("onnx")
     assert VERIFIED in visit.convert()
     assert_same_as_the_shown_command(visit, tmp_path)

@@ -247,3 +247,10 @@ def test_targets_lists_and_shows_profiles():
         assert all(limit["source"] and limit["grade"] for limit in opfit_json("targets", name)["limits"])
     assert "CONV_2D" in opfit("targets", "edgetpu").stdout
     assert "coral-x" in opfit("targets", "coral-x", status=2).stderr
+
+
+@pytest.mark.parametrize("target", ["tflite", "hexagon", "rk3588"])
+def test_an_input_without_a_shape_is_not_the_fault_of_the_architecture(tmp_path, target):
+    model = save(tmp_path / "m.onnx", [node("Relu", "x", "y")], [port("x", None)], [port("y", None)])
+    assert opfit_json("check", model, "--target", target, status=1)["fault"] == "shape"
+    assert opfit_json("check", model, "--target", target, "--shape", "1,3,8,8")["verdict"] == "fits"

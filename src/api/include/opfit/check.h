@@ -50,7 +50,7 @@ struct CheckResult {
   bool has_cpu_fallback = false;
   std::optional<int64_t> memory_limit;  // in bytes
   Verdict verdict = Verdict::blocked;
-  std::string fault;  // "conversion", "architecture" or "memory"; empty if it fits
+  std::string fault;  // "conversion", "architecture", "memory" or "shape"; empty if it fits
 
   std::vector<Obstacle> unsupported;
   std::vector<LayerProblem> downstream;  // on the CPU only because of a layer before them
