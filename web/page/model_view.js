@@ -17,7 +17,7 @@ const NEEDS = {
   convert: "rewrites",
 };
 
-let model; // { path, files, flags }, where the flags fix its sizes
+let model; // { path, files, flags, hasOpenSizes }; the flags fix its sizes, and an open size is any but the batch
 let lacksFile = false;
 let targets;
 let chosen;
@@ -62,6 +62,7 @@ function describeModel(info) {
     element("dd", {}, `${port.name} `, element("code", {}, `${port.type}[`, ...shape, "]")),
   ];
   const shapes = info.inputs.map(editableShape);
+  model.hasOpenSizes = info.inputs.some((port) => port.shape?.slice(1).some((size) => size < 0));
   byId("ports").replaceChildren(
     ...info.inputs.flatMap((port, place) => line("Input", port, shapes[place].parts)),
     ...info.outputs.flatMap((port) => line("Output", port, [port.labels?.join(",") ?? "…"])),
@@ -104,7 +105,8 @@ function emptyRow(target) {
 function needsText(needs) {
   if (needs.endsWith("with --shape")) return "the input's shape: type it above";
   const [, flags, rest] = needs.match(/^((?:--\S+? ?(?=--|;|$)|convert$)*)(?:; )?(.*)$/s);
-  const words = flags.split(" ").map((word) => NEEDS[word] ?? word);
+  const isGiven = (word) => model.flags.includes(word);
+  const words = flags.split(" ").map((word) => (isGiven(word) ? "" : (NEEDS[word] ?? word)));
   return [words.filter(Boolean).join(", "), rest].filter(Boolean).join("; ");
 }
 
@@ -154,7 +156,7 @@ async function read(files, path) {
     describeModel((await ask(["inspect", model.path], { model: files, signal, onProgress })).json);
   } catch (error) {
     if (signal.aborted) return;
-    lacksFile = /No such file/.test(error.message);
+    lacksFile = /No such file|needs its weights|needs its whole folder/.test(error.message);
     const advice = lacksFile ? "Drop the missing file here, or the model's whole folder." : "Drop another model to go on.";
     showFailure(byId("survey-status"), "This model cannot be opened", error, element("p", {}, advice));
     return;

@@ -43,6 +43,8 @@ function suggestedWords() {
   return ["convert", model.path, ...flag("-o", `${stem}_${target.name}${EXTENSIONS[target.format]}`), ...askedFlags()];
 }
 
+const hasExampleSizes = (json) => json?.notes.some((note) => note.includes("--shape are examples"));
+
 // What to run, with the user's data in place of DATA and STEPS, and what is `missing` before it can be run.
 function plan() {
   const suggested = suggestedWords();
@@ -50,6 +52,9 @@ function plan() {
   const calibrates = suggested.includes("--calibrate");
   const needsScaling = suggested.includes("STEPS");
   const more = splitLine(byId("more-flags").value);
+  if (model.hasOpenSizes && hasExampleSizes(answer)) { // a batch of 1 is a fair guess, but a picture's size is not
+    return { words: [...suggested, ...more], calibrates, missing: "First type the sizes of the inputs: these are only examples." };
+  }
   if (!dataFiles.size) {
     return { words: [...suggested, ...more], calibrates, missing: calibrates && "First add the calibration data." };
   }
@@ -117,8 +122,7 @@ function showAnswer(json, report) {
   answer = json;
   byId("target-verdict").replaceChildren(json ? verdictPill(json.verdict) : "");
   byId("target-summary").textContent = json ? summaryOf(json) : "";
-  const hasExampleSizes = json?.notes.some((note) => note.includes("--shape"));
-  const notes = hasExampleSizes ? ["The sizes after --shape are examples. Type your own into the model's inputs."] : [];
+  const notes = hasExampleSizes(json) ? ["The sizes after --shape are examples. Type your own into the model's inputs."] : [];
   byId("check-notes").replaceChildren(...listItems(notes));
   showPlan();
   showReport("Check", report);

@@ -2,11 +2,10 @@
 
 const FOLDER = "/job";
 
-// Thrown through the module, which cannot catch it.
-class Failure {
-  constructor(kind, details = {}) {
-    Object.assign(this, { kind }, details);
-  }
+// For use inside a call from the module. The page is told first, since the exception may turn into a trap on its way out.
+function fail(failure) {
+  postMessage({ failure });
+  throw new Error(failure.kind);
 }
 
 // Makes a file of the user's appear in the module's file system. It is read only where the module reads it.
@@ -24,7 +23,7 @@ function mount(FS, path, file, onOpen) {
       try {
         piece = new FileReaderSync().readAsArrayBuffer(file.slice(position, position + length));
       } catch {
-        throw new Failure("unreadable", { path });
+        fail({ kind: "unreadable", path });
       }
       memory.set(new Int8Array(piece), offset);
       if (file.size > 1e8) reportProgress(`reading ${file.name}`, position + piece.byteLength, file.size);
@@ -41,7 +40,7 @@ function mountModel(FS, files, mostBytes) {
     mount(FS, path, file, () => {
       if (!opened.has(path)) bytes += file.size;
       opened.add(path);
-      if (bytes > mostBytes) throw new Failure("size", { path, bytes });
+      if (bytes > mostBytes) fail({ kind: "size", path, bytes });
     });
   }
 }
@@ -93,10 +92,9 @@ function writtenFiles(FS, folder = "") {
 }
 
 function failureOf(error) {
-  if (error instanceof Failure) return error;
-  if (/call stack|recursion/i.test(error.message)) return new Failure("stack");
-  if (error instanceof RangeError || /out of memory/i.test(error.message)) return new Failure("memory");
-  return new Failure("crash", { cause: error.message ?? "an uncaught exception" });
+  if (/call stack|recursion/i.test(error.message)) return { kind: "stack" };
+  if (error instanceof RangeError || /out of memory/i.test(error.message)) return { kind: "memory" };
+  return { kind: "crash", cause: error.message ?? "an uncaught exception" };
 }
 
 onmessage = async ({ data: { wasmModule, words, model, data, mostModelBytes } }) => {

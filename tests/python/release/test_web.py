@@ -170,6 +170,12 @@ def test_a_typed_size_reaches_the_table_and_the_file(visit, tmp_path):
     assert opfit_json("inspect", result)["inputs"][0]["shape"] == [3, 3, 32, 32]
 
 
+def test_a_picture_is_not_given_a_made_up_size(visit, tmp_path):
+    visit.open(save(tmp_path / "m.onnx", "g (float[1, 3, h, w] x) => (float[1, 3, h, w] y) { y = Relu (x) }"))
+    visit.choose("rk3588")
+    assert visit["#convert"].is_disabled() and "type the sizes" in visit["#missing"].inner_text()
+
+
 def test_calibration_waits_for_photos_and_their_scaling(visit, tmp_path):
     visit.open(shutil.copyfile(EXAMPLE, tmp_path / EXAMPLE.name))
     visit.choose("edgetpu")
