@@ -58,18 +58,25 @@ bool are_probabilities(const Calls& calls) {
 Difference typical_error(const Calls& calls, bool is_scores, std::optional<double> tolerance) {
   const double free = is_scores && !tolerance ? kFaintScore : 0;
   std::vector<double> errors;
+  std::vector<double> plain_errors;  // with nothing let off, for the report
   std::vector<double> spreads;
   for (size_t i = 0; i < calls.size(); ++i) {
     const OutputPair& call = calls[i];
     if (call.want.empty()) continue;
     const OutputPair& next = calls[(i + 1) % calls.size()];
-    const double size = std::max(distance(call.want, std::vector<float>(call.want.size()), 0), free > 0 ? 0.5 : 1e-6);
+    const double norm = std::max(distance(call.want, std::vector<float>(call.want.size()), 0), 1e-6);
+    const double size = free > 0 ? std::max(norm, 0.5) : norm;
+    plain_errors.push_back(distance(call.want, call.have, 0) / norm);
     errors.push_back(distance(call.want, call.have, free) / size);
     if (&next != &call && next.shape == call.shape) spreads.push_back(distance(call.want, next.want, 0) / size);
   }
   const double error = std::ranges::count(errors, INFINITY) > 0 ? INFINITY : median(errors);  // no NaN is rare enough
   const double limit = spreads.size() < 8 ? kErrorLimit : std::clamp(median(spreads), kSmallError, kErrorLimit);
-  return {Measure::norm, error, tolerance.value_or(limit), 0, fmt::format("relative error {:.2g}", error)};
+  const double plain_error = std::max(error, median(plain_errors));
+  std::string detail = fmt::format("relative error {:.2g}", plain_error);
+  if (plain_error > limit && error <= limit && free > 0)
+    detail += fmt::format(", or {:.2g} if each score may be off by {}", error, free);
+  return {Measure::norm, error, tolerance.value_or(limit), 0, std::move(detail)};
 }
 
 // The first and second of the classes in one row.
