@@ -180,7 +180,10 @@ def compare(
 
 def evaluate(config: PathLike, *models: Model, **options: Any) -> Report:
     """Measures the accuracy of one model, or of two side by side. The keywords are those of accuracy.Options."""
-    from . import accuracy  # here, since it needs the extra opfit[eval]
+    try:
+        from . import accuracy
+    except ImportError as error:
+        raise BadInput(f"evaluate needs the extra opfit[eval]: {error}") from error
 
     example_inputs, export = options.pop("example_inputs", None), options.pop("export", None)
     with ExitStack() as files:

@@ -51,7 +51,8 @@ def _each_named(samples: Iterable[Any], input_names: Callable[[], Sequence[str]]
         if has_parts(sample):
             names = input_names()
             if len(sample) != len(names):
-                raise BadInput(f"sample {count} has {len(sample)} parts, but the inputs are {', '.join(names)}")
+                inputs = ", ".join(f'"{name}"' for name in names)
+                raise BadInput(f"sample {count} has {len(sample)} parts, but the inputs are {inputs}; leave out labels")
             sample = dict(zip(names, sample, strict=True))
         yield named_arrays(sample)
     if count == 0:

@@ -60,7 +60,8 @@ bool has_model_extension(const Path& path) {
   std::vector<std::string> models;
   std::error_code ignored;
   for (const auto& entry : std::filesystem::directory_iterator(path, ignored)) {
-    if (has_model_extension(entry.path())) models.push_back(entry.path().string());
+    if (has_model_extension(entry.path()) || is_present(entry.path() / "saved_model.pb"))
+      models.push_back(entry.path().string());
   }
   if (!models.empty()) {
     bad_input("{} is a folder; name a model in it, such as {}", path.string(),

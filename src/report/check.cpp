@@ -154,7 +154,10 @@ std::vector<Obstacle> newly_found(const CheckResult& result) {
 
 std::string advice_text(const CheckResult& result) {
   std::string text;
-  if (result.fault == "conversion") text += "The conversion is at fault, not the architecture.\n";
+  if (result.fault == "conversion") {
+    text += result.needs_calibration ? "The architecture fits, once the model is quantized.\n"
+                                     : "The conversion is at fault, not the architecture.\n";
+  }
   if (result.fault == "architecture") {
     text += fmt::format("The architecture is at fault: opfit has no exact form of some layers for {}.\n",
                         printable(result.target));

@@ -60,6 +60,8 @@ std::string headline_of(const TargetSurvey& survey) {
   const auto count = [&](Verdict verdict) {
     return std::ranges::count(survey.targets, verdict, &CheckResult::verdict);
   };
+  if (count(Verdict::fixable) == 0)
+    return fmt::format("fits {} of {}", count(Verdict::fits), counted(std::ssize(survey.targets), "target"));
   return fmt::format("fits {} of {}, and can be made to fit {} more", count(Verdict::fits),
                      counted(std::ssize(survey.targets), "target"), count(Verdict::fixable));
 }

@@ -26,11 +26,13 @@ class BadUsage(Exception):
 
 def import_first(*modules: str, package: str) -> Any:
     """The first of the modules that is installed."""
+    causes = []
     for module in modules:
         try:
             return importlib.import_module(module)
         except ImportError as error:
-            cause = error
+            causes.append(error)
+    cause = causes[0]  # the others stand in for the first module
     raise Missing(f"{sys.executable} cannot import {package} ({cause}); `pip install {package}` adds it") from cause
 
 
