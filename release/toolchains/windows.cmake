@@ -13,6 +13,7 @@ set(CMAKE_CXX_COMPILER clang++-22)
 set(CMAKE_RC_COMPILER llvm-windres-22)
 set(CMAKE_C_COMPILER_TARGET ${triple})
 set(CMAKE_CXX_COMPILER_TARGET ${triple})
+set(CMAKE_ASM_COMPILER_TARGET ${triple})
 
 set(CMAKE_C_FLAGS_INIT "-ffunction-sections -fdata-sections")
 set(CMAKE_CXX_FLAGS_INIT
