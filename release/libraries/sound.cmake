@@ -16,6 +16,6 @@ foreach(cold opus lame)
   target_compile_options(${cold} PRIVATE -Os)
 endforeach()
 
-from_cmake(libsndfile COLD AFTER flac lame libvorbis mpg123 opus
+from_cmake(libsndfile COLD FLAG -DFLAC__NO_DLL AFTER flac lame libvorbis mpg123 opus
            OFF BUILD_EXAMPLES BUILD_PROGRAMS ENABLE_CPACK
            SET Vorbis_Enc_LIBRARY=${prefix}/lib/libvorbis.a Vorbis_File_LIBRARY=${prefix}/lib/libvorbis.a)
