@@ -53,6 +53,18 @@ Profile profile_of(const OpsetTarget& target) {
   return profile;
 }
 
+// People know a device by its maker or its brand, such as Rockchip or Coral, which the descriptions name.
+[[noreturn]] void no_such_target(const std::string& typed, const Strings& runtimes) {
+  Strings meant;
+  for (const Embedded& built_in : kBuiltIn) {
+    const Profile profile = load_profile(Path(built_in.file).stem().string(), runtimes);
+    const std::string words = lowercase(fmt::format("{} {}", profile.name, profile.description));
+    if (words.find(lowercase(typed)) != std::string::npos) meant.push_back(profile.name);
+  }
+  bad_input("there is no target \"{}\"{}. `opfit targets` lists the built-in ones; a YAML file also serves", typed,
+            meant.empty() ? "" : fmt::format("; try {}", join_with(meant, "or")));
+}
+
 // A path is relative to `folder`. `depth` counts the profiles that extend this one.
 Profile load(const std::string& name_or_path, const Path& folder, const Strings& runtimes, Dialect preferred,
              int depth) {
@@ -74,10 +86,7 @@ Profile load(const std::string& name_or_path, const Path& folder, const Strings&
     if (target.name == name) return profile_of(target);
   }
   const Path path = folder / name_or_path;
-  if (!path.has_extension() && !std::filesystem::exists(path)) {
-    bad_input("there is no target \"{}\". `opfit targets` lists the built-in ones; a YAML file also serves",
-              name_or_path);
-  }
+  if (!path.has_extension() && !std::filesystem::exists(path)) no_such_target(name_or_path, runtimes);
   return read(MappedFile(path).text(), path, false);
 }
 

@@ -107,3 +107,12 @@ def test_the_listed_names_are_the_vendors_own(format_name):
     known = getattr(op_names, f"of_{format_name}")()
     confirmed = [op for op, attributes in listed.items() if op in known and attributes <= known[op]]
     assert len(confirmed) >= 0.9 * max(len(listed), len(known))
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [("Coral", "edgetpu"), ("rockchip", "rk3566, rk3576, rk3588 or rv1106"), ("snapdragon", "hexagon-int or hexagon")],
+)
+def test_a_brand_leads_to_its_targets(typed, meant):
+    said = opfit("check", ROOT / "examples/quickstart/shapes.onnx", "--target", typed, status=2).stderr
+    assert f"; try {meant}. " in " ".join(said.split())
