@@ -9,7 +9,7 @@ fallback: cpu
 compiler: rknn
 chip: rk3588
 arithmetic: float16
-quantization: {coverage: all, activations: int8, boundary: int8, int16: false}
+quantization: {coverage: all, activations: int8, boundary: int8, int16: false, mixed_readers: false}
 gaps: {int8-movement: false}
 folds: [constants, shapes, defaults]
 
@@ -116,6 +116,10 @@ ops:
       input: {type: {none_of: [int64]}}
       output: {type: float32}
       effect: refused
+
+  DequantizeLinear:
+    with_mixed_readers: false
+    note: the toolkit dies on most integer layers that share it with a float layer
 
   # Arithmetic
   Div: {when: {input: {constant: true}}, allowed: false, effect: refused, note: it cannot divide a constant}

@@ -52,6 +52,7 @@ LegalizeOptions legalize_options(const Model& imported, const Profile& target, c
                                           .kernels_saturate = target.quantization.saturates,
                                           .computes_in_half = target.computes_in_half,
                                           .uint16 = target.quantization.uint16,
+                                          .mixed_readers = target.quantization.mixed_readers,
                                           .gaps = target.gaps},
                              .approximate = options.approximate,
                              .misses_approximation = options.missed ? &options.missed->approximate : nullptr,

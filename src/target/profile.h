@@ -31,6 +31,7 @@ struct QuantizationNeeds {
   bool int16 = true;
   bool uint16 = false;              // its 16-bit activations are stored as unsigned
   bool saturates = false;           // its 8-bit kernels may add products in 16 bits, as x86 CPUs without VNNI do
+  bool mixed_readers = true;        // one DequantizeLinear may feed both float and integer layers
   DType boundary = DType::unknown;  // the type that inputs and outputs should have; unknown: as the source's
 };
 

@@ -177,9 +177,10 @@ class Reader {
     for_each_entry(map, [&](const YAML::Node& key, const YAML::Node& value) {
       const std::array flags{
           &needs.required, &needs.per_channel_conv, &needs.per_channel_dense, &needs.block_zero_points,
-          &needs.int16,    &needs.uint16,           &needs.saturates};
-      const size_t index = choice(key, {"required", "per_channel_conv", "per_channel_dense", "block_zero_points",
-                                        "int16", "uint16", "saturates", "boundary", "coverage", "activations"});
+          &needs.int16,    &needs.uint16,           &needs.saturates,         &needs.mixed_readers};
+      const size_t index =
+          choice(key, {"required", "per_channel_conv", "per_channel_dense", "block_zero_points", "int16", "uint16",
+                       "saturates", "mixed_readers", "boundary", "coverage", "activations"});
       if (index < flags.size()) {
         *flags.at(index) = flag(value);
       } else if (index == flags.size()) {

@@ -41,15 +41,20 @@ def _python_log() -> str:
     return PYTHON_LOG.read_text(errors="replace") if PYTHON_LOG.exists() else ""
 
 
-def _ports(path: Path) -> tuple[list[str], list[Any]]:
+def _ports(graph: onnx.GraphProto) -> tuple[list[str], list[Any]]:
     """The names of the inputs, and the types of the outputs."""
-    graph = onnx.load(str(path), load_external_data=False).graph
     weights = {each.name for each in graph.initializer}
     return [each.name for each in graph.input if each.name not in weights], [x.type.tensor_type for x in graph.output]
 
 
 class Driver(Build):
     def compile(self, request: Request) -> None:
+        graph = onnx.load(str(request.model), load_external_data=False).graph
+        self.settings: dict[str, Any] = {}
+        # At its default level the toolkit rewrites quantized layers so that they round otherwise than the file says.
+        if any(node.op_type == "DequantizeLinear" for node in graph.node):
+            self.settings["optimization_level"] = 2
+            self.notes.append("It was built with optimization_level=2, since 3 can cost a quantized model accuracy.")
         log = self._build_without_failing_rules(request)
         # The build succeeds, and so does the simulator, but the board's runtime could not load the file.
         if lacking := re.findall(r"No lowering found for: (.*), node type = (\w+)", log):
@@ -58,7 +63,7 @@ class Driver(Build):
         version = re.search(r"rknn-toolkit2 version: (\S+)", _python_log())
         name = f"RKNN-Toolkit2 {version[1]}" if version else "RKNN-Toolkit2"
         self.description = f"{name} (simulator of {request.chip})"
-        self.inputs, self.output_types = _ports(request.model)
+        self.inputs, self.output_types = _ports(graph)
         self._read_layers(log)
         self._read_messages(log)
         for kind, size in re.findall(r"Total (\w+) Memory Size: ([\d.]+(?:e\+?\d+)?)KB", log):
@@ -74,7 +79,7 @@ class Driver(Build):
         while True:
             try:
                 with Log() as log:
-                    self._build(request, disabled)
+                    self._build(request)
                 break
             except UnknownChip:
                 raise
@@ -83,16 +88,17 @@ class Driver(Build):
                 if not rules or rules[-1] in disabled:
                     raise ValueError(_cause(error)) from error
                 disabled.append(rules[-1])
+                self.settings["disable_rules"] = disabled
         if disabled:
             self.notes.append(
                 f"Some of the toolkit's own rewrites threw, so it was built with disable_rules={disabled}."
             )
         return log.text
 
-    def _build(self, request: Request, disabled: list[str]) -> None:
+    def _build(self, request: Request) -> None:
         self.toolkit = RKNN(verbose=True, verbose_file=str(PYTHON_LOG.absolute()))  # or there is no table of layers
         try:
-            self.toolkit.config(target_platform=request.chip, **({"disable_rules": disabled} if disabled else {}))
+            self.toolkit.config(target_platform=request.chip, **self.settings)
         except ValueError as error:
             if "target_platform" in _cause(error):
                 raise UnknownChip("it takes a target_platform, such as rk3588") from error

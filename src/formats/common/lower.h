@@ -19,6 +19,7 @@ struct LowerOptions {
   bool kernels_saturate = false;  // the file may run on an x86 CPU without VNNI
   bool computes_in_half = false;  // float32 layers will run in float16, where squares soon overflow
   bool uint16 = false;            // 16-bit activations are to be stored as unsigned
+  bool mixed_readers = true;      // one DequantizeLinear may feed both float and integer layers
   // The legality check: why the target rejects one of the format's nodes, or nothing if it is legal. If unset, every
   // node is legal.
   std::function<std::optional<std::string>(const Node&)> why_illegal;

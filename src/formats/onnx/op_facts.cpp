@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "formats/onnx/integer_layers.h"
 #include "support/error.h"
 
 namespace opfit::onnx {
@@ -42,49 +43,9 @@ std::vector<double> is_matrix_product(const Node& n) {
   return {j != k && (has_second(k, j) || has_second(j, k)) ? 1.0 : 0.0};
 }
 
-bool is_one_of(const Node& n, std::initializer_list<std::string_view> ops) {
-  return std::ranges::find(ops, n.type) != ops.end();
-}
-
-// ONNX Runtime copies a QuantizeLinear or DequantizeLinear to the other side of these.
-bool passes_quantizers(const Node& n) {
-  return is_one_of(n, {"Reshape", "Transpose", "Squeeze", "Unsqueeze", "Slice", "MaxPool"});
-}
-
-// One that the next QuantizeLinear's range implies counts as part of the layer before it.
-bool is_clip(const Node& n) { return is_one_of(n, {"Relu", "Clip"}); }
-
-// In these two, a neighbour that is still a core op gets the benefit of the doubt.
-bool is_dequantized(Value x) {
-  while (x.producer() && passes_quantizers(*x.producer()) && x.producer()->optional_input(0))
-    x = x.producer()->inputs[0];
-  return x.producer() && (x.producer()->is_core() || x.producer()->type == "DequantizeLinear");
-}
-
-bool is_quantized_next(Value y, int depth = 0) {
-  constexpr int kDeepest = 8;
-  return !y.is_output() && depth < kDeepest &&
-         std::ranges::all_of(
-             y.users(),
-             [&](const Node* user) {
-               if (user->is_core() || user->type == "QuantizeLinear") return true;
-               const bool passes = passes_quantizers(*user) || is_clip(*user);
-               return passes && !user->outputs.empty() && user->outputs[0] &&
-                      is_quantized_next(user->outputs[0], depth + 1);
-             });
-}
-
-// Whether a runtime can run the layer in integers: its float operands are dequantized, and its results quantized.
-std::vector<double> is_between_quantizers(const Node& n) {
-  const auto is_real = [](Value x) { return x && x.is_float(); };
-  const bool has_settings = is_one_of(n, {"Clip", "Pad", "Resize", "Upsample"});
-  const std::span<const Value> operands(n.inputs.data(),
-                                        has_settings ? std::min<size_t>(n.inputs.size(), 1) : n.inputs.size());
-  const bool is_fed = std::ranges::all_of(operands, [&](Value x) {
-    return !is_real(x) || is_dequantized(x) || (is_clip(n) && x.producer() && is_quantized_next(x));
-  });
-  const bool is_read = std::ranges::all_of(n.outputs, [&](Value y) { return !is_real(y) || is_quantized_next(y); });
-  return {(passes_quantizers(n) ? is_fed || is_read : is_fed && is_read) ? 1.0 : 0.0};
+template <bool (*kHolds)(const Node&)>
+std::vector<double> as_flag(const Node& n) {
+  return {kHolds(n) ? 1.0 : 0.0};
 }
 
 }  // namespace
@@ -93,7 +54,8 @@ std::vector<FormatFact> op_facts() {
   using enum FormatFact::Form;
   return {{"rounding_its_size", flag, rounds_size},
           {"a_matrix_product", flag, is_matrix_product},
-          {"between_quantizers", flag, is_between_quantizers}};
+          {"between_quantizers", flag, as_flag<is_between_quantizers>},
+          {"with_mixed_readers", flag, as_flag<has_mixed_readers>}};
 }
 
 }  // namespace opfit::onnx

@@ -71,6 +71,21 @@ def test_qnns_wrong_resize_is_found_in_integers_too(tmp_path):
     assert result["simulation"]["first_bad"]["op"] == "Resize"
 
 
+def test_quantized_attention_keeps_its_accuracy_on_rknn(tmp_path):
+    """At its default level the toolkit swaps the second product's factors, and loses the small weights."""
+
+    def attention(net):
+        x = net.x(1, 320, 48)
+        q, k, v = (net.Add(net.MatMul(x, net.w(48, 48)), net.w(48)) for _ in range(3))
+        scores = net.Mul(net.MatMul(q, net.Transpose(k, perm=[0, 2, 1])), 0.05)
+        return net.Add(net.MatMul(net.MatMul(net.Softmax(scores, axis=2), v), net.w(48, 48)), net.w(48) / 10)
+
+    model = Case(attention).save(tmp_path / "model.onnx")
+    flags = ["-o", "out.onnx", "--target", "rk3588", "--calibrate", "model.npz"]
+    result = opfit_json("convert", model, *flags, env=with_real_compiler("rknn"), cwd=tmp_path)
+    assert result["simulation"]["match"] and result["simulation"]["conclusive"]
+
+
 def test_an_op_without_a_kernel_is_refused_though_rknn_builds_it(tmp_path):
     model = Case(lambda n: head(n, n.Sign(stem(n)))).save(tmp_path / "model.onnx")
     found = opfit_json("compare", model, "--on", "rknn", status=1, env=with_real_compiler("rknn"))

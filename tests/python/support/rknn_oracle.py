@@ -24,7 +24,7 @@ TABLE_ROW = re.compile(r"\] \d+ +(\w+) +(\w+) +(CPU|NPU|GPU) +(\S+) +(\S+)(.*)")
 def build(toolkit, model, chip, simulate):
     """Leaves model.rknn, and perhaps outputs.npz, in the current folder."""
     rknn = toolkit(verbose=True)  # only then does it print where the layers went
-    rknn.config(target_platform=chip)
+    rknn.config(target_platform=chip, optimization_level=2 if b"DequantizeLinear" in model.read_bytes() else 3)
     if rknn.load_onnx(str(model)) or rknn.build(do_quantization=False):
         return
     if rknn.export_rknn("model.rknn") == 0 and simulate:

@@ -116,6 +116,36 @@ CASES |= {name: Case(build, 19) for name, build in OWN.items()}
 
 DENSE_BLOCK = Case(dense_block)  # in int8, one tensor is both convolved and requantized
 
+
+def mixed_readers(integer_layer, shape, gives_floats=False):
+    """A quantized model in which one DequantizeLinear feeds `integer_layer`, and a float layer or an output."""
+
+    def build(g):
+        def rounded(x):
+            return g.DequantizeLinear(g.QuantizeLinear(x, 0.05, np.int8(3)), 0.05, np.int8(3))
+
+        def in_float(x):
+            return rounded(g.Sigmoid(g.Mul(x, x)))
+
+        def weights(*sizes):
+            return g.DequantizeLinear((g.w(*sizes) * 30).astype(np.int8), 0.03, np.int8(0))
+
+        shared = rounded(g.Tanh(rounded(g.x(*shape))))
+        result = in_float(rounded(integer_layer(g, shared, rounded(g.x(*shape)), weights)))
+        return [result, shared if gives_floats else in_float(shared)]
+
+    return Case(build, 19)
+
+
+MIXED_READERS = {
+    "Add": mixed_readers(lambda g, x, y, w: g.Add(x, y), (1, 20, 48)),
+    "Sub": mixed_readers(lambda g, x, y, w: g.Sub(x, y), IMAGE),
+    "MatMul": mixed_readers(lambda g, x, y, w: g.MatMul(x, y), (1, 48, 48)),
+    "Conv": mixed_readers(lambda g, x, y, w: g.Conv(x, w(8, 16, 3, 3)), IMAGE),
+    "Conv_beside_output": mixed_readers(lambda g, x, y, w: g.Conv(x, w(8, 16, 1, 1)), IMAGE, gives_floats=True),
+    "Gemm_after_Squeeze": mixed_readers(lambda g, x, y, w: g.Gemm(g.Squeeze(x, [0]), w(48, 16)), (1, 20, 48)),
+}
+
 # These are also calibrated, and compiled in int8.
 QUANTIZED = """
     residual_block attention attention_transposed Conv_dilated Conv_groups Conv_1d ConvTranspose MaxPool AveragePool

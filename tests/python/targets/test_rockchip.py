@@ -3,7 +3,7 @@
 import onnx
 import pytest
 from support.cli import convert, opfit_json
-from support.rockchip_cases import CASES, DENSE_BLOCK, FIXABLE, KNOWN_DIFFERENCES, SOME
+from support.rockchip_cases import CASES, DENSE_BLOCK, FIXABLE, KNOWN_DIFFERENCES, MIXED_READERS, SOME
 from support.tiny_nets import Case
 from support.vendor_verdicts import agrees, by_opset, causes, predictions, recorded
 
@@ -86,6 +86,16 @@ def test_a_concat_reads_its_inputs_without_requantizing_them(tmp_path):
     assert [makers[node.input[0]].op_type for node in quantizers] == ["Relu", "Conv"]
     got, want = vendors.run(result, inputs)[0], vendors.run(tmp_path / "source.onnx", inputs)[0]
     assert abs(got - want).max() < 0.05 * abs(want).max()
+
+
+@pytest.mark.parametrize("name", MIXED_READERS)
+def test_an_integer_layer_does_not_share_its_dequantizer_with_a_float_one(name, tmp_path):
+    result, inputs = converted(MIXED_READERS[name], tmp_path), list(MIXED_READERS[name].made()[1].values())
+    report = opfit_json("check", tmp_path / "source.onnx", "--target", "rk3588", status=None)
+    assert report["verdict"] == "fixable"
+    assert [(cause["op"], cause["effect"]) for cause in report["unsupported"]] == [("DequantizeLinear", "fails")]
+    assert causes(result, "rk3588") == []
+    vendors.assert_close(vendors.run(result, inputs), vendors.run(tmp_path / "source.onnx", inputs))
 
 
 def test_dynamic_quantization_gives_way_to_floats(tmp_path):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from support.cli import ROOT, needs_corpus, needs_full_sweep
 from support.frameworks import framework_python
-from support.rockchip_cases import CASES, FIXABLE, QUANTIZED, SOME
+from support.rockchip_cases import CASES, FIXABLE, MIXED_READERS, QUANTIZED, SOME
 from support.vendor_cases import HUGE_CONSTANTS, MASKS
 from support.vendor_verdicts import agreement, assert_as_recorded, causes, converted, converted_reference_models
 
@@ -47,6 +47,13 @@ def test_calibrated_layers_build(chip, tmp_path):
     verdicts = rockchip.verdicts(chip, results, *SOON)
     failing = ["spectrogram"] if chip == "rk3566" else []  # the toolkit throws a KeyError
     assert [path.stem for path, verdict in verdicts.items() if not verdict["accepted"]] == failing
+
+
+def test_mixed_readers_of_a_dequantizer_build_only_once_separated(tmp_path):
+    sources = [case.save(tmp_path / f"{name}.onnx") for name, case in MIXED_READERS.items()]
+    results = [converted(source, tmp_path / "results", "rk3588") for source in sources]
+    verdicts = rockchip.verdicts("rk3588", sources + results, *SOON)
+    assert [path for path, verdict in verdicts.items() if verdict["accepted"]] == results
 
 
 def test_held_out_models_are_placed_as_foreseen_and_converting_makes_none_worse(tmp_path):

@@ -5,6 +5,7 @@
 #include "formats/onnx/elements.h"
 #include "formats/onnx/fields.h"
 #include "formats/onnx/gaps.h"
+#include "formats/onnx/integer_layers.h"
 #include "formats/onnx/lower/emit.h"
 #include "formats/onnx/lower/int8_movement.h"
 #include "formats/onnx/lower/shared_int8.h"
@@ -176,6 +177,7 @@ void finish(Model& model, const LowerOptions& options) {
     upgrade_to_opset(graph, opset);
     join_slices(graph, options);
     if (opset >= 12 && options.has_gap(gap::kInt8Movement)) move_in_int8(graph);
+    if (!options.mixed_readers) separate_mixed_readers(graph);
     if (options.uint16) store_int16_as_unsigned(graph);
     if (options.kernels_saturate) avoid_saturation(graph);
     if (options.has_gap(gap::kSharedInt8Weights)) make_shared_weights_unsigned(graph);

@@ -26,7 +26,7 @@ class RKNN:
         self.log = Path(verbose_file)
         self.log.write_text("I rknn-toolkit2 version: 9.9\n")
 
-    def config(self, target_platform, disable_rules=()):
+    def config(self, target_platform, disable_rules=(), optimization_level=3):
         if not target_platform.startswith("rk35"):
             fail(f"ValueError: Invalid target_platform '{target_platform}'!")
         self.chip, self.disabled = target_platform, disable_rules
