@@ -12,7 +12,16 @@ import pytest
 from support.cli import CORPUS, ROOT, convert, needs_corpus, needs_full_sweep, opfit
 from support.frameworks import framework_python
 from support.library_files import ARRAYS, MODELS, PICTURES, SOUNDS, save_library_files
-from support.old_linux import WORK, OldLinux, clean_environment, conda_python, install_packages, released, run
+from support.old_linux import (
+    RASPBERRY_PI_OS,
+    WORK,
+    OldLinux,
+    clean_environment,
+    conda_python,
+    install_packages,
+    released,
+    run,
+)
 
 pytestmark = [needs_full_sweep, needs_corpus]
 on_each_cpu = pytest.mark.parametrize("cpu", ["x86_64", "aarch64"])
@@ -103,10 +112,10 @@ def test_the_wheel_converts_with_only_numpy(home, native, cpu, version):
     assert_same_results(home, native)
 
 
-@on_each_cpu
-def test_the_wheel_verifies_on_the_runtimes_and_lives_beside_them(home, native, cpu):
+@pytest.mark.parametrize(("cpu", "glibc"), [("x86_64", 28), ("aarch64", RASPBERRY_PI_OS)])  # for OpenVINO's wheel
+def test_the_wheel_verifies_on_the_runtimes_and_lives_beside_them(home, native, cpu, glibc):
     path = wheel(cpu, "3.12")
-    system = OldLinux(cpu, home, conda_python(cpu, "3.12"))
+    system = OldLinux(cpu, home, conda_python(cpu, "3.12"), glibc=glibc)
     system.pip_install("3.12", f"{path}[runtimes]", "onnx")
     report = system.run_python("site/bin/opfit", "convert", "yolox.onnx", "-o", "result.tflite")
     assert "verified" in report and "LiteRT" in report and "ONNX Runtime" in report
@@ -128,7 +137,8 @@ def test_the_wheel_lives_beside_torch(home):
 @pytest.mark.parametrize(("cpu", "page_size"), [("x86_64", 4096), *(("aarch64", kb << 10) for kb in (4, 16, 64))])
 def test_the_program_converts_without_python(home, native, cpu, page_size):
     program = unpacked_program(cpu, home)
-    system = OldLinux(cpu, home, page_size=page_size)
+    # With larger pages, qemu and glibc 2.28 together cannot load any program that uses libm.
+    system = OldLinux(cpu, home, page_size=page_size, glibc=28 if page_size == 4096 else RASPBERRY_PI_OS)
     for name in RESULTS:
         system.run(program, "convert", "yolox.onnx", "-o", name, "--no-verify")
     assert_same_results(home, native)

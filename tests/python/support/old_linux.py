@@ -12,6 +12,7 @@ import pytest
 from .cli import ROOT
 
 WORK = ROOT / "build-release"
+RASPBERRY_PI_OS = 36  # its version 12 has the glibc of Debian 12, 2.36
 
 
 def released(pattern):
@@ -55,9 +56,12 @@ class OldLinux:
     folder: Path
     python: Path | None = None
     page_size: int = 4096  # only for aarch64
+    glibc: int = 28  # or, on aarch64, RASPBERRY_PI_OS
 
     def launcher(self):
         sysroot = (WORK / f"tools/linux-{self.cpu}/{self.cpu}-conda-linux-gnu/sysroot").resolve()
+        if self.glibc == RASPBERRY_PI_OS:
+            sysroot = Path("/usr/aarch64-linux-gnu")
         if self.cpu == "aarch64":
             return ["qemu-aarch64", "-cpu", "cortex-a53", "-p", self.page_size, "-L", sysroot]
         mounts = ["--ro-bind", sysroot / "lib64", "/lib64", "--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp"]
@@ -86,7 +90,7 @@ class OldLinux:
 
     def pip_install(self, version, *requirements):
         """pip refuses a wheel whose tags do not fit that Python, CPU and glibc."""
-        platforms = [f"--platform=manylinux_2_{minor}_{self.cpu}" for minor in range(17, 29)]
+        platforms = [f"--platform=manylinux_2_{minor}_{self.cpu}" for minor in range(17, self.glibc + 1)]
         fit = [*platforms, f"--platform=manylinux2014_{self.cpu}", f"--python-version={version}", "--only-binary=:all:"]
         run(
             sys.executable,
