@@ -8,6 +8,7 @@
 #include "runtime/python.h"
 #include "runtime/vendor_compiler.h"
 #include "support/platform/lock.h"
+#include "support/platform/paths.h"
 #include "support/platform/process.h"
 #include "support/platform/system.h"
 #include "support/words.h"
@@ -100,7 +101,9 @@ void install_whole(const RuntimeDefinition& runtime, const InstallPlan& plan, co
   const FileLock lock(folder / fmt::format(".{}.lock", plan.name));
   require(lock.is_held(), "{} is being installed by another process", plan.name);
   const Path partial = folder / fmt::format(".{}.partial", plan.name);
-  fs::remove_all(partial);
+  std::error_code error;
+  remove_tree(partial, error);
+  if (error) throw fs::filesystem_error("cannot remove", partial, error);
   const uintmax_t room = fs::space(folder).available;
   require(std::cmp_greater(room, plan.bytes),
           "{} needs {} MB, but {} has only {} MB free; OPFIT_COMPILERS names another", plan.name,
@@ -109,8 +112,7 @@ void install_whole(const RuntimeDefinition& runtime, const InstallPlan& plan, co
     set_up(partial, runtime, options);
     fs::rename(partial, plan.folder);
   } catch (...) {
-    std::error_code ignored;
-    fs::remove_all(partial, ignored);
+    remove_tree(partial, error);
     throw;
   }
 }

@@ -55,16 +55,19 @@ class Listing {
       ++left_out_["repeated folder"];
       return;
     }
-    for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
-      const Path& path = entry.path();
+    std::error_code error;
+    const std::vector<Path> entries = entries_of(folder, error);
+    if (error) throw fs::filesystem_error("cannot list", folder, error);
+    for (const Path& path : entries) {
       std::error_code ignored;
+      const fs::file_status status = fs::status(path, ignored);
       if (path.filename().string().starts_with('.')) {
         ++left_out_["hidden file"];
-      } else if (!entry.exists(ignored)) {
+      } else if (!fs::exists(status)) {
         bad_input("{} is a link that leads nowhere", path.string());
-      } else if (!entry.is_directory()) {
-        entry.is_regular_file() ? files.push_back(path) : leave_out(path);
-      } else if (entry.is_symlink()) {
+      } else if (!fs::is_directory(status)) {
+        fs::is_regular_file(status) ? files.push_back(path) : leave_out(path);
+      } else if (fs::is_symlink(path)) {
         links_.insert(path);  // entered last, so that a folder is listed under its real name if possible
       } else {
         enter(path);

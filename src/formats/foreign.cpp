@@ -5,6 +5,7 @@
 #include "formats/common/foreign_model.h"
 #include "formats/formats.h"
 #include "support/error.h"
+#include "support/platform/paths.h"
 #include "support/words.h"
 
 namespace opfit {
@@ -59,9 +60,8 @@ bool has_model_extension(const Path& path) {
     bad_input("{} is not a SavedModel: its saved_model.pb is empty or damaged", path.string());
   std::vector<std::string> models;
   std::error_code ignored;
-  for (const auto& entry : std::filesystem::directory_iterator(path, ignored)) {
-    if (has_model_extension(entry.path()) || is_present(entry.path() / "saved_model.pb"))
-      models.push_back(entry.path().string());
+  for (const Path& entry : entries_of(path, ignored)) {
+    if (has_model_extension(entry) || is_present(entry / "saved_model.pb")) models.push_back(entry.string());
   }
   if (!models.empty()) {
     bad_input("{} is a folder; name a model in it, such as {}", path.string(),

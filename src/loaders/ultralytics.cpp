@@ -48,10 +48,9 @@ void check_folder(const Path& file, const Backend& backend) {
               file.filename().string());
   }
   std::error_code absent;
-  for (const auto& entry : std::filesystem::directory_iterator(folder_of(file), absent)) {
-    if (extension_of(entry.path()) != backend.extension || entry.path().filename() == file.filename()) continue;
-    bad_input("Ultralytics might load {} in place of the result; remove it, or choose another folder",
-              entry.path().string());
+  for (const Path& entry : entries_of(folder_of(file), absent)) {
+    if (extension_of(entry) != backend.extension || entry.filename() == file.filename()) continue;
+    bad_input("Ultralytics might load {} in place of the result; remove it, or choose another folder", entry.string());
   }
 }
 

@@ -27,7 +27,12 @@ Strings bootstrap_command(const std::string& python, bool is_isolated) {
 }  // namespace
 
 std::unique_ptr<Runner> Runner::here(const std::string& python, bool is_isolated) {
-  return std::make_unique<Runner>(bootstrap_command(python, is_isolated));
+  Strings words = bootstrap_command(python, is_isolated);
+  if (system_name() != "Windows") return std::make_unique<Runner>(words);
+  // Without fork, the runner has no second process to clean up after a crash.
+  auto scratch = std::make_unique<ScratchFolder>();
+  words.push_back(scratch->path().string());
+  return std::make_unique<Runner>(words, std::move(scratch));
 }
 
 // Some commands hand their arguments to a shell and some do not, so the far side gets the plain word "sh".

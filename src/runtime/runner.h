@@ -13,7 +13,8 @@ class Runner {
   // `via` is a shell command that runs its arguments elsewhere.
   static std::unique_ptr<Runner> elsewhere(const std::string& via);
 
-  explicit Runner(const Strings& words) : child_(words) {}
+  explicit Runner(const Strings& words, std::unique_ptr<ScratchFolder> scratch = nullptr)
+      : scratch_(std::move(scratch)), child_(words) {}
 
   void await_start();  // comes before the first reply
   void send(const std::vector<std::string_view>& request, double seconds);
@@ -28,6 +29,7 @@ class Runner {
   void write_length(uint64_t length);
   uint64_t read_length();
 
+  std::unique_ptr<ScratchFolder> scratch_;  // outlives the child, which keeps its files there
   Child child_;
   bool has_modules_ = false;
 };

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import select
-import shutil
 import signal
 import sys
 import tempfile
@@ -21,8 +20,6 @@ def _work(folder: str, requests: BinaryIO, replies: BinaryIO) -> None:
         for request in iter(lambda: receive(requests), []):
             send(replies, server.answer(request))
     finally:
-        if sys.platform == "win32":
-            shutil.rmtree(folder, ignore_errors=True)
         os._exit(0)  # some runtimes take long to shut down
 
 
@@ -48,13 +45,14 @@ def _watch(worker: int, requests: BinaryIO) -> str | None:
 def serve() -> None:
     """The runtimes get a process of their own, so that this one is left to report a crash and to clean up.
 
-    Windows cannot fork. There this process is the worker, and its caller sees how it ends.
+    Windows cannot fork. There this process is the worker. Its caller sees how it ends, and removes the folder that it
+    gave as an argument.
     """
     # Runtimes print, so the messages go over private copies of the standard streams.
     requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
-    with tempfile.TemporaryDirectory(prefix="opfit-") as folder:
+    with tempfile.TemporaryDirectory(prefix="opfit-", dir=sys.argv[1] if sys.argv[1:] else None) as folder:
         worker = 0 if sys.platform == "win32" else os.fork()
         if worker == 0:
             _work(folder, requests, replies)

@@ -10,6 +10,11 @@ Path absolute_path(const Path& path);
 Path normal_path(const Path& path);  // absolute, and without "." and ".."; links are not followed
 Path real_path(const Path& path);    // absolute, with links followed as far as the path exists
 
+// Use these in place of its directory_iterator and remove_all(). With MinGW, those cannot list a folder whose path has
+// more than 259 letters, and remove_all() then never returns.
+std::vector<Path> entries_of(const Path& folder, std::error_code& error);  // in no order
+void remove_tree(const Path& path, std::error_code& error);                // links are not followed
+
 // For a library that opens a file by a `char*`. On Windows, that is not UTF-8 in every program.
 std::string name_for_c_library(const Path& file);
 

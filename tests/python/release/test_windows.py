@@ -81,7 +81,7 @@ def test_quantizing_on_photos(wine, home):
     photos.mkdir()
     for number, photo in enumerate(sorted(PHOTOS.glob("*.jpg"))[:12]):
         shutil.copy(photo, photos / f"写真 {number}.jpg")
-    flags = ["--calibration-samples", 8, "--no-verify", "--calibrate"]
+    flags = ["--prepare", "scale=1", "--calibration-samples", 8, "--no-verify", "--calibrate"]
     wine.opfit("convert", YOLOX, "-o", home / "got.tflite", *flags, f"images={windows_path(photos)}\\")
     opfit("convert", YOLOX, "-o", home / "want.tflite", *flags, photos)
     assert (home / "got.tflite").read_bytes() == (home / "want.tflite").read_bytes()
@@ -139,6 +139,7 @@ def test_every_spelling_of_a_folder(wine, home, spelling):
     assert "verified" in wine.opfit("convert", f"{folder}\\outer.onnx", "-o", f"{folder}\\net.xml", cwd=home)
     convert(inner / "outer.onnx", home / "net.xml")
     assert (inner / "net.bin").read_bytes() == (home / "net.bin").read_bytes()
+    assert "such as " in wine.opfit("inspect", folder, cwd=home, status=2)  # it lists the folder
 
 
 @pytest.mark.parametrize(
@@ -187,7 +188,8 @@ def test_a_result_that_another_program_has_open_stays_whole(wine, home, result, 
 
 def test_ctrl_c_leaves_nothing_behind(wine, home):
     (home / "a.tflite").write_bytes(b"old")
-    process = wine.start(wine.program, "convert", YOLOX, "-o", home / "a.tflite", "--calibrate", PHOTOS)
+    flags = ["--calibrate", PHOTOS, "--prepare", "scale=1"]
+    process = wine.start(wine.program, "convert", YOLOX, "-o", home / "a.tflite", *flags)
     while not list(home.glob(".opfit-*")):
         assert process.poll() is None
         time.sleep(0.01)

@@ -89,7 +89,7 @@ def test_a_score_command_runs_in_cmd(wine, home, python):
     (home / "score.py").write_text("import os, sys; print('score:', float(os.path.getsize(sys.argv[1]) > 0))")
     Image.fromarray(pixels(8, 6, 3)).save(home / "a.png")
     score = f'echo 0.5 && "{windows_path(python)}" score.py {{}}'
-    flags = ["--calibrate", "a.png", "--max-drop", "1", "--score", score, "--no-verify"]
+    flags = ["--calibrate", "a.png", "--prepare", "scale=255", "--max-drop", "1", "--score", score, "--no-verify"]
     wine.opfit("convert", "net.onnx", "-o", "a & b.tflite", *flags, cwd=home)
 
 
@@ -117,7 +117,7 @@ def test_a_runtime_that_crashes_or_hangs_is_reported(wine, home, python, fault, 
 def test_advice_can_be_pasted_into_cmd(wine, home):
     convnet(home / "a b&c.onnx")
     advice = wine.opfit("check", "a b&c.onnx", "--target", "tflite", cwd=home).split("Run:")[1].splitlines()[1]
-    (home / "advice.bat").write_text(advice)
+    (home / "advice.bat").write_text(f"@{advice.strip()}")  # cmd would echo it in its own code page
     assert "verified" in wine.run("cmd", "/c", "advice.bat", cwd=home, WINEPATH=wine.program.parent)
 
 

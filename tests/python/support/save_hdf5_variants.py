@@ -31,7 +31,7 @@ def store(file, name, kernel, way, elsewhere):
             file[name] = h5py.ExternalLink(str(elsewhere), "kernel")
         else:
             layout = h5py.VirtualLayout(kernel.shape, "f4")
-            layout[:] = h5py.VirtualSource(str(elsewhere), "kernel", kernel.shape)
+            layout[:] = h5py.VirtualSource(str(elsewhere).replace("%", "%%"), "kernel", kernel.shape)
             file.create_virtual_dataset(name, layout)
 
 

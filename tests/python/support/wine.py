@@ -9,7 +9,7 @@ from pathlib import Path
 from .old_linux import WORK, clean_environment, install_packages, released, run
 
 MICROSOFTS = "ucrtbase,concrt140,msvcp140,msvcp140_1,msvcp140_2,vcruntime140,vcruntime140_1"
-UNWANTED = "mscoree,mshtml,winedbg.exe,winemenubuilder.exe"
+UNWANTED = "mscoree,mshtml,winedbg.exe,winemenubuilder.exe,wbemprox"  # Python's platform module crashes Wine 8's WMI
 
 
 def windows_path(path):
@@ -28,6 +28,7 @@ def windows_python(version, *packages):
         shutil.rmtree(folder, ignore_errors=True)
         create = ["micromamba", "create", "-y", "-p", folder, "-c", "conda-forge", "--platform", "win-64", "--no-pyc"]
         run(*create, f"python={version}")
+        shutil.rmtree(folder / "lib", ignore_errors=True)  # made for Linux, and Wine would take it for Lib
         if packages:
             pip_install(folder / "Lib/site-packages", version, *packages)
         (folder / "installed").touch()

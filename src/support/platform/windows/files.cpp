@@ -39,7 +39,7 @@ bool is_in_use(const Path& path) { return !win32::open(path, DELETE, 0) && GetLa
 
 bool try_to_remove(const Path& folder) {
   std::error_code error;
-  std::filesystem::remove_all(folder, error);
+  remove_tree(folder, error);
   return !error;
 }
 

@@ -47,6 +47,33 @@ Path real_path(const Path& path) {
   return full.has_relative_path() ? real_path(full.parent_path()) / full.filename() : full;
 }
 
+std::vector<Path> entries_of(const Path& folder, std::error_code& error) {
+  std::vector<Path> entries;
+  WIN32_FIND_DATAW found{};
+  const HANDLE search = FindFirstFileW((folder / L"*").c_str(), &found);
+  if (search == INVALID_HANDLE_VALUE) {
+    if (GetLastError() != ERROR_FILE_NOT_FOUND) error = win32::last_error();  // that means an empty drive
+    return entries;
+  }
+  for (bool has_more = true; has_more; has_more = FindNextFileW(search, &found)) {
+    const std::wstring_view name = found.cFileName;
+    if (name != L"." && name != L"..") entries.push_back(folder / name);
+  }
+  if (GetLastError() != ERROR_NO_MORE_FILES) error = win32::last_error();
+  FindClose(search);
+  return entries;
+}
+
+void remove_tree(const Path& path, std::error_code& error) {
+  const DWORD attributes = GetFileAttributesW(path.c_str());
+  if (attributes == INVALID_FILE_ATTRIBUTES) return;
+  const bool is_folder = attributes & FILE_ATTRIBUTE_DIRECTORY;
+  if (is_folder && !(attributes & FILE_ATTRIBUTE_REPARSE_POINT)) {
+    for (const Path& entry : entries_of(path, error)) remove_tree(entry, error);
+  }
+  if (!(is_folder ? RemoveDirectoryW(path.c_str()) : DeleteFileW(path.c_str())) && !error) error = win32::last_error();
+}
+
 // The short name, as in PROGRA~1, serves where the code page lacks a letter.
 std::string name_for_c_library(const Path& file) {
   if (GetACP() == CP_UTF8) return file.string();
