@@ -8,8 +8,7 @@ from_cmake(flac COLD AFTER libogg
                WITH_STACK_PROTECTOR)
 from_files(opus FILES celt/*.c silk/*.c silk/float/*.c src/*.c EXCEPT "(_demo|_compare)\\.c$" HEADERS include/*.h INTO opus
            INCLUDE include celt silk silk/float DEFINE OPUS_BUILD VAR_ARRAYS HAVE_LRINTF)
-# Its code for Arm fuses products and sums, and so strays further from the other platforms than its plain C does.
-from_cmake(mpg123 FOLDER ports/cmake OFF BUILD_LIBOUT123 BUILD_PROGRAMS HAVE_ARCH_IS_ARM64)
+from_cmake(mpg123 FOLDER ports/cmake OFF BUILD_LIBOUT123 BUILD_PROGRAMS)
 # libsndfile reads MP3 only if it can write it too.
 from_files(lame AS mp3lame FILES libmp3lame/*.c HEADERS include/lame.h INTO lame INCLUDE include
            DEFINE STDC_HEADERS HAVE_STDINT_H ieee754_float32_t=float)

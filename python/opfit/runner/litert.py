@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -19,7 +20,11 @@ class LiteRt(Runtime):
 
     def __init__(self, path: Path, reference: bool = False) -> None:
         module = self.import_package()
-        self.path = path
+        # On Windows, LiteRT cannot open a path with accents.
+        can_open = sys.platform != "win32" or str(path).isascii()
+        self.model: dict[str, str | bytes] = (
+            {"model_path": str(path)} if can_open else {"model_content": path.read_bytes()}
+        )
         self.module = module
         self.signature: tuple[str, Sequence[str], Sequence[str]] | None = None
         kinds = module.OpResolverType
@@ -40,7 +45,7 @@ class LiteRt(Runtime):
 
     def _open(self, resolver: Any) -> None:
         self.resolver = resolver
-        self.interpreter = self.module.Interpreter(model_path=str(self.path), experimental_op_resolver_type=resolver)
+        self.interpreter = self.module.Interpreter(**self.model, experimental_op_resolver_type=resolver)
         # A dynamic model may not work at the sizes that stand in for the unknown ones.
         self.allocated = not any(-1 in port["shape_signature"] for port in self.interpreter.get_input_details())
         if self.allocated:

@@ -1,10 +1,14 @@
 """Runs what scripts/release built on a system with glibc 2.28: the sysroot that it was built against."""
 
+import atexit
 import os
 import shlex
+import shutil
 import subprocess
 import sys
+import tempfile
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -13,6 +17,14 @@ from .cli import ROOT
 
 WORK = ROOT / "build-release"
 RASPBERRY_PI_OS = 36  # its version 12 has the glibc of Debian 12, 2.36
+CORTEX_A53 = """\
+Features\t: fp asimd evtstrm crc32 cpuid
+CPU implementer\t: 0x41
+CPU architecture: 8
+CPU variant\t: 0x0
+CPU part\t: 0xd03
+CPU revision\t: 4
+"""
 
 
 def released(pattern):
@@ -48,6 +60,22 @@ def conda_python(cpu, version):
     return folder
 
 
+@cache
+def raspberry_pi_root():
+    """qemu looks here first for every path. The vendors' runtimes crash on the host's /proc/cpuinfo."""
+    root = Path(tempfile.mkdtemp(dir=WORK, prefix="raspberry-pi-")).resolve()
+    atexit.register(shutil.rmtree, root)
+    (root / "lib").symlink_to("/usr/aarch64-linux-gnu/lib")
+    cores = range(os.cpu_count())
+    for core in cores:
+        registers = root / f"sys/devices/system/cpu/cpu{core}/regs/identification"
+        registers.mkdir(parents=True)
+        (registers / "midr_el1").write_text("0x00000000410fd034\n")
+    (root / "proc").mkdir()
+    (root / "proc/cpuinfo").write_text("".join(f"processor\t: {core}\n{CORTEX_A53}\n" for core in cores))
+    return root
+
+
 @dataclass
 class OldLinux:
     """On x86-64, a root that holds only glibc, `folder` and the Python. On aarch64, an emulated Raspberry Pi 3."""
@@ -61,7 +89,7 @@ class OldLinux:
     def launcher(self):
         sysroot = (WORK / f"tools/linux-{self.cpu}/{self.cpu}-conda-linux-gnu/sysroot").resolve()
         if self.glibc == RASPBERRY_PI_OS:
-            sysroot = Path("/usr/aarch64-linux-gnu")
+            sysroot = raspberry_pi_root()
         if self.cpu == "aarch64":
             return ["qemu-aarch64", "-cpu", "cortex-a53", "-p", self.page_size, "-L", sysroot]
         mounts = ["--ro-bind", sysroot / "lib64", "/lib64", "--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp"]
@@ -92,6 +120,8 @@ class OldLinux:
         """pip refuses a wheel whose tags do not fit that Python, CPU and glibc."""
         platforms = [f"--platform=manylinux_2_{minor}_{self.cpu}" for minor in range(17, self.glibc + 1)]
         fit = [*platforms, f"--platform=manylinux2014_{self.cpu}", f"--python-version={version}", "--only-binary=:all:"]
+        if int(version.split(".")[1]) > sys.version_info.minor:  # pip would hold the packages to its own Python
+            fit.append("--ignore-requires-python")
         run(
             sys.executable,
             "-m",
