@@ -183,7 +183,7 @@ def test_pip_builds_the_last_commit_from_a_git_url(home, native):
         home / "venv/bin/pip",
         "install",
         "--no-compile",
-        f"opfit[runtimes] @ git+file://{ROOT}@{commit}",
+        f"opfit[runtimes] @ git+file://localhost{ROOT}@{commit}",  # older pips need a host
         env=environment,
     )
 
