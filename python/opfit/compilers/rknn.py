@@ -50,12 +50,12 @@ def _ports(graph: onnx.GraphProto) -> tuple[list[str], list[Any]]:
 class Driver(Build):
     def compile(self, request: Request) -> None:
         graph = onnx.load(str(request.model), load_external_data=False).graph
-        self.settings: dict[str, Any] = {}
+        settings: dict[str, Any] = {}
         # At its default level the toolkit rewrites quantized layers so that they round otherwise than the file says.
         if any(node.op_type == "DequantizeLinear" for node in graph.node):
-            self.settings["optimization_level"] = 2
+            settings["optimization_level"] = 2
             self.notes.append("It was built with optimization_level=2, since 3 can cost a quantized model accuracy.")
-        log = self._build_without_failing_rules(request)
+        log = self._build_without_failing_rules(request, settings)
         # The build succeeds, and so does the simulator, but the board's runtime could not load the file.
         if lacking := re.findall(r"No lowering found for: (.*), node type = (\w+)", log):
             layers = ", ".join(f'{op} "{name}"' for name, op in dict.fromkeys(lacking))
@@ -73,13 +73,13 @@ class Driver(Build):
             self.device_file = RESULT.read_bytes()
         self.has_simulator = False
 
-    def _build_without_failing_rules(self, request: Request) -> str:
+    def _build_without_failing_rules(self, request: Request, settings: dict[str, Any]) -> str:
         """When one of the toolkit's own rewrite rules throws, its log names the rule. Returns the last build's log."""
         disabled: list[str] = []
         while True:
             try:
                 with Log() as log:
-                    self._build(request)
+                    self._build(request, {**settings, "disable_rules": disabled} if disabled else settings)
                 break
             except UnknownChip:
                 raise
@@ -88,17 +88,16 @@ class Driver(Build):
                 if not rules or rules[-1] in disabled:
                     raise ValueError(_cause(error)) from error
                 disabled.append(rules[-1])
-                self.settings["disable_rules"] = disabled
         if disabled:
             self.notes.append(
                 f"Some of the toolkit's own rewrites threw, so it was built with disable_rules={disabled}."
             )
         return log.text
 
-    def _build(self, request: Request) -> None:
+    def _build(self, request: Request, settings: dict[str, Any]) -> None:
         self.toolkit = RKNN(verbose=True, verbose_file=str(PYTHON_LOG.absolute()))  # or there is no table of layers
         try:
-            self.toolkit.config(target_platform=request.chip, **self.settings)
+            self.toolkit.config(target_platform=request.chip, **settings)
         except ValueError as error:
             if "target_platform" in _cause(error):
                 raise UnknownChip("it takes a target_platform, such as rk3588") from error

@@ -13,11 +13,6 @@ bool is_one_of(const Node& n, std::initializer_list<std::string_view> ops) {
   return std::ranges::find(ops, n.type) != ops.end();
 }
 
-// ONNX Runtime copies a QuantizeLinear or DequantizeLinear to the other side of these.
-bool passes_quantizers(const Node& n) {
-  return is_one_of(n, {"Reshape", "Transpose", "Squeeze", "Unsqueeze", "Slice", "MaxPool"});
-}
-
 // One that the next QuantizeLinear's range implies counts as part of the layer before it.
 bool is_clip(const Node& n) { return is_one_of(n, {"Relu", "Clip"}); }
 
@@ -51,6 +46,10 @@ bool reads_integers(const Node* reader, int depth = 0) {
 }
 
 }  // namespace
+
+bool passes_quantizers(const Node& n) {
+  return is_one_of(n, {"Reshape", "Transpose", "Squeeze", "Unsqueeze", "Slice", "MaxPool"});
+}
 
 bool is_between_quantizers(const Node& n) {
   const auto is_real = [](Value x) { return x && x.is_float(); };

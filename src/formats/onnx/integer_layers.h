@@ -5,6 +5,9 @@
 // An ONNX file writes an integer layer as a float one, between DequantizeLinear and QuantizeLinear.
 namespace opfit::onnx {
 
+// Whether ONNX Runtime copies a QuantizeLinear or DequantizeLinear to the layer's other side.
+bool passes_quantizers(const Node& n);
+
 // Whether a runtime can run the layer in integers: its float operands are dequantized, and its results quantized.
 bool is_between_quantizers(const Node& n);
 

@@ -1,8 +1,6 @@
 #include "formats/onnx/lower/int8_movement.h"
 
-#include <algorithm>
-#include <array>
-
+#include "formats/onnx/integer_layers.h"
 #include "graph/patch.h"
 #include "ops/all.h"
 
@@ -10,10 +8,8 @@ namespace opfit::onnx {
 namespace {
 
 bool is_mover(const Node* node) {
-  constexpr std::array<std::string_view, 6> kMovers{"Reshape", "Transpose", "Squeeze", "Unsqueeze", "Slice", "MaxPool"};
   return node && node->domain.empty() && node->outputs.size() == 1 && node->output().dtype() == DType::float32 &&
-         std::find(kMovers.begin(), kMovers.end(), node->type) != kMovers.end() && node->output().type().ranked &&
-         node->input(0).type().ranked;
+         passes_quantizers(*node) && node->output().type().ranked && node->input(0).type().ranked;
 }
 
 bool is_int8(const Node* node, std::string_view type) {

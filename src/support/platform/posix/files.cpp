@@ -12,6 +12,7 @@
 
 #include "support/interrupt.h"
 #include "support/platform/native_files.h"
+#include "support/platform/paths.h"
 
 namespace opfit::native {
 namespace {
@@ -84,7 +85,7 @@ Path make_unique_folder(const Path& parent, std::string_view prefix, std::error_
 
 void remove_folder(const Path& folder) {
   std::error_code ignored;
-  std::filesystem::remove_all(folder, ignored);
+  remove_tree(folder, ignored);
 }
 
 Guard lock_folder(const Path& folder) {
